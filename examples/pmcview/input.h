@@ -1,0 +1,83 @@
+/* Capture files, merged and filtered, as a stream that can be read any number of times. Labels, threads and modules
+   are numbered as the stream meets them, even if filtered out, and keep their numbers from one pass to the next. */
+#ifndef PMCVIEW_INPUT_H
+#define PMCVIEW_INPUT_H
+
+#include "options.h"
+#include "pmctrace.h"
+
+#define NO_MODULE NOT_FOUND
+
+typedef struct input_file {
+    const char *path;
+    char *description;     /* of the machine */
+    uint64_t size;         /* when first opened: every pass stops there, though a running program may add more */
+    uint32_t counter_mask; /* bit i: it has the input's counter i */
+    uint32_t sample_hz;
+    uint64_t samples_lost;
+    uint32_t counter_count, counter_places[PMCTRACE_MAX_COUNTERS]; /* where its own counters go in a record */
+} input_file;
+
+typedef struct input_label {
+    const char *text; /* "" for a bracket with no label */
+    int is_selected;  /* by --label */
+} input_label;
+
+typedef struct input_thread { /* the same id in two files is two threads */
+    uint32_t file, id;
+    char name[PMCTRACE_MAX_NAME]; /* the latest, or "" */
+    int is_selected;              /* by --thread */
+} input_thread;
+
+typedef struct record {
+    /* Its counters are in the input's order, and its label is never NULL and lives as long as the input. Ids and
+       times mean something only within one file. */
+    pmctrace_result result;
+    uint32_t label, thread;
+} record;
+
+typedef struct sample {
+    uint64_t time_ns, offset;
+    uint32_t thread, module; /* or NO_MODULE */
+} sample;
+
+typedef struct batch { /* valid until the next one */
+    uint32_t file;
+    const record *records; /* those that pass the filter, in the file's order */
+    const sample *samples; /* those of the selected threads and times; not in step with the records */
+    size_t record_count, sample_count;
+} batch;
+
+typedef struct input {
+    const filter *filter;
+    ARRAY(input_file) files;
+    /* Those of every file. The first shared_counter_count are in all files. */
+    char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+    uint32_t counter_count, shared_counter_count;
+
+    /* These grow, and so may move, until a pass has reached its end. */
+    ARRAY(input_label) labels;
+    ARRAY(input_thread) threads;
+    ARRAY(pmctrace_module) modules;
+    text_list warnings; /* damage, gaps and lost samples; not escaped */
+
+    struct input_pass *pass;
+} input;
+
+typedef enum input_scope { INPUT_FILTERED, INPUT_ANY_LABEL /* all filters but --label */ } input_scope;
+
+/* Both end the program if a file cannot be read. */
+void input_open(input *in, const word_list *paths, const filter *selection);
+/* for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);) */
+int input_next(input *in, batch *out);
+void input_rewind(input *in, input_scope scope);
+/* After a whole pass: ends the program, with what there is to choose from, if a filter matched nothing. */
+void input_check_filter(const input *in);
+/* Ends the program with the labels that are like the one typed. */
+NO_RETURN void input_fail_label(const input *in, const char *typed);
+void input_close(input *in);
+
+/* Such a record stands for `items` results that were overwritten before the program drained them. */
+static inline int record_is_gap(const record *r) { return r->result.status == PMCTRACE_EXPIRED; }
+
+#endif

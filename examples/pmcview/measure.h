@@ -1,0 +1,19 @@
+/* What can be sorted by and compared: the two times, then the input's counters. */
+#ifndef PMCVIEW_MEASURE_H
+#define PMCVIEW_MEASURE_H
+
+#include "input.h"
+
+enum { MEASURE_WALL, MEASURE_CPU, MEASURE_COUNTERS, MAX_MEASURES = MEASURE_COUNTERS + PMCTRACE_MAX_COUNTERS };
+
+static inline uint32_t measure_count(const input *in) { return MEASURE_COUNTERS + in->counter_count; }
+/* "wall", "cpu" or the counter's name. */
+const char *measure_name(const input *in, uint32_t measure);
+/* By that name in any letter case, or by the counter's portable name. Ends the program if there is none. */
+uint32_t measure_find(const input *in, const char *option, const char *name);
+/* Whether it is in nanoseconds. */
+int measure_is_time(const char *name);
+/* Returns 0 if the record is not OK or lacks the measure. */
+int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *value);
+
+#endif

@@ -1,0 +1,35 @@
+/* The command line. */
+#ifndef PMCVIEW_OPTIONS_H
+#define PMCVIEW_OPTIONS_H
+
+#include "base.h"
+
+typedef ARRAY(const char *) word_list; /* points into the arguments */
+
+typedef struct tag_range {
+    uint64_t first, last;
+} tag_range;
+
+/* A result must pass each kind of filter that is given, by matching any one of that kind. */
+typedef struct filter {
+    word_list labels, threads; /* patterns; a thread also by its id */
+    ARRAY(tag_range) tags;
+    uint64_t from_ns, to_ns; /* the result lies wholly between them */
+    char *description;       /* as typed: "--label physics --tag 3"; "" with no filter */
+} filter;
+
+typedef struct options {
+    word_list files, baselines;
+    word_list fail_on; /* measures */
+    word_list binary_folders;
+    filter filter;
+    const char *sort, *hot, *csv, *trace, *html; /* NULL unless given */
+    double fail_over;                            /* a percentage; negative unless given */
+    uint32_t top;                                /* rows in each table of --hot */
+} options;
+
+/* Ends the program after --help or a mistake. */
+void options_parse(options *out, int argc, char **argv);
+void options_free(options *opts);
+
+#endif
