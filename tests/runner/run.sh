@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# The runner itself, over made-up suites and a stand-in for apt: a runner that missed a failure would hide them all.
+# shellcheck disable=SC2317 # check calls the tests
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+TREE=$OUT/tree
+rm -rf "$TREE"
+mkdir -p "$TREE/tests" "$TREE/bin"
+cp "$ROOT/tests/run.sh" "$ROOT/tests/Makefile" "$TREE/tests"
+printf '%s\n' '# comment' present absent 'elsewhere bash' >"$TREE/tests/packages.txt"
+
+script() {
+    mkdir -p "$(dirname "$TREE/$1")"
+    printf '#!/usr/bin/env bash\n%s\n' "$2" >"$TREE/$1"
+    chmod +x "$TREE/$1"
+}
+
+# shellcheck disable=SC2016 # the scripts expand these
+{
+    script bin/id 'echo "${STAND_IN_USER:-1000}"'
+    script bin/dpkg-query '[ "${*: -1}" = present ] && echo installed'
+    script bin/apt-get 'echo "$*" >>"$(dirname "$0")/apt.log"'
+    script tests/crashes/run.sh 'echo "ok a"; printf "half a line"; kill -KILL $$'
+}
+script tests/passes/run.sh 'echo "ok a"; echo "ok b"; echo "skip c: no PMU"'
+script tests/fails/run.sh 'echo "ok a"; echo "FAIL b"'
+script tests/gives_up/run.sh 'echo "ok a"; exit 1'
+script tests/silent/run.sh 'echo "  nothing"'
+script tests/hangs/run.sh 'echo "FAIL a"; exec sleep 600'
+script tests/lacks/run.sh 'echo "ok a"; echo "missing b: wine cpio"; echo "missing c: wine"; exit 1'
+
+# runs STATUS LAST_LINE SUITES [VARIABLE=VALUE]...
+runs() {
+    local status=0 suites
+    read -ra suites <<<"$3"
+    env PATH="$TREE/bin:$PATH" CI= "${@:4}" "$TREE/tests/run.sh" "${suites[@]}" >"$OUT/output" 2>&1 || status=$?
+    cat "$OUT/output"
+    # shellcheck disable=SC2053 # it is a pattern
+    [ "$status" -eq "$1" ] && [[ $(tail -n 1 "$OUT/output") == $2 ]]
+}
+
+names_the_install_line() {
+    runs 0 "1 passed, 0 failed" lacks && grep -q 'sudo apt-get install cpio wine$' "$OUT/output" &&
+        [ ! -e "$TREE/bin/apt.log" ]
+}
+
+installs_only_what_is_absent() {
+    runs 0 "2 passed, 0 failed" passes STAND_IN_USER=0 &&
+        diff "$TREE/bin/apt.log" <(printf '%s\n' update 'install -y --no-install-recommends absent')
+}
+
+make_passes_the_suites_on() {
+    env -u MAKEFLAGS -u MAKELEVEL PATH="$TREE/bin:$PATH" CI= make -C "$TREE/tests" SUITES="passes lacks" |
+        grep -v ^make | tail -n 1 | grep -x "3 passed, 0 failed"
+}
+
+check a_skip_is_no_pass runs 0 "2 passed, 0 failed" passes CI=true
+check a_failure_counts runs 1 "3 passed, 1 failed" "fails passes"
+check a_crash_fails runs 1 "1 passed, 1 failed" crashes
+check an_unexplained_exit_fails runs 1 "1 passed, 1 failed" gives_up
+check a_silent_suite_fails runs 1 "0 passed, 1 failed" silent
+check a_hang_fails runs 1 "0 passed, [12] failed" hangs SUITE_SECONDS=1
+check a_missing_tool_fails_in_ci runs 1 "1 passed, 2 failed" lacks CI=true
+check an_unknown_suite_is_refused runs 2 'There is no suite "pases". Choose from: crashes *' pases
+check names_the_install_line names_the_install_line
+check installs_only_what_is_absent installs_only_what_is_absent
+check make_passes_the_suites_on make_passes_the_suites_on
