@@ -1,0 +1,146 @@
+/* The rest of Windows that must agree with the modelled machine: exports, registry, token, names and thread ids. */
+#include "kernel.h"
+
+typedef struct counted_text {
+    USHORT length, capacity;
+    const char *text;
+} counted_text;
+
+__declspec(dllimport) LONG NTAPI LdrGetProcedureAddress(HMODULE, const counted_text *, ULONG, kernel_function *);
+
+static volatile DWORD adopted_id_slot = TLS_OUT_OF_INDEXES;
+
+static kernel_function real_export(HMODULE module, const char *name) {
+    kernel_function found = NULL;
+    counted_text counted = {0, 0, NULL};
+    if ((uintptr_t)name <= 0xFFFF)
+        return LdrGetProcedureAddress(module, NULL, (ULONG)(uintptr_t)name, &found) ? NULL : found;
+    counted.length = counted.capacity = (USHORT)strlen(name);
+    counted.text = name;
+    return LdrGetProcedureAddress(module, &counted, 0, &found) ? NULL : found;
+}
+
+kernel_function host_function(const char *module, const char *name) {
+    HMODULE loaded = GetModuleHandleA(module);
+    return real_export(loaded ? loaded : LoadLibraryA(module), name);
+}
+
+static model_settings current_settings(void) {
+    model_settings settings;
+    kernel_lock();
+    settings = kernel.settings;
+    kernel_unlock();
+    return settings;
+}
+
+static int is_export(HMODULE module, const char *name, const char *wanted_module, const char *wanted_name) {
+    return (uintptr_t)name > 0xFFFF && !strcmp(name, wanted_name) && module &&
+           module == GetModuleHandleA(wanted_module);
+}
+
+static kernel_function WINAPI get_proc_address(HMODULE module, const char *name) {
+    kernel_function found;
+    if (is_export(module, name, "advapi32.dll", "TraceQueryInformation"))
+        found = current_settings().no_query_export ? NULL : (kernel_function)information_query;
+    else if (is_export(module, name, "advapi32.dll", "EventSetInformation"))
+        found =
+            current_settings().event_set_information == MODEL_ABSENT ? NULL : (kernel_function)provider_set_information;
+    else if (is_export(module, name, "ntdll.dll", "NtSetSystemInformation"))
+        found = current_settings().custom_sources == MODEL_ABSENT ? NULL : (kernel_function)sources_request;
+    else found = real_export(module, name);
+    if (!found) SetLastError(ERROR_PROC_NOT_FOUND);
+    return found;
+}
+
+static LSTATUS WINAPI get_registry_value(HKEY key, const char *path, const char *name, DWORD flags, DWORD *type,
+                                         void *out, DWORD *size) {
+    typedef LSTATUS(WINAPI * getter)(HKEY, const char *, const char *, DWORD, DWORD *, void *, DWORD *);
+    model_settings settings = current_settings();
+    const char *text = NULL;
+    char build[16];
+    DWORD capacity = size ? *size : 0;
+    snprintf(build, sizeof build, "%u", settings.build);
+    if (key == HKEY_LOCAL_MACHINE && path && name) {
+        if (!lstrcmpiA(path, "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0")) {
+            if (!lstrcmpiA(name, "VendorIdentifier")) text = settings.vendor;
+            if (!lstrcmpiA(name, "Identifier")) text = settings.identifier;
+            if (!lstrcmpiA(name, "ProcessorNameString")) text = "Modelled CPU";
+        }
+        if (!lstrcmpiA(path, "SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion") &&
+            !lstrcmpiA(name, "CurrentBuildNumber"))
+            text = build;
+    }
+    if (!text) return ((getter)host_function("advapi32.dll", "RegGetValueA"))(key, path, name, flags, type, out, size);
+    if (!*text) return ERROR_FILE_NOT_FOUND;
+    if (!(flags & RRF_RT_REG_SZ)) return ERROR_UNSUPPORTED_TYPE;
+    if (type) *type = REG_SZ;
+    if (size) *size = (DWORD)strlen(text) + 1;
+    if (out && capacity <= strlen(text)) return ERROR_MORE_DATA;
+    if (out) memcpy(out, text, strlen(text) + 1);
+    return ERROR_SUCCESS;
+}
+
+/* Succeeds even when the privilege is not held: only the last error tells. */
+static BOOL WINAPI adjust_privileges(HANDLE token, BOOL disable_all, TOKEN_PRIVILEGES *wanted, DWORD size,
+                                     TOKEN_PRIVILEGES *previous, DWORD *previous_size) {
+    enum { SYSTEM_PROFILE_PRIVILEGE = 11 };
+    int held;
+    (void)token;
+    kernel_lock();
+    held = !kernel.settings.not_elevated && !kernel.settings.no_privilege;
+    if (previous && size >= sizeof *previous) {
+        *previous = *wanted;
+        previous->Privileges[0].Attributes = kernel.report.privilege_enabled ? SE_PRIVILEGE_ENABLED : 0;
+        *previous_size = sizeof *previous;
+    }
+    if (disable_all) kernel.report.privilege_enabled = 0;
+    else if (wanted->PrivilegeCount && wanted->Privileges[0].Luid.LowPart == SYSTEM_PROFILE_PRIVILEGE)
+        kernel.report.privilege_enabled = held && (wanted->Privileges[0].Attributes & SE_PRIVILEGE_ENABLED);
+    kernel_unlock();
+    SetLastError(held ? ERROR_SUCCESS : ERROR_NOT_ALL_ASSIGNED);
+    return TRUE;
+}
+
+/* Each modelled machine has its own Global namespace, so that test programs can run side by side. */
+static HANDLE WINAPI create_mutex(SECURITY_ATTRIBUTES *security, BOOL owned, const WCHAR *name) {
+    typedef HANDLE(WINAPI * creator)(SECURITY_ATTRIBUTES *, BOOL, const WCHAR *);
+    creator real = (creator)host_function("kernel32.dll", "CreateMutexW");
+    WCHAR private_name[MAX_PATH + sizeof kernel.machine_name];
+    int length;
+    if (!name || wcsncmp(name, L"Global\\", 7) != 0) return real(security, owned, name);
+    lstrcpynW(private_name, name, MAX_PATH);
+    length = lstrlenW(private_name);
+    kernel_lock();
+    MultiByteToWideChar(CP_UTF8, 0, kernel.machine_name, -1, private_name + length, sizeof kernel.machine_name);
+    kernel_unlock();
+    return real(security, owned, private_name);
+}
+
+static DWORD WINAPI count_processors(WORD group) {
+    DWORD all = current_settings().reported_cpus, before = 64u * group;
+    if (group == 0xFFFF) return all;
+    return all <= before ? 0 : min(all - before, 64);
+}
+
+static DWORD WINAPI current_thread_id(void) {
+    static DWORD(WINAPI *volatile real)(void);
+    DWORD last_error = GetLastError(), id = 0;
+    if (adopted_id_slot != TLS_OUT_OF_INDEXES) id = (DWORD)(uintptr_t)TlsGetValue(adopted_id_slot);
+    if (!real) real = (DWORD(WINAPI *)(void))host_function("kernel32.dll", "GetCurrentThreadId");
+    SetLastError(last_error);
+    return id ? id : real();
+}
+
+void model_adopt_thread_id(uint32_t id) {
+    kernel_lock();
+    if (adopted_id_slot == TLS_OUT_OF_INDEXES) adopted_id_slot = TlsAlloc();
+    kernel_unlock();
+    TlsSetValue(adopted_id_slot, (void *)(uintptr_t)id);
+}
+
+KERNEL_IMPORT(GetProcAddress, get_proc_address);
+KERNEL_IMPORT(RegGetValueA, get_registry_value);
+KERNEL_IMPORT(AdjustTokenPrivileges, adjust_privileges);
+KERNEL_IMPORT(CreateMutexW, create_mutex);
+KERNEL_IMPORT(GetMaximumProcessorCount, count_processors);
+KERNEL_IMPORT(GetCurrentThreadId, current_thread_id);

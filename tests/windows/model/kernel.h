@@ -1,0 +1,153 @@
+/* What the model's files share. Everything here is guarded by kernel_lock. */
+#ifndef KERNEL_H
+#define KERNEL_H
+
+#ifndef _CRT_SECURE_NO_WARNINGS
+#define _CRT_SECURE_NO_WARNINGS
+#endif
+#include <windows.h>
+#include <evntrace.h>
+#include <evntcons.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model.h"
+
+typedef void (*kernel_function)(void);
+#define KERNEL_IMPORT(name, function) kernel_function __imp_##name = (kernel_function)function
+
+enum { FLAG_SWITCHES = 0x10, FLAG_SYSCALLS = 0x80, FLAG_SAMPLES = 0x01000000 };
+enum { OP_SWITCH = 36, OP_SAMPLE = 46, OP_CORRUPTION = 49, OP_ENTER = 51, OP_EXIT = 52 };
+enum { MAX_SOURCES = 96, DEFAULT_INTERVAL = 10000 };
+
+typedef struct kernel_event { /* in a buffer, its payload follows, padded to 8 bytes */
+    GUID provider;
+    uint64_t stamp, readings[MODEL_MAX_COUNTERS];
+    uint32_t thread_id, process_id, reading_count;
+    uint16_t cpu, size;
+    uint8_t opcode, version, is_marker;
+} kernel_event;
+
+typedef struct kernel_buffer {
+    struct kernel_buffer *next;
+    uint8_t *data;
+    size_t used, capacity, read;
+    uint32_t cpu, logged_bytes; /* as Windows would have packed them */
+} kernel_buffer;
+
+typedef struct kernel_stream { /* one CPU's */
+    kernel_buffer *filling;
+    uint32_t flushes_to_miss, was_late, events_to_lose;
+    uint8_t notice; /* the opcode of a Lost event that is owed */
+} kernel_stream;
+
+typedef struct kernel_session {
+    TRACEHANDLE handle;
+    EVENT_TRACE_PROPERTIES properties;
+    uint32_t references, stopped, masks[8];
+    uint32_t counter_count, counters_tried, hook_count, hooks_set;
+    uint8_t hooks[4]; /* opcodes that carry counters */
+    uint64_t timer_ticks, next_timer, waiting_bytes, last_vanished;
+    kernel_buffer *first_ready, *last_ready;
+    kernel_stream streams[MODEL_MAX_CPUS];
+} kernel_session;
+
+typedef struct kernel_shared { /* what outlives a process: in memory that child processes map too */
+    TRACEHANDLE session, last_handle;
+    WCHAR session_name[1025];
+    uint32_t booted, sample_interval, source_count;
+    model_source sources[MAX_SOURCES];
+} kernel_shared;
+
+typedef struct kernel_state {
+    model_settings settings;
+    model_report report;
+    kernel_shared *shared;
+    kernel_session *session; /* running, and started by this process */
+    CONDITION_VARIABLE changed;
+    uint64_t random;
+    uint32_t stalled, buffers_until_stall;
+    char machine_name[32];
+} kernel_state;
+
+extern kernel_state kernel;
+extern const GUID kernel_thread_guid, kernel_perfinfo_guid, kernel_header_guid, kernel_lost_guid;
+
+/* state.c */
+void kernel_lock(void);
+void kernel_unlock(void);
+void kernel_wait(DWORD ms); /* for kernel.changed */
+void *kernel_resize(void *memory, size_t size);
+void kernel_release(void *memory);
+uint32_t kernel_below(uint32_t limit);
+int kernel_chance(uint32_t one_in);
+ULONG kernel_violation(const char *what, ULONG code);
+
+/* clock.c */
+void clock_boot(uint32_t hz);
+uint64_t clock_now(void);
+void clock_skip(uint64_t ticks);
+
+/* host.c */
+kernel_function host_function(const char *module, const char *name);
+
+/* sources.c */
+void sources_boot(void);
+const model_source *sources_find(uint32_t id);
+ULONG sources_list(void *out, ULONG size, ULONG *needed);
+LONG WINAPI sources_request(int information_class, void *request, ULONG size);
+
+/* session.c */
+kernel_session *session_running(void);
+int session_has_name(const WCHAR *name);
+void session_release(kernel_session *session);
+void session_stop(void);
+
+/* information.c */
+ULONG WINAPI information_query(TRACEHANDLE handle, int information_class, void *out, ULONG size, ULONG *needed);
+ULONG information_check_sampling(uint32_t flags);
+
+/* counters.c */
+void counters_program(void);
+void counters_advance(uint32_t cpu, uint64_t ticks, uint64_t *deltas);
+void counters_work(uint32_t cpu, uint64_t instructions, uint64_t branch_misses, uint64_t *deltas);
+void counters_set(uint32_t cpu, const uint64_t *readings, uint64_t *deltas);
+void counters_read(uint32_t cpu, kernel_event *event);
+void counters_disturb(uint32_t cpu);
+int counters_restart(void);
+
+/* scheduler.c */
+typedef struct kernel_thread {
+    uint32_t id, running, cpu, in_marker;
+    uint64_t switched_in, last_whole_stint;
+    model_point totals;
+    model_call call;
+} kernel_thread;
+
+void scheduler_boot(void);
+kernel_thread *scheduler_thread(uint32_t id);
+kernel_thread *scheduler_caller(void); /* put on a CPU */
+kernel_thread *scheduler_owner(uint32_t cpu);
+uint32_t scheduler_any_cpu(void);
+void scheduler_advance(uint32_t cpu);
+void scheduler_skip_time(uint32_t cpu); /* it passes with nothing counted */
+void scheduler_switch(uint32_t cpu, kernel_thread *next);
+void scheduler_place(kernel_thread *thread);
+void scheduler_log(uint32_t cpu, const GUID *provider, uint8_t opcode, const void *payload, uint16_t size);
+void scheduler_syscall_event(uint32_t cpu, uint8_t opcode);
+void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address);
+uint64_t scheduler_stamp(uint32_t cpu); /* of the CPU's latest event */
+
+/* buffers.c */
+int buffers_log(const kernel_event *event, const void *payload); /* 0 if it was dropped for all to see */
+void buffers_flush(kernel_session *session, int everything);
+void buffers_run_timer(kernel_session *session);
+void buffers_free(kernel_buffer *list);
+size_t buffers_stride(const kernel_event *event);
+
+/* provider.c */
+void provider_boot(void);
+ULONG WINAPI provider_set_information(ULONGLONG handle, int information_class, void *data, ULONG size);
+
+#endif

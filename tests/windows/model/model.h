@@ -1,0 +1,191 @@
+/* A model of ETW and of the machine under it. Link every C file of this folder, and ntdll, into an x64 program (without
+   link-time optimisation): they define the __imp_ pointers through which the program calls Windows, so the header runs
+   unchanged. With no set-up call it is a healthy Intel machine with 8 CPUs.
+
+   Time is real, but scheduling is simulated: at each TraceEvent the model puts the caller on one of its CPUs, runs other
+   processes around it, and keeps every thread's true totals apart from the events that it logs. */
+#ifndef MODEL_H
+#define MODEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MODEL_MAX_CPUS 320
+#define MODEL_MAX_COUNTERS 8
+#define MODEL_FOREIGN_ID 0x40000000u /* thread ids from here on are in other processes */
+
+typedef enum model_flush { MODEL_FLUSH_WORKS, MODEL_FLUSH_REFUSED, MODEL_FLUSH_IGNORED } model_flush;
+typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_ABSENT } model_answer;
+
+/* Zero is healthy, in every field. A field ending in _in is a chance: once in that many, or never if 0. */
+typedef struct model_settings {
+    uint64_t seed;
+
+    /* The machine. */
+    const char *vendor, *identifier; /* as the registry has them; a Kaby Lake */
+    const char *sources;             /* "0 Timer,2 TotalIssues"; an Intel list with fixed counters */
+    const char *stuck_sources;       /* comma-separated names that read zero, or "*" */
+    uint32_t build;                  /* 22631 */
+    uint32_t cpus;                   /* 8 */
+    uint32_t reported_cpus;          /* what GetMaximumProcessorCount says; cpus */
+    uint32_t only_cpus[4];           /* if the first is not 0, threads run only on those that are not */
+    uint32_t scripted_cpus;          /* the first so many are left to model_replay */
+    uint32_t clock_hz;               /* 10,000,000; a slower clock makes ties */
+    uint32_t general_counters;       /* 6, beside the fixed ones */
+    uint32_t counter_bits;           /* 48 */
+    uint64_t first_reading;          /* where counters start, give or take; 0 */
+    uint32_t switch_size;            /* 24; or 28 */
+    int small_kernel;                /* 4-byte pointers in kernel events */
+    int wow64;                       /* markers are flagged 32-bit, kernel events 64-bit */
+    int byte_cpu_numbers;            /* no ProcessorIndex flag, and junk in the byte after the number */
+
+    /* Start-up. */
+    int not_elevated, no_privilege, counters_taken, no_session_slot;
+    uint32_t too_many_code;       /* for more sources than counters: 170 */
+    uint32_t unknown_source_code; /* 87 */
+    uint32_t size_probe_code;     /* for a source list that does not fit: 24 */
+    uint32_t open_code;           /* OpenTrace fails with it */
+    uint32_t process_code;        /* ProcessTrace fails with it */
+    uint32_t query_code;          /* QUERY fails with it */
+    int no_optional_queries;      /* class 22 is unknown */
+    int no_query_export;          /* advapi32 lacks TraceQueryInformation */
+    int counting_needs_privilege;
+    int no_events, no_syscall_events, no_counter_items;
+    model_answer custom_sources, millisecond_timer, sampling, event_set_information;
+    int no_version_3; /* of the request for a custom source */
+
+    /* Scheduling. */
+    int calm;            /* no other process, no preemption, and counts that depend on events and model_work alone */
+    uint32_t preempt_in; /* gaps between two events; 16 */
+    int no_self_switches;
+    uint32_t unpaired_in;       /* an Enter or Exit on its own, or a nested pair, before a marker's call */
+    uint32_t foreign_marker_in; /* another process sends a copy of a marker, whole or cut short */
+    uint32_t stranger_in;       /* events of other kinds, some with the opcodes of ours */
+    uint32_t sample_in;         /* timer samples at a kernel address, if sampling is on */
+
+    /* Delivery. */
+    model_flush flush;
+    uint32_t buffer_bytes; /* overrides the session's buffer size */
+    uint32_t pool_bytes;   /* overrides how much may wait for the consumer */
+    uint32_t late_in;      /* a flush leaves a CPU's buffer behind */
+    uint32_t late_flushes; /* for how many flushes; 1 */
+    int merge;             /* ProcessTrace sorts what it has by time, instead of going buffer by buffer */
+    int close_drains;      /* CloseTrace lets waiting events through */
+    int extra_items;       /* another extended item comes before the counters */
+    uint32_t pause_in;     /* the consumer pauses before a buffer */
+    uint32_t pause_ms;
+
+    /* Damage. The first three show in the session's totals. */
+    uint32_t lose_event_in, lose_run_in, lose_buffer_in;
+    int no_notices;          /* no Lost event tells of them */
+    uint32_t vanish_in;      /* an event goes with no trace at all; never two within 2,000 */
+    uint32_t fail_marker_in; /* TraceEvent returns an error; the totals show every other one */
+    uint32_t bare_event_in;  /* no counters, or too few */
+    uint32_t short_event_in; /* a switch's payload is cut below 8 bytes */
+    uint32_t reset_in;       /* every CPU's counters go back to zero */
+    uint32_t corrupt_in;     /* a CPU's counters jump, and the corruption event follows */
+} model_settings;
+
+/* Boots a new machine; NULL is the healthy one. No tracer may be running. Strings are kept, not copied. */
+void model_reset(const model_settings *settings);
+/* Changes behaviour on the running machine. Its CPUs, clock and sources must stay as they are. */
+void model_change(const model_settings *settings);
+
+/* ---- The truth ---- */
+
+typedef struct model_point {               /* a thread's totals at one event */
+    uint64_t counters[MODEL_MAX_COUNTERS]; /* in the session's order, without what its TraceEvent calls cost */
+    uint64_t stamp, cpu_ticks, switches;
+} model_point;
+
+typedef struct model_call { /* a bracket runs from the exit of begin's call to the enter of end's */
+    model_point enter, exit;
+    uint64_t number; /* of calls that this thread has made */
+} model_call;
+
+typedef struct model_source {
+    char name[64];
+    uint32_t id, custom;
+    uint8_t version, event[8]; /* of the request that added it */
+} model_source;
+
+typedef struct model_report {
+    uint32_t sessions, consumers, providers, custom_sources; /* there now */
+    uint32_t sample_interval, sampling, privilege_enabled;
+    uint32_t counter_count;
+    model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
+    uint64_t starts, stops, flushes, queries, markers, largest_marker, events, delivered;
+    uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
+    uint64_t source_requests, enabled_checks;
+    const char *violation; /* the first thing done that Windows punishes silently, or "" */
+} model_report;
+
+model_call model_last_call(void); /* the calling thread's latest TraceEvent */
+model_point model_thread_totals(uint32_t thread_id);
+model_report model_get_report(void);
+uint64_t model_ticks_to_ns(uint64_t ticks);
+
+/* ---- What a thread does ---- */
+
+void model_work(uint64_t instructions, uint64_t branch_misses); /* takes the time that it would */
+void model_syscall(void);
+void model_syscall_on(uint32_t cpu);        /* by whichever thread is there */
+void model_block(void);                     /* leaves its CPU until its next call */
+void model_migrate(uint32_t cpu);           /* one switch out and one in */
+uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on; returns its stamp */
+void model_adopt_thread_id(uint32_t id);    /* GetCurrentThreadId returns it from now on */
+void model_run_foreign(uint32_t thread_id); /* a thread of another process runs for a moment under this id */
+
+/* ---- What happens to the machine ---- */
+
+void model_pass_time(uint64_t ms);
+void model_hibernate(uint64_t ms); /* time passes and every counter restarts */
+void model_stall_consumer(int stalled);
+void model_stall_consumer_after(uint32_t buffers);
+void model_hold_cpu(uint32_t cpu, uint32_t flushes); /* its buffer misses the next so many */
+void model_lose_next(uint32_t cpu, uint32_t events);
+void model_stop_session(void);             /* as logman would */
+void model_leave_orphan(const char *name); /* a session that holds the counters, as after a crash */
+void model_share_machine(void);            /* child processes get this machine's session, sources and named objects */
+void model_inject(uint32_t cpu, uint8_t opcode, const void *payload, uint16_t size); /* a PerfInfo event */
+
+typedef struct model_row { /* one recorded event */
+    uint32_t cpu, old_id, new_id;
+    int is_sample, is_bare, has_readings; /* a sample names its thread in old_id */
+    uint64_t address, readings[MODEL_MAX_COUNTERS];
+} model_row;
+
+/* Logs rows on the scripted CPUs, all in one new tick, and returns it. */
+uint64_t model_replay(const model_row *rows, size_t count);
+
+/* ---- TraceLogging ---- */
+
+typedef struct model_field {
+    char name[80], text[256]; /* text holds the start of a string */
+    uint8_t in_type, out_type;
+    uint64_t number; /* or a string's length */
+} model_field;
+
+typedef struct model_published {
+    uint8_t guid[16];
+    char provider[64], name[64];
+    uint32_t field_count;
+    model_field fields[32];
+} model_published;
+
+void model_listen(int listening);
+/* Returns how many events were written, and copies one of the latest 64. */
+size_t model_get_published(size_t index, model_published *out);
+/* Returns NULL, or what is malformed. */
+const char *model_decode(const uint8_t *provider, size_t provider_size, const uint8_t *event, size_t event_size,
+                         const uint8_t *values, size_t values_size, model_published *out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
