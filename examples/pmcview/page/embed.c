@@ -39,8 +39,7 @@ static int write_header(FILE *out, char **paths, int count) {
     for (int i = 0; i < count; i++)
         if (!write_array(out, i, paths[i])) return 0;
     fputs("static const struct page_file {\n    const char *name, *text;\n} page_files[] = {\n", out);
-    for (int i = 0; i < count; i++)
-        fprintf(out, "    {\"%s\", (const char *)page_file_%d},\n", base_name(paths[i]), i);
+    for (int i = 0; i < count; i++) fprintf(out, "    {\"%s\", (const char *)page_file_%d},\n", base_name(paths[i]), i);
     fputs("};\n", out);
     return 1;
 }

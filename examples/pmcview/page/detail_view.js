@@ -1,0 +1,92 @@
+// The selected label: its distribution, its course over the frames, its worst calls and all its measures.
+
+import { keepRows, knownValues, largest, ratioOfSums, summarize } from "arrays.js";
+import { OK, about, status, thread, threadNames } from "capture.js";
+import { button, byId, clipped, find, make, pairList, show, table } from "dom.js";
+import { callsOf } from "filters.js";
+import { UNKNOWN, plural, whole } from "format.js";
+import { frameChart } from "frame_chart.js";
+import { histogram } from "histogram.js";
+import { anyCpuTime, items, measures, offCpu, ratios, wall } from "measures.js";
+import { pathOf } from "nesting.js";
+import { selectCall, state, update, watch } from "state.js";
+
+const CALLS_SHOWN = 5;
+
+/** @param {number} row */
+function reveal(row) {
+  selectCall(row);
+  byId("timeline").scrollIntoView({ block: "nearest" });
+}
+
+/** @param {number} row @param {import("dom.js").Content[]} figures */
+function callRow(row, figures) {
+  const { frames } = state;
+  const frame = frames.frameOfRow[row];
+  const where = `${frame < 0 ? "" : `${frames.name(frame)} · `}${threadNames[thread[row]]}`;
+  return { cells: [button(`${row}`, () => reveal(row), clipped(where)), ...figures], act: () => reveal(row) };
+}
+
+/** @param {Uint32Array} calls */
+function worstTable(calls) {
+  const { measure } = state;
+  const shown = [measure, ...(anyCpuTime && measure === wall ? [offCpu] : []), items];
+  const rows = largest(measure.values, calls, CALLS_SHOWN).map((row) =>
+    callRow(
+      row,
+      shown.map(({ format, values }) => format(values[row])),
+    ),
+  );
+  return table(["Worst calls", ...shown.map((one) => (one === offCpu ? "off the CPU" : one.name))], rows);
+}
+
+/** @param {Uint32Array} flawed */
+function flawedTable(flawed) {
+  const rows = [...flawed.subarray(0, CALLS_SHOWN)].map((row) =>
+    callRow(row, [make("b", "bad", about.statuses[status[row]])]),
+  );
+  return table([flawed.length > rows.length ? "First calls that are not OK" : "Calls that are not OK", "Status"], rows);
+}
+
+/** @param {Uint32Array} calls */
+function measureTable(calls) {
+  const rows = measures.map((measure) => {
+    const { name, format, values } = measure;
+    const { min, median, p99, max } = summarize(knownValues(values, calls));
+    const act = () => update({ measure });
+    return {
+      cells: [button(name, act, clipped(name)), ...[min, median, p99, max].map(format)],
+      act,
+      isSelected: measure === state.measure,
+    };
+  });
+  return table(["Per call", "Min", "Median", "p99", "Max"], rows);
+}
+
+/** @param {Uint32Array} calls */
+const ratioList = (calls) =>
+  pairList(
+    ratios.map(({ name, above, below, format }) => [name, format(ratioOfSums(above.values, below.values, calls))]),
+  );
+
+export function startDetail() {
+  const showDistribution = histogram(find("detail-histogram", HTMLCanvasElement), reveal);
+  const showFrames = frameChart(find("detail-frames", HTMLCanvasElement));
+
+  watch(["node", "measure", "filter", "frames"], () => {
+    const { node, measure, frames } = state;
+    const calls = node ? callsOf(node) : new Uint32Array(0);
+    const flawed = keepRows(calls, (row) => status[row] !== OK);
+    byId("detail-title").textContent = node?.name ?? UNKNOWN;
+    byId("detail-title").title = node ? pathOf(node) : "";
+    byId("detail-summary").textContent =
+      `${measure.name} of ${plural(calls.length - flawed.length, "call")}` +
+      (flawed.length ? `, leaving out ${whole(flawed.length)} not OK` : "");
+    byId("detail-body").hidden = !calls.length;
+    showDistribution(calls);
+    showFrames(frames.seriesOf(measure, calls));
+    show("detail-calls", worstTable(calls), ...(flawed.length ? [flawedTable(flawed)] : []));
+    show("detail-measures", measureTable(calls));
+    if (ratios.length) show("detail-ratios", ratioList(calls));
+  });
+}

@@ -1,0 +1,77 @@
+// What the user has chosen. Views change it through update, and learn of changes through watch.
+
+import { begin, end, extent } from "capture.js";
+import { Frames, sources } from "frames.js";
+import { wall } from "measures.js";
+import { nodeOfRow, nodes } from "nesting.js";
+
+/**
+ * @typedef {{ from: number, to: number }} Span
+ * @typedef {object} State
+ * @property {import("measures.js").Measure} measure
+ * @property {Frames} frames
+ * @property {number} frame -1 for none
+ * @property {import("nesting.js").TreeNode | null} node
+ * @property {number} call a row, or -1
+ * @property {Span} view what the timeline shows
+ * @property {string} search in lower case
+ * @property {((row: number) => boolean) | null} filter
+ */
+
+const NARROWEST_VIEW_NS = 20;
+
+/** @type {State} */
+const current = {
+  measure: wall,
+  frames: new Frames(sources[0].cut()),
+  frame: -1,
+  node: null,
+  call: -1,
+  view: extent,
+  search: "",
+  filter: null,
+};
+
+/** @type {Readonly<State>} */
+export const state = current;
+
+/** @type {{ keys: (keyof State)[], react: () => void }[]} */
+const watchers = [];
+
+/** Calls react now, and whenever one of the keys has changed. @param {(keyof State)[]} keys @param {() => void} react */
+export function watch(keys, react) {
+  watchers.push({ keys, react });
+  react();
+}
+
+/** @param {Partial<State>} changes */
+export function update(changes) {
+  const before = { ...current };
+  Object.assign(current, changes);
+  for (const { react } of watchers.filter(({ keys }) => keys.some((key) => before[key] !== current[key]))) react();
+}
+
+/** The nearest view that keeps to the capture. @param {number} from @param {number} to @returns {Span} */
+export function viewOf(from, to) {
+  // Far from zero a double cannot tell nanoseconds apart.
+  const length = Math.min(Math.max(to - from, NARROWEST_VIEW_NS, to * 1e-13), extent.to - extent.from);
+  const first = Math.max(extent.from, Math.min((from + to - length) / 2, extent.to - length));
+  return { from: first, to: first + length };
+}
+
+/** @param {number} from @param {number} to */
+export const viewAround = (from, to) => viewOf(from - (to - from) / 8, to + (to - from) / 8);
+
+/** @param {number} frame @param {Frames} frames */
+export function selectFrame(frame, frames = state.frames) {
+  update({ frames, frame, call: -1, view: frame < 0 ? extent : viewAround(frames.from[frame], frames.to[frame]) });
+}
+
+/** Selects a call with its label and frame. @param {number} call @param {Span} view */
+export function selectCall(call, view = viewAround(begin[call], end[call])) {
+  const frame = state.frames.frameOfRow[call];
+  update({ call, view, node: nodes[nodeOfRow[call]] ?? state.node, frame: frame < 0 ? state.frame : frame });
+}
+
+/** @param {string} name */
+export const matchesSearch = (name) => name.toLowerCase().includes(state.search);
