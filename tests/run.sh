@@ -32,7 +32,7 @@ install_packages() {
 run_suite() {
     local suite=$1 log=$LOGS/$1.log status
     timeout --foreground -k 10 "${SUITE_SECONDS:-1800}" "./$suite/run.sh" </dev/null 2>&1 | tee "$log" |
-        sed -uE "s,^(ok|FAIL|skip|missing) ,\\1 $suite/,"
+        sed -uE "s,^(ok|FAIL|skip|missing) ($suite/)?,\\1 $suite/,"
     status=${PIPESTATUS[0]}
     [ -z "$(tail -c 1 "$log")" ] || echo
     if [ "$status" -eq 124 ]; then
@@ -69,7 +69,7 @@ failing='^FAIL '
 [ "${CI:-}" != true ] || failing='^(FAIL|missing) '
 grep -aE '^(skip|missing|FAIL) ' "$lines" | LC_ALL=C sort -s -r -k 1,1
 if grep -aq '^missing ' "$lines"; then
-    wanted=$(sed -n 's/^missing .*: //p' "$lines" | tr ' ' '\n' | LC_ALL=C sort -u | paste -sd ' ')
+    wanted=$(sed -n '/^missing /{ s/ (.*//; s/.*: //p }' "$lines" | tr ' ' '\n' | LC_ALL=C sort -u | paste -sd ' ')
     echo "To run what is missing: sudo apt-get install $wanted"
 fi
 failed=$(grep -acE "$failing" "$lines")

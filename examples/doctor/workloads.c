@@ -29,6 +29,8 @@ void touch_fresh_pages(size_t count) {
     os_unmap(memory, count * page_size);
 }
 
+void leave_cpu(unsigned ms) { os_sleep_ms(ms); }
+
 #ifdef _WIN32
 static DWORD_PTR allowed;
 

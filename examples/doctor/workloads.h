@@ -17,6 +17,9 @@ void run_branches(const uint8_t *choices, size_t count);
 /* One page fault for each page. */
 void touch_fresh_pages(size_t count);
 
+/* At least one context switch, and next to no CPU time. */
+void leave_cpu(unsigned ms);
+
 /* Up to MAX_CPUS of those that the thread may use. */
 int list_cpus(int cpus[MAX_CPUS]);
 /* Binds the calling thread to a CPU, and returns whether it now runs there. */

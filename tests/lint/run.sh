@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# clang-format, clang-tidy and shellcheck on every source file, or on those named: run.sh [FILE]...
+# shellcheck disable=SC2317 # check calls the tests
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=tests/parallel.sh
+. "$ROOT/tests/parallel.sh"
+cd "$ROOT" || exit
+WINDOWS=--target=x86_64-w64-mingw32
+ARM64=--target=aarch64-linux-gnu
+
+[ $# -gt 0 ] || set -- pmctrace.h .ci examples tests
+mapfile -t FILES < <(find "$@" -name node_modules -prune -o -type f -print | LC_ALL=C sort)
+
+files_like() { printf '%s\n' "${FILES[@]}" | grep -E "$1"; }
+
+formatted() { files_like '\.(c|h|cpp)$' | xargs -r clang-format --dry-run -Werror; }
+shell_is_clean() { files_like '\.sh$|^\.ci/run$' | xargs -r shellcheck -x; }
+
+# A suite that needs a package which the runner does not install would pass here and fail on a new machine.
+needed_packages_are_listed() {
+    ! grep -hE '^[^#]*\bneed ' tests/*.sh tests/*/*.sh | grep -oE '\bneed [^ ]+ ("[^"]+"|[^ ]+)' | cut -d ' ' -f 3- |
+        tr -d '"' | tr ' ' '\n' | grep -vxFf <(cut -d ' ' -f 1 tests/packages.txt)
+}
+
+# tidy FILE FLAG...
+tidy() {
+    local language=(-x c -std=c99)
+    [[ $1 != *.cpp ]] || language=(-std=c++11)
+    clang-tidy --quiet "$1" -- "${language[@]}" -I. -I"$OUT" "${@:2}"
+}
+
+tidy_for() {
+    case $1 in
+    linux) spawn_check "tidy/$2" tidy "${@:2}" ;;
+    windows) [ -z "$HAVE_WINDOWS" ] || spawn_check "tidy/$2 (Windows)" tidy "${@:2}" "$WINDOWS" ;;
+    arm64) [ -z "$HAVE_ARM64" ] || spawn_check "tidy/$2 (arm64)" tidy "${@:2}" "$ARM64" ;;
+    esac
+}
+
+# Headers are checked through the files that include them, and code for two systems once for each.
+tidy_file() {
+    case $1 in
+    pmctrace.h)
+        for system in linux windows arm64; do tidy_for "$system" "$1" -DPMCTRACE_IMPLEMENTATION; done
+        ;;
+    tests/windows/* | tests/batch/* | */windows.c | */modelled_*) tidy_for windows "$1" ;;
+    tests/arm64/* | */arm64.c) tidy_for arm64 "$1" ;;
+    *)
+        tidy_for linux "$1"
+        if [[ $1 == examples/* ]] && grep -q _WIN32 "$1"; then tidy_for windows "$1"; fi
+        ;;
+    esac
+}
+
+embed_page() {
+    cc examples/pmcview/page/embed.c -o "$OUT/embed" && "$OUT/embed" "$OUT/pmcview_page.h" examples/pmcview/page/*.{html,css,js}
+}
+
+check needed_packages_are_listed needed_packages_are_listed
+if need format clang-format clang-format; then check format formatted; fi
+if need shellcheck shellcheck shellcheck; then check shellcheck shell_is_clean; fi
+if need tidy clang-tidy clang-tidy && quietly tidy/page embed_page; then
+    HAVE_WINDOWS=1 HAVE_ARM64=1
+    need tidy/windows gcc-mingw-w64-x86-64 x86_64-w64-mingw32-gcc || HAVE_WINDOWS=
+    need tidy/arm64 "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" aarch64-linux-gnu-gcc || HAVE_ARM64=
+    for file in $(files_like '^pmctrace\.h$|\.(c|cpp)$'); do tidy_file "$file"; done
+    wait
+fi
