@@ -11,7 +11,7 @@
 #define PMCTRACE_DISABLE
 #endif
 
-#if defined(_MSC_VER)
+#if defined(_MSC_VER) && !defined(__clang__)
 #define PMCTRACE__LOCAL static __inline
 #elif defined(PMCTRACE_DISABLE)
 #define PMCTRACE__LOCAL static inline __attribute__((unused))
@@ -70,6 +70,11 @@ extern "C" {
 #define PMCTRACE__ENUMERATOR(name) PMCTRACE_##name,
 typedef enum pmctrace_status { PMCTRACE__STATUSES(PMCTRACE__ENUMERATOR) } pmctrace_status;
 
+#define PMCTRACE__NAME_IF(name) status == PMCTRACE_##name ? #name:
+PMCTRACE__LOCAL const char *pmctrace__status_name(pmctrace_status status) {
+    return PMCTRACE__STATUSES(PMCTRACE__NAME_IF) "UNKNOWN";
+}
+
 typedef struct pmctrace pmctrace; /* a tracer */
 
 typedef struct pmctrace_bracket { /* begun, not yet ended */
@@ -106,9 +111,10 @@ typedef struct pmctrace_result {
 } pmctrace_result;
 
 typedef struct pmctrace_totals {
-    uint64_t results[PMCTRACE_OFF + 1]; /* ended brackets by status; EXPIRED is those, of any status, that drain missed */
-    uint64_t events_lost, events_late;  /* ETW's; a lost buffer counts as one event */
-    uint64_t samples, samples_lost;     /* handed out by drain_samples, and dropped on the way there */
+    uint64_t
+        results[PMCTRACE_OFF + 1]; /* ended brackets by status; EXPIRED is those, of any status, that drain missed */
+    uint64_t events_lost, events_late; /* ETW's; a lost buffer counts as one event */
+    uint64_t samples, samples_lost;    /* handed out by drain_samples, and dropped on the way there */
 } pmctrace_totals;
 
 typedef struct pmctrace_counter_info {
@@ -119,12 +125,14 @@ typedef struct pmctrace_counter_info {
 typedef struct pmctrace_module { /* a program or library, as it was loaded */
     const char *path;            /* UTF-8 */
     uint32_t build_id_size;      /* 0 if it has none */
-    uint8_t build_id[32]; /* ELF: the GNU build id. PE: TimeDateStamp, SizeOfImage, then CodeView's GUID and age if any */
+    uint8_t
+        build_id[32]; /* ELF: the GNU build id. PE: TimeDateStamp, SizeOfImage, then CodeView's GUID and age if any */
 } pmctrace_module;
 
-typedef struct pmctrace_sample { /* belongs to each result of its thread with start_ns <= time_ns < start_ns + wall_ns */
+typedef struct
+    pmctrace_sample { /* belongs to each result of its thread with start_ns <= time_ns < start_ns + wall_ns */
     uint64_t time_ns;
-    uint64_t offset;               /* what addr2line takes (ELF), or from the image base (PE); with no module, the address */
+    uint64_t offset; /* what addr2line takes (ELF), or from the image base (PE); with no module, the address */
     const pmctrace_module *module; /* lives until free; NULL for the kernel, generated code, or when in doubt */
     uint32_t thread_id;
 } pmctrace_sample;
@@ -220,3 +228,4267 @@ class pmctrace_scope {
 #endif
 
 #endif /* PMCTRACE_H */
+
+/* ==== @disabled ==== */
+/* With PMCTRACE_DISABLE each call does what it does for a NULL tracer, inline. */
+#if defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__DISABLED)
+#define PMCTRACE__DISABLED
+
+static inline void pmctrace__zero(void *out, size_t size) {
+    for (size_t i = 0; out && i < size; i++) ((char *)out)[i] = 0;
+}
+
+static inline void pmctrace__say_off(pmctrace_error *error) {
+    static const char message[] = "pmctrace is compiled out. Build for Windows or Linux without PMCTRACE_DISABLE.";
+    pmctrace__zero(error, sizeof *error);
+    if (error) error->status = PMCTRACE_OFF;
+    for (size_t i = 0; error && i < sizeof message; i++) error->message[i] = message[i];
+}
+
+/* clang-format off */
+#define PMCTRACE__UNUSED(a, b, c) ((void)(a), (void)(b), (void)(c))
+PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) { (void)config; pmctrace__say_off(error); return NULL; }
+PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer) { (void)tracer; }
+PMCTRACE__CALL void pmctrace_free(pmctrace *tracer) { (void)tracer; }
+PMCTRACE__CALL pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) { pmctrace_bracket off = {0}; PMCTRACE__UNUSED(tracer, label, 0); return off; }
+PMCTRACE__CALL pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) { pmctrace_ticket off = {0}; PMCTRACE__UNUSED(tracer, bracket, 0); return off; }
+PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag, uint64_t items) { PMCTRACE__UNUSED(tag, items, 0); return pmctrace_end(tracer, bracket); }
+PMCTRACE__CALL pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace_result *out) { PMCTRACE__UNUSED(tracer, ticket, 0); pmctrace__zero(out, sizeof *out); return out ? (out->status = PMCTRACE_OFF) : PMCTRACE_OFF; }
+PMCTRACE__CALL pmctrace_status pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, uint32_t timeout_ms, pmctrace_result *out) { (void)timeout_ms; return pmctrace_poll(tracer, ticket, out); }
+PMCTRACE__CALL pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms) { PMCTRACE__UNUSED(tracer, timeout_ms, 0); return PMCTRACE_OFF; }
+PMCTRACE__CALL size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) { PMCTRACE__UNUSED(tracer, out, capacity); return 0; }
+PMCTRACE__CALL size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) { PMCTRACE__UNUSED(tracer, out, capacity); return 0; }
+PMCTRACE__CALL uint64_t pmctrace_now_ns(const pmctrace *tracer) { (void)tracer; return 0; }
+PMCTRACE__CALL uint64_t pmctrace_final_ns(const pmctrace *tracer) { (void)tracer; return 0; }
+PMCTRACE__CALL const char *pmctrace_intern(pmctrace *tracer, const char *text) { (void)tracer; return text; }
+PMCTRACE__CALL const char *pmctrace_counter_name(const pmctrace *tracer, uint32_t index) { PMCTRACE__UNUSED(tracer, index, 0); return NULL; }
+PMCTRACE__CALL int pmctrace_counter_index(const pmctrace *tracer, const char *name) { PMCTRACE__UNUSED(tracer, name, 0); return -1; }
+PMCTRACE__CALL const char *pmctrace_portable_name(const char *name) { (void)name; return NULL; }
+PMCTRACE__CALL const char *pmctrace_status_name(pmctrace_status status) { return pmctrace__status_name(status); }
+PMCTRACE__CALL void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) { (void)tracer; pmctrace__zero(out, sizeof *out); }
+PMCTRACE__CALL uint32_t pmctrace_sample_hz(const pmctrace *tracer) { (void)tracer; return 0; }
+PMCTRACE__CALL const char *pmctrace_describe(const pmctrace *tracer) { (void)tracer; return ""; }
+PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name) { PMCTRACE__UNUSED(tracer, name, 0); }
+PMCTRACE__CALL int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) { PMCTRACE__UNUSED(tracer, thread_id, 0); pmctrace__zero(out, 1); return 0; }
+PMCTRACE__CALL size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctrace_error *error) { PMCTRACE__UNUSED(out, capacity, 0); pmctrace__say_off(error); return 0; }
+PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) { PMCTRACE__UNUSED(tracer, results, count); return 0; }
+/*CONSUMER-DISABLED*/
+/* clang-format on */
+#define pmctrace_begin(tracer, label) pmctrace_begin(tracer, PMCTRACE__LABEL(label))
+#define pmctrace_intern(tracer, text) pmctrace_intern(tracer, 0 ? (text) : "")
+#define pmctrace_name_thread(tracer, name) pmctrace_name_thread(tracer, PMCTRACE__LABEL(name))
+#endif /* PMCTRACE_DISABLE */
+
+#if defined(PMCTRACE_IMPLEMENTATION) && !defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__IMPLEMENTED)
+#define PMCTRACE__IMPLEMENTED
+
+/* ==== @base ==== */
+/* Memory, atomics, and every difference between compilers. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#ifndef PMCTRACE_NO_STDIO
+#include <stdio.h>
+#endif
+
+#ifdef _WIN32
+#include <windows.h>
+#include <evntrace.h>
+#include <evntcons.h>
+#include <evntprov.h>
+#else
+#include <elf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#endif
+
+#if defined(PMCTRACE_MALLOC) != defined(PMCTRACE_FREE)
+#error "Define both PMCTRACE_MALLOC and PMCTRACE_FREE, or neither."
+#elif !defined(PMCTRACE_MALLOC)
+#define PMCTRACE_MALLOC(size) malloc(size)
+#define PMCTRACE_FREE(pointer) free(pointer)
+#endif
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define PMCTRACE__INLINE static __forceinline
+#define PMCTRACE__NOINLINE __declspec(noinline)
+#define PMCTRACE__RARELY(condition) (condition)
+#define PMCTRACE__PREFETCH(address) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, address)
+#else
+#define PMCTRACE__INLINE static inline __attribute__((always_inline))
+#define PMCTRACE__NOINLINE __attribute__((noinline))
+#define PMCTRACE__RARELY(condition) __builtin_expect(!!(condition), 0)
+#define PMCTRACE__PREFETCH(address) __builtin_prefetch(address, 1)
+#endif
+
+/* load acquires and store releases. The relaxed forms order nothing; swap_if and add order everything. */
+#ifdef _MSC_VER
+#pragma comment(lib, "advapi32")
+#if defined(_M_X64) && !defined(_M_ARM64EC)
+#define PMCTRACE__ORDER() _ReadWriteBarrier() /* the hardware keeps the order already */
+#else
+#define PMCTRACE__ORDER() MemoryBarrier()
+#endif
+typedef uint64_t pmctrace__atomic;
+PMCTRACE__INLINE int pmctrace__swap_if(pmctrace__atomic *at, uint64_t expected, uint64_t value) {
+    return InterlockedCompareExchange64((volatile LONG64 *)at, (LONG64)value, (LONG64)expected) == (LONG64)expected;
+}
+PMCTRACE__INLINE uint64_t pmctrace__add(pmctrace__atomic *at, uint64_t value) {
+    return (uint64_t)InterlockedExchangeAdd64((volatile LONG64 *)at, (LONG64)value);
+}
+#ifdef _WIN64
+#define pmctrace__load_relaxed(at) (*(const volatile uint64_t *)(at))
+#define pmctrace__store_relaxed(at, value) ((void)(*(volatile uint64_t *)(at) = (value)))
+#else /* a plain access would come in two halves */
+#define pmctrace__load_relaxed(at) ((uint64_t)InterlockedCompareExchange64((volatile LONG64 *)(at), 0, 0))
+#define pmctrace__store_relaxed(at, value) ((void)InterlockedExchange64((volatile LONG64 *)(at), (LONG64)(value)))
+#endif
+PMCTRACE__INLINE uint64_t pmctrace__load(const pmctrace__atomic *at) {
+    uint64_t value = pmctrace__load_relaxed(at);
+    PMCTRACE__ORDER();
+    return value;
+}
+PMCTRACE__INLINE void pmctrace__store(pmctrace__atomic *at, uint64_t value) {
+    PMCTRACE__ORDER();
+    pmctrace__store_relaxed(at, value);
+}
+#else /* gcc and clang */
+typedef uint64_t pmctrace__atomic __attribute__((aligned(8)));
+#define pmctrace__swap_if(at, expected, value) __sync_bool_compare_and_swap(at, expected, value)
+#define pmctrace__add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
+#define pmctrace__load_relaxed(at) __atomic_load_n(at, __ATOMIC_RELAXED)
+#define pmctrace__store_relaxed(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
+#define pmctrace__load(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
+#define pmctrace__store(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
+#endif /* compilers */
+
+#define PMCTRACE__COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PMCTRACE__APART 128 /* bytes between what different threads write: cache lines are fetched in pairs */
+
+static inline uint64_t pmctrace__min(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t pmctrace__max(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+/* For a number with one writer, which needs no locked instruction. */
+static inline void pmctrace__bump(pmctrace__atomic *at, uint64_t by) {
+    pmctrace__store(at, pmctrace__load_relaxed(at) + by);
+}
+
+/* FNV-1a. Start from 0, or from an earlier hash to extend it. */
+static uint64_t pmctrace__hash(uint64_t hash, const void *bytes, size_t size) {
+    hash ^= 0xCBF29CE484222325u;
+    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3u;
+    return hash;
+}
+
+/* Zeroed, and touched so that no page of it faults inside a bracket. The stores are volatile because compilers turn
+   malloc and memset into calloc, which touches nothing. */
+static void *pmctrace__allocate(size_t size) {
+    char *memory = (char *)PMCTRACE_MALLOC(size);
+    if (!memory) return NULL;
+    memset(memory, 0, size);
+    for (size_t at = 0; at < size; at += 4096) ((volatile char *)memory)[at] = 0;
+    ((volatile char *)memory)[size - 1] = 0;
+    return memory;
+}
+
+static void pmctrace__release(void *memory) {
+    if (memory) PMCTRACE_FREE(memory);
+}
+
+/* ==== @errors ==== */
+/* Messages, built without stdio. */
+
+/* Appends to the string in out, cutting off what does not fit. %s is a string, %u and %x an unsigned, and %q a user's
+   text: quoted, shortened, and with nothing left in it that a terminal would act on. */
+static void pmctrace__append_list(char *out, size_t size, const char *format, va_list arguments) {
+    static const char digits[] = "0123456789abcdef";
+    size_t used = strlen(out);
+    for (; *format; format++) {
+        char buffer[320], *at = buffer;
+        const char *piece = buffer;
+        char kind = *format == '%' ? *++format : '\0';
+        if (kind == 's') {
+            piece = va_arg(arguments, const char *);
+        } else if (kind == 'q') {
+            const uint8_t *text = (const uint8_t *)va_arg(arguments, const char *);
+            for (*at++ = '"'; text && *text && at < buffer + 300; text++) {
+                if (*text >= ' ' && *text < 127) *at++ = (char)*text;
+                else *at++ = '\\', *at++ = 'x', *at++ = digits[*text >> 4], *at++ = digits[*text & 15];
+            }
+            for (int dot = 0; text && *text && dot < 3; dot++) *at++ = '.';
+            *at++ = '"';
+        } else if (kind) {
+            unsigned value = va_arg(arguments, unsigned), base = kind == 'x' ? 16 : 10, place = 1;
+            while (value / place >= base) place *= base;
+            for (; place; place /= base) *at++ = digits[value / place % base];
+        } else {
+            *at++ = *format;
+        }
+        *at = 0;
+        while (*piece && used + 1 < size) out[used++] = *piece++;
+    }
+    out[used] = 0;
+}
+
+static void pmctrace__append(char *out, size_t size, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    pmctrace__append_list(out, size, format, arguments);
+    va_end(arguments);
+}
+
+/* Cuts between UTF-8 characters. */
+static void pmctrace__copy_name(char out[PMCTRACE_MAX_NAME], const char *name) {
+    size_t size = 0;
+    while (name[size] && size < PMCTRACE_MAX_NAME - 1) size++;
+    while (size && (name[size] & 0xC0) == 0x80) size--;
+    memcpy(out, name, size);
+    out[size] = 0;
+}
+
+static void pmctrace__clear_error(pmctrace_error *error) {
+    if (error) memset(error, 0, sizeof *error);
+}
+
+/* Records the cause and then the remedy. Returns 0, so that the caller can return it as "failed". */
+static int pmctrace__fail(pmctrace_error *error, pmctrace_status status, uint32_t os_code, const char *format, ...) {
+    if (!error) return 0;
+    error->status = status;
+    error->os_code = os_code;
+    error->message[0] = 0;
+    va_list arguments;
+    va_start(arguments, format);
+    pmctrace__append_list(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return 0;
+}
+
+static int pmctrace__out_of_memory(pmctrace_error *error) {
+    return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "Out of memory. Free some, or ask for less.");
+}
+
+/* ==== @clock ==== */
+/* Ticks, their conversion to nanoseconds, sleeping, and the lock that everything but a bracket may take. */
+
+typedef struct pmctrace__clock {
+    uint64_t origin, scale; /* the ticks at start, and nanoseconds per tick times 2^32 */
+    int is_direct;          /* Linux: ticks come from the CPU's own counter, not from clock_gettime */
+} pmctrace__clock;
+
+#ifdef _WIN32
+/* ETW's clock 1 is this one, so events and brackets share their ticks. */
+PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
+    LARGE_INTEGER now;
+    (void)clock;
+    QueryPerformanceCounter(&now);
+    return (uint64_t)now.QuadPart;
+}
+
+static void pmctrace__clock_start(pmctrace__clock *clock) {
+    LARGE_INTEGER hz;
+    QueryPerformanceFrequency(&hz);
+    clock->origin = pmctrace__ticks(clock);
+    clock->scale = ((uint64_t)1000000000 << 32) / (uint64_t)hz.QuadPart;
+}
+
+static void pmctrace__back_off(uint32_t attempt) { Sleep(attempt < 100 ? 0 : 1); }
+
+#else /* Linux */
+/* Under -std=c99 the C library hides these, and after another include it is too late for a feature macro. */
+typedef struct pmctrace__timespec {
+    long seconds, nanoseconds;
+} pmctrace__timespec;
+extern long pmctrace__syscall(long number, ...) __asm__("syscall");
+extern int pmctrace__clock_gettime(int clock, pmctrace__timespec *out) __asm__("clock_gettime");
+extern int pmctrace__nanosleep(const pmctrace__timespec *span, pmctrace__timespec *left) __asm__("nanosleep");
+enum { PMCTRACE__MONOTONIC_RAW = 4, PMCTRACE__AT_FDCWD = -100, PMCTRACE__O_CLOEXEC = 0x80000 };
+#define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
+
+static uint64_t pmctrace__system_ns(void) {
+    pmctrace__timespec now = {0, 0};
+    pmctrace__clock_gettime(PMCTRACE__MONOTONIC_RAW, &now);
+    return (uint64_t)now.seconds * 1000000000u + (uint64_t)now.nanoseconds;
+}
+
+static void pmctrace__sleep_us(long microseconds) {
+    pmctrace__timespec span = {0, microseconds * 1000};
+    pmctrace__nanosleep(&span, NULL);
+}
+
+static void pmctrace__back_off(uint32_t attempt) { pmctrace__sleep_us(attempt < 100 ? 10 : 1000); }
+
+static long pmctrace__open_path(const char *path) {
+    return pmctrace__syscall(SYS_openat, (long)PMCTRACE__AT_FDCWD, path, (long)PMCTRACE__O_CLOEXEC, 0L);
+}
+
+/* The start of a file as a string, empty if it cannot be read. */
+static const char *pmctrace__read_text(const char *path, char *out, size_t size) {
+    long file = pmctrace__open_path(path), got = file < 0 ? 0 : pmctrace__syscall(SYS_read, file, out, size - 1);
+    if (file >= 0) pmctrace__syscall(SYS_close, file);
+    out[got > 0 ? got : 0] = 0;
+    return out;
+}
+
+#if defined(__x86_64__)
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return __builtin_ia32_rdtsc(); }
+
+/* The kernel keeps the TSC as its clock only while it is steady and agrees between CPUs. */
+static int pmctrace__direct_ticks_work(void) {
+    char source[16];
+    uint32_t a = 0x80000007u, b, c = 0, d;
+    __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
+    pmctrace__read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
+    return (d >> 8 & 1) && strcmp(source, "tsc\n") == 0;
+}
+#elif defined(__aarch64__)
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) {
+    uint64_t ticks;
+    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+static int pmctrace__direct_ticks_work(void) { return 1; }
+#else
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return pmctrace__system_ns(); }
+static int pmctrace__direct_ticks_work(void) { return 0; }
+#endif /* CPUs */
+
+PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
+    return clock->is_direct ? pmctrace__direct_ticks() : pmctrace__system_ns();
+}
+
+/* Both clocks at one moment: the tightest of several tries, since any one may be interrupted. */
+static uint64_t pmctrace__ticks_beside(const pmctrace__clock *clock, uint64_t *system_ns) {
+    uint64_t tightest = UINT64_MAX, ticks = 0;
+    *system_ns = 0;
+    for (int i = 0; i < 9; i++) {
+        uint64_t before = pmctrace__ticks(clock), now = pmctrace__system_ns(), span = pmctrace__ticks(clock) - before;
+        if (span < tightest) tightest = span, ticks = before + span / 2, *system_ns = now;
+    }
+    return ticks;
+}
+
+/* Two milliseconds give the rate to about 5 parts in a million. */
+static void pmctrace__clock_start(pmctrace__clock *clock) {
+    uint64_t first_ns, last_ns;
+    clock->is_direct = pmctrace__direct_ticks_work();
+    clock->origin = pmctrace__ticks_beside(clock, &first_ns);
+    clock->scale = (uint64_t)1 << 32;
+    if (!clock->is_direct) return;
+    while (pmctrace__system_ns() - first_ns < 2000000) pmctrace__sleep_us(2000);
+    uint64_t ticks = pmctrace__max(pmctrace__ticks_beside(clock, &last_ns) - clock->origin, 1);
+    clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * 4294967296.0);
+}
+#endif /* Linux */
+
+static inline uint64_t pmctrace__ns_at(const pmctrace__clock *clock, uint64_t ticks) {
+    uint64_t span = ticks > clock->origin ? ticks - clock->origin : 0, low = span & 0xFFFFFFFFu;
+    return (span >> 32) * clock->scale + low * (clock->scale >> 32) + (low * (clock->scale & 0xFFFFFFFFu) >> 32);
+}
+
+static uint64_t pmctrace__now_ns(const pmctrace__clock *clock) {
+    return pmctrace__ns_at(clock, pmctrace__ticks(clock));
+}
+
+static int pmctrace__try_lock(pmctrace__atomic *lock) { return pmctrace__swap_if(lock, 0, 1); }
+static void pmctrace__unlock(pmctrace__atomic *lock) { pmctrace__store(lock, 0); }
+static void pmctrace__lock(pmctrace__atomic *lock) {
+    for (uint32_t attempt = 0; !pmctrace__try_lock(lock); attempt++) pmctrace__back_off(attempt);
+}
+
+/* ==== @names ==== */
+/* What counters are called, and the counter string. */
+
+/* The order is that of the back ends' tables. */
+enum { PMCTRACE__CYCLES, PMCTRACE__INSTRUCTIONS, PMCTRACE__BRANCHES, PMCTRACE__HARDWARE = 9, PMCTRACE__PORTABLES = 13 };
+static const struct {
+    const char *name, *sources; /* Windows' names for it, best first: a Fixed one leaves a general counter free */
+} pmctrace__portables[PMCTRACE__PORTABLES] = {
+    {"cycles", "UnhaltedCoreCyclesFixed TotalCycles UnhaltedCoreCycles"},
+    {"instructions", "InstructionsRetiredFixed InstructionRetired InstructionsRetired TotalIssues"},
+    {"branches", "BranchInstructions BranchInstructionRetired"},
+    {"branch-misses", "BranchMispredictions BranchMispredictsRetired"},
+    {"cache-misses", "CacheMisses LLCMisses"},
+    {"L1-dcache-load-misses", "DcacheMisses"},
+    {"L1-icache-load-misses", "IcacheMisses"},
+    {"dTLB-load-misses", ""},
+    {"iTLB-load-misses", ""},
+    {"page-faults", ""},
+    {"task-clock", ""},
+    {"minor-faults", ""},
+    {"major-faults", ""},
+};
+
+/* Real on some Windows machine, so asking for one elsewhere is no misspelling. */
+static const char pmctrace__other_sources[] = "UnhaltedReferenceCycles UnhaltedReferenceCyclesFixed LLCReference "
+                                              "LbrInserts DcacheAccesses IcacheIssues FpInstructions Timer TimerFixed";
+
+enum { PMCTRACE__USER = 1, PMCTRACE__KERNEL = 2 };
+typedef enum { PMCTRACE__UNHEARD_OF, PMCTRACE__PORTABLE, PMCTRACE__SOURCE, PMCTRACE__RAW } pmctrace__name_kind;
+
+typedef struct pmctrace__counter {
+    char name[PMCTRACE_MAX_NAME]; /* without the mode */
+    pmctrace__name_kind kind;
+    int twin;      /* its row in pmctrace__portables, or -1 */
+    unsigned mode; /* USER and KERNEL as asked for; 0 if not */
+    uint64_t raw;
+} pmctrace__counter;
+
+typedef struct pmctrace__set {
+    pmctrace__counter counters[PMCTRACE_MAX_COUNTERS];
+    uint32_t count;
+} pmctrace__set;
+
+static char pmctrace__lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
+
+static int pmctrace__same_name(const char *a, const char *b) {
+    while (*a && pmctrace__lower(*a) == pmctrace__lower(*b)) a++, b++;
+    return !*a && !*b;
+}
+
+/* Takes the first word off one of the lists above; 0 at its end. */
+static int pmctrace__next_word(const char **list, char out[PMCTRACE_MAX_NAME]) {
+    size_t size = strcspn(*list, " ");
+    memcpy(out, *list, size);
+    out[size] = 0;
+    *list += size + ((*list)[size] == ' ');
+    return size != 0;
+}
+
+/* Whether the name is in the list; if so, it takes the list's spelling. */
+static int pmctrace__respell(char name[PMCTRACE_MAX_NAME], const char *list) {
+    char word[PMCTRACE_MAX_NAME];
+    while (pmctrace__next_word(&list, word))
+        if (pmctrace__same_name(name, word)) return pmctrace__copy_name(name, word), 1;
+    return 0;
+}
+
+static void pmctrace__identify(pmctrace__counter *counter) {
+    char *name = counter->name;
+    for (int i = 0; i < PMCTRACE__PORTABLES; i++) {
+        counter->twin = i;
+        if (pmctrace__respell(name, pmctrace__portables[i].name)) counter->kind = PMCTRACE__PORTABLE;
+        else if (pmctrace__respell(name, pmctrace__portables[i].sources)) counter->kind = PMCTRACE__SOURCE;
+        if (counter->kind) return;
+    }
+    counter->twin = -1;
+    size_t digits = strspn(name + 1, "0123456789abcdefABCDEF");
+    if (pmctrace__lower(name[0]) == 'r' && digits >= 1 && digits <= 16 && !name[digits + 1]) {
+        counter->kind = PMCTRACE__RAW;
+        counter->raw = strtoull(name + 1, NULL, 16);
+        for (; *name; name++) *name = pmctrace__lower(*name);
+    } else if (pmctrace__respell(name, pmctrace__other_sources)) {
+        counter->kind = PMCTRACE__SOURCE;
+    }
+}
+
+/* The bytes of one blank at the front, counting the no-break space and the byte order mark that pasting brings. */
+static size_t pmctrace__blank(const char *text) {
+    if (*text && strchr(" \t\r\n\v\f", *text)) return 1;
+    return strncmp(text, "\xC2\xA0", 2) == 0 ? 2 : strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
+/* Parses the name that comes before the next comma, bar or end. A blank one gives an empty name. */
+static int pmctrace__parse_counter(const char *text, pmctrace__counter *counter, pmctrace_error *error) {
+    char word[PMCTRACE_MAX_NAME] = "";
+    size_t size = 0;
+    memset(counter, 0, sizeof *counter);
+    for (int ended = 0; *text && *text != ',' && *text != '|';) {
+        size_t blank = pmctrace__blank(text);
+        if (blank) {
+            text += blank;
+            ended = size != 0;
+        } else if (ended || *text == ';') {
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "A blank or a semicolon follows %q in counters. Put commas between the names.", word);
+        } else if (size == sizeof word - 1) {
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "The counter name that starts %q is over 63 bytes long. Check its spelling.", word);
+        } else {
+            word[size++] = *text++;
+        }
+    }
+    size_t stem = strcspn(word, ":");
+    int well_formed = stem == size || (stem && stem + 1 < size);
+    for (size_t i = stem + 1; i < size; i++) {
+        char letter = pmctrace__lower(word[i]);
+        if (letter == 'u') counter->mode |= PMCTRACE__USER;
+        else if (letter == 'k') counter->mode |= PMCTRACE__KERNEL;
+        else well_formed = 0;
+    }
+    if (!well_formed)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "%q has a mode that pmctrace does not know. End a name in :u, :k, :uk or nothing.", word);
+    memcpy(counter->name, word, stem);
+    pmctrace__identify(counter);
+    return 1;
+}
+
+/* Parses the set that comes before the next bar or end. */
+static int pmctrace__parse_set(const char *text, pmctrace__set *set, pmctrace_error *error) {
+    int has_none = 0;
+    set->count = 0;
+    do {
+        pmctrace__counter counter;
+        if (!pmctrace__parse_counter(text, &counter, error)) return 0;
+        if (pmctrace__same_name(counter.name, "none")) has_none = 1;
+        else if (counter.name[0] && set->count == PMCTRACE_MAX_COUNTERS)
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The set has more than 8 counters. Ask for fewer.");
+        else if (counter.name[0]) set->counters[set->count++] = counter;
+        text += strcspn(text, ",|");
+    } while (*text++ == ',');
+    if (has_none && set->count)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "\"none\" is a whole set, not a counter. To fall back to it, write \"a,b | none\".");
+    return 1;
+}
+
+/* The counters, as bits, that cannot stand still while the thread runs: the rows up to `last`. */
+static uint32_t pmctrace__must_move(const pmctrace__set *set, int last) {
+    uint32_t mask = 0;
+    for (uint32_t i = 0; i < set->count; i++) {
+        const pmctrace__counter *counter = &set->counters[i];
+        if (counter->twin >= 0 && counter->twin <= last && counter->mode != PMCTRACE__KERNEL) mask |= 1u << i;
+    }
+    return mask;
+}
+
+typedef struct pmctrace__guess { /* the real name that is the fewest edits from a misspelt one */
+    const char *typed;
+    char nearest[PMCTRACE_MAX_NAME];
+    uint64_t edits;
+} pmctrace__guess;
+
+static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
+    char word[PMCTRACE_MAX_NAME];
+    while (pmctrace__next_word(&list, word)) {
+        uint64_t row[PMCTRACE_MAX_NAME];
+        size_t size = strlen(word);
+        for (size_t i = 0; i <= size; i++) row[i] = i;
+        for (const char *typed = guess->typed; *typed; typed++) {
+            uint64_t diagonal = row[0]++;
+            for (size_t i = 1; i <= size; i++) {
+                uint64_t replaced = diagonal + (pmctrace__lower(*typed) != pmctrace__lower(word[i - 1]));
+                diagonal = row[i];
+                row[i] = pmctrace__min(replaced, pmctrace__min(row[i], row[i - 1]) + 1);
+            }
+        }
+        if (row[size] < guess->edits) guess->edits = row[size], pmctrace__copy_name(guess->nearest, word);
+    }
+}
+
+/* `listed` is the machine's own names, with spaces between. */
+static int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace_error *error) {
+    pmctrace__guess guess = {NULL, "", UINT64_MAX};
+    guess.typed = name;
+    for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].name);
+    pmctrace__guess_from(&guess, listed);
+    for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].sources);
+    pmctrace__guess_from(&guess, pmctrace__other_sources);
+    return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
+                          "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's.", name,
+                          guess.nearest);
+}
+
+typedef struct pmctrace__listing { /* takes the counters on offer: into an array, or onto the end of a message */
+    pmctrace_counter_info *out;
+    size_t capacity, count;
+    pmctrace_error *error;
+} pmctrace__listing;
+
+static void pmctrace__list_add(pmctrace__listing *listing, const char *name, const char *source) {
+    if (listing->count < listing->capacity) {
+        pmctrace__copy_name(listing->out[listing->count].name, name);
+        pmctrace__copy_name(listing->out[listing->count].source, source);
+    }
+    if (listing->error && listing->count <= 14)
+        pmctrace__append(listing->error->message, sizeof listing->error->message, listing->count ? ", %s" : " %s",
+                         listing->count < 14 ? name : "...");
+    listing->count++;
+}
+
+/* ==== @rings ==== */
+/* Fixed rings of records, with one writer at a time and any number of readers. A record's first word is 2n+1 while
+   number n goes in and 2n+2 once it is whole. That only grows, so an old ticket never matches a new record. */
+
+typedef struct pmctrace__ring {
+    pmctrace__atomic *words;
+    uint64_t mask, stride; /* records less one; words in a record */
+} pmctrace__ring;
+
+static int pmctrace__ring_create(pmctrace__ring *ring, uint32_t records, uint32_t stride) {
+    ring->words = (pmctrace__atomic *)pmctrace__allocate((size_t)records * stride * sizeof(uint64_t));
+    ring->mask = records - 1;
+    ring->stride = stride;
+    return ring->words != NULL;
+}
+
+/* Fill the record with pmctrace__store: each release carries this relaxed store with it. */
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_claim(const pmctrace__ring *ring, uint64_t n) {
+    pmctrace__atomic *record = ring->words + (n & ring->mask) * ring->stride;
+    pmctrace__store_relaxed(record, 2 * n + 1);
+    return record;
+}
+
+/* Pairs with the reader's first load: whoever sees 2n+2 sees every word. */
+PMCTRACE__INLINE void pmctrace__ring_seal(pmctrace__atomic *record, uint64_t n) { pmctrace__store(record, 2 * n + 2); }
+
+/* Copies words 1 and up to the same places in out. Never retries: an overwritten record is gone. */
+static pmctrace_status pmctrace__ring_read(const pmctrace__ring *ring, uint64_t n, uint64_t *out) {
+    uint64_t stride = ring->stride;
+    const pmctrace__atomic *record = ring->words + (n & ring->mask) * stride;
+    uint64_t whole = 2 * n + 2, found = pmctrace__load(record);
+    if (found != whole) return found < whole ? PMCTRACE_PENDING : PMCTRACE_EXPIRED;
+    /* If one of these acquires a word of a later record, even the relaxed recheck must see the claim. */
+    for (uint64_t i = 1; i < stride; i++) out[i] = pmctrace__load(record + i);
+    return pmctrace__load_relaxed(record) == whole ? PMCTRACE_OK : PMCTRACE_EXPIRED;
+}
+
+/* The first record from n on that can still be there once `written` have gone in. */
+static uint64_t pmctrace__ring_oldest(const pmctrace__ring *ring, uint64_t n, uint64_t written) {
+    return written > ring->mask ? pmctrace__max(n, written - ring->mask - 1) : n;
+}
+
+/* ==== @state ==== */
+/* What a tracer and its threads hold on either system. Each back end embeds these at the front of its own. */
+
+/* A handle is a sequence number above a thread's slot. Tickets have the top bit set, so neither passes for the other. */
+#define PMCTRACE__SLOT_BITS 12
+#define PMCTRACE__SLOTS (1u << PMCTRACE__SLOT_BITS)
+#define PMCTRACE__TICKET_BIT ((uint64_t)1 << 63)
+#define PMCTRACE__REFUSAL(status) (0x7FFFFF5EFA17ED00u + (status)) /* a handle that carries MISUSE or LIMIT */
+
+/* The words of a result. `end` writes them all, unless the counts come later from ETW: then it stops after END, and a
+   verdict, in a ring of its own, holds those from START on. Times are raw ticks. */
+enum {
+    PMCTRACE__ID = 1,
+    PMCTRACE__PARENT,
+    PMCTRACE__LABEL_AT,
+    PMCTRACE__TAG,
+    PMCTRACE__ITEMS,
+    PMCTRACE__WHO, /* thread id << 32 | depth */
+    PMCTRACE__START,
+    PMCTRACE__END,
+    PMCTRACE__STATE, /* switches << 32 | HAS_CPU_TIME | status */
+    PMCTRACE__AWAY_NS,
+    PMCTRACE__COUNTS,
+    PMCTRACE__WORDS = PMCTRACE__COUNTS + PMCTRACE_MAX_COUNTERS,
+    PMCTRACE__VERDICT = PMCTRACE__WHO, /* word i of a result is word i - VERDICT of a verdict */
+    PMCTRACE__HAS_CPU_TIME = 256
+};
+
+typedef struct pmctrace__open { /* a bracket that has begun */
+    pmctrace__atomic id;        /* 0 once ended. The owner writes it; an end on another thread may clear it. */
+    uint64_t parent_id, who, start;
+    const char *label;
+    uint32_t index;
+    uint64_t switch_head, away_ns, gaps, reading[3 + PMCTRACE_MAX_COUNTERS]; /* Linux */
+} pmctrace__open;
+
+typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a new one, and its sequences run on */
+    /* Fixed while a thread holds the slot, and changed under the roster lock. */
+    pmctrace__ring results, verdicts;
+    pmctrace *tracer;
+    uint64_t first_ticket;
+    pmctrace__atomic id; /* the OS's, kept after the thread has died */
+    uint32_t is_attached, name_index;
+    char apart_1[PMCTRACE__APART];
+
+    /* The owner's. stack[1] to *top are the open brackets, oldest first, and the rest are free; stack[0] is the root. */
+    pmctrace__open **top;
+    pmctrace__atomic limit; /* the address at which top may not grow; another thread zeroes it to call for a tidying */
+    uint64_t next_id;
+    pmctrace__atomic ended, partial; /* counts of tickets. With verdicts, partial is their writer's. */
+    pmctrace__open *stack[PMCTRACE_MAX_OPEN + 1], opens[PMCTRACE_MAX_OPEN + 1];
+    char apart_2[PMCTRACE__APART];
+
+    pmctrace__atomic drained;      /* written under the drain lock */
+    pmctrace__atomic judged, lost; /* written with the verdicts */
+    char apart_3[PMCTRACE__APART];
+} pmctrace__thread;
+
+typedef struct pmctrace__thread_name {
+    uint32_t thread_id, is_held;
+    char name[PMCTRACE_MAX_NAME];
+} pmctrace__thread_name;
+
+struct pmctrace {
+    /* Fixed after start. */
+    pmctrace_config config;
+    pmctrace__clock clock;
+    pmctrace__set set;
+    uint32_t must_move, has_verdicts;
+    uint64_t first_sequence;
+    char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME], description[256];
+    pmctrace__thread **threads;
+    pmctrace__ring samples; /* time_ns, address, thread id */
+
+    /* Seldom written. A slot is whole before thread_count's release covers it. */
+    pmctrace__atomic thread_count, roster_version, is_closed; /* closed: no more verdicts will come */
+    char apart[PMCTRACE__APART];
+
+    pmctrace__atomic roster_lock, text_lock, drain_lock, sample_lock, stop_lock;
+    uint32_t next_to_check, next_to_reuse, next_name; /* under roster_lock, as are the names */
+    pmctrace__thread_name *names;
+    char **texts; /* a hash table, under text_lock */
+    size_t text_count, text_capacity;
+    uint32_t next_to_drain;             /* under drain_lock */
+    struct pmctrace__mapping *mappings; /* under sample_lock, with the next line */
+    uint64_t scan_ns, scan_number, samples_read, samples_scanned;
+    pmctrace__atomic samples_written, final_ticks;
+    pmctrace__atomic refused[PMCTRACE_OFF + 1], events_lost, events_late, samples_given, samples_lost;
+    void (*at_free)(pmctrace *); /* the publisher's, with the next line; set under text_lock */
+    pmctrace__atomic provider;
+};
+
+static uint32_t pmctrace__thread_count(const pmctrace *tracer) {
+    return (uint32_t)pmctrace__load(&tracer->thread_count);
+}
+
+/* Writes the words up to END, and returns the record for the caller to finish. */
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__result_start(pmctrace__thread *thread, const pmctrace__open *open,
+                                                          uint64_t id, uint64_t tag, uint64_t items, uint64_t end) {
+    pmctrace__atomic *record = pmctrace__ring_claim(&thread->results, pmctrace__load_relaxed(&thread->ended));
+    pmctrace__store(record + PMCTRACE__ID, id);
+    pmctrace__store(record + PMCTRACE__PARENT, open->parent_id);
+    pmctrace__store(record + PMCTRACE__LABEL_AT, (uintptr_t)open->label);
+    pmctrace__store(record + PMCTRACE__TAG, tag);
+    pmctrace__store(record + PMCTRACE__ITEMS, items);
+    pmctrace__store(record + PMCTRACE__WHO, open->who);
+    pmctrace__store(record + PMCTRACE__START, open->start);
+    pmctrace__store(record + PMCTRACE__END, end);
+    return record;
+}
+
+/* Publishes the record and closes the bracket, which is the top one. */
+PMCTRACE__INLINE pmctrace_ticket pmctrace__result_finish(pmctrace__thread *thread, pmctrace__open *open,
+                                                         pmctrace__atomic *record) {
+    pmctrace_ticket ticket;
+    uint64_t n = pmctrace__load_relaxed(&thread->ended);
+    pmctrace__ring_seal(record, n);
+    pmctrace__store(&thread->ended, n + 1); /* after the seal: every record below `ended` has been whole */
+    pmctrace__store_relaxed(&open->id, 0);
+    thread->top--;
+    ticket.id = thread->first_ticket + (n << PMCTRACE__SLOT_BITS);
+    return ticket;
+}
+
+/* The thread's oldest result that is neither judged nor overwritten: its number, and its words in out. 0 if none. */
+static int pmctrace__first_pending(const pmctrace__thread *thread, uint64_t *n, uint64_t *out) {
+    uint64_t ended = pmctrace__load(&thread->ended);
+    for (*n = pmctrace__max(*n, pmctrace__load(&thread->judged)); *n < ended; ++*n) {
+        *n = pmctrace__ring_oldest(&thread->results, *n, ended);
+        if (pmctrace__ring_read(&thread->results, *n, out) == PMCTRACE_OK) return 1;
+    }
+    return 0;
+}
+
+/* One writer at a time: ETW's consumer, or on Linux the holder of the roster lock. */
+static void pmctrace__sample_push(pmctrace *tracer, uint64_t time_ns, uint64_t address, uint64_t thread_id) {
+    uint64_t n = pmctrace__load_relaxed(&tracer->samples_written);
+    pmctrace__atomic *record = pmctrace__ring_claim(&tracer->samples, n);
+    pmctrace__store(record + 1, time_ns);
+    pmctrace__store(record + 2, address);
+    pmctrace__store(record + 3, thread_id);
+    pmctrace__ring_seal(record, n);
+    pmctrace__store(&tracer->samples_written, n + 1);
+}
+
+/* ==== @modules ==== */
+/* Which program or library lay at an address, and when. A game that reloads its code puts new modules where old ones
+   were, so each is known only to within the scans around it. All of it runs under the sample lock. */
+
+typedef struct pmctrace__mapping {
+    struct pmctrace__mapping *next;
+    pmctrace_module module;
+    uint64_t low, high, bias, identity;
+    uint64_t from_ns, until_ns; /* not there before, and not there after */
+    uint64_t first_scan, last_scan;
+} pmctrace__mapping;
+
+/* Whether the scan under way has met a module that the one before it met too. */
+static int pmctrace__module_still_there(pmctrace *tracer, const pmctrace__mapping *met) {
+    for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
+        if (known->low == met->low && known->identity == met->identity && known->until_ns == UINT64_MAX)
+            return known->last_scan = tracer->scan_number, 1;
+    return 0;
+}
+
+static void pmctrace__module_add(pmctrace *tracer, const pmctrace__mapping *met, const char *path) {
+    size_t size = strlen(path) + 1;
+    pmctrace__mapping *mapping = (pmctrace__mapping *)pmctrace__allocate(sizeof *mapping + size);
+    if (!mapping) return;
+    *mapping = *met;
+    mapping->module.path = (const char *)memcpy(mapping + 1, path, size);
+    mapping->from_ns = tracer->scan_ns;
+    mapping->until_ns = UINT64_MAX;
+    mapping->first_scan = mapping->last_scan = tracer->scan_number;
+    mapping->next = tracer->mappings;
+    tracer->mappings = mapping;
+}
+
+/* `unloads` is how many modules the system says have gone since the last scan. If more went than are missed, one came
+   and went unseen, and it may have lain where a newcomer lies now. */
+static void pmctrace__module_scan_done(pmctrace *tracer, uint64_t began_ns, uint64_t unloads) {
+    uint64_t now = pmctrace__now_ns(&tracer->clock), missed = 0;
+    for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
+        if (known->last_scan != tracer->scan_number && known->until_ns == UINT64_MAX) known->until_ns = now, missed++;
+    for (pmctrace__mapping *known = tracer->mappings; known && unloads > missed; known = known->next)
+        if (known->first_scan == tracer->scan_number) known->from_ns = now;
+    tracer->scan_ns = began_ns;
+    tracer->scan_number++;
+}
+
+/* Turns the sample's address into a module and an offset, if exactly one module can have been there. */
+static void pmctrace__module_resolve(const pmctrace *tracer, pmctrace_sample *sample) {
+    const pmctrace__mapping *found = NULL;
+    sample->module = NULL;
+    for (const pmctrace__mapping *known = tracer->mappings; known; known = known->next) {
+        if (sample->offset < known->low || sample->offset >= known->high) continue;
+        if (sample->time_ns < known->from_ns || sample->time_ns > known->until_ns) continue;
+        if (found) return;
+        found = known;
+    }
+    if (found) sample->module = &found->module, sample->offset -= found->bias;
+}
+
+/* The next three sections use no OS, so that tests can run them anywhere. */
+#if defined(_WIN32) || defined(PMCTRACE__PORTABLE_ETW)
+
+/* ==== @attribution ==== */
+/* From per-CPU events to per-bracket counts, on ETW's consumer thread alone.
+
+   Events arrive in order within a CPU only. So a first stage follows each CPU (a lane) as its events come: who owns
+   it, and how far its counters have moved. What concerns one of our threads becomes a step on that thread's track.
+   Once the watermark says that nothing earlier is on its way, a second stage replays each track by time and keeps the
+   thread's running tally. A bracket is that tally at the SysCallEnter before its end marker, less the tally at the
+   SysCallExit after its begin marker. Whatever does not add up breaks the brackets open on that thread, and no more. */
+
+#define PMCTRACE__STEPS (1u << 18) /* two a marker and two a switch, for as long as results are held back */
+#define PMCTRACE__NOBODY 0xFFFFFFFFu
+
+/* The first three name their thread. The others are the lane's belief, which a lost switch may have left stale. */
+enum {
+    PMCTRACE__IN,
+    PMCTRACE__OUT,
+    PMCTRACE__MARK,
+    PMCTRACE__ENTER,
+    PMCTRACE__EXIT,
+    PMCTRACE__GONE,
+    PMCTRACE__NEITHER
+};
+enum { PMCTRACE__BROKEN = 1, PMCTRACE__FROZEN = 2, PMCTRACE__HAS_READING = 4 };
+enum {
+    PMCTRACE__MARK_END = 64,
+    PMCTRACE__MARK_NEXT = 128
+}; /* a mark: its number * NEXT, END, and the bracket's index */
+
+typedef struct pmctrace__step { /* followed by how far each counter has moved since the lane's last step */
+    uint64_t time, read_time;   /* a MARK may carry the reading of the SysCallEnter before it */
+    uint32_t next, mark, ticket;
+    uint16_t cpu;
+    uint8_t kind, flags;
+} pmctrace__step;
+
+typedef struct pmctrace__tally {
+    uint64_t time, away, switches, breaks, freezes, counts[PMCTRACE_MAX_COUNTERS];
+} pmctrace__tally;
+
+typedef struct pmctrace__track {
+    uint32_t thread_id, first, last, is_unsorted; /* its steps, as a list */
+    uint32_t cpu, after, next_mark, beginning;    /* where the replay stands; `after` is ENTER, MARK or NEITHER */
+    uint64_t latest, left_at, lost_until;
+    pmctrace__tally now, entered;
+    void *owner;
+    struct {
+        uint64_t marked_at;
+        pmctrace__tally tally;
+    } open[PMCTRACE_MAX_OPEN];
+} pmctrace__track;
+
+typedef struct pmctrace__lane {
+    pmctrace__track *track; /* the owner's, if that is one of ours */
+    uint32_t owner, events, earlier_events;
+    uint8_t flags;      /* for the next step */
+    uint8_t has_last;   /* last is a reading from this owner's time on the CPU */
+    uint8_t is_watched; /* the next system call event may be a marker's neighbour, so it gets a step */
+    uint8_t holds_enter;
+    uint64_t named_at, latest, read_time, last[PMCTRACE_MAX_COUNTERS], moved[PMCTRACE_MAX_COUNTERS];
+} pmctrace__lane;
+
+typedef struct pmctrace__seat {
+    uint32_t thread_id;
+    pmctrace__track *track;
+} pmctrace__seat;
+
+/* Gets the low 32 bits of a ticket's number. With OK or PARTIAL, span is the end's tally less the begin's, except that
+   span->time is the end's. */
+typedef void pmctrace__verdict_fn(void *owner, uint32_t ticket, pmctrace_status status, uint64_t start,
+                                  const pmctrace__tally *span);
+
+typedef struct pmctrace__attribution {
+    pmctrace__lane *lanes;
+    uint32_t lane_count, counter_count, must_move, seat_mask;
+    uint64_t watermark;   /* all before it has been replayed */
+    uint64_t lost_until;  /* a bracket that began by then and is not yet judged may have lost events */
+    uint64_t doubt_until; /* the same, but only if its thread left the CPU */
+    uint64_t second, late_events, worst_lateness, dropped_steps;
+    pmctrace__seat *seats; /* our threads by id: a hash table, at most a quarter full */
+    pmctrace__track **tracks;
+    uint32_t track_count, free_step, used_steps;
+    uint64_t *steps; /* a step is known by its offset in here, and 0 is none */
+    pmctrace__verdict_fn *verdict;
+} pmctrace__attribution;
+
+PMCTRACE__INLINE pmctrace__step *pmctrace__step_at(const pmctrace__attribution *a, uint32_t offset) {
+    return (pmctrace__step *)(void *)(a->steps + offset);
+}
+
+static void pmctrace__lanes_forget(pmctrace__attribution *a) {
+    memset(a->lanes, 0, a->lane_count * sizeof *a->lanes);
+    for (uint32_t i = 0; i < a->lane_count; i++) a->lanes[i].owner = PMCTRACE__NOBODY;
+}
+
+static void pmctrace__attribution_destroy(pmctrace__attribution *a) {
+    pmctrace__release(a->lanes);
+    pmctrace__release(a->seats);
+    pmctrace__release(a->tracks);
+    pmctrace__release(a->steps);
+}
+
+/* The caller has zeroed a, and set lane_count, counter_count, must_move, second (in ticks) and verdict. */
+static int pmctrace__attribution_create(pmctrace__attribution *a, uint32_t max_threads) {
+    uint32_t stride = (uint32_t)(sizeof(pmctrace__step) / sizeof(uint64_t)) + a->counter_count;
+    uint32_t steps = a->counter_count ? PMCTRACE__STEPS : 1; /* a session that only samples queues nothing */
+    for (a->seat_mask = 255; a->seat_mask < 4 * max_threads - 1;) a->seat_mask = 2 * a->seat_mask + 1;
+    a->lanes = (pmctrace__lane *)pmctrace__allocate(a->lane_count * sizeof *a->lanes);
+    a->seats = (pmctrace__seat *)pmctrace__allocate((a->seat_mask + 1) * sizeof *a->seats);
+    a->tracks = (pmctrace__track **)pmctrace__allocate(max_threads * sizeof(pmctrace__track *));
+    a->steps = (uint64_t *)pmctrace__allocate((size_t)(steps + 1) * stride * sizeof(uint64_t));
+    if (!a->lanes || !a->seats || !a->tracks || !a->steps) return 0;
+    pmctrace__lanes_forget(a);
+    for (uint32_t i = 1; i < steps; i++) pmctrace__step_at(a, i * stride)->next = (i + 1) * stride;
+    a->free_step = stride;
+    return 1;
+}
+
+PMCTRACE__INLINE pmctrace__seat *pmctrace__seat_of(const pmctrace__attribution *a, uint32_t thread_id) {
+    uint32_t at = thread_id * 0x9E3779B1u >> 18;
+    while (a->seats[at & a->seat_mask].track && a->seats[at & a->seat_mask].thread_id != thread_id) at++;
+    return &a->seats[at & a->seat_mask];
+}
+
+/* Our threads are given anew whenever they change: clear, then seat each. A track starts zeroed but for its owner. */
+static void pmctrace__seats_clear(pmctrace__attribution *a) {
+    memset(a->seats, 0, (a->seat_mask + 1) * sizeof *a->seats);
+    a->track_count = 0;
+}
+
+static void pmctrace__seat_track(pmctrace__attribution *a, pmctrace__track *track, uint32_t thread_id) {
+    pmctrace__seat *seat = pmctrace__seat_of(a, thread_id);
+    if (!track->now.breaks) track->now.breaks = 1, track->cpu = PMCTRACE__NOBODY, track->after = PMCTRACE__NEITHER;
+    seat->thread_id = track->thread_id = thread_id;
+    seat->track = a->tracks[a->track_count++] = track;
+}
+
+/* ---- first stage: lanes ---- */
+
+/* Whether a counter can have moved that far. A reset looks like a wrap, so a fall gets the tighter bound. The rates,
+   per nanosecond, are far above any CPU's. */
+static int pmctrace__is_possible(const pmctrace__attribution *a, uint64_t moved, int fell, uint64_t elapsed) {
+    double ns = (double)(elapsed + 1) * 1e9 / (double)a->second;
+    return fell ? ns < 4e9 && (double)moved <= 0x1000000 + 64 * ns : (double)moved <= 4294967296.0 + 512 * ns;
+}
+
+/* Counters are 48 bits wide, and Windows may or may not widen them: modulo 2^48 suits both. */
+PMCTRACE__INLINE void pmctrace__lane_read(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
+                                          const uint8_t *reading) {
+    uint64_t elapsed = time > lane->read_time ? time - lane->read_time : 0;
+    if (lane->has_last && elapsed > 3600 * a->second) lane->flags |= PMCTRACE__BROKEN; /* room for a whole wrap */
+    for (uint32_t i = 0; i < a->counter_count; i++) {
+        uint64_t value, last = lane->last[i];
+        memcpy(&value, reading + i * sizeof value, sizeof value);
+        lane->last[i] = value;
+        if (!lane->has_last) continue;
+        uint64_t moved = (value - last) & 0xFFFFFFFFFFFFu;
+        lane->moved[i] += moved;
+        if (!PMCTRACE__RARELY(moved > 0x1000000 || !moved)) continue;
+        if (!moved && (a->must_move >> i & 1)) lane->flags |= PMCTRACE__FROZEN;
+        if (moved && !pmctrace__is_possible(a, moved, value < last, elapsed)) lane->flags |= PMCTRACE__BROKEN;
+    }
+    lane->has_last = 1;
+    lane->read_time = time;
+}
+
+/* Adds a step to the track, with all that the lane has gathered. NULL if it is too late for that, or there is no room. */
+static pmctrace__step *pmctrace__lane_step(pmctrace__attribution *a, pmctrace__lane *lane, pmctrace__track *track,
+                                           uint64_t time, int kind, int flags) {
+    uint32_t offset = a->free_step;
+    time = lane->latest = pmctrace__max(time, lane->latest); /* so that sorting never reorders one CPU's events */
+    flags |= lane->flags;
+    lane->flags = lane->holds_enter = 0;
+    if (PMCTRACE__RARELY(!offset || time < a->watermark)) {
+        a->dropped_steps += !offset;
+        track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));
+        memset(lane->moved, 0, sizeof lane->moved);
+        return NULL;
+    }
+    pmctrace__step *step = pmctrace__step_at(a, offset);
+    a->free_step = step->next;
+    a->used_steps++;
+    PMCTRACE__PREFETCH(pmctrace__step_at(a, a->free_step));
+    step->time = time;
+    step->read_time = lane->read_time;
+    step->next = 0;
+    step->cpu = (uint16_t)(lane - a->lanes);
+    step->kind = (uint8_t)kind;
+    step->flags = (uint8_t)flags;
+    for (uint32_t i = 0; i < a->counter_count; i++) ((uint64_t *)(step + 1))[i] = lane->moved[i];
+    memset(lane->moved, 0, sizeof lane->moved);
+    if (track->first) pmctrace__step_at(a, track->last)->next = offset;
+    else track->first = offset;
+    track->last = offset;
+    track->is_unsorted |= time < track->latest;
+    track->latest = pmctrace__max(time, track->latest);
+    return step;
+}
+
+/* An event names an owner other than the lane's, so switches are missing and the stale owner must get nothing more.
+   Unless known loss explains it, any thread may have run here unseen. */
+static void pmctrace__lane_mismatch(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t named) {
+    if (lane->track) pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__GONE, 0);
+    if (lane->owner != PMCTRACE__NOBODY && lane->owner != named && lane->named_at > a->lost_until)
+        a->doubt_until = pmctrace__max(a->doubt_until, time);
+    lane->track = NULL;
+    lane->owner = PMCTRACE__NOBODY;
+    lane->has_last = lane->holds_enter = 0;
+}
+
+/* Only a marker's neighbours matter, since Enter and Exit are not reliably paired. An Enter is held in the lane in case
+   a marker or a switch comes next, so a thread's ordinary system calls take no steps. reading may be NULL. */
+static void pmctrace__on_system_call(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, int kind,
+                                     const uint8_t *reading) {
+    if (reading) pmctrace__lane_read(a, lane, time, reading);
+    lane->holds_enter = kind == PMCTRACE__ENTER && reading;
+    if (!lane->is_watched) return;
+    lane->is_watched = lane->holds_enter; /* whatever follows an Enter's step has to cancel it */
+    pmctrace__lane_step(a, lane, lane->track, time, kind, reading ? PMCTRACE__HAS_READING : 0);
+}
+
+static void pmctrace__on_switch_out(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t thread_id,
+                                    const uint8_t *reading) {
+    if (lane->owner != thread_id || !lane->track || lane->track->thread_id != thread_id) {
+        pmctrace__lane_mismatch(a, lane, time, thread_id);
+        pmctrace__track *track = pmctrace__seat_of(a, thread_id)->track;
+        if (track) pmctrace__lane_step(a, lane, track, time, PMCTRACE__OUT, PMCTRACE__BROKEN);
+        return;
+    }
+    if (lane->holds_enter) pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__ENTER, PMCTRACE__HAS_READING);
+    if (reading) pmctrace__lane_read(a, lane, time, reading);
+    pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__OUT, reading ? 0 : PMCTRACE__BROKEN);
+}
+
+/* Returns whether the new owner is ours, in which case pmctrace__on_switch_in must follow. */
+PMCTRACE__INLINE int pmctrace__lane_take(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
+                                         uint32_t thread_id) {
+    lane->owner = thread_id;
+    lane->named_at = time;
+    lane->track = pmctrace__seat_of(a, thread_id)->track;
+    return lane->track != NULL;
+}
+
+static void pmctrace__on_switch_in(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
+                                   const uint8_t *reading) {
+    lane->has_last = 0;
+    lane->is_watched = 1;
+    if (reading) pmctrace__lane_read(a, lane, time, reading);
+    pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__IN, reading ? 0 : PMCTRACE__BROKEN);
+}
+
+static void pmctrace__on_marker(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t thread_id,
+                                uint32_t mark, uint32_t ticket) {
+    int flags = lane->holds_enter ? PMCTRACE__HAS_READING : 0;
+    if (PMCTRACE__RARELY(lane->owner != thread_id || !lane->track || lane->track->thread_id != thread_id)) {
+        pmctrace__lane_mismatch(a, lane, time, thread_id); /* or the thread came in before it was ours */
+        flags = PMCTRACE__BROKEN;
+        if (!pmctrace__lane_take(a, lane, time, thread_id)) return;
+    }
+    pmctrace__step *step = pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__MARK, flags);
+    if (step) step->mark = mark, step->ticket = ticket;
+    lane->is_watched = 1;
+}
+
+/* ---- second stage: tracks ---- */
+
+static uint32_t pmctrace__steps_merge(const pmctrace__attribution *a, uint32_t earlier, uint32_t later) {
+    uint32_t first = 0, *link = &first;
+    while (earlier && later) {
+        uint32_t *from = pmctrace__step_at(a, later)->time < pmctrace__step_at(a, earlier)->time ? &later : &earlier;
+        *link = *from;
+        link = &pmctrace__step_at(a, *from)->next;
+        *from = *link;
+    }
+    *link = earlier | later;
+    return first;
+}
+
+/* A stable merge of the runs that are already in order, of which there is about one for each buffer. */
+static void pmctrace__track_sort(const pmctrace__attribution *a, pmctrace__track *track) {
+    uint32_t merged[20] = {0}, run; /* merged[i] holds 2^i runs */
+    while ((run = track->first) != 0) {
+        pmctrace__step *step = pmctrace__step_at(a, run);
+        while (step->next && pmctrace__step_at(a, step->next)->time >= step->time)
+            step = pmctrace__step_at(a, step->next);
+        if (step->time == track->latest) track->last = (uint32_t)((uint64_t *)(void *)step - a->steps);
+        track->first = step->next;
+        step->next = 0;
+        size_t i = 0;
+        for (; merged[i]; merged[i++] = 0) run = pmctrace__steps_merge(a, merged[i], run);
+        merged[i] = run;
+    }
+    for (size_t i = 0; i < PMCTRACE__COUNT(merged); i++)
+        track->first = pmctrace__steps_merge(a, merged[i], track->first);
+    track->is_unsorted = 0;
+}
+
+/* Which step of the first tick comes next. A thread finishes with the CPU that it is on, so a switch-out precedes the
+   switch-in of the same tick; from off the CPU, a stay that ends within the tick precedes one that lasts. */
+static uint32_t *pmctrace__track_pick(const pmctrace__attribution *a, pmctrace__track *track) {
+    uint64_t time = pmctrace__step_at(a, track->first)->time;
+    uint32_t cpu = track->cpu, *link;
+    int seen = 0, is_ambiguous = 0, has_calls = 0;
+    for (link = &track->first; track->cpu == PMCTRACE__NOBODY && *link && seen++ < 64;) {
+        pmctrace__step *step = pmctrace__step_at(a, *link);
+        if (step->time != time) break;
+        if (step->kind == PMCTRACE__OUT && cpu == PMCTRACE__NOBODY) cpu = step->cpu;
+        is_ambiguous |= step->kind == PMCTRACE__OUT && step->cpu != cpu;
+        has_calls |= step->kind > PMCTRACE__OUT;
+        link = &step->next;
+    }
+    /* Nothing tells the order of two whole stays in one tick, which matters only if there is more in it than switches. */
+    if ((is_ambiguous && has_calls) || seen > 64) track->lost_until = pmctrace__max(track->lost_until, time);
+    seen = 0;
+    for (link = &track->first; *link && seen++ < 64; link = &pmctrace__step_at(a, *link)->next) {
+        if (pmctrace__step_at(a, *link)->time != time) break;
+        if (pmctrace__step_at(a, *link)->cpu == cpu) return link;
+    }
+    return &track->first;
+}
+
+static void pmctrace__track_break(pmctrace__track *track) {
+    track->now.breaks++;
+    track->after = PMCTRACE__NEITHER;
+}
+
+static void pmctrace__track_enter(pmctrace__track *track, const pmctrace__step *step) {
+    if (track->after == PMCTRACE__MARK) pmctrace__track_break(track); /* the marker's Exit never came */
+    track->entered = track->now;
+    track->entered.time = step->read_time;
+    track->after = step->flags & PMCTRACE__HAS_READING ? PMCTRACE__ENTER : PMCTRACE__NEITHER;
+}
+
+static void pmctrace__track_exit(pmctrace__track *track, const pmctrace__step *step) {
+    if (track->after == PMCTRACE__MARK && !(step->flags & PMCTRACE__HAS_READING)) pmctrace__track_break(track);
+    if (track->after == PMCTRACE__MARK) {
+        memcpy(track->now.counts, track->entered.counts, sizeof track->now.counts); /* a marker's cost is nobody's */
+        track->now.time = step->time;
+        if (track->beginning < PMCTRACE_MAX_OPEN) track->open[track->beginning].tally = track->now;
+    }
+    track->after = PMCTRACE__NEITHER;
+}
+
+static void pmctrace__track_mark(const pmctrace__attribution *a, pmctrace__track *track, const pmctrace__step *step) {
+    uint32_t index = step->mark % PMCTRACE_MAX_OPEN, number = step->mark & ~(uint32_t)(PMCTRACE__MARK_NEXT - 1);
+    pmctrace__tally *begin = &track->open[index].tally;
+    if (step->flags & PMCTRACE__HAS_READING) pmctrace__track_enter(track, step);
+    /* A skipped number is a marker that failed or was lost, whose cost is now in the enclosing brackets. */
+    if (track->after != PMCTRACE__ENTER || number != track->next_mark) pmctrace__track_break(track);
+    track->next_mark = number + PMCTRACE__MARK_NEXT;
+    track->after = PMCTRACE__MARK;
+    track->beginning = step->mark & PMCTRACE__MARK_END ? PMCTRACE_MAX_OPEN : index;
+    if (step->mark & PMCTRACE__MARK_END) {
+        pmctrace__tally span = track->entered;
+        uint64_t marked_at = track->open[index].marked_at;
+        pmctrace_status status = span.freezes == begin->freezes ? PMCTRACE_OK : PMCTRACE_PARTIAL;
+        span.away -= begin->away;
+        span.switches -= begin->switches;
+        for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) span.counts[i] -= begin->counts[i];
+        if (begin->breaks != track->now.breaks || marked_at <= pmctrace__max(a->lost_until, track->lost_until) ||
+            (span.switches && marked_at <= a->doubt_until))
+            status = PMCTRACE_LOST;
+        a->verdict(track->owner, step->ticket, status, begin->time, &span);
+    }
+    track->open[index].marked_at = step->time;
+    begin->breaks = 0; /* matches nothing, until the Exit after a begin marker fills the tally in */
+}
+
+static void pmctrace__track_apply(const pmctrace__attribution *a, pmctrace__track *track, const pmctrace__step *step) {
+    if (step->cpu != track->cpu && step->kind >= PMCTRACE__ENTER) return; /* a stale lane: charged to nobody */
+    if (track->cpu != (step->kind == PMCTRACE__IN ? PMCTRACE__NOBODY : step->cpu) || (step->flags & PMCTRACE__BROKEN))
+        pmctrace__track_break(track);
+    track->cpu = step->cpu;
+    track->now.freezes += (step->flags & PMCTRACE__FROZEN) != 0;
+    for (uint32_t i = 0; i < a->counter_count; i++) track->now.counts[i] += ((const uint64_t *)(step + 1))[i];
+    switch (step->kind) {
+    case PMCTRACE__IN: track->now.away += step->time - track->left_at; break;
+    case PMCTRACE__OUT: track->cpu = PMCTRACE__NOBODY, track->left_at = step->time, track->now.switches++; break;
+    case PMCTRACE__MARK: pmctrace__track_mark(a, track, step); break;
+    case PMCTRACE__ENTER: pmctrace__track_enter(track, step); break;
+    case PMCTRACE__EXIT: pmctrace__track_exit(track, step); break;
+    default: track->cpu = PMCTRACE__NOBODY, pmctrace__track_break(track); break;
+    }
+}
+
+/* Replays all that is earlier than the watermark, giving a verdict for each end marker in it. */
+static void pmctrace__replay(pmctrace__attribution *a, uint64_t watermark) {
+    a->watermark = pmctrace__max(a->watermark, watermark);
+    for (uint32_t i = 0; i < a->track_count; i++) {
+        pmctrace__track *track = a->tracks[i];
+        if (track->is_unsorted) pmctrace__track_sort(a, track);
+        while (track->first && pmctrace__step_at(a, track->first)->time < a->watermark) {
+            uint32_t *link = &track->first;
+            if (pmctrace__step_at(a, *link)->cpu != track->cpu) link = pmctrace__track_pick(a, track);
+            uint32_t offset = *link;
+            pmctrace__step *step = pmctrace__step_at(a, offset);
+            *link = step->next;
+            PMCTRACE__PREFETCH(pmctrace__step_at(a, step->next));
+            pmctrace__track_apply(a, track, step);
+            step->next = a->free_step;
+            a->free_step = offset;
+            a->used_steps--;
+        }
+    }
+}
+
+/* ==== @watermark ==== */
+/* How far it is safe to replay. The evidence is heartbeats: markers that the pacer thread writes before each FLUSH, and
+   that come back through the same buffers as everything else. The wall clock is no evidence, since a stalled consumer
+   falls behind it. The one assumption is that a buffer comes at most one flush late. */
+
+typedef struct pmctrace__heartbeat { /* all in ticks */
+    uint64_t written;
+    uint64_t flushed; /* two FLUSH calls have begun after this time, and returned success */
+    uint64_t echoed;  /* `written` of the latest heartbeat that had come back by then */
+} pmctrace__heartbeat;
+
+typedef struct pmctrace__delivery {
+    uint64_t hold, held;            /* extra hold-back since events came late; and as of the current watermark */
+    uint64_t round_written;         /* the last heartbeat that was written after the one before it came back */
+    uint32_t round_cpu, round_took; /* where it was, and whether it came back promptly */
+    uint32_t prompt_rounds;
+} pmctrace__delivery;
+
+#define PMCTRACE__BUFFER_KB 256
+#define PMCTRACE__PROOF_ROUNDS 4
+
+/* FLUSH may succeed and do nothing. It is believed once several heartbeats in a row have each come back promptly, in
+   buffers of their own that cannot have been full: no event of this session takes more than 128 bytes. */
+static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__attribution *a,
+                                     const pmctrace__heartbeat *beat, uint32_t cpu, uint64_t now) {
+    if (delivery->prompt_rounds >= PMCTRACE__PROOF_ROUNDS || beat->echoed < delivery->round_written) return;
+    const pmctrace__lane *lane = &a->lanes[delivery->round_cpu];
+    int was_part_filled = lane->earlier_events + lane->events < PMCTRACE__BUFFER_KB * 1024 / 128;
+    delivery->prompt_rounds = delivery->round_took && was_part_filled ? delivery->prompt_rounds + 1 : 0;
+    delivery->round_written = beat->written;
+    delivery->round_cpu = cpu;
+    delivery->round_took = now - beat->written < a->second / 10;
+    for (uint32_t i = 0; i < a->lane_count; i++)
+        a->lanes[i].earlier_events = a->lanes[i].events, a->lanes[i].events = 0;
+}
+
+/* The watermark that a heartbeat's arrival allows. */
+static uint64_t pmctrace__delivery_advance(pmctrace__delivery *delivery, pmctrace__attribution *a,
+                                           const pmctrace__heartbeat *beat, uint32_t cpu, uint64_t now) {
+    /* With no help from FLUSH, ETW hands over every buffer once a second. */
+    uint64_t safe = beat->written - pmctrace__min(beat->written, a->second * 9 / 4);
+    pmctrace__delivery_prove(delivery, a, beat, cpu, now);
+    if (delivery->prompt_rounds >= PMCTRACE__PROOF_ROUNDS) {
+        /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, and must not overflow for that. */
+        int is_crowded = a->used_steps > PMCTRACE__STEPS / 2;
+        safe = pmctrace__max(safe, is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed));
+    }
+    if (a->worst_lateness) {
+        uint64_t wanted = delivery->held + 2 * pmctrace__min(a->worst_lateness, 4 * a->second) + a->second / 50;
+        delivery->hold = pmctrace__max(delivery->hold, pmctrace__min(wanted, 4 * a->second));
+        a->worst_lateness = 0;
+    }
+    safe -= pmctrace__min(safe, delivery->hold);
+    if (safe > a->watermark) delivery->held = delivery->hold;
+    return safe;
+}
+
+/* ==== @etw-events ==== */
+/* Decodes one event. Every system call and switch on the machine passes here, so those of other programs leave early.
+   Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
+
+typedef struct pmctrace__event_item { /* EVENT_HEADER_EXTENDED_DATA_ITEM */
+    uint16_t reserved, type, linkage, size;
+    uint64_t address;
+} pmctrace__event_item;
+
+typedef struct pmctrace__event { /* EVENT_RECORD */
+    uint16_t size, header_type, flags, property;
+    uint32_t thread_id, process_id;
+    uint64_t time, provider[2];
+    uint8_t id_to_level[5], opcode, task[2];
+    uint64_t keyword, cpu_time, activity[2];
+    uint16_t cpu, logger, item_count, data_size;
+    const pmctrace__event_item *items;
+    const uint8_t *data;
+    void *context;
+} pmctrace__event;
+
+/* GUIDs, as they lie in memory. */
+static const uint64_t pmctrace__thread_events[2] = {0x11D0FE053D6FA8D1u, 0x7CBAD74FC000DA9Du};
+static const uint64_t pmctrace__perfinfo_events[2] = {0x4DA6137ECE1DBFB4u, 0xBC2C10AA593FB087u};
+static const uint64_t pmctrace__loss_events[2] = {0x4DE94BC66A399AE0u, 0x7E7E94F857360B87u};
+static const uint64_t pmctrace__marker_events[2] = {0x4B1F62D8A7C3509Eu, 0x35E1C97A08D4B6A2u};
+enum { PMCTRACE__OP_BRACKET = 10, PMCTRACE__OP_HEARTBEAT = 11, PMCTRACE__OP_SAMPLE = 46, PMCTRACE__OP_CORRUPTION = 49 };
+enum { PMCTRACE__OP_SWITCH = 36, PMCTRACE__OP_ENTER = 51, PMCTRACE__OP_EXIT = 52 };
+
+typedef struct pmctrace__bracket_marker {
+    uint32_t mark, ticket;
+} pmctrace__bracket_marker;
+
+/* What the self-check has seen: three kinds of event, the same with counters on them, and the counters that moved. */
+enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4 };
+enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
+
+typedef struct pmctrace__decoder {
+    pmctrace__attribution attribution;
+    uint64_t nonce; /* leads each marker, so that nobody else's passes for ours */
+    uint32_t process_id;
+    uint32_t is_checking, findings; /* the self-check looks at events from checking_from on */
+    uint64_t checking_from;
+    uint32_t cpu, sample_thread; /* these three lines describe the event just decoded */
+    pmctrace__heartbeat beat;
+    uint64_t sample_address;
+} pmctrace__decoder;
+
+typedef enum { PMCTRACE__HANDLED, PMCTRACE__GOT_HEARTBEAT, PMCTRACE__GOT_SAMPLE, PMCTRACE__GOT_LOSS } pmctrace__decoded;
+
+PMCTRACE__INLINE int pmctrace__is_from(const pmctrace__event *event, const uint64_t provider[2]) {
+    return event->provider[0] == provider[0] && event->provider[1] == provider[1];
+}
+
+/* The event's counters, or NULL unless it has exactly ours. */
+PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__event *event, uint32_t counter_count) {
+    for (uint32_t i = 0; event->items && i < event->item_count; i++)
+        if (event->items[i].type == 8 && event->items[i].size == counter_count * sizeof(uint64_t))
+            return (const uint8_t *)(uintptr_t)event->items[i].address;
+    return NULL;
+}
+
+/* The event's CPU, or NULL if that is beyond the table, which counts as loss. Anybody's late event is a warning. */
+PMCTRACE__INLINE pmctrace__lane *pmctrace__lane_of(pmctrace__attribution *a, const pmctrace__event *event) {
+    uint32_t cpu = event->flags & 0x200 ? event->cpu : event->cpu & 0xFFu;
+    if (PMCTRACE__RARELY(event->time < a->watermark)) {
+        a->late_events++;
+        a->worst_lateness = pmctrace__max(a->worst_lateness, a->watermark - event->time);
+    }
+    if (PMCTRACE__RARELY(cpu >= a->lane_count)) return NULL;
+    a->lanes[cpu].events++;
+    return &a->lanes[cpu];
+}
+
+/* No thread is ours during the self-check, so it can borrow the lane's last reading. */
+static void pmctrace__observe(pmctrace__decoder *decoder, const pmctrace__event *event, pmctrace__lane *lane,
+                              uint32_t kind) {
+    uint32_t counter_count = decoder->attribution.counter_count;
+    const uint8_t *reading = pmctrace__reading_of(event, counter_count);
+    if (event->time < decoder->checking_from || lane->track) return;
+    decoder->findings |= reading ? kind | kind << PMCTRACE__COUNTED_SHIFT : kind;
+    for (uint32_t i = 0; reading && lane->has_last && i < counter_count; i++)
+        if (memcmp(&lane->last[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
+            decoder->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
+    if (reading) memcpy(lane->last, reading, counter_count * sizeof(uint64_t)), lane->has_last = 1;
+}
+
+/* The payload is 24 or 28 bytes, by version. The first eight never change. */
+static void pmctrace__decode_switch(pmctrace__attribution *a, const pmctrace__event *event, pmctrace__lane *lane) {
+    uint32_t ids[2]; /* new, old */
+    if (PMCTRACE__RARELY(event->data_size < sizeof ids || !event->data)) {
+        pmctrace__lane_mismatch(a, lane, event->time, PMCTRACE__NOBODY);
+        a->doubt_until = pmctrace__max(a->doubt_until, event->time);
+        return;
+    }
+    memcpy(ids, event->data, sizeof ids);
+    if (lane->track || lane->owner != ids[1])
+        pmctrace__on_switch_out(a, lane, event->time, ids[1], pmctrace__reading_of(event, a->counter_count));
+    if (pmctrace__lane_take(a, lane, event->time, ids[0]))
+        pmctrace__on_switch_in(a, lane, event->time, pmctrace__reading_of(event, a->counter_count));
+}
+
+static pmctrace__decoded pmctrace__decode_marker(pmctrace__decoder *decoder, const pmctrace__event *event) {
+    pmctrace__attribution *a = &decoder->attribution;
+    pmctrace__bracket_marker marker;
+    size_t size = event->opcode == PMCTRACE__OP_BRACKET ? sizeof marker : sizeof decoder->beat;
+    if (event->process_id != decoder->process_id || !event->data || event->data_size < sizeof decoder->nonce + size ||
+        memcmp(event->data, &decoder->nonce, sizeof decoder->nonce) != 0)
+        return PMCTRACE__HANDLED;
+    pmctrace__lane *lane = pmctrace__lane_of(a, event);
+    if (!lane) return PMCTRACE__GOT_LOSS;
+    if (event->opcode == PMCTRACE__OP_BRACKET) {
+        memcpy(&marker, event->data + sizeof decoder->nonce, sizeof marker);
+        pmctrace__on_marker(a, lane, event->time, event->thread_id, marker.mark, marker.ticket);
+        return PMCTRACE__HANDLED;
+    }
+    memcpy(&decoder->beat, event->data + sizeof decoder->nonce, sizeof decoder->beat);
+    decoder->cpu = (uint32_t)(lane - a->lanes);
+    return event->opcode == PMCTRACE__OP_HEARTBEAT ? PMCTRACE__GOT_HEARTBEAT : PMCTRACE__HANDLED;
+}
+
+/* A sample names its own thread, which near a switch need not be the lane's owner. The address is as wide as the
+   kernel's, not as this program's. */
+static pmctrace__decoded pmctrace__decode_sample(pmctrace__decoder *decoder, const pmctrace__event *event) {
+    size_t width = event->flags & 0x20 ? 4 : 8;
+    pmctrace__lane_of(&decoder->attribution, event);
+    if (event->data_size < width + sizeof(uint32_t) || !event->data) return PMCTRACE__HANDLED;
+    decoder->sample_address = 0;
+    memcpy(&decoder->sample_address, event->data, width);
+    memcpy(&decoder->sample_thread, event->data + width, sizeof(uint32_t));
+    return pmctrace__seat_of(&decoder->attribution, decoder->sample_thread)->track ? PMCTRACE__GOT_SAMPLE
+                                                                                   : PMCTRACE__HANDLED;
+}
+
+PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__decoder *decoder, const pmctrace__event *event) {
+    pmctrace__attribution *a = &decoder->attribution;
+    int opcode = event->opcode, is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
+    if (is_perfinfo && (opcode == PMCTRACE__OP_ENTER || opcode == PMCTRACE__OP_EXIT)) {
+        pmctrace__lane *lane = pmctrace__lane_of(a, event);
+        if (!lane) return PMCTRACE__GOT_LOSS;
+        if (lane->track)
+            pmctrace__on_system_call(a, lane, event->time, PMCTRACE__ENTER + (opcode == PMCTRACE__OP_EXIT),
+                                     pmctrace__reading_of(event, a->counter_count));
+        else if (PMCTRACE__RARELY(decoder->is_checking))
+            pmctrace__observe(decoder, event, lane,
+                              opcode == PMCTRACE__OP_EXIT ? PMCTRACE__SAW_EXIT : PMCTRACE__SAW_ENTER);
+        return PMCTRACE__HANDLED;
+    }
+    if (opcode == PMCTRACE__OP_SWITCH && pmctrace__is_from(event, pmctrace__thread_events)) {
+        pmctrace__lane *lane = pmctrace__lane_of(a, event);
+        if (!lane) return PMCTRACE__GOT_LOSS;
+        if (PMCTRACE__RARELY(decoder->is_checking)) pmctrace__observe(decoder, event, lane, PMCTRACE__SAW_SWITCH);
+        pmctrace__decode_switch(a, event, lane);
+        return PMCTRACE__HANDLED;
+    }
+    if (pmctrace__is_from(event, pmctrace__marker_events)) return pmctrace__decode_marker(decoder, event);
+    if (is_perfinfo && opcode == PMCTRACE__OP_SAMPLE) return pmctrace__decode_sample(decoder, event);
+    if (is_perfinfo && opcode == PMCTRACE__OP_CORRUPTION) return PMCTRACE__GOT_LOSS;
+    return pmctrace__is_from(event, pmctrace__loss_events) ? PMCTRACE__GOT_LOSS : PMCTRACE__HANDLED;
+}
+
+#endif /* the OS-free part of the ETW back end */
+
+#ifdef _WIN32
+
+/* ==== @etw-sources ==== */
+/* From counter names to Windows' profile sources, adding custom ones for raw events. */
+
+#define PMCTRACE__RAW_PREFIX "pmctrace_" /* the event follows, so a name left by a crash cannot mean anything else */
+enum {
+    PMCTRACE__INFO_INTERVAL = 5,
+    PMCTRACE__INFO_SOURCES = 7,
+    PMCTRACE__INFO_EVENTS = 8,
+    PMCTRACE__INFO_COUNTERS = 9
+};
+
+/* For the few functions that old systems or import libraries lack. Cast the result to the function's type. */
+typedef void (*pmctrace__any_fn)(void);
+static pmctrace__any_fn pmctrace__look_up(const wchar_t *library, const char *name) {
+    HMODULE module = GetModuleHandleW(library);
+    return module ? (pmctrace__any_fn)GetProcAddress(module, name) : NULL;
+}
+
+static ULONG pmctrace__query_system(int info, void *out, ULONG size, ULONG *needed) {
+    typedef ULONG(WINAPI * query_fn)(TRACEHANDLE, int, void *, ULONG, ULONG *);
+    query_fn query = (query_fn)pmctrace__look_up(L"advapi32.dll", "TraceQueryInformation");
+    return query ? query(0, info, out, size, needed) : ERROR_CALL_NOT_IMPLEMENTED;
+}
+
+static const char *pmctrace__registry_text(const char *key, const char *value, char out[128]) {
+    DWORD size = 128;
+    if (RegGetValueA(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, NULL, out, &size) != 0) out[0] = 0;
+    return out;
+}
+
+static uint32_t pmctrace__number_after(const char *text, const char *word) {
+    const char *at = strstr(text, word);
+    return at ? (uint32_t)strtoul(at + strlen(word), NULL, 10) : 0;
+}
+
+enum { PMCTRACE__OTHER_CPU, PMCTRACE__INTEL, PMCTRACE__AMD, PMCTRACE__ARM };
+typedef struct pmctrace__machine {
+    uint32_t vendor, family, model, build;
+    char cpu_name[128];
+    uint8_t *sources; /* PROFILE_SOURCE_INFO entries */
+    ULONG sources_size, query_code;
+} pmctrace__machine;
+
+static void pmctrace__machine_list_sources(pmctrace__machine *machine) {
+    ULONG size = 0, code = pmctrace__query_system(PMCTRACE__INFO_SOURCES, NULL, 0, &size);
+    machine->sources_size = 0;
+    for (int attempt = 0; attempt < 4 && size && size < (1u << 24); attempt++) { /* the list may grow between calls */
+        if (code && code != ERROR_BAD_LENGTH && code != ERROR_INSUFFICIENT_BUFFER && code != ERROR_MORE_DATA) break;
+        ULONG room = size;
+        pmctrace__release(machine->sources);
+        machine->sources = (uint8_t *)pmctrace__allocate(room);
+        code = machine->sources ? pmctrace__query_system(PMCTRACE__INFO_SOURCES, machine->sources, room, &size)
+                                : ERROR_OUTOFMEMORY;
+        if (code) continue;
+        machine->sources_size = room;
+        break;
+    }
+    machine->query_code = code;
+}
+
+/* The registry tells the real CPU even to an x64 program emulated on Arm, which CPUID does not. */
+static void pmctrace__machine_identify(pmctrace__machine *machine) {
+    static const char cpu_key[] = "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0";
+    char text[128];
+    memset(machine, 0, sizeof *machine);
+    pmctrace__registry_text(cpu_key, "ProcessorNameString", machine->cpu_name);
+    pmctrace__registry_text(cpu_key, "VendorIdentifier", text);
+    if (strcmp(text, "GenuineIntel") == 0) machine->vendor = PMCTRACE__INTEL;
+    if (strcmp(text, "AuthenticAMD") == 0) machine->vendor = PMCTRACE__AMD;
+    if (strncmp(pmctrace__registry_text(cpu_key, "Identifier", text), "ARM", 3) == 0) machine->vendor = PMCTRACE__ARM;
+    machine->family = pmctrace__number_after(text, "Family ");
+    machine->model = pmctrace__number_after(text, "Model ");
+    pmctrace__registry_text("SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion", "CurrentBuildNumber", text);
+    machine->build = pmctrace__number_after(text, "");
+}
+
+/* Walks the sources that count events, from *at = 0. An entry is the offset of the next, the id, and from byte 24 a
+   UTF-16 name. The last one, whose offset is 0, is still an entry. */
+static int pmctrace__next_source(const pmctrace__machine *machine, uint64_t *at, char name[PMCTRACE_MAX_NAME],
+                                 ULONG *id) {
+    while (*at + 26 <= machine->sources_size) {
+        const uint8_t *entry = machine->sources + *at;
+        uint32_t next, size = 0;
+        for (; size < PMCTRACE_MAX_NAME - 1 && *at + 26 + 2 * (uint64_t)size <= machine->sources_size; size++) {
+            const uint8_t *letter = entry + 24 + 2 * (size_t)size;
+            if (!letter[0] && !letter[1]) break;
+            name[size] = letter[1] || letter[0] <= ' ' || letter[0] > '~' ? '_' : (char)letter[0];
+        }
+        name[size] = 0;
+        memcpy(&next, entry, sizeof next);
+        memcpy(id, entry + 4, sizeof *id);
+        *at = next ? *at + next : machine->sources_size;
+        if (*id && size && strcmp(name, "TimerFixed") != 0) return 1;
+    }
+    return 0;
+}
+
+/* The id of a source, or 0. The name takes the machine's spelling. */
+static ULONG pmctrace__find_source(const pmctrace__machine *machine, char name[PMCTRACE_MAX_NAME]) {
+    char listed[PMCTRACE_MAX_NAME];
+    ULONG id;
+    for (uint64_t at = 0; pmctrace__next_source(machine, &at, listed, &id);)
+        if (pmctrace__respell(name, listed)) return id;
+    return 0;
+}
+
+static int pmctrace__has_sources(const pmctrace__machine *machine, pmctrace_error *error) {
+    char name[PMCTRACE_MAX_NAME];
+    uint64_t at = 0;
+    ULONG id;
+    if (pmctrace__next_source(machine, &at, name, &id)) return 1;
+    if (machine->query_code == ERROR_OUTOFMEMORY) return pmctrace__out_of_memory(error);
+    if (machine->query_code)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, machine->query_code,
+                              "ETW cannot list counters on this system (error %u). Use Windows 10 version 1903 or "
+                              "later, or add \"| none\" to measure time alone.",
+                              (unsigned)machine->query_code);
+    return pmctrace__fail(
+        error, PMCTRACE_NO_COUNTERS, 0,
+        "Windows lists no hardware counter, as in most virtual machines. Run on real hardware, turn on "
+        "the virtual PMU (Hyper-V: Set-VMProcessor NAME -Perfmon @(\"pmu\")), or add \"| none\".");
+}
+
+/* The raw event for a portable name, or 0. Windows counts whatever code it is given, so this holds only those that the
+   architecture or the model's manual fixes. Hybrid Intel CPUs get the first kind alone: their cores disagree. */
+static uint32_t pmctrace__certain_event(const pmctrace__machine *machine, int twin) {
+    static const uint16_t intel[5] = {0x3c, 0xc0, 0xc4, 0xc5, 0x412e};
+    static const uint16_t zen[9] = {0x76, 0xc0, 0xc2, 0xc3, 0x0964, 0xc860, 0x81, 0xf045, 0xff85};
+    static const uint16_t arm[9] = {0x11, 0x08, 0, 0x10, 0x03, 0x03};
+    static const struct {
+        const char *models;
+        uint16_t events[4];
+    } intel_cores[] = {
+        {"\x3c\x3f\x45\x46", {0x0151, 0x0280, 0x0108, 0x0185}}, /* Haswell */
+        {"\x4e\x5e\x55\x8e\x9e\xa5\xa6\x7d\x7e\x6a\x6c\x8c\x8d",
+         {0x0151, 0x0283, 0x0e08, 0x0e85}},             /* Skylake to Tiger Lake */
+        {"\x8f\xcf", {0xe124, 0xe424, 0x0e12, 0x0e11}}, /* Sapphire and Emerald Rapids */
+    };
+    uint32_t family = machine->family, model = machine->model;
+    if (twin >= PMCTRACE__HARDWARE) return 0;
+    if (machine->vendor == PMCTRACE__ARM) return arm[twin];
+    if (machine->vendor == PMCTRACE__AMD) {
+        int is_up_to_zen_3 = family == 0x17 || (family == 0x19 && (model < 0x10 || (model >= 0x20 && model < 0x60)));
+        int is_certain = is_up_to_zen_3 || (family == 0x19 && zen[twin] != 0x81) || (family == 0x1a && twin < 4);
+        return is_certain ? zen[twin] : 0;
+    }
+    if (machine->vendor != PMCTRACE__INTEL || family != 6) return 0;
+    if (twin < 5) return intel[twin];
+    for (size_t i = 0; i < PMCTRACE__COUNT(intel_cores); i++)
+        if (model && model < 256 && strchr(intel_cores[i].models, (int)model)) return intel_cores[i].events[twin - 5];
+    return 0;
+}
+
+/* Builds 17134 to 18361 may read the request in an older layout. Earlier ones refuse it by themselves. */
+static int pmctrace__takes_custom_sources(const pmctrace__machine *machine) {
+    return machine->vendor != PMCTRACE__OTHER_CPU && (machine->build < 17134 || machine->build >= 18362);
+}
+
+/* What stands for a portable name here: a listed source's id, with its name; or else 0, with *raw set if there is one. */
+static ULONG pmctrace__supply(const pmctrace__machine *machine, int twin, int shun_fixed, char name[PMCTRACE_MAX_NAME],
+                              uint64_t *raw) {
+    for (const char *list = pmctrace__portables[twin].sources; pmctrace__next_word(&list, name);) {
+        ULONG id = shun_fixed && strstr(name, "Fixed") ? 0 : pmctrace__find_source(machine, name);
+        if (id) return id;
+    }
+    *raw = pmctrace__takes_custom_sources(machine) ? pmctrace__certain_event(machine, twin) : 0;
+    return 0;
+}
+
+static void pmctrace__machine_offer(const pmctrace__machine *machine, pmctrace__listing *listing) {
+    char name[PMCTRACE_MAX_NAME];
+    ULONG id;
+    for (int twin = 0; twin < PMCTRACE__HARDWARE; twin++) {
+        uint64_t raw = 0;
+        if (!pmctrace__supply(machine, twin, 0, name, &raw) && raw)
+            pmctrace__append(name, sizeof name, "r%x", (unsigned)raw);
+        if (name[0]) pmctrace__list_add(listing, pmctrace__portables[twin].name, name);
+    }
+    for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
+        if (!strstr(name, PMCTRACE__RAW_PREFIX)) pmctrace__list_add(listing, name, "");
+}
+
+/* Custom sources are undocumented: information class 31, with operation 0x15 to add and 0x16 to remove. */
+static LONG pmctrace__request_source(void *request, size_t size) {
+    typedef LONG(WINAPI * set_fn)(int, void *, ULONG);
+    set_fn set = (set_fn)pmctrace__look_up(L"ntdll.dll", "NtSetSystemInformation");
+    return set ? set(31, request, (ULONG)size) : (LONG)0xC0000002u; /* not implemented */
+}
+
+static void pmctrace__remove_source(ULONG id) {
+    uint32_t request[5] = {0x16, 0, UINT32_MAX, UINT32_MAX, UINT32_MAX}; /* on any family, model and stepping */
+    request[1] = id;
+    pmctrace__request_source(request, sizeof request);
+}
+
+/* Lays perf's raw syntax out as the request's eight event bytes. Returns the request's version, or 0 if it has no room. */
+static uint32_t pmctrace__encode_event(const pmctrace__machine *machine, uint64_t raw, uint64_t *bytes) {
+    uint64_t event = raw & 0xFF, unit = raw >> 8 & 0xFF, mask = raw >> 24 & 0xFF, invert = raw >> 23 & 1;
+    uint64_t edge = raw >> 18 & 1, any_thread = raw >> 21 & 1;
+    *bytes = raw;
+    if (machine->vendor == PMCTRACE__ARM || raw <= 0xFFFF) return raw <= 0xFFFF ? 2 : 0;
+    if (machine->vendor == PMCTRACE__INTEL) {
+        *bytes = event | unit << 8 | mask << 16 | invert << 24 | any_thread << 32 | edge << 40;
+        return raw & ~(uint64_t)0xFFA4FFFFu ? 0 : 2;
+    }
+    *bytes = event | (raw >> 32) << 8 | unit << 16 | mask << 24 | invert << 32 | edge << 40;
+    return raw & ~(uint64_t)0xFFF84FFFFu ? 0 : 3;
+}
+
+static int pmctrace__fail_not_elevated(ULONG code, pmctrace_error *error) {
+    return pmctrace__fail(
+        error, PMCTRACE_NO_PERMISSION, code,
+        "Windows gives its counters only to an elevated program. Run it as administrator, or start it "
+        "from an IDE or prompt that is.");
+}
+
+/* Returns the new source's id, or 0. Windows tells no id, so the source is looked up by name. */
+static ULONG pmctrace__add_source(pmctrace__machine *machine, const char *asked, uint64_t raw, pmctrace_error *error) {
+    struct {
+        uint32_t operation, version;
+        uint64_t event;
+        uint32_t cpu[3], interval;
+        uint16_t persist, name[PMCTRACE_MAX_NAME];
+    } request = {0x15, 0, 0, {UINT32_MAX, UINT32_MAX, UINT32_MAX}, 0x10000, 0, {0}};
+    char name[PMCTRACE_MAX_NAME] = PMCTRACE__RAW_PREFIX;
+    request.version = pmctrace__encode_event(machine, raw, &request.event);
+    if (!request.version)
+        return (ULONG)pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                     "%q sets bits that Windows cannot pass on. Keep to the event, unit mask, edge, "
+                                     "invert and counter mask.",
+                                     asked);
+    pmctrace__append(name, sizeof name, "%x_%x", (unsigned)(raw >> 32), (unsigned)raw);
+    size_t size = strlen(name);
+    for (size_t i = 0; i < size; i++) request.name[i] = (uint8_t)name[i];
+    uint32_t status = (uint32_t)pmctrace__request_source(&request, 34 + 2 * (size + 1));
+    pmctrace__machine_list_sources(machine);
+    ULONG id = pmctrace__find_source(machine, name);
+    if (id) return id;
+    if (status == 0xC0000022u || status == 0xC0000061u) return (ULONG)pmctrace__fail_not_elevated(status, error);
+    return (ULONG)pmctrace__fail(
+        error, PMCTRACE_NO_COUNTERS, status,
+        "Windows did not take %q as a custom source (status 0x%x). Update Windows, or choose a "
+        "source that \"wpr -pmcsources\" lists.",
+        asked, (unsigned)status);
+}
+
+typedef struct pmctrace__selection {      /* a set, as sources. Two names for one source share its column. */
+    ULONG ids[PMCTRACE_MAX_COUNTERS];     /* by column; 0 while a custom source is not yet added */
+    uint64_t raws[PMCTRACE_MAX_COUNTERS]; /* by column */
+    uint8_t columns[PMCTRACE_MAX_COUNTERS], counters[PMCTRACE_MAX_COUNTERS]; /* by counter; by column */
+    uint32_t count, custom_mask, has_fixed;
+} pmctrace__selection;
+
+static int pmctrace__fail_unlisted(const pmctrace__machine *machine, const pmctrace__counter *counter,
+                                   pmctrace_error *error) {
+    char listed[8192] = "", name[PMCTRACE_MAX_NAME];
+    pmctrace__listing listing = {NULL, 0, 0, NULL};
+    ULONG id;
+    if (counter->kind == PMCTRACE__UNHEARD_OF) {
+        for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
+            pmctrace__append(listed, sizeof listed, "%s ", name);
+        return pmctrace__fail_unknown(counter->name, listed, error);
+    }
+    if (counter->twin >= PMCTRACE__HARDWARE)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "%q is counted only on Linux. Add another set after a \"|\".", counter->name);
+    if (!pmctrace__has_sources(machine, error)) return 0;
+    pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                   "Windows cannot count %q on this machine. Choose from:", counter->name);
+    listing.error = error;
+    pmctrace__machine_offer(machine, &listing);
+    return 0;
+}
+
+/* Changes nothing on the machine. Misspellings are looked for first, since they are wrong everywhere. */
+static int pmctrace__select(const pmctrace__machine *machine, pmctrace__set *set, int shun_fixed,
+                            pmctrace__selection *out, pmctrace_error *error) {
+    memset(out, 0, sizeof *out);
+    for (pmctrace__counter *counter = set->counters; counter < set->counters + set->count; counter++) {
+        if (counter->kind == PMCTRACE__UNHEARD_OF && !pmctrace__find_source(machine, counter->name))
+            return pmctrace__fail_unlisted(machine, counter, error);
+        if (counter->mode && counter->mode != (PMCTRACE__USER | PMCTRACE__KERNEL))
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "Windows counts user and kernel mode together. Take the :u or :k off %q.",
+                                  counter->name);
+    }
+    for (uint32_t i = 0; i < set->count; i++) {
+        pmctrace__counter *counter = &set->counters[i];
+        char name[PMCTRACE_MAX_NAME] = "";
+        uint64_t raw = counter->raw;
+        ULONG id = counter->kind == PMCTRACE__PORTABLE
+                       ? pmctrace__supply(machine, counter->twin, shun_fixed, name, &raw)
+                       : pmctrace__find_source(machine, counter->name);
+        int can_add = (raw || counter->kind == PMCTRACE__RAW) && pmctrace__takes_custom_sources(machine);
+        if (!id && !(can_add && pmctrace__has_sources(machine, NULL)))
+            return pmctrace__fail_unlisted(machine, counter, error);
+        uint32_t column = 0;
+        while (column < out->count && (out->ids[column] != id || out->raws[column] != raw)) column++;
+        out->columns[i] = (uint8_t)column;
+        out->has_fixed |= strstr(name, "Fixed") != NULL;
+        if (column < out->count) continue;
+        out->ids[column] = id;
+        out->raws[column] = raw;
+        out->counters[column] = (uint8_t)i;
+        out->count++;
+    }
+    return 1;
+}
+
+static uint32_t pmctrace__by_column(const pmctrace__selection *selection, uint32_t counter_mask) {
+    uint32_t mask = 0;
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) mask |= (counter_mask >> i & 1) << selection->columns[i];
+    return mask;
+}
+
+/* ==== @etw-session ==== */
+/* The kernel's session, and all else that outlives the process unless it is undone. */
+
+#define PMCTRACE__SESSION_NAME L"pmctrace" /* fixed, so that any number of crashes leave at most one session */
+
+typedef struct pmctrace__etw_thread {
+    pmctrace__thread base;
+    HANDLE handle;      /* tells when it has died, and keeps its id from being reused */
+    uint32_t next_mark; /* the owner's */
+    char apart[PMCTRACE__APART];
+    pmctrace__track track; /* the consumer's */
+} pmctrace__etw_thread;
+
+typedef struct pmctrace__session {
+    /* Fixed after start, but for the handle: 0 while the kernel has no session, and written under the session lock. */
+    pmctrace *tracer;
+    pmctrace__atomic handle;
+    uint64_t nonce;
+    pmctrace__selection selection;
+    HANDLE claim, pacer, wake;
+    ULONG old_interval; /* the sampling interval to put back, or 0 */
+    char apart[PMCTRACE__APART];
+
+    pmctrace__decoder decoder; /* the consumer thread's, with the next two lines */
+    pmctrace__delivery delivery;
+    uint64_t roster_seen, losses_seen;
+
+    HANDLE consumer; /* the pacer thread's, with the next line */
+    TRACEHANDLE reader;
+    pmctrace__atomic verdict_lock;
+    pmctrace__atomic echoed, heartbeats, findings, watermark; /* from the consumer */
+    pmctrace__atomic final_losses;                            /* from STOP, plus one; else 0 */
+    pmctrace__atomic is_halted;
+} pmctrace__session;
+
+typedef struct pmctrace__etw {
+    pmctrace base;
+    pmctrace__session *session; /* NULL for "none" without sampling */
+    pmctrace__atomic is_stopped;
+    DWORD tls;
+    uint32_t is_stuck; /* the consumer thread never returned, so its memory must stay */
+    CONDITION_VARIABLE news;
+} pmctrace__etw;
+
+/* ControlTrace writes its results over the block, so every call gets a fresh one. */
+typedef struct pmctrace__properties {
+    EVENT_TRACE_PROPERTIES head;
+    WCHAR name[1024];
+} pmctrace__properties;
+
+static EVENT_TRACE_PROPERTIES *pmctrace__fresh_properties(pmctrace__properties *block) {
+    memset(block, 0, sizeof *block);
+    block->head.Wnode.BufferSize = sizeof *block;
+    block->head.LoggerNameOffset = sizeof block->head;
+    return &block->head;
+}
+
+/* By name, since the handle of a session that somebody stopped may by now be another program's. */
+static ULONG pmctrace__control(ULONG code, uint64_t *losses) {
+    pmctrace__properties block;
+    ULONG result = ControlTraceW(0, PMCTRACE__SESSION_NAME, pmctrace__fresh_properties(&block), code);
+    if (losses) *losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
+    return result;
+}
+
+static int pmctrace__fail_call(const char *call, ULONG code, pmctrace_error *error) {
+    if (code == ERROR_ACCESS_DENIED || code == ERROR_PRIVILEGE_NOT_HELD)
+        return pmctrace__fail_not_elevated(code, error);
+    if (code == ERROR_BUSY)
+        return pmctrace__fail(
+            error, PMCTRACE_BUSY, code,
+            "The counters are taken, or fewer are free than were asked for (error 170). Close other "
+            "profilers (WPR, VTune, uProf) and hardware monitors; antivirus software such as Defender "
+            "takes them too. \"wpr -pmcsessions\" may name the holder. Or ask for fewer counters.");
+    if (code == ERROR_NO_SYSTEM_RESOURCES)
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "Windows has no free slot for a kernel trace session (error 1450). List them with "
+                              "\"logman query -ets\", and end one with \"logman stop NAME -ets\".");
+    if (code == ERROR_ALREADY_EXISTS)
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "An earlier session would not stop (error 183). Run \"logman stop pmctrace -ets\".");
+    return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, code,
+                          "%s failed with error %u. Check that this is Windows 10 version 1903 or later, and report "
+                          "what the doctor example prints.",
+                          call, (unsigned)code);
+}
+
+static int pmctrace__fail_counters(ULONG code, pmctrace_error *error) {
+    if (code == ERROR_INCORRECT_SIZE || code == ERROR_INVALID_PARAMETER || code == ERROR_NOT_SUPPORTED ||
+        code == ERROR_INVALID_FUNCTION)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, code,
+                              "Windows cannot count this set (error %u), most likely as the CPU has too few counters. "
+                              "Ask for fewer.",
+                              (unsigned)code);
+    return pmctrace__fail_call("Setting the counters", code, error);
+}
+
+/* Sampling needs it. Counting may not, so a refusal is left for StartTrace to report. */
+static void pmctrace__enable_profile_privilege(void) {
+    HANDLE token;
+    TOKEN_PRIVILEGES wanted;
+    if (!OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token)) return;
+    wanted.PrivilegeCount = 1;
+    wanted.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
+    if (LookupPrivilegeValueW(NULL, L"SeSystemProfilePrivilege", &wanted.Privileges[0].Luid))
+        AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
+    CloseHandle(token);
+}
+
+static ULONG pmctrace__set_information(TRACEHANDLE handle, int info, void *data, size_t size) {
+    return TraceSetInformation(handle, (TRACE_INFO_CLASS)info, data, (ULONG)size);
+}
+
+static ULONG pmctrace__set_interval(ULONG interval) {
+    ULONG timer[2] = {0, 0}; /* source, interval in 100 ns */
+    timer[1] = interval;
+    return pmctrace__set_information(0, PMCTRACE__INFO_INTERVAL, timer, sizeof timer);
+}
+
+/* Takes the machine-wide claim, and makes the machine-wide changes. */
+static int pmctrace__session_prepare(pmctrace__session *session, pmctrace__machine *machine, pmctrace_error *error) {
+    pmctrace__selection *selection = &session->selection;
+    const pmctrace *tracer = session->tracer;
+    SetLastError(0);
+    HANDLE claim = CreateMutexW(NULL, FALSE, L"Global\\pmctrace"); /* dies with its process, unlike the session */
+    ULONG code = GetLastError(), timer[2] = {0, 0}, size;
+    if (claim && code != ERROR_ALREADY_EXISTS) session->claim = claim;
+    else if (claim) CloseHandle(claim);
+    if (code == ERROR_ALREADY_EXISTS || (!claim && code == ERROR_ACCESS_DENIED))
+        return pmctrace__fail(
+            error, PMCTRACE_BUSY, code,
+            "Another pmctrace tracer is running, in this program or another, and Windows has counters "
+            "for one. Stop that one first.");
+    if (!claim) return pmctrace__fail_call("CreateMutex", code, error);
+    pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* with the claim ours, any session is left from a crash */
+    pmctrace__enable_profile_privilege();
+    for (uint32_t i = 0; i < selection->count; i++) {
+        if (selection->ids[i]) continue;
+        const char *asked = tracer->set.counters[selection->counters[i]].name;
+        selection->ids[i] = pmctrace__add_source(machine, asked, selection->raws[i], error);
+        if (!selection->ids[i]) return 0;
+        selection->custom_mask |= 1u << i;
+    }
+    if (!tracer->config.sample_hz) return 1;
+    code = pmctrace__query_system(PMCTRACE__INFO_INTERVAL, timer, sizeof timer, &size);
+    if (!code) code = pmctrace__set_interval(10000000 / tracer->config.sample_hz);
+    if (!code) session->old_interval = timer[1];
+    return code ? pmctrace__fail_call("Setting the sampling interval", code, error) : 1;
+}
+
+/* The order and the values are those known to work on real machines. The undocumented millisecond timer is not among
+   them, and FLUSH does its job. On failure the session may exist, and the caller stops it. */
+static int pmctrace__session_start(pmctrace__session *session, uint32_t cpus, pmctrace_error *error) {
+    pmctrace__selection *selection = &session->selection;
+    pmctrace__properties block;
+    TRACEHANDLE handle = 0;
+    ULONG code = ERROR_ALREADY_EXISTS;
+    for (int attempt = 0; attempt < 10 && code == ERROR_ALREADY_EXISTS; attempt++) {
+        if (attempt) pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL), Sleep(20); /* the last one is still stopping */
+        EVENT_TRACE_PROPERTIES *properties = pmctrace__fresh_properties(&block);
+        properties->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
+        properties->Wnode.ClientContext = 1;
+        properties->LogFileMode = 0x02000100;                  /* a system logger, in real time */
+        properties->EnableFlags = 0x10000000;                  /* no system configuration events */
+        if (selection->count) properties->EnableFlags |= 0x90; /* switches and system calls */
+        if (session->tracer->config.sample_hz) properties->EnableFlags |= 0x01000000;
+        properties->BufferSize = PMCTRACE__BUFFER_KB;
+        properties->MinimumBuffers = 4 * cpus + 16; /* the pool cannot grow at the moment of a switch */
+        properties->MaximumBuffers = 4 * properties->MinimumBuffers;
+        code = StartTraceW(&handle, PMCTRACE__SESSION_NAME, properties);
+    }
+    if (code) return pmctrace__fail_call("StartTrace", code, error);
+    pmctrace__store(&session->final_losses, 0);
+    pmctrace__store(&session->handle, handle);
+    if (!selection->count) return 1;
+    code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, selection->ids, selection->count * sizeof(ULONG));
+    if (code) return pmctrace__fail_counters(code, error);
+    uint64_t events[3][3]; /* CLASSIC_EVENT_ID: a GUID, then an opcode and seven zero bytes */
+    for (int i = 0; i < 3; i++) {
+        memcpy(events[i], i ? pmctrace__perfinfo_events : pmctrace__thread_events, sizeof(GUID));
+        events[i][2] = i == 0 ? PMCTRACE__OP_SWITCH : i == 1 ? PMCTRACE__OP_ENTER : PMCTRACE__OP_EXIT;
+    }
+    code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, events, sizeof events);
+    return code ? pmctrace__fail_counters(code, error) : 1;
+}
+
+/* Only STOP delivers every buffer. It also gives the last loss totals, which cannot be asked for afterwards. */
+static void pmctrace__session_stop(pmctrace__session *session) {
+    uint64_t losses;
+    if (!pmctrace__load(&session->handle)) return;
+    pmctrace__store(&session->handle, 0);
+    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &losses)) pmctrace__store(&session->final_losses, losses + 1);
+}
+
+/* The lock covers starting and stopping the kernel's session, and this pointer. */
+static pmctrace__atomic pmctrace__session_lock;
+static pmctrace__session *pmctrace__running;
+
+/* Puts the machine back as it was, without waiting for any thread. Needs the session lock. */
+static void pmctrace__session_halt(pmctrace__session *session) {
+    if (pmctrace__running == session) pmctrace__running = NULL;
+    if (!pmctrace__swap_if(&session->is_halted, 0, 1)) return;
+    pmctrace__session_stop(session);
+    if (session->old_interval) pmctrace__set_interval(session->old_interval);
+    for (uint32_t i = 0; i < session->selection.count; i++)
+        if (session->selection.custom_mask >> i & 1) pmctrace__remove_source(session->selection.ids[i]);
+    if (session->wake) SetEvent(session->wake);
+}
+
+/* A session outlives its process, and goes on logging every system call. By now the lock's holder may have been killed. */
+static void pmctrace__at_exit(void) {
+    int is_locked = pmctrace__try_lock(&pmctrace__session_lock);
+    for (int attempt = 0; !is_locked && attempt < 50; attempt++)
+        Sleep(10), is_locked = pmctrace__try_lock(&pmctrace__session_lock);
+    if (pmctrace__running) {
+        pmctrace__store(&((pmctrace__etw *)pmctrace__running->tracer)->is_stopped, 1);
+        pmctrace__session_halt(pmctrace__running);
+    }
+    if (is_locked) pmctrace__unlock(&pmctrace__session_lock);
+}
+
+/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
+static void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
+    (void)image, (void)reserved;
+    if (reason == DLL_PROCESS_DETACH) pmctrace__at_exit();
+}
+#ifdef _MSC_VER
+#ifdef _M_IX86
+#pragma comment(linker, "/include:__tls_used")
+#else
+#pragma comment(linker, "/include:_tls_used")
+#endif
+#pragma section(".CRT$XLP", read)
+__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
+#else
+__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
+    pmctrace__on_image_event;
+#endif
+
+/* Needs the session lock. */
+static void pmctrace__halt_at_exit(pmctrace__session *session) {
+    static const PIMAGE_TLS_CALLBACK *volatile hooked; /* the reference keeps the linker from dropping the hook */
+    if (!hooked) (void)atexit(pmctrace__at_exit);
+    hooked = &pmctrace__image_hook;
+    pmctrace__running = session;
+}
+
+/* One system call, which never blocks. It fails when ETW has no buffer, and the gap in the marks' numbers shows that. */
+PMCTRACE__INLINE void pmctrace__write_marker(const pmctrace__session *session, int opcode, const void *data,
+                                             size_t size) {
+    struct {
+        EVENT_TRACE_HEADER header;
+        uint64_t nonce;
+        pmctrace__heartbeat data; /* the larger of the two payloads */
+    } marker;
+    TRACEHANDLE handle = pmctrace__load_relaxed(&session->handle); /* a stale one only makes the call fail */
+    memset(&marker.header, 0, sizeof marker.header);
+    marker.header.Size = (USHORT)(sizeof marker.header + sizeof marker.nonce + size);
+    marker.header.Class.Type = (UCHAR)opcode;
+    marker.header.Flags = WNODE_FLAG_TRACED_GUID;
+    memcpy(&marker.header.Guid, pmctrace__marker_events, sizeof(GUID));
+    marker.nonce = session->nonce;
+    memcpy(&marker.data, data, size);
+    if (handle) TraceEvent(handle, &marker.header);
+}
+
+/* ==== @etw-consumer ==== */
+/* The thread in ProcessTrace: its callback, and the verdicts, which are written under the verdict lock. */
+
+/* Gives the thread's next ticket its verdict. */
+static void pmctrace__judge(pmctrace__thread *thread, pmctrace_status status, uint64_t start,
+                            const pmctrace__tally *span) {
+    const pmctrace *tracer = thread->tracer;
+    uint64_t n = pmctrace__load_relaxed(&thread->judged);
+    pmctrace__atomic *record = pmctrace__ring_claim(&thread->verdicts, n);
+    int is_timed = status != PMCTRACE_LOST;
+    pmctrace__store(record + (PMCTRACE__START - PMCTRACE__VERDICT), is_timed ? start : 0);
+    pmctrace__store(record + (PMCTRACE__END - PMCTRACE__VERDICT), is_timed ? span->time : 0);
+    pmctrace__store(record + (PMCTRACE__STATE - PMCTRACE__VERDICT),
+                    (is_timed ? span->switches << 32 | PMCTRACE__HAS_CPU_TIME : 0) | (uint64_t)status);
+    if (status == PMCTRACE_OK) {
+        const uint8_t *columns = ((const pmctrace__etw *)tracer)->session->selection.columns;
+        pmctrace__store(record + (PMCTRACE__AWAY_NS - PMCTRACE__VERDICT),
+                        pmctrace__ns_at(&tracer->clock, tracer->clock.origin + span->away));
+        for (uint32_t i = 0; i < tracer->set.count; i++)
+            pmctrace__store(record + (PMCTRACE__COUNTS - PMCTRACE__VERDICT) + i, span->counts[columns[i]]);
+    }
+    pmctrace__ring_seal(record, n);
+    pmctrace__store(&thread->judged, n + 1);
+    if (status != PMCTRACE_OK) pmctrace__bump(is_timed ? &thread->partial : &thread->lost, 1);
+}
+
+/* End markers come in order, so any ticket passed over has lost its own. */
+static void pmctrace__take_verdict(void *owner, uint32_t ticket, pmctrace_status status, uint64_t start,
+                                   const pmctrace__tally *span) {
+    pmctrace__thread *thread = (pmctrace__thread *)owner;
+    uint32_t skipped = ticket - (uint32_t)pmctrace__load_relaxed(&thread->judged);
+    if (skipped && pmctrace__load_relaxed(&thread->judged) + skipped > pmctrace__load(&thread->ended))
+        return; /* given up on */
+    for (; skipped; skipped--) pmctrace__judge(thread, PMCTRACE_LOST, 0, NULL);
+    pmctrace__judge(thread, status, start, span);
+}
+
+/* Makes LOST every ticket that ended before a time and still has no verdict. */
+static void pmctrace__give_up_before(pmctrace *tracer, uint64_t ticks) {
+    for (uint32_t i = 0, count = tracer->has_verdicts ? pmctrace__thread_count(tracer) : 0; i < count; i++) {
+        pmctrace__thread *thread = tracer->threads[i];
+        uint64_t n = 0, words[PMCTRACE__WORDS] = {0};
+        while (pmctrace__first_pending(thread, &n, words) && words[PMCTRACE__END] < ticks)
+            while (pmctrace__load_relaxed(&thread->judged) <= n) pmctrace__judge(thread, PMCTRACE_LOST, 0, NULL);
+    }
+    WakeAllConditionVariable(&((pmctrace__etw *)tracer)->news);
+}
+
+/* Loss does not say when or where it struck, so it touches all that has begun and is not yet judged. */
+static void pmctrace__note_loss(pmctrace__session *session) {
+    session->decoder.attribution.lost_until = pmctrace__ticks(&session->tracer->clock);
+}
+
+/* The loss totals were read after the evidence for the watermark came, so they cover all before it. */
+static void pmctrace__publish_until(pmctrace__session *session, uint64_t watermark, uint64_t losses) {
+    pmctrace__attribution *a = &session->decoder.attribution;
+    pmctrace *tracer = session->tracer;
+    if (losses != session->losses_seen) pmctrace__note_loss(session);
+    pmctrace__bump(&tracer->events_lost, (uint32_t)(losses - session->losses_seen) + a->dropped_steps);
+    pmctrace__bump(&tracer->events_late, a->late_events);
+    session->losses_seen = losses;
+    a->dropped_steps = a->late_events = 0;
+    pmctrace__lock(&session->verdict_lock);
+    pmctrace__replay(a, watermark);
+    pmctrace__give_up_before(tracer, a->watermark);
+    pmctrace__unlock(&session->verdict_lock);
+    pmctrace__store(&session->watermark, a->watermark);
+}
+
+static void pmctrace__on_heartbeat(pmctrace__session *session) {
+    pmctrace__decoder *decoder = &session->decoder;
+    uint64_t now = pmctrace__ticks(&session->tracer->clock), losses = pmctrace__load(&session->final_losses);
+    uint64_t watermark =
+        pmctrace__delivery_advance(&session->delivery, &decoder->attribution, &decoder->beat, decoder->cpu, now);
+    pmctrace__store(&session->echoed, pmctrace__max(decoder->beat.written, pmctrace__load_relaxed(&session->echoed)));
+    pmctrace__store(&session->findings, decoder->findings);
+    pmctrace__bump(&session->heartbeats, 1);
+    if (losses) pmctrace__publish_until(session, watermark, losses - 1);
+    else if (!pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses))
+        pmctrace__publish_until(session, watermark, losses);
+}
+
+/* A thread joins the roster before its first marker, so it is seated before any event that matters to it. */
+static void pmctrace__seat_threads(pmctrace__session *session) {
+    const pmctrace *tracer = session->tracer;
+    session->roster_seen = pmctrace__load(&tracer->roster_version);
+    session->decoder.is_checking = 0; /* threads come only after start */
+    pmctrace__seats_clear(&session->decoder.attribution);
+    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
+        pmctrace__etw_thread *thread = (pmctrace__etw_thread *)tracer->threads[i];
+        thread->track.owner = thread;
+        pmctrace__seat_track(&session->decoder.attribution, &thread->track, (uint32_t)pmctrace__load(&thread->base.id));
+    }
+}
+
+typedef char pmctrace__event_layout_check[sizeof(pmctrace__event) == sizeof(EVENT_RECORD) &&
+                                                  offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData)
+                                              ? 1
+                                              : -1];
+
+/* It makes a system call only for a heartbeat: each one is traced, so one an event would feed itself. */
+static void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
+    const pmctrace__event *event = (const pmctrace__event *)(const void *)record;
+    pmctrace__session *session = (pmctrace__session *)event->context;
+    pmctrace *tracer = session->tracer;
+    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&tracer->roster_version) != session->roster_seen))
+        pmctrace__seat_threads(session);
+    pmctrace__decoded decoded = pmctrace__decode(&session->decoder, event);
+    if (!PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) return;
+    if (decoded == PMCTRACE__GOT_HEARTBEAT) pmctrace__on_heartbeat(session);
+    else if (decoded == PMCTRACE__GOT_LOSS) pmctrace__note_loss(session);
+    else if (tracer->samples.words)
+        pmctrace__sample_push(tracer, pmctrace__ns_at(&tracer->clock, event->time), session->decoder.sample_address,
+                              session->decoder.sample_thread);
+}
+
+static DWORD WINAPI pmctrace__consume(void *argument) {
+    TRACEHANDLE reader = ((pmctrace__session *)argument)->reader;
+    return ProcessTrace(&reader, 1, NULL, NULL);
+}
+
+/* Above the game's threads, which may fill every CPU: falling behind loses events. */
+static HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, pmctrace__session *session, pmctrace_error *error) {
+    HANDLE thread = CreateThread(NULL, 0, routine, session, 0, NULL);
+    if (thread) SetThreadPriority(thread, THREAD_PRIORITY_ABOVE_NORMAL);
+    else pmctrace__fail_call("CreateThread", GetLastError(), error);
+    return thread;
+}
+
+static int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *error) {
+    WCHAR name[] = PMCTRACE__SESSION_NAME;
+    EVENT_TRACE_LOGFILEW log;
+    memset(&log, 0, sizeof log);
+    log.LoggerName = name;
+    log.ProcessTraceMode = 0x10001100; /* event records, raw timestamps, real time */
+    log.EventRecordCallback = pmctrace__on_event;
+    log.Context = session;
+    session->reader = OpenTraceW(&log);
+    if (session->reader == UINT64_MAX || session->reader == UINT32_MAX) /* the second is 32-bit Windows' */
+        return pmctrace__fail_call("OpenTrace", GetLastError(), error);
+    pmctrace__lanes_forget(&session->decoder.attribution);
+    pmctrace__note_loss(session);
+    session->losses_seen = 0;
+    session->decoder.checking_from = session->decoder.attribution.lost_until; /* earlier events had no counters yet */
+    session->consumer = pmctrace__spawn(pmctrace__consume, session, error);
+    if (!session->consumer) CloseTrace(session->reader);
+    return session->consumer != NULL;
+}
+
+/* Once the session is stopped: lets the consumer take the last buffers, then judges what is left. Closing the reader
+   first could cut events off. Returns 0 if the thread will not end. */
+static int pmctrace__consumer_finish(pmctrace__session *session) {
+    DWORD result = ERROR_TIMEOUT;
+    if (!session->consumer) return 1;
+    if (WaitForSingleObject(session->consumer, 10000) == WAIT_OBJECT_0) GetExitCodeThread(session->consumer, &result);
+    if (session->reader) CloseTrace(session->reader);
+    if (WaitForSingleObject(session->consumer, 5000) != WAIT_OBJECT_0) return session->reader = 0, 0;
+    CloseHandle(session->consumer);
+    session->consumer = NULL;
+    uint64_t losses = pmctrace__load(&session->final_losses);
+    if (!losses || (result && result != ERROR_WMI_INSTANCE_NOT_FOUND) || !session->reader) pmctrace__note_loss(session);
+    pmctrace__publish_until(session, pmctrace__ticks(&session->tracer->clock) + 1,
+                            losses ? losses - 1 : session->losses_seen);
+    return 1;
+}
+
+/* ==== @etw-pacer ==== */
+/* The thread that writes heartbeats, calls FLUSH, and starts a new session when this one dies or falls silent. */
+
+typedef struct pmctrace__pace {
+    uint64_t flushes[2];           /* the ticks before the last two FLUSH calls that succeeded, older first */
+    uint64_t beat_ms, retry_ms;    /* when it last beat; when it may next try for a new session */
+    uint64_t watermark, silent_ms; /* how long tickets have waited with the watermark standing there */
+} pmctrace__pace;
+
+static int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
+    pmctrace__lock(&pmctrace__session_lock);
+    int is_open = !pmctrace__load(&session->is_halted) &&
+                  pmctrace__session_start(session, session->decoder.attribution.lane_count, error) &&
+                  pmctrace__consumer_start(session, error);
+    if (!is_open) pmctrace__session_stop(session);
+    pmctrace__unlock(&pmctrace__session_lock);
+    return is_open;
+}
+
+static void pmctrace__give_up(pmctrace__session *session) {
+    pmctrace__lock(&session->verdict_lock);
+    pmctrace__give_up_before(session->tracer, UINT64_MAX);
+    pmctrace__unlock(&session->verdict_lock);
+}
+
+/* Tickets are LOST for as long as there is no session. */
+static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, uint64_t now_ms) {
+    pmctrace__lock(&pmctrace__session_lock);
+    pmctrace__session_stop(session);
+    pmctrace__unlock(&pmctrace__session_lock);
+    pmctrace__give_up(session);
+    if (session->consumer && WaitForSingleObject(session->consumer, 0) != WAIT_OBJECT_0) {
+        if (session->reader) CloseTrace(session->reader);
+        session->reader = 0;
+        return;
+    }
+    pmctrace__consumer_finish(session);
+    if (now_ms < pace->retry_ms) return;
+    pace->retry_ms = now_ms + 1000;
+    if (!pmctrace__session_open(session, NULL)) return;
+    pace->silent_ms = 0;
+}
+
+static void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace) {
+    pmctrace__heartbeat beat;
+    beat.echoed = pmctrace__load(&session->echoed);
+    beat.flushed = pace->flushes[0];
+    beat.written = pmctrace__ticks(&session->tracer->clock);
+    pmctrace__write_marker(session, PMCTRACE__OP_HEARTBEAT, &beat, sizeof beat);
+    if (pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL)) return;
+    pace->flushes[0] = pace->flushes[1];
+    pace->flushes[1] = beat.written;
+}
+
+static int pmctrace__has_unjudged(const pmctrace *tracer) {
+    for (uint32_t i = 0, count = tracer->has_verdicts ? pmctrace__thread_count(tracer) : 0; i < count; i++)
+        if (pmctrace__load(&tracer->threads[i]->judged) < pmctrace__load(&tracer->threads[i]->ended)) return 1;
+    return 0;
+}
+
+static DWORD WINAPI pmctrace__run_pacer(void *argument) {
+    pmctrace__session *session = (pmctrace__session *)argument;
+    pmctrace *tracer = session->tracer;
+    pmctrace__pace pace = {{0, 0}, 0, 0, 0, 0};
+    uint64_t period_ms = 0, then_ms = 0;
+    while (WaitForSingleObject(session->wake, (DWORD)period_ms) == WAIT_TIMEOUT) {
+        uint64_t now_ms = pmctrace__now_ns(&tracer->clock) / 1000000, watermark = pmctrace__load(&session->watermark);
+        int is_new = pmctrace__load(&session->heartbeats) < 16; /* the self-check and FLUSH's proof need these soon */
+        int is_awaited = pmctrace__has_unjudged(tracer);
+        period_ms = is_new ? pmctrace__min(tracer->config.delivery_ms, 10) : tracer->config.delivery_ms;
+        /* A pause in a debugger counts as one period, not as silence. */
+        pace.silent_ms += pmctrace__min(now_ms - then_ms, period_ms + 100);
+        if (!is_awaited || watermark != pace.watermark) pace.silent_ms = 0;
+        pace.watermark = watermark;
+        then_ms = now_ms;
+        if (!pmctrace__load(&session->handle) || WaitForSingleObject(session->consumer, 0) == WAIT_OBJECT_0 ||
+            pace.silent_ms > 10000 + 4 * period_ms) {
+            if (!pmctrace__load(&session->is_halted)) pmctrace__recover(session, &pace, now_ms);
+        } else if (is_new || is_awaited || now_ms - pace.beat_ms >= 200) { /* idle, it only keeps the queue short */
+            pace.beat_ms = now_ms;
+            pmctrace__beat(session, &pace);
+        }
+    }
+    if (!pmctrace__consumer_finish(session)) ((pmctrace__etw *)tracer)->is_stuck = 1;
+    pmctrace__give_up(session);
+    return 0;
+}
+
+/* ==== @etw ==== */
+/* The back end's calls, the same few as in @perf. */
+
+typedef pmctrace__etw pmctrace__os_tracer;
+typedef pmctrace__etw_thread pmctrace__os_thread;
+
+static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__etw *etw = (pmctrace__etw *)tracer;
+    etw->tls = TlsAlloc(); /* zero in every thread, and with no hook to outlive the tracer */
+    return etw->tls != TLS_OUT_OF_INDEXES || pmctrace__fail_call("TlsAlloc", GetLastError(), error);
+}
+
+/* Accepts a half-built session, and one that has ended already. */
+static void pmctrace__session_end(pmctrace__session *session) {
+    pmctrace__lock(&pmctrace__session_lock);
+    pmctrace__session_halt(session);
+    pmctrace__unlock(&pmctrace__session_lock);
+    if (session->pacer) WaitForSingleObject(session->pacer, INFINITE), CloseHandle(session->pacer);
+    else if (session->reader && !pmctrace__consumer_finish(session)) ((pmctrace__etw *)session->tracer)->is_stuck = 1;
+    if (session->wake) CloseHandle(session->wake);
+    if (session->claim) CloseHandle(session->claim);
+    session->pacer = session->wake = session->claim = NULL;
+}
+
+static void pmctrace__session_free(pmctrace__etw *etw) {
+    if (!etw->session) return;
+    pmctrace__session_end(etw->session);
+    if (!etw->is_stuck)
+        pmctrace__attribution_destroy(&etw->session->decoder.attribution), pmctrace__release(etw->session);
+    etw->session = NULL;
+}
+
+static int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *error) {
+    const pmctrace__selection *selection = &session->selection;
+    const pmctrace__set *set = &session->tracer->set;
+    uint32_t calls = PMCTRACE__SAW_ENTER | PMCTRACE__SAW_EXIT;
+    if (!pmctrace__load(&session->heartbeats))
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                              "ETW accepted the session but delivered no events. Close security or anti-cheat software "
+                              "that may block tracing, or restart Windows.");
+    uint32_t findings = (uint32_t)pmctrace__load(&session->findings);
+    if (selection->count && (findings & calls) != calls)
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                              "ETW delivers no system call events, which carry the counters. Close security or "
+                              "anti-cheat software that may block them, or restart Windows.");
+    if (selection->count && findings & ~(findings >> PMCTRACE__COUNTED_SHIFT) & (calls | PMCTRACE__SAW_SWITCH))
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "ETW delivers events with no counters attached. Ask for fewer counters; in a virtual "
+                              "machine, turn on the virtual PMU.");
+    uint32_t stuck = pmctrace__by_column(selection, pmctrace__must_move(set, PMCTRACE__BRANCHES)) &
+                     ~(findings >> PMCTRACE__MOVED_SHIFT);
+    for (uint32_t i = 0; i < selection->count; i++)
+        if (stuck >> i & 1)
+            return pmctrace__fail(
+                error, PMCTRACE_NO_COUNTERS, 0,
+                "%q is stuck at zero or frozen while code runs. Close profilers and hardware monitors "
+                "that have a driver; in a virtual machine, turn on the virtual PMU.",
+                set->counters[selection->counters[i]].name);
+    return 1;
+}
+
+/* Watches the first heartbeats, whose own system calls must show all that a bracket needs. It allows three seconds,
+   because without FLUSH the first buffer takes one, and may be late. */
+static int pmctrace__self_check(const pmctrace__session *session, pmctrace_error *error) {
+    const pmctrace__clock *clock = &session->tracer->clock;
+    for (uint64_t waited_ms = 0, patience_ms = 3000; waited_ms < patience_ms;) {
+        uint64_t before = pmctrace__now_ns(clock), heartbeats = pmctrace__load(&session->heartbeats);
+        if (heartbeats >= 2 && pmctrace__diagnose(session, NULL)) return 1;
+        if (heartbeats >= 8) patience_ms = pmctrace__min(patience_ms, waited_ms + 300);
+        Sleep(2);
+        waited_ms += pmctrace__min((pmctrace__now_ns(clock) - before) / 1000000 + 1, 100);
+    }
+    return pmctrace__diagnose(session, error);
+}
+
+static int pmctrace__session_try(pmctrace__etw *etw, pmctrace__machine *machine, const pmctrace__selection *selection,
+                                 pmctrace_error *error) {
+    pmctrace *tracer = &etw->base;
+    pmctrace__session *session = etw->session = (pmctrace__session *)pmctrace__allocate(sizeof *session);
+    if (!session) return pmctrace__out_of_memory(error);
+    pmctrace__attribution *a = &session->decoder.attribution;
+    LARGE_INTEGER hz;
+    QueryPerformanceFrequency(&hz);
+    session->tracer = tracer;
+    session->selection = *selection;
+    session->nonce = session->decoder.nonce = pmctrace__ticks(&tracer->clock) * 0x9E3779B97F4A7C15u;
+    session->decoder.process_id = GetCurrentProcessId();
+    session->decoder.is_checking = 1;
+    a->lane_count = (uint32_t)pmctrace__max(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS), 1);
+    a->counter_count = selection->count;
+    a->must_move = pmctrace__by_column(selection, tracer->must_move);
+    a->second = (uint64_t)hz.QuadPart;
+    a->verdict = pmctrace__take_verdict;
+    session->wake = CreateEventW(NULL, TRUE, FALSE, NULL);
+    int works = (session->wake && pmctrace__attribution_create(a, tracer->config.max_threads)) ||
+                pmctrace__out_of_memory(error);
+    pmctrace__lock(&pmctrace__session_lock);
+    works = works && pmctrace__session_prepare(session, machine, error);
+    if (session->claim) pmctrace__halt_at_exit(session);
+    pmctrace__unlock(&pmctrace__session_lock);
+    works = works && pmctrace__session_open(session, error);
+    if (works) session->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
+    if (session->pacer && pmctrace__self_check(session, error)) return 1;
+    pmctrace__session_free(etw);
+    return 0;
+}
+
+/* Starts counting tracer->set, and sampling if the config says so. On failure nothing is left running. */
+static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__etw *etw = (pmctrace__etw *)tracer;
+    pmctrace__machine machine;
+    pmctrace__selection selection;
+    pmctrace__machine_identify(&machine);
+    if (tracer->set.count) pmctrace__machine_list_sources(&machine);
+    tracer->has_verdicts = tracer->set.count != 0;
+    int works = pmctrace__select(&machine, &tracer->set, 0, &selection, error);
+    if (works && (selection.count || tracer->config.sample_hz)) {
+        works = pmctrace__session_try(etw, &machine, &selection, error);
+        /* A fixed counter may be held or dead while general ones are free. */
+        if (!works && selection.has_fixed && (error->status == PMCTRACE_BUSY || error->status == PMCTRACE_NO_COUNTERS))
+            works = pmctrace__select(&machine, &tracer->set, 1, &selection, NULL) &&
+                    pmctrace__session_try(etw, &machine, &selection, NULL);
+    }
+    if (works)
+        pmctrace__append(tracer->description, sizeof tracer->description, "Windows build %u, %s, %u CPUs, %s",
+                         (unsigned)machine.build, machine.cpu_name,
+                         (unsigned)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS),
+                         tracer->set.count ? "counters by ETW" : "no counters");
+    pmctrace__release(machine.sources);
+    return works;
+}
+
+static void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
+    pmctrace__machine machine;
+    pmctrace__machine_identify(&machine);
+    pmctrace__machine_list_sources(&machine);
+    if (pmctrace__has_sources(&machine, error)) pmctrace__machine_offer(&machine, listing);
+    pmctrace__release(machine.sources);
+}
+
+static void pmctrace__os_stop(pmctrace *tracer) {
+    pmctrace__etw *etw = (pmctrace__etw *)tracer;
+    pmctrace__store(&etw->is_stopped, 1);
+    if (etw->session) pmctrace__session_end(etw->session);
+}
+
+/* Returns whether the tracer's memory may be released. */
+static int pmctrace__os_destroy(pmctrace *tracer) {
+    pmctrace__etw *etw = (pmctrace__etw *)tracer;
+    pmctrace__session_free(etw);
+    if (etw->tls != TLS_OUT_OF_INDEXES) TlsFree(etw->tls);
+    return !etw->is_stuck;
+}
+
+static int pmctrace__os_is_forked(const pmctrace *tracer) { return (void)tracer, 0; }
+PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
+    return pmctrace__load_relaxed(&((const pmctrace__etw *)tracer)->is_stopped) != 0;
+}
+
+/* Sleeps until there may be new verdicts. Missing a wake-up costs no more than the short timeout. */
+static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
+    SRWLOCK lock = SRWLOCK_INIT;
+    AcquireSRWLockExclusive(&lock);
+    SleepConditionVariableSRW(&((pmctrace__etw *)tracer)->news, &lock, at_most_ms < 10 ? at_most_ms : 10, 0);
+    ReleaseSRWLockExclusive(&lock);
+}
+
+/* What the calling thread last remembered for this tracer: 0, its slot's address, or an odd number. */
+PMCTRACE__INLINE uintptr_t pmctrace__os_recall(pmctrace *tracer) {
+    DWORD last_error = GetLastError(); /* TlsGetValue clears it, and it is the program's */
+    uintptr_t value = (uintptr_t)TlsGetValue(((pmctrace__etw *)tracer)->tls);
+    SetLastError(last_error);
+    return value;
+}
+
+static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
+    TlsSetValue(((pmctrace__etw *)tracer)->tls, (void *)value);
+}
+
+/* The calling thread's slot if it has one and the tracer runs. NULL sends the caller the long way round. */
+PMCTRACE__INLINE pmctrace__thread *pmctrace__os_current(pmctrace *tracer) {
+    uintptr_t value = pmctrace__os_recall(tracer);
+    return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__thread *)value;
+}
+
+static uint32_t pmctrace__os_thread_id(void) { return GetCurrentThreadId(); }
+static uint32_t pmctrace__os_get_error(void) { return GetLastError(); }
+static void pmctrace__os_set_error(uint32_t code) { SetLastError(code); }
+
+static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
+    typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
+    describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
+    char name[4 * PMCTRACE_MAX_NAME] = "";
+    WCHAR *wide = NULL;
+    if (describe && describe(GetCurrentThread(), &wide) >= 0 && wide) {
+        WideCharToMultiByte(CP_UTF8, 0, wide, (int)pmctrace__min(wcslen(wide), PMCTRACE_MAX_NAME), name,
+                            sizeof name - 1, NULL, NULL);
+        LocalFree(wide);
+    }
+    pmctrace__copy_name(out, name);
+}
+
+static int pmctrace__os_attach(pmctrace__thread *thread) {
+    HANDLE process = GetCurrentProcess(), *handle = &((pmctrace__etw_thread *)thread)->handle;
+    return DuplicateHandle(process, GetCurrentThread(), process, handle, SYNCHRONIZE, FALSE, 0) != 0;
+}
+
+static void pmctrace__os_detach(pmctrace__thread *thread) { CloseHandle(((pmctrace__etw_thread *)thread)->handle); }
+
+static int pmctrace__os_has_died(const pmctrace__thread *thread) {
+    return WaitForSingleObject(((const pmctrace__etw_thread *)thread)->handle, 0) == WAIT_OBJECT_0;
+}
+
+PMCTRACE__INLINE void pmctrace__mark(pmctrace__thread *thread, uint32_t what) {
+    pmctrace__etw_thread *own = (pmctrace__etw_thread *)thread;
+    pmctrace__bracket_marker marker;
+    DWORD last_error = GetLastError();
+    marker.mark = own->next_mark | what;
+    marker.ticket = (uint32_t)pmctrace__load_relaxed(&thread->ended);
+    own->next_mark += PMCTRACE__MARK_NEXT;
+    pmctrace__write_marker(((pmctrace__etw *)thread->tracer)->session, PMCTRACE__OP_BRACKET, &marker, sizeof marker);
+    SetLastError(last_error);
+}
+
+/* The ticks are read outside the markers. They time a LOST bracket, and show when its end marker is overdue. */
+PMCTRACE__INLINE pmctrace_bracket pmctrace__os_begin(pmctrace__thread *thread, pmctrace__open *open,
+                                                     pmctrace_bracket bracket) {
+    open->start = pmctrace__ticks(NULL);
+    if (thread->verdicts.words) pmctrace__mark(thread, open->index);
+    return bracket;
+}
+
+PMCTRACE__INLINE pmctrace_ticket pmctrace__os_end(pmctrace__thread *thread, pmctrace_bracket bracket, uint64_t tag,
+                                                  uint64_t items, pmctrace__open *open) {
+    if (thread->verdicts.words) pmctrace__mark(thread, open->index | PMCTRACE__MARK_END);
+    pmctrace__atomic *record = pmctrace__result_start(thread, open, bracket.id, tag, items, pmctrace__ticks(NULL));
+    return pmctrace__result_finish(thread, open, record); /* with "none" the other words stay 0: OK, and no CPU time */
+}
+
+static void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; /* the callback has */ }
+
+/* A module may be unloaded at any moment, and ReadProcessMemory fails where a load would fault. */
+static int pmctrace__peek(uint64_t address, void *out, size_t size) {
+    return ReadProcessMemory(GetCurrentProcess(), (const void *)(uintptr_t)address, out, size, NULL) != 0;
+}
+
+static void pmctrace__scan_module(pmctrace *tracer, HMODULE module) {
+    pmctrace__mapping met;
+    IMAGE_DOS_HEADER dos;
+    IMAGE_NT_HEADERS image;
+    IMAGE_DEBUG_DIRECTORY entry;
+    WCHAR wide[1024];
+    char path[3 * PMCTRACE__COUNT(wide)];
+    memset(&met, 0, sizeof met);
+    met.low = met.bias = (uintptr_t)module;
+    if (!pmctrace__peek(met.low, &dos, sizeof dos) ||
+        !pmctrace__peek(met.low + (uint32_t)dos.e_lfanew, &image, sizeof image))
+        return;
+    met.high = met.low + image.OptionalHeader.SizeOfImage;
+    met.identity = pmctrace__hash(0, &image, sizeof image);
+    if (pmctrace__module_still_there(tracer, &met)) return;
+    memcpy(met.module.build_id, &image.FileHeader.TimeDateStamp, 4);
+    memcpy(met.module.build_id + 4, &image.OptionalHeader.SizeOfImage, 4);
+    met.module.build_id_size = 8;
+    IMAGE_DATA_DIRECTORY debug = image.OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
+    for (uint64_t at = 0; at < pmctrace__min(debug.Size, 16 * sizeof entry); at += sizeof entry) {
+        uint8_t code_view[24]; /* "RSDS", GUID, age */
+        if (pmctrace__peek(met.low + debug.VirtualAddress + at, &entry, sizeof entry) &&
+            entry.Type == IMAGE_DEBUG_TYPE_CODEVIEW &&
+            pmctrace__peek(met.low + entry.AddressOfRawData, code_view, sizeof code_view) &&
+            memcmp(code_view, "RSDS", 4) == 0)
+            memcpy(met.module.build_id + 8, code_view + 4, 20), met.module.build_id_size = 28;
+    }
+    DWORD size = GetModuleFileNameW(module, wide, PMCTRACE__COUNT(wide));
+    if (size && size < PMCTRACE__COUNT(wide) &&
+        WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, sizeof path, NULL, NULL))
+        pmctrace__module_add(tracer, &met, path);
+}
+
+/* Returns how many modules were unloaded since the last scan, which Windows does not tell. */
+static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
+    typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
+    list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
+    HMODULE modules[1024];
+    DWORD size = 0;
+    for (int attempt = 0; list && attempt < 4; attempt++) /* it fails while the loader is changing its list */
+        if (list(GetCurrentProcess(), modules, sizeof modules, &size)) break;
+        else size = 0;
+    for (size_t i = 0; i < pmctrace__min(size, sizeof modules) / sizeof(HMODULE); i++)
+        pmctrace__scan_module(tracer, modules[i]);
+    return 0;
+}
+
+#else /* Linux */
+
+/* ==== @perf-events ==== */
+/* From counter names to perf events, and why one would not open. */
+
+#define PMCTRACE__CORE_KINDS 4
+
+typedef struct
+    pmctrace__cores { /* the PMUs of a hybrid CPU. With one kind of core, count is 1 and no type is needed. */
+    uint32_t count, types[PMCTRACE__CORE_KINDS];
+} pmctrace__cores;
+
+/* A core's PMU is one with a list of `cpus`. Kinds past the limit leave count too high, for the caller to refuse. */
+static void pmctrace__find_cores(pmctrace__cores *cores) {
+    static const char root[] = "/sys/bus/event_source/devices";
+    long directory = pmctrace__open_path(root), size;
+    char entries[2048], text[32];
+    memset(cores, 0, sizeof *cores);
+    while (directory >= 0 && (size = pmctrace__syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
+        uint16_t entry_size = 1;
+        for (long at = 0; at < size && entry_size; at += entry_size) {
+            char path[320] = "";
+            memcpy(&entry_size, entries + at + 16, sizeof entry_size);
+            pmctrace__append(path, sizeof path, "%s/%s/cpus", root, entries + at + 19);
+            if (!strpbrk(pmctrace__read_text(path, text, sizeof text), "0123456789")) continue;
+            memcpy(path + strlen(path) - 4, "type", 5);
+            if (cores->count < PMCTRACE__CORE_KINDS)
+                cores->types[cores->count] = (uint32_t)strtoul(pmctrace__read_text(path, text, sizeof text), NULL, 10);
+            cores->count++;
+        }
+    }
+    if (directory >= 0) pmctrace__syscall(SYS_close, directory);
+    if (!cores->count) cores->count = 1;
+}
+
+static struct perf_event_attr pmctrace__user_event(uint32_t type, uint64_t config) {
+    struct perf_event_attr event;
+    memset(&event, 0, sizeof event);
+    event.size = sizeof event;
+    event.type = type;
+    event.config = config;
+    event.exclude_hv = event.exclude_kernel = 1;
+    return event;
+}
+
+static int pmctrace__open_event(struct perf_event_attr *event, int leader) {
+    return (int)pmctrace__syscall(SYS_perf_event_open, event, 0L, -1L, (long)leader, (long)PERF_FLAG_FD_CLOEXEC);
+}
+
+static void pmctrace__close_event(int *file) {
+    if (*file >= 0) pmctrace__syscall(SYS_close, (long)*file);
+    *file = -1;
+}
+
+static int pmctrace__is_software(const pmctrace__counter *counter) { return counter->twin >= PMCTRACE__HARDWARE; }
+
+/* Opens the counter for the calling thread, on one kind of core. A leader is pinned, so that it is never multiplexed. */
+static int pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
+                                  int leader) {
+    static const struct {
+        uint32_t type, config, arm;
+    } events[PMCTRACE__PORTABLES] = {{0, 0, 0x11},       {0, 1, 0x08},       {0, 4, 0x21},       {0, 5, 0x10},
+                                     {0, 3, 0x03},       {3, 0x10000, 0x03}, {3, 0x10001, 0x01}, {3, 0x10003, 0x05},
+                                     {3, 0x10004, 0x02}, {1, 2, 0},          {1, 1, 0},          {1, 5, 0},
+                                     {1, 6, 0}};
+    int twin = counter->twin, is_per_kind = cores->count > 1 && !pmctrace__is_software(counter);
+    struct perf_event_attr event = twin < 0 ? pmctrace__user_event(PERF_TYPE_RAW, counter->raw)
+                                            : pmctrace__user_event(events[twin].type, events[twin].config);
+    if (is_per_kind && twin < 0) event.type = cores->types[kind];
+    else if (is_per_kind) event.config |= (uint64_t)cores->types[kind] << 32;
+    if (counter->mode & PMCTRACE__KERNEL) event.exclude_kernel = 0;
+    if (counter->mode == PMCTRACE__KERNEL) event.exclude_user = 1;
+    if (leader < 0) {
+        event.disabled = event.pinned = 1;
+        event.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    }
+#ifdef __aarch64__
+    if (!pmctrace__is_software(counter) && !is_per_kind) event.config1 = 2; /* asks for reads in user space */
+#endif
+    int file = pmctrace__open_event(&event, leader);
+#ifdef __aarch64__
+    /* Older kernels take a kind of core only with a raw code, and do not check it. So keep to the events that every
+       core has: branches and the last three are optional. */
+    if (file < 0 && errno == ENOENT && is_per_kind && twin >= 0 && twin <= 5 && twin != PMCTRACE__BRANCHES) {
+        event.type = cores->types[kind];
+        event.config = events[twin].arm;
+        file = pmctrace__open_event(&event, leader);
+    }
+#endif
+    return file;
+}
+
+/* 0 if the portable counter opens on every kind of core, else errno. */
+static int pmctrace__try_portable(const pmctrace__cores *cores, int twin) {
+    pmctrace__counter counter = {"", PMCTRACE__PORTABLE, twin, 0, 0};
+    for (uint32_t kind = 0; kind < pmctrace__min(cores->count, PMCTRACE__CORE_KINDS); kind++) {
+        int file = pmctrace__open_counter(&counter, cores, kind, -1);
+        if (file < 0) return errno;
+        pmctrace__close_event(&file);
+    }
+    return 0;
+}
+
+static void pmctrace__offer(const pmctrace__cores *cores, pmctrace__listing *listing) {
+    for (int twin = 0; twin < PMCTRACE__PORTABLES; twin++)
+        if (!pmctrace__try_portable(cores, twin)) pmctrace__list_add(listing, pmctrace__portables[twin].name, "");
+}
+
+/* Explains an errno from opening a counter, or from opening the sampler if counter is NULL. */
+static int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrace__counter *counter, int code,
+                               pmctrace_error *error) {
+    pmctrace__listing listing = {NULL, 0, 0, error};
+    uint32_t os_code = (uint32_t)code;
+    if (!error) return 0;
+    if (code == EACCES && counter && counter->mode & PMCTRACE__KERNEL &&
+        !pmctrace__try_portable(cores, PMCTRACE__HARDWARE))
+        return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, os_code,
+                              "This user may not count in kernel mode. Take the :k or :uk off %q, or run \"sudo sysctl "
+                              "kernel.perf_event_paranoid=1\".",
+                              counter->name);
+    if (code == EACCES)
+        return pmctrace__fail(
+            error, PMCTRACE_NO_PERMISSION, os_code,
+            "The kernel forbids perf events to this user. Run \"sudo sysctl kernel.perf_event_paranoid=2\".");
+    if (code == EPERM || code == ENOSYS)
+        return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, os_code,
+                              "perf_event_open is blocked, most likely by a container's seccomp filter. Start the "
+                              "container with \"--cap-add PERFMON\", or allow that call.");
+    if (code == EBUSY)
+        return pmctrace__fail(
+            error, PMCTRACE_BUSY, os_code,
+            "Another program has the counters to itself. Close other profilers (perf, VTune, uProf).");
+    if (code == EMFILE || code == ENFILE)
+        return pmctrace__fail(
+            error, PMCTRACE_SYSTEM_ERROR, os_code,
+            "There are no file descriptors left, and a thread needs one for each counter. Raise \"ulimit -n\".");
+    if (!counter || (code != ENOENT && code != ENODEV && code != EOPNOTSUPP && code != EINVAL))
+        return pmctrace__fail(
+            error, PMCTRACE_SYSTEM_ERROR, os_code,
+            "perf_event_open failed with errno %u. Use Linux 4.3 or later, and report what the doctor "
+            "example prints.",
+            (unsigned)code);
+    if (!pmctrace__is_software(counter) && pmctrace__try_portable(cores, PMCTRACE__CYCLES))
+        return pmctrace__fail(
+            error, PMCTRACE_NO_COUNTERS, os_code,
+            "This machine has no hardware counters (no PMU), as in most virtual machines. Run on real "
+            "hardware, turn on the virtual PMU, or fall back with \"| page-faults | none\".");
+    pmctrace__fail(error, PMCTRACE_NO_COUNTERS, os_code,
+                   "Linux cannot count %q on this CPU. Choose from:", counter->name);
+    pmctrace__offer(cores, &listing);
+    return 0;
+}
+
+static void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
+    pmctrace__counter cycles = {"cycles", PMCTRACE__PORTABLE, PMCTRACE__CYCLES, 0, 0};
+    pmctrace__cores cores;
+    pmctrace__find_cores(&cores);
+    pmctrace__offer(&cores, listing);
+    int code = pmctrace__try_portable(&cores, PMCTRACE__CYCLES);
+    if (code) pmctrace__fail_open(&cores, &cycles, code, error);
+}
+
+/* ==== @perf-readings ==== */
+/* A thread's events, and begin and end over them. Only the thread itself runs this. */
+
+typedef volatile struct perf_event_mmap_page pmctrace__page;
+#define PMCTRACE__UNKNOWN UINT64_MAX
+#define PMCTRACE__SWITCH_BYTES 32 /* a switch out and back in appends two records to the switch event's ring */
+
+typedef struct pmctrace__live_counter {
+    pmctrace__page *page;
+    size_t word; /* in a reading, which is laid out as read() gives it: count, two times, values */
+} pmctrace__live_counter;
+
+enum { PMCTRACE__BY_READ, PMCTRACE__IN_USER_SPACE, PMCTRACE__TICKS_ALONE }; /* a thread's method */
+
+typedef struct pmctrace__perf_thread {
+    pmctrace__thread base;
+    uint32_t method, counter_count, group_count, must_move;
+    const volatile __u64 *switch_head; /* the ring's, or a constant if there is no ring */
+    uint64_t seen_head, away_ns; /* away_ns: time off the CPU up to seen_head, from an arbitrary zero; or UNKNOWN */
+    uint64_t state, revivals;    /* state: a result's, if there was no switch */
+    uint32_t seen_lock;
+    pmctrace__live_counter readers[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
+    uint64_t reading[3 + PMCTRACE_MAX_COUNTERS];
+    int groups[PMCTRACE__CORE_KINDS][PMCTRACE_MAX_COUNTERS], switch_file, sample_file;
+    pmctrace__page *switch_page;
+    size_t page_size;
+
+    char apart[PMCTRACE__APART]; /* the rest is used under the roster lock */
+    struct perf_event_mmap_page *sample_page;
+    uint64_t sample_bytes, losses_told, losses_counted;
+    pmctrace__atomic token; /* the holder's, from its thread-local storage */
+} pmctrace__perf_thread;
+
+#if defined(__x86_64__)
+#define PMCTRACE__USER_SPACE "rdpmc"
+#define PMCTRACE__FENCE() __asm__ volatile("lfence" ::: "memory") /* rdpmc waits for nothing */
+PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
+    uint32_t low, high;
+    if (!index) return 0;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1) : "memory");
+    *out = (uint64_t)high << 32 | low;
+    return 1;
+}
+#elif defined(__aarch64__)
+#define PMCTRACE__USER_SPACE "mrs"
+#define PMCTRACE__FENCE() __asm__ volatile("isb" ::: "memory")
+#define PMCTRACE__CASE(index, name)                                                                                    \
+    case index:                                                                                                        \
+        __asm__ volatile("mrs %0, " #name "_el0" : "=r"(*out) : : "memory");                                           \
+        return 1
+PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
+    /* clang-format off */
+    switch (index) {
+    PMCTRACE__CASE(1, pmevcntr0); PMCTRACE__CASE(2, pmevcntr1); PMCTRACE__CASE(3, pmevcntr2); PMCTRACE__CASE(4, pmevcntr3);
+    PMCTRACE__CASE(5, pmevcntr4); PMCTRACE__CASE(6, pmevcntr5); PMCTRACE__CASE(7, pmevcntr6); PMCTRACE__CASE(8, pmevcntr7);
+    PMCTRACE__CASE(32, pmccntr);
+    default: return 0;
+    }
+    /* clang-format on */
+}
+#else
+#define PMCTRACE__USER_SPACE ""
+#define PMCTRACE__FENCE() PMCTRACE__BARRIER()
+PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) { return (void)index, *out = 0, 0; }
+#endif /* CPUs */
+
+/* The kernel changes `lock` whenever it changes the page. Returns 0 if the counter is not ours to read just now. */
+PMCTRACE__INLINE int pmctrace__read_page(const pmctrace__live_counter *reader, uint64_t *reading) {
+    pmctrace__page *page = reader->page;
+    for (;;) {
+        uint32_t lock = page->lock;
+        uint64_t raw, offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
+        if (PMCTRACE__RARELY(!(page->capabilities & 4) || !pmctrace__read_hardware(page->index, &raw))) return 0;
+        reading[reader->word] = offset + (uint64_t)((int64_t)(raw << unused) >> unused);
+        if (!PMCTRACE__RARELY(page->lock != lock)) return 1;
+    }
+}
+
+/* A reading's gaps are a number that stays the same for as long as the group stays on the hardware. */
+PMCTRACE__INLINE uint64_t pmctrace__page_gaps(const pmctrace__perf_thread *thread) {
+    pmctrace__page *page = thread->readers[0].page;
+    for (;;) {
+        uint32_t lock = page->lock;
+        uint64_t off_ns = page->time_enabled - page->time_running;
+        if (!PMCTRACE__RARELY(page->lock != lock)) return off_ns + thread->revivals;
+    }
+}
+
+PMCTRACE__INLINE int pmctrace__read_group(const pmctrace__perf_thread *thread, uint32_t group, uint64_t *reading) {
+    size_t size = (3 + thread->counter_count) * sizeof *reading;
+    return pmctrace__syscall(SYS_read, (long)thread->groups[group][0], reading, size) == (long)size;
+}
+
+/* A pinned group that was pushed off the hardware reads as empty until it is enabled again, and its times do not show
+   the gap. So the revivals go into the gaps. */
+static uint64_t pmctrace__revive(pmctrace__perf_thread *thread, uint32_t group, int old_errno) {
+    pmctrace__syscall(SYS_ioctl, (long)thread->groups[group][0], (long)PERF_EVENT_IOC_ENABLE,
+                      (long)PERF_IOC_FLAG_GROUP);
+    thread->revivals++;
+    errno = old_errno;
+    return PMCTRACE__UNKNOWN;
+}
+
+/* Reads by system call, and returns the gaps or UNKNOWN. On a hybrid CPU each kind of core has a group, which rests
+   while the thread is elsewhere: their sum is the whole count, and their times mean nothing. */
+PMCTRACE__INLINE uint64_t pmctrace__read_groups(pmctrace__perf_thread *thread, uint64_t *reading) {
+    int old_errno = errno;
+    uint64_t gaps =
+        pmctrace__read_group(thread, 0, reading) ? thread->revivals : pmctrace__revive(thread, 0, old_errno);
+    if (thread->group_count == 1) return gaps == PMCTRACE__UNKNOWN ? gaps : gaps + reading[1] - reading[2];
+    for (uint32_t group = 1; group < thread->group_count; group++) {
+        uint64_t part[3 + PMCTRACE_MAX_COUNTERS] = {0};
+        if (!pmctrace__read_group(thread, group, part)) gaps = pmctrace__revive(thread, group, old_errno);
+        for (uint32_t i = 2; i < 3 + thread->counter_count; i++) reading[i] += part[i];
+    }
+    return gaps;
+}
+
+/* Catches up with the switches since the last bracket, and returns ticks from before any further one. The last record
+   is the switch back in, and time_running is the CPU time up to it, so their difference grows only off the CPU. */
+static PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_thread *thread) {
+    pmctrace__page *page = thread->switch_page;
+    for (;;) {
+        uint32_t lock = page->lock;
+        uint64_t head = page->data_head, at = thread->page_size + (head - sizeof(uint64_t)) % thread->page_size;
+        uint64_t away_ns = ((const volatile uint64_t *)page)[at / sizeof(uint64_t)] - page->time_running;
+        uint64_t ticks = pmctrace__ticks(&thread->base.tracer->clock);
+        PMCTRACE__BARRIER();
+        if (page->data_head != head || page->lock != lock) continue;
+        /* More than two updates a switch: enabling some other event has moved time_running, and left no record. */
+        int is_spoilt = lock - thread->seen_lock > (head - thread->seen_head) / (PMCTRACE__SWITCH_BYTES / 2);
+        thread->away_ns = is_spoilt ? PMCTRACE__UNKNOWN : away_ns;
+        thread->seen_head = head;
+        thread->seen_lock = lock;
+        return ticks;
+    }
+}
+
+/* The head is loaded after the ticks: if it has not moved, no switch came before them. */
+PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_thread *thread) {
+    uint64_t ticks = pmctrace__ticks(&thread->base.tracer->clock);
+    PMCTRACE__BARRIER();
+    return PMCTRACE__RARELY(*thread->switch_head != thread->seen_head) ? pmctrace__catch_up(thread) : ticks;
+}
+
+PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_thread *thread, pmctrace__open *open, uint64_t ticks) {
+    open->start = ticks;
+    open->switch_head = thread->seen_head;
+    open->away_ns = thread->away_ns;
+}
+
+/* Each method has functions of its own, reached by a jump, so that none pays for another's registers. */
+static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__perf_thread *thread, pmctrace__open *open,
+                                                                   pmctrace_bracket bracket) {
+    pmctrace__note_start(thread, open, pmctrace__stamp(thread));
+    open->gaps = 0;
+    for (int attempt = 0; thread->group_count && attempt < 2; attempt++) { /* a revived group can count this bracket */
+        open->gaps = pmctrace__read_groups(thread, open->reading);
+        if (open->gaps != PMCTRACE__UNKNOWN) break;
+    }
+    return bracket;
+}
+
+static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__perf_thread *thread,
+                                                                         pmctrace__open *open,
+                                                                         pmctrace_bracket bracket) {
+    const pmctrace__live_counter *reader = thread->readers + thread->counter_count;
+    pmctrace__note_start(thread, open, pmctrace__stamp(thread));
+    open->gaps = pmctrace__page_gaps(thread);
+    PMCTRACE__FENCE();
+    do {
+        if (!pmctrace__read_page(--reader, open->reading)) return pmctrace__begin_by_read(thread, open, bracket);
+    } while (reader != thread->readers);
+    PMCTRACE__FENCE();
+    return bracket;
+}
+
+PMCTRACE__INLINE pmctrace_bracket pmctrace__os_begin(pmctrace__thread *base, pmctrace__open *open,
+                                                     pmctrace_bracket bracket) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+    if (PMCTRACE__RARELY(thread->method != PMCTRACE__TICKS_ALONE))
+        return thread->method == PMCTRACE__BY_READ ? pmctrace__begin_by_read(thread, open, bracket)
+                                                   : pmctrace__begin_in_user_space(thread, open, bracket);
+    pmctrace__note_start(thread, open, pmctrace__direct_ticks());
+    PMCTRACE__BARRIER();
+    return PMCTRACE__RARELY(*thread->switch_head != thread->seen_head) ? pmctrace__begin_by_read(thread, open, bracket)
+                                                                       : bracket;
+}
+
+/* All of `end` that comes after the counters are in thread->reading. */
+static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__perf_thread *thread, pmctrace_bracket bracket,
+                                                                uint64_t tag, uint64_t items, pmctrace__open *open,
+                                                                uint64_t gaps) {
+    pmctrace__atomic *record =
+        pmctrace__result_start(&thread->base, open, bracket.id, tag, items, pmctrace__stamp(thread));
+    uint64_t state = thread->state, switches = (thread->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES;
+    int is_partial = gaps != open->gaps || gaps == PMCTRACE__UNKNOWN;
+    for (uint32_t i = 0, count = thread->counter_count; i < count; i++) {
+        uint64_t moved = thread->reading[3 + i] - open->reading[3 + i];
+        if (PMCTRACE__RARELY((int64_t)moved <= 0)) is_partial |= moved || (thread->must_move >> i & 1);
+        pmctrace__store(record + PMCTRACE__COUNTS + i, moved);
+    }
+    if (switches)
+        state = thread->away_ns == PMCTRACE__UNKNOWN || open->away_ns == PMCTRACE__UNKNOWN ? 0 : state | switches << 32;
+    pmctrace__store(record + PMCTRACE__STATE, is_partial ? (uint64_t)PMCTRACE_PARTIAL : state);
+    pmctrace__store(record + PMCTRACE__AWAY_NS, thread->away_ns - open->away_ns);
+    pmctrace_ticket ticket = pmctrace__result_finish(&thread->base, open, record);
+    if (PMCTRACE__RARELY(is_partial)) pmctrace__bump(&thread->base.partial, 1);
+    return ticket;
+}
+
+static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__perf_thread *thread, pmctrace_bracket bracket,
+                                                                uint64_t tag, uint64_t items, pmctrace__open *open) {
+    uint64_t gaps = thread->group_count ? pmctrace__read_groups(thread, thread->reading) : (open->gaps = 0);
+    return pmctrace__end_counted(thread, bracket, tag, items, open, gaps);
+}
+
+static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_in_user_space(pmctrace__perf_thread *thread,
+                                                                      pmctrace_bracket bracket, uint64_t tag,
+                                                                      uint64_t items, pmctrace__open *open) {
+    const pmctrace__live_counter *reader = thread->readers;
+    PMCTRACE__FENCE();
+    do {
+        if (!pmctrace__read_page(reader, thread->reading))
+            return pmctrace__end_by_read(thread, bracket, tag, items, open);
+    } while (++reader != thread->readers + thread->counter_count);
+    PMCTRACE__FENCE();
+    return pmctrace__end_counted(thread, bracket, tag, items, open, pmctrace__page_gaps(thread));
+}
+
+PMCTRACE__INLINE pmctrace_ticket pmctrace__os_end(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
+                                                  uint64_t items, pmctrace__open *open) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+    if (PMCTRACE__RARELY(thread->method != PMCTRACE__TICKS_ALONE))
+        return thread->method == PMCTRACE__BY_READ ? pmctrace__end_by_read(thread, bracket, tag, items, open)
+                                                   : pmctrace__end_in_user_space(thread, bracket, tag, items, open);
+    uint64_t ticks = pmctrace__direct_ticks();
+    PMCTRACE__BARRIER();
+    if (PMCTRACE__RARELY(*thread->switch_head != open->switch_head))
+        return pmctrace__end_by_read(thread, bracket, tag, items, open);
+    pmctrace__atomic *record = pmctrace__result_start(base, open, bracket.id, tag, items, ticks);
+    pmctrace__store(record + PMCTRACE__STATE, thread->state); /* with no switch, nobody looks at AWAY_NS */
+    return pmctrace__result_finish(base, open, record);
+}
+
+/* ==== @perf-threads ==== */
+/* Opening and closing a thread's events, and collecting its samples. */
+
+typedef struct pmctrace__perf {
+    /* Two words in a page that fork wipes: the key until stop, and 1. If there is no such page they are `plain`, and
+       every bracket checks the process id instead. */
+    pmctrace__atomic *life, plain[2];
+    uint64_t key; /* no other tracer's, past or present; never 0 or 1 */
+    long process_id;
+    pmctrace__cores cores;
+    size_t page_size;
+    int reads_in_user_space, samples_cycles;
+    uint64_t unloads;                                       /* under the sample lock */
+    uint64_t collected_ns, collected_system_ns, stopped_ns; /* under the roster lock */
+} pmctrace__perf;
+
+typedef struct pmctrace__os_tracer {
+    pmctrace base;
+    char apart[PMCTRACE__APART];
+    pmctrace__perf perf;
+} pmctrace__os_tracer;
+typedef pmctrace__perf_thread pmctrace__os_thread;
+#define PMCTRACE__PERF(tracer) (&((pmctrace__os_tracer *)(tracer))->perf)
+#define PMCTRACE__CONST_PERF(tracer) (&((const pmctrace__os_tracer *)(tracer))->perf)
+
+static int pmctrace__os_is_forked(const pmctrace *tracer) {
+    const pmctrace__perf *perf = PMCTRACE__CONST_PERF(tracer);
+    return perf->life == perf->plain ? pmctrace__syscall(SYS_getpid) != perf->process_id
+                                     : !pmctrace__load_relaxed(perf->life + 1);
+}
+
+/* NULL past the limit on locked memory. Touching the pages now keeps their faults out of the first bracket. */
+static struct perf_event_mmap_page *pmctrace__map_event(int file, size_t size, int protection) {
+    void *pages = file < 0 ? MAP_FAILED : mmap(NULL, size, protection, MAP_SHARED, file, 0);
+    if (pages == MAP_FAILED) return NULL;
+    (void)((volatile char *)pages)[0], (void)((volatile char *)pages)[size - 1];
+    return (struct perf_event_mmap_page *)pages;
+}
+
+/* A forked child has the descriptors but not the mappings, and something else may lie there by now. */
+static void pmctrace__os_detach(pmctrace__thread *base) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+    if (!pmctrace__os_is_forked(base->tracer)) {
+        for (uint32_t i = 0; i < thread->counter_count; i++)
+            if (thread->readers[i].page) munmap((void *)(uintptr_t)thread->readers[i].page, thread->page_size);
+        if (thread->switch_page) munmap((void *)(uintptr_t)thread->switch_page, 2 * thread->page_size);
+        if (thread->sample_page) munmap(thread->sample_page, thread->page_size + (size_t)thread->sample_bytes);
+    }
+    for (uint32_t group = 0; group < thread->group_count; group++)
+        for (uint32_t i = thread->counter_count; i--;) pmctrace__close_event(&thread->groups[group][i]);
+    pmctrace__close_event(&thread->switch_file);
+    pmctrace__close_event(&thread->sample_file);
+    thread->sample_page = NULL;
+    pmctrace__store(&thread->token, 0);
+}
+
+/* Members join before the leader is enabled, since one added later can stay at zero. */
+static int pmctrace__open_groups(pmctrace__perf_thread *thread, const pmctrace__perf *perf, const pmctrace__set *set,
+                                 pmctrace_error *error) {
+    for (uint32_t group = 0; group < thread->group_count; group++) {
+        int *files = thread->groups[group];
+        for (uint32_t i = 0; i < set->count; i++) {
+            files[i] = pmctrace__open_counter(&set->counters[i], &perf->cores, group, i ? files[0] : -1);
+            if (files[i] >= 0) continue;
+            int code = errno,
+                alone = i && code == EINVAL ? pmctrace__open_counter(&set->counters[i], &perf->cores, group, -1) : -1;
+            if (alone < 0) return pmctrace__fail_open(&perf->cores, &set->counters[i], code, error);
+            pmctrace__close_event(&alone);
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, EINVAL,
+                                  "The CPU has no counter left for %q after the first %u. Ask for fewer.",
+                                  set->counters[i].name, (unsigned)i);
+        }
+        pmctrace__revive(thread, group, 0);
+    }
+    return 1;
+}
+
+/* Instructions are read innermost, so that they take in the least of the library's own. */
+static int pmctrace__map_counters(pmctrace__perf_thread *thread, const pmctrace__set *set) {
+    for (uint32_t i = 0; i < set->count; i++) {
+        pmctrace__live_counter reader = {pmctrace__map_event(thread->groups[0][i], thread->page_size, PROT_READ),
+                                         3 + i};
+        if (!reader.page) return 0;
+        uint32_t at = set->counters[i].twin == PMCTRACE__INSTRUCTIONS ? 0 : i;
+        thread->readers[i] = thread->readers[at];
+        thread->readers[at] = reader;
+    }
+    return 1;
+}
+
+/* Not pinned, so that it never pushes the counters off. It stays on, and samples are chosen by time. */
+static int pmctrace__open_sampler(pmctrace__perf_thread *thread, const pmctrace__perf *perf, uint32_t hz,
+                                  pmctrace_error *error) {
+    struct perf_event_attr event = perf->samples_cycles
+                                       ? pmctrace__user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
+                                       : pmctrace__user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+    if (perf->samples_cycles) event.freq = 1, event.sample_freq = hz;
+    else event.sample_period = 1000000000u / hz;
+    event.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME;
+    event.use_clockid = 1;
+    event.clockid = PMCTRACE__MONOTONIC_RAW;
+    event.read_format = 16; /* the number lost, from Linux 6.0 on */
+    thread->sample_file = pmctrace__open_event(&event, -1);
+    if (thread->sample_file < 0 && errno == EINVAL)
+        event.read_format = 0, thread->sample_file = pmctrace__open_event(&event, -1);
+    if (thread->sample_file < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
+    for (size_t size = 256 << 10; size >= thread->page_size && !thread->sample_page; size /= 2) {
+        thread->sample_page =
+            pmctrace__map_event(thread->sample_file, thread->page_size + size, PROT_READ | PROT_WRITE);
+        thread->sample_bytes = size;
+    }
+    return thread->sample_page ||
+           pmctrace__fail(
+               error, PMCTRACE_SYSTEM_ERROR, (uint32_t)errno,
+               "There is no locked memory left for samples. Raise \"ulimit -l\" or kernel.perf_event_mlock_kb.");
+}
+
+/* A dummy event whose ring, being read-only, overwrites and never fills. It gives CPU time and switches with no system
+   call, where the context-switches event reads 0 in user mode. It comes last: opening others disturbs its times. */
+static void pmctrace__open_switches(pmctrace__perf_thread *thread) {
+    struct perf_event_attr event = pmctrace__user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    event.pinned = event.context_switch = event.sample_id_all = 1;
+    event.sample_type = PERF_SAMPLE_TIME;
+    thread->switch_file = pmctrace__open_event(&event, -1);
+    thread->switch_page = pmctrace__map_event(thread->switch_file, 2 * thread->page_size, PROT_READ);
+    if (!thread->switch_page) return;
+    thread->seen_lock = thread->switch_page->lock;
+    thread->seen_head = thread->switch_page->data_head;
+    thread->away_ns = PMCTRACE__UNKNOWN;
+    thread->switch_head = &thread->switch_page->data_head;
+    thread->state = PMCTRACE__HAS_CPU_TIME;
+    for (long attempt = 1; attempt <= 100 && *thread->switch_head == thread->seen_head; attempt++)
+        pmctrace__sleep_us(attempt);
+}
+
+/* With an error to fill, a refused sampler is a failure. Without, the thread goes unsampled. */
+static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *error) {
+    static const __u64 no_switches = 0;
+    const pmctrace *tracer = thread->base.tracer;
+    const pmctrace__perf *perf = PMCTRACE__CONST_PERF(tracer);
+    memset(&thread->method, 0, offsetof(pmctrace__perf_thread, token) - offsetof(pmctrace__perf_thread, method));
+    memset(thread->groups, -1, sizeof thread->groups);
+    thread->switch_file = thread->sample_file = -1;
+    thread->switch_head = &no_switches;
+    thread->page_size = perf->page_size;
+    thread->counter_count = tracer->set.count;
+    thread->must_move = tracer->must_move;
+    for (uint32_t i = 0; i < tracer->set.count; i++)
+        thread->group_count =
+            pmctrace__is_software(&tracer->set.counters[i]) && thread->group_count < 2 ? 1 : perf->cores.count;
+    if (!pmctrace__open_groups(thread, perf, &tracer->set, error) ||
+        (tracer->config.sample_hz && !pmctrace__open_sampler(thread, perf, tracer->config.sample_hz, error) && error))
+        return pmctrace__os_detach(&thread->base), 0;
+    if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set))
+        thread->method = PMCTRACE__IN_USER_SPACE;
+    if (!tracer->set.count && tracer->clock.is_direct) thread->method = PMCTRACE__TICKS_ALONE;
+    pmctrace__open_switches(thread);
+    return 1;
+}
+
+static int pmctrace__os_attach(pmctrace__thread *thread) {
+    return pmctrace__open_thread((pmctrace__perf_thread *)thread, NULL);
+}
+
+/* A mapped event hangs up when its thread is gone, and a reused thread id cannot fool that. */
+static int pmctrace__os_has_died(const pmctrace__thread *base) {
+    const pmctrace__perf_thread *thread = (const pmctrace__perf_thread *)base;
+    struct {
+        int file;
+        short wanted, got;
+    } watch = {thread->switch_file, 0, 0};
+    pmctrace__timespec no_wait = {0, 0};
+    if (thread->switch_page)
+        return pmctrace__syscall(SYS_ppoll, &watch, 1L, &no_wait, 0L, 0L) == 1 && (watch.got & 0x10);
+    long process_id = PMCTRACE__CONST_PERF(base->tracer)->process_id;
+    return pmctrace__syscall(SYS_tgkill, process_id, (long)pmctrace__load(&base->id), 0L) < 0 && errno == ESRCH;
+}
+
+/* Takes the samples up to system_ns, which is ns on the tracer's clock. Their times are interpolated between this
+   collection and the last, so the clocks' slight difference in rate never adds up. */
+static void pmctrace__collect_thread(pmctrace *tracer, pmctrace__perf_thread *thread, uint64_t ns, uint64_t system_ns) {
+    const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
+    const uint64_t *ring = (const uint64_t *)(const void *)thread->sample_page + thread->page_size / sizeof(uint64_t);
+    uint64_t head = __atomic_load_n(&thread->sample_page->data_head, __ATOMIC_ACQUIRE),
+             tail = thread->sample_page->data_tail;
+    uint64_t totals[2] = {0, 0}, mask = thread->sample_bytes / sizeof(uint64_t) - 1;
+    double rate = (double)(ns - perf->collected_ns) / (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
+    if (head - tail > thread->sample_bytes / 2) /* a full ring tells of its losses only with the next sample, if any */
+        pmctrace__syscall(SYS_read, (long)thread->sample_file, totals, sizeof totals);
+    while (tail < head) {
+        struct perf_event_header header;
+        uint64_t at = tail / sizeof(uint64_t), first = ring[(at + 1) & mask], second = ring[(at + 2) & mask];
+        memcpy(&header, ring + (at & mask), sizeof header);
+        if (header.type == PERF_RECORD_SAMPLE && second > system_ns) break;
+        if (header.type == PERF_RECORD_SAMPLE) {
+            uint64_t time_ns = ns - pmctrace__min(ns, (uint64_t)((double)(system_ns - second) * rate));
+            if (time_ns < perf->stopped_ns)
+                pmctrace__sample_push(tracer, time_ns, first, pmctrace__load(&thread->base.id));
+        }
+        if (header.type == PERF_RECORD_LOST) thread->losses_told += second;
+        if (header.type == PERF_RECORD_THROTTLE) pmctrace__add(&tracer->samples_lost, 1); /* at least */
+        tail = header.size ? tail + header.size : head;
+    }
+    __atomic_store_n(&thread->sample_page->data_tail, tail, __ATOMIC_RELEASE);
+    uint64_t losses = pmctrace__max(thread->losses_counted, pmctrace__max(thread->losses_told, totals[1]));
+    pmctrace__add(&tracer->samples_lost, losses - thread->losses_counted);
+    thread->losses_counted = losses;
+}
+
+/* Needs the roster lock. */
+static void pmctrace__os_collect_samples(pmctrace *tracer) {
+    uint64_t system_ns, ns = pmctrace__ns_at(&tracer->clock, pmctrace__ticks_beside(&tracer->clock, &system_ns));
+    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
+        pmctrace__perf_thread *thread = (pmctrace__perf_thread *)tracer->threads[i];
+        if (thread->sample_page) pmctrace__collect_thread(tracer, thread, ns, system_ns);
+    }
+    PMCTRACE__PERF(tracer)->collected_ns = ns;
+    PMCTRACE__PERF(tracer)->collected_system_ns = system_ns;
+}
+
+/* ==== @perf ==== */
+/* The back end's calls, the same few as in @etw, where their contracts are. */
+
+extern unsigned long pmctrace__getauxval(unsigned long type) __asm__("getauxval");
+extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath");
+
+/* The last tracer that this thread used, with its value. The token finds the thread's slot in any other. */
+static __thread struct {
+    uint64_t key;
+    uintptr_t value;
+    uint64_t token, refused_key;
+    uintptr_t refusal;
+} pmctrace__tls = {1, 0, 0, 0, 0};
+
+static uint32_t pmctrace__os_thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
+static uint32_t pmctrace__os_get_error(void) { return (uint32_t)errno; }
+static void pmctrace__os_set_error(uint32_t code) { errno = (int)code; }
+
+/* Unlike a counter, this differs even between copies of the library in one program. */
+static uint64_t pmctrace__unique(void) {
+    return ((pmctrace__system_ns() * 0x9E3779B97F4A7C15u) ^ pmctrace__os_thread_id()) | PMCTRACE__TICKET_BIT;
+}
+
+static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
+    perf->page_size = pmctrace__getauxval(AT_PAGESZ);
+    void *page = mmap(NULL, perf->page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | 0x20 /* anonymous */, -1, 0);
+    if (page != MAP_FAILED && pmctrace__syscall(SYS_madvise, page, perf->page_size, 18L /* wipe on fork */) != 0)
+        munmap(page, perf->page_size), page = MAP_FAILED;
+    perf->life = page == MAP_FAILED ? perf->plain : (pmctrace__atomic *)page;
+    perf->life[0] = perf->key = pmctrace__unique();
+    perf->life[1] = 1;
+    perf->process_id = pmctrace__syscall(SYS_getpid);
+    perf->stopped_ns = UINT64_MAX;
+    pmctrace__os_collect_samples(tracer);
+    pmctrace__find_cores(&perf->cores);
+    return (void)error, 1;
+}
+
+static void pmctrace__spin(void) {
+    for (volatile int i = 0; i < 20000;) i = i + 1;
+}
+
+/* A hypervisor may trap the instruction, at a higher cost than the system call's. */
+static int pmctrace__user_space_pays(pmctrace__perf_thread *thread) {
+    const pmctrace__clock *clock = &thread->base.tracer->clock;
+    uint64_t in_user_space = UINT64_MAX, by_read = UINT64_MAX;
+    for (int round = 0; round < 8; round++) {
+        uint64_t first = pmctrace__ticks(clock);
+        for (uint32_t i = 0; i < thread->counter_count; i++)
+            if (!pmctrace__read_page(&thread->readers[i], thread->reading)) return 0;
+        uint64_t second = pmctrace__ticks(clock);
+        pmctrace__read_groups(thread, thread->reading);
+        by_read = pmctrace__min(by_read, pmctrace__ticks(clock) - second);
+        in_user_space = pmctrace__min(in_user_space, second - first);
+    }
+    return in_user_space <= by_read;
+}
+
+/* Opening a group does not show that it will be scheduled, or that it counts. */
+static int pmctrace__self_check(pmctrace__perf_thread *thread, const pmctrace__set *set, pmctrace_error *error) {
+    uint64_t before[3 + PMCTRACE_MAX_COUNTERS] = {0}, *after = thread->reading;
+    uint32_t must_move = pmctrace__must_move(set, PMCTRACE__BRANCHES);
+    uint64_t gaps = pmctrace__read_groups(thread, before);
+    pmctrace__spin();
+    if (gaps == PMCTRACE__UNKNOWN || pmctrace__read_groups(thread, after) == PMCTRACE__UNKNOWN || !after[2])
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "The counters open but never run, because too few are free. Ask for fewer, close other "
+                              "profilers, or free one with \"sudo sysctl kernel.nmi_watchdog=0\".");
+    for (uint32_t i = 0; i < set->count; i++)
+        if ((must_move >> i & 1) && after[3 + i] == before[3 + i])
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                  "%q is stuck at zero or frozen while code runs. In a virtual machine, turn on the "
+                                  "virtual PMU; otherwise close profilers that have a driver.",
+                                  set->counters[i].name);
+    return 1;
+}
+
+/* Whether overflows of the cycle counter get through: there may be no counter left, or no interrupt for it. */
+static int pmctrace__sampler_fires(const pmctrace__perf_thread *thread) {
+    const volatile __u64 *head = &thread->sample_page->data_head;
+    for (int i = 0; i < 200 && !*head; i++) pmctrace__spin();
+    return *head != 0;
+}
+
+static void pmctrace__describe(pmctrace *tracer, const pmctrace__perf *perf) {
+    char system[6][65] = {""}, text[2048];
+    uint64_t mask[64] = {0};
+    unsigned cpus = 0;
+    pmctrace__syscall(SYS_uname, system);
+    pmctrace__syscall(SYS_sched_getaffinity, 0L, sizeof mask, mask);
+    for (size_t i = 0; i < PMCTRACE__COUNT(mask); i++) cpus += (unsigned)__builtin_popcountll(mask[i]);
+    pmctrace__read_text("/proc/cpuinfo", text, sizeof text);
+    char *model = strstr(text, "model name\t: ");
+    if (model) model[strcspn(model, "\n")] = 0;
+    pmctrace__append(tracer->description, sizeof tracer->description, "Linux %s, %s, %u CPUs, %s%s%s", system[2],
+                     model ? model + strlen("model name\t: ") : system[4], cpus,
+                     tracer->set.count ? "counters by " : "no counters",
+                     !tracer->set.count          ? ""
+                     : perf->reads_in_user_space ? PMCTRACE__USER_SPACE
+                                                 : "read()",
+                     !tracer->config.sample_hz ? ""
+                     : perf->samples_cycles    ? ", samples by cycles"
+                                               : ", samples by timer");
+}
+
+static int pmctrace__check_names(const pmctrace__set *set, const pmctrace__cores *cores, pmctrace_error *error) {
+    pmctrace__listing listing = {NULL, 0, 0, error};
+    const pmctrace__counter *end = set->counters + set->count, *counter;
+    for (counter = set->counters; counter < end; counter++)
+        if (counter->kind == PMCTRACE__UNHEARD_OF) return pmctrace__fail_unknown(counter->name, "", error);
+    for (counter = set->counters; counter < end; counter++) {
+        if (cores->count > PMCTRACE__CORE_KINDS && !pmctrace__is_software(counter))
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                  "This CPU has more than 4 kinds of core. Count software events.");
+        if (counter->kind != PMCTRACE__SOURCE || counter->twin >= 0) continue;
+        pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                       "%q is counted only on Windows. Use a raw event, or choose from:", counter->name);
+        pmctrace__offer(cores, &listing);
+        return 0;
+    }
+    return 1;
+}
+
+/* Tries the set on the calling thread, and finds out how best to read and to sample. */
+static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
+    const pmctrace__set *set = &tracer->set;
+    if (!pmctrace__check_names(set, &perf->cores, error)) return 0;
+    pmctrace__perf_thread *trial = (pmctrace__perf_thread *)pmctrace__allocate(sizeof *trial);
+    if (!trial) return pmctrace__out_of_memory(error);
+    trial->base.tracer = tracer;
+    perf->reads_in_user_space = set->count && perf->cores.count == 1 && PMCTRACE__USER_SPACE[0];
+    for (uint32_t i = 0; i < set->count; i++) perf->reads_in_user_space &= !pmctrace__is_software(&set->counters[i]);
+    perf->samples_cycles = tracer->config.sample_hz && perf->cores.count == 1;
+    int works = perf->samples_cycles && pmctrace__open_thread(trial, error);
+    if (works && !pmctrace__sampler_fires(trial)) pmctrace__os_detach(&trial->base), works = 0;
+    if (!works) perf->samples_cycles = 0, works = pmctrace__open_thread(trial, error);
+    if (works) {
+        works = !set->count || pmctrace__self_check(trial, set, error);
+        if (works && trial->method == PMCTRACE__IN_USER_SPACE)
+            perf->reads_in_user_space = pmctrace__user_space_pays(trial);
+        else perf->reads_in_user_space = 0;
+        pmctrace__os_detach(&trial->base);
+    }
+    pmctrace__release(trial);
+    if (works) pmctrace__describe(tracer, perf);
+    return works;
+}
+
+/* The counters stay on until free: on Arm, reading one that was disabled a moment ago raises SIGILL. */
+static void pmctrace__os_stop(pmctrace *tracer) {
+    pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
+    if (!tracer->samples.words) return;
+    pmctrace__lock(&tracer->roster_lock);
+    PMCTRACE__PERF(tracer)->stopped_ns = pmctrace__now_ns(&tracer->clock);
+    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
+        const pmctrace__perf_thread *thread = (const pmctrace__perf_thread *)tracer->threads[i];
+        if (thread->sample_page)
+            pmctrace__syscall(SYS_ioctl, (long)thread->sample_file, (long)PERF_EVENT_IOC_DISABLE, 0L);
+    }
+    pmctrace__unlock(&tracer->roster_lock);
+}
+
+static int pmctrace__os_destroy(pmctrace *tracer) {
+    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
+    if (perf->life != perf->plain) munmap(perf->life, perf->page_size);
+    return 1;
+}
+
+static int pmctrace__os_is_stopped(const pmctrace *tracer) {
+    return !pmctrace__load_relaxed(PMCTRACE__CONST_PERF(tracer)->life) || pmctrace__os_is_forked(tracer);
+}
+
+static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
+    (void)tracer, pmctrace__sleep_us(at_most_ms ? 200 : 0);
+}
+
+static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
+    const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
+    if (value & 1) {
+        pmctrace__tls.refused_key = perf->key;
+        pmctrace__tls.refusal = value;
+        return;
+    }
+    if (!pmctrace__tls.token) pmctrace__tls.token = pmctrace__unique();
+    pmctrace__store(&((pmctrace__perf_thread *)value)->token, pmctrace__tls.token);
+    pmctrace__tls.key = perf->life == perf->plain ? 1 : perf->key;
+    pmctrace__tls.value = value;
+}
+
+static uintptr_t pmctrace__os_recall(pmctrace *tracer) {
+    for (uint32_t i = 0, count = pmctrace__tls.token ? pmctrace__thread_count(tracer) : 0; i < count; i++) {
+        if (pmctrace__load(&((pmctrace__perf_thread *)tracer->threads[i])->token) != pmctrace__tls.token) continue;
+        pmctrace__os_remember(tracer, (uintptr_t)tracer->threads[i]);
+        return (uintptr_t)tracer->threads[i];
+    }
+    return pmctrace__tls.refused_key == PMCTRACE__PERF(tracer)->key ? pmctrace__tls.refusal : 0;
+}
+
+/* One comparison covers a new thread, another tracer, stop and fork. */
+PMCTRACE__INLINE pmctrace__thread *pmctrace__os_current(pmctrace *tracer) {
+    if (PMCTRACE__RARELY(pmctrace__tls.key != pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life))) return NULL;
+    if (!pmctrace__tls.value) __builtin_unreachable();
+    return (pmctrace__thread *)pmctrace__tls.value;
+}
+
+static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
+    memset(out, 0, PMCTRACE_MAX_NAME);
+    pmctrace__syscall(SYS_prctl, 16L /* get name */, out, 0L, 0L, 0L);
+}
+
+#if UINTPTR_MAX > 0xFFFFFFFFu
+typedef Elf64_Phdr pmctrace__segment;
+#else
+typedef Elf32_Phdr pmctrace__segment;
+#endif
+typedef struct pmctrace__elf { /* dl_phdr_info */
+    uintptr_t bias;
+    const char *name;
+    const pmctrace__segment *segments;
+    uint16_t segment_count;
+    unsigned long long loads, unloads;
+} pmctrace__elf;
+extern int pmctrace__each_elf(int (*visit)(pmctrace__elf *, size_t, void *), void *user) __asm__("dl_iterate_phdr");
+
+static void pmctrace__find_build_id(const uint8_t *notes, uint64_t size, uint64_t align, pmctrace_module *module) {
+    uint32_t note[3]; /* the sizes of the name and the value; the type */
+    for (uint64_t at = 0, value; at + sizeof note <= size; at = (value + note[1] + align - 1) / align * align) {
+        memcpy(note, notes + at, sizeof note);
+        value = (at + sizeof note + note[0] + align - 1) / align * align;
+        if (note[2] == NT_GNU_BUILD_ID && note[0] == 4 && note[1] <= sizeof module->build_id &&
+            value + note[1] <= size && memcmp(notes + at + sizeof note, "GNU", 4) == 0)
+            memcpy(module->build_id, notes + value, module->build_id_size = note[1]);
+    }
+}
+
+static int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *user) {
+    pmctrace *tracer = (pmctrace *)user;
+    pmctrace__mapping met;
+    const char *name = elf->name && elf->name[0] ? elf->name : "/proc/self/exe";
+    char path[4096];
+    memset(&met, 0, sizeof met);
+    met.bias = elf->bias;
+    met.low = UINT64_MAX;
+    if (size >= sizeof *elf) PMCTRACE__PERF(tracer)->unloads = elf->unloads;
+    for (const pmctrace__segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++) {
+        uintptr_t start = elf->bias + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE)
+            pmctrace__find_build_id((const uint8_t *)start, segment->p_memsz, segment->p_align == 8 ? 8 : 4,
+                                    &met.module);
+        if (segment->p_type != PT_LOAD) continue;
+        met.low = pmctrace__min(met.low, start);
+        met.high = pmctrace__max(met.high, start + segment->p_memsz);
+    }
+    met.identity =
+        pmctrace__hash(pmctrace__hash(met.high, name, strlen(name)), met.module.build_id, met.module.build_id_size);
+    if (!pmctrace__module_still_there(tracer, &met))
+        pmctrace__module_add(tracer, &met, pmctrace__realpath(name, path) ? path : name);
+    return 0;
+}
+
+static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
+    uint64_t before = PMCTRACE__PERF(tracer)->unloads;
+    pmctrace__each_elf(pmctrace__scan_module, tracer);
+    return tracer->scan_number ? PMCTRACE__PERF(tracer)->unloads - before : 0;
+}
+
+#endif /* Linux */
+
+/* ==== @roster ==== */
+/* Gives each thread a slot at its first bracket. No hook tells of a thread's exit, since one would race free and
+   outlive a DLL, so a newcomer looks for the dead. All of it runs under the roster lock. */
+
+static void pmctrace__thread_free(pmctrace__thread *thread) {
+    if (!thread) return;
+    if (thread->is_attached) pmctrace__os_detach(thread);
+    pmctrace__release(thread->results.words);
+    pmctrace__release(thread->verdicts.words);
+    pmctrace__release(thread);
+}
+
+static pmctrace__thread *pmctrace__thread_create(pmctrace *tracer, uint32_t slot) {
+    pmctrace__thread *thread = (pmctrace__thread *)pmctrace__allocate(sizeof(pmctrace__os_thread));
+    uint32_t size = tracer->config.ring_size, words = PMCTRACE__COUNTS + tracer->set.count;
+    if (!thread || !pmctrace__ring_create(&thread->results, size, tracer->has_verdicts ? PMCTRACE__END + 1 : words) ||
+        (tracer->has_verdicts && !pmctrace__ring_create(&thread->verdicts, size, words - PMCTRACE__VERDICT)))
+        return pmctrace__thread_free(thread), (pmctrace__thread *)NULL;
+    thread->tracer = tracer;
+    thread->next_id = tracer->first_sequence << PMCTRACE__SLOT_BITS | slot;
+    thread->first_ticket = thread->next_id | PMCTRACE__TICKET_BIT;
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++)
+        thread->stack[i] = &thread->opens[i], thread->opens[i].index = i - 1;
+    return thread;
+}
+
+/* Releases what the OS holds for dead threads, looking at up to `effort` slots. */
+static void pmctrace__bury(pmctrace *tracer, uint32_t effort) {
+    uint32_t count = pmctrace__thread_count(tracer);
+    for (uint32_t i = 0; i < count && i < effort; i++) {
+        pmctrace__thread *thread = tracer->threads[tracer->next_to_check++ % count];
+        if (!thread->is_attached || !pmctrace__os_has_died(thread)) continue;
+        if (tracer->samples.words) pmctrace__os_collect_samples(tracer);
+        pmctrace__os_detach(thread);
+        thread->is_attached = tracer->names[thread->name_index].is_held = 0;
+    }
+}
+
+/* The slot that a newcomer should take, so as to overwrite the least: a dead thread's that has been drained, else a new
+   one (thread_count), else any dead thread's. max_threads if there is none; *will_free if one only awaits verdicts. */
+static uint32_t pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int *will_free) {
+    uint32_t count = pmctrace__thread_count(tracer), drained = UINT32_MAX, any = count;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t slot = (tracer->next_to_reuse + i) % count;
+        pmctrace__thread *thread = tracer->threads[slot];
+        /* Attribution knows threads by id, so an id that comes back gets its old slot, to carry on in. */
+        if (tracer->has_verdicts && pmctrace__load(&thread->id) == thread_id) return slot;
+        if (thread->is_attached) continue;
+        uint64_t ended = pmctrace__load(&thread->ended);
+        if (tracer->has_verdicts && pmctrace__load(&thread->judged) < ended) *will_free = 1;
+        else if (pmctrace__load(&thread->drained) == ended && drained == UINT32_MAX) drained = slot;
+        else if (any == count) any = slot;
+    }
+    return drained != UINT32_MAX ? drained : count < tracer->config.max_threads ? count : any;
+}
+
+/* There are two entries for each slot, so one is always free. */
+static void pmctrace__enter_name(pmctrace *tracer, pmctrace__thread *thread, uint32_t thread_id) {
+    uint32_t count = 2 * tracer->config.max_threads;
+    for (uint32_t i = 0; i < count; i++)
+        if (tracer->names[i].thread_id == thread_id) tracer->names[i].thread_id = 0;
+    do thread->name_index = tracer->next_name++ % count;
+    while (tracer->names[thread->name_index].is_held);
+    tracer->names[thread->name_index].thread_id = thread_id;
+    tracer->names[thread->name_index].is_held = 1;
+    pmctrace__os_thread_name(tracer->names[thread->name_index].name);
+}
+
+static pmctrace__thread *pmctrace__seat_newcomer(pmctrace *tracer, int *will_free) {
+    uint32_t thread_id = pmctrace__os_thread_id(), count = pmctrace__thread_count(tracer);
+    uint32_t slot = pmctrace__choose_slot(tracer, thread_id, will_free);
+    if (slot == tracer->config.max_threads) return NULL;
+    pmctrace__thread *thread = slot < count ? tracer->threads[slot] : pmctrace__thread_create(tracer, slot);
+    if (!thread) return NULL;
+    if (thread->is_attached) pmctrace__os_detach(thread), tracer->names[thread->name_index].is_held = 0;
+    (void)pmctrace__load(&thread->ended); /* pairs with the last holder's last end */
+    thread->is_attached = (uint32_t)pmctrace__os_attach(thread);
+    if (!thread->is_attached) return pmctrace__thread_free(slot < count ? NULL : thread), (pmctrace__thread *)NULL;
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) pmctrace__store(&thread->opens[i].id, 0);
+    thread->opens[0].who = ((uint64_t)thread_id << 32) - 1; /* a child's is its parent's plus one */
+    thread->top = thread->stack;
+    pmctrace__store(&thread->limit, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN));
+    pmctrace__enter_name(tracer, thread, thread_id);
+    pmctrace__store(&thread->id, thread_id);
+    if (slot == count) tracer->threads[slot] = thread, pmctrace__store(&tracer->thread_count, count + 1);
+    pmctrace__add(&tracer->roster_version, 1);
+    tracer->next_to_reuse = slot + 1;
+    pmctrace__os_remember(tracer, (uintptr_t)thread);
+    return thread;
+}
+
+/* A refused thread remembers, as an odd number of microseconds, when it may ask again. That keeps its attempts to a
+   twentieth of its time, and they never wait. Only the first does: a thread's death shows a little after its join. */
+static pmctrace__thread *pmctrace__admit_newcomer(pmctrace *tracer, uint32_t refusal) {
+    uint64_t first_us = pmctrace__now_ns(&tracer->clock) / 1000;
+    if (refusal && refusal - (uint32_t)first_us < 1000000) return NULL;
+    for (;;) {
+        int will_free = 0;
+        if (!refusal) pmctrace__lock(&tracer->roster_lock);
+        else if (!pmctrace__try_lock(&tracer->roster_lock)) return NULL;
+        uint64_t began_us = pmctrace__now_ns(&tracer->clock) / 1000;
+        pmctrace__bury(tracer, 16);
+        pmctrace__thread *thread = pmctrace__seat_newcomer(tracer, &will_free);
+        if (!thread) pmctrace__bury(tracer, UINT32_MAX), thread = pmctrace__seat_newcomer(tracer, &will_free);
+        pmctrace__unlock(&tracer->roster_lock);
+        if (thread) return thread;
+        uint64_t now_us = pmctrace__now_ns(&tracer->clock) / 1000;
+        if (refusal || now_us - first_us > (will_free ? 1000000u : 50000u) || pmctrace__os_is_stopped(tracer)) {
+            pmctrace__os_remember(tracer, (uint32_t)(now_us + pmctrace__min(20 * (now_us - began_us), 100000)) | 1u);
+            return NULL;
+        }
+        pmctrace__os_doze(tracer, 1);
+    }
+}
+
+/* The calling thread's slot; or NULL, and *status says why. */
+static pmctrace__thread *pmctrace__find_thread(pmctrace *tracer, int may_admit, pmctrace_status *status) {
+    *status = PMCTRACE_OFF;
+    if (!tracer || pmctrace__os_is_stopped(tracer)) return NULL;
+    uintptr_t value = pmctrace__os_recall(tracer);
+    *status = may_admit ? PMCTRACE_LIMIT : PMCTRACE_MISUSE;
+    if (value && !(value & 1)) return (pmctrace__thread *)value;
+    if (!may_admit) return NULL;
+    uint32_t program_error = pmctrace__os_get_error();
+    pmctrace__thread *thread = pmctrace__admit_newcomer(tracer, (uint32_t)value);
+    pmctrace__os_set_error(program_error);
+    return thread;
+}
+
+/* ==== @brackets ==== */
+/* begin and end. They are never inlined: a fiber may change threads between them, and a compiler would keep the old
+   thread's storage. The usual case, ending the newest bracket, takes no lock, loop or call. */
+
+static pmctrace__thread *pmctrace__thread_of(const pmctrace *tracer, uint64_t handle) {
+    uint32_t slot = (uint32_t)(handle % PMCTRACE__SLOTS);
+    return slot < pmctrace__thread_count(tracer) ? tracer->threads[slot] : NULL;
+}
+
+/* Makes an open bracket the top one, keeping the others in order. */
+static void pmctrace__raise(pmctrace__thread *thread, pmctrace__open **at) {
+    pmctrace__open *open = *at;
+    for (; at < thread->top; at++) at[0] = at[1];
+    *at = open;
+}
+
+PMCTRACE__INLINE pmctrace_bracket pmctrace__push(pmctrace__thread *thread, const char *label) {
+    pmctrace__open **top = thread->top, *parent = top[0], *open = top[1];
+    pmctrace_bracket bracket;
+    bracket.id = thread->next_id;
+    thread->next_id += PMCTRACE__SLOTS;
+    thread->top = top + 1;
+    open->label = label;
+    open->who = parent->who + 1;
+    open->parent_id = pmctrace__load_relaxed(&parent->id);
+    pmctrace__store_relaxed(&open->id, bracket.id); /* another thread only compares it */
+    return pmctrace__os_begin(thread, open, bracket);
+}
+
+static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *tracer, const char *label) {
+    pmctrace_status status;
+    pmctrace_bracket refused = {0};
+    pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
+    if (thread && pmctrace__swap_if(&thread->limit, 0, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN)))
+        for (pmctrace__open **at = thread->top; at > thread->stack; at--) /* drop those that another thread ended */
+            if (!pmctrace__load(&(*at)->id)) pmctrace__raise(thread, at), thread->top--;
+    if (thread && thread->top < thread->stack + PMCTRACE_MAX_OPEN) return pmctrace__push(thread, label);
+    if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
+    return refused;
+}
+
+PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) {
+    pmctrace__thread *thread = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (PMCTRACE__RARELY(!thread || (uintptr_t)thread->top >= pmctrace__load_relaxed(&thread->limit)))
+        return pmctrace__begin_slowly(tracer, label);
+    return pmctrace__push(thread, label);
+}
+
+/* Frees the slot of a bracket that was ended on the wrong thread. Its owner tidies up at its next begin. */
+static void pmctrace__cancel(const pmctrace *tracer, pmctrace_bracket bracket) {
+    pmctrace__thread *owner = pmctrace__thread_of(tracer, bracket.id);
+    for (uint32_t i = 1; owner && i <= PMCTRACE_MAX_OPEN; i++)
+        if (pmctrace__load(&owner->opens[i].id) == bracket.id && pmctrace__swap_if(&owner->opens[i].id, bracket.id, 0))
+            pmctrace__store(&owner->limit, 0);
+}
+
+static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
+                                                               uint64_t items) {
+    pmctrace_status status;
+    pmctrace_ticket refused = {0};
+    pmctrace__thread *thread = pmctrace__find_thread(tracer, 0, &status);
+    for (pmctrace__open **at = thread && bracket.id ? thread->top : NULL; at && at > thread->stack; at--) {
+        if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
+        pmctrace__raise(thread, at);
+        return pmctrace__os_end(thread, bracket, tag, items, *thread->top);
+    }
+    if (!tracer) return refused;
+    if (!bracket.id) status = PMCTRACE_OFF;
+    if (bracket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) status = PMCTRACE_LIMIT;
+    if (status == PMCTRACE_MISUSE) pmctrace__cancel(tracer, bracket);
+    if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(status);
+    pmctrace__add(&tracer->refused[status], 1);
+    return refused;
+}
+
+PMCTRACE__INLINE pmctrace_ticket pmctrace__pop(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
+                                               uint64_t items) {
+    pmctrace__thread *thread = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (PMCTRACE__RARELY(!thread || !bracket.id)) return pmctrace__end_slowly(tracer, bracket, tag, items);
+    pmctrace__open *open = *thread->top;
+    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&open->id) != bracket.id))
+        return pmctrace__end_slowly(tracer, bracket, tag, items);
+    return pmctrace__os_end(thread, bracket, tag, items, open);
+}
+
+PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
+    return pmctrace__pop(tracer, bracket, 0, 0);
+}
+
+PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
+                                                     uint64_t items) {
+    return pmctrace__pop(tracer, bracket, tag, items);
+}
+
+/* ==== @results ==== */
+/* Reading results and samples, from any thread. Raw words become nanoseconds here, not in the bracket. */
+
+/* A forked child has a copy of the parent's results, and perhaps of a lock that nobody will release. */
+static int pmctrace__is_usable(const pmctrace *tracer) { return tracer && !pmctrace__os_is_forked(tracer); }
+
+static pmctrace_status pmctrace__no_result(pmctrace_status status, pmctrace_result *out) {
+    if (out) memset(out, 0, sizeof *out), out->status = status;
+    return status;
+}
+
+static pmctrace_status pmctrace__read_verdict(const pmctrace__thread *thread, uint64_t n, uint64_t *words) {
+    uint64_t verdict[PMCTRACE__WORDS] = {0}, is_closed = pmctrace__load(&thread->tracer->is_closed);
+    pmctrace_status status = pmctrace__ring_read(&thread->verdicts, n, verdict);
+    words[PMCTRACE__STATE] = PMCTRACE_LOST;
+    if (status == PMCTRACE_PENDING && is_closed) return PMCTRACE_OK; /* its end was under way during stop */
+    if (status == PMCTRACE_OK && verdict[PMCTRACE__STATE - PMCTRACE__VERDICT] != PMCTRACE_LOST)
+        memcpy(words + PMCTRACE__START, verdict + 1, (PMCTRACE__WORDS - PMCTRACE__START) * sizeof *words);
+    return status;
+}
+
+/* Fills out unless the result is PENDING or EXPIRED. */
+static pmctrace_status pmctrace__read_result(const pmctrace__thread *thread, uint64_t n, pmctrace_result *out) {
+    const pmctrace *tracer = thread->tracer;
+    uint64_t words[PMCTRACE__WORDS] = {0};
+    pmctrace_status status = pmctrace__ring_read(&thread->results, n, words);
+    if (status == PMCTRACE_OK && tracer->has_verdicts) status = pmctrace__read_verdict(thread, n, words);
+    if (status != PMCTRACE_OK) return status;
+    status = pmctrace__no_result((pmctrace_status)(words[PMCTRACE__STATE] & 0xFF), out);
+    out->start_ns = pmctrace__ns_at(&tracer->clock, words[PMCTRACE__START]);
+    out->wall_ns = pmctrace__max(pmctrace__ns_at(&tracer->clock, words[PMCTRACE__END]), out->start_ns) - out->start_ns;
+    out->id = words[PMCTRACE__ID];
+    out->parent_id = words[PMCTRACE__PARENT];
+    out->tag = words[PMCTRACE__TAG];
+    out->items = words[PMCTRACE__ITEMS];
+    out->label = (const char *)(uintptr_t)words[PMCTRACE__LABEL_AT];
+    out->thread_id = (uint32_t)(words[PMCTRACE__WHO] >> 32);
+    out->depth = (uint32_t)words[PMCTRACE__WHO];
+    out->counter_count = tracer->set.count;
+    if (status != PMCTRACE_OK) return status;
+    memcpy(out->counters, words + PMCTRACE__COUNTS, sizeof out->counters);
+    if (!(words[PMCTRACE__STATE] & PMCTRACE__HAS_CPU_TIME)) return status;
+    int64_t away_ns = words[PMCTRACE__STATE] >> 32 ? (int64_t)words[PMCTRACE__AWAY_NS] : 0;
+    out->has_cpu_time = 1;
+    out->context_switches = (uint32_t)(words[PMCTRACE__STATE] >> 32);
+    out->cpu_ns = out->wall_ns - pmctrace__min(away_ns > 0 ? (uint64_t)away_ns : 0, out->wall_ns);
+    return status;
+}
+
+pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace_result *out) {
+    pmctrace_result unwanted;
+    if (!pmctrace__is_usable(tracer) || !ticket.id) return pmctrace__no_result(PMCTRACE_OFF, out);
+    if (ticket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) return pmctrace__no_result(PMCTRACE_LIMIT, out);
+    const pmctrace__thread *thread = pmctrace__thread_of(tracer, ticket.id);
+    if (!thread || ticket.id < thread->first_ticket) return pmctrace__no_result(PMCTRACE_MISUSE, out);
+    uint64_t n = (ticket.id - thread->first_ticket) >> PMCTRACE__SLOT_BITS;
+    pmctrace_status status = pmctrace__read_result(thread, n, out ? out : &unwanted);
+    if (status == PMCTRACE_PENDING && n >= pmctrace__load(&thread->ended))
+        return pmctrace__no_result(PMCTRACE_MISUSE, out);
+    return status == PMCTRACE_PENDING || status == PMCTRACE_EXPIRED ? pmctrace__no_result(status, out) : status;
+}
+
+/* Sleeps a little and returns 1, or returns 0 once the timeout has run out. */
+static int pmctrace__keep_waiting(pmctrace *tracer, uint64_t since_ns, uint32_t timeout_ms) {
+    uint64_t waited_ms = (pmctrace__now_ns(&tracer->clock) - since_ns) / 1000000;
+    if (timeout_ms != PMCTRACE_FOREVER && waited_ms >= timeout_ms) return 0;
+    pmctrace__os_doze(tracer, timeout_ms == PMCTRACE_FOREVER ? timeout_ms : timeout_ms - (uint32_t)waited_ms);
+    return 1;
+}
+
+pmctrace_status pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, uint32_t timeout_ms, pmctrace_result *out) {
+    uint64_t since_ns = pmctrace_now_ns(tracer);
+    pmctrace_status status;
+    do status = pmctrace_poll(tracer, ticket, out);
+    while (status == PMCTRACE_PENDING && pmctrace__keep_waiting(tracer, since_ns, timeout_ms));
+    return status;
+}
+
+/* The earliest START or END among the threads' first pending results; UINT64_MAX if none is pending. */
+static uint64_t pmctrace__earliest_pending(const pmctrace *tracer, int word) {
+    uint64_t earliest = UINT64_MAX;
+    if (!tracer->has_verdicts || pmctrace__load(&tracer->is_closed)) return earliest;
+    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
+        uint64_t n = 0, words[PMCTRACE__WORDS] = {0};
+        if (pmctrace__first_pending(tracer->threads[i], &n, words)) earliest = pmctrace__min(earliest, words[word]);
+    }
+    return earliest;
+}
+
+/* What was final stays so, which keeps final_ns from going back when a long bracket ends. */
+static uint64_t pmctrace__raise_final(pmctrace *tracer, uint64_t ticks) {
+    for (;;) {
+        uint64_t known = pmctrace__load(&tracer->final_ticks);
+        if (known >= ticks || pmctrace__swap_if(&tracer->final_ticks, known, ticks)) return pmctrace__max(known, ticks);
+    }
+}
+
+pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms) {
+    if (!pmctrace__is_usable(tracer)) return PMCTRACE_OFF;
+    uint64_t called = pmctrace__ticks(&tracer->clock);
+    while (pmctrace__earliest_pending(tracer, PMCTRACE__END) <= called)
+        if (!pmctrace__keep_waiting(tracer, pmctrace__ns_at(&tracer->clock, called), timeout_ms))
+            return PMCTRACE_PENDING;
+    pmctrace__raise_final(tracer, called);
+    return PMCTRACE_OK;
+}
+
+uint64_t pmctrace_now_ns(const pmctrace *tracer) { return tracer ? pmctrace__now_ns(&tracer->clock) : 0; }
+
+uint64_t pmctrace_final_ns(const pmctrace *tracer) {
+    if (!tracer) return 0;
+    uint64_t now = pmctrace__ticks(&tracer->clock); /* first: what ends during the search ends after this */
+    uint64_t ticks = pmctrace__min(now, pmctrace__earliest_pending(tracer, PMCTRACE__START));
+    return pmctrace__ns_at(&tracer->clock, pmctrace__raise_final((pmctrace *)(uintptr_t)tracer, ticks));
+}
+
+/* A gap grows in place while the writer stays a lap ahead, but each try uses up effort, so the call always ends. */
+static size_t pmctrace__drain_thread(pmctrace__thread *thread, pmctrace_result *out, size_t capacity) {
+    uint64_t n = pmctrace__load_relaxed(&thread->drained);
+    size_t count = 0;
+    for (size_t effort = 0; count < capacity && effort < 64;) {
+        pmctrace_status status = pmctrace__read_result(thread, n, out + count);
+        if (status == PMCTRACE_PENDING) break;
+        uint64_t next = n + 1;
+        if (status == PMCTRACE_EXPIRED) {
+            next = pmctrace__ring_oldest(&thread->results, next, pmctrace__load(&thread->ended));
+            if (count && out[count - 1].status == PMCTRACE_EXPIRED) count--, effort++;
+            else pmctrace__no_result(PMCTRACE_EXPIRED, out + count);
+            out[count].items += next - n;
+            out[count].thread_id = (uint32_t)pmctrace__load(&thread->id);
+            out[count].counter_count = thread->tracer->set.count;
+            pmctrace__bump(&thread->tracer->refused[PMCTRACE_EXPIRED], next - n);
+        }
+        n = next;
+        count++;
+    }
+    pmctrace__store(&thread->drained, n);
+    return count;
+}
+
+size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
+    size_t count = 0;
+    if (!pmctrace__is_usable(tracer) || !out) return 0;
+    pmctrace__lock(&tracer->drain_lock);
+    for (uint32_t i = 0, threads = pmctrace__thread_count(tracer); i < threads && count < capacity; i++) {
+        tracer->next_to_drain =
+            (tracer->next_to_drain + 1) % threads; /* in turn, so that a busy one starves no other */
+        count += pmctrace__drain_thread(tracer->threads[tracer->next_to_drain], out + count, capacity - count);
+    }
+    pmctrace__unlock(&tracer->drain_lock);
+    return count;
+}
+
+static void pmctrace__scan_modules(pmctrace *tracer) {
+    uint64_t began_ns = pmctrace__now_ns(&tracer->clock);
+    pmctrace__module_scan_done(tracer, began_ns, pmctrace__os_scan_modules(tracer));
+}
+
+/* Only samples from before the latest scan of the modules are handed out. */
+size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
+    size_t count = 0;
+    if (!pmctrace__is_usable(tracer) || !out || !tracer->samples.words) return 0;
+    pmctrace__lock(&tracer->sample_lock);
+    for (int has_scanned = 0; count < capacity;) {
+        uint64_t n = tracer->samples_read, words[4] = {0};
+        if (n >= tracer->samples_scanned) {
+            if (has_scanned++) break;
+            pmctrace__lock(&tracer->roster_lock);
+            pmctrace__os_collect_samples(tracer);
+            pmctrace__unlock(&tracer->roster_lock);
+            tracer->samples_scanned = pmctrace__load(&tracer->samples_written);
+            if (n < tracer->samples_scanned) pmctrace__scan_modules(tracer);
+        } else if (pmctrace__ring_read(&tracer->samples, tracer->samples_read++, words) == PMCTRACE_OK) {
+            out[count].time_ns = words[1];
+            out[count].offset = words[2];
+            out[count].thread_id = (uint32_t)words[3];
+            pmctrace__module_resolve(tracer, &out[count++]);
+        } else {
+            tracer->samples_read =
+                pmctrace__ring_oldest(&tracer->samples, n + 1, pmctrace__load(&tracer->samples_written));
+            pmctrace__add(&tracer->samples_lost, tracer->samples_read - n);
+        }
+    }
+    pmctrace__bump(&tracer->samples_given, count);
+    pmctrace__unlock(&tracer->sample_lock);
+    return count;
+}
+
+void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
+    if (out) memset(out, 0, sizeof *out);
+    if (!out || !tracer) return;
+    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
+    for (int status = 0; status <= PMCTRACE_OFF; status++)
+        out->results[status] = pmctrace__load(&tracer->refused[status]);
+    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
+        const pmctrace__thread *thread = tracer->threads[i];
+        /* Each of these is raised after the next, so in this order no difference is negative. */
+        uint64_t partial = pmctrace__load(&thread->partial), lost = pmctrace__load(&thread->lost);
+        uint64_t judged = pmctrace__load(tracer->has_verdicts ? &thread->judged : &thread->ended);
+        out->results[PMCTRACE_OK] += judged - partial - lost;
+        out->results[PMCTRACE_PARTIAL] += partial;
+        out->results[PMCTRACE_LOST] += lost;
+        if (tracer->has_verdicts)
+            out->results[is_closed ? PMCTRACE_LOST : PMCTRACE_PENDING] +=
+                pmctrace__max(pmctrace__load(&thread->ended), judged) - judged;
+    }
+    out->events_lost = pmctrace__load(&tracer->events_lost);
+    out->events_late = pmctrace__load(&tracer->events_late);
+    out->samples = pmctrace__load(&tracer->samples_given);
+    out->samples_lost = pmctrace__load(&tracer->samples_lost);
+}
+
+/* ==== @texts ==== */
+/* The calls that give or take names. */
+
+static char **pmctrace__text_seat(char **table, size_t capacity, const char *text) {
+    size_t at = (size_t)(pmctrace__hash(0, text, strlen(text)) >> 16);
+    while (table[at & (capacity - 1)] && strcmp(table[at & (capacity - 1)], text) != 0) at++;
+    return &table[at & (capacity - 1)];
+}
+
+/* Keeps the table at most half full. */
+static int pmctrace__texts_make_room(pmctrace *tracer) {
+    if (2 * tracer->text_count < tracer->text_capacity) return 1;
+    size_t capacity = tracer->text_capacity ? 2 * tracer->text_capacity : 64;
+    char **old = tracer->texts, **table = (char **)pmctrace__allocate(capacity * sizeof(char *));
+    if (!table) return 0;
+    for (size_t i = 0; i < tracer->text_capacity; i++)
+        if (old[i]) *pmctrace__text_seat(table, capacity, old[i]) = old[i];
+    tracer->texts = table;
+    tracer->text_capacity = capacity;
+    pmctrace__release(old);
+    return 1;
+}
+
+const char *pmctrace_intern(pmctrace *tracer, const char *text) {
+    if (!pmctrace__is_usable(tracer) || !text) return text;
+    pmctrace__lock(&tracer->text_lock);
+    char **seat =
+        pmctrace__texts_make_room(tracer) ? pmctrace__text_seat(tracer->texts, tracer->text_capacity, text) : NULL;
+    char *copy = !seat ? NULL : *seat ? *seat : (char *)pmctrace__allocate(strlen(text) + 1);
+    if (copy && !*seat) *seat = (char *)memcpy(copy, text, strlen(text) + 1), tracer->text_count++;
+    pmctrace__unlock(&tracer->text_lock);
+    return copy ? copy : "(out of memory)";
+}
+
+const char *pmctrace_counter_name(const pmctrace *tracer, uint32_t index) {
+    return tracer && index < tracer->set.count ? tracer->counter_names[index] : NULL;
+}
+
+/* The very name wins over an alias. A name with no mode matches any, but prefers user mode alone. */
+int pmctrace_counter_index(const pmctrace *tracer, const char *name) {
+    pmctrace__counter wanted;
+    int best = -1, best_score = 0;
+    if (!tracer || !name || strpbrk(name, ",|") || !pmctrace__parse_counter(name, &wanted, NULL)) return -1;
+    for (uint32_t i = 0; i < tracer->set.count; i++) {
+        const pmctrace__counter *counter = &tracer->set.counters[i];
+        int is_same = pmctrace__same_name(counter->name, wanted.name);
+        int is_alias = wanted.kind == PMCTRACE__RAW ? counter->kind == PMCTRACE__RAW && counter->raw == wanted.raw
+                                                    : wanted.twin >= 0 && counter->twin == wanted.twin;
+        unsigned usual = tracer->has_verdicts ? PMCTRACE__USER | PMCTRACE__KERNEL : PMCTRACE__USER;
+        int has_mode = (counter->mode ? counter->mode : usual) == (wanted.mode ? wanted.mode : usual);
+        int score = (is_same || is_alias) && (has_mode || !wanted.mode) ? 1 + is_same + 2 * has_mode : 0;
+        if (score > best_score) best = (int)i, best_score = score;
+    }
+    return best;
+}
+
+const char *pmctrace_portable_name(const char *name) {
+    pmctrace__counter counter;
+    return name && pmctrace__parse_counter(name, &counter, NULL) && counter.twin >= 0
+               ? pmctrace__portables[counter.twin].name
+               : NULL;
+}
+
+const char *pmctrace_status_name(pmctrace_status status) { return pmctrace__status_name(status); }
+const char *pmctrace_describe(const pmctrace *tracer) { return tracer ? tracer->description : ""; }
+
+void pmctrace_name_thread(pmctrace *tracer, const char *name) {
+    pmctrace_status status;
+    pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
+    if (!thread) return;
+    pmctrace__lock(&tracer->roster_lock);
+    pmctrace__copy_name(tracer->names[thread->name_index].name, name ? name : "");
+    pmctrace__unlock(&tracer->roster_lock);
+}
+
+int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
+    if (out) out[0] = 0;
+    if (!pmctrace__is_usable(tracer) || !out || !thread_id) return 0;
+    pmctrace__lock(&tracer->roster_lock);
+    for (uint32_t i = 0; i < 2 * tracer->config.max_threads; i++)
+        if (tracer->names[i].thread_id == thread_id) pmctrace__copy_name(out, tracer->names[i].name);
+    pmctrace__unlock(&tracer->roster_lock);
+    return out[0] != 0;
+}
+
+size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctrace_error *error) {
+    pmctrace__listing listing = {NULL, 0, 0, NULL};
+    listing.out = out;
+    listing.capacity = out ? capacity : 0;
+    pmctrace__clear_error(error);
+    pmctrace__os_list(&listing, error);
+    return listing.count;
+}
+
+/* ==== @lifetime ==== */
+/* start, stop and free. */
+
+#define PMCTRACE__MAX_SETS 16
+
+static int pmctrace__take_number(uint32_t *value, const char *name, uint32_t usual, uint32_t most,
+                                 pmctrace_error *error) {
+    if (!*value) *value = usual;
+    return *value <= most || pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "%s is %u; use %u or fewer.", name,
+                                            (unsigned)*value, (unsigned)most);
+}
+
+/* The one place that fills in defaults and checks limits. */
+static int pmctrace__take_config(pmctrace_config *config, pmctrace_error *error) {
+    uint32_t sets = 1, ring_size = 1;
+    int is_blank = 1;
+    for (const char *at = config->counters; at && *at; at += pmctrace__max(pmctrace__blank(at), 1)) {
+        is_blank &= pmctrace__blank(at) != 0;
+        sets += *at == '|';
+        if (at - config->counters >= 1024 || sets > PMCTRACE__MAX_SETS)
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "counters is too long; use at most 1024 bytes and 16 sets.");
+    }
+    if (is_blank)
+        config->counters =
+            "cycles,instructions,branches,branch-misses | instructions,branches,branch-misses | cycles,instructions";
+    if (!pmctrace__take_number(&config->max_threads, "max_threads", 128, PMCTRACE__SLOTS, error) ||
+        !pmctrace__take_number(&config->ring_size, "ring_size", 4096, 1u << 22, error) ||
+        !pmctrace__take_number(&config->delivery_ms, "delivery_ms", 10, 10000, error) ||
+        !pmctrace__take_number(&config->sample_hz, "sample_hz", 0, 8000, error))
+        return 0;
+    if (config->sample_hz && config->sample_hz < 10)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "sample_hz is %u; use 10 or more, or 0 for no samples.",
+                              (unsigned)config->sample_hz);
+    while (ring_size < config->ring_size) ring_size *= 2;
+    config->ring_size = ring_size;
+    return 1;
+}
+
+/* Sampling may be refused, or take the counter that the set needs. Counting comes first. */
+static int pmctrace__open_set(pmctrace *tracer, pmctrace_error *error) {
+    uint32_t sample_hz = tracer->config.sample_hz;
+    pmctrace_error without;
+    tracer->must_move = pmctrace__must_move(&tracer->set, PMCTRACE__INSTRUCTIONS);
+    if (pmctrace__os_open(tracer, error)) return pmctrace__clear_error(error), 1;
+    if (!sample_hz) return 0;
+    tracer->config.sample_hz = 0;
+    if (pmctrace__os_open(tracer, &without)) return 1;
+    tracer->config.sample_hz = sample_hz;
+    *error = without;
+    return 0;
+}
+
+/* Tries each set in turn, and writes a line in the report for each that it passes over. */
+static int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace_error *report) {
+    pmctrace_error error, last;
+    int has_several = strchr(text, '|') != NULL;
+    pmctrace__clear_error(&last);
+    for (const char *end = text; *text; text = *end ? end + 1 : end) {
+        char shown[PMCTRACE_MAX_NAME + 8] = "";
+        end = text + strcspn(text, "|");
+        for (const char *at = text; at < end; at += pmctrace__max(pmctrace__blank(at), 1))
+            if (!pmctrace__blank(at) && strlen(shown) < sizeof shown - 1) shown[strlen(shown)] = *at;
+        if (!shown[strspn(shown, ",")]) continue;
+        pmctrace__clear_error(&error);
+        int works = pmctrace__parse_set(text, &tracer->set, &error) && pmctrace__open_set(tracer, &error);
+        if (error.status) {
+            const char *format = works ? "%sSampling is off beside %q: " : has_several ? "%s%q: " : "";
+            pmctrace__append(report->message, sizeof report->message, format, report->message[0] ? "\n" : "", shown);
+            pmctrace__append(report->message, sizeof report->message, "%s",
+                             strcmp(error.message, last.message) == 0 ? "the same cause." : error.message);
+            if (!report->status) report->status = error.status, report->os_code = error.os_code;
+            last = error;
+        }
+        if (works) return report->status = PMCTRACE_OK, report->os_code = 0, 1;
+    }
+    if (report->status) return 0;
+    return pmctrace__fail(report, PMCTRACE_BAD_CONFIG, 0,
+                          "counters has commas or bars but no name. Name a counter, or pass NULL for the default.");
+}
+
+/* Runs one bracket and forgets it, so that no page of begin's or end's code first faults inside a user's. */
+static void pmctrace__rehearse(pmctrace *tracer) {
+#ifdef _WIN32
+    (void)tracer; /* page faults are not counted there, and the consumer would have to forget it too */
+#else
+    pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
+    pmctrace_end_with(tracer, pmctrace_begin(tracer, NULL), 0, 0);
+    if (pmctrace__thread_count(tracer)) pmctrace__thread_free(tracer->threads[0]);
+    tracer->thread_count = tracer->refused[PMCTRACE_LIMIT] = pmctrace__tls.refused_key = 0;
+    memset(tracer->names, 0, sizeof *tracer->names);
+    pmctrace__tls.key = 1;
+#endif
+}
+
+static int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
+    static pmctrace__atomic tracers; /* each starts its sequences elsewhere, so that one's handles are not another's */
+    static const char *const modes[] = {"", ":u", ":k", ":uk"};
+    tracer->first_sequence = (pmctrace__add(&tracers, 1) % 1024) << 40 | 1u << 20;
+    pmctrace__clock_start(&tracer->clock);
+    if (!pmctrace__os_create(tracer, error)) return 0;
+    tracer->threads = (pmctrace__thread **)pmctrace__allocate(tracer->config.max_threads * sizeof(pmctrace__thread *));
+    tracer->names = (pmctrace__thread_name *)pmctrace__allocate(sizeof *tracer->names * 2 * tracer->config.max_threads);
+    if (!tracer->threads || !tracer->names ||
+        (tracer->config.sample_hz && !pmctrace__ring_create(&tracer->samples, 1u << 16, 4)))
+        return pmctrace__out_of_memory(error);
+    if (!pmctrace__open_first_set(tracer, tracer->config.counters, error)) return 0;
+    tracer->config.counters = NULL; /* the caller's */
+    for (uint32_t i = 0; i < tracer->set.count; i++)
+        pmctrace__append(tracer->counter_names[i], PMCTRACE_MAX_NAME, "%s%s", tracer->set.counters[i].name,
+                         modes[tracer->set.counters[i].mode]);
+    if (tracer->config.sample_hz) pmctrace__scan_modules(tracer);
+    pmctrace__rehearse(tracer);
+    return 1;
+}
+
+pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
+    pmctrace_config settings = PMCTRACE_CONFIG_INIT;
+    pmctrace_error unwanted;
+    if (config) settings = *config;
+    if (!error) error = &unwanted;
+    pmctrace__clear_error(error);
+    if (!pmctrace__take_config(&settings, error)) return NULL;
+    pmctrace *tracer = (pmctrace *)pmctrace__allocate(sizeof(pmctrace__os_tracer));
+    if (!tracer) return pmctrace__out_of_memory(error), tracer;
+    tracer->config = settings;
+    if (pmctrace__set_up(tracer, error)) return tracer;
+    pmctrace_free(tracer);
+    return NULL;
+}
+
+uint32_t pmctrace_sample_hz(const pmctrace *tracer) { return tracer ? tracer->config.sample_hz : 0; }
+
+void pmctrace_stop(pmctrace *tracer) {
+    if (!pmctrace__is_usable(tracer)) return;
+    pmctrace__lock(&tracer->stop_lock);
+    if (!pmctrace__load(&tracer->is_closed)) pmctrace__os_stop(tracer);
+    pmctrace__store(&tracer->is_closed, 1);
+    pmctrace__unlock(&tracer->stop_lock);
+}
+
+void pmctrace_free(pmctrace *tracer) {
+    if (!tracer) return;
+    pmctrace_stop(tracer);
+    if (tracer->at_free) tracer->at_free(tracer);
+    uint32_t thread_count = pmctrace__thread_count(tracer);
+    for (uint32_t i = 0; i < thread_count; i++) {
+        if (tracer->threads[i]->is_attached) pmctrace__os_detach(tracer->threads[i]);
+        tracer->threads[i]->is_attached = 0;
+    }
+    if (!pmctrace__os_destroy(tracer)) return;
+    for (uint32_t i = 0; i < thread_count; i++) pmctrace__thread_free(tracer->threads[i]);
+    for (size_t i = 0; i < tracer->text_capacity; i++) pmctrace__release(tracer->texts[i]);
+    for (pmctrace__mapping *mapping = tracer->mappings, *next; mapping; mapping = next)
+        next = mapping->next, pmctrace__release(mapping);
+    pmctrace__release(tracer->texts);
+    pmctrace__release(tracer->samples.words);
+    pmctrace__release(tracer->names);
+    pmctrace__release(tracer->threads);
+    pmctrace__release(tracer);
+}
+
+/*CONSUMER-IMPLEMENTATION*/
+
+/* ==== @publish ==== */
+/* Results as TraceLogging events. Each event carries its own layout, so there is no manifest to build or register. */
+#ifdef _WIN32
+
+static const uint8_t pmctrace__provider_traits[] = {11, 0, 'p', 'm', 'c', 't', 'r', 'a', 'c', 'e', 0};
+
+static void pmctrace__unregister(pmctrace *tracer) { EventUnregister(pmctrace__load(&tracer->provider)); }
+
+/* Tries once. The GUID is the standard hash of the name, which lets tools find the provider as *pmctrace. */
+static REGHANDLE pmctrace__register(pmctrace *tracer) {
+    static const GUID provider = {0xdfd74d5c, 0x7bc1, 0x5791, {0xe7, 0xe0, 0x19, 0xe1, 0x23, 0x50, 0x44, 0xc5}};
+    typedef ULONG(WINAPI * set_fn)(REGHANDLE, int, const void *, ULONG);
+    set_fn set = (set_fn)pmctrace__look_up(L"advapi32.dll", "EventSetInformation");
+    REGHANDLE handle = 0;
+    pmctrace__lock(&tracer->text_lock);
+    if (!pmctrace__load(&tracer->provider)) {
+        if (set && EventRegister(&provider, NULL, NULL, &handle) == 0) {
+            set(handle, 2, pmctrace__provider_traits, sizeof pmctrace__provider_traits);
+            tracer->at_free = pmctrace__unregister;
+        }
+        pmctrace__store(&tracer->provider, tracer->at_free ? handle : UINT64_MAX);
+    }
+    pmctrace__unlock(&tracer->text_lock);
+    return pmctrace__load(&tracer->provider);
+}
+
+/* The event's layout: its size, a tag, its name, then each field's name and type. The values follow in this order. */
+static size_t pmctrace__event_layout(const pmctrace *tracer, uint8_t *out) {
+    static const char fixed[] = "\0\0\0Bracket\0label\0\x82\x23status\0\x02thread\0\x88\x06start_ns\0\x0a"
+                                "duration_ns\0\x0a"
+                                "cpu_ns\0\x0a"
+                                "age_ns\0\x0atag\0\x0aitems\0\x0a";
+    size_t size = sizeof fixed - 1;
+    memcpy(out, fixed, size);
+    for (uint32_t i = 0; i < tracer->set.count; i++) {
+        size_t name_size = strlen(tracer->counter_names[i]) + 1;
+        memcpy(out + size, tracer->counter_names[i], name_size);
+        size += name_size;
+        out[size++] = 10; /* a 64-bit number */
+    }
+    out[0] = (uint8_t)size;
+    out[1] = (uint8_t)(size >> 8);
+    return size;
+}
+
+static void pmctrace__describe_data(EVENT_DATA_DESCRIPTOR *data, const void *bytes, size_t size, ULONG type) {
+    data->Ptr = (uintptr_t)bytes;
+    data->Size = (ULONG)size;
+    data->Reserved = type;
+}
+
+size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) {
+    static const EVENT_DESCRIPTOR event = {0, 0, 11, 4, 0, 0, 0}; /* TraceLogging's channel; informational */
+    if (!tracer) return 0;
+    REGHANDLE handle = pmctrace__load(&tracer->provider);
+    if (!handle) handle = pmctrace__register(tracer);
+    if (handle == UINT64_MAX || !results || !EventEnabled(handle, &event)) return 0;
+    uint8_t layout[128 + PMCTRACE_MAX_COUNTERS * (PMCTRACE_MAX_NAME + 1)];
+    EVENT_DATA_DESCRIPTOR data[8];
+    size_t written = 0;
+    pmctrace__describe_data(&data[0], pmctrace__provider_traits, sizeof pmctrace__provider_traits, 2);
+    pmctrace__describe_data(&data[1], layout, pmctrace__event_layout(tracer, layout), 1);
+    pmctrace__describe_data(&data[3], "", 1, 0); /* ends the label, which may have been cut */
+    for (const pmctrace_result *result = results; result < results + count; result++) {
+        const char *label = result->label ? result->label : "", *status = pmctrace_status_name(result->status);
+        uint64_t now = pmctrace_now_ns(tracer), numbers[6 + PMCTRACE_MAX_COUNTERS];
+        size_t label_size = (size_t)pmctrace__min(strlen(label), 4095);
+        while (label_size && (label[label_size] & 0xC0) == 0x80) label_size--;
+        numbers[0] = result->start_ns;
+        numbers[1] = result->wall_ns;
+        numbers[2] = result->cpu_ns;
+        numbers[3] = now - pmctrace__min(now, result->start_ns); /* the event's own time less this is the start */
+        numbers[4] = result->tag;
+        numbers[5] = result->items;
+        memcpy(numbers + 6, result->counters, sizeof result->counters);
+        pmctrace__describe_data(&data[2], label, label_size, 0);
+        pmctrace__describe_data(&data[4], status, strlen(status) + 1, 0);
+        pmctrace__describe_data(&data[5], &result->thread_id, sizeof result->thread_id, 0);
+        pmctrace__describe_data(&data[6], numbers, (6 + tracer->set.count) * sizeof *numbers, 0);
+        written += EventWriteTransfer(handle, &event, NULL, NULL, 7, data) == 0;
+    }
+    return written;
+}
+
+#else  /* Linux */
+size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) {
+    return (void)tracer, (void)results, (void)count, 0;
+}
+#endif /* Linux */
+
+#endif /* PMCTRACE_IMPLEMENTATION */
