@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# The Windows build of the header under Wine, over the ETW model in model/.
+# Usage: run.sh [PROGRAM [TEST]], such as run.sh safeguards wrap. PMCTRACE_HEADER_DIR names another header's folder.
+# shellcheck source=tests/lib.sh
+source "$(dirname "$0")/../lib.sh"
+use_wine windows || exit 0
+
+CC=(x86_64-w64-mingw32-gcc -std=c99 -O1 -static "${WARNINGS[@]}" -I"${PMCTRACE_HEADER_DIR:-$ROOT}")
+[ -z "${PMCTRACE_HEADER_DIR:-}" ] || OUT=$PMCTRACE_HEADER_DIR
+MODEL=("$OUT/model.o" -lntdll)
+ETW_IMPORTS='StartTrace|ControlTrace|TraceSetInformation|OpenTrace|ProcessTrace|CloseTrace|TraceEvent|Event(Register|Unregister|Enabled|Write)'
+
+# A name that the model forgot would reach Wine's stubs, which falsely succeed.
+imports_no_etw() { ! x86_64-w64-mingw32-objdump -p "$1" | grep -E "\b($ETW_IMPORTS)"; }
+
+run_program() {
+    local name=$1 source=$SUITE/$1.c link=("${MODEL[@]}")
+    case $name in
+    no_etw) source=$SUITE/wine/no_etw.c link=() ;;
+    unload) quietly "windows/build_plugin" "${CC[@]}" -shared "$SUITE/plugin/plugin.c" "${MODEL[@]}" -o "$OUT/plugin.dll" ;;
+    live) link+=("$SUITE/wine/modelled_sleep.c") ;;
+    esac
+    quietly "windows/build_$name" "${CC[@]}" "$source" "${link[@]}" -o "$OUT/$name.exe" || return
+    [ "$name" = no_etw ] || quietly "windows/imports_of_$name" imports_no_etw "$OUT/$name.exe" || return
+    tests "windows/$name" wine "$OUT/$name.exe" "${@:2}"
+}
+
+quietly windows/build_model "${CC[@]}" -O2 -r -nostdlib "$SUITE"/model/*.c -o "$OUT/model.o" || exit 1
+if [ $# -gt 0 ]; then
+    run_program "$@"
+    exit
+fi
+
+# Side by side, since most of their time is spent waiting for deliveries.
+names=(no_etw) jobs=() status=0
+for source in "$SUITE"/*.c; do names+=("$(basename "$source" .c)"); done
+for name in "${names[@]}"; do
+    run_program "$name" >"$OUT/$name.log" &
+    jobs+=($!)
+done
+for i in "${!names[@]}"; do
+    wait "${jobs[i]}" || status=1
+    cat "$OUT/${names[i]}.log"
+done
+exit $status
