@@ -36,6 +36,7 @@ void *allocate(size_t count, size_t size); /* zeroed */
 PRINTF_LIKE(1) char *format_text(const char *format, ...);
 char *format_text_list(const char *format, va_list arguments);
 char *copy_text(const char *text);
+PRINTF_LIKE(2) void append_text(char **text, const char *format, ...); /* *text may be NULL */
 /* qsort, for which an empty array may be NULL. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -51,7 +52,9 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 #define PUSH(array) (RESIZE(array, (array).count + 1), &(array).items[(array).count - 1])
 void *array_resize(void *items, size_t *count, size_t *capacity, size_t new_count, size_t item_size);
 
-typedef ARRAY(char *) text_list; /* owns its texts */
+typedef ARRAY(const char *) word_list; /* borrows its texts */
+typedef ARRAY(char *) text_list;       /* owns its texts */
+PRINTF_LIKE(2) void text_list_add(text_list *list, const char *format, ...);
 void text_list_free(text_list *list);
 
 /* Numbers distinct keys from 0, in order of arrival. Empty when zeroed. */
@@ -68,6 +71,7 @@ typedef struct key_set {
 } key_set;
 
 uint32_t key_set_add(key_set *set, const void *key, size_t size);
+uint32_t key_set_add_text(key_set *set, const char *text);
 uint32_t key_set_find(const key_set *set, const void *key, size_t size); /* or NOT_FOUND */
 const char *key_set_intern(key_set *set, const char *text);              /* the set's own copy */
 void key_set_free(key_set *set);

@@ -67,7 +67,7 @@ typedef struct input {
 typedef enum input_scope { INPUT_FILTERED, INPUT_ANY_LABEL /* all filters but --label */ } input_scope;
 
 /* Both end the program if a file cannot be read. */
-void input_open(input *in, const word_list *paths, const filter *selection);
+void input_open(input *in, const text_list *paths, const filter *selection);
 /* for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);) */
 int input_next(input *in, batch *out);
 void input_rewind(input *in, input_scope scope);
@@ -75,8 +75,14 @@ void input_rewind(input *in, input_scope scope);
 void input_check_filter(const input *in);
 /* Ends the program with the labels that are like the one typed. */
 NO_RETURN void input_fail_label(const input *in, const char *typed);
+/* Prints the warnings. */
+void input_warn(const input *in);
 void input_close(input *in);
 
+int input_is_capture(const char *path);
+
+/* How a label is shown and typed. */
+static inline const char *input_label_name(const char *text) { return *text ? text : "(no label)"; }
 /* Such a record stands for `items` results that were overwritten before the program drained them. */
 static inline int record_is_gap(const record *r) { return r->result.status == PMCTRACE_EXPIRED; }
 

@@ -11,6 +11,8 @@ static inline uint32_t measure_count(const input *in) { return MEASURE_COUNTERS 
 const char *measure_name(const input *in, uint32_t measure);
 /* By that name in any letter case, or by the counter's portable name. Ends the program if there is none. */
 uint32_t measure_find(const input *in, const char *option, const char *name);
+/* Whether name is that counter, in any spelling or mode. */
+int measure_is_named(const char *name, const char *portable);
 /* Whether it is in nanoseconds. */
 int measure_is_time(const char *name);
 /* Returns 0 if the record is not OK or lacks the measure. */

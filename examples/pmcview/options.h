@@ -4,8 +4,6 @@
 
 #include "base.h"
 
-typedef ARRAY(const char *) word_list; /* points into the arguments */
-
 typedef struct tag_range {
     uint64_t first, last;
 } tag_range;
@@ -19,7 +17,7 @@ typedef struct filter {
 } filter;
 
 typedef struct options {
-    word_list files, baselines;
+    text_list files, baselines;
     word_list fail_on; /* measures */
     word_list binary_folders;
     filter filter;
@@ -30,6 +28,9 @@ typedef struct options {
 
 /* Ends the program after --help or a mistake. */
 void options_parse(options *out, int argc, char **argv);
+int options_want_tree(const options *opts);
+/* Whether the tree, the comparison or the hot spots go to standard output. */
+int options_want_report(const options *opts);
 void options_free(options *opts);
 
 #endif

@@ -9,6 +9,7 @@ typedef struct output output;
 
 /* "-" is standard output. */
 output *output_open(const char *path);
+int output_path_is_stdout(const char *path);
 int output_is_terminal(const output *out);
 
 void output_bytes(output *out, const void *bytes, size_t size);

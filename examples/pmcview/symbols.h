@@ -7,7 +7,7 @@
 
 typedef struct site { /* a sampled address */
     uint64_t offset;
-    uint64_t samples; /* the hottest sites are disassembled first, and the coldest of very many are not */
+    uint64_t samples; /* a site with none is passed over, and the coldest of very many are not disassembled */
     uint32_t module;  /* or NO_MODULE */
 
     /* The rest is filled in. A text is NULL where unknown, and line is 0. */

@@ -15,6 +15,7 @@ size_t text_width(const char *text);
 
 /* Whether text, as it is or as the terminal shows it, fits the pattern, in which * stands for any run of bytes. */
 int text_matches(const char *pattern, const char *text);
+int text_matches_any(const word_list *patterns, const char *text);
 int text_equal_ignoring_case(const char *a, const char *b);
 /* The end of a message about a mistyped name, to free: the nearest of the names, or else some of them. */
 char *text_suggest(const char *typed, const char *const *names, size_t count);

@@ -1,0 +1,386 @@
+#include "input.h"
+
+#include "os.h"
+#include "progress.h"
+#include "text.h"
+
+#include <errno.h>
+
+enum { LONG_INPUT = 2 * 1024 * 1024 }; /* bytes, from which progress is shown */
+
+typedef struct source { /* one open file */
+    FILE *file;
+    uint64_t left;
+    int read_error;
+    pmctrace_reader *reader;
+} source;
+
+struct input_pass {
+    source source;
+    input_scope scope;
+    uint32_t file;
+    uint32_t files_seen; /* read to their end in any pass, so their warnings are given */
+    uint64_t bytes_done, bytes_total;
+    uint64_t missed; /* of this file */
+    int any_passed;
+    key_set labels, threads, modules;
+    ARRAY(record) records;
+    ARRAY(sample) samples;
+    const pmctrace_module *last_module; /* in this block */
+    uint32_t last_module_number, last_thread;
+};
+
+static size_t read_source(void *user, void *bytes, size_t size) {
+    source *from = user;
+    size_t got = fread(bytes, 1, size < from->left ? size : (size_t)from->left, from->file);
+    if (ferror(from->file)) from->read_error = errno;
+    from->left -= got;
+    return got;
+}
+
+static NO_RETURN void fail_to_read(const char *path, int code) {
+    fail("cannot read %s: %s; check the path and its permissions", path, strerror(code));
+}
+
+static void open_source(source *from, const input_file *file) {
+    pmctrace_error error;
+    from->left = file->size;
+    from->file = os_open(file->path, "rb");
+    if (!from->file) fail_to_read(file->path, errno);
+    from->reader = pmctrace_reader_open_with(read_source, from, &error);
+    if (from->read_error) fail_to_read(file->path, from->read_error);
+    if (!from->reader) fail("%s: %s", file->path, error.message);
+}
+
+static pmctrace_status close_source(source *from, pmctrace_error *error) {
+    pmctrace_status status = pmctrace_reader_close(from->reader, error);
+    if (from->file) fclose(from->file);
+    memset(from, 0, sizeof *from);
+    return status;
+}
+
+static uint64_t size_of_capture(const char *path) {
+    file_facts facts = os_file_facts(path);
+    if (facts.kind == FILE_ABSENT && strcmp(path, "-")) fail_to_read(path, errno);
+    if (facts.kind == FILE_FOLDER) fail("%s is a folder; name the captures in it", path);
+    if (facts.kind != FILE_REGULAR)
+        fail("%s is a pipe or a device, but a capture is read more than once; save it to a file first", path);
+    return facts.size;
+}
+
+/* Counters of the same name are one. A file that has a name twice takes two places. */
+static void place_counters(input *in, input_file *file, const pmctrace_capture_info *info) {
+    file->counter_count = info->counter_count;
+    for (uint32_t i = 0; i < info->counter_count; i++) {
+        uint32_t place = 0;
+        while (place < in->counter_count &&
+               (file->counter_mask >> place & 1 ||
+                !text_equal_ignoring_case(in->counter_names[place], info->counter_names[i])))
+            place++;
+        if (place == PMCTRACE_MAX_COUNTERS)
+            fail("with %s the files have more than %d different counters; view it on its own", file->path,
+                 PMCTRACE_MAX_COUNTERS);
+        if (place == in->counter_count)
+            snprintf(in->counter_names[in->counter_count++], PMCTRACE_MAX_NAME, "%s", info->counter_names[i]);
+        file->counter_places[i] = place;
+        file->counter_mask |= 1u << place;
+    }
+}
+
+static void put_shared_counters_first(input *in) {
+    char names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+    uint32_t shared = UINT32_MAX, moved_to[PMCTRACE_MAX_COUNTERS] = {0}, next = 0;
+    for (size_t f = 0; f < in->files.count; f++) shared &= in->files.items[f].counter_mask;
+    for (uint32_t i = 0; i < in->counter_count; i++)
+        if (shared >> i & 1) moved_to[i] = next++;
+    in->shared_counter_count = next;
+    for (uint32_t i = 0; i < in->counter_count; i++)
+        if (!(shared >> i & 1)) moved_to[i] = next++;
+
+    memcpy(names, in->counter_names, sizeof names);
+    for (uint32_t i = 0; i < in->counter_count; i++) memcpy(in->counter_names[moved_to[i]], names[i], sizeof *names);
+    for (size_t f = 0; f < in->files.count; f++) {
+        input_file *file = &in->files.items[f];
+        file->counter_mask = 0;
+        for (uint32_t i = 0; i < file->counter_count; i++) {
+            file->counter_places[i] = moved_to[file->counter_places[i]];
+            file->counter_mask |= 1u << file->counter_places[i];
+        }
+    }
+}
+
+void input_open(input *in, const text_list *paths, const filter *selection) {
+    memset(in, 0, sizeof *in);
+    in->filter = selection;
+    in->pass = allocate(1, sizeof *in->pass);
+    for (size_t i = 0; i < paths->count; i++) {
+        input_file *file = PUSH(in->files);
+        file->path = paths->items[i];
+        file->size = size_of_capture(file->path);
+        open_source(&in->pass->source, file);
+        const pmctrace_capture_info *info = pmctrace_reader_info(in->pass->source.reader);
+        file->description = copy_text(info->description ? info->description : "");
+        file->sample_hz = info->sample_hz;
+        place_counters(in, file, info);
+        close_source(&in->pass->source, NULL);
+        in->pass->bytes_total += file->size;
+    }
+    put_shared_counters_first(in);
+}
+
+int input_is_capture(const char *path) {
+    if (os_file_facts(path).kind != FILE_REGULAR) return 0;
+    pmctrace_reader *reader = pmctrace_reader_open(path, NULL);
+    int is_capture = reader != NULL;
+    pmctrace_reader_close(reader, NULL);
+    return is_capture;
+}
+
+static uint32_t number_label(input *in, const char *text) {
+    key_set *set = &in->pass->labels;
+    uint32_t number = key_set_add_text(set, text);
+    if (number == in->labels.count) {
+        input_label *label = PUSH(in->labels);
+        label->text = set->keys.items[number].bytes;
+        label->is_selected = !in->filter->labels.count || text_matches_any(&in->filter->labels, input_label_name(text));
+    }
+    return number;
+}
+
+static int thread_matches(const char *pattern, const input_thread *thread) {
+    char id[16];
+    snprintf(id, sizeof id, "%" PRIu32, thread->id);
+    return !strcmp(pattern, id) || text_matches(pattern, thread->name);
+}
+
+static void select_thread(const input *in, input_thread *thread) {
+    const word_list *patterns = &in->filter->threads;
+    thread->is_selected = !patterns->count;
+    for (size_t i = 0; i < patterns->count; i++) thread->is_selected |= thread_matches(patterns->items[i], thread);
+}
+
+static uint32_t number_thread(input *in, uint32_t id) {
+    struct input_pass *pass = in->pass;
+    const input_thread *last = pass->last_thread < in->threads.count ? &in->threads.items[pass->last_thread] : NULL;
+    if (last && last->id == id && last->file == pass->file) return pass->last_thread;
+    uint64_t key = (uint64_t)pass->file << 32 | id;
+    pass->last_thread = key_set_add(&pass->threads, &key, sizeof key);
+    if (pass->last_thread == in->threads.count) {
+        input_thread *thread = PUSH(in->threads);
+        thread->file = pass->file;
+        thread->id = id;
+        select_thread(in, thread);
+    }
+    return pass->last_thread;
+}
+
+/* Only the first pass names threads, so that all later ones agree on the last name that each had. */
+static void name_threads(input *in, const pmctrace_block *block) {
+    if (in->pass->file < in->pass->files_seen) return;
+    for (size_t i = 0; i < block->thread_count; i++) {
+        uint32_t number = number_thread(in, block->threads[i].thread_id);
+        input_thread *thread = &in->threads.items[number];
+        if (!strcmp(thread->name, block->threads[i].name)) continue;
+        memcpy(thread->name, block->threads[i].name, sizeof thread->name);
+        select_thread(in, thread);
+    }
+}
+
+static uint32_t number_module(input *in, const pmctrace_module *module) {
+    struct input_pass *pass = in->pass;
+    if (!module) return NO_MODULE;
+    if (module == pass->last_module) return pass->last_module_number;
+    char key[PMCTRACE_MAX_LABEL + sizeof module->build_id];
+    size_t path_size = strlen(module->path) + 1;
+    memcpy(key, module->path, path_size);
+    memcpy(key + path_size, module->build_id, module->build_id_size);
+    uint32_t number = key_set_add(&pass->modules, key, path_size + module->build_id_size);
+    if (number == in->modules.count) {
+        pmctrace_module *copy = PUSH(in->modules);
+        *copy = *module;
+        copy->path = pass->modules.keys.items[number].bytes;
+    }
+    pass->last_module = module;
+    return pass->last_module_number = number;
+}
+
+static int passes_tags_and_times(const filter *by, const pmctrace_result *result) {
+    int has_tag = !by->tags.count;
+    for (size_t i = 0; i < by->tags.count; i++)
+        has_tag |= by->tags.items[i].first <= result->tag && result->tag <= by->tags.items[i].last;
+    if (by->to_ns != UINT64_MAX && (result->start_ns > by->to_ns || result->wall_ns > by->to_ns - result->start_ns))
+        return 0;
+    return has_tag && result->start_ns >= by->from_ns;
+}
+
+static size_t select_records(input *in, const pmctrace_block *block) {
+    struct input_pass *pass = in->pass;
+    const input_file *file = &in->files.items[pass->file];
+    const filter *by = in->filter;
+    /* A gap has no label, tag or time to judge it by; its warning stands in for it. */
+    int keep_gaps = !by->labels.count && !by->tags.count && !by->from_ns && by->to_ns == UINT64_MAX;
+    size_t count = 0;
+    if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
+    for (size_t i = 0; i < block->result_count; i++) {
+        const pmctrace_result *result = &block->results[i];
+        uint32_t thread = number_thread(in, result->thread_id);
+        uint32_t label = number_label(in, result->label ? result->label : "");
+        int is_gap = result->status == PMCTRACE_EXPIRED;
+        if (is_gap) pass->missed += result->items;
+        if (!in->threads.items[thread].is_selected || !(is_gap ? keep_gaps : passes_tags_and_times(by, result)))
+            continue;
+        if (in->labels.items[label].is_selected) pass->any_passed = 1;
+        else if (pass->scope == INPUT_FILTERED) continue;
+
+        record *r = &pass->records.items[count++];
+        r->result = *result;
+        r->result.label = in->labels.items[label].text;
+        r->result.counter_count = in->counter_count;
+        memset(r->result.counters, 0, sizeof r->result.counters);
+        for (uint32_t c = 0; c < file->counter_count; c++)
+            r->result.counters[file->counter_places[c]] = result->counters[c];
+        r->label = label;
+        r->thread = thread;
+    }
+    return count;
+}
+
+static size_t select_samples(input *in, const pmctrace_block *block) {
+    struct input_pass *pass = in->pass;
+    pass->samples.count = 0;
+    pass->last_module = NULL;
+    for (size_t i = 0; i < block->sample_count; i++) {
+        const pmctrace_sample *from = &block->samples[i];
+        uint32_t thread = number_thread(in, from->thread_id), module = number_module(in, from->module);
+        if (!in->threads.items[thread].is_selected) continue;
+        if (from->time_ns < in->filter->from_ns || from->time_ns > in->filter->to_ns) continue;
+        sample *to = PUSH(pass->samples);
+        to->time_ns = from->time_ns;
+        to->offset = from->offset;
+        to->thread = thread;
+        to->module = module;
+    }
+    return pass->samples.count;
+}
+
+static void finish_file(input *in) {
+    struct input_pass *pass = in->pass;
+    input_file *file = &in->files.items[pass->file];
+    pmctrace_error error;
+    if (pass->source.read_error) fail_to_read(file->path, pass->source.read_error);
+    file->samples_lost = pmctrace_reader_info(pass->source.reader)->samples_lost;
+    pmctrace_status status = close_source(&pass->source, &error);
+    if (status != PMCTRACE_OK && status != PMCTRACE_LOST) fail("%s: %s", file->path, error.message);
+    if (pass->file == pass->files_seen) {
+        pass->files_seen++;
+        if (status == PMCTRACE_LOST) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
+        if (pass->missed)
+            text_list_add(&in->warnings,
+                          "%s: %" PRIu64 " results were overwritten before they were captured; drain more often, or "
+                          "raise ring_size",
+                          file->path, pass->missed);
+        if (file->samples_lost)
+            text_list_add(&in->warnings, "%s: %" PRIu64 " samples were lost; capture more often, or lower sample_hz",
+                          file->path, file->samples_lost);
+    }
+    pass->bytes_done += file->size;
+    pass->missed = 0;
+    pass->file++;
+}
+
+int input_next(input *in, batch *out) {
+    struct input_pass *pass = in->pass;
+    pmctrace_block block;
+    while (pass->file < in->files.count) {
+        if (!pass->source.reader) open_source(&pass->source, &in->files.items[pass->file]);
+        if (!pmctrace_reader_next(pass->source.reader, &block)) {
+            finish_file(in);
+            continue;
+        }
+        if (pass->bytes_total >= LONG_INPUT)
+            progress_show("pmcview: reading", pass->bytes_done + block.bytes_read, pass->bytes_total);
+        name_threads(in, &block);
+        out->file = pass->file;
+        out->record_count = select_records(in, &block);
+        out->sample_count = select_samples(in, &block);
+        out->records = pass->records.items;
+        out->samples = pass->samples.items;
+        return 1;
+    }
+    progress_clear();
+    return 0;
+}
+
+static void restart(struct input_pass *pass) {
+    close_source(&pass->source, NULL);
+    pass->file = 0;
+    pass->bytes_done = pass->missed = 0;
+    pass->any_passed = 0;
+}
+
+void input_rewind(input *in, input_scope scope) {
+    batch unused;
+    /* A thread may get its name after its first results, and --thread must find those too. */
+    if (in->filter->threads.count)
+        while (in->pass->files_seen < in->files.count) input_next(in, &unused);
+    restart(in->pass);
+    in->pass->scope = scope;
+}
+
+void input_fail_label(const input *in, const char *typed) {
+    const char **names = allocate(in->labels.count, sizeof *names);
+    for (size_t i = 0; i < in->labels.count; i++) names[i] = input_label_name(in->labels.items[i].text);
+    fail("no bracket has the label \"%s\"; %s", typed, text_suggest(typed, names, in->labels.count));
+}
+
+static NO_RETURN void fail_thread(const input *in, const char *typed) {
+    key_set distinct = {0};
+    word_list names = {0};
+    for (size_t i = 0; i < in->threads.count; i++) {
+        const input_thread *thread = &in->threads.items[i];
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, thread->id);
+        const char *name =
+            key_set_intern(&distinct, *thread->name && (*typed < '0' || *typed > '9') ? thread->name : id);
+        if (distinct.keys.count > names.count) *PUSH(names) = name;
+    }
+    fail("no thread has the name or id \"%s\"; %s", typed, text_suggest(typed, names.items, names.count));
+}
+
+void input_check_filter(const input *in) {
+    const filter *by = in->filter;
+    for (size_t p = 0; p < by->labels.count; p++) {
+        size_t i = 0;
+        while (i < in->labels.count && !text_matches(by->labels.items[p], input_label_name(in->labels.items[i].text)))
+            i++;
+        if (i == in->labels.count) input_fail_label(in, by->labels.items[p]);
+    }
+    for (size_t p = 0; p < by->threads.count; p++) {
+        size_t i = 0;
+        while (i < in->threads.count && !thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
+        if (i == in->threads.count) fail_thread(in, by->threads.items[p]);
+    }
+    if (*by->description && !in->pass->any_passed)
+        fail("no result passes %s; widen the filter, and mind that a bracket must lie wholly within the times",
+             by->description);
+}
+
+void input_warn(const input *in) {
+    for (size_t i = 0; i < in->warnings.count; i++) warn("%s", in->warnings.items[i]);
+}
+
+void input_close(input *in) {
+    close_source(&in->pass->source, NULL);
+    key_set_free(&in->pass->labels);
+    key_set_free(&in->pass->threads);
+    key_set_free(&in->pass->modules);
+    free(in->pass->records.items);
+    free(in->pass->samples.items);
+    free(in->pass);
+    for (size_t i = 0; i < in->files.count; i++) free(in->files.items[i].description);
+    free(in->files.items);
+    free(in->labels.items);
+    free(in->threads.items);
+    free(in->modules.items);
+    text_list_free(&in->warnings);
+}

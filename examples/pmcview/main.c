@@ -1,0 +1,81 @@
+/* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
+#include "compare.h"
+#include "csv.h"
+#include "hot.h"
+#include "html.h"
+#include "os.h"
+#include "trace.h"
+#include "tree.h"
+
+/* Refuses any capture, which covers the inputs under all their names, and a slip such as --csv a.pmc b.pmc. */
+static output *open_unless_capture(const char *path) {
+    if (!path) return NULL;
+    if (!output_path_is_stdout(path) && input_is_capture(path))
+        fail("%s is a capture, and writing to it would destroy it; give the output another name", path);
+    return output_open(path);
+}
+
+static void warn_of_repeats(const text_list *paths) {
+    key_set seen = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        char *full = os_full_path(paths->items[i]);
+        size_t count = seen.keys.count;
+        if (key_set_add_text(&seen, full) < count)
+            warn("%s is given more than once, and is counted each time", paths->items[i]);
+        free(full);
+    }
+    key_set_free(&seen);
+}
+
+static void print_tree(input *in, const options *opts, output *report) {
+    tree t;
+    tree_build(&t, in, opts->sort);
+    input_check_filter(in);
+    tree_print(&t, in, report);
+    tree_free(&t);
+}
+
+static void print_hot_spots(input *in, const options *opts, output *report) {
+    hot_spots hot;
+    hot_build(&hot, in, opts, opts->hot);
+    hot_print(&hot, opts->top, report);
+    hot_free(&hot);
+    if (opts->baselines.count) output_char(report, '\n');
+}
+
+/* Static, so that they are still in reach, and no leak, when an error ends the program. */
+static options opts;
+static input in, baseline;
+static comparison changes;
+
+int main(int argc, char **argv) {
+    os_start(&argc, &argv);
+    options_parse(&opts, argc, argv);
+    int has_baseline = opts.baselines.count != 0;
+    input_open(&in, &opts.files, &opts.filter);
+    input_open(&baseline, &opts.baselines, &opts.filter);
+    warn_of_repeats(&opts.files);
+
+    output *csv = open_unless_capture(opts.csv), *trace = open_unless_capture(opts.trace);
+    output *html = open_unless_capture(opts.html), *report = options_want_report(&opts) ? output_open("-") : NULL;
+    if (options_want_tree(&opts)) print_tree(&in, &opts, report);
+    if (opts.hot) print_hot_spots(&in, &opts, report);
+    if (has_baseline) {
+        compare_build(&changes, &in, &baseline, &opts);
+        compare_print(&changes, report);
+    }
+    if (csv) csv_write(csv, &in);
+    if (trace) trace_write(trace, &in);
+    if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
+    input_check_filter(&in);
+    output_commit_all();
+    input_warn(&in);
+    input_warn(&baseline);
+
+    int status = changes.failures ? EXIT_REGRESSION : 0;
+    compare_free(&changes);
+    input_close(&baseline);
+    input_close(&in);
+    options_free(&opts);
+    return status;
+}

@@ -1,0 +1,48 @@
+#include "measure.h"
+
+#include "text.h"
+
+const char *measure_name(const input *in, uint32_t measure) {
+    return measure == MEASURE_WALL  ? "wall"
+           : measure == MEASURE_CPU ? "cpu"
+                                    : in->counter_names[measure - MEASURE_COUNTERS];
+}
+
+uint32_t measure_find(const input *in, const char *option, const char *name) {
+    const char *names[MAX_MEASURES], *portable = pmctrace_portable_name(name);
+    uint32_t count = measure_count(in);
+    if (text_equal_ignoring_case(name, "wall_ns")) return MEASURE_WALL;
+    if (text_equal_ignoring_case(name, "cpu_ns")) return MEASURE_CPU;
+    for (uint32_t m = 0; m < count; m++) {
+        names[m] = measure_name(in, m);
+        if (text_equal_ignoring_case(name, names[m])) return m;
+    }
+    for (uint32_t m = MEASURE_COUNTERS; portable && !strchr(name, ':') && m < count; m++) {
+        const char *twin = pmctrace_portable_name(names[m]);
+        if (twin && !strcmp(twin, portable)) return m;
+    }
+    fail("%s \"%s\" was not measured; %s", option, name, text_suggest(name, names, count));
+}
+
+int measure_is_named(const char *name, const char *portable) {
+    const char *twin = pmctrace_portable_name(name);
+    size_t length = strlen(portable);
+    if (twin) return !strcmp(twin, portable);
+    return !strncmp(name, portable, length) && (!name[length] || name[length] == ':');
+}
+
+int measure_is_time(const char *name) {
+    return !strcmp(name, "wall") || !strcmp(name, "cpu") || measure_is_named(name, "task-clock") ||
+           measure_is_named(name, "cpu-clock");
+}
+
+int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *value) {
+    const pmctrace_result *result = &r->result;
+    if (result->status != PMCTRACE_OK) return 0;
+    if (measure < MEASURE_COUNTERS) {
+        *value = measure == MEASURE_WALL ? result->wall_ns : result->cpu_ns;
+        return measure == MEASURE_WALL || result->has_cpu_time;
+    }
+    *value = result->counters[measure - MEASURE_COUNTERS];
+    return in->files.items[in->threads.items[r->thread].file].counter_mask >> (measure - MEASURE_COUNTERS) & 1;
+}

@@ -1,0 +1,220 @@
+#include "options.h"
+
+#include "os.h"
+#include "output.h"
+#include "text.h"
+
+static const char help[] =
+    "usage: pmcview FILE... [OPTION]...\n"
+    "Merges pmctrace captures and prints their brackets as a tree, or does what the options ask.\n"
+    "\n"
+    "Filters, for every output. Repeat one to match any of its values.\n"
+    "  --label TEXT         results with this label; * stands for any text\n"
+    "  --thread NAME|ID     results of this thread; * as above\n"
+    "  --tag N[-M]          results whose own tag is N, or from N to M\n"
+    "  --from TIME          results that began no earlier: 1.5s, 200ms, 30us or 500ns from the start\n"
+    "  --to TIME            results that ended no later\n"
+    "\n"
+    "Tree\n"
+    "  --sort MEASURE       sort by, and show in detail, wall (the default), cpu or a counter;\n"
+    "                       or sort by calls or label\n"
+    "\n"
+    "Files. A FILE of - is standard output.\n"
+    "  --csv FILE           one row a result\n"
+    "  --trace FILE         JSON for Perfetto and chrome://tracing\n"
+    "  --html FILE          one page that works offline\n"
+    "\n"
+    "Comparison\n"
+    "  --baseline FILE      show the change per call from this capture; repeat it to merge several\n"
+    "  --fail-over PERCENT  exit with 1 if a counter grew by more than this, and by more than its noise\n"
+    "  --fail-on MEASURE    judge this measure in place of the counters; may be repeated\n"
+    "\n"
+    "Hot spots, in a capture made with sample_hz set\n"
+    "  --hot LABEL          the samples under a label, by function, source line and address\n"
+    "  --top N              rows in each of those tables (20)\n"
+    "  --binaries FOLDER    also look here for programs, libraries and PDBs; may be repeated\n"
+    "\n"
+    "Exit status: 0 success, 1 a regression, 2 an error.\n";
+
+/* clang-format off */
+#define OPTIONS(X)                                                                                                     \
+    X(LABEL, "--label") X(THREAD, "--thread") X(TAG, "--tag") X(FROM, "--from") X(TO, "--to") X(SORT, "--sort")        \
+    X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
+    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(TOP, "--top") X(BINARIES, "--binaries") X(HELP, "--help")
+/* clang-format on */
+#define ENUMERATOR(id, name) OPTION_##id,
+#define NAME(id, name) name,
+typedef enum option { OPTIONS(ENUMERATOR) OPTION_COUNT } option;
+static const char *const names[] = {OPTIONS(NAME)};
+
+static const unsigned filters =
+    1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_FROM | 1u << OPTION_TO;
+static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
+                                   1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES;
+
+static int is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Moves *text past the digits. Returns 0 if there are none or too many. */
+static int read_whole(const char **text, uint64_t *value) {
+    const char *start = *text;
+    for (*value = 0; is_digit(**text); ++*text) {
+        uint64_t digit = (uint64_t)(**text - '0');
+        if (*value > (UINT64_MAX - digit) / 10) return 0;
+        *value = *value * 10 + digit;
+    }
+    return *text != start;
+}
+
+/* Digits with at most one point among them, times scale, exactly. */
+static int read_scaled(const char *text, size_t length, uint64_t scale, uint64_t *value) {
+    const char *end = text + length;
+    *value = 0;
+    if (!(text[0] == '.' && is_digit(text[1])) && !read_whole(&text, value)) return 0;
+    if (*value >= UINT64_MAX / scale) return 0;
+    *value *= scale;
+    if (*text == '.')
+        while (is_digit(*++text)) *value += (uint64_t)(*text - '0') * (scale /= 10);
+    return text == end;
+}
+
+static uint64_t parse_time(const char *name, const char *text) {
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {{"s", 1000000000}, {"ms", 1000000}, {"us", 1000}, {"\xC2\xB5s", 1000}, {"ns", 1}};
+    size_t length = strspn(text, "0123456789.");
+    const char *unit = text + length + strspn(text + length, " ");
+    uint64_t ns;
+    if (!strcmp(text, "0")) return 0;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (text_equal_ignoring_case(unit, units[i].name) && read_scaled(text, length, units[i].ns, &ns)) return ns;
+    fail("%s \"%s\" is not a time; write it with a unit, as in 1.5s, 200ms, 30us or 500ns", name, text);
+}
+
+static double parse_percent(const char *text) {
+    size_t length = strspn(text, "0123456789.");
+    const char *sign = text + length + strspn(text + length, " ");
+    uint64_t millionths;
+    if ((*sign && strcmp(sign, "%")) || !read_scaled(text, length, 1000000, &millionths))
+        fail("--fail-over \"%s\" is not a percentage; write it as in 5 or 2.5", text);
+    return (double)millionths / 1e6;
+}
+
+static tag_range parse_tags(const char *text) {
+    const char *next = text;
+    tag_range range;
+    int valid = read_whole(&next, &range.first);
+    range.last = range.first;
+    if (valid && *next == '-') next++, valid = read_whole(&next, &range.last);
+    if (!valid || *next || range.last < range.first)
+        fail("--tag \"%s\" is not a tag; give a whole number, or a range such as 100-200", text);
+    return range;
+}
+
+static uint32_t parse_top(const char *text) {
+    const char *next = text;
+    uint64_t rows;
+    if (!read_whole(&next, &rows) || *next || !rows || rows > UINT32_MAX)
+        fail("--top \"%s\" is not a number of rows; give a whole number above 0", text);
+    return (uint32_t)rows;
+}
+
+static void apply(options *opts, option which, const char *value) {
+    switch (which) {
+    case OPTION_LABEL: *PUSH(opts->filter.labels) = value; break;
+    case OPTION_THREAD: *PUSH(opts->filter.threads) = value; break;
+    case OPTION_TAG: *PUSH(opts->filter.tags) = parse_tags(value); break;
+    case OPTION_FROM: opts->filter.from_ns = parse_time(names[which], value); break;
+    case OPTION_TO: opts->filter.to_ns = parse_time(names[which], value); break;
+    case OPTION_SORT: opts->sort = value; break;
+    case OPTION_CSV: opts->csv = value; break;
+    case OPTION_TRACE: opts->trace = value; break;
+    case OPTION_HTML: opts->html = value; break;
+    case OPTION_BASELINE: os_expand(value, &opts->baselines); break;
+    case OPTION_FAIL_OVER: opts->fail_over = parse_percent(value); break;
+    case OPTION_FAIL_ON: *PUSH(opts->fail_on) = value; break;
+    case OPTION_HOT: opts->hot = value; break;
+    case OPTION_TOP: opts->top = parse_top(value); break;
+    default: *PUSH(opts->binary_folders) = value; break;
+    }
+    if (filters >> which & 1)
+        append_text(&opts->filter.description, "%s%s %s", *opts->filter.description ? " " : "", names[which], value);
+}
+
+/* Takes --name and --name=value. OPTION_COUNT if it is neither. */
+static option find_option(const char *argument) {
+    size_t length = strcspn(argument, "=");
+    if (!strcmp(argument, "-h") || !strcmp(argument, "-?") || !strcmp(argument, "/?")) return OPTION_HELP;
+    int i = 0;
+    while (i < OPTION_COUNT && (strlen(names[i]) != length || strncmp(argument, names[i], length))) i++;
+    return (option)i;
+}
+
+static NO_RETURN void print_help(void) {
+    output_text(output_open("-"), help);
+    output_commit_all();
+    exit(0);
+}
+
+static void check_together(const options *opts) {
+    const char *paths[] = {opts->csv, opts->trace, opts->html};
+    int to_stdout = options_want_report(opts);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (paths[i] && !*paths[i]) fail("an output's path is empty; give a file name, or - for standard output");
+        to_stdout += paths[i] && output_path_is_stdout(paths[i]);
+    }
+    if (!opts->files.count && (opts->csv || opts->trace || opts->html))
+        fail("no capture given; name it as well as the output, as in: pmcview game.pmc --csv game.csv");
+    if (!opts->files.count) fail("no capture given; run pmcview FILE, or pmcview --help for the options");
+    if (to_stdout > 1) fail("two outputs would go to standard output; write one of them to a file");
+    if (opts->filter.from_ns > opts->filter.to_ns) fail("--from is later than --to; swap them");
+    if (opts->fail_over >= 0 && !opts->baselines.count) fail("--fail-over has nothing to compare; add --baseline FILE");
+    if (opts->fail_on.count && opts->fail_over < 0) fail("--fail-on has no limit to apply; add --fail-over PERCENT");
+}
+
+void options_parse(options *out, int argc, char **argv) {
+    unsigned given = 0;
+    int only_files = 0;
+    memset(out, 0, sizeof *out);
+    out->filter.to_ns = UINT64_MAX;
+    out->filter.description = copy_text("");
+    out->fail_over = -1;
+    out->top = 20;
+    for (int i = 1; i < argc; i++) {
+        const char *argument = argv[i], *equals = strchr(argument, '=');
+        option which = only_files ? OPTION_COUNT : find_option(argument);
+        if (which == OPTION_HELP) print_help();
+        if (which != OPTION_COUNT) {
+            if (!equals && (i + 1 == argc || (argv[i + 1][0] == '-' && find_option(argv[i + 1]) != OPTION_COUNT)))
+                fail("%s needs a value; see pmcview --help", argument);
+            if ((given & ~repeatable) >> which & 1) fail("%s is given twice; keep one", names[which]);
+            given |= 1u << which;
+            apply(out, which, equals ? equals + 1 : argv[++i]);
+        } else if (only_files || argument[0] != '-' || !argument[1]) {
+            os_expand(argument, &out->files);
+        } else if (!strcmp(argument, "--")) {
+            only_files = 1;
+        } else {
+            char *name = format_text("%.*s", (int)strcspn(argument, "="), argument);
+            fail("there is no option %s; %s", name, text_suggest(name, names, OPTION_COUNT));
+        }
+    }
+    check_together(out);
+}
+
+int options_want_tree(const options *opts) {
+    return !opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html;
+}
+
+int options_want_report(const options *opts) { return opts->hot || opts->baselines.count || options_want_tree(opts); }
+
+void options_free(options *opts) {
+    text_list_free(&opts->files);
+    text_list_free(&opts->baselines);
+    free(opts->fail_on.items);
+    free(opts->binary_folders.items);
+    free(opts->filter.labels.items);
+    free(opts->filter.threads.items);
+    free(opts->filter.tags.items);
+    free(opts->filter.description);
+}

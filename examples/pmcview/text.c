@@ -1,0 +1,172 @@
+#include "text.h"
+
+#define INVALID UINT32_MAX
+
+/* Reads one character and returns its length. A byte that begins no valid one is INVALID, of length 1. */
+static size_t decode(const char *text, uint32_t *code) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80) return 1;
+    size_t length = *code >= 0xF0 ? 4 : *code >= 0xE0 ? 3 : 2, i = 1;
+    uint32_t value = *code & (0x7Fu >> length);
+    for (; i < length && (bytes[i] & 0xC0) == 0x80; i++) value = value << 6 | (bytes[i] & 0x3Fu);
+    int valid = *code >= 0xC2 && *code <= 0xF4 && i == length && value >= least[length] && value <= 0x10FFFF &&
+                (value < 0xD800 || value > 0xDFFF);
+    *code = valid ? value : INVALID;
+    return valid ? length : 1;
+}
+
+/* Whether it moves the cursor, breaks the line or reorders what follows. */
+static int is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+/* The length of the run at the start that needs no escape in JSON or CSV. */
+static size_t plain_length(const char *text) {
+    size_t n = 0;
+    for (char c; (c = text[n]) >= ' ' && c <= '~'; n++)
+        if (c == '"' || c == '\\' || c == ',' || c == ';' || c == '<' || c == '>' || c == '&') break;
+    return n;
+}
+
+void text_write_json(output *out, const char *text) {
+    output_char(out, '"');
+    for (size_t length; *text; text += length) {
+        uint32_t code = ' ';
+        if (!(length = plain_length(text))) length = decode(text, &code);
+        if (code == INVALID) output_format(out, "\\\\x%02X", (unsigned char)*text);
+        else if (code == '"' || code == '\\') output_text(out, code == '"' ? "\\\"" : "\\\\");
+        else if (code == '<' || code == '>') output_text(out, code == '<' ? "\\u003c" : "\\u003e");
+        else if (code == '&' || is_control(code)) output_format(out, "\\u%04x", (unsigned)code);
+        else output_bytes(out, text, length);
+    }
+    output_char(out, '"');
+}
+
+/* Apostrophes in front count too, so that a reader can always undo the mark by dropping one. */
+static int looks_like_formula(const char *text) {
+    while (*text == '\'' || *text == ' ') text++;
+    return *text == '=' || *text == '+' || *text == '-' || *text == '@' || *text == '\t' || *text == '\r';
+}
+
+void text_write_csv(output *out, const char *text) {
+    size_t length = plain_length(text);
+    int is_formula = looks_like_formula(text);
+    if (!text[length] && !is_formula) {
+        output_bytes(out, text, length);
+        return;
+    }
+    output_text(out, is_formula ? "\"'" : "\"");
+    for (; *text; text += length) {
+        uint32_t code;
+        length = decode(text, &code);
+        if (code == INVALID || (is_control(code) && output_is_terminal(out)))
+            for (size_t i = 0; i < length; i++) output_format(out, "\\x%02X", (unsigned char)text[i]);
+        else if (code == '"') output_text(out, "\"\"");
+        else output_bytes(out, text, length);
+    }
+    output_char(out, '"');
+}
+
+char *text_for_terminal(const char *text) {
+    char *shown = allocate(strlen(text) + 1, 4), *next = shown;
+    while (*text) {
+        uint32_t code;
+        for (size_t length = decode(text, &code); length; length--, text++) {
+            if (code == INVALID || is_control(code)) next += snprintf(next, 5, "\\x%02X", (unsigned char)*text);
+            else *next++ = *text;
+        }
+    }
+    return shown;
+}
+
+size_t text_width(const char *text) {
+    static const struct {
+        uint32_t first, last, width;
+    } ranges[] = {{0x300, 0x36F, 0},     {0x1100, 0x115F, 2},  {0x200B, 0x200F, 0}, {0x2E80, 0xA4CF, 2},
+                  {0xAC00, 0xD7A3, 2},   {0xF900, 0xFAFF, 2},  {0xFE00, 0xFE0F, 0}, {0xFF00, 0xFF60, 2},
+                  {0x1F300, 0x1FAFF, 2}, {0x20000, 0x3FFFF, 2}};
+    size_t total = 0;
+    while (*text) {
+        uint32_t code, width = 1;
+        text += decode(text, &code);
+        for (size_t i = 0; i < COUNT_OF(ranges); i++)
+            if (code >= ranges[i].first && code <= ranges[i].last) width = ranges[i].width;
+        total += width;
+    }
+    return total;
+}
+
+/* On a mismatch only the latest star needs to take more, so the time is at worst the product of the lengths. */
+static int fits(const char *pattern, const char *text) {
+    const char *after_star = NULL, *resume = NULL;
+    while (*text) {
+        if (*pattern == '*') after_star = ++pattern, resume = text;
+        else if (*pattern == *text) pattern++, text++;
+        else if (after_star) pattern = after_star, text = ++resume;
+        else return 0;
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+int text_matches(const char *pattern, const char *text) {
+    char *shown = text_for_terminal(text);
+    int matches = fits(pattern, text) || fits(pattern, shown);
+    free(shown);
+    return matches;
+}
+
+int text_matches_any(const word_list *patterns, const char *text) {
+    for (size_t i = 0; i < patterns->count; i++)
+        if (text_matches(patterns->items[i], text)) return 1;
+    return 0;
+}
+
+static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+int text_equal_ignoring_case(const char *a, const char *b) {
+    while (*a && lower(*a) == lower(*b)) a++, b++;
+    return lower(*a) == lower(*b);
+}
+
+enum { COMPARED = 64, LISTED = 16 };
+
+/* Levenshtein's, in any letter case, of the first COMPARED bytes. */
+static size_t edit_distance(const char *a, const char *b) {
+    size_t row[COMPARED + 1], length = strlen(b) < COMPARED ? strlen(b) : COMPARED;
+    for (size_t j = 0; j <= length; j++) row[j] = j;
+    for (size_t i = 0; i < COMPARED && a[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replace = diagonal + (lower(a[i]) != lower(b[j - 1]));
+            size_t skip = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            diagonal = row[j];
+            row[j] = replace < skip ? replace : skip;
+        }
+    }
+    return row[length];
+}
+
+char *text_suggest(const char *typed, const char *const *names, size_t count) {
+    size_t best = count, best_distance = 2 + strlen(typed) / 4;
+    for (size_t i = 0; i < count; i++) {
+        size_t distance = edit_distance(typed, names[i]);
+        if (distance < best_distance) best = i, best_distance = distance;
+    }
+    char *text = NULL;
+    if (!count) return copy_text("there are none");
+    if (best < count) append_text(&text, "did you mean \"%s\"? ", names[best]);
+    append_text(&text, "%shoose from ", best < count ? "C" : "c");
+    for (size_t i = 0; i < count && i < LISTED; i++) append_text(&text, "%s\"%.80s\"", i ? ", " : "", names[i]);
+    if (count > LISTED) append_text(&text, " and %zu more", count - LISTED);
+    return text;
+}
+
+const char *text_file_name(const char *path) {
+    const char *name = path;
+    for (; *path; path++)
+        if (*path == '/' || *path == '\\') name = path + 1;
+    return name;
+}
