@@ -890,6 +890,10 @@ typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a n
     /* Fixed while a thread holds the slot, and changed under the roster lock. */
     pmctrace__ring results, verdicts;
     pmctrace *tracer;
+    /* The back end's halves of begin and end, for the top bracket. Each way of reading has its own pair, reached by a
+       jump, so that none pays for another's registers and tests. */
+    pmctrace_bracket (*begin)(struct pmctrace__thread *, pmctrace_bracket, pmctrace__open *);
+    pmctrace_ticket (*end)(struct pmctrace__thread *, pmctrace_bracket, uint64_t tag, uint64_t items, pmctrace__open *);
     uint64_t first_ticket;
     pmctrace__atomic id; /* the OS's, kept after the thread has died */
     uint32_t is_attached, name_index;
@@ -1353,27 +1357,24 @@ static void pmctrace__track_sort(const pmctrace__attribution *a, pmctrace__track
 }
 
 /* Which step of the first tick comes next. A thread finishes with the CPU that it is on, so a switch-out precedes the
-   switch-in of the same tick; from off the CPU, a stay that ends within the tick precedes one that lasts. */
+   switch-in of the same tick. After that, a stay that ends within the tick precedes one that lasts. */
 static uint32_t *pmctrace__track_pick(const pmctrace__attribution *a, pmctrace__track *track) {
     uint64_t time = pmctrace__step_at(a, track->first)->time;
-    uint32_t cpu = track->cpu, *link;
+    uint32_t leaving = PMCTRACE__NOBODY, staying = track->cpu, *link = &track->first;
     int seen = 0, is_ambiguous = 0, has_calls = 0;
-    for (link = &track->first; track->cpu == PMCTRACE__NOBODY && *link && seen++ < 64;) {
-        pmctrace__step *step = pmctrace__step_at(a, *link);
-        if (step->time != time) break;
-        if (step->kind == PMCTRACE__OUT && cpu == PMCTRACE__NOBODY) cpu = step->cpu;
-        is_ambiguous |= step->kind == PMCTRACE__OUT && step->cpu != cpu;
+    for (pmctrace__step *step; *link && (step = pmctrace__step_at(a, *link))->time == time; link = &step->next) {
+        if (step->cpu == staying && step->kind != PMCTRACE__IN) return link;
+        if (step->cpu == staying) staying = PMCTRACE__NOBODY; /* it had left, unseen */
+        if (step->kind == PMCTRACE__OUT && leaving == PMCTRACE__NOBODY) leaving = step->cpu;
+        is_ambiguous |= step->kind == PMCTRACE__OUT && step->cpu != leaving;
         has_calls |= step->kind > PMCTRACE__OUT;
-        link = &step->next;
+        if (++seen == 64) break; /* no real tick has room for so many */
     }
-    /* Nothing tells the order of two whole stays in one tick, which matters only if there is more in it than switches. */
-    if ((is_ambiguous && has_calls) || seen > 64) track->lost_until = pmctrace__max(track->lost_until, time);
-    seen = 0;
-    for (link = &track->first; *link && seen++ < 64; link = &pmctrace__step_at(a, *link)->next) {
-        if (pmctrace__step_at(a, *link)->time != time) break;
-        if (pmctrace__step_at(a, *link)->cpu == cpu) return link;
-    }
-    return &track->first;
+    /* Nothing tells the order of two whole stays in one tick, which matters only if they hold more than switches. */
+    if ((is_ambiguous && has_calls) || seen == 64) track->lost_until = pmctrace__max(track->lost_until, time);
+    for (link = &track->first; leaving != PMCTRACE__NOBODY && pmctrace__step_at(a, *link)->cpu != leaving;)
+        link = &pmctrace__step_at(a, *link)->next;
+    return link;
 }
 
 static void pmctrace__track_break(pmctrace__track *track) {
@@ -1448,7 +1449,8 @@ static void pmctrace__replay(pmctrace__attribution *a, uint64_t watermark) {
         if (track->is_unsorted) pmctrace__track_sort(a, track);
         while (track->first && pmctrace__step_at(a, track->first)->time < a->watermark) {
             uint32_t *link = &track->first;
-            if (pmctrace__step_at(a, *link)->cpu != track->cpu) link = pmctrace__track_pick(a, track);
+            const pmctrace__step *first = pmctrace__step_at(a, *link);
+            if (first->cpu != track->cpu || first->kind == PMCTRACE__IN) link = pmctrace__track_pick(a, track);
             uint32_t offset = *link;
             pmctrace__step *step = pmctrace__step_at(a, offset);
             *link = step->next;
@@ -2720,11 +2722,6 @@ static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
     pmctrace__copy_name(out, name);
 }
 
-static int pmctrace__os_attach(pmctrace__thread *thread) {
-    HANDLE process = GetCurrentProcess(), *handle = &((pmctrace__etw_thread *)thread)->handle;
-    return DuplicateHandle(process, GetCurrentThread(), process, handle, SYNCHRONIZE, FALSE, 0) != 0;
-}
-
 static void pmctrace__os_detach(pmctrace__thread *thread) { CloseHandle(((pmctrace__etw_thread *)thread)->handle); }
 
 static int pmctrace__os_has_died(const pmctrace__thread *thread) {
@@ -2743,18 +2740,26 @@ PMCTRACE__INLINE void pmctrace__mark(pmctrace__thread *thread, uint32_t what) {
 }
 
 /* The ticks are read outside the markers. They time a LOST bracket, and show when its end marker is overdue. */
-PMCTRACE__INLINE pmctrace_bracket pmctrace__os_begin(pmctrace__thread *thread, pmctrace__open *open,
-                                                     pmctrace_bracket bracket) {
+static pmctrace_bracket pmctrace__begin_marked(pmctrace__thread *thread, pmctrace_bracket bracket,
+                                               pmctrace__open *open) {
     open->start = pmctrace__ticks(NULL);
     if (thread->verdicts.words) pmctrace__mark(thread, open->index);
     return bracket;
 }
 
-PMCTRACE__INLINE pmctrace_ticket pmctrace__os_end(pmctrace__thread *thread, pmctrace_bracket bracket, uint64_t tag,
-                                                  uint64_t items, pmctrace__open *open) {
+static pmctrace_ticket pmctrace__end_marked(pmctrace__thread *thread, pmctrace_bracket bracket, uint64_t tag,
+                                            uint64_t items, pmctrace__open *open) {
     if (thread->verdicts.words) pmctrace__mark(thread, open->index | PMCTRACE__MARK_END);
     pmctrace__atomic *record = pmctrace__result_start(thread, open, bracket.id, tag, items, pmctrace__ticks(NULL));
     return pmctrace__result_finish(thread, open, record); /* with "none" the other words stay 0: OK, and no CPU time */
+}
+
+/* Readies a slot for the calling thread, or returns 0. */
+static int pmctrace__os_attach(pmctrace__thread *thread) {
+    HANDLE process = GetCurrentProcess(), *handle = &((pmctrace__etw_thread *)thread)->handle;
+    thread->begin = pmctrace__begin_marked;
+    thread->end = pmctrace__end_marked;
+    return DuplicateHandle(process, GetCurrentThread(), process, handle, SYNCHRONIZE, FALSE, 0) != 0;
 }
 
 static void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; /* the callback has */ }
@@ -2985,16 +2990,14 @@ typedef struct pmctrace__live_counter {
     size_t word; /* in a reading, which is laid out as read() gives it: count, two times, values */
 } pmctrace__live_counter;
 
-enum { PMCTRACE__BY_READ, PMCTRACE__IN_USER_SPACE, PMCTRACE__TICKS_ALONE }; /* a thread's method */
-
 typedef struct pmctrace__perf_thread {
     pmctrace__thread base;
-    uint32_t method, counter_count, group_count, must_move;
+    uint32_t counter_count, group_count, must_move;
     const volatile __u64 *switch_head; /* the ring's, or a constant if there is no ring */
     uint64_t seen_head, away_ns; /* away_ns: time off the CPU up to seen_head, from an arbitrary zero; or UNKNOWN */
     uint64_t state, revivals;    /* state: a result's, if there was no switch */
     uint32_t seen_lock;
-    pmctrace__live_counter readers[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
+    pmctrace__live_counter live[PMCTRACE_MAX_COUNTERS], *live_end; /* the first is read nearest to the measured code */
     uint64_t reading[3 + PMCTRACE_MAX_COUNTERS];
     int groups[PMCTRACE__CORE_KINDS][PMCTRACE_MAX_COUNTERS], switch_file, sample_file;
     pmctrace__page *switch_page;
@@ -3039,21 +3042,24 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) { return (void)index, *out = 0, 0; }
 #endif /* CPUs */
 
-/* The kernel changes `lock` whenever it changes the page. Returns 0 if the counter is not ours to read just now. */
-PMCTRACE__INLINE int pmctrace__read_page(const pmctrace__live_counter *reader, uint64_t *reading) {
-    pmctrace__page *page = reader->page;
+/* The kernel changes `lock` whenever it changes the page. Returns 0 if the counter is not ours to read just now. The
+   offset and the width are loaded on the side that is outside the bracket. */
+PMCTRACE__INLINE int pmctrace__read_page(const pmctrace__live_counter *counter, uint64_t *reading, int is_begin) {
+    pmctrace__page *page = counter->page;
     for (;;) {
         uint32_t lock = page->lock;
-        uint64_t raw, offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
+        uint64_t raw, offset = 0, unused = 0, *out = reading + counter->word;
+        if (is_begin) offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
         if (PMCTRACE__RARELY(!(page->capabilities & 4) || !pmctrace__read_hardware(page->index, &raw))) return 0;
-        reading[reader->word] = offset + (uint64_t)((int64_t)(raw << unused) >> unused);
+        if (!is_begin) offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
+        *out = offset + (uint64_t)((int64_t)(raw << unused) >> unused);
         if (!PMCTRACE__RARELY(page->lock != lock)) return 1;
     }
 }
 
 /* A reading's gaps are a number that stays the same for as long as the group stays on the hardware. */
 PMCTRACE__INLINE uint64_t pmctrace__page_gaps(const pmctrace__perf_thread *thread) {
-    pmctrace__page *page = thread->readers[0].page;
+    pmctrace__page *page = thread->live[0].page;
     for (;;) {
         uint32_t lock = page->lock;
         uint64_t off_ns = page->time_enabled - page->time_running;
@@ -3124,9 +3130,9 @@ PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_thread *thread, 
     open->away_ns = thread->away_ns;
 }
 
-/* Each method has functions of its own, reached by a jump, so that none pays for another's registers. */
-static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__perf_thread *thread, pmctrace__open *open,
-                                                                   pmctrace_bracket bracket) {
+static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__thread *base, pmctrace_bracket bracket,
+                                                                   pmctrace__open *open) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
     pmctrace__note_start(thread, open, pmctrace__stamp(thread));
     open->gaps = 0;
     for (int attempt = 0; thread->group_count && attempt < 2; attempt++) { /* a revived group can count this bracket */
@@ -3136,30 +3142,34 @@ static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__per
     return bracket;
 }
 
-static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__perf_thread *thread,
-                                                                         pmctrace__open *open,
-                                                                         pmctrace_bracket bracket) {
-    const pmctrace__live_counter *reader = thread->readers + thread->counter_count;
-    pmctrace__note_start(thread, open, pmctrace__stamp(thread));
+/* On its own, so that no registers are left to restore once the counters are read. */
+static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctrace__thread *base, pmctrace_bracket bracket,
+                                                                    pmctrace__open *open) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+    const pmctrace__live_counter *counter = thread->live_end;
     open->gaps = pmctrace__page_gaps(thread);
     PMCTRACE__FENCE();
     do {
-        if (!pmctrace__read_page(--reader, open->reading)) return pmctrace__begin_by_read(thread, open, bracket);
-    } while (reader != thread->readers);
+        if (!pmctrace__read_page(--counter, open->reading, 1)) return pmctrace__begin_by_read(base, bracket, open);
+    } while (counter != thread->live);
     PMCTRACE__FENCE();
     return bracket;
 }
 
-PMCTRACE__INLINE pmctrace_bracket pmctrace__os_begin(pmctrace__thread *base, pmctrace__open *open,
-                                                     pmctrace_bracket bracket) {
+static pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__thread *base, pmctrace_bracket bracket,
+                                                      pmctrace__open *open) {
+    pmctrace__note_start((pmctrace__perf_thread *)base, open, pmctrace__stamp((pmctrace__perf_thread *)base));
+    return pmctrace__begin_counting(base, bracket, open);
+}
+
+static pmctrace_bracket pmctrace__begin_by_ticks(pmctrace__thread *base, pmctrace_bracket bracket,
+                                                 pmctrace__open *open) {
     pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    if (PMCTRACE__RARELY(thread->method != PMCTRACE__TICKS_ALONE))
-        return thread->method == PMCTRACE__BY_READ ? pmctrace__begin_by_read(thread, open, bracket)
-                                                   : pmctrace__begin_in_user_space(thread, open, bracket);
     pmctrace__note_start(thread, open, pmctrace__direct_ticks());
     PMCTRACE__BARRIER();
-    return PMCTRACE__RARELY(*thread->switch_head != thread->seen_head) ? pmctrace__begin_by_read(thread, open, bracket)
-                                                                       : bracket;
+    if (PMCTRACE__RARELY(*thread->switch_head != thread->seen_head))
+        return pmctrace__begin_by_read(base, bracket, open);
+    return bracket;
 }
 
 /* All of `end` that comes after the counters are in thread->reading. */
@@ -3184,35 +3194,33 @@ static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__perf_t
     return ticket;
 }
 
-static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__perf_thread *thread, pmctrace_bracket bracket,
+static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__thread *base, pmctrace_bracket bracket,
                                                                 uint64_t tag, uint64_t items, pmctrace__open *open) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
     uint64_t gaps = thread->group_count ? pmctrace__read_groups(thread, thread->reading) : (open->gaps = 0);
     return pmctrace__end_counted(thread, bracket, tag, items, open, gaps);
 }
 
-static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_in_user_space(pmctrace__perf_thread *thread,
-                                                                      pmctrace_bracket bracket, uint64_t tag,
-                                                                      uint64_t items, pmctrace__open *open) {
-    const pmctrace__live_counter *reader = thread->readers;
+static pmctrace_ticket pmctrace__end_in_user_space(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
+                                                   uint64_t items, pmctrace__open *open) {
+    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+    const pmctrace__live_counter *counter = thread->live;
     PMCTRACE__FENCE();
     do {
-        if (!pmctrace__read_page(reader, thread->reading))
-            return pmctrace__end_by_read(thread, bracket, tag, items, open);
-    } while (++reader != thread->readers + thread->counter_count);
+        if (!pmctrace__read_page(counter, thread->reading, 0))
+            return pmctrace__end_by_read(base, bracket, tag, items, open);
+    } while (++counter != thread->live_end);
     PMCTRACE__FENCE();
     return pmctrace__end_counted(thread, bracket, tag, items, open, pmctrace__page_gaps(thread));
 }
 
-PMCTRACE__INLINE pmctrace_ticket pmctrace__os_end(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
-                                                  uint64_t items, pmctrace__open *open) {
+static pmctrace_ticket pmctrace__end_by_ticks(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
+                                              uint64_t items, pmctrace__open *open) {
     pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    if (PMCTRACE__RARELY(thread->method != PMCTRACE__TICKS_ALONE))
-        return thread->method == PMCTRACE__BY_READ ? pmctrace__end_by_read(thread, bracket, tag, items, open)
-                                                   : pmctrace__end_in_user_space(thread, bracket, tag, items, open);
     uint64_t ticks = pmctrace__direct_ticks();
     PMCTRACE__BARRIER();
     if (PMCTRACE__RARELY(*thread->switch_head != open->switch_head))
-        return pmctrace__end_by_read(thread, bracket, tag, items, open);
+        return pmctrace__end_by_read(base, bracket, tag, items, open);
     pmctrace__atomic *record = pmctrace__result_start(base, open, bracket.id, tag, items, ticks);
     pmctrace__store(record + PMCTRACE__STATE, thread->state); /* with no switch, nobody looks at AWAY_NS */
     return pmctrace__result_finish(base, open, record);
@@ -3262,7 +3270,7 @@ static void pmctrace__os_detach(pmctrace__thread *base) {
     pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
     if (!pmctrace__os_is_forked(base->tracer)) {
         for (uint32_t i = 0; i < thread->counter_count; i++)
-            if (thread->readers[i].page) munmap((void *)(uintptr_t)thread->readers[i].page, thread->page_size);
+            if (thread->live[i].page) munmap((void *)(uintptr_t)thread->live[i].page, thread->page_size);
         if (thread->switch_page) munmap((void *)(uintptr_t)thread->switch_page, 2 * thread->page_size);
         if (thread->sample_page) munmap(thread->sample_page, thread->page_size + (size_t)thread->sample_bytes);
     }
@@ -3302,9 +3310,10 @@ static int pmctrace__map_counters(pmctrace__perf_thread *thread, const pmctrace_
                                          3 + i};
         if (!reader.page) return 0;
         uint32_t at = set->counters[i].twin == PMCTRACE__INSTRUCTIONS ? 0 : i;
-        thread->readers[i] = thread->readers[at];
-        thread->readers[at] = reader;
+        thread->live[i] = thread->live[at];
+        thread->live[at] = reader;
     }
+    thread->live_end = thread->live + set->count;
     return 1;
 }
 
@@ -3358,7 +3367,7 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
     static const __u64 no_switches = 0;
     const pmctrace *tracer = thread->base.tracer;
     const pmctrace__perf *perf = PMCTRACE__CONST_PERF(tracer);
-    memset(&thread->method, 0, offsetof(pmctrace__perf_thread, token) - offsetof(pmctrace__perf_thread, method));
+    memset(&thread->base + 1, 0, offsetof(pmctrace__perf_thread, token) - sizeof thread->base);
     memset(thread->groups, -1, sizeof thread->groups);
     thread->switch_file = thread->sample_file = -1;
     thread->switch_head = &no_switches;
@@ -3371,9 +3380,12 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
     if (!pmctrace__open_groups(thread, perf, &tracer->set, error) ||
         (tracer->config.sample_hz && !pmctrace__open_sampler(thread, perf, tracer->config.sample_hz, error) && error))
         return pmctrace__os_detach(&thread->base), 0;
+    pmctrace__thread *base = &thread->base;
     if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set))
-        thread->method = PMCTRACE__IN_USER_SPACE;
-    if (!tracer->set.count && tracer->clock.is_direct) thread->method = PMCTRACE__TICKS_ALONE;
+        base->begin = pmctrace__begin_in_user_space, base->end = pmctrace__end_in_user_space;
+    else if (!tracer->set.count && tracer->clock.is_direct)
+        base->begin = pmctrace__begin_by_ticks, base->end = pmctrace__end_by_ticks;
+    else base->begin = pmctrace__begin_by_read, base->end = pmctrace__end_by_read;
     pmctrace__open_switches(thread);
     return 1;
 }
@@ -3488,7 +3500,7 @@ static int pmctrace__user_space_pays(pmctrace__perf_thread *thread) {
     for (int round = 0; round < 8; round++) {
         uint64_t first = pmctrace__ticks(clock);
         for (uint32_t i = 0; i < thread->counter_count; i++)
-            if (!pmctrace__read_page(&thread->readers[i], thread->reading)) return 0;
+            if (!pmctrace__read_page(&thread->live[i], thread->reading, 0)) return 0;
         uint64_t second = pmctrace__ticks(clock);
         pmctrace__read_groups(thread, thread->reading);
         by_read = pmctrace__min(by_read, pmctrace__ticks(clock) - second);
@@ -3570,7 +3582,7 @@ static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__perf_thread *trial = (pmctrace__perf_thread *)pmctrace__allocate(sizeof *trial);
     if (!trial) return pmctrace__out_of_memory(error);
     trial->base.tracer = tracer;
-    perf->reads_in_user_space = set->count && perf->cores.count == 1 && PMCTRACE__USER_SPACE[0];
+    perf->reads_in_user_space = set->count && perf->cores.count == 1 && sizeof PMCTRACE__USER_SPACE > 1;
     for (uint32_t i = 0; i < set->count; i++) perf->reads_in_user_space &= !pmctrace__is_software(&set->counters[i]);
     perf->samples_cycles = tracer->config.sample_hz && perf->cores.count == 1;
     int works = perf->samples_cycles && pmctrace__open_thread(trial, error);
@@ -3578,8 +3590,7 @@ static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     if (!works) perf->samples_cycles = 0, works = pmctrace__open_thread(trial, error);
     if (works) {
         works = !set->count || pmctrace__self_check(trial, set, error);
-        if (works && trial->method == PMCTRACE__IN_USER_SPACE)
-            perf->reads_in_user_space = pmctrace__user_space_pays(trial);
+        if (works && trial->live_end) perf->reads_in_user_space = pmctrace__user_space_pays(trial);
         else perf->reads_in_user_space = 0;
         pmctrace__os_detach(&trial->base);
     }
@@ -3853,36 +3864,40 @@ static void pmctrace__raise(pmctrace__thread *thread, pmctrace__open **at) {
     *at = open;
 }
 
-PMCTRACE__INLINE pmctrace_bracket pmctrace__push(pmctrace__thread *thread, const char *label) {
+PMCTRACE__INLINE pmctrace__open *pmctrace__push(pmctrace__thread *thread, const char *label,
+                                                pmctrace_bracket *bracket) {
     pmctrace__open **top = thread->top, *parent = top[0], *open = top[1];
-    pmctrace_bracket bracket;
-    bracket.id = thread->next_id;
+    bracket->id = thread->next_id;
     thread->next_id += PMCTRACE__SLOTS;
     thread->top = top + 1;
     open->label = label;
     open->who = parent->who + 1;
     open->parent_id = pmctrace__load_relaxed(&parent->id);
-    pmctrace__store_relaxed(&open->id, bracket.id); /* another thread only compares it */
-    return pmctrace__os_begin(thread, open, bracket);
+    pmctrace__store_relaxed(&open->id, bracket->id); /* another thread only compares it */
+    return open;
 }
 
 static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *tracer, const char *label) {
     pmctrace_status status;
-    pmctrace_bracket refused = {0};
+    pmctrace_bracket bracket = {0};
     pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
     if (thread && pmctrace__swap_if(&thread->limit, 0, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN)))
         for (pmctrace__open **at = thread->top; at > thread->stack; at--) /* drop those that another thread ended */
             if (!pmctrace__load(&(*at)->id)) pmctrace__raise(thread, at), thread->top--;
-    if (thread && thread->top < thread->stack + PMCTRACE_MAX_OPEN) return pmctrace__push(thread, label);
-    if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
-    return refused;
+    if (status != PMCTRACE_OFF) bracket.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
+    if (!thread || thread->top == thread->stack + PMCTRACE_MAX_OPEN) return bracket;
+    pmctrace__open *open = pmctrace__push(thread, label, &bracket);
+    return thread->begin(thread, bracket, open);
 }
 
 PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) {
-    pmctrace__thread *thread = tracer ? pmctrace__os_current(tracer) : NULL;
+    pmctrace_bracket bracket = {0};
+    if (!tracer) return bracket;
+    pmctrace__thread *thread = pmctrace__os_current(tracer);
     if (PMCTRACE__RARELY(!thread || (uintptr_t)thread->top >= pmctrace__load_relaxed(&thread->limit)))
         return pmctrace__begin_slowly(tracer, label);
-    return pmctrace__push(thread, label);
+    pmctrace__open *open = pmctrace__push(thread, label, &bracket);
+    return thread->begin(thread, bracket, open);
 }
 
 /* Frees the slot of a bracket that was ended on the wrong thread. Its owner tidies up at its next begin. */
@@ -3901,9 +3916,8 @@ static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer,
     for (pmctrace__open **at = thread && bracket.id ? thread->top : NULL; at && at > thread->stack; at--) {
         if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
         pmctrace__raise(thread, at);
-        return pmctrace__os_end(thread, bracket, tag, items, *thread->top);
+        return thread->end(thread, bracket, tag, items, *thread->top);
     }
-    if (!tracer) return refused;
     if (!bracket.id) status = PMCTRACE_OFF;
     if (bracket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) status = PMCTRACE_LIMIT;
     if (status == PMCTRACE_MISUSE) pmctrace__cancel(tracer, bracket);
@@ -3912,23 +3926,18 @@ static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer,
     return refused;
 }
 
-PMCTRACE__INLINE pmctrace_ticket pmctrace__pop(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
-                                               uint64_t items) {
-    pmctrace__thread *thread = tracer ? pmctrace__os_current(tracer) : NULL;
-    if (PMCTRACE__RARELY(!thread || !bracket.id)) return pmctrace__end_slowly(tracer, bracket, tag, items);
-    pmctrace__open *open = *thread->top;
-    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&open->id) != bracket.id))
-        return pmctrace__end_slowly(tracer, bracket, tag, items);
-    return pmctrace__os_end(thread, bracket, tag, items, open);
-}
-
-PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
-    return pmctrace__pop(tracer, bracket, 0, 0);
-}
-
 PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
                                                      uint64_t items) {
-    return pmctrace__pop(tracer, bracket, tag, items);
+    pmctrace_ticket off = {0};
+    if (!tracer) return off;
+    pmctrace__thread *thread = pmctrace__os_current(tracer);
+    if (PMCTRACE__RARELY(!thread || !bracket.id || pmctrace__load_relaxed(&(*thread->top)->id) != bracket.id))
+        return pmctrace__end_slowly(tracer, bracket, tag, items);
+    return thread->end(thread, bracket, tag, items, *thread->top);
+}
+
+pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
+    return pmctrace_end_with(tracer, bracket, 0, 0);
 }
 
 /* ==== @results ==== */
