@@ -11,7 +11,7 @@
 enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256 };
 
 static pmctrace *tracer;
-static uint32_t requests = 600; /* for each thread */
+static uint32_t requests = 300; /* for each thread */
 
 static os_mutex lock; /* guards these three */
 static uint32_t table[TABLE_SIZE], history[4096];
@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
     const char *path = NULL;
     const flag flags[] = {
         {"--capture", "FILE", "write the results and samples there, for pmcview", .text = &path},
-        {"--requests", "N", "how many each thread serves (600)", .number = &requests, .least = 1, .most = 1000000000},
+        {"--requests", "N", "how many each thread serves (300)", .number = &requests, .least = 1, .most = 1000000000},
         {"--sample", "HZ", "samples a second (1000)", .number = &config.sample_hz, .least = 10, .most = 8000},
     };
     flags_parse("lock_hog", flags, sizeof flags / sizeof *flags, argc, argv);

@@ -21,11 +21,11 @@ static struct {
     char text[1024];
 } verdict;
 
-/* A wrong count matters more than a missing one. */
+/* A wrong count matters more than a missing one. Of a message on several sets, the first line is enough. */
 static void fail(int status, const char *cause_and_remedy) {
     if (verdict.status && verdict.status <= status) return;
     verdict.status = status;
-    snprintf(verdict.text, sizeof verdict.text, "%s", cause_and_remedy);
+    snprintf(verdict.text, sizeof verdict.text, "%.*s", (int)strcspn(cause_and_remedy, "\n"), cause_and_remedy);
 }
 
 static pmctrace *start(const char *counters, uint32_t sample_hz, pmctrace_error *error) {
@@ -42,7 +42,11 @@ static int can_start(const char *counters, pmctrace_error *error) {
 }
 
 static void print_error(const pmctrace_error *error) {
-    printf("  %s (OS code %u): %s\n", pmctrace_status_name(error->status), (unsigned)error->os_code, error->message);
+    printf("  ");
+    if (error->status != PMCTRACE_OK)
+        printf("%s (OS code %u): ", pmctrace_status_name(error->status), (unsigned)error->os_code);
+    for (const char *c = error->message; *c; c++) printf("%c%s", *c, *c == '\n' ? "  " : "");
+    printf("\n");
 }
 
 static void print_build(void) {
@@ -77,7 +81,7 @@ static void print_counters(void) {
 /* Software events take no counter, and a counter's second name would take two. */
 static int takes_its_own_counter(const char *name) {
     const char *portable = pmctrace_portable_name(name);
-    if (strcmp(name, "page-faults") == 0 || strcmp(name, "task-clock") == 0) return 0;
+    if (strstr(name, "-faults") || strcmp(name, "task-clock") == 0) return 0;
     return !portable || strcmp(portable, name) == 0;
 }
 

@@ -49,7 +49,7 @@ compare_shows_mispredictions() {
 }
 
 game_captures_every_frame() {
-    run 0 game --frames 70 --capture "gäme 世界.pmc" && said '^ *frame +70 ' && said '^ *zone +2,?240 ' &&
+    run 0 game --frames 70 --capture "gäme 世界.pmc" && said '^ +70 .* frame$' && said '^ +2240 .* zone$' &&
         said '^The slowest was frame' && run 0 pmcview "gäme 世界.pmc" --csv results.csv &&
         diff <(column tag frame) <(seq 0 69) && [ "$(wc -l <results.csv)" -gt $((70 * 200)) ] &&
         [ "$(column status zone | sort -u)" = OK ] && grep -q 'worker 3' results.csv
@@ -70,7 +70,7 @@ game_plays_on_with_a_full_disk() { run 1 game --frames 20 --capture /dev/full &&
 
 game_publishes() { run 0 game --frames 5 --publish && said '^Ran 5 frames'; }
 
-lock_hog_serves_every_request() { run 0 lock_hog --requests 10 && said '^ *lock_held +30 '; }
+lock_hog_serves_every_request() { run 0 lock_hog --requests 10 && said '^ +30 .* lock_held$'; }
 
 lock_hog_is_found_out() {
     run 0 lock_hog --capture lock.pmc && run 0 pmcview lock.pmc --hot lock_held &&
@@ -143,7 +143,7 @@ modelled_doctor_passes() {
 }
 
 modelled_game_loses_nothing() {
-    run 0 modelled_game --frames 30 --capture modelled.pmc && said '^ *zone +960 ' && said 'branch-misses on the main'
+    run 0 modelled_game --frames 30 --capture modelled.pmc && said '^ +960 .* zone$' && said 'branch-misses on the main'
 }
 
 test_over_the_model() {

@@ -27,6 +27,8 @@ needed_packages_are_listed() {
 tidy() {
     local language=(-x c -std=c99)
     [[ $1 != *.cpp ]] || language=(-std=c++11)
+    # Going over the implementation again in each file that holds it would take minutes.
+    grep -qs pmctrace__ "$1" "$(dirname "$1")"/*.h || language+=(-DPMCTRACE__IMPLEMENTED)
     clang-tidy --quiet "$1" -- "${language[@]}" -I. -I"$OUT" "${@:2}"
 }
 
