@@ -5,7 +5,8 @@
 source "$(dirname "$0")/../lib.sh"
 use_wine windows || exit 0
 
-CC=(x86_64-w64-mingw32-gcc -std=c99 -O1 -static "${WARNINGS[@]}" -I"${PMCTRACE_HEADER_DIR:-$ROOT}")
+HEADER_DIR=${PMCTRACE_HEADER_DIR:-$ROOT}
+CC=(x86_64-w64-mingw32-gcc -std=c99 -static "${WARNINGS[@]}" -I"$HEADER_DIR")
 [ -z "${PMCTRACE_HEADER_DIR:-}" ] || OUT=$PMCTRACE_HEADER_DIR
 MODEL=("$OUT/model.o" -lntdll)
 ETW_IMPORTS='StartTrace|ControlTrace|TraceSetInformation|OpenTrace|ProcessTrace|CloseTrace|TraceEvent|Event(Register|Unregister|Enabled|Write)'
@@ -14,11 +15,12 @@ ETW_IMPORTS='StartTrace|ControlTrace|TraceSetInformation|OpenTrace|ProcessTrace|
 imports_no_etw() { ! x86_64-w64-mingw32-objdump -p "$1" | grep -E "\b($ETW_IMPORTS)"; }
 
 run_program() {
-    local name=$1 source=$SUITE/$1.c link=("${MODEL[@]}")
+    local name=$1 source=$SUITE/$1.c link=(-DLIBRARY_IS_LINKED "$OUT/library.o" "${MODEL[@]}")
     case $name in
     no_etw) source=$SUITE/wine/no_etw.c link=() ;;
     unload) quietly "windows/build_plugin" "${CC[@]}" -shared "$SUITE/plugin/plugin.c" "${MODEL[@]}" -o "$OUT/plugin.dll" ;;
-    live) link+=("$SUITE/wine/modelled_sleep.c") ;;
+    leaks) link=("${MODEL[@]}") ;;
+    live) link=("$SUITE/wine/live_over_model.c" "${MODEL[@]}") ;;
     esac
     quietly "windows/build_$name" "${CC[@]}" "$source" "${link[@]}" -o "$OUT/$name.exe" || return
     [ "$name" = no_etw ] || quietly "windows/imports_of_$name" imports_no_etw "$OUT/$name.exe" || return
@@ -26,6 +28,7 @@ run_program() {
 }
 
 quietly windows/build_model "${CC[@]}" -O2 -r -nostdlib "$SUITE"/model/*.c -o "$OUT/model.o" || exit 1
+quietly windows/build_library "${CC[@]}" -O2 -DPMCTRACE_IMPLEMENTATION -c -x c "$HEADER_DIR/pmctrace.h" -o "$OUT/library.o" || exit 1
 if [ $# -gt 0 ]; then
     run_program "$@"
     exit

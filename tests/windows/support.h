@@ -5,7 +5,9 @@
 #ifndef _CRT_SECURE_NO_WARNINGS
 #define _CRT_SECURE_NO_WARNINGS
 #endif
+#if !defined(LIBRARY_IS_LINKED) /* run.sh compiles it once for all programs */
 #define PMCTRACE_IMPLEMENTATION
+#endif
 #include "pmctrace.h"
 
 #include <windows.h>

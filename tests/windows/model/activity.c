@@ -79,7 +79,7 @@ static void preempt(kernel_thread *thread) {
 /* The time between two of a thread's events. */
 static void gap(kernel_thread *thread) {
     const model_settings *settings = &kernel.settings;
-    if (settings->calm || thread->cpu < settings->scripted_cpus) return;
+    if (settings->alone || thread->cpu < settings->scripted_cpus) return;
     if (kernel_chance(4)) {
         uint32_t cpu = scheduler_any_cpu();
         if (cpu != thread->cpu) run_foreign(cpu, foreign_thread());
@@ -92,7 +92,7 @@ static void gap(kernel_thread *thread) {
 static void user_code(kernel_thread *thread) {
     const model_settings *settings = &kernel.settings;
     gap(thread);
-    if (!settings->calm && kernel_chance(8)) {
+    if (!settings->alone && kernel_chance(8)) {
         scheduler_syscall_event(thread->cpu, OP_ENTER);
         gap(thread);
         if (kernel_chance(settings->unpaired_in)) syscall_pair(thread->cpu);

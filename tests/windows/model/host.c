@@ -1,4 +1,4 @@
-/* The rest of Windows that must agree with the modelled machine: exports, registry, token, names and thread ids. */
+/* The rest of Windows that must agree with the modelled machine: exports, registry, token, names and exit. */
 #include "kernel.h"
 
 typedef struct counted_text {
@@ -7,8 +7,6 @@ typedef struct counted_text {
 } counted_text;
 
 __declspec(dllimport) LONG NTAPI LdrGetProcedureAddress(HMODULE, const counted_text *, ULONG, kernel_function *);
-
-static volatile DWORD adopted_id_slot = TLS_OUT_OF_INDEXES;
 
 static kernel_function real_export(HMODULE module, const char *name) {
     kernel_function found = NULL;
@@ -122,25 +120,25 @@ static DWORD WINAPI count_processors(WORD group) {
     return all <= before ? 0 : min(all - before, 64);
 }
 
-static DWORD WINAPI current_thread_id(void) {
-    static DWORD(WINAPI *volatile real)(void);
-    DWORD last_error = GetLastError(), id = 0;
-    if (adopted_id_slot != TLS_OUT_OF_INDEXES) id = (DWORD)(uintptr_t)TlsGetValue(adopted_id_slot);
-    if (!real) real = (DWORD(WINAPI *)(void))host_function("kernel32.dll", "GetCurrentThreadId");
-    SetLastError(last_error);
-    return id ? id : real();
+static void WINAPI send_process_detach(void *image) {
+    const IMAGE_NT_HEADERS *headers = (const IMAGE_NT_HEADERS *)((char *)image + ((IMAGE_DOS_HEADER *)image)->e_lfanew);
+    DWORD offset = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_TLS].VirtualAddress;
+    const IMAGE_TLS_DIRECTORY *tls = (const IMAGE_TLS_DIRECTORY *)((char *)image + offset);
+    const PIMAGE_TLS_CALLBACK *callback = offset ? (const PIMAGE_TLS_CALLBACK *)tls->AddressOfCallBacks : NULL;
+    for (; callback && *callback; callback++) (*callback)(image, DLL_PROCESS_DETACH, NULL);
 }
 
-void model_adopt_thread_id(uint32_t id) {
-    kernel_lock();
-    if (adopted_id_slot == TLS_OUT_OF_INDEXES) adopted_id_slot = TlsAlloc();
-    kernel_unlock();
-    TlsSetValue(adopted_id_slot, (void *)(uintptr_t)id);
+/* Windows ends the other threads and then calls the program's TLS callbacks. Wine 8 leaves those out, but does call
+   the exiting thread's FLS callbacks at that point. */
+static void WINAPI exit_process(UINT code) {
+    if (host_function("ntdll.dll", "wine_get_version"))
+        FlsSetValue(FlsAlloc(send_process_detach), GetModuleHandleW(NULL));
+    ((void(WINAPI *)(UINT))host_function("kernel32.dll", "ExitProcess"))(code);
 }
 
+KERNEL_IMPORT(ExitProcess, exit_process);
 KERNEL_IMPORT(GetProcAddress, get_proc_address);
 KERNEL_IMPORT(RegGetValueA, get_registry_value);
 KERNEL_IMPORT(AdjustTokenPrivileges, adjust_privileges);
 KERNEL_IMPORT(CreateMutexW, create_mutex);
 KERNEL_IMPORT(GetMaximumProcessorCount, count_processors);
-KERNEL_IMPORT(GetCurrentThreadId, current_thread_id);

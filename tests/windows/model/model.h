@@ -60,6 +60,7 @@ typedef struct model_settings {
 
     /* Scheduling. */
     int calm;            /* no other process, no preemption, and counts that depend on events and model_work alone */
+    int alone;           /* the same, but counts grow with time on the CPU, as a busy thread's would */
     uint32_t preempt_in; /* gaps between two events; 16 */
     int no_self_switches;
     uint32_t unpaired_in;       /* an Enter or Exit on its own, or a nested pair, before a marker's call */
@@ -137,7 +138,6 @@ void model_syscall_on(uint32_t cpu);        /* by whichever thread is there */
 void model_block(void);                     /* leaves its CPU until its next call */
 void model_migrate(uint32_t cpu);           /* one switch out and one in */
 uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on; returns its stamp */
-void model_adopt_thread_id(uint32_t id);    /* GetCurrentThreadId returns it from now on */
 void model_run_foreign(uint32_t thread_id); /* a thread of another process runs for a moment under this id */
 
 /* ---- What happens to the machine ---- */

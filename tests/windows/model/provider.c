@@ -78,8 +78,7 @@ static ULONG keep_event(const EVENT_DESCRIPTOR *descriptor, ULONG count, const E
     }
     if (descriptor->Channel != TRACELOGGING_CHANNEL || descriptor->Id || descriptor->Version)
         fault = "an event's descriptor is not TraceLogging's";
-    if (!provider.has_traits && kernel.settings.event_set_information == MODEL_ACCEPTS)
-        fault = "the provider's traits were never set";
+    if (!provider.has_traits) fault = "the provider's traits were never set";
     if (!fault) fault = model_decode(bytes_of(data), data[0].Size, bytes_of(data + 1), data[1].Size, values, size, out);
     if (fault) return kernel_violation(fault, 0);
     memcpy(out->guid, &provider.guid, sizeof out->guid);

@@ -174,7 +174,7 @@ static uint32_t quietest_cpu(void) {
 }
 
 void scheduler_place(kernel_thread *thread) {
-    if (!thread->running) scheduler_switch(kernel.settings.calm ? quietest_cpu() : scheduler_any_cpu(), thread);
+    if (!thread->running) scheduler_switch(kernel.settings.alone ? quietest_cpu() : scheduler_any_cpu(), thread);
 }
 
 kernel_thread *scheduler_caller(void) {
@@ -207,8 +207,11 @@ uint64_t model_replay(const model_row *rows, size_t count) {
     clock_skip(1);
     stamp = clock_now();
     for (const model_row *row = rows; row < rows + count; row++) {
-        /* A recording starts with threads already on the CPUs. */
-        if (!row->is_sample) cpus[row->cpu].owner = scheduler_thread(row->old_id);
+        if (!row->is_sample && cpus[row->cpu].owner->id != row->old_id) {
+            /* A recording starts with threads already on the CPUs. */
+            advance_to(row->cpu, stamp, NULL);
+            hand_over(row->cpu, scheduler_thread(row->old_id), row->is_bare);
+        }
         advance_to(row->cpu, stamp, row->has_readings ? row->readings : NULL);
         if (row->is_sample) log_sample(row->cpu, row->old_id, row->address);
         else hand_over(row->cpu, scheduler_thread(row->new_id), row->is_bare);

@@ -35,6 +35,7 @@ static void take_settings(const model_settings *given) {
     if (!s->size_probe_code) s->size_probe_code = ERROR_BAD_LENGTH;
     if (!s->preempt_in) s->preempt_in = 16;
     if (!s->late_flushes) s->late_flushes = 1;
+    s->alone |= s->calm;
 }
 
 static void boot(const model_settings *settings) {
