@@ -197,7 +197,127 @@ PMCTRACE__CALL size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t 
    free unregisters. Returns how many were written: 0 when nobody listens, and on Linux. */
 PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count);
 
-/*CONSUMER-DECLARATIONS*/
+/* Summaries, captures and readers each belong to one thread at a time, and NULL is legal for each. */
+
+#define PMCTRACE_MAX_LABEL 4096 /* bytes of a label or a path that they keep, with the NUL; more is cut off */
+
+/* Returns how many bytes it took or gave. Taking fewer than size is a failure; giving 0 is the end. */
+typedef size_t pmctrace_write_fn(void *user, const void *bytes, size_t size);
+typedef size_t pmctrace_read_fn(void *user, void *bytes, size_t size);
+
+typedef struct pmctrace_summary pmctrace_summary; /* a tree of statistics, by label text and nesting */
+
+typedef struct pmctrace_stats { /* of one metric in one row, over OK results alone */
+    uint64_t count;             /* the row's calls; for cpu_ns, those that had it */
+    uint64_t total, self;       /* self leaves out the OK children that ended inside the bracket */
+    uint64_t min, max;
+    uint64_t median, p99; /* by nearest rank: exact below 32, else within 1/32, for up to 2^32 calls */
+    double variance;      /* of one call, with count - 1 as the divisor */
+    double per_item;      /* over the calls that gave items; 0 if none did */
+} pmctrace_stats;
+
+typedef struct pmctrace_row {
+    const char *label;       /* never NULL; valid until the summary next changes */
+    uint32_t depth;          /* in the tree: its parent is the latest row with one less */
+    uint32_t is_placeholder; /* "(still open)" or "(parent not seen)": it has children, but no figures */
+    uint64_t calls, not_ok;  /* OK results, and the others */
+    uint64_t items;
+    pmctrace_stats wall_ns, cpu_ns, counters[PMCTRACE_MAX_COUNTERS];
+    double instructions_per_cycle, branch_miss_rate; /* negative where the counters do not allow them */
+} pmctrace_row;
+
+typedef struct pmctrace_summary_totals {
+    uint64_t results[PMCTRACE_OFF + 1]; /* by status; an EXPIRED record counts as its items */
+    uint64_t over_limit;                /* results that no row holds, for want of room */
+    uint32_t never_moved;               /* bit i: there were OK results, and counter i was 0 in all */
+} pmctrace_summary_totals;
+
+/* For the tracer's counters, with up to 512 rows. NULL if out of memory. The summary may outlive the tracer. */
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer);
+/* The same from names, which are copied. max_rows is 0 for the default, and at most 65536, or the result is NULL. It
+   allocates once: 8 KB a row for each counter and 24 KB besides, of which it touches only the rows in use. */
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
+                                                              uint32_t max_rows);
+PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary);
+/* Takes results in drain's order, and copies their labels. Children wait under "(still open)" for their parent. One
+   with a parent_id of 0 goes to the top, whatever its depth; one at depth 64 or more under "(parent not seen)". */
+PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count);
+/* Gives up on open parents, moving their children under "(parent not seen)". Call it after each capture file. */
+PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
+/* Forgets all rows and totals. */
+PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary);
+/* Parents before children, and siblings as first seen. Returns how many rows there are, which may exceed capacity. */
+PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity);
+PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *summary, pmctrace_summary_totals *out);
+/* A table for a terminal. Control codes and invalid UTF-8 in labels are shown as \xNN. */
+PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *write, void *user);
+
+typedef struct pmctrace_capture pmctrace_capture; /* writes results and samples to a file */
+typedef struct pmctrace_reader pmctrace_reader;   /* reads them back */
+
+typedef struct pmctrace_thread {
+    uint32_t thread_id;
+    char name[PMCTRACE_MAX_NAME];
+} pmctrace_thread;
+
+typedef struct pmctrace_capture_info {
+    const char *description; /* of the machine; 511 bytes are kept */
+    const char *counter_names[PMCTRACE_MAX_COUNTERS];
+    uint32_t counter_count, sample_hz;
+    uint64_t samples_lost;
+} pmctrace_capture_info;
+
+typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
+    const char *path;                    /* UTF-8; or NULL, and write takes each block in one call */
+    pmctrace_write_fn *write;
+    void *user;
+    pmctrace *tracer;               /* gives the info, thread names, samples and clock; close before freeing it */
+    uint32_t leave_samples;         /* 1 if the program calls pmctrace_drain_samples itself */
+    pmctrace_capture_info info;     /* with no tracer: copied */
+    const pmctrace_thread *threads; /* with no tracer: kept, not copied */
+    size_t thread_count;
+} pmctrace_capture_config;
+
+typedef struct pmctrace_block { /* all that it points to is valid until the reader's next call */
+    const pmctrace_result *results;
+    const pmctrace_sample *samples;
+    const pmctrace_thread *threads; /* the named ones among the threads of these results or samples */
+    size_t result_count, sample_count, thread_count;
+    uint64_t bytes_read; /* from the file's start to this block's end */
+} pmctrace_block;
+
+/* NULL on failure. The capture takes about 350 KB, and never more. */
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *config,
+                                                            pmctrace_error *error);
+/* Adds results, and the tracer's new samples. A block goes out when it reaches 16 KB, or at the first call that finds
+   it half a second old by the tracer's clock, so call this even with no results. After a failed write, as on a full
+   disk, this and the next two do nothing but return SYSTEM_ERROR; close says why. With a NULL capture they give OFF. */
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results,
+                                                      size_t count);
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
+                                                              size_t count);
+/* Hands all that was added to the OS, or to the callback. */
+PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture);
+/* Marks the capture complete and releases it. Returns the first failure of its life; OK for NULL. */
+PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error);
+
+/* NULL on failure: BAD_CONFIG for an empty or foreign file, one with no whole block, or a newer format. */
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error);
+/* Valid until close, and empty for NULL. Only samples_lost changes: it is as of the latest block. */
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
+/* Fills *out with the next whole block and returns 1, or returns 0 at the end. Results come in the order written, and
+   so do samples, but neither keeps in step with the other. */
+PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out);
+/* Releases the reader. Returns LOST, with a warning as the message, if what was read was damaged or cut short, and
+   SYSTEM_ERROR if the file could not be read. */
+PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error);
+
+#ifndef PMCTRACE_NO_STDIO
+/* file is a FILE *, or NULL for stdout. */
+PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *summary, void *file);
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error);
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error);
+#endif
 
 #ifdef __cplusplus
 } /* extern "C" */
@@ -272,7 +392,29 @@ PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name) { P
 PMCTRACE__CALL int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) { PMCTRACE__UNUSED(tracer, thread_id, 0); pmctrace__zero(out, 1); return 0; }
 PMCTRACE__CALL size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctrace_error *error) { PMCTRACE__UNUSED(out, capacity, 0); pmctrace__say_off(error); return 0; }
 PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) { PMCTRACE__UNUSED(tracer, results, count); return 0; }
-/*CONSUMER-DISABLED*/
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *t) { return (void)t, (pmctrace_summary *)0; }
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const *c, uint32_t n, uint32_t m) { return (void)c, (void)n, (void)m, (pmctrace_summary *)0; }
+PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *s) { (void)s; }
+PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *s, const pmctrace_result *r, size_t n) { (void)s, (void)r, (void)n; }
+PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *s) { (void)s; }
+PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *s) { (void)s; }
+PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *s, pmctrace_row *o, size_t n) { return (void)s, (void)o, (void)n, 0; }
+PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *s, pmctrace_summary_totals *o) { (void)s, pmctrace__zero(o, sizeof *o); }
+PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *s, pmctrace_write_fn *w, void *u) { (void)s, (void)w, (void)u; }
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *c, pmctrace_error *e) { return (void)c, pmctrace__say_off(e), (pmctrace_capture *)0; }
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *c, const pmctrace_result *r, size_t n) { return (void)c, (void)r, (void)n, PMCTRACE_OFF; }
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *c, const pmctrace_sample *s, size_t n) { return (void)c, (void)s, (void)n, PMCTRACE_OFF; }
+PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *c) { return (void)c, PMCTRACE_OFF; }
+PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *c, pmctrace_error *e) { return (void)c, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *r, void *u, pmctrace_error *e) { return (void)r, (void)u, pmctrace__say_off(e), (pmctrace_reader *)0; }
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0}; return (void)r, &none; }
+PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *r, pmctrace_block *o) { return (void)r, pmctrace__zero(o, sizeof *o), 0; }
+PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *r, pmctrace_error *e) { return (void)r, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
+#ifndef PMCTRACE_NO_STDIO
+PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) { (void)s, (void)f; }
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *t, const char *p, pmctrace_error *e) { return (void)t, (void)p, pmctrace__say_off(e), (pmctrace_capture *)0; }
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *p, pmctrace_error *e) { return (void)p, pmctrace__say_off(e), (pmctrace_reader *)0; }
+#endif
 /* clang-format on */
 #define pmctrace_begin(tracer, label) pmctrace_begin(tracer, PMCTRACE__LABEL(label))
 #define pmctrace_intern(tracer, text) pmctrace_intern(tracer, 0 ? (text) : "")
@@ -894,6 +1036,7 @@ typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a n
        jump, so that none pays for another's registers and tests. */
     pmctrace_bracket (*begin)(struct pmctrace__thread *, pmctrace_bracket, pmctrace__open *);
     pmctrace_ticket (*end)(struct pmctrace__thread *, pmctrace_bracket, uint64_t tag, uint64_t items, pmctrace__open *);
+    pmctrace__open *opens; /* MAX_OPEN + 1 of them, after the back end's part: that keeps its offsets short */
     uint64_t first_ticket;
     pmctrace__atomic id; /* the OS's, kept after the thread has died */
     uint32_t is_attached, name_index;
@@ -904,7 +1047,7 @@ typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a n
     pmctrace__atomic limit; /* the address at which top may not grow; another thread zeroes it to call for a tidying */
     uint64_t next_id;
     pmctrace__atomic ended, partial; /* counts of tickets. With verdicts, partial is their writer's. */
-    pmctrace__open *stack[PMCTRACE_MAX_OPEN + 1], opens[PMCTRACE_MAX_OPEN + 1];
+    pmctrace__open *stack[PMCTRACE_MAX_OPEN + 1];
     char apart_2[PMCTRACE__APART];
 
     pmctrace__atomic drained;      /* written under the drain lock */
@@ -3022,19 +3165,27 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 #elif defined(__aarch64__)
 #define PMCTRACE__USER_SPACE "mrs"
 #define PMCTRACE__FENCE() __asm__ volatile("isb" ::: "memory")
-#define PMCTRACE__CASE(index, name)                                                                                    \
-    case index:                                                                                                        \
-        __asm__ volatile("mrs %0, " #name "_el0" : "=r"(*out) : : "memory");                                           \
-        return 1
+#define PMCTRACE__READ(name) __asm__ volatile("mrs %0, " #name "_el0" : "=r"(*out) : : "memory")
+/* The register is part of the instruction. Choosing it bit by bit costs the same for each, and less than a switch. */
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
-    /* clang-format off */
-    switch (index) {
-    PMCTRACE__CASE(1, pmevcntr0); PMCTRACE__CASE(2, pmevcntr1); PMCTRACE__CASE(3, pmevcntr2); PMCTRACE__CASE(4, pmevcntr3);
-    PMCTRACE__CASE(5, pmevcntr4); PMCTRACE__CASE(6, pmevcntr5); PMCTRACE__CASE(7, pmevcntr6); PMCTRACE__CASE(8, pmevcntr7);
-    PMCTRACE__CASE(32, pmccntr);
-    default: return 0;
+    uint32_t n = index - 1;
+    if (PMCTRACE__RARELY(n >= 8)) {
+        if (n != 31) return 0;
+        PMCTRACE__READ(pmccntr);
+    } else if (n & 4) {
+        if (n & 2) {
+            if (n & 1) PMCTRACE__READ(pmevcntr7);
+            else PMCTRACE__READ(pmevcntr6);
+        } else if (n & 1) PMCTRACE__READ(pmevcntr5);
+        else PMCTRACE__READ(pmevcntr4);
+    } else {
+        if (n & 2) {
+            if (n & 1) PMCTRACE__READ(pmevcntr3);
+            else PMCTRACE__READ(pmevcntr2);
+        } else if (n & 1) PMCTRACE__READ(pmevcntr1);
+        else PMCTRACE__READ(pmevcntr0);
     }
-    /* clang-format on */
+    return 1;
 }
 #else
 #define PMCTRACE__USER_SPACE ""
@@ -3732,12 +3883,14 @@ static void pmctrace__thread_free(pmctrace__thread *thread) {
 }
 
 static pmctrace__thread *pmctrace__thread_create(pmctrace *tracer, uint32_t slot) {
-    pmctrace__thread *thread = (pmctrace__thread *)pmctrace__allocate(sizeof(pmctrace__os_thread));
+    size_t opens_size = (PMCTRACE_MAX_OPEN + 1) * sizeof(pmctrace__open) + PMCTRACE__APART;
+    pmctrace__thread *thread = (pmctrace__thread *)pmctrace__allocate(sizeof(pmctrace__os_thread) + opens_size);
     uint32_t size = tracer->config.ring_size, words = PMCTRACE__COUNTS + tracer->set.count;
     if (!thread || !pmctrace__ring_create(&thread->results, size, tracer->has_verdicts ? PMCTRACE__END + 1 : words) ||
         (tracer->has_verdicts && !pmctrace__ring_create(&thread->verdicts, size, words - PMCTRACE__VERDICT)))
         return pmctrace__thread_free(thread), (pmctrace__thread *)NULL;
     thread->tracer = tracer;
+    thread->opens = (pmctrace__open *)(void *)((pmctrace__os_thread *)thread + 1);
     thread->next_id = tracer->first_sequence << PMCTRACE__SLOT_BITS | slot;
     thread->first_ticket = thread->next_id | PMCTRACE__TICKET_BIT;
     for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++)
@@ -3931,8 +4084,9 @@ PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_
     pmctrace_ticket off = {0};
     if (!tracer) return off;
     pmctrace__thread *thread = pmctrace__os_current(tracer);
-    if (PMCTRACE__RARELY(!thread || !bracket.id || pmctrace__load_relaxed(&(*thread->top)->id) != bracket.id))
-        return pmctrace__end_slowly(tracer, bracket, tag, items);
+    if (PMCTRACE__RARELY(!thread)) return pmctrace__end_slowly(tracer, bracket, tag, items);
+    if (PMCTRACE__RARELY(!bracket.id || pmctrace__load_relaxed(&(*thread->top)->id) != bracket.id))
+        return pmctrace__end_slowly(thread->tracer, bracket, tag, items);
     return thread->end(thread, bracket, tag, items, *thread->top);
 }
 
@@ -4408,7 +4562,1418 @@ void pmctrace_free(pmctrace *tracer) {
     pmctrace__release(tracer);
 }
 
-/*CONSUMER-IMPLEMENTATION*/
+/* ==== @files ==== */
+/* The library's only use of stdio. */
+
+#include <errno.h>
+
+static void pmctrace__fail_file(pmctrace_error *error, int code, const char *verb, const char *path) {
+    const char *why = code == ENOENT   ? "it or its folder does not exist; check the path"
+                      : code == EISDIR ? "it is a folder; give a file's name"
+                      : code == EACCES ? "access is denied; check the permissions, and that no other program holds it"
+                      : code == ENOSPC ? "the disk is full; free some space. The blocks written so far can be read"
+                                       : "the system refused; check the path and the disk";
+    if (path) pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)code, "Cannot %s %q: %s.", verb, path, why);
+    else
+        pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                       "The write function did not take a whole block, so the capture ends there.");
+}
+
+#ifndef PMCTRACE_NO_STDIO
+static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *error) {
+#ifdef _WIN32
+    FILE *file = NULL;
+    int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
+    if (!length) {
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is not UTF-8; convert it first.", path);
+        return NULL;
+    }
+    wchar_t *wide = (wchar_t *)PMCTRACE_MALLOC((size_t)length * sizeof *wide);
+    if (wide && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length))
+        file = _wfsopen(wide, writing ? L"wb" : L"rb", 0x40); /* _SH_DENYNO: a viewer may read it as it grows */
+    int code = wide ? errno : ENOMEM;
+    if (wide) PMCTRACE_FREE(wide);
+#else
+    FILE *file = fopen(path, writing ? "wbe" : "rbe");
+    int code = errno;
+#endif
+    if (file) (void)setvbuf(file, NULL, _IONBF, 0); /* a block left in a buffer would die with the program */
+    else pmctrace__fail_file(error, code, writing ? "create" : "open", path);
+    return file;
+}
+static size_t pmctrace__file_write(void *file, const void *bytes, size_t size) {
+    return fwrite(bytes, 1, size, (FILE *)file);
+}
+static size_t pmctrace__file_read(void *file, void *bytes, size_t size) { return fread(bytes, 1, size, (FILE *)file); }
+static int pmctrace__file_error(void *file) { return !ferror((FILE *)file) ? 0 : errno ? errno : EIO; }
+static int pmctrace__file_close(void *file) { return fclose((FILE *)file); }
+#else
+static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *error) {
+    pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "Cannot %s %q, as PMCTRACE_NO_STDIO is defined; give a callback.",
+                   writing ? "create" : "open", path);
+    return NULL;
+}
+#define pmctrace__file_write NULL
+#define pmctrace__file_read NULL
+static int pmctrace__file_error(void *file) { return file == NULL; }
+static int pmctrace__file_close(void *file) { return file == NULL; }
+#endif /* PMCTRACE_NO_STDIO */
+/* ==== @summary ==== */
+/* A tree of statistics. Children end before their parent, whose label is unknown until then, so they gather in a tree
+   of their own under a placeholder, which is grafted onto the parent's row when that arrives. */
+
+#define PMCTRACE__METRICS (PMCTRACE_MAX_COUNTERS + 2) /* wall time, CPU time, then the counters */
+#define PMCTRACE__BUCKETS 976                         /* 16 to each power of two */
+#define PMCTRACE__LEVELS 4096
+
+typedef struct pmctrace__metric {
+    uint64_t count, total, self, min, max, items, total_with_items;
+    double mean, squares; /* of the distances from the mean */
+    uint32_t buckets[PMCTRACE__BUCKETS];
+} pmctrace__metric;
+
+typedef struct pmctrace__node {
+    struct pmctrace__node *parent, *first, *last, *next; /* next is a sibling, or on the free list */
+    struct pmctrace__node *chain;                        /* in the table by parent and label */
+    struct pmctrace__level *level;                       /* the latest level to point here */
+    pmctrace__metric *metrics;
+    uint64_t hash, calls, not_ok, items;
+    uint32_t row_count; /* in a root: of its whole tree */
+    char label[PMCTRACE_MAX_LABEL];
+} pmctrace__node;
+
+/* The latest bracket at one depth of one thread. No two open brackets of a thread share a depth, and nothing can begin
+   at a parent's depth while its child is open, so this is a result's parent even if the two overlap. */
+typedef struct pmctrace__level {
+    uint64_t id, used_at, children[PMCTRACE__METRICS];
+    pmctrace__node *node; /* the placeholder while it is open, and then its row; may be NULL */
+    uint32_t thread_id, depth, is_open;
+} pmctrace__level;
+
+struct pmctrace_summary {
+    char names[PMCTRACE__METRICS][PMCTRACE_MAX_NAME];
+    uint32_t metric_count, max_rows, node_count, nodes_touched, nodes_in_use;
+    int instructions, cycles, branches, branch_misses; /* metrics, or -1 */
+    uint64_t clock, moved;
+    pmctrace_summary_totals totals;
+    pmctrace__node top, orphans, *nodes, *free_nodes, **table;
+    pmctrace__metric *metrics;
+    pmctrace__level levels[PMCTRACE__LEVELS];
+};
+
+PMCTRACE__INLINE uint32_t pmctrace__bit_length(uint64_t value) {
+#if defined(__GNUC__) || defined(__clang__)
+    return (uint32_t)(64 - __builtin_clzll(value | 1)) - !value;
+#else
+    unsigned long bit;
+    if (_BitScanReverse(&bit, (unsigned long)(value >> 32))) return bit + 33;
+    return _BitScanReverse(&bit, (unsigned long)value) ? bit + 1 : 0;
+#endif
+}
+
+/* Spreads a key over 0 to count - 1. */
+PMCTRACE__INLINE uint32_t pmctrace__spread(uint64_t key, uint32_t count) {
+    return (uint32_t)((key * 0x9E3779B97F4A7C15u >> 32) * count >> 32);
+}
+
+static void pmctrace__keep_text(char *out, size_t capacity, const char *text) {
+    size_t length = 0;
+    for (; text && length + 1 < capacity && text[length]; length++) out[length] = text[length];
+    out[length] = 0;
+}
+
+static uint32_t pmctrace__bucket(uint64_t value) {
+    uint32_t shift = pmctrace__bit_length(value >> 5);
+    return shift * 16 + (uint32_t)(value >> shift);
+}
+
+/* Takes in the moments of count more values, by Chan's formula, which does not cancel as a sum of squares would. */
+static void pmctrace__metric_widen(pmctrace__metric *metric, uint64_t count, uint64_t min, uint64_t max, double mean) {
+    double distance = mean - metric->mean, share = (double)count / (double)(metric->count + count);
+    metric->squares += distance * distance * share * (double)metric->count;
+    metric->mean += distance * share;
+    metric->min = metric->count ? pmctrace__min(metric->min, min) : min;
+    metric->max = pmctrace__max(metric->max, max);
+    metric->count += count;
+}
+
+static void pmctrace__metric_add(pmctrace__metric *metric, uint64_t value, uint64_t children, uint64_t items) {
+    uint32_t *bucket = &metric->buckets[pmctrace__bucket(value)];
+    *bucket += *bucket < UINT32_MAX;
+    pmctrace__metric_widen(metric, 1, value, value, (double)value);
+    metric->total += value;
+    metric->self += value - pmctrace__min(value, children);
+    metric->items += items;
+    metric->total_with_items += items ? value : 0;
+}
+
+static void pmctrace__metric_merge(pmctrace__metric *into, const pmctrace__metric *from) {
+    if (!from->count) return;
+    for (uint32_t i = pmctrace__bucket(from->min), last = pmctrace__bucket(from->max); i <= last; i++)
+        into->buckets[i] = (uint32_t)pmctrace__min((uint64_t)into->buckets[i] + from->buckets[i], UINT32_MAX);
+    pmctrace__metric_widen(into, from->count, from->min, from->max, from->mean);
+    into->squares += from->squares;
+    into->total += from->total;
+    into->self += from->self;
+    into->items += from->items;
+    into->total_with_items += from->total_with_items;
+}
+
+static uint64_t pmctrace__metric_percentile(const pmctrace__metric *metric, uint64_t percent) {
+    uint64_t rank = (metric->count * percent + 99) / 100;
+    if (rank == metric->count) return metric->max;
+    uint32_t i = pmctrace__bucket(metric->min), last = pmctrace__bucket(metric->max);
+    while (i < last && rank > metric->buckets[i]) rank -= metric->buckets[i++];
+    uint64_t middle = i < 32 ? i : (uint64_t)(i % 16 * 2 + 33) << (i / 16 - 2);
+    return pmctrace__min(pmctrace__max(middle, metric->min), metric->max);
+}
+
+/* A node with no figures and no links. The caller has made room. */
+static pmctrace__node *pmctrace__node_take(pmctrace_summary *summary) {
+    pmctrace__node *node = summary->free_nodes ? summary->free_nodes : &summary->nodes[summary->nodes_touched];
+    if (summary->free_nodes) summary->free_nodes = node->next;
+    summary->nodes_in_use++;
+    memset(node, 0, offsetof(pmctrace__node, label));
+    node->metrics = summary->metrics + (size_t)(node - summary->nodes) * summary->metric_count;
+    if (node == &summary->nodes[summary->nodes_touched]) {
+        memset(node->metrics, 0, summary->metric_count * sizeof *node->metrics);
+        summary->nodes_touched++;
+    }
+    return node;
+}
+
+static void pmctrace__node_release(pmctrace_summary *summary, pmctrace__node *node) {
+    for (pmctrace__metric *metric = node->metrics; metric < node->metrics + summary->metric_count; metric++) {
+        uint32_t first = pmctrace__bucket(metric->min);
+        memset(metric->buckets + first, 0, (pmctrace__bucket(metric->max) - first + 1) * sizeof(uint32_t));
+        memset(metric, 0, offsetof(pmctrace__metric, buckets));
+    }
+    node->next = summary->free_nodes;
+    summary->free_nodes = node;
+    summary->nodes_in_use--;
+}
+
+/* The link in the table that points to this child of parent, or to NULL if there is none. */
+static pmctrace__node **pmctrace__node_find(pmctrace_summary *summary, const pmctrace__node *parent, const char *label,
+                                            uint64_t hash) {
+    pmctrace__node **link = &summary->table[pmctrace__spread(hash + (uintptr_t)parent, summary->node_count)];
+    while (*link && ((*link)->parent != parent || (*link)->hash != hash ||
+                     strncmp((*link)->label, label, PMCTRACE_MAX_LABEL - 1) != 0))
+        link = &(*link)->chain;
+    return link;
+}
+
+/* Returns 0, and does nothing, if the tree is full. */
+static int pmctrace__node_attach(pmctrace_summary *summary, pmctrace__node *node, pmctrace__node *parent) {
+    pmctrace__node *root = parent;
+    while (root->parent) root = root->parent;
+    if (root->row_count == summary->max_rows) return 0;
+    root->row_count++;
+    node->parent = parent;
+    node->first = node->last = node->next = node->chain = NULL;
+    *(parent->last ? &parent->last->next : &parent->first) = node;
+    parent->last = node;
+    *pmctrace__node_find(summary, parent, node->label, node->hash) = node;
+    return 1;
+}
+
+/* Moves a list of siblings and all below them to parent, merging equal labels. With no parent they are dropped. */
+static void pmctrace__node_graft(pmctrace_summary *summary, pmctrace__node *siblings, pmctrace__node *parent) {
+    while (siblings) {
+        pmctrace__node *node = siblings, *children = node->first, *home = NULL;
+        siblings = node->next;
+        *pmctrace__node_find(summary, node->parent, node->label, node->hash) = node->chain;
+        node->parent = NULL;
+        if (parent) home = *pmctrace__node_find(summary, parent, node->label, node->hash);
+        if (home) {
+            home->calls += node->calls;
+            home->not_ok += node->not_ok;
+            home->items += node->items;
+            for (uint32_t i = 0; i < summary->metric_count; i++)
+                pmctrace__metric_merge(&home->metrics[i], &node->metrics[i]);
+        } else if (parent && pmctrace__node_attach(summary, node, parent)) {
+            home = node;
+        } else {
+            summary->totals.over_limit += node->calls + node->not_ok;
+        }
+        if (node->level && node->level->node == node) {
+            node->level->node = home;
+            if (home) home->level = node->level;
+        }
+        pmctrace__node_graft(summary, children, home);
+        if (home != node) pmctrace__node_release(summary, node);
+    }
+}
+
+/* The row for a label under parent, made if need be; NULL if there is no room. */
+static pmctrace__node *pmctrace__node_child(pmctrace_summary *summary, pmctrace__node *parent, const char *label) {
+    size_t length = (size_t)pmctrace__min(strlen(label), PMCTRACE_MAX_LABEL - 1);
+    uint64_t hash = pmctrace__hash(0, label, length);
+    pmctrace__node *node = *pmctrace__node_find(summary, parent, label, hash);
+    if (node) return node;
+    node = pmctrace__node_take(summary);
+    node->hash = hash;
+    pmctrace__keep_text(node->label, length + 1, label);
+    if (pmctrace__node_attach(summary, node, parent)) return node;
+    pmctrace__node_release(summary, node);
+    return NULL;
+}
+
+/* Hands the children that waited at a level to parent, and empties it. */
+static void pmctrace__level_close(pmctrace_summary *summary, pmctrace__level *level, pmctrace__node *parent) {
+    if (level->is_open && level->node) {
+        pmctrace__node_graft(summary, level->node->first, parent);
+        pmctrace__node_release(summary, level->node);
+    }
+    memset(level->children, 0, sizeof level->children);
+    level->node = NULL;
+    level->id = level->is_open = 0;
+}
+
+/* The level of a bracket, opened for it if it held another. Threads come and go, so stale levels give way. */
+static pmctrace__level *pmctrace__level_find(pmctrace_summary *summary, uint32_t thread_id, uint32_t depth,
+                                             uint64_t id) {
+    pmctrace__level *ways = &summary->levels[pmctrace__spread((uint64_t)thread_id << 6 | depth, PMCTRACE__LEVELS - 7)];
+    pmctrace__level *level = NULL, *stalest = NULL;
+    for (pmctrace__level *way = ways; way < ways + 8 && !level; way++) {
+        if (way->thread_id == thread_id && way->depth == depth && way->used_at) level = way;
+        else if (way->used_at == summary->clock) continue;
+        else if (!stalest || way->is_open < stalest->is_open) stalest = way;
+        else if (way->is_open == stalest->is_open && way->used_at < stalest->used_at) stalest = way;
+    }
+    if (!level || level->id != id) {
+        if (!level) level = stalest;
+        pmctrace__level_close(summary, level, &summary->orphans);
+        level->thread_id = thread_id;
+        level->depth = depth;
+        level->id = id;
+        level->is_open = 1;
+    }
+    level->used_at = summary->clock;
+    return level;
+}
+
+/* Gives up on the parents that have waited longest since a child came, which were likely filtered out or lost. */
+static void pmctrace__summary_make_room(pmctrace_summary *summary) {
+    uint64_t oldest = summary->clock;
+    for (pmctrace__level *level = summary->levels; level < summary->levels + PMCTRACE__LEVELS; level++)
+        if (level->is_open && level->node) oldest = pmctrace__min(oldest, level->used_at);
+    for (pmctrace__level *level = summary->levels; level < summary->levels + PMCTRACE__LEVELS; level++)
+        if (level->is_open && level->node && level->used_at <= oldest + (summary->clock - oldest) / 2)
+            pmctrace__level_close(summary, level, &summary->orphans);
+}
+
+static void pmctrace__summary_add(pmctrace_summary *summary, const pmctrace_result *result) {
+    pmctrace__level *level = NULL, *outer = NULL;
+    pmctrace__node *parent = result->parent_id && result->depth ? &summary->orphans : &summary->top;
+    summary->clock++;
+    while (summary->nodes_in_use + 2 > summary->node_count) pmctrace__summary_make_room(summary);
+    if (result->depth < PMCTRACE_MAX_OPEN) { /* which bounds the tree's height, and so all recursion */
+        level = pmctrace__level_find(summary, result->thread_id, result->depth, result->id);
+        if (parent != &summary->top)
+            outer = pmctrace__level_find(summary, result->thread_id, result->depth - 1, result->parent_id);
+        if (outer && outer->is_open && !outer->node) outer->node = pmctrace__node_take(summary);
+        if (outer && outer->node) parent = outer->node;
+    }
+    const char *label = result->label ? result->label : "(no label)";
+    pmctrace__node *node = pmctrace__node_child(summary, parent, label);
+    if (!node) summary->totals.over_limit++;
+    else if (result->status != PMCTRACE_OK) node->not_ok++;
+    else node->calls++, node->items += result->items;
+
+    for (uint32_t i = 0; i < summary->metric_count && result->status == PMCTRACE_OK; i++) {
+        uint64_t value = i == 0 ? result->wall_ns : i == 1 ? result->cpu_ns : result->counters[i - 2];
+        if (i == 1 && !result->has_cpu_time) continue;
+        if (value) summary->moved |= (uint64_t)1 << i;
+        if (outer && outer->is_open) outer->children[i] += value;
+        if (node) pmctrace__metric_add(&node->metrics[i], value, level ? level->children[i] : 0, result->items);
+    }
+    if (!level) return;
+    pmctrace__level_close(summary, level, node);
+    level->id = result->id;
+    level->node = node;
+    if (node) node->level = level;
+}
+
+/* The metric with a portable name, or -1. With a partner, it must count in the same modes (:k, :uk) as that one. */
+static int pmctrace__summary_metric(const pmctrace_summary *summary, const char *wanted, int partner) {
+    const char *modes = partner < 0 ? NULL : strchr(summary->names[partner], ':');
+    for (int i = 2; i < (int)summary->metric_count; i++) {
+        const char *portable = pmctrace_portable_name(summary->names[i]), *own = strchr(summary->names[i], ':');
+        if (!portable || strcmp(portable, wanted) != 0) continue;
+        if (partner < 0 || strcmp(modes ? modes : ":u", own ? own : ":u") == 0) return i;
+    }
+    return -1;
+}
+
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
+                                                              uint32_t max_rows) {
+    if (counter_count > PMCTRACE_MAX_COUNTERS || (counter_count && !counter_names) || max_rows > 65536) return NULL;
+    if (!max_rows) max_rows = 512;
+    uint32_t node_count = 2 * max_rows + 2 * PMCTRACE_MAX_OPEN; /* a frame's rows wait beside those of earlier frames */
+    uint64_t node_size = sizeof(pmctrace__node) + (counter_count + 2) * sizeof(pmctrace__metric) + sizeof(void *);
+    uint64_t size = sizeof(pmctrace_summary) + node_count * node_size;
+    pmctrace_summary *summary = size == (size_t)size ? (pmctrace_summary *)PMCTRACE_MALLOC((size_t)size) : NULL;
+    if (!summary) return NULL;
+    memset(summary, 0, sizeof *summary);
+    summary->metric_count = counter_count + 2;
+    summary->max_rows = max_rows;
+    summary->node_count = node_count;
+    summary->nodes = (pmctrace__node *)(void *)(summary + 1);
+    summary->metrics = (pmctrace__metric *)(void *)(summary->nodes + node_count);
+    summary->table = (pmctrace__node **)(void *)(summary->metrics + (size_t)node_count * summary->metric_count);
+    for (uint32_t i = 0; i < summary->metric_count; i++)
+        pmctrace__keep_text(summary->names[i], PMCTRACE_MAX_NAME,
+                            i == 0   ? "wall time"
+                            : i == 1 ? "CPU time"
+                                     : counter_names[i - 2]);
+    summary->instructions = pmctrace__summary_metric(summary, "instructions", -1);
+    summary->cycles = pmctrace__summary_metric(summary, "cycles", summary->instructions);
+    summary->branch_misses = pmctrace__summary_metric(summary, "branch-misses", -1);
+    summary->branches = pmctrace__summary_metric(summary, "branches", summary->branch_misses);
+    pmctrace_summary_reset(summary);
+    return summary;
+}
+
+static uint32_t pmctrace__counter_names(const pmctrace *tracer, const char *names[PMCTRACE_MAX_COUNTERS]) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) {
+        names[i] = pmctrace_counter_name(tracer, i);
+        count += names[i] != NULL;
+    }
+    return count;
+}
+
+PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer) {
+    const char *names[PMCTRACE_MAX_COUNTERS];
+    return pmctrace_summary_create_with(names, pmctrace__counter_names(tracer, names), 0);
+}
+
+PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary) {
+    if (summary) PMCTRACE_FREE(summary);
+}
+
+PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count) {
+    for (size_t i = 0; summary && results && i < count; i++) {
+        uint32_t status = (uint32_t)pmctrace__min((uint32_t)results[i].status, PMCTRACE_OFF);
+        summary->totals.results[status] += status == PMCTRACE_EXPIRED ? pmctrace__max(results[i].items, 1) : 1;
+        /* These are all that drain gives a place in the tree; the rest, from poll, have no label or parent. */
+        if (status == PMCTRACE_OK || status == PMCTRACE_LOST || status == PMCTRACE_PARTIAL)
+            pmctrace__summary_add(summary, &results[i]);
+    }
+}
+
+PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary) {
+    for (int i = 0; summary && i < PMCTRACE__LEVELS; i++)
+        pmctrace__level_close(summary, &summary->levels[i], &summary->orphans);
+}
+
+PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary) {
+    if (!summary) return;
+    /* Levels keep their sums, so that self is right for a bracket that is open now. */
+    for (int i = 0; i < PMCTRACE__LEVELS; i++) summary->levels[i].node = NULL;
+    summary->free_nodes = NULL;
+    summary->nodes_in_use = summary->nodes_touched;
+    for (uint32_t i = 0; i < summary->nodes_touched; i++) pmctrace__node_release(summary, &summary->nodes[i]);
+    memset((void *)summary->table, 0, summary->node_count * sizeof(void *));
+    memset(&summary->totals, 0, sizeof summary->totals);
+    memset(&summary->top, 0, sizeof summary->top);
+    memset(&summary->orphans, 0, sizeof summary->orphans);
+    summary->orphans.parent = &summary->top; /* the two share one limit */
+    summary->moved = 0;
+}
+
+PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *summary, pmctrace_summary_totals *out) {
+    if (out) memset(out, 0, sizeof *out);
+    if (!out || !summary) return;
+    *out = summary->totals;
+    if (out->results[PMCTRACE_OK])
+        out->never_moved = (~(uint32_t)summary->moved & ((1u << summary->metric_count) - 1)) >> 2;
+}
+
+/* Where a walk over the rows is: node is NULL before the first. */
+typedef struct pmctrace__walk {
+    const pmctrace__node *node;
+    const char *placeholder;
+    uint32_t depth, roots_seen;
+} pmctrace__walk;
+
+static int pmctrace__walk_next(const pmctrace_summary *summary, pmctrace__walk *walk) {
+    const pmctrace__node *node = walk->node;
+    walk->placeholder = NULL;
+    if (node && node->first) {
+        walk->node = node->first;
+        walk->depth++;
+        return 1;
+    }
+    for (; node && walk->depth && !node->next; walk->depth--) node = node->parent;
+    walk->node = node ? node->next : NULL;
+    while (!walk->node && walk->roots_seen < PMCTRACE__LEVELS + 2) {
+        uint32_t i = walk->roots_seen++;
+        node = i == 0 ? summary->top.first : i == 1 ? &summary->orphans : summary->levels[i - 2].node;
+        if (i && !(node && node->first && (i == 1 || summary->levels[i - 2].is_open))) continue;
+        walk->node = node;
+        walk->placeholder = i == 0 ? NULL : i == 1 ? "(parent not seen)" : "(still open)";
+    }
+    return walk->node != NULL;
+}
+
+static void pmctrace__node_stats(const pmctrace__node *node, uint32_t index, pmctrace_stats *out) {
+    const pmctrace__metric *metric = &node->metrics[index];
+    out->count = metric->count;
+    out->total = metric->total;
+    out->self = metric->self;
+    out->min = metric->min;
+    out->max = metric->max;
+    out->median = pmctrace__metric_percentile(metric, 50);
+    out->p99 = pmctrace__metric_percentile(metric, 99);
+    out->variance = metric->count > 1 ? metric->squares / (double)(metric->count - 1) : 0;
+    out->per_item = metric->items ? (double)metric->total_with_items / (double)metric->items : 0;
+}
+
+static double pmctrace__node_ratio(const pmctrace__node *node, int above, int below) {
+    if (above < 0 || below < 0 || !node->calls || !node->metrics[below].total) return -1;
+    return (double)node->metrics[above].total / (double)node->metrics[below].total;
+}
+
+PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity) {
+    pmctrace__walk walk = {NULL, NULL, 0, 0};
+    size_t count = 0;
+    for (; summary && pmctrace__walk_next(summary, &walk); count++) {
+        if (!out || count >= capacity) continue;
+        pmctrace_row *row = &out[count];
+        memset(row, 0, sizeof *row);
+        row->label = walk.placeholder ? walk.placeholder : walk.node->label;
+        row->depth = walk.depth;
+        row->is_placeholder = walk.placeholder != NULL;
+        row->calls = walk.node->calls;
+        row->not_ok = walk.node->not_ok;
+        row->items = walk.node->items;
+        for (uint32_t i = 0; row->calls && i < summary->metric_count; i++)
+            pmctrace__node_stats(walk.node, i, i == 0 ? &row->wall_ns : i == 1 ? &row->cpu_ns : &row->counters[i - 2]);
+        row->instructions_per_cycle = pmctrace__node_ratio(walk.node, summary->instructions, summary->cycles);
+        row->branch_miss_rate = pmctrace__node_ratio(walk.node, summary->branch_misses, summary->branches);
+    }
+    return count;
+}
+
+/* ==== @summary-table ==== */
+/* The summary as text: a table for each metric. Labels come last on a line, so that none can upset the columns. */
+
+typedef struct pmctrace__printer {
+    pmctrace_write_fn *write;
+    void *user;
+    size_t length;
+    char line[256];
+} pmctrace__printer;
+
+static void pmctrace__print(pmctrace__printer *printer, const char *text) {
+    for (; *text; text++) {
+        printer->line[printer->length++] = *text;
+        if (*text != '\n' && printer->length < sizeof printer->line) continue;
+        printer->write(printer->user, printer->line, printer->length);
+        printer->length = 0;
+    }
+}
+
+static void pmctrace__print_cell(pmctrace__printer *printer, const char *text, size_t width) {
+    for (size_t length = strlen(text); length < width; length++) pmctrace__print(printer, " ");
+    pmctrace__print(printer, text);
+}
+
+/* Prints value / 10^decimals. */
+static void pmctrace__print_fixed(pmctrace__printer *printer, uint64_t value, int decimals, const char *unit,
+                                  size_t width) {
+    char text[32], *at = text + 24;
+    pmctrace__keep_text(at, 8, unit);
+    for (int digit = 0; value || digit <= decimals; digit++, value /= 10) {
+        if (digit && digit == decimals) *--at = '.';
+        *--at = (char)('0' + value % 10);
+    }
+    if (width) pmctrace__print(printer, " ");
+    pmctrace__print_cell(printer, at, width);
+}
+
+/* Whole counts are exact up to seven digits, and all else has three that matter. Negative means unknown. */
+static void pmctrace__print_amount(pmctrace__printer *printer, double value, int is_time, int is_whole) {
+    static const char *const units[2][7] = {{"", " k", " M", " G", " T", " P", " E"}, {" ns", " us", " ms", " s"}};
+    int unit = 0, decimals = 0;
+    if (value < 0 || (value > 0 && value < (is_time ? 0.001 : 0.00001))) {
+        pmctrace__print_cell(printer, value < 0 ? "-" : "~0", 9);
+        return;
+    }
+    if (is_time || value >= 1e7)
+        for (; value >= 999.5 && unit < (is_time ? 3 : 6); unit++) value /= 1000;
+    for (; (unit || !is_whole) && value > 0 && value < 99.95 && decimals < 5 - 2 * is_time; decimals++) value *= 10;
+    pmctrace__print_fixed(printer, (uint64_t)(value + 0.5), decimals, units[is_time][unit], 8);
+}
+
+/* The length of the UTF-8 character at text, or 0 if it is invalid, or would steer a terminal or reorder the line. */
+static size_t pmctrace__printable_length(const char *text) {
+    static const uint32_t least[5] = {0, 0x20, 0xA0, 0x800, 0x10000};
+    uint32_t code = (uint8_t)text[0];
+    size_t length = code < 0x7F ? 1 : code < 0xC0 ? 0 : code < 0xE0 ? 2 : code < 0xF0 ? 3 : code < 0xF8 ? 4 : 0;
+    if (length > 1) code &= 0x7Fu >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xC0) != 0x80) return 0;
+        code = code << 6 | (uint32_t)(text[i] & 0x3F);
+    }
+    if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return 0;
+    return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? 0 : length;
+}
+
+static void pmctrace__print_label(pmctrace__printer *printer, const char *label) {
+    while (*label) {
+        size_t length = pmctrace__printable_length(label);
+        char text[5] = "\\x";
+        text[2] = "0123456789ABCDEF"[(uint8_t)*label >> 4];
+        text[3] = "0123456789ABCDEF"[*label & 15];
+        if (length) pmctrace__keep_text(text, length + 1, label);
+        pmctrace__print(printer, text);
+        label += length ? length : 1;
+    }
+}
+
+static void pmctrace__print_table(pmctrace__printer *printer, const pmctrace_summary *summary, int index) {
+    const char *portable = index < 2 ? NULL : pmctrace_portable_name(summary->names[index]), *ratio = "";
+    int is_time = index < 2 || strncmp(summary->names[index], "task-clock", 10) == 0, below = -1;
+    double factor = 1;
+    if (index == summary->instructions) {
+        ratio = "/cycle", below = summary->cycles;
+    } else if (index == summary->branch_misses && summary->branches >= 0) {
+        ratio = "% missed", below = summary->branches, factor = 100;
+    } else if (portable && strstr(portable, "misses")) {
+        ratio = "/k instr", below = pmctrace__summary_metric(summary, "instructions", index), factor = 1000;
+    }
+    pmctrace__print(printer, "    calls    total     self      min   median      p99      max    /item");
+    if (below >= 0) pmctrace__print_cell(printer, ratio, 9);
+    pmctrace__print(printer, "  ");
+    pmctrace__print_label(printer, summary->names[index]);
+    pmctrace__print(printer, "\n");
+
+    pmctrace__walk walk = {NULL, NULL, 0, 0};
+    while (pmctrace__walk_next(summary, &walk)) {
+        pmctrace_stats stats;
+        memset(&stats, 0, sizeof stats);
+        if (walk.node->calls) pmctrace__node_stats(walk.node, (uint32_t)index, &stats);
+        pmctrace__print_amount(printer, walk.placeholder ? -1 : (double)stats.count, 0, 1);
+        for (int i = 0; i < 6; i++) {
+            uint64_t cell = i == 0   ? stats.total
+                            : i == 1 ? stats.self
+                            : i == 2 ? stats.min
+                            : i == 3 ? stats.median
+                            : i == 4 ? stats.p99
+                                     : stats.max;
+            pmctrace__print_amount(printer, stats.count ? (double)cell : -1, is_time, 1);
+        }
+        pmctrace__print_amount(printer, stats.count && walk.node->items ? stats.per_item : -1, is_time, 0);
+        if (below >= 0) pmctrace__print_amount(printer, factor * pmctrace__node_ratio(walk.node, index, below), 0, 0);
+        pmctrace__print_cell(printer, "", 2 * walk.depth + 4);
+        pmctrace__print_label(printer, walk.placeholder ? walk.placeholder : walk.node->label);
+        if (walk.node->not_ok) {
+            pmctrace__print(printer, "  [");
+            pmctrace__print_fixed(printer, walk.node->not_ok, 0, "", 0);
+            pmctrace__print(printer, " not OK]");
+        }
+        pmctrace__print(printer, "\n");
+    }
+    pmctrace__print(printer, "\n");
+}
+
+PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *write, void *user) {
+    if (!summary || !write) return;
+    pmctrace_summary_totals totals;
+    pmctrace_summary_get_totals(summary, &totals);
+    pmctrace__printer printer;
+    printer.write = write;
+    printer.user = user;
+    printer.length = 0;
+    for (int i = 0; i < (int)summary->metric_count; i++)
+        if (i == 0 || summary->moved >> i & 1) pmctrace__print_table(&printer, summary, i);
+
+    pmctrace__print(&printer, "Results: ");
+    for (int status = PMCTRACE_OK; status <= PMCTRACE_OFF; status++) {
+        if (status != PMCTRACE_OK && !totals.results[status]) continue;
+        pmctrace__print(&printer, status == PMCTRACE_OK ? "" : ", ");
+        pmctrace__print_fixed(&printer, totals.results[status], 0, " ", 0);
+        pmctrace__print(&printer, pmctrace_status_name((pmctrace_status)status));
+    }
+    pmctrace__print(&printer, ". The figures are of OK results alone; median and p99 are within 3.2%.\n");
+    if (totals.results[PMCTRACE_EXPIRED])
+        pmctrace__print(&printer, "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n");
+    if (totals.over_limit) {
+        pmctrace__print_fixed(&printer, totals.over_limit, 0, "", 0);
+        pmctrace__print(&printer, " results are in no row, as the summary is full: use fewer labels or more rows.\n");
+    }
+    for (uint32_t i = 2; i < summary->metric_count; i++) {
+        if (!(totals.never_moved >> (i - 2) & 1)) continue;
+        pmctrace__print_label(&printer, summary->names[i]);
+        pmctrace__print(&printer, " never moved: either it did not happen, or this machine does not count it.\n");
+    }
+}
+/* ==== @capture-format ==== */
+/* Format 1. A capture is a series of blocks, each of which can be read alone. Integers are little-endian.
+
+     offset 0  "pmctrace"                  offset 16  u16 size, with this header; at most 16384
+            8  u32 CRC-32 (as in zlib)            18  u16 number of records; at most 4096
+                   of all from offset 12          20  u32 number of the block, from 0
+           12  u16 format, below 256              24  bits, from the lowest of each byte; zeros fill the last
+           14  u16 kind: 1, or 2 in the last block. Readers skip other kinds, which may be up to 65535 bytes.
+
+   bits(n)    n bits, lowest first.
+   number(k)  With e the bit length of value >> k: e zeros and a one, or if e >= 12, 12 zeros and bits(6) of e - 12.
+              Then bits(k) of the value if e is 0, else the k + e - 1 bits below its leading one. "number" has k = 0.
+   signed(k)  number(k) of 0, -1, 1, -2... as 0, 1, 2, 3... All arithmetic is modulo 2^64.
+   text       bits(8) for each byte, and a zero byte.
+   index      bits(n), n being the bit length of a table's size. The size itself adds an entry, defined right there.
+   field(b)   b + offset + signed(max(cost - 8, 0) / 16). Each field has its own offset and cost; then offset becomes
+              value - b, and cost becomes cost * 3 / 4 + 4 * the bit length of the number that was read.
+
+   block      text description, number sample_hz, bits(4) counter count, text for each counter's name, the records,
+              number samples_lost. The tables of threads (256) and sites (512) start empty, and all state at 0.
+   record     If the thread changes: bits 0 0, index of the thread. Then bit 1 for the site that last came after the
+              thread's latest site, on any thread, or else bits 0 1, index of the site. Then a sample or a result.
+   thread     number thread_id, text name.
+   site       bits(1) is a sample's, bits(1) has a text, and if so the text: a label, or a module's path. For samples,
+              number build_id_size and bits(8) for each byte. For results, number depth, number status, number
+              counter_count, number has_cpu_time, bits(4) width: how many counters are stored. The rest are 0.
+   sample     time_ns = field(the thread's last sample's time_ns), offset = field(0).
+   result     A thread keeps ids[16], starts[16], newest, and its last result's d (as p), end time and tag.
+              d = min(depth, 15), and it is a leaf if d >= p. For i from p up to d, ids[i] = newest += 4096.
+              id is ids[d], and parent_id is ids[d - 1] (0 if d is 0), each turned right by 12 bits, plus signed(0),
+              turned back. Between the two, a leaf adds id - ids[d] to ids[p to d] and to newest; after them,
+              ids[d - 1] = parent_id. Then come:
+                tag = field(the last tag), items = field(0), start_ns = field(leaf ? the last end : starts[d]),
+                wall_ns = field(leaf ? 0 : the last end - start_ns), context_switches = field(0),
+                cpu_ns = field(has_cpu_time ? wall_ns : 0), and each stored counter = field(0).
+              Last, starts[i] = start_ns for p <= i < d.
+   Fields belong to the site. It has two for tag and for start_ns, the second used when d > p, and two for cpu_ns, the
+   second used when context_switches is not 0. */
+
+#define PMCTRACE__FORMAT 1
+#define PMCTRACE__HEADER 24
+#define PMCTRACE__BLOCK 16384
+#define PMCTRACE__RECORDS 4096 /* in a block, at most; likewise the next two */
+#define PMCTRACE__SITES 512
+#define PMCTRACE__STRANDS 256
+#define PMCTRACE__RECORD_BYTES 640 /* more than any record takes, its label aside */
+#define PMCTRACE__DEPTHS 16
+#define PMCTRACE__DESCRIPTION 512
+
+enum { PMCTRACE__KIND_RECORDS = 1, PMCTRACE__KIND_LAST = 2 };
+
+typedef struct pmctrace__field {
+    uint64_t offset;
+    uint32_t cost; /* the running mean length of its errors, in 16ths of a bit */
+} pmctrace__field;
+
+typedef struct pmctrace__site_key {
+    uint32_t is_sample, has_text, depth, status, counter_count, has_cpu_time, width, build_id_size;
+    uint8_t build_id[32];
+} pmctrace__site_key;
+
+typedef struct pmctrace__site { /* what the records of one label, or one module, have in common */
+    pmctrace__site_key key;
+    const char *text;
+    struct pmctrace__site *successor, *chain;
+    pmctrace__field tag[2], start[2], cpu[2], items, wall, switches, counters[PMCTRACE_MAX_COUNTERS];
+} pmctrace__site;
+
+typedef struct pmctrace__strand { /* a thread */
+    uint32_t thread_id, depth;
+    pmctrace__site *site;
+    uint64_t newest_id, end_ns, tag, sample_ns;
+    uint64_t ids[PMCTRACE__DEPTHS], starts[PMCTRACE__DEPTHS]; /* guesses for the brackets still open */
+} pmctrace__strand;
+
+/* One block's bits and model. The pmctrace__code functions serve both ways, so that the two cannot disagree: each takes
+   a value, which it ignores when reading, and returns the one that is in the block. */
+typedef struct pmctrace__codec {
+    uint8_t *bytes;
+    size_t at, end; /* in bits */
+    uint64_t partial;
+    uint32_t site_count, strand_count, text_size;
+    pmctrace__strand *strand, strands[PMCTRACE__STRANDS];
+    pmctrace__site sites[PMCTRACE__SITES];
+    char texts[2 * PMCTRACE__BLOCK];
+    uint32_t crc_table[256];
+} pmctrace__codec;
+
+PMCTRACE__INLINE uint32_t pmctrace__get32(const uint8_t *at) {
+    return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+PMCTRACE__INLINE void pmctrace__put32(uint8_t *at, uint64_t value) {
+    at[0] = (uint8_t)value, at[1] = (uint8_t)(value >> 8), at[2] = (uint8_t)(value >> 16),
+    at[3] = (uint8_t)(value >> 24);
+}
+
+static uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
+    for (uint32_t i = 0; !codec->crc_table[255]; i++) {
+        uint32_t entry = i;
+        for (int bit = 0; bit < 8; bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
+        codec->crc_table[i] = entry;
+    }
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 12; i < size; i++) crc = crc >> 8 ^ codec->crc_table[(crc ^ block[i]) & 255];
+    return ~crc;
+}
+
+static void pmctrace__codec_restart(pmctrace__codec *codec, uint8_t *block) {
+    codec->bytes = block + PMCTRACE__HEADER;
+    codec->partial = codec->at = codec->site_count = codec->strand_count = codec->text_size = 0;
+    codec->strand = NULL;
+}
+
+/* At least 56 bits from where the reader is. */
+PMCTRACE__INLINE uint64_t pmctrace__peek_bits(const pmctrace__codec *codec) {
+    const uint8_t *at = codec->bytes + codec->at / 8;
+    return (pmctrace__get32(at) | (uint64_t)pmctrace__get32(at + 4) << 32) >> codec->at % 8;
+}
+
+/* Up to 32 bits. */
+PMCTRACE__INLINE uint64_t pmctrace__code_bits(pmctrace__codec *codec, int writing, uint64_t value, uint32_t count) {
+    value = (writing ? value : pmctrace__peek_bits(codec)) & (((uint64_t)1 << count) - 1);
+    size_t at = codec->at;
+    codec->at = at + count;
+    if (writing) {
+        uint64_t bits = codec->partial | value << at % 32;
+        codec->partial = bits >> ((at % 32 + count) & 32);
+        pmctrace__put32(codec->bytes + at / 32 * 4, bits);
+    }
+    return value;
+}
+
+/* Any number; the next function is the short way for those of 32 bits or fewer in all. */
+static uint64_t pmctrace__code_long(pmctrace__codec *codec, int writing, uint64_t value, uint32_t order) {
+    uint32_t wanted = pmctrace__bit_length(value >> order), excess = 0;
+    while (excess < 12 && !pmctrace__code_bits(codec, writing, excess == wanted, 1)) excess++;
+    if (excess == 12) excess += (uint32_t)pmctrace__code_bits(codec, writing, wanted - 12, 6);
+    uint32_t count = (order + excess - (excess > 0)) & 63;
+    uint64_t number = pmctrace__code_bits(codec, writing, value, count < 32 ? count : 32);
+    if (count > 32) number |= pmctrace__code_bits(codec, writing, value >> 32, count - 32) << 32;
+    return number | (uint64_t)(excess > 0) << count;
+}
+
+PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__codec *codec, int writing, uint64_t value, uint32_t order) {
+    uint64_t bits = writing ? 0 : pmctrace__peek_bits(codec);
+    uint32_t excess = writing ? pmctrace__bit_length(value >> order) : pmctrace__bit_length(bits ^ (bits - 1)) - 1;
+    uint32_t count = order + excess - (excess > 0);
+    if (excess >= 12 || excess + count >= 32) return pmctrace__code_long(codec, writing, value, order);
+    bits = pmctrace__code_bits(codec, writing, (value << 1 | 1) << excess, excess + 1 + count);
+    return writing ? value : bits >> (excess + 1) | (uint64_t)(excess > 0) << count;
+}
+
+static uint64_t pmctrace__code_plain(pmctrace__codec *codec, int writing, uint64_t value) {
+    return pmctrace__code_long(codec, writing, value, 0);
+}
+
+/* Returns a copy that lasts as long as the block. A reader that runs past the block's end gets less, and finds out. */
+static const char *pmctrace__code_text(pmctrace__codec *codec, int writing, const char *text, size_t capacity) {
+    char *copy = codec->texts + codec->text_size;
+    if (writing) pmctrace__keep_text(copy, capacity, text);
+    size_t length = 0;
+    for (; length < capacity && codec->at < codec->end; length++) {
+        copy[length] = (char)pmctrace__code_bits(codec, writing, (uint8_t)copy[length], 8);
+        if (copy[length]) continue;
+        codec->text_size += (uint32_t)length + 1;
+        return copy;
+    }
+    codec->at = codec->end + 1;
+    return "";
+}
+
+static void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctrace_capture_info *info) {
+    info->description = pmctrace__code_text(codec, writing, info->description, PMCTRACE__DESCRIPTION);
+    info->sample_hz = (uint32_t)pmctrace__code_plain(codec, writing, info->sample_hz);
+    info->counter_count = (uint32_t)pmctrace__code_bits(codec, writing, info->counter_count, 4);
+    for (uint32_t i = 0; i < info->counter_count && i < PMCTRACE_MAX_COUNTERS; i++)
+        info->counter_names[i] = pmctrace__code_text(codec, writing, info->counter_names[i], PMCTRACE_MAX_NAME);
+}
+
+/* Adds a thread, and returns its name. */
+static const char *pmctrace__code_strand(pmctrace__codec *codec, int writing, uint32_t thread_id, const char *name) {
+    pmctrace__strand *strand = &codec->strands[codec->strand_count++];
+    memset(strand, 0, sizeof *strand);
+    strand->thread_id = (uint32_t)pmctrace__code_plain(codec, writing, thread_id);
+    return pmctrace__code_text(codec, writing, name, PMCTRACE_MAX_NAME);
+}
+
+/* Adds a site. */
+static void pmctrace__code_site(pmctrace__codec *codec, int writing, const pmctrace__site_key *given,
+                                const char *text) {
+    pmctrace__site *site = &codec->sites[codec->site_count++];
+    pmctrace__site_key *key = &site->key;
+    memset(site, 0, sizeof *site);
+    if (writing) *key = *given;
+    key->is_sample = (uint32_t)pmctrace__code_bits(codec, writing, key->is_sample, 1);
+    key->has_text = (uint32_t)pmctrace__code_bits(codec, writing, key->has_text, 1);
+    if (key->has_text) site->text = pmctrace__code_text(codec, writing, text, PMCTRACE_MAX_LABEL);
+    if (key->is_sample) {
+        key->build_id_size = (uint32_t)pmctrace__code_plain(codec, writing, key->build_id_size);
+        for (uint32_t i = 0; i < key->build_id_size && i < sizeof key->build_id; i++)
+            key->build_id[i] = (uint8_t)pmctrace__code_bits(codec, writing, key->build_id[i], 8);
+        return;
+    }
+    key->depth = (uint32_t)pmctrace__code_plain(codec, writing, key->depth);
+    key->status = (uint32_t)pmctrace__code_plain(codec, writing, key->status);
+    key->counter_count = (uint32_t)pmctrace__code_plain(codec, writing, key->counter_count);
+    key->has_cpu_time = (uint32_t)pmctrace__code_plain(codec, writing, key->has_cpu_time);
+    key->width = (uint32_t)pmctrace__code_bits(codec, writing, key->width, 4);
+}
+
+static pmctrace__site *pmctrace__strand_visit(pmctrace__strand *strand, pmctrace__site *site) {
+    if (strand->site) strand->site->successor = site;
+    return strand->site = site;
+}
+
+PMCTRACE__INLINE uint64_t pmctrace__fold(uint64_t error) { return error << 1 ^ (0 - (error >> 63)); }
+PMCTRACE__INLINE uint64_t pmctrace__unfold(uint64_t folded) { return folded >> 1 ^ (0 - (folded & 1)); }
+
+PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__codec *codec, int writing, pmctrace__field *field,
+                                               uint64_t value, uint64_t base) {
+    uint64_t folded = pmctrace__code_number(codec, writing, pmctrace__fold(value - base - field->offset),
+                                            field->cost < 8 ? 0 : (field->cost - 8) / 16);
+    field->cost = field->cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
+    field->offset += pmctrace__unfold(folded);
+    return base + field->offset;
+}
+
+/* Ids are a sequence number above a thread's slot of 12 bits; turned, they count by one. */
+PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__codec *codec, int writing, uint64_t id, uint64_t guess) {
+    guess = guess >> 12 | guess << 52;
+    id = id >> 12 | id << 52;
+    id = guess + pmctrace__unfold(pmctrace__code_number(codec, writing, pmctrace__fold(id - guess), 0));
+    return id << 12 | id >> 52;
+}
+
+PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing, pmctrace__site *site,
+                                            pmctrace_result *r) {
+    pmctrace__strand *strand = codec->strand;
+    uint32_t depth = (uint32_t)pmctrace__min(site->key.depth, PMCTRACE__DEPTHS - 1), was = strand->depth;
+    int is_leaf = depth >= was, is_first_child = depth > was;
+    for (uint32_t i = was; i <= depth; i++)
+        strand->ids[i] = strand->newest_id += 4096; /* begun since the last result */
+    r->id = pmctrace__code_id(codec, writing, r->id, strand->ids[depth]);
+    for (uint32_t i = was; i <= depth; i++) strand->ids[i] += r->id - strand->ids[depth];
+    if (is_leaf) strand->newest_id = r->id;
+    r->parent_id = pmctrace__code_id(codec, writing, r->parent_id, depth ? strand->ids[depth - 1] : 0);
+    if (depth) strand->ids[depth - 1] = r->parent_id;
+
+    r->tag = strand->tag = pmctrace__code_field(codec, writing, &site->tag[is_first_child], r->tag, strand->tag);
+    r->items = pmctrace__code_field(codec, writing, &site->items, r->items, 0);
+    r->start_ns = pmctrace__code_field(codec, writing, &site->start[is_first_child], r->start_ns,
+                                       is_leaf ? strand->end_ns : strand->starts[depth]);
+    r->wall_ns =
+        pmctrace__code_field(codec, writing, &site->wall, r->wall_ns, is_leaf ? 0 : strand->end_ns - r->start_ns);
+    r->context_switches = (uint32_t)pmctrace__code_field(codec, writing, &site->switches, r->context_switches, 0);
+    r->cpu_ns = pmctrace__code_field(codec, writing, &site->cpu[r->context_switches != 0], r->cpu_ns,
+                                     site->key.has_cpu_time ? r->wall_ns : 0);
+    for (uint32_t i = 0; i < site->key.width; i++)
+        r->counters[i] = pmctrace__code_field(codec, writing, &site->counters[i], r->counters[i], 0);
+
+    for (uint32_t i = was; i < depth; i++) strand->starts[i] = r->start_ns;
+    strand->depth = depth;
+    strand->end_ns = r->start_ns + r->wall_ns;
+}
+
+static void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace__site *site, pmctrace_sample *sample) {
+    uint64_t *last_ns = &codec->strand->sample_ns;
+    sample->time_ns = *last_ns = pmctrace__code_field(codec, writing, site->start, sample->time_ns, *last_ns);
+    sample->offset = pmctrace__code_field(codec, writing, &site->items, sample->offset, 0);
+}
+
+/* ==== @capture-writer ==== */
+
+struct pmctrace_capture {
+    pmctrace_capture_config config;
+    pmctrace_error error; /* the first failure */
+    char description[PMCTRACE__DESCRIPTION], names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+    uint32_t sequence, record_count, labels_cut;
+    uint64_t begun_ns; /* when the block got its first record */
+    pmctrace__site *table[PMCTRACE__SITES];
+    pmctrace__codec codec;
+    uint8_t block[PMCTRACE__BLOCK];
+};
+
+static void pmctrace__capture_begin_block(pmctrace_capture *capture) {
+    pmctrace_capture_info info = capture->config.info;
+    pmctrace__codec_restart(&capture->codec, capture->block);
+    capture->codec.end = (size_t)8 * PMCTRACE__BLOCK;
+    pmctrace__code_info(&capture->codec, 1, &info);
+    memset((void *)capture->table, 0, sizeof capture->table);
+    capture->record_count = 0;
+}
+
+static void pmctrace__capture_end_block(pmctrace_capture *capture, uint32_t kind) {
+    pmctrace_capture_config *config = &capture->config;
+    pmctrace_totals totals;
+    pmctrace_get_totals(config->tracer, &totals);
+    pmctrace__code_plain(&capture->codec, 1, config->tracer ? totals.samples_lost : config->info.samples_lost);
+    size_t size = PMCTRACE__HEADER + (capture->codec.at + 7) / 8;
+    pmctrace__code_bits(&capture->codec, 1, 0, 0); /* stores the last partial word */
+    memcpy(capture->block, "pmctrace", 8);
+    pmctrace__put32(capture->block + 12, PMCTRACE__FORMAT | kind << 16);
+    pmctrace__put32(capture->block + 16, size | capture->record_count << 16);
+    pmctrace__put32(capture->block + 20, capture->sequence++);
+    pmctrace__put32(capture->block + 8, pmctrace__block_crc(&capture->codec, capture->block, size));
+    errno = 0;
+    if (!capture->error.status && config->write(config->user, capture->block, size) != size)
+        pmctrace__fail_file(&capture->error, config->path ? errno : 0, "write to", config->path);
+    pmctrace__capture_begin_block(capture);
+}
+
+static void pmctrace__capture_choose_strand(pmctrace_capture *capture, uint32_t thread_id) {
+    pmctrace__codec *codec = &capture->codec;
+    uint32_t index = 0;
+    while (index < codec->strand_count && codec->strands[index].thread_id != thread_id) index++;
+    pmctrace__code_bits(codec, 1, 0, 2);
+    pmctrace__code_bits(codec, 1, index, pmctrace__bit_length(codec->strand_count));
+    codec->strand = &codec->strands[index];
+    if (index < codec->strand_count) return;
+    char name[PMCTRACE_MAX_NAME];
+    pmctrace_thread_name(capture->config.tracer, thread_id, name);
+    for (size_t i = 0; !name[0] && capture->config.threads && i < capture->config.thread_count; i++)
+        if (capture->config.threads[i].thread_id == thread_id)
+            pmctrace__keep_text(name, sizeof name, capture->config.threads[i].name);
+    pmctrace__code_strand(codec, 1, thread_id, name);
+}
+
+/* By text, not by pointer: a reader, for one, reuses its memory. */
+static int pmctrace__site_matches(const pmctrace__site *site, const pmctrace__site_key *key, const char *text) {
+    return site && memcmp(&site->key, key, sizeof *key) == 0 &&
+           (!text || strncmp(site->text, text, PMCTRACE_MAX_LABEL - 1) == 0);
+}
+
+/* Makes room for a record, and writes its thread and its site. */
+static pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *capture, uint32_t thread_id,
+                                                      const pmctrace__site_key *key, const char *text) {
+    pmctrace__codec *codec = &capture->codec;
+    size_t length = text ? strlen(text) : 0;
+    if (length >= PMCTRACE_MAX_LABEL) capture->labels_cut = 1, length = PMCTRACE_MAX_LABEL - 1;
+    if (PMCTRACE__HEADER + codec->at / 8 + length + PMCTRACE__RECORD_BYTES > PMCTRACE__BLOCK ||
+        capture->record_count == PMCTRACE__RECORDS || codec->site_count == PMCTRACE__SITES ||
+        codec->strand_count == PMCTRACE__STRANDS)
+        pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
+    if (!capture->record_count++) capture->begun_ns = pmctrace_now_ns(capture->config.tracer);
+    if (!codec->strand || codec->strand->thread_id != thread_id) pmctrace__capture_choose_strand(capture, thread_id);
+
+    pmctrace__site *site = codec->strand->site ? codec->strand->site->successor : NULL;
+    if (pmctrace__site_matches(site, key, text)) {
+        pmctrace__code_bits(codec, 1, 1, 1);
+        return pmctrace__strand_visit(codec->strand, site);
+    }
+    pmctrace__site **link = &capture->table[pmctrace__spread(pmctrace__hash(0, text, length), PMCTRACE__SITES)];
+    while (*link && !pmctrace__site_matches(*link, key, text)) link = &(*link)->chain;
+    site = *link ? *link : &codec->sites[codec->site_count];
+    pmctrace__code_bits(codec, 1, 2, 2);
+    pmctrace__code_bits(codec, 1, (uint64_t)(site - codec->sites), pmctrace__bit_length(codec->site_count));
+    if (!*link) pmctrace__code_site(codec, 1, key, text);
+    return pmctrace__strand_visit(codec->strand, *link = site);
+}
+
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
+                                                              size_t count) {
+    if (!capture) return PMCTRACE_OFF;
+    for (size_t i = 0; samples && i < count && !capture->error.status; i++) {
+        pmctrace_sample sample = samples[i];
+        const char *path = !sample.module ? NULL : sample.module->path ? sample.module->path : "";
+        pmctrace__site_key key;
+        memset(&key, 0, sizeof key);
+        key.is_sample = 1;
+        if (path) {
+            key.has_text = 1;
+            key.build_id_size = (uint32_t)pmctrace__min(sample.module->build_id_size, sizeof key.build_id);
+            memcpy(key.build_id, sample.module->build_id, key.build_id_size);
+        }
+        pmctrace__site *site = pmctrace__capture_begin_record(capture, sample.thread_id, &key, path);
+        pmctrace__code_sample(&capture->codec, 1, site, &sample);
+    }
+    return capture->error.status;
+}
+
+static void pmctrace__capture_drain_samples(pmctrace_capture *capture) {
+    pmctrace_sample samples[64];
+    while (!capture->config.leave_samples && !capture->error.status) {
+        size_t count = pmctrace_drain_samples(capture->config.tracer, samples, 64);
+        if (!count) return;
+        pmctrace_capture_write_samples(capture, samples, count);
+    }
+}
+
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results,
+                                                      size_t count) {
+    if (!capture) return PMCTRACE_OFF;
+    pmctrace__site_key key;
+    memset(&key, 0, sizeof key);
+    for (size_t i = 0; results && i < count && !capture->error.status; i++) {
+        pmctrace_result result = results[i];
+        key.has_text = result.label != NULL;
+        key.depth = result.depth;
+        key.status = (uint32_t)pmctrace__min((uint32_t)result.status, PMCTRACE_SYSTEM_ERROR);
+        key.counter_count = (uint32_t)pmctrace__min(result.counter_count, PMCTRACE_MAX_COUNTERS);
+        key.has_cpu_time = result.has_cpu_time;
+        key.width = PMCTRACE_MAX_COUNTERS;
+        while (key.width > result.counter_count && !result.counters[key.width - 1]) key.width--;
+        pmctrace__site *site = pmctrace__capture_begin_record(capture, result.thread_id, &key, result.label);
+        pmctrace__code_result(&capture->codec, 1, site, &result);
+    }
+    pmctrace__capture_drain_samples(capture);
+    if (pmctrace_now_ns(capture->config.tracer) - capture->begun_ns >= 500000000) pmctrace_capture_flush(capture);
+    return capture->error.status;
+}
+
+PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture) {
+    if (!capture) return PMCTRACE_OFF;
+    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
+    return capture->error.status;
+}
+
+PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error) {
+    pmctrace__clear_error(error);
+    if (!capture) return PMCTRACE_OK;
+    pmctrace__capture_drain_samples(capture);
+    pmctrace__capture_end_block(capture, PMCTRACE__KIND_LAST);
+    if (capture->config.path && pmctrace__file_close(capture->config.user) != 0 && !capture->error.status)
+        pmctrace__fail_file(&capture->error, errno, "write to", capture->config.path);
+    pmctrace_status status = capture->error.status;
+    if (error && status) *error = capture->error;
+    if (!status && capture->labels_cut)
+        pmctrace__fail(error, PMCTRACE_OK, 0, "Labels or paths were cut to %u bytes; use shorter ones.",
+                       PMCTRACE_MAX_LABEL - 1u);
+    PMCTRACE_FREE(capture);
+    return status;
+}
+
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *given,
+                                                            pmctrace_error *error) {
+    pmctrace__clear_error(error);
+    if (!given || !given->path == !given->write || given->info.counter_count > PMCTRACE_MAX_COUNTERS) {
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                       "A capture needs either a path or a write function, and at most 8 counters.");
+        return NULL;
+    }
+    size_t path_size = given->path ? strlen(given->path) + 1 : 0;
+    pmctrace_capture *capture = (pmctrace_capture *)pmctrace__allocate(sizeof *capture + path_size);
+    if (!capture) {
+        pmctrace__out_of_memory(error);
+        return NULL;
+    }
+    pmctrace_capture_config *config = &capture->config;
+    pmctrace_capture_info *info = &config->info;
+    *config = *given;
+    if (config->tracer) {
+        info->description = pmctrace_describe(config->tracer);
+        info->sample_hz = pmctrace_sample_hz(config->tracer);
+        info->counter_count = pmctrace__counter_names(config->tracer, info->counter_names);
+    }
+    pmctrace__keep_text(capture->description, sizeof capture->description, info->description);
+    info->description = capture->description;
+    for (uint32_t i = 0; i < info->counter_count; i++) {
+        pmctrace__keep_text(capture->names[i], PMCTRACE_MAX_NAME, info->counter_names[i]);
+        info->counter_names[i] = capture->names[i];
+    }
+    if (given->path) {
+        config->path = (const char *)memcpy(capture + 1, given->path, path_size);
+        config->write = pmctrace__file_write;
+        config->user = pmctrace__file_open(given->path, 1, error);
+        if (!config->user) {
+            PMCTRACE_FREE(capture);
+            return NULL;
+        }
+    }
+    /* An empty block, so that a program that dies at once leaves a capture, and a full disk shows now. */
+    pmctrace__capture_begin_block(capture);
+    pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
+    if (!capture->error.status) return capture;
+    pmctrace_capture_close(capture, error);
+    return NULL;
+}
+
+/* ==== @capture-reader ==== */
+/* Trusts nothing, a right checksum included. A block is handed out only once all of it has decoded. */
+
+#define PMCTRACE__WINDOW 131072 /* twice the largest block of any format */
+
+struct pmctrace_reader {
+    pmctrace_read_fn *read;
+    void *user;
+    const char *path; /* NULL with a callback */
+    pmctrace_capture_info info;
+    pmctrace_block block;
+    uint64_t position; /* of window[start] in the file */
+    size_t start, end;
+    uint32_t next_sequence, blocks_lost, newer_format, has_magic, has_info, is_waiting, is_complete, is_drained, is_cut;
+    int read_errno;
+    char info_texts[PMCTRACE__DESCRIPTION + PMCTRACE_MAX_COUNTERS * PMCTRACE_MAX_NAME];
+    pmctrace__codec codec;
+    pmctrace_result results[PMCTRACE__RECORDS];
+    pmctrace_sample samples[PMCTRACE__RECORDS];
+    pmctrace_module modules[PMCTRACE__SITES];
+    pmctrace_thread threads[PMCTRACE__STRANDS];
+    uint8_t window[PMCTRACE__WINDOW + 2 * PMCTRACE__RECORD_BYTES]; /* decoding checks for the end between records */
+};
+
+/* Whether size bytes could be had at window[start]. */
+static int pmctrace__reader_fill(pmctrace_reader *reader, size_t size) {
+    if (reader->start + size > PMCTRACE__WINDOW) {
+        memmove(reader->window, reader->window + reader->start, reader->end - reader->start);
+        reader->end -= reader->start;
+        reader->start = 0;
+    }
+    while (reader->end - reader->start < size && !reader->is_drained) {
+        size_t room = PMCTRACE__WINDOW - reader->end,
+               got = reader->read(reader->user, reader->window + reader->end, room);
+        reader->is_drained = got == 0 || got > room;
+        if (!reader->is_drained) reader->end += got;
+        else if (reader->path) reader->read_errno = pmctrace__file_error(reader->user);
+    }
+    return reader->end - reader->start >= size;
+}
+
+/* Reads a record's thread and site, or returns NULL if they make no sense. */
+static pmctrace__site *pmctrace__reader_site(pmctrace_reader *reader) {
+    pmctrace__codec *codec = &reader->codec;
+    if (!(pmctrace__peek_bits(codec) & 3)) {
+        uint64_t index = pmctrace__code_bits(codec, 0, 0, 2 + pmctrace__bit_length(codec->strand_count)) >> 2;
+        if (index > codec->strand_count || index == PMCTRACE__STRANDS) return NULL;
+        codec->strand = &codec->strands[index];
+        if (index == codec->strand_count) {
+            pmctrace_thread *thread = &reader->threads[reader->block.thread_count];
+            pmctrace__keep_text(thread->name, sizeof thread->name, pmctrace__code_strand(codec, 0, 0, NULL));
+            thread->thread_id = codec->strand->thread_id;
+            reader->block.thread_count += thread->name[0] != 0;
+        }
+    }
+    if (!codec->strand) return NULL;
+    if (pmctrace__code_bits(codec, 0, 0, 1)) return codec->strand->site ? codec->strand->site->successor : NULL;
+    if (!pmctrace__code_bits(codec, 0, 0, 1)) return NULL;
+    uint64_t index = pmctrace__code_bits(codec, 0, 0, pmctrace__bit_length(codec->site_count));
+    if (index > codec->site_count || index == PMCTRACE__SITES) return NULL;
+    pmctrace__site *site = &codec->sites[index];
+    if (index < codec->site_count) return site;
+    pmctrace__code_site(codec, 0, NULL, NULL);
+    pmctrace_module *module = &reader->modules[index];
+    module->path = site->text;
+    module->build_id_size = site->key.build_id_size;
+    memcpy(module->build_id, site->key.build_id, sizeof module->build_id);
+    return site->key.width <= PMCTRACE_MAX_COUNTERS && site->key.status <= PMCTRACE_SYSTEM_ERROR &&
+                   site->key.counter_count <= PMCTRACE_MAX_COUNTERS && module->build_id_size <= sizeof module->build_id
+               ? site
+               : NULL;
+}
+
+static int pmctrace__reader_record(pmctrace_reader *reader) {
+    pmctrace__codec *codec = &reader->codec;
+    pmctrace__site *site = pmctrace__reader_site(reader);
+    if (!site) return 0;
+    pmctrace__strand_visit(codec->strand, site);
+    if (site->key.is_sample) {
+        pmctrace_sample *sample = &reader->samples[reader->block.sample_count++];
+        sample->thread_id = codec->strand->thread_id;
+        sample->module = site->text ? &reader->modules[site - codec->sites] : NULL;
+        pmctrace__code_sample(codec, 0, site, sample);
+        return 1;
+    }
+    pmctrace_result *result = &reader->results[reader->block.result_count++];
+    memset(result->counters, 0, sizeof result->counters);
+    result->label = site->text;
+    result->thread_id = codec->strand->thread_id;
+    result->depth = site->key.depth;
+    result->counter_count = site->key.counter_count;
+    result->has_cpu_time = site->key.has_cpu_time;
+    result->status = (pmctrace_status)site->key.status;
+    pmctrace__code_result(codec, 0, site, result);
+    return 1;
+}
+
+/* Keeps the first block's info. A later one must name the same counters, or its numbers would be taken for others. */
+static int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctrace_capture_info *info) {
+    if (!reader->has_info) {
+        reader->info = *info;
+        reader->info.description =
+            (const char *)memcpy(reader->info_texts, reader->codec.texts, sizeof reader->info_texts);
+        for (uint32_t i = 0; i < info->counter_count; i++)
+            reader->info.counter_names[i] = reader->info_texts + (info->counter_names[i] - info->description);
+        reader->has_info = 1;
+    }
+    if (info->counter_count != reader->info.counter_count) return 0;
+    for (uint32_t i = 0; i < info->counter_count; i++)
+        if (strcmp(info->counter_names[i], reader->info.counter_names[i]) != 0) return 0;
+    reader->info.samples_lost = info->samples_lost;
+    return 1;
+}
+
+static int pmctrace__reader_decode(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t record_count) {
+    pmctrace__codec *codec = &reader->codec;
+    pmctrace_capture_info info;
+    memset(&info, 0, sizeof info);
+    if (size > PMCTRACE__BLOCK || record_count > PMCTRACE__RECORDS) return 0;
+    pmctrace__codec_restart(codec, block);
+    codec->end = 8 * (size - PMCTRACE__HEADER);
+    pmctrace__code_info(codec, 0, &info);
+    for (uint32_t i = 0; i < record_count; i++)
+        if (codec->at > codec->end || !pmctrace__reader_record(reader)) return 0;
+    info.samples_lost = pmctrace__code_plain(codec, 0, 0);
+    return (codec->at + 7) / 8 == codec->end / 8 && info.counter_count <= PMCTRACE_MAX_COUNTERS &&
+           pmctrace__reader_take_info(reader, &info);
+}
+
+/* Passes over bytes until a block with a right checksum, and returns its size, or 0 if there is none. */
+static size_t pmctrace__reader_find_block(pmctrace_reader *reader) {
+    for (; pmctrace__reader_fill(reader, PMCTRACE__HEADER); reader->start++, reader->position++) {
+        const uint8_t *block = reader->window + reader->start;
+        if (!reader->has_magic && reader->position > 1 << 20) break; /* a foreign file, and perhaps an endless one */
+        if (memcmp(block, "pmctrace", 8) != 0) continue;
+        size_t size = pmctrace__get32(block + 16) & 0xFFFF;
+        if (size < PMCTRACE__HEADER || !pmctrace__reader_fill(reader, size)) continue;
+        block = reader->window + reader->start;
+        if (pmctrace__get32(block + 8) == pmctrace__block_crc(&reader->codec, block, size)) return size;
+    }
+    return 0;
+}
+
+/* Decodes the next good block of a known kind, which may be empty, and keeps count of what lay before it. */
+static int pmctrace__reader_advance(pmctrace_reader *reader) {
+    for (;;) {
+        uint64_t from = reader->position;
+        size_t size = pmctrace__reader_find_block(reader);
+        if (!size) {
+            reader->is_cut |= !reader->is_complete || reader->position > from || reader->start < reader->end;
+            return 0;
+        }
+        uint8_t *block = reader->window + reader->start;
+        uint32_t format = pmctrace__get32(block + 12) & 0xFFFF, kind = pmctrace__get32(block + 12) >> 16;
+        uint32_t sequence = pmctrace__get32(block + 20);
+        int is_repeat = sequence < reader->next_sequence && sequence; /* 0 starts a capture that was joined on */
+        if (sequence > reader->next_sequence) reader->blocks_lost += sequence - reader->next_sequence;
+        else reader->blocks_lost += reader->position > from || is_repeat;
+        reader->is_cut |= !sequence && reader->next_sequence && !reader->is_complete;
+        reader->next_sequence = sequence + 1;
+        reader->has_magic = 1;
+        reader->start += size;
+        reader->block.bytes_read = reader->position += size;
+        reader->block.result_count = reader->block.sample_count = reader->block.thread_count = 0;
+        if (format > PMCTRACE__FORMAT && !reader->has_info) {
+            reader->newer_format = format;
+            return 0;
+        }
+        if (format == PMCTRACE__FORMAT && kind != PMCTRACE__KIND_RECORDS && kind != PMCTRACE__KIND_LAST) continue;
+        reader->is_complete = kind == PMCTRACE__KIND_LAST;
+        if (format == PMCTRACE__FORMAT &&
+            pmctrace__reader_decode(reader, block, size, pmctrace__get32(block + 16) >> 16))
+            return 1;
+        reader->blocks_lost++;
+    }
+}
+
+PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
+    if (out) memset(out, 0, sizeof *out);
+    while (reader && (reader->is_waiting || pmctrace__reader_advance(reader))) {
+        reader->is_waiting = 0;
+        if (!reader->block.result_count && !reader->block.sample_count) continue;
+        if (out) *out = reader->block;
+        return 1;
+    }
+    return 0;
+}
+
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
+    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0};
+    return reader ? &reader->info : &none;
+}
+
+PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error) {
+    pmctrace__clear_error(error);
+    if (!reader) return PMCTRACE_OK;
+    pmctrace_status status = PMCTRACE_LOST;
+    const char *cut = "The capture is incomplete: its program was killed or is still running, or the file was cut "
+                      "short. Every whole block was read.";
+    if (reader->read_errno) {
+        status = PMCTRACE_SYSTEM_ERROR;
+        pmctrace__fail_file(error, reader->read_errno, "read", reader->path);
+    } else if (reader->newer_format) {
+        status = PMCTRACE_BAD_CONFIG;
+        pmctrace__fail(
+            error, status, 0,
+            "The capture is in format %u, and this program reads format %u; build it with a newer pmctrace.h.",
+            reader->newer_format, (unsigned)PMCTRACE__FORMAT);
+    } else if (!reader->has_info) {
+        status = PMCTRACE_BAD_CONFIG;
+        pmctrace__fail(error, status, 0, "%s",
+                       reader->has_magic ? "The capture is incomplete, and holds no whole block; record it again."
+                       : reader->end ? "The file is not a pmctrace capture; give one that pmctrace_capture_open wrote."
+                                     : "The file is empty; give a capture that pmctrace_capture_open wrote.");
+    } else if (reader->blocks_lost) {
+        pmctrace__fail(error, status, 0, "The capture is damaged: %u of its blocks had to be left out. %s",
+                       reader->blocks_lost, reader->is_cut ? cut : "The rest were read.");
+    } else if (reader->is_cut) {
+        pmctrace__fail(error, status, 0, "%s", cut);
+    } else {
+        status = PMCTRACE_OK;
+    }
+    if (reader->path) pmctrace__file_close(reader->user);
+    PMCTRACE_FREE(reader);
+    return status;
+}
+
+/* From a path, or else from the callback. */
+static pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_read_fn *read, void *user,
+                                              pmctrace_error *error) {
+    pmctrace__clear_error(error);
+    if (!path && !read) {
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "There is nothing to read from; give a path or a read function.");
+        return NULL;
+    }
+    size_t path_size = path ? strlen(path) + 1 : 0;
+    pmctrace_reader *reader = (pmctrace_reader *)pmctrace__allocate(sizeof *reader + path_size);
+    if (!reader) {
+        pmctrace__out_of_memory(error);
+        return NULL;
+    }
+    reader->read = path ? pmctrace__file_read : read;
+    reader->user = path ? pmctrace__file_open(path, 0, error) : user;
+    if (path && !reader->user) {
+        PMCTRACE_FREE(reader);
+        return NULL;
+    }
+    if (path) reader->path = (const char *)memcpy(reader + 1, path, path_size);
+    reader->block.results = reader->results;
+    reader->block.samples = reader->samples;
+    reader->block.threads = reader->threads;
+    /* Read now, in case a newer format frames its blocks otherwise. Text that starts with the word gives a large one. */
+    pmctrace__reader_fill(reader, 16);
+    uint32_t format = pmctrace__get32(reader->window + 12) & 0xFFFF;
+    reader->has_magic = memcmp(reader->window, "pmctrace", 8) == 0 && format < 256;
+    if (!reader->has_magic) format = 0;
+    reader->is_waiting = (uint32_t)pmctrace__reader_advance(reader);
+    if (reader->is_waiting) return reader;
+    if (format > PMCTRACE__FORMAT) reader->newer_format = format;
+    pmctrace_reader_close(reader, error);
+    return NULL;
+}
+
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error) {
+    return pmctrace__reader_open(NULL, read, user, error);
+}
+
+#ifndef PMCTRACE_NO_STDIO
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error) {
+    return pmctrace__reader_open(path, NULL, NULL, error);
+}
+
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error) {
+    pmctrace_capture_config config;
+    memset(&config, 0, sizeof config);
+    config.tracer = tracer;
+    config.path = path;
+    return pmctrace_capture_open_with(&config, error);
+}
+
+PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
+    pmctrace_summary_write(summary, pmctrace__file_write, file ? file : stdout);
+}
+#endif /* PMCTRACE_NO_STDIO */
 
 /* ==== @publish ==== */
 /* Results as TraceLogging events. Each event carries its own layout, so there is no manifest to build or register. */
