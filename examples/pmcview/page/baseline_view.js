@@ -34,12 +34,13 @@ export function changeCell(change) {
 /** How much more all of a label's calls cost now. @param {Change} change */
 const weight = ({ before, after, callsAfter }) => (after - before) * callsAfter;
 
-/** @param {Change} change @param {import("measures.js").Measure} measure @param {number} greatest */
-function changeRow(change, measure, greatest) {
+/** @param {Change} change @param {import("measures.js").Measure} measure */
+function changeRow(change, measure) {
   const { label, before, after, noise, hasNoise, callsBefore, callsAfter, verdict, fails } = change;
   const act = () => update({ measure, node: nodes.find((node) => about.labels[node.label] === label) ?? state.node });
   /** @param {number} value @param {number} calls */
-  const perCall = (value, calls) => (calls ? withBar(value / greatest, "", measure.format(value)) : UNKNOWN);
+  const perCall = (value, calls) =>
+    calls ? withBar(value / Math.max(before, after), "", measure.format(value)) : UNKNOWN;
   const cells = [
     button(`${label} ${measure.key}`, act, clipped(shownLabel(label))),
     clipped(measure.name),
@@ -59,9 +60,8 @@ function changeRows() {
   return [state.measure, ...measures.filter((measure) => measure !== state.measure)]
     .flatMap((measure) => {
       const own = listed.filter((one) => one.measure === measure.key && (measure === state.measure || one.direction));
-      const greatest = own.reduce((most, { before, after }) => Math.max(most, before, after), 0);
       own.sort((a, b) => Math.abs(b.direction) - Math.abs(a.direction) || weight(b) - weight(a));
-      return own.map((change) => ({ change, measure, greatest }));
+      return own.map((change) => ({ change, measure }));
     })
     .sort((a, b) => Number(b.change.fails) - Number(a.change.fails));
 }
@@ -72,15 +72,16 @@ export function startBaseline() {
   byId("baseline").hidden = false;
   /** @param {number} direction */
   const moved = (direction) => [...changes.values()].filter((all) => all.some((one) => one.direction === direction));
-  byId("baseline-summary").textContent =
-    `${baseline.paths.map(fileName).join(" + ")} · per call, by label, whatever the filters above · ` +
-    `beyond the noise: ${plural(moved(1).length, "label")} worse, ${moved(-1).length} better`;
+  const names = baseline.paths.map(fileName).join(" + ");
+  const outcome = `${plural(moved(1).length, "label")} worse and ${moved(-1).length} better, beyond the noise`;
+  byId("baseline-summary").textContent = `${names} · per call, by label, whatever the filters above · ${outcome}`;
+  const link = make("a", "", `against ${names}: ${outcome}`);
+  link.href = "#baseline";
+  byId("facts").append(" · ", link);
 
   watch(["measure", "search"], () => {
     const rows = changeRows();
-    const shown = rows
-      .slice(0, ROWS_SHOWN)
-      .map(({ change, measure, greatest }) => changeRow(change, measure, greatest));
+    const shown = rows.slice(0, ROWS_SHOWN).map(({ change, measure }) => changeRow(change, measure));
     const notes = [...baseline.notes, ...baseline.warnings].map(visible);
     if (rows.length > shown.length)
       notes.push(`${plural(rows.length - shown.length, "more row")}: search for a label.`);

@@ -119,6 +119,8 @@ export const extent = { from: layout.from, to: Math.max(layout.to, layout.from +
 export const notOk = [];
 for (let row = 0; row < count; row++) if (status[row] !== OK) notOk.push(row);
 export const gaps = notOk.filter((row) => status[row] === EXPIRED);
+/** How many results each gap stands for. */
+export const missed = new Map(gaps.map((row) => [row, items.exact(row)]));
 
 /** Those that have results. */
 export const activeThreads = [...about.threads.keys()].filter((index) => rowsOfThread(index).length);

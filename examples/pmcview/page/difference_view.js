@@ -4,7 +4,7 @@ import { keepRows, largest } from "arrays.js";
 import { CALLS, ITEMS, Typical } from "difference.js";
 import { button, byId, clipped, make, remark, show, table, withBar } from "dom.js";
 import { plural, quantity, signed } from "format.js";
-import { cpu, measures, offCpu, ratios, wall } from "measures.js";
+import { cpu, measures, offCpu, ratios, switches, wall } from "measures.js";
 import { nodeOfRow, pathOf } from "nesting.js";
 import { selectCall, state, update, watch } from "state.js";
 
@@ -18,7 +18,6 @@ const NOTABLE_RATIO = 1.25;
 function clues({ here, typical }) {
   const shown = measures.indexOf(state.measure);
   const change = here[shown] - typical[shown];
-  if (!typical[CALLS]) return [`${plural(here[CALLS], "call")}, typically none`];
 
   /** @param {string} name @param {number} before @param {number} after @param {(value: number) => string} format */
   const moved = (name, before, after, format) =>
@@ -31,11 +30,12 @@ function clues({ here, typical }) {
   const changeIn = (measure) => here[measures.indexOf(measure)] - typical[measures.indexOf(measure)];
 
   const isWaiting = state.measure === wall && changeIn(offCpu) / change > 0.25;
-  const others = measures.filter((measure) => measure !== state.measure && !measure.isTime);
+  const others = measures.filter((measure) => measure !== state.measure && !measure.isTime && measure !== switches);
   return [
+    ...(typical[CALLS] ? [] : [`${plural(here[CALLS], "call")}, typically none`]),
     ...(isWaiting ? [`${signed(changeIn(offCpu), offCpu.format)} off the CPU`] : []),
-    ...moved("calls", typical[CALLS], here[CALLS], quantity),
-    ...moved("items", typical[ITEMS], here[ITEMS], quantity),
+    ...(typical[CALLS] ? moved("calls", typical[CALLS], here[CALLS], quantity) : []),
+    ...(typical[CALLS] ? moved("items", typical[ITEMS], here[ITEMS], quantity) : []),
     ...ratios.flatMap((ratio) => moved(ratio.name, ratioIn(typical, ratio), ratioIn(here, ratio), ratio.format)),
     ...others.flatMap((other) =>
       moved(other.name, typical[measures.indexOf(other)], here[measures.indexOf(other)], other.format),
@@ -53,13 +53,21 @@ function inspect(node) {
   else update({ node });
 }
 
+/** The largest changes first, and apart from them those that are not known. @param {Comparison[]} comparisons */
+function ranked(comparisons) {
+  const field = measures.indexOf(state.measure);
+  const all = comparisons.map((one) => ({ ...one, change: one.here[field] - one.typical[field] }));
+  return {
+    changed: all.filter(({ change }) => change).sort((a, b) => Math.abs(b.change) - Math.abs(a.change)),
+    unknown: all.filter(({ change }) => Number.isNaN(change)),
+  };
+}
+
 /** @param {Comparison[]} comparisons */
 function differenceTable(comparisons) {
   const { format } = state.measure;
   const field = measures.indexOf(state.measure);
-  const all = comparisons.map((one) => ({ ...one, change: one.here[field] - one.typical[field] }));
-  const changed = all.filter(({ change }) => change).sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
-  const unknown = all.filter(({ change }) => Number.isNaN(change));
+  const { changed, unknown } = ranked(comparisons);
   const greatest = Math.abs(changed[0]?.change ?? 0);
 
   const rows = [...changed.slice(0, ROWS_SHOWN), ...unknown.slice(0, ROWS_SHOWN)].map((one) => {
@@ -74,7 +82,12 @@ function differenceTable(comparisons) {
         : [];
     return {
       cells: [
-        make("div", "", name, make("div", isUnknown ? "clues bad" : "clues quiet", hints.join(" · "))),
+        make(
+          "div",
+          "",
+          make("div", "named", name, make("span", "quiet clipped", node.parent?.name ? `in ${node.parent.name}` : "")),
+          make("div", isUnknown ? "clues bad" : "clues quiet", ...hints.map((hint) => make("span", "", hint))),
+        ),
         format(typical[field]),
         format(here[field]),
         withBar(Math.abs(change) / greatest, change > 0 ? "more" : "less", signed(change, format)),
@@ -95,10 +108,11 @@ export function startDifference() {
     comparisons = state.frame < 0 ? [] : typical.against(state.frame);
     byId("difference-body").scrollTop = 0;
   });
+  update({ node: ranked(comparisons).changed[0]?.node ?? null });
   watch(["frames", "frame", "measure", "node"], () => {
     const { frames, frame } = state;
     byId("difference-title").textContent = frame < 0 ? "What differs" : `What differs in ${frames.name(frame)}`;
-    byId("difference-summary").textContent = `from the median of ${plural(typical.frameCount, "frame")}`;
+    byId("difference-summary").textContent = `against the median of ${plural(typical.frameCount, "frame")}`;
     if (frame < 0) show("difference-body", remark("Click a frame to compare it with a typical one."));
     else if (frames.hasGap[frame])
       show("difference-body", remark("Results were overwritten around this frame, so it cannot be compared."));

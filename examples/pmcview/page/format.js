@@ -56,7 +56,7 @@ export function moment(ns, step) {
 /** Spells out the characters that would be invisible, or would reorder the text around them. @param {string} text */
 export function visible(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (character) => {
-    const code = character.charCodeAt(0).toString(16);
+    const code = character.charCodeAt(0).toString(16).toUpperCase();
     const short = { "\n": "\\n", "\r": "\\r", "\t": "\\t" }[character];
     return short ?? (code.length <= 2 ? `\\x${code.padStart(2, "0")}` : `\\u${code.padStart(4, "0")}`);
   });

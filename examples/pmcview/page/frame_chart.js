@@ -52,7 +52,7 @@ export function frameChart(canvas) {
 
   const redraw = painter(canvas, (pen, width, height) => {
     const { values, isFlawed, isPartial } = series;
-    const [quiet, rule, bar, accent, bad] = ["quiet", "rule", "bar", "accent", "bad"].map(color);
+    const [quiet, rule, bar, accent, bad, ink] = ["quiet", "rule", "bar", "accent", "bad", "ink"].map(color);
     const floor = height - BOTTOM;
     const step = pitch();
     /** @param {number} value */
@@ -90,8 +90,7 @@ export function frameChart(canvas) {
       if (isFlawed.subarray(from, to).includes(1)) box(pen, bad, x, floor + 2, Math.max(2, barWidth), 5);
     }
 
-    for (let x = LEFT; x < width && median <= ceiling; x += 7)
-      box(pen, color("ink"), x, Math.round(floor - rise(median)), 3, 1);
+    for (let x = LEFT; x < width && median <= ceiling; x += 7) box(pen, ink, x, Math.round(floor - rise(median)), 3, 1);
     if (state.frame >= 0) {
       const barWidth = Math.max(3, step - 1);
       const x = Math.round(LEFT + (state.frame + 0.5) * step - barWidth / 2);

@@ -1,6 +1,6 @@
 // The top and foot of the page: what was captured, what is wrong with it, the measure and the search.
 
-import { EXPIRED, about, activeThreads, columns, count, extent, gaps, notOk, status } from "capture.js";
+import { EXPIRED, about, activeThreads, count, extent, gaps, missed, notOk, status } from "capture.js";
 import { byId, find, make, offer, show } from "dom.js";
 import { duration, fileName, plural, visible, whole } from "format.js";
 import { counters, measures } from "measures.js";
@@ -14,8 +14,7 @@ function notices() {
     }))
     .filter(({ calls }) => calls)
     .map(({ name, calls }) => `${whole(calls)} ${name}`);
-  const missed = gaps.reduce((sum, row) => sum + columns.items.exact(row), 0n);
-  if (gaps.length) flawed.push(`${whole(missed)} EXPIRED (overwritten: drain more often, or raise ring_size)`);
+  if (gaps.length) flawed.push(`${whole([...missed.values()].reduce((sum, more) => sum + more))} EXPIRED`);
   const frozen = counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   return [
     ...(flawed.length

@@ -15,8 +15,8 @@ import { startTree } from "tree_view.js";
 
 startHeader();
 startFrames();
+startCall(); // before the timeline, which must scroll to a call in the room that this leaves it
 startTimeline();
-startCall();
 startDifference();
 startFilters();
 startTree();

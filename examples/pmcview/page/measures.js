@@ -55,7 +55,7 @@ export const wall = new Measure("wall", "wall time", true, columns.wall);
 export const cpu = new Measure("cpu", "CPU time", true, columns.cpu);
 export const offCpu = new Measure("", "time off the CPU", true, { values: offCpuValues, exact: exactOffCpu });
 export const items = new Measure("", "items", false, columns.items);
-const switches = new Measure("", "context switches", false, columns.switches);
+export const switches = new Measure("", "context switches", false, columns.switches);
 export const counters = about.counters.map(
   ({ name, isTime }, index) => new Measure(name, visible(name), isTime, columns.counters[index]),
 );

@@ -1,15 +1,29 @@
 // Draws the timeline. The work depends on its size in pixels, not on the number of results in view.
 
-import { firstWhere } from "arrays.js";
+import { entry, firstWhere, keepRows } from "arrays.js";
 import { box, color, fitted, labelHue, roundStep, write } from "canvas.js";
 import { EXPIRED, OK, about, begin, end, label, labels, status } from "capture.js";
 import { duration, moment } from "format.js";
 import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "lanes.js";
 import { offCpu, wall } from "measures.js";
-import { matchesSearch, state } from "state.js";
+import { matchesSearch, state, watch } from "state.js";
 
 export const AXIS_HEIGHT = 20;
 const BAR_HEIGHT = LANE_HEIGHT - 1;
+
+/** Of each lane drawn so far, what the search and the filters leave. @type {Map<Uint32Array, Uint32Array>} */
+const matchesByLane = new Map();
+let isLabelMatched = [true];
+watch(["search", "filter"], () => {
+  matchesByLane.clear();
+  isLabelMatched = labels.map(matchesSearch);
+});
+
+/** @param {Uint32Array} lane */
+const matchesIn = (lane) =>
+  entry(matchesByLane, lane, () =>
+    keepRows(lane, (row) => isLabelMatched[label[row]] && (state.filter?.(row) ?? true)),
+  );
 
 /** @param {import("canvas.js").Pen} pen */
 function hatching(pen) {
@@ -28,6 +42,8 @@ export function drawTimeline(pen, width, height, scrolled) {
   const { from, to } = state.view;
   const [ink, quiet, rule, bad, badWash, tone] = ["ink", "quiet", "rule", "bad", "bad-wash", "label-tone"].map(color);
   const hatch = hatching(pen);
+  /** @type {string[]} */
+  const fills = [];
   const nsPerPixel = (to - from) / width;
   /** @param {number} time */
   const xOf = (time) => Math.max(-2, Math.min(width + 2, (time - from) / nsPerPixel));
@@ -36,14 +52,20 @@ export function drawTimeline(pen, width, height, scrolled) {
   function drawBar(row, x, barWidth, y) {
     const name = labels[label[row]];
     const isOk = status[row] === OK;
-    pen.globalAlpha = (!state.search || matchesSearch(name)) && (state.filter?.(row) ?? true) ? 1 : 0.2;
-    box(pen, isOk ? `hsl(${labelHue(label[row])} ${tone})` : badWash, x, y, barWidth, BAR_HEIGHT);
+    box(
+      pen,
+      isOk ? (fills[label[row]] ??= `hsl(${labelHue(label[row])} ${tone})`) : badWash,
+      x,
+      y,
+      barWidth,
+      BAR_HEIGHT,
+    );
     if (!isOk) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
     // A share of the height and never of the length, since nobody knows when in the bracket the thread was away.
     const away = (BAR_HEIGHT * offCpu.values[row]) / wall.values[row];
-    if (away >= 0.5) {
+    if (away >= 0.5 && barWidth > 2) {
       pen.fillStyle = hatch;
-      pen.fillRect(x, y + BAR_HEIGHT, barWidth - 0.5, -Math.min(away, BAR_HEIGHT - 1));
+      pen.fillRect(x + 1, y + BAR_HEIGHT, barWidth - 2, -Math.min(away, BAR_HEIGHT - 1));
     }
     if (barWidth > 26) {
       const left = Math.max(0, x) + 4;
@@ -51,7 +73,6 @@ export function drawTimeline(pen, width, height, scrolled) {
       const full = `${name}  ${isOk ? duration(wall.values[row]) : about.statuses[status[row]]}`;
       write(pen, ink, fitted(pen, full, room) === full ? full : fitted(pen, name, room), left, y + BAR_HEIGHT / 2 + 1);
     }
-    pen.globalAlpha = 1;
   }
 
   /** @param {Uint32Array} lane @param {number} y */
@@ -67,12 +88,13 @@ export function drawTimeline(pen, width, height, scrolled) {
 
   /** Marks what is not OK above the lanes, where it shows at any zoom. @param {number[]} rows @param {number} y */
   function drawFlaws(rows, y) {
-    let drawn = "";
+    let drawn = { from: 0, to: 0 };
     for (const row of rows) {
       if (end[row] < from || begin[row] > to) continue;
       const x = Math.floor(xOf(begin[row]));
       const markWidth = Math.max(2, Math.floor(xOf(end[row])) - x);
-      if (drawn === (drawn = `${x} ${markWidth}`)) continue;
+      if (x >= drawn.from && x + markWidth <= drawn.to && status[row] !== EXPIRED) continue;
+      drawn = { from: x, to: x + markWidth };
       if (status[row] === EXPIRED) box(pen, badWash, x, y + 1, markWidth, HEADING_HEIGHT - 2);
       box(pen, bad, x, y + HEADING_HEIGHT - 1, markWidth, -3);
     }
@@ -97,7 +119,13 @@ export function drawTimeline(pen, width, height, scrolled) {
     write(pen, quiet, fitted(pen, track.name, width), 2, y + HEADING_HEIGHT / 2);
     track.lanes.forEach((lane, index) => {
       const laneY = y + HEADING_HEIGHT + index * LANE_HEIGHT;
-      if (laneY > 0 && laneY < height) drawLane(lane, laneY);
+      if (laneY <= 0 || laneY >= height) return;
+      const isNarrowed = state.search || state.filter;
+      pen.globalAlpha = isNarrowed ? 0.2 : 1;
+      drawLane(lane, laneY);
+      pen.globalAlpha = 1;
+      // In a pass of their own, or a rare match would be lost in its pixel.
+      if (isNarrowed) drawLane(matchesIn(lane), laneY);
     });
   }
   if (state.call >= 0 && end[state.call] >= from && begin[state.call] <= to) {

@@ -1,7 +1,7 @@
 // The timeline's panel: zooming, panning, and picking a call.
 
 import { onPointer, painter } from "canvas.js";
-import { EXPIRED, begin, columns, end, extent, label, labels, notOk, status } from "capture.js";
+import { EXPIRED, begin, end, extent, label, labels, missed, notOk, status } from "capture.js";
 import { byId, find, hideTooltip, showTooltip } from "dom.js";
 import { duration, whole } from "format.js";
 import { LANE_HEIGHT, rowAt, topOf, tracks } from "lanes.js";
@@ -55,7 +55,7 @@ export function startTimeline() {
       const row = rowUnder(event);
       if (row < 0) hideTooltip();
       else if (status[row] !== EXPIRED) showTooltip(event, labels[label[row]], glance(row));
-      else showTooltip(event, "Overwritten somewhere in here", [["results", whole(columns.items.exact(row))]]);
+      else showTooltip(event, "Overwritten somewhere in here", [["results", whole(missed.get(row) ?? 0)]]);
     },
     click(event) {
       const row = rowUnder(event);

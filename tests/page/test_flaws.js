@@ -1,0 +1,100 @@
+// Results that are not OK, and captures that are not whole: in sight, and in no figure.
+import assert from "node:assert/strict";
+import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { RED, clickAt, namesIn, pixelsOf, press, rowNamed, rowsOf, textOf, writePage } from "./browser.js";
+import { CROWD, EXPIRED, GAME, LOST, MS, PARTIAL, capture, crowd, game } from "./captures.js";
+
+const hasRed = async (page, id, top, height) => (await pixelsOf(page, id, top, height)).flat().includes(RED);
+
+export async function a_clean_capture_shows_no_red(open) {
+  const page = await open(capture("clean", game(20), GAME));
+  assert.equal(await textOf(page, "notices"), "");
+  assert.equal(await hasRed(page, "frames-chart", 110, 10), false);
+  assert.equal(await hasRed(page, "timeline-chart", 20, 20), false);
+}
+
+export async function results_that_are_not_ok_are_shown_and_never_averaged(open) {
+  const flaws = {
+    105: { physics: { status: LOST, wall: 9 * MS } },
+    110: { frame: { status: PARTIAL, wall: 15 * MS } },
+  };
+  const page = await open(
+    capture(
+      "flawed",
+      game(20, (tag) => flaws[tag]),
+      GAME,
+    ),
+  );
+  assert.match(await textOf(page, "notices"), /1 LOST, 1 PARTIAL/);
+  const physics = await rowNamed(page, "tree", "physics");
+  assert.deepEqual([physics.Calls, physics["Not OK"], physics.Total, physics.Max], ["19", "1", "38.0 ms", "2.00 ms"]);
+  assert.doesNotMatch(await textOf(page, "frames-worst"), /110/);
+
+  // The frame is slow, but neither the lost call nor its parent can be blamed.
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
+  assert.deepEqual((await rowsOf(page, "difference")).map((row) => row.name + row.Change).sort(), [
+    "frame–",
+    "physics–",
+  ]);
+
+  await press(page, "tree", "physics");
+  assert.equal((await rowNamed(page, "detail-measures", "cycles")).Min, "4.00M");
+  await page.getByRole("cell", { name: "LOST" }).click();
+  assert.match(await textOf(page, "call"), /LOST, so it has no figures/);
+  assert.doesNotMatch(await textOf(page, "call"), /cycles/);
+  await press(page, "timeline", "All");
+  assert.ok(await hasRed(page, "frames-chart", 110, 10));
+  assert.ok(await hasRed(page, "timeline-chart", 20, 20));
+}
+
+export async function overwritten_results_are_counted_and_placed(open) {
+  const gap = { label: "", thread: 2, status: EXPIRED, start: 0, wall: 0, id: 0, items: 3 };
+  const isMissed = ({ label, tag }) => label === "audio" && tag >= 110 && tag <= 112;
+  const brackets = [...game(20)].flatMap((bracket) =>
+    !isMissed(bracket) ? [bracket] : bracket.tag === 110 ? [gap] : [],
+  );
+  const page = await open(capture("gap", brackets, GAME));
+  assert.match(await textOf(page, "notices"), /3 EXPIRED/);
+  assert.deepEqual((await namesIn(page, "tree")).sort(), ["audio", "frame", "physics", "render"]);
+  await clickAt(page, "frames-chart", 11.5 / 20, 60, 54);
+  assert.match(await textOf(page, "difference-body"), /overwritten/);
+  await clickAt(page, "frames-chart", 5.5 / 20, 60, 54);
+  assert.doesNotMatch(await textOf(page, "difference-body"), /overwritten/);
+}
+
+export async function a_capture_with_nothing_ok_still_opens(open) {
+  const page = await open(
+    capture(
+      "lost",
+      [1, 2].map((i) => ({ label: "x", status: LOST, start: i * MS, wall: 0 })),
+    ),
+  );
+  const row = await rowNamed(page, "tree", "x");
+  assert.deepEqual([row["Not OK"], row.Total, row.Median], ["2", "–", "–"]);
+  assert.doesNotMatch(await page.innerText("body"), /NaN|undefined|Infinity/);
+}
+
+export async function an_empty_capture_says_so(open) {
+  assert.match(await textOf(await open(capture("empty", [])), "notices"), /no results/);
+}
+
+export async function a_counter_that_never_moved_is_pointed_out(open) {
+  const path = capture("frozen", [{ label: "x", start: 0, wall: MS, counters: [5, 0] }], GAME);
+  assert.equal(await textOf(await open(path), "notices"), "instructions was 0 in every result.");
+}
+
+export async function a_capture_cut_short_says_so(open) {
+  const path = capture("cut", crowd(10_000), CROWD);
+  truncateSync(path, statSync(path).size >> 1);
+  const page = await open(path);
+  assert.match(await textOf(page, "notices"), /cut\.pmc.*(incomplete|cut)/);
+  assert.ok((await namesIn(page, "tree")).includes("job 3"));
+}
+
+export async function a_page_that_lost_data_refuses_to_show_the_rest(open) {
+  const path = writePage(capture("torn", game(1000), GAME));
+  writeFileSync(path, readFileSync(path, "utf8").replace(/<script [^>]*"results">.*\n/, ""));
+  const said = [];
+  await open.file(path, {}, said);
+  assert.match(said.join(), /holds 1952 of its 4000 results\. Write it again/);
+}

@@ -1,0 +1,124 @@
+// Which frame was slow, and why.
+import assert from "node:assert/strict";
+import { clickAt, namesIn, pairsOf, press, rowNamed, rowsOf, textOf } from "./browser.js";
+import { GAME, MS, capture, crowd, CROWD, game } from "./captures.js";
+
+const AXIS = 54;
+const SPIKES = {
+  120: { physics: { wall: 8 * MS, items: 200 } },
+  150: { render: { wall: 7 * MS, cpu: 3 * MS } },
+  170: { physics: { wall: 4 * MS, counters: [8 * MS, 8 * MS] } },
+};
+const spiky = () =>
+  capture(
+    "spiky",
+    game(100, (tag) => SPIKES[tag]),
+    GAME,
+  );
+
+export async function opens_on_the_worst_frame_and_names_the_cause(open) {
+  const page = await open(spiky());
+  assert.equal(await textOf(page, "frames-summary"), "100 · wall time of each · median 6.00 ms · p99 10.0 ms");
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 120");
+  const [first, ...rest] = await rowsOf(page, "difference");
+  assert.deepEqual(
+    [first.name, first.Typical, first.Here, first.Change],
+    ["physics", "2.00 ms", "8.00 ms", "+6.00 ms"],
+  );
+  assert.match(first.clues, /^items 50 → 200/);
+  assert.deepEqual(rest, []);
+
+  await press(page, "difference", "physics");
+  assert.equal((await pairsOf(page, "call"))["wall time"], "8,000,000 ns");
+}
+
+export async function a_clicked_spike_tells_waiting_from_stalling(open) {
+  const page = await open(spiky());
+  await clickAt(page, "frames-chart", 0.505, 60, AXIS);
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 150");
+  assert.match((await rowNamed(page, "difference", "render")).clues, /^\+4\.00 ms off the CPU/);
+  await clickAt(page, "frames-chart", 0.705, 60, AXIS);
+  assert.match((await rowNamed(page, "difference", "physics")).clues, /^instructions per cycle 2 → 1/);
+  await page.keyboard.press("ArrowRight");
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 171");
+  assert.deepEqual(await rowsOf(page, "difference"), []);
+}
+
+export async function a_spike_thinner_than_a_pixel_can_be_clicked(open) {
+  const page = await open(
+    capture(
+      "long",
+      game(5000, (tag) => tag === 2600 && SPIKES[120]),
+      GAME,
+    ),
+  );
+  await clickAt(page, "frames-chart", 0.1, 60, AXIS);
+  assert.notEqual(await textOf(page, "difference-title"), "What differs in frame 2600");
+  await clickAt(page, "frames-chart", 0.502, 60, AXIS);
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 2600");
+}
+
+export async function finds_the_cause_among_noise(open) {
+  const page = await open(capture("crowd", crowd(40_000), CROWD));
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 390");
+  assert.equal((await namesIn(page, "difference"))[0], "job 3");
+}
+
+export async function a_thread_that_runs_behind_is_placed_by_its_tag(open) {
+  const late = (tag) => ({ audio: { start: (tag - 99) * 16 * MS + MS, wall: tag === 105 ? 3 * MS : MS } });
+  const page = await open(capture("behind", game(10, late), GAME));
+  await clickAt(page, "frames-chart", 0.55, 60, AXIS);
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
+  assert.equal((await rowNamed(page, "difference", "audio")).Change, "+2.00 ms");
+}
+
+export async function frames_may_be_untagged_and_inside_another_bracket(open) {
+  const untagged = (tag) => ({ ...SPIKES[tag], frame: { tag: 0 } });
+  const children = [...game(30, untagged)].filter(({ label }) => label === "frame");
+  const page = await open(capture("enclosed", [{ label: "level", start: 0, wall: 500 * MS, children }], GAME));
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 20");
+  await clickAt(page, "frames-chart", 0.01, 60, AXIS);
+  assert.deepEqual(await rowsOf(page, "difference"), []);
+}
+
+export async function tags_make_frames_where_no_label_does(open) {
+  const page = await open(
+    capture(
+      "ticks",
+      game(100, (tag) => SPIKES[tag], "tick"),
+      GAME,
+    ),
+  );
+  assert.match(await textOf(page, "frames-summary"), /^100 · wall time summed over threads · median 7\.00 ms/);
+  assert.equal(await textOf(page, "difference-title"), "What differs in tag 120");
+  await page.selectOption("#frames-source", "Each “tick”");
+  assert.equal(await textOf(page, "difference-title"), "What differs in tick 120");
+  assert.deepEqual(await namesIn(page, "difference"), ["physics"]);
+}
+
+export async function slices_of_time_serve_where_there_are_no_tags_either(open) {
+  const calls = Array.from({ length: 400 }, (_, i) => ({
+    label: "job",
+    start: i * MS,
+    wall: i === 100 || i === 399 ? MS : 1000,
+  }));
+  const page = await open(capture("plain", calls));
+  assert.equal(await textOf(page, "difference-title"), "What differs in slice 50");
+  assert.equal((await rowNamed(page, "difference", "job")).Change, "+999 µs");
+}
+
+export async function merged_files_keep_their_frames_and_counters_apart(open) {
+  const other = capture(
+    "other",
+    game(30, (tag) => tag === 105 && { render: { wall: 12 * MS } }),
+    { counters: ["cycles"] },
+  );
+  const page = await open(spiky(), other);
+  assert.match(await textOf(page, "frames-summary"), /^130 /);
+  assert.deepEqual(await namesIn(page, "difference"), ["render"]);
+  await page.selectOption("#measure", "instructions");
+  const audio = await rowNamed(page, "tree", "audio");
+  assert.deepEqual([audio.Calls, audio.Total], ["130", "400M"]);
+  await press(page, "tree", "audio");
+  assert.equal((await rowNamed(page, "detail-measures", "instructions")).Min, "4.00M");
+}
