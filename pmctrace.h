@@ -1,4 +1,157 @@
-/* pmctrace.h - CPU performance counters for any bracket of code, on Windows and Linux. */
+/* pmctrace.h - the CPU's performance counters for any bracket of code, on Windows and Linux.
+   MIT licence or public domain, as you prefer: see the end of this file.
+
+   Windows 10 (1903 on) and 11 need an elevated program and nothing installed: the counters come through ETW, an idea
+   from Casey Muratori's pmctrace challenge. Linux needs perf events and no root. C99 or C++11, and no link flags.
+   The ETW back end has run over a model of Windows, NOT YET ON REAL WINDOWS. It checks itself at start-up.
+
+   USAGE
+
+   In one source file, define PMCTRACE_IMPLEMENTATION before the include. Then:
+
+       pmctrace_config config = PMCTRACE_CONFIG_INIT;
+       config.counters = "cycles,instructions | none";
+       pmctrace_error error;
+       pmctrace *tracer = pmctrace_start(&config, &error);    // NULL on failure, which every call accepts
+       if (error.message[0]) puts(error.message);             // the cause and the remedy, also after a fallback
+
+       pmctrace_bracket bracket = pmctrace_begin(tracer, "physics");
+       step_physics();
+       pmctrace_ticket ticket = pmctrace_end(tracer, bracket);
+
+       pmctrace_result result;
+       if (pmctrace_wait(tracer, ticket, PMCTRACE_FOREVER, &result) == PMCTRACE_OK)
+           use(result.counters[0], result.wall_ns);
+       pmctrace_free(tracer);
+
+   A game does not wait. It keeps a ticket and polls it a few frames later, or drops its tickets and drains once a
+   frame. In C++, PMCTRACE_SCOPE(tracer, "physics") brackets the rest of a scope. Each call's contract is at its
+   declaration, and NULL is legal for the tracer, config, error, out and label.
+
+   RESULTS
+
+   OK means right. Counts are raw: nothing is scaled, and no estimate is subtracted. A result that cannot be vouched
+   for has another status and no counts. Every ticket becomes final, and after that it can change only to EXPIRED.
+
+       PENDING   Windows has not delivered it yet, which takes about three times delivery_ms. On Linux a result is
+                 final when end returns.
+       LOST      ETW dropped events or disturbed the counters while it was open or pending. Later ones are OK again.
+       PARTIAL   The counters were off the hardware for part of it, or cycles or instructions stood still. Close other
+                 profilers, or ask for fewer counters. Like LOST, it keeps its label, start_ns and wall_ns.
+       EXPIRED   Its thread has since ended ring_size more. Drain more often, or raise ring_size.
+       MISUSE    It was ended twice or on another thread, or the handle is made up. No other bracket suffers.
+       LIMIT     Its thread had 64 brackets open, max_threads were alive, or descriptors or memory had run out.
+       OFF       The tracer is NULL or stopped, the handle is zero, or this is a forked child (which may start its own).
+
+   The last three travel in the ticket: pmctrace_get_totals counts them, and drain does not see them.
+
+   COUNTERS
+
+   config.counters is "a,b,c | d,e": commas between counters, up to 8, and bars between whole sets, up to 16. The first
+   set that works wins; pmctrace_counter_name and pmctrace_counter_index tell which. Letter case, blanks around names
+   and a trailing comma do not matter. The default, also for an empty string, is
+
+       cycles,instructions,branches,branch-misses | instructions,branches,branch-misses | cycles,instructions
+
+       portable        cycles, instructions, branches, branch-misses, cache-misses, L1-dcache-load-misses,
+                       L1-icache-load-misses, dTLB-load-misses, iTLB-load-misses
+       Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with a portable twin
+       Linux software  page-faults, minor-faults, major-faults, task-clock: these work in virtual machines
+       raw             r01c2, as in perf: the unit mask, then the event. Nobody checks that the CPU has it, and on a
+                       hybrid CPU it may mean two things.
+       none            no counters and no rights: wall time, and on Linux CPU time and switches where allowed
+
+   Where Windows lists no source for a portable name, and the event's code is certain for the CPU, a custom source is
+   added until stop. pmctrace_list_counters tells what this machine has.
+
+   Meanings differ. cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page
+   walks on most x86 CPUs and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch
+   misses include speculation. A listed event may stay at zero; the summary points that out.
+
+   Windows counts user and kernel mode together, with the interrupts served on the thread. Linux counts user mode unless
+   a name ends in :k or :uk, which needs kernel.perf_event_paranoid at 1 or less; all else needs 2 or less.
+
+   THREADS
+
+   Any thread may bracket, with no registration, and any may read. A bracket counts its own thread alone, across
+   preemption and migration. To count work handed to others, bracket it there and sum by label or tag. Brackets nest
+   and overlap freely; the parent is the newest one open at begin, and its counts include its children's.
+
+   A thread's first bracket takes a lock and allocates its ring, and if all slots are taken it waits up to 50 ms for one
+   (1 s for a dead thread's pending results). After that, begin and end never block, lock or allocate, and they keep
+   errno and GetLastError. They are not for signal handlers. Results outlive their thread: its slot passes to another
+   only once drained, or when max_threads are in use.
+
+   A fiber or coroutine that resumes on another thread makes its open brackets MISUSE. End before a yield, begin after
+   it, and sum by tag. A label in a DLL that may be unloaded goes through pmctrace_intern. If the library itself is in a
+   DLL, call pmctrace_free before unloading it, and not from DllMain.
+
+   COST
+
+   On Windows, EVERY SYSTEM CALL AND CONTEXT SWITCH ON THE MACHINE IS LOGGED while a tracer with counters runs. That
+   slows all programs that make many, and a thread of the library reads it all. begin and end are one system call each,
+   and a bracket includes the way out of the first and into the second. That floor makes it unfit for a few
+   instructions: bracket a loop of them. The doctor example measures the floor. Inner brackets' system calls are left
+   out of an outer one's counts, though not its times. A tracer takes 9 to 25 MB, and ETW 4 MB and 1 MB a CPU, or up to
+   four times that under load.
+
+   On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
+   kernel.perf_user_access=1). Otherwise, or with a software event in the set, begin and end are one read() each, or one
+   for each kind of core on a hybrid CPU. A thread holds a descriptor for each counter, and one or two more.
+
+   A thread takes under 1 MB at the defaults, and never more than at its first bracket.
+
+   WINDOWS
+
+   One tracer with counters or samples can run on a machine; a second gets BUSY. Its ETW session ends at stop, exit or
+   ExitProcess. After a crash it runs on until the next start reclaims it, or "logman stop pmctrace -ets". If somebody
+   stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
+
+   Results are held back until every CPU's buffer must have arrived, which assumes that none is more than one flush
+   late. Events that are later still are counted in the totals, spoil the brackets not yet final, and lengthen the
+   hold-back for good. Where flushing does not work, results take 3 to 4 s. Up to 262144 records wait meanwhile: four a
+   bracket and two a context switch. Past that, brackets are LOST.
+
+   SUMMARY AND CAPTURE
+
+   SAMPLES
+
+   config.sample_hz also records where each thread that has bracketed is running: by ETW's profile timer on Windows, and
+   on Linux by the cycle counter's overflow, or by timer where there is none to spare. A capture takes the samples by
+   itself, and "pmcview FILE --hot LABEL" shows them. Linux samples user mode only. Windows counts the sampling
+   interrupts in the brackets, and its interval is machine-wide: it is put back at stop, but not after a crash. If
+   sampling is refused, start says why and counts without it.
+
+   Skid: an interrupt lands some instructions after its cause, so a sample often points just past the slow instruction,
+   at the one that waits for it. Trust functions and loops more than single addresses.
+
+   WPA AND PERFVIEW
+
+   pmctrace_publish writes drained results as "Bracket" events of the TraceLogging provider *pmctrace, with the fields
+   label, status, thread, start_ns, duration_ns, cpu_ns, age_ns, tag, items and one for each counter. An event is
+   stamped when it is published, and the bracket began age_ns before that. examples/pmctrace.wprp records them.
+
+   SWITCHES
+
+       PMCTRACE_IMPLEMENTATION   in one source file. On Windows that file gets <windows.h>, as you have configured it.
+       PMCTRACE_STATIC           every call is static, for one source file
+       PMCTRACE_API              goes before each declaration: __declspec(dllexport), say
+       PMCTRACE_MALLOC(size), PMCTRACE_FREE(pointer)   your allocator: thread-safe, and aligned as malloc is
+       PMCTRACE_NO_STDIO         no <stdio.h>: summaries and captures use callbacks alone
+       PMCTRACE_DISABLE          every call is an inline nothing, with no OS header and no label in the binary. Labels
+                                 are not evaluated. Automatic on systems other than Windows and Linux.
+
+   SECTIONS
+
+   Search for a tag. Each section uses only those above it.
+
+       declarations   @api @disabled
+       shared         @base @errors @clock @names @rings @state @modules
+       Windows        @attribution @watermark @etw-events @etw-sources @etw-session @etw-consumer @etw-pacer @etw
+       Linux          @perf-events @perf-readings @perf-threads @perf
+       public calls   @roster @brackets @results @texts @lifetime
+       consumers      @files @summary @capture-format @capture-writer @capture-reader @publish
+*/
 
 /* ==== @api ==== */
 #ifndef PMCTRACE_H
@@ -899,7 +1052,7 @@ static uint32_t pmctrace__must_move(const pmctrace__set *set, int last) {
 typedef struct pmctrace__guess { /* the real name that is the fewest edits from a misspelt one */
     const char *typed;
     char nearest[PMCTRACE_MAX_NAME];
-    uint64_t edits;
+    uint64_t distance; /* by edits, and then by how soon the two differ */
 } pmctrace__guess;
 
 static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
@@ -916,7 +1069,11 @@ static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
                 row[i] = pmctrace__min(replaced, pmctrace__min(row[i], row[i - 1]) + 1);
             }
         }
-        if (row[size] < guess->edits) guess->edits = row[size], pmctrace__copy_name(guess->nearest, word);
+        size_t alike = 0;
+        while (word[alike] && pmctrace__lower(word[alike]) == pmctrace__lower(guess->typed[alike])) alike++;
+        if (row[size] * 64 + 63 - alike >= guess->distance) continue;
+        guess->distance = row[size] * 64 + 63 - alike;
+        pmctrace__copy_name(guess->nearest, word);
     }
 }
 
@@ -927,7 +1084,7 @@ static int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].name);
     pmctrace__guess_from(&guess, listed);
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].sources);
-    pmctrace__guess_from(&guess, pmctrace__other_sources);
+    pmctrace__guess_from(&guess, "none");
     return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
                           "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's.", name,
                           guess.nearest);
@@ -2170,11 +2327,11 @@ typedef struct pmctrace__session {
     pmctrace__delivery delivery;
     uint64_t roster_seen, losses_seen;
 
-    HANDLE consumer; /* the pacer thread's, with the next line */
-    TRACEHANDLE reader;
+    HANDLE consumer;         /* the pacer thread's, with the next line */
+    pmctrace__atomic reader; /* 0 once closed */
     pmctrace__atomic verdict_lock;
-    pmctrace__atomic echoed, heartbeats, findings, watermark; /* from the consumer */
-    pmctrace__atomic final_losses;                            /* from STOP, plus one; else 0 */
+    pmctrace__atomic echoed, heartbeats, findings, watermark, consumer_error; /* from the consumer */
+    pmctrace__atomic final_losses;                                            /* from STOP, plus one; else 0 */
     pmctrace__atomic is_halted;
 } pmctrace__session;
 
@@ -2526,8 +2683,11 @@ static void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
 }
 
 static DWORD WINAPI pmctrace__consume(void *argument) {
-    TRACEHANDLE reader = ((pmctrace__session *)argument)->reader;
-    return ProcessTrace(&reader, 1, NULL, NULL);
+    pmctrace__session *session = (pmctrace__session *)argument;
+    TRACEHANDLE reader = pmctrace__load(&session->reader);
+    ULONG code = reader ? ProcessTrace(&reader, 1, NULL, NULL) : 0;
+    if (code) pmctrace__store(&session->consumer_error, code);
+    return code;
 }
 
 /* Above the game's threads, which may fill every CPU: falling behind loses events. */
@@ -2538,6 +2698,13 @@ static HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, pmctrace__session 
     return thread;
 }
 
+/* ProcessTrace returns soon after this, whether or not it has delivered everything. */
+static void pmctrace__close_reader(pmctrace__session *session) {
+    TRACEHANDLE reader = pmctrace__load(&session->reader);
+    pmctrace__store(&session->reader, 0);
+    if (reader) CloseTrace(reader);
+}
+
 static int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *error) {
     WCHAR name[] = PMCTRACE__SESSION_NAME;
     EVENT_TRACE_LOGFILEW log;
@@ -2546,15 +2713,16 @@ static int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *
     log.ProcessTraceMode = 0x10001100; /* event records, raw timestamps, real time */
     log.EventRecordCallback = pmctrace__on_event;
     log.Context = session;
-    session->reader = OpenTraceW(&log);
-    if (session->reader == UINT64_MAX || session->reader == UINT32_MAX) /* the second is 32-bit Windows' */
+    TRACEHANDLE reader = OpenTraceW(&log);
+    if (reader == UINT64_MAX || reader == UINT32_MAX) /* the second is 32-bit Windows' */
         return pmctrace__fail_call("OpenTrace", GetLastError(), error);
+    pmctrace__store(&session->reader, reader);
     pmctrace__lanes_forget(&session->decoder.attribution);
     pmctrace__note_loss(session);
     session->losses_seen = 0;
     session->decoder.checking_from = session->decoder.attribution.lost_until; /* earlier events had no counters yet */
     session->consumer = pmctrace__spawn(pmctrace__consume, session, error);
-    if (!session->consumer) CloseTrace(session->reader);
+    if (!session->consumer) pmctrace__close_reader(session);
     return session->consumer != NULL;
 }
 
@@ -2564,12 +2732,13 @@ static int pmctrace__consumer_finish(pmctrace__session *session) {
     DWORD result = ERROR_TIMEOUT;
     if (!session->consumer) return 1;
     if (WaitForSingleObject(session->consumer, 10000) == WAIT_OBJECT_0) GetExitCodeThread(session->consumer, &result);
-    if (session->reader) CloseTrace(session->reader);
-    if (WaitForSingleObject(session->consumer, 5000) != WAIT_OBJECT_0) return session->reader = 0, 0;
+    int is_cut_off = !pmctrace__load(&session->reader) || (result && result != ERROR_WMI_INSTANCE_NOT_FOUND);
+    pmctrace__close_reader(session);
+    if (WaitForSingleObject(session->consumer, 5000) != WAIT_OBJECT_0) return 0;
     CloseHandle(session->consumer);
     session->consumer = NULL;
     uint64_t losses = pmctrace__load(&session->final_losses);
-    if (!losses || (result && result != ERROR_WMI_INSTANCE_NOT_FOUND) || !session->reader) pmctrace__note_loss(session);
+    if (!losses || is_cut_off) pmctrace__note_loss(session);
     pmctrace__publish_until(session, pmctrace__ticks(&session->tracer->clock) + 1,
                             losses ? losses - 1 : session->losses_seen);
     return 1;
@@ -2607,8 +2776,7 @@ static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, 
     pmctrace__unlock(&pmctrace__session_lock);
     pmctrace__give_up(session);
     if (session->consumer && WaitForSingleObject(session->consumer, 0) != WAIT_OBJECT_0) {
-        if (session->reader) CloseTrace(session->reader);
-        session->reader = 0;
+        pmctrace__close_reader(session);
         return;
     }
     pmctrace__consumer_finish(session);
@@ -2658,8 +2826,7 @@ static DWORD WINAPI pmctrace__run_pacer(void *argument) {
             pmctrace__beat(session, &pace);
         }
     }
-    if (!pmctrace__consumer_finish(session)) ((pmctrace__etw *)tracer)->is_stuck = 1;
-    pmctrace__give_up(session);
+    if (pmctrace__consumer_finish(session)) pmctrace__give_up(session); /* after the exit hook, nobody else will */
     return 0;
 }
 
@@ -2680,8 +2847,14 @@ static void pmctrace__session_end(pmctrace__session *session) {
     pmctrace__lock(&pmctrace__session_lock);
     pmctrace__session_halt(session);
     pmctrace__unlock(&pmctrace__session_lock);
-    if (session->pacer) WaitForSingleObject(session->pacer, INFINITE), CloseHandle(session->pacer);
-    else if (session->reader && !pmctrace__consumer_finish(session)) ((pmctrace__etw *)session->tracer)->is_stuck = 1;
+    if (session->pacer) {
+        WaitForSingleObject(session->pacer, INFINITE);
+        CloseHandle(session->pacer);
+    }
+    pmctrace__etw *etw = (pmctrace__etw *)session->tracer;
+    if (!etw->is_stuck && !pmctrace__consumer_finish(session)) etw->is_stuck = 1;
+    pmctrace__give_up(session);
+
     if (session->wake) CloseHandle(session->wake);
     if (session->claim) CloseHandle(session->claim);
     session->pacer = session->wake = session->claim = NULL;
@@ -2699,6 +2872,8 @@ static int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *
     const pmctrace__selection *selection = &session->selection;
     const pmctrace__set *set = &session->tracer->set;
     uint32_t calls = PMCTRACE__SAW_ENTER | PMCTRACE__SAW_EXIT;
+    ULONG code = (ULONG)pmctrace__load(&session->consumer_error);
+    if (code) return pmctrace__fail_call("ProcessTrace", code, error);
     if (!pmctrace__load(&session->heartbeats))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "ETW accepted the session but delivered no events. Close security or anti-cheat software "
@@ -2731,6 +2906,7 @@ static int pmctrace__self_check(const pmctrace__session *session, pmctrace_error
     for (uint64_t waited_ms = 0, patience_ms = 3000; waited_ms < patience_ms;) {
         uint64_t before = pmctrace__now_ns(clock), heartbeats = pmctrace__load(&session->heartbeats);
         if (heartbeats >= 2 && pmctrace__diagnose(session, NULL)) return 1;
+        if (pmctrace__load(&session->consumer_error)) break;
         if (heartbeats >= 8) patience_ms = pmctrace__min(patience_ms, waited_ms + 300);
         Sleep(2);
         waited_ms += pmctrace__min((pmctrace__now_ns(clock) - before) / 1000000 + 1, 100);
@@ -6066,3 +6242,41 @@ size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t
 #endif /* Linux */
 
 #endif /* PMCTRACE_IMPLEMENTATION */
+
+/*
+pmctrace is yours under either of these two licences. Take the one that you prefer.
+
+A. MIT License
+
+Copyright (c) 2026 The pmctrace authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and associated
+documentation files (the "Software"), to deal in the Software without restriction, including without limitation the
+rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell copies of the Software, and to permit
+persons to whom the Software is furnished to do so, subject to the following conditions:
+
+The above copyright notice and this permission notice shall be included in all copies or substantial portions of the
+Software.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT LIMITED TO THE
+WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO EVENT SHALL THE AUTHORS OR
+COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER IN AN ACTION OF CONTRACT, TORT OR
+OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE SOFTWARE.
+
+B. Public domain (the Unlicense)
+
+This is free and unencumbered software released into the public domain.
+
+Anyone is free to copy, modify, publish, use, compile, sell, or distribute this software, either in source code form or
+as a compiled binary, for any purpose, commercial or non-commercial, and by any means.
+
+In jurisdictions that recognize copyright laws, the author or authors of this software dedicate any and all copyright
+interest in the software to the public domain. We make this dedication for the benefit of the public at large and to the
+detriment of our heirs and successors. We intend this dedication to be an overt act of relinquishment in perpetuity of
+all present and future rights to this software under copyright law.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT LIMITED TO THE
+WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO EVENT SHALL THE AUTHORS BE
+LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT
+OF OR IN CONNECTION WITH THE SOFTWARE OR THE USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/
