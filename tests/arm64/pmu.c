@@ -7,6 +7,7 @@ enum { LOOP = 2000000, GENERAL_COUNTERS = 6 };
 /* Beside the `ret` that both have, the second runs 2 + 2 * 999999 instructions. */
 void nothing(void), two_million(void);
 __asm__(".text\n"
+        ".globl nothing, two_million\n"
         "two_million: mov x0, #0x423F\n"
         "             movk x0, #0xF, lsl #16\n"
         "1:           subs x0, x0, #1\n"
@@ -74,10 +75,11 @@ static void a_missing_event_is_named_and_what_is_on_offer(void) {
     CHECK_CONTAINS(error.message, "branch-misses");
     CHECK_CONTAINS(error.message, "cycles");
     CHECK(!strstr(error.message, "virtual"));
-    CHECK_EQ(pmctrace_list_counters(listed, COUNT(listed), &error), 4);
+    CHECK_RANGE(pmctrace_list_counters(listed, COUNT(listed), &error), 4, COUNT(listed));
     CHECK_STATUS(error.status, OK);
     CHECK_TEXT(listed[0].name, "cycles");
     CHECK_TEXT(listed[1].name, "instructions");
+    CHECK_TEXT(listed[2].name, "page-faults");
 }
 
 static void raw_and_software_events_join_the_group(void) {

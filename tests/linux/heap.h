@@ -1,0 +1,12 @@
+/* The allocator that library.c hands to the library: it counts, and refuses on request. */
+#ifndef HEAP_H
+#define HEAP_H
+
+#include <stddef.h>
+
+size_t heap_bytes(void); /* in use now */
+size_t heap_calls(void); /* to allocate or release, ever */
+/* Grants this many more requests and refuses the rest; negative grants all. */
+void heap_refuse_after(long requests);
+
+#endif

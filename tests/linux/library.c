@@ -1,0 +1,40 @@
+/* The library in an object of its own, as a program would have it, over the allocator of heap.h. */
+#include "heap.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum { PREFIX = 16 }; /* holds the size, and keeps malloc's alignment */
+
+static size_t live_bytes, call_count;
+static long grants_left = -1;
+
+size_t heap_bytes(void) { return __atomic_load_n(&live_bytes, __ATOMIC_RELAXED); }
+size_t heap_calls(void) { return __atomic_load_n(&call_count, __ATOMIC_RELAXED); }
+void heap_refuse_after(long requests) { grants_left = requests; }
+
+static void *heap_allocate(size_t size) {
+    char *block;
+    __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
+    if (grants_left == 0) return NULL;
+    if (grants_left > 0) grants_left--;
+    block = malloc(PREFIX + size);
+    if (!block) return NULL;
+    memcpy(block, &size, sizeof size);
+    memset(block + PREFIX, 0xA5, size < 4096 ? size : 4096); /* an allocator owes nobody zeros */
+    __atomic_fetch_add(&live_bytes, size, __ATOMIC_RELAXED);
+    return block + PREFIX;
+}
+
+static void heap_release(void *pointer) {
+    size_t size;
+    if (!pointer) return;
+    memcpy(&size, (char *)pointer - PREFIX, sizeof size);
+    __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_sub(&live_bytes, size, __ATOMIC_RELAXED);
+    free((char *)pointer - PREFIX);
+}
+
+#define PMCTRACE_MALLOC(size) heap_allocate(size)
+#define PMCTRACE_FREE(pointer) heap_release(pointer)
+#define PMCTRACE_IMPLEMENTATION
+#include "pmctrace.h"

@@ -1,0 +1,340 @@
+#include "support.h"
+#include "mock_pmu.h"
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+long __real_syscall(long number, ...);
+void *__real_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
+int __real_munmap(void *address, size_t size);
+
+enum { SOFTWARE = -1, WIDTH = 48, MAX_EVENTS = 64 };
+
+typedef struct event {
+    int descriptor; /* 0 in a free entry */
+    int kind;       /* of core, or SOFTWARE */
+    struct perf_event_attr attr;
+    struct event *leader;
+    uint64_t count, order;
+    int64_t hardware; /* counts up to 0, where the kernel reloads it */
+    uint32_t index;   /* its counter plus 1, while it has one */
+    struct perf_event_mmap_page *page;
+    int enabled, in_error, running; /* these and the times are a leader's */
+    uint64_t time_enabled, time_running;
+} event;
+
+mock_machine mock;
+mock_tally mock_seen;
+
+static event events[MAX_EVENTS];
+static struct {
+    int core, taken[2], multiplexed, settled, reprogram_in;
+    uint64_t opened, seed;
+} state;
+
+#define EACH_EVENT(name)                                                                                               \
+    for (event *name = events; name < events + MAX_EVENTS; name++)                                                     \
+        if (name->descriptor)
+
+/* ---- The scheduler ---- */
+
+static int counters_of(int kind) { return mock.counters[kind] ? mock.counters[kind] : 8; }
+
+static int hardware_members(const event *leader, int *kind) {
+    int count = 0;
+    *kind = SOFTWARE;
+    EACH_EVENT(member) {
+        if (member->leader != leader || member->kind == SOFTWARE) continue;
+        *kind = member->kind;
+        count++;
+    }
+    return count;
+}
+
+static void publish(event *self) {
+    struct perf_event_mmap_page *page = self->page;
+    if (!page) return;
+    page->lock += 2;
+    page->cap_user_rdpmc = mock.rdpmc != MOCK_RDPMC_FORBIDDEN && self->kind != SOFTWARE;
+    page->pmc_width = WIDTH;
+    page->index = page->cap_user_rdpmc ? self->index : 0;
+    page->offset = (int64_t)self->count - (page->index ? self->hardware : 0);
+    page->time_enabled = self->leader->time_enabled;
+    page->time_running = self->leader->time_running;
+}
+
+/* A group goes on whole or not at all. A pinned one that does not fit stays in error until it is enabled again, but on
+   the other kind of core it just rests. */
+static void schedule(void) {
+    int room = counters_of(state.core) - state.taken[state.core];
+    uint32_t next = (uint32_t)(check_random(&state.seed) % 8);
+    EACH_EVENT(leader) {
+        int kind, needs;
+        if (leader->leader != leader) continue;
+        needs = hardware_members(leader, &kind);
+        leader->running =
+            leader->enabled && !leader->in_error && (!needs || (kind == state.core && !state.multiplexed));
+        if (leader->running && needs > room) {
+            leader->running = 0;
+            leader->in_error = leader->attr.pinned;
+        }
+        if (leader->running) room -= needs;
+    }
+    EACH_EVENT(member) {
+        member->index = member->leader->running && member->kind != SOFTWARE ? next++ % 8 + 1 : 0;
+        member->hardware = -1 - (int64_t)(check_random(&state.seed) >> (65 - WIDTH + state.seed % 8));
+        publish(member);
+    }
+}
+
+static void pass_time(uint64_t ns) {
+    EACH_EVENT(leader) {
+        if (leader->enabled && !leader->in_error) leader->time_enabled += ns;
+        if (leader->running) leader->time_running += ns;
+    }
+}
+
+uint64_t mock_rate(uint32_t type, uint64_t config) { return 1 + type * 100003u + (uint32_t)config; }
+
+static uint64_t rate_of(const event *self) {
+    uint32_t type = self->attr.type == MOCK_LITTLE_TYPE ? PERF_TYPE_RAW : self->attr.type;
+    return mock.frozen && self->kind != SOFTWARE ? 0 : mock_rate(type, self->attr.config);
+}
+
+void mock_work(uint64_t units) {
+    int overflowed = 0;
+    pass_time(1000 * units);
+    EACH_EVENT(member) {
+        if (!member->leader->running) continue;
+        member->count += units * rate_of(member);
+        member->hardware += (int64_t)(units * rate_of(member));
+        overflowed |= member->index && member->hardware >= 0;
+    }
+    if (overflowed) schedule();
+}
+
+/* Whatever moves events about comes with a switch, which the library's real event for those must see. */
+static void switch_context(void) {
+    usleep(200);
+    schedule();
+}
+
+void mock_migrate(int kind) {
+    state.core = kind;
+    switch_context();
+}
+
+void mock_take_counters(int kind, int count) {
+    state.taken[kind] = count;
+    schedule(); /* by an interrupt from the other user's CPU, with no switch */
+}
+
+void mock_multiplex(int off) {
+    state.multiplexed = off;
+    schedule();
+}
+
+/* ---- rdpmc ---- */
+
+void mock_reprogram_at_rdpmc(int nth) { state.reprogram_in = nth; }
+
+#ifdef __x86_64__
+static void emulate_rdpmc(int signal_number, siginfo_t *info, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    uint64_t value = 0xBAD;
+    if (info->si_code != SI_KERNEL || memcmp((void *)registers[REG_RIP], "\x0F\x33", 2)) {
+        signal(signal_number, SIG_DFL); /* a real crash */
+        return;
+    }
+    mock_seen.rdpmcs++;
+    if (!state.settled) mock_work(100);
+    if (state.reprogram_in && --state.reprogram_in == 0) schedule();
+    EACH_EVENT(member) {
+        if (member->index == (uint32_t)registers[REG_RCX] + 1) value = (uint64_t)member->hardware;
+    }
+    registers[REG_RAX] = (greg_t)(value & UINT32_MAX);
+    registers[REG_RDX] = (greg_t)(value << (64 - WIDTH) >> (96 - WIDTH));
+    registers[REG_RIP] += 2;
+}
+
+int mock_can_emulate_rdpmc(void) {
+    struct sigaction action = {.sa_sigaction = emulate_rdpmc, .sa_flags = SA_SIGINFO};
+    int before = mock_seen.rdpmcs;
+    sigaction(SIGSEGV, &action, NULL);
+    __asm__ volatile("rdpmc" : : "c"(0) : "rax", "rdx", "memory");
+    return mock_seen.rdpmcs > before;
+}
+#else
+int mock_can_emulate_rdpmc(void) { return 0; }
+#endif
+
+/* ---- System calls ---- */
+
+static long fail(int code) {
+    errno = code;
+    return -1;
+}
+
+static event *find(int descriptor) {
+    EACH_EVENT(candidate) {
+        if (candidate->descriptor == descriptor) return candidate;
+    }
+    return NULL;
+}
+
+/* Returns 0 or an errno. A generic event that names no PMU belongs to the big cores. */
+static int find_kind(const struct perf_event_attr *attr, int *kind) {
+    int generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+    uint64_t type = generic ? attr->config >> 32 : attr->type;
+    *kind = attr->type == PERF_TYPE_SOFTWARE ? SOFTWARE : type == MOCK_LITTLE_TYPE ? MOCK_LITTLE : MOCK_BIG;
+    if (*kind == SOFTWARE) return 0;
+    if (type && type != PERF_TYPE_RAW && !(mock.hybrid && type == MOCK_LITTLE_TYPE)) return ENOENT;
+    if (generic && type && mock.refuses_type_in_config) return ENOENT;
+    if (attr->type == PERF_TYPE_HW_CACHE && mock.lacks_cache_events[*kind]) return ENOENT;
+    if (attr->sample_period) return EOPNOTSUPP; /* it has no overflow interrupt */
+    return mock.open_errno;
+}
+
+static long open_mock(const struct perf_event_attr *attr, int leader_descriptor) {
+    event *leader = find(leader_descriptor), *self = events;
+    int kind, group_kind = SOFTWARE, members = leader ? hardware_members(leader, &group_kind) : 0;
+    int refusal = find_kind(attr, &kind);
+    if (refusal) return fail(refusal);
+    if (leader_descriptor != -1 && (!leader || attr->pinned)) return fail(EINVAL);
+    if (kind != SOFTWARE && members && (kind != group_kind || members == counters_of(kind))) return fail(EINVAL);
+    while (self < events + MAX_EVENTS && self->descriptor) self++;
+    if (self == events + MAX_EVENTS) return fail(EMFILE);
+    *self = (event){.descriptor = eventfd(0, EFD_CLOEXEC), .kind = kind, .attr = *attr, .order = state.opened++};
+    self->leader = leader ? leader : self;
+    self->enabled = !attr->disabled;
+    mock_seen.open_events++;
+    schedule();
+    return self->descriptor;
+}
+
+static long read_mock(event *self, uint64_t *out, size_t size) {
+    uint64_t words[3 + MAX_EVENTS], format = self->attr.read_format;
+    size_t count = 1;
+    int grouped = (format & PERF_FORMAT_GROUP) != 0;
+    mock_seen.reads++;
+    /* An emulated rdpmc costs a signal, so read() must cost more still to be the slow way. */
+    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !state.settled)
+        for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + MS / 2; clock_ns(CLOCK_MONOTONIC) < until;) continue;
+    if (!state.settled) mock_work(100);
+    pass_time(700); /* so two groups are never read at the same instant */
+    if (self->leader->in_error) return 0;
+
+    words[0] = grouped ? 0 : self->count;
+    if (format & PERF_FORMAT_TOTAL_TIME_ENABLED) words[count++] = self->leader->time_enabled;
+    if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) words[count++] = self->leader->time_running;
+    for (uint64_t order = self->leader->order; grouped && order < state.opened; order++) EACH_EVENT(member) {
+            if (member->leader != self->leader || member->order != order) continue;
+            words[count++] = member->count;
+            words[0]++;
+        }
+    if (size < count * sizeof *words) return fail(ENOSPC);
+    memcpy(out, words, count * sizeof *words);
+    return (long)(count * sizeof *words);
+}
+
+static long control_mock(event *self, unsigned long request) {
+    if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE) return fail(ENOTTY);
+    self->leader->enabled = request == PERF_EVENT_IOC_ENABLE;
+    self->leader->in_error = 0;
+    schedule();
+    return 0;
+}
+
+static void write_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void add_device(const char *name, const char *type, const char *cpus) {
+    char path[128];
+    int length = snprintf(path, sizeof path, "devices-%d/%s", mock.hybrid, name);
+    mkdir(path, 0755);
+    snprintf(path + length, sizeof path - (size_t)length, "/type");
+    write_file(path, type);
+    snprintf(path + length, sizeof path - (size_t)length, "/cpus");
+    if (cpus) write_file(path, cpus);
+}
+
+/* The files that describe the machine are in the working directory. */
+static const char *redirect(const char *path) {
+    static const char devices[] = "/sys/bus/event_source/devices";
+    static char mocked[512];
+    if (!strcmp(path, "/proc/sys/kernel/perf_event_paranoid")) return "paranoid";
+    if (strncmp(path, devices, strlen(devices))) return path;
+    snprintf(mocked, sizeof mocked, "devices-%d%s", mock.hybrid, path + strlen(devices));
+    return mocked;
+}
+
+void mock_reset(mock_machine machine) {
+    char level[16];
+    mock = machine;
+    memset(&state, 0, sizeof state);
+    if (!mock.paranoid) mock.paranoid = 2;
+    snprintf(level, sizeof level, "%d\n", mock.paranoid);
+    write_file("paranoid", level);
+    mkdir(redirect("/sys/bus/event_source/devices"), 0755);
+    add_device("software", "1\n", NULL);
+    add_device("uncore_imc_0", "15\n", NULL);
+    add_device(mock.hybrid ? "cpu_core" : "cpu", "4\n", mock.hybrid ? "0-15\n" : NULL);
+    if (mock.hybrid) add_device("cpu_atom", "10\n", "16-23\n");
+}
+
+void mock_settle(void) {
+    state.settled = 1;
+    mock_seen.reads = mock_seen.rdpmcs = 0;
+}
+
+/* Like libc's, it takes six arguments whether or not they were passed. */
+__attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
+    long arguments[6];
+    event *self;
+    va_list list;
+    va_start(list, number);
+    for (size_t i = 0; i < COUNT(arguments); i++) arguments[i] = va_arg(list, long);
+    va_end(list);
+    self = find((int)arguments[0]);
+
+    if (number == SYS_perf_event_open) {
+        const struct perf_event_attr *attr = (void *)arguments[0];
+        if (mock.paranoid > 2 || (mock.paranoid == 2 && !attr->exclude_kernel)) return fail(EACCES);
+        if (attr->type != PERF_TYPE_SOFTWARE || !(attr->config == PERF_COUNT_SW_DUMMY || attr->sample_period))
+            return open_mock(attr, (int)arguments[3]);
+    }
+    if (number == SYS_read && self) return read_mock(self, (void *)arguments[1], (size_t)arguments[2]);
+    if (number == SYS_ioctl && self) return control_mock(self, (unsigned)arguments[1]);
+    if (number == SYS_close && self) {
+        self->descriptor = 0;
+        mock_seen.open_events--;
+    }
+    if (number == SYS_openat) arguments[1] = (long)redirect((const char *)arguments[1]);
+    return __real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+}
+
+static void *pages[MAX_EVENTS]; /* a mapping may outlive its descriptor */
+
+void *__wrap_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset) {
+    event *self = find(descriptor);
+    if (!self) return __real_mmap(address, size, protection, flags, descriptor, offset);
+    if (mock.refuses_mmap) return (void *)fail(EPERM);
+    self->page = __real_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pages[self - events] = self->page;
+    mock_seen.mapped_pages++;
+    publish(self);
+    return self->page;
+}
+
+int __wrap_munmap(void *address, size_t size) {
+    for (size_t i = 0; i < MAX_EVENTS; i++) {
+        if (!address || pages[i] != address) continue;
+        pages[i] = events[i].page = NULL;
+        mock_seen.mapped_pages--;
+    }
+    return __real_munmap(address, size);
+}

@@ -1,0 +1,55 @@
+/* A PMU for machines that lack one, or lack this kind. Linked with --wrap=syscall,--wrap=mmap,--wrap=munmap, it stands
+   in for the kernel's counting events and emulates rdpmc; the events for switches and timer samples stay real.
+   It serves one thread. */
+#ifndef MOCK_PMU_H
+#define MOCK_PMU_H
+
+#include <stdint.h>
+
+enum { MOCK_BIG, MOCK_LITTLE };
+enum { MOCK_LITTLE_TYPE = 10 }; /* the PMU types; the big cores' is PERF_TYPE_RAW, as on Intel */
+
+typedef enum mock_rdpmc {
+    MOCK_RDPMC_FORBIDDEN,
+    MOCK_RDPMC_ALLOWED,
+    MOCK_RDPMC_TRAPPED /* allowed, but a hypervisor makes it dearer than read() */
+} mock_rdpmc;
+
+typedef struct mock_machine {
+    int hybrid;
+    int counters[2]; /* on each kind of core; 0 means 8 */
+    int paranoid;    /* 0 means 2 */
+    int open_errno;  /* what opening any hardware event fails with */
+    int refuses_mmap;
+    int refuses_type_in_config; /* as older kernels do on Arm */
+    int frozen;                 /* events open and run, and stay at zero */
+    int lacks_cache_events[2];
+    mock_rdpmc rdpmc;
+} mock_machine;
+
+typedef struct mock_tally {
+    int reads, rdpmcs, open_events, mapped_pages;
+} mock_tally;
+
+extern mock_machine mock;
+extern mock_tally mock_seen;
+
+/* Until mock_settle, each reading finds that a little work has been done, as start-up's self-check expects. */
+void mock_reset(mock_machine machine);
+void mock_settle(void);
+
+/* Every event that is on the hardware advances by units * mock_rate of its own type and config. */
+void mock_work(uint64_t units);
+uint64_t mock_rate(uint32_t type, uint64_t config);
+
+void mock_migrate(int kind);
+/* Another user pins this many counters; 0 gives them back. */
+void mock_take_counters(int kind, int count);
+/* Takes groups off the hardware, or puts them back, with no error state: only their two times show it. */
+void mock_multiplex(int off);
+/* Moves every event to another counter and another offset, just before the nth rdpmc from now. */
+void mock_reprogram_at_rdpmc(int nth);
+/* False where rdpmc cannot be emulated, because it does not trap or this is no x86-64. */
+int mock_can_emulate_rdpmc(void);
+
+#endif
