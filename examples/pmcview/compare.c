@@ -156,7 +156,7 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
     gather(&g, baseline, BEFORE);
     choose_judged(&g, in, baseline, &opts->fail_on);
     if (strcmp(in->files.items[0].description, baseline->files.items[0].description))
-        text_list_add(&out->notes, "The baseline is from another machine or system: %s",
+        text_list_add(&out->notes, "The baseline was recorded on another machine, or in another way: %s",
                       baseline->files.items[0].description);
 
     sort_items(g.labels.items, g.labels.count, sizeof *g.labels.items, compare_labels);
@@ -177,7 +177,7 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
 }
 
 const char *verdict_name(verdict v) {
-    static const char *const names[] = {"same", "better", "worse", "too few calls", "new", "gone"};
+    static const char *const names[] = {"within noise", "better", "worse", "too few calls", "new", "gone"};
     return names[v];
 }
 

@@ -365,8 +365,9 @@ void input_check_filter(const input *in) {
              by->description);
 }
 
-void input_warn(const input *in) {
+void input_warn(input *in) {
     for (size_t i = 0; i < in->warnings.count; i++) warn("%s", in->warnings.items[i]);
+    text_list_free(&in->warnings);
 }
 
 void input_close(input *in) {

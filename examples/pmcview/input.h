@@ -75,8 +75,8 @@ void input_rewind(input *in, input_scope scope);
 void input_check_filter(const input *in);
 /* Ends the program with the labels that are like the one typed. */
 NO_RETURN void input_fail_label(const input *in, const char *typed);
-/* Prints the warnings. */
-void input_warn(const input *in);
+/* Prints the warnings, and forgets them. */
+void input_warn(input *in);
 void input_close(input *in);
 
 int input_is_capture(const char *path);

@@ -33,6 +33,7 @@ static void print_tree(input *in, const options *opts, output *report) {
     input_check_filter(in);
     tree_print(&t, in, report);
     tree_free(&t);
+    if (opts->baselines.count) output_char(report, '\n');
 }
 
 static void print_hot_spots(input *in, const options *opts, output *report) {
@@ -40,16 +41,22 @@ static void print_hot_spots(input *in, const options *opts, output *report) {
     hot_build(&hot, in, opts, opts->hot);
     hot_print(&hot, opts->top, report);
     hot_free(&hot);
-    if (opts->baselines.count) output_char(report, '\n');
+    if (opts->sort || opts->baselines.count) output_char(report, '\n');
 }
 
-/* Static, so that they are still in reach, and no leak, when an error ends the program. */
 static options opts;
 static input in, baseline;
 static comparison changes;
 
+/* After a report, whose first line should stay first, and after an error, which a damaged file may explain. */
+static void print_warnings(void) {
+    input_warn(&in);
+    input_warn(&baseline);
+}
+
 int main(int argc, char **argv) {
     os_start(&argc, &argv);
+    atexit(print_warnings);
     options_parse(&opts, argc, argv);
     int has_baseline = opts.baselines.count != 0;
     input_open(&in, &opts.files, &opts.filter);
@@ -58,8 +65,8 @@ int main(int argc, char **argv) {
 
     output *csv = open_unless_capture(opts.csv), *trace = open_unless_capture(opts.trace);
     output *html = open_unless_capture(opts.html), *report = options_want_report(&opts) ? output_open("-") : NULL;
-    if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (opts.hot) print_hot_spots(&in, &opts, report);
+    if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (has_baseline) {
         compare_build(&changes, &in, &baseline, &opts);
         compare_print(&changes, report);
@@ -69,8 +76,7 @@ int main(int argc, char **argv) {
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     input_check_filter(&in);
     output_commit_all();
-    input_warn(&in);
-    input_warn(&baseline);
+    print_warnings();
 
     int status = changes.failures ? EXIT_REGRESSION : 0;
     compare_free(&changes);

@@ -1,5 +1,7 @@
 #include "noise.h"
 
+#include <float.h>
+
 enum { FEWEST_CALLS = 5, STRAY_EVENTS = 8 };
 
 /* Shares of the baseline. A run as a whole is faster or slower in ways that no comparison inside it shows, so until
@@ -8,6 +10,7 @@ static const double least_of_few_runs[] = {0.005, 0.10, 0.25};
 static const double least_of_several_runs[] = {0.005, 0.02, 0.02};
 
 static double larger(double a, double b) { return a > b ? a : b; }
+static double smaller(double a, double b) { return a < b ? a : b; }
 
 /* Newton's method, which falls steadily from above; sqrt would need -lm on the compile line. */
 static double square_root(double x) {
@@ -72,29 +75,56 @@ static double stretch_mean(const series *s, size_t i) {
     return (s->stretch_sums[i] + (left_over ? s->stretch_sums[i + 1] : 0)) / (double)(length + left_over);
 }
 
-static double noise_within_runs(const series *before, const series *after, steadiness kind) {
-    int is_paired = before->stretch_shift == after->stretch_shift && stretch_count(before) == stretch_count(after);
-    spread a = {0}, b = {0};
+static spread stretches_of(const series *s) {
+    spread means = {0};
+    for (size_t i = 0; i < stretch_count(s); i++) spread_add(&means, stretch_mean(s, i));
+    return means;
+}
+
+static double variance_of_difference(const series *before, const series *after) {
+    spread differences = {0};
     for (size_t i = 0; i < stretch_count(before); i++)
-        spread_add(&a, stretch_mean(before, i) - (is_paired ? stretch_mean(after, i) : 0));
-    for (size_t i = 0; !is_paired && i < stretch_count(after); i++) spread_add(&b, stretch_mean(after, i));
-    double fewest = is_paired || a.count < b.count ? a.count : b.count;
-    double error = square_root(variance(a) / a.count + (is_paired ? 0 : variance(b) / b.count));
+        spread_add(&differences, stretch_mean(after, i) - stretch_mean(before, i));
+    return variance(differences);
+}
+
+/* On the same scale, by the jackknife: a ratio that rests on one stretch swings when that one is left out. */
+static double variance_of_ratio(const series *before, const series *after) {
+    spread a = stretches_of(before), b = stretches_of(after), ratios = {0};
+    for (size_t i = 0; i < stretch_count(before); i++) {
+        double rest = a.mean * a.count - stretch_mean(before, i);
+        if (rest <= a.mean * 1e-9) return DBL_MAX;
+        spread_add(&ratios, (b.mean * b.count - stretch_mean(after, i)) / rest);
+    }
+    return ratios.squares * (a.count - 1) * a.mean * a.mean;
+}
+
+static double noise_within_runs(const series *before, const series *after, steadiness kind) {
+    spread a = stretches_of(before), b = stretches_of(after);
+    double of_stretch = variance(a) + variance(b), of_mean = variance(a) / a.count + variance(b) / b.count;
+    if (before->stretch_shift == after->stretch_shift && a.count == b.count) {
+        /* A change may add to each call or multiply it, and is as sure as the better fit makes it. */
+        of_stretch = smaller(variance_of_difference(before, after), variance_of_ratio(before, after));
+        of_mean = of_stretch / a.count;
+    }
     /* What slows one stretch may as well slow a whole run, so more calls do not average it out. */
-    double drift = kind == SET_BY_PROGRAM ? 0 : square_root(variance(a) + variance(b));
-    return larger(student_t(fewest - 1) * error, 2 * drift);
+    double drift = kind == SET_BY_PROGRAM ? 0 : square_root(of_stretch);
+    return larger(student_t(smaller(a.count, b.count) - 1) * square_root(of_mean), 2 * drift);
 }
 
 double noise_between(const series *before, const series *after, steadiness kind) {
     spread a = runs_of(before), b = runs_of(after);
-    double freedom = a.count + b.count - 2;
-    double fewest_calls = (double)(before->calls < after->calls ? before->calls : after->calls);
-    if (kind != SET_BY_PROGRAM && fewest_calls < FEWEST_CALLS && freedom < 4) return -1;
+    double freedom = a.count + b.count - 2, fewest_calls = smaller((double)before->calls, (double)after->calls);
+    int has_several_runs = freedom >= 4;
+    if (kind != SET_BY_PROGRAM && fewest_calls < FEWEST_CALLS && !has_several_runs) return -1;
 
-    double noise = larger(noise_within_runs(before, after, kind), STRAY_EVENTS / fewest_calls);
+    double share = (has_several_runs ? least_of_several_runs : least_of_few_runs)[kind];
+    double noise = larger(series_mean(before) * share, STRAY_EVENTS / fewest_calls);
     if (freedom > 0) {
-        double error = square_root((a.squares + b.squares) / freedom * (1 / a.count + 1 / b.count));
-        noise = larger(noise, student_t(freedom) * error);
+        double of_mean = (a.squares + b.squares) / freedom * (1 / a.count + 1 / b.count);
+        noise = larger(noise, student_t(freedom) * square_root(of_mean));
     }
-    return larger(noise, series_mean(before) * (freedom < 4 ? least_of_few_runs : least_of_several_runs)[kind]);
+    /* Runs that agree show that a change in just a few calls is no accident. */
+    if (kind == SET_BY_PROGRAM && has_several_runs) return noise;
+    return larger(noise, noise_within_runs(before, after, kind));
 }

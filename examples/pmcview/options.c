@@ -203,7 +203,7 @@ void options_parse(options *out, int argc, char **argv) {
 }
 
 int options_want_tree(const options *opts) {
-    return !opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html;
+    return opts->sort || (!opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html);
 }
 
 int options_want_report(const options *opts) { return opts->hot || opts->baselines.count || options_want_tree(opts); }

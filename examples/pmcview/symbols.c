@@ -26,6 +26,7 @@ static void list_candidates(text_list *paths, const input *in, const word_list *
 /* Returns NULL with *out to free, or else what is wrong. */
 static const char *find_binary(binary *out, const pmctrace_module *module, const text_list *paths, key_set *texts) {
     const char *problem = "is missing; point --binaries at a folder that has it";
+    if (!strcmp(module->path, "linux-vdso.so.1")) return "is the kernel's code for reading clocks, and has no file";
     for (size_t i = 0; i < paths->count; i++) {
         char *full = os_full_path(paths->items[i]);
         int is_binary = binary_read(out, key_set_intern(texts, full));

@@ -18,7 +18,9 @@ void table_amount(table *t, const char *prefix, double amount, int is_time) {
     size_t unit = 0;
     for (; is_time && amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++) amount /= 1000;
     int is_round = amount >= 99.95 || (!unit && amount == (double)(int)amount);
-    int decimals = is_round ? 0 : amount >= 9.995 ? 1 : amount >= 0.1 ? 2 : amount >= 0.001 ? 4 : 6;
+    int decimals = is_round ? 0 : amount >= 9.995 ? 1 : 2;
+    double least = 0.1;
+    for (; decimals && decimals < 12 && amount < least; decimals++) least /= 10;
     table_cell(t, "%s%.*f%s", prefix, decimals, amount, is_time ? units[unit] : "");
 }
 

@@ -1,0 +1,148 @@
+/* Writes the capture that standard input describes, so that a test knows every value in it: forge FILE
+
+       counters NAME...          first, if at all
+       machine TEXT              likewise
+       thread ID NAME            likewise
+       module PATH HEX_BUILD_ID  for the samples after it; with no path, none
+       sample THREAD TIME OFFSET
+       result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= c0= ... c7=]
+       flush                     ends a block
+
+   In any text, %XX is a byte. A label of NULL is none. The program takes its locale from the environment. */
+#define PMCTRACE_IMPLEMENTATION
+#include "pmctrace.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pmctrace_capture_config config;
+static pmctrace_capture *capture;
+static pmctrace_thread threads[64];
+static pmctrace_module modules[64], *module;
+static size_t module_count;
+static char texts[16 << 20]; /* the writer may know a label by its address, so none is reused */
+static size_t texts_used;
+
+static void require(int held, const char *what) {
+    if (held) return;
+    fprintf(stderr, "forge: %s\n", what);
+    exit(1);
+}
+
+static uint8_t hex_byte(const char *digits) {
+    char pair[3] = {digits[0], digits[1], 0};
+    return (uint8_t)strtoul(pair, NULL, 16);
+}
+
+static char *next_word(void) { return strtok(NULL, " \n"); }
+
+static const char *next_text(void) {
+    const char *word = next_word(), *text = texts + texts_used;
+    if (!word) return NULL;
+    require(strlen(word) < sizeof texts - texts_used, "too much text");
+    for (; *word; word += *word == '%' ? 3 : 1) texts[texts_used++] = (char)(*word == '%' ? hex_byte(word + 1) : *word);
+    texts_used++;
+    return text;
+}
+
+static uint64_t next_number(void) {
+    const char *word = next_word();
+    require(word != NULL, "a number is missing");
+    return strtoull(word, NULL, 0);
+}
+
+static pmctrace_capture *opened(void) {
+    pmctrace_error error;
+    if (!capture && !(capture = pmctrace_capture_open_with(&config, &error))) require(0, error.message);
+    return capture;
+}
+
+static void set_field(pmctrace_result *result, const char *name, const char *text) {
+    uint64_t value = strtoull(text, NULL, 0);
+    if (!strcmp(name, "thread")) result->thread_id = (uint32_t)value;
+    else if (!strcmp(name, "id")) result->id = value;
+    else if (!strcmp(name, "parent")) result->parent_id = value;
+    else if (!strcmp(name, "depth")) result->depth = (uint32_t)value;
+    else if (!strcmp(name, "start")) result->start_ns = value;
+    else if (!strcmp(name, "wall")) result->wall_ns = value;
+    else if (!strcmp(name, "cpu")) result->cpu_ns = value, result->has_cpu_time = 1, result->context_switches = 2;
+    else if (!strcmp(name, "tag")) result->tag = value;
+    else if (!strcmp(name, "items")) result->items = value;
+    else if (!strcmp(name, "status"))
+        while (result->status < PMCTRACE_OFF && strcmp(pmctrace_status_name(result->status), text)) result->status++;
+    else if (name[0] == 'c' && name[1] >= '0' && name[1] <= '7') result->counters[name[1] - '0'] = value;
+    else require(0, name);
+}
+
+static void add_result(void) {
+    static uint64_t next_id = 1000;
+    pmctrace_result result = {0};
+    result.label = next_text();
+    if (result.label && !strcmp(result.label, "NULL")) result.label = NULL;
+    result.id = next_id++;
+    result.thread_id = 1;
+    result.counter_count = config.info.counter_count;
+    for (char *field; (field = next_word());) {
+        char *equals = strchr(field, '=');
+        require(equals != NULL, field);
+        *equals = '\0';
+        set_field(&result, field, equals + 1);
+    }
+    pmctrace_capture_write(opened(), &result, 1);
+}
+
+static void add_sample(void) {
+    pmctrace_sample sample = {0};
+    sample.thread_id = (uint32_t)next_number();
+    sample.time_ns = next_number();
+    sample.offset = next_number();
+    sample.module = module;
+    pmctrace_capture_write_samples(opened(), &sample, 1);
+}
+
+static void add_module(void) {
+    const char *path = next_text(), *id = next_word();
+    require(module_count < sizeof modules / sizeof *modules, "too many modules");
+    module = path ? &modules[module_count++] : NULL;
+    if (!module) return;
+    module->path = path;
+    for (; id && *id && module->build_id_size < 32; id += 2) module->build_id[module->build_id_size++] = hex_byte(id);
+}
+
+static void add_thread(void) {
+    require(config.thread_count < sizeof threads / sizeof *threads, "too many threads");
+    pmctrace_thread *thread = &threads[config.thread_count++];
+    thread->thread_id = (uint32_t)next_number();
+    snprintf(thread->name, sizeof thread->name, "%s", next_text());
+}
+
+static void set_counters(void) {
+    for (const char *name; config.info.counter_count < PMCTRACE_MAX_COUNTERS && (name = next_text());)
+        config.info.counter_names[config.info.counter_count++] = name;
+}
+
+int main(int argc, char **argv) {
+    static char line[32768];
+    pmctrace_error error;
+    require(argc == 2, "usage: forge FILE");
+    require(setlocale(LC_ALL, "") != NULL, "no such locale");
+    config.path = argv[1];
+    config.threads = threads;
+    config.info.description = "forged";
+    while (fgets(line, sizeof line, stdin)) {
+        const char *command = strtok(line, " \n");
+        if (!command) continue;
+        if (!strcmp(command, "result")) add_result();
+        else if (!strcmp(command, "sample")) add_sample();
+        else if (!strcmp(command, "module")) add_module();
+        else if (!strcmp(command, "thread")) add_thread();
+        else if (!strcmp(command, "counters")) set_counters();
+        else if (!strcmp(command, "machine")) config.info.description = next_text();
+        else if (!strcmp(command, "flush")) pmctrace_capture_flush(opened());
+        else require(0, command);
+    }
+    require(pmctrace_capture_close(opened(), &error) == PMCTRACE_OK, error.message);
+    return 0;
+}

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# pmcview, built with ASan and UBSan, and then its Windows build under Wine.
+#   run.sh [PATTERN]   only the tests whose names match, such as linux/hot or windows/
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=tests/viewer/expect.sh
+. "$SUITE/expect.sh"
+# shellcheck source=tests/viewer/subject.sh
+. "$SUITE/subject.sh"
+
+ONLY=${1:-.}
+COMPILE=(-std=c99 -O2 -g "${WARNINGS[@]}" -I"$ROOT")
+SANITIZE="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+export LC_ALL=C.UTF-8 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
+unset DEBUGINFOD_URLS
+
+run_test() {
+    local name=$1 folder=$OUT/scratch/$1 output
+    rm -rf "$folder" && mkdir -p "$folder"
+    output=$(cd "$folder" && { "$2"; exit 0; } 2>&1)
+    case $? in
+    0) echo "ok $name" ;;
+    "$SKIPPED") echo "skip $name: $output" ;;
+    *) printf '%s\n' "  ${output//$'\n'/$'\n'  }" "FAIL $name" ;;
+    esac
+}
+
+# run_topics SYSTEM TOPIC...: every function test_* of each test_TOPIC.sh.
+run_topics() {
+    local topic test
+    for topic in "${@:2}"; do (
+        # shellcheck source=/dev/null
+        . "$SUITE/test_$topic.sh"
+        for test in $(compgen -A function test_); do
+            [[ ! $1/$topic/${test#test_} =~ $ONLY ]] || run_test "$1/$topic/${test#test_}" "$test"
+        done
+    ); done
+}
+
+build_linux() {
+    make -C "$ROOT/examples" BUILD="$OUT/plain" CFLAGS="-O2 -g -Werror" pmcview lock_hog &&
+        make -C "$ROOT/examples" BUILD="$OUT/checked" CFLAGS="$SANITIZE" pmcview &&
+        cc "${COMPILE[@]}" -O0 "$SUITE/forge.c" -o "$OUT/forge" &&
+        cc "${COMPILE[@]}" -O1 -Wl,--build-id "$SUITE/workload.c" -o "$OUT/workload" &&
+        cc "${COMPILE[@]}" "$SUITE/noise_test.c" "$ROOT/examples/pmcview/noise.c" -o "$OUT/noise_test"
+}
+
+build_windows() {
+    x86_64-w64-mingw32-gcc "${COMPILE[@]}" -O1 -I"$OUT/plain" "$ROOT"/examples/pmcview/*.c -o "$OUT/pmcview.exe" &&
+        x86_64-w64-mingw32-gcc "${COMPILE[@]}" "$SUITE/modelled_tool.c" -o "$OUT/modelled_tool.exe"
+}
+
+need viewer "gcc make" cc make || exit 0
+[ -n "${BUILT:-}" ] || quietly linux/build build_linux || exit
+[[ ! noise =~ $ONLY ]] || tests noise "$OUT/noise_test"
+
+PORTABLE=(options tree files baseline)
+if need formats nodejs node; then
+    if [ -e /usr/share/nodejs/d3-dsv ]; then PORTABLE+=(formats); else echo "missing formats: node-d3-dsv"; fi
+fi
+PMCVIEW=("$OUT/checked/pmcview")
+run_topics linux "${PORTABLE[@]}" live
+need linux locales localedef && run_topics linux linux
+need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot
+
+use_wine windows || exit 0
+[ -n "${BUILT:-}" ] || quietly windows/build build_windows || exit
+PMCVIEW=(wine "$OUT/pmcview.exe")
+run_topics windows "${PORTABLE[@]}"
+need windows/symbols "clang lld llvm" clang lld-link llvm-readobj llvm-objdump && run_topics windows windows
+exit 0
