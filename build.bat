@@ -95,10 +95,11 @@ for %%x in (%PROGRAM%) do set "PROGRAM=%%~$PATH:x"
 if defined PROGRAM set "FOUND=%1"
 exit /b 0
 
-rem compile NAME FILE...: builds build\NAME.exe. Files may be patterns, and ntdll links that library.
+rem compile OUTPUT FILE...: makes an .exe, .dll or .obj in build\. Files may be patterns, and ntdll links that library.
 :compile
 if defined FAILED exit /b 1
-set "OUTPUT=build\%1.exe"
+set "OUTPUT=build\%1"
+set "KIND=%~x1"
 set "FILES="
 set "LIBRARY="
 :next_file
@@ -110,14 +111,18 @@ if "%COMPILER%"=="msvc" goto compile_with_msvc
 
 set "FLAGS=-std=c99 -O2 -g -Wall -Wextra -Wpedantic -Wshadow -Wconversion -D_CRT_SECURE_NO_WARNINGS= -I. -Ibuild"
 if "%COMPILER%"=="gcc" set "FLAGS=%FLAGS% -static"
+if "%KIND%"==".obj" set "FLAGS=%FLAGS% -c"
+if "%KIND%"==".dll" set "FLAGS=%FLAGS% -shared"
 if defined LIBRARY set "LIBRARY=-l%LIBRARY%"
 %COMPILER% %FLAGS% %FILES% -o %OUTPUT% %LIBRARY%
 goto check
 
 :compile_with_msvc
-set "FLAGS=/nologo /std:c11 /utf-8 /O2 /Z7 /W4 /D_CRT_SECURE_NO_WARNINGS= /I. /Ibuild /Fobuild\obj\"
+set "FLAGS=/nologo /std:c11 /utf-8 /O2 /Z7 /W4 /D_CRT_SECURE_NO_WARNINGS= /I. /Ibuild"
+if "%KIND%"==".dll" set "FLAGS=%FLAGS% /LD"
 if defined LIBRARY set "LIBRARY=%LIBRARY%.lib"
-cl %FLAGS% %FILES% /Fe%OUTPUT% /link /INCREMENTAL:NO %LIBRARY%
+if "%KIND%"==".obj" cl %FLAGS% /c %FILES% /Fo%OUTPUT%
+if not "%KIND%"==".obj" cl %FLAGS% %FILES% /Fobuild\obj\ /Fe%OUTPUT% /link /INCREMENTAL:NO %LIBRARY%
 goto check
 
 :add_file
@@ -140,19 +145,19 @@ exit /b 1
 rem ---- What to build ----
 
 :build_examples
-for %%f in (examples\*.c) do call :compile %%~nf %%f
-call :compile game examples\game\*.c
-call :compile doctor examples\doctor\*.c
-call :compile embed examples\pmcview\page\embed.c
+for %%f in (examples\*.c) do call :compile %%~nf.exe %%f
+call :compile game.exe examples\game\*.c
+call :compile doctor.exe examples\doctor\*.c
+call :compile embed.exe examples\pmcview\page\embed.c
 set "FILES="
 for %%e in (html css js) do for %%f in (examples\pmcview\page\*.%%e) do call :add_file %%f
 call :run build\embed.exe build\pmcview_page.h %FILES%
-call :compile pmcview examples\pmcview\*.c
+call :compile pmcview.exe examples\pmcview\*.c
 exit /b 0
 
 :test
 if defined FAILED exit /b 1
-for %%f in (tests\consumers\*_test.c) do call :build_and_run consumers_%%~nf %%f
+for %%f in (tests\consumers\*_test.c) do call :build_and_run consumers_%%~nf.exe %%f
 
 rem The model of ETW replaces imports by their x64 names.
 >build\obj\is_x64.c echo int main(void) {
@@ -162,11 +167,15 @@ rem The model of ETW replaces imports by their x64 names.
 >>build\obj\is_x64.c echo return 1;
 >>build\obj\is_x64.c echo #endif
 >>build\obj\is_x64.c echo }
-call :compile obj\is_x64 build\obj\is_x64.c
+call :compile obj\is_x64.exe build\obj\is_x64.c
 if defined FAILED exit /b 1
 build\obj\is_x64.exe
 if %errorlevel% neq 0 goto skip_model
-for %%f in (tests\windows\*.c) do if not "%%~nf"=="live" call :build_and_run windows_%%~nf %%f tests\windows\model\*.c ntdll
+if exist build\obj\etw_*.obj del build\obj\etw_*.obj
+for %%f in (tests\windows\model\*.c) do call :compile obj\etw_%%~nf.obj %%f
+set "MODEL=build\obj\etw_*.obj ntdll"
+call :compile plugin.dll tests\windows\plugin\plugin.c %MODEL%
+for %%f in (tests\windows\*.c) do if not "%%~nf"=="live" call :build_and_run windows_%%~nf.exe %%f %MODEL%
 goto test_live
 :skip_model
 echo skip the tests over the model of ETW: they need a compiler for x64
@@ -176,7 +185,7 @@ if defined FAILED exit /b 1
 rem fltmc succeeds only when elevated.
 fltmc >nul 2>&1
 if %errorlevel% neq 0 goto skip_live
-call :build_and_run windows_live tests\windows\live.c
+call :build_and_run windows_live.exe tests\windows\live.c
 call :run build\doctor.exe
 goto tests_done
 :skip_live
@@ -187,11 +196,11 @@ if not defined FAILED echo Every test that ran passed.
 exit /b 0
 
 :bench
-call :build_and_run bench tests\bench\windows.c
+call :build_and_run bench.exe tests\bench\windows.c
 exit /b 0
 
-rem build_and_run NAME FILE...
+rem build_and_run OUTPUT FILE...
 :build_and_run
 call :compile %*
-call :run build\%1.exe
+call :run build\%1
 exit /b 0

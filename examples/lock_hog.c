@@ -92,11 +92,7 @@ int main(int argc, char **argv) {
     if (error.message[0]) fprintf(stderr, "%s\n", error.message);
     if (!tracer) return 1;
     pmctrace_capture *capture = path ? pmctrace_capture_open(tracer, path, &error) : NULL;
-    if (path && !capture) {
-        fprintf(stderr, "%s\n", error.message);
-        pmctrace_free(tracer);
-        return 1;
-    }
+    if (path && !capture) fprintf(stderr, "%s\n", error.message); /* a NULL capture is legal, so carry on */
     pmctrace_summary *summary = pmctrace_summary_create(tracer);
 
     static char names[THREADS][16];
@@ -121,5 +117,5 @@ int main(int argc, char **argv) {
     if (failed) fprintf(stderr, "%s\n", error.message);
     pmctrace_summary_free(summary);
     pmctrace_free(tracer);
-    return failed;
+    return failed || (path && !capture);
 }

@@ -38,7 +38,7 @@ set_up_tiny_tree() {
     local file
     rm -rf "$TINY"
     for file in examples/{compare,game/main,doctor/main,pmcview/main,pmcview/page/embed}.c \
-        tests/{consumers/a_test,windows/a,windows/live,bench/windows}.c; do program "$file"; done
+        tests/{consumers/a_test,windows/a,windows/live,windows/plugin/plugin,bench/windows}.c; do program "$file"; done
     mkdir -p "$TINY/tests/windows/model"
     echo 'long RtlGetLastNtStatus(void); long model(void) { return RtlGetLastNtStatus(); }' \
         >"$TINY/tests/windows/model/model.c"
@@ -94,7 +94,7 @@ clang_comes_before_gcc() { build "$TINY" "gcc clang" 0 && called '^clang ' && ! 
 
 words_come_in_any_order_and_case() {
     STAND_IN_ELEVATED=1 build "$TINY" "cl gcc fltmc" 0 bench Test GCC run && ! called '^cl ' &&
-        ! called 'live.c.*model' && said "Every test that ran passed" &&
+        ! called 'live.c.*etw_' && said "Every test that ran passed" &&
         ran examples/compare.c tests/{consumers/a_test,windows/a,windows/live}.c examples/doctor/main.c \
             tests/bench/windows.c
 }
@@ -129,7 +129,7 @@ the_real_tree_builds_runs_and_passes() {
     cp -r "$ROOT"/{build.bat,pmctrace.h,examples} "$tree"
     cp -r "$ROOT"/tests/{check.h,consumers,windows,bench} "$tree/tests"
     find "$tree" -type f | sort >"$OUT/before"
-    build "$tree" gcc 0 run test && said shuffled && said "Every test that ran passed" || return
+    PMCTRACE_THREADS=100 LC_ALL=C.UTF-8 build "$tree" gcc 0 run test && said shuffled && said "Every test that ran passed" || return
     for name in minimal compare game lock_hog doctor pmcview; do ls "$tree/build/$name.exe" || return; done
     find "$tree" -type f -not -path "$tree/build/*" | sort | diff "$OUT/before" -
 }

@@ -11,7 +11,9 @@ play_cl() {
         [ "$argument" = /link ] && linking=1
         [ -n "$linking" ] || before_link+=("$argument")
         case $argument in
-        /Fe*) translated+=(-o "${argument#/Fe}") ;;
+        /Fe* | /Fo*.obj) translated+=(-o "${argument#/F?}") ;;
+        /c) translated+=(-c) ;;
+        /LD) translated+=(-shared) ;;
         /INCREMENTAL:*) ;;
         /[ID]*) translated+=("-${argument#/}") ;;
         /*) ;;
@@ -24,7 +26,7 @@ play_cl() {
 }
 
 case $name in
-gcc) x86_64-w64-mingw32-gcc -Werror ${STAND_IN_FLAG:+"$STAND_IN_FLAG"} "$@" ;;
+gcc) x86_64-w64-mingw32-gcc -Werror "$@" -O0 -g0 ${STAND_IN_FLAG:+"$STAND_IN_FLAG"} ;; # other suites try -O2
 clang) clang --target=x86_64-w64-mingw32 -Werror -L"$(dirname "$(x86_64-w64-mingw32-gcc -print-libgcc-file-name)")" "$@" ;;
 cl) play_cl "$@" ;;
 vswhere) printf '%s' "${STAND_IN_STUDIO:+$STAND_IN_STUDIO$'\r\n'}" ;;

@@ -89,8 +89,8 @@ mistakes_are_explained() {
     done
     run 2 game --capture && said 'needs FILE' &&
         run 1 game --counters cycels && said 'cycles' && run 1 compare --counters cycels && said 'cycles' &&
-        run 1 game --capture "no folder/x.pmc" && said 'no folder' &&
-        run 1 lock_hog --capture "no folder/x.pmc" && said 'no folder'
+        run 1 game --frames 1 --capture "no folder/x.pmc" && said 'no folder' &&
+        run 1 lock_hog --requests 1 --capture "no folder/x.pmc" && said 'no folder'
 }
 
 doctor_passes_on_software_events() {

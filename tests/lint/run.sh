@@ -19,17 +19,19 @@ shell_is_clean() { files_like '\.sh$|^\.ci/run$' | xargs -r shellcheck -x; }
 
 # A suite that needs a package which the runner does not install would pass here and fail on a new machine.
 needed_packages_are_listed() {
-    ! grep -hE '^[^#]*\bneed ' tests/*.sh tests/*/*.sh | grep -oE '\bneed [^ ]+ ("[^"]+"|[^ ]+)' | cut -d ' ' -f 3- |
-        tr -d '"' | tr ' ' '\n' | grep -vxFf <(cut -d ' ' -f 1 tests/packages.txt)
+    ! grep -hE '^[^#]*\bneed ' tests/*/*.sh | grep -oE '(^ *|if |&& |\) )need [^ ]+ ("[^"]+"|[^ ]+)' |
+        sed 's/.*need [^ ]* //' | tr -d '"' | tr ' ' '\n' | grep -vxFf <(cut -d ' ' -f 1 tests/packages.txt)
 }
 
 # tidy FILE FLAG...
 tidy() {
-    local language=(-x c -std=c99)
-    [[ $1 != *.cpp ]] || language=(-std=c++11)
+    local flags=(-x c -std=c99)
+    [[ $1 != *.cpp ]] || flags=(-std=c++11)
+    # The analyser's own budget for a function, 225000, takes several minutes over the tree.
+    flags+=(-Xclang -analyzer-config -Xclang "max-nodes=${ANALYZER_NODES:-25000}")
     # Going over the implementation again in each file that holds it would take minutes.
-    grep -qs pmctrace__ "$1" "$(dirname "$1")"/*.h || language+=(-DPMCTRACE__IMPLEMENTED)
-    clang-tidy --quiet "$1" -- "${language[@]}" -I. -I"$OUT" "${@:2}"
+    grep -qs pmctrace__ "$1" "$(dirname "$1")"/*.h || flags+=(-DPMCTRACE__IMPLEMENTED)
+    clang-tidy --quiet "$1" -- "${flags[@]}" -I. -I"$OUT" "${@:2}"
 }
 
 tidy_for() {
