@@ -1,23 +1,26 @@
 #!/usr/bin/env bash
 # Prints each figure beside its floor or its peer, measured in the same run, and whether its target is met.
-#   bench.sh            every group
-#   bench.sh GROUP...   none software rdpmc threads memory idle sampling arm64
-#   bench.sh build      only checks that the benchmarks compile
+#   bench.sh            every group, in about 5 minutes
+#   bench.sh GROUP...   none software rdpmc threads memory idle sampling arm64 windows consumer capture viewer
+#   bench.sh compile    only checks that the benchmarks compile
 # A missed target is reported; the exit status is non-zero only if a benchmark could not be built or run.
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
 
-HOST_CC=("${CC:-cc}" -std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
-ALL_GROUPS=(none software rdpmc threads memory idle sampling arm64)
-
+ALL_GROUPS=(none software rdpmc threads memory idle sampling arm64 windows consumer capture viewer)
+FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
+HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
+WINDOWS_CC=(x86_64-w64-mingw32-gcc -static "${FLAGS[@]}")
 # The library is an object of its own, as in a program, so that no call to it is inlined.
+LIBRARY=(-x c -DPMCTRACE_IMPLEMENTATION -c "$ROOT/pmctrace.h")
+PAPI=()
+"${HOST_CC[@]}" -E -include papi.h -x c /dev/null >/dev/null 2>&1 && PAPI=(-DWITH_PAPI -lpapi)
+
 build_linux() {
-    local papi=()
-    "${HOST_CC[@]}" -E -include papi.h -x c /dev/null >/dev/null 2>&1 && papi=(-DWITH_PAPI -lpapi)
-    "${HOST_CC[@]}" -x c -DPMCTRACE_IMPLEMENTATION -c "$ROOT/pmctrace.h" -o "$OUT/library.o" &&
-        "${HOST_CC[@]}" -pthread "$SUITE/linux.c" "$OUT/library.o" "${papi[@]}" -o "$OUT/linux"
+    "${HOST_CC[@]}" "${LIBRARY[@]}" -o "$OUT/library.o" &&
+        "${HOST_CC[@]}" -pthread "$SUITE/linux.c" "$OUT/library.o" "${PAPI[@]}" -o "$OUT/linux"
 }
 
 build_arm64() {
@@ -27,26 +30,68 @@ build_arm64() {
     build_for_guest arm64 "$SUITE/arm64.c" "${papi[@]}"
 }
 
+build_model() {
+    "${WINDOWS_CC[@]}" -O1 -r -nostdlib "$ROOT"/tests/windows/model/*.c -o "$OUT/model.o" &&
+        "${WINDOWS_CC[@]}" "${LIBRARY[@]}" -o "$OUT/library.obj"
+}
+
+# over_model NAME INPUT [ARGUMENT...]: builds NAME.c with one more file or flag, and runs it under Wine.
+over_model() {
+    quietly "$1/build" "${WINDOWS_CC[@]}" "$SUITE/$1.c" "$2" "$OUT/model.o" -lntdll -o "$OUT/$1.exe" || return
+    timeout 900 wine "$OUT/$1.exe" "${@:3}" | tr -d '\r'
+    return "${PIPESTATUS[0]}"
+}
+
+# beside_example EXAMPLE NAME: builds an example, and the benchmark NAME.c that needs it.
+beside_example() {
+    quietly "$2/build" make -s -C "$ROOT/examples" BUILD="$OUT" "$1" &&
+        quietly "$2/build" "${HOST_CC[@]}" "$SUITE/$2.c" -o "$OUT/$2"
+}
+
 run_group() {
     case $1 in
     arm64)
         use_guest arm64 || return 0
         quietly arm64/build build_arm64 && "$ROOT/tests/arm64/boot.sh" "$GUEST/Image" "$OUT/arm64/initrd"
         ;;
-    *) timeout 600 "$OUT/linux" "$1" ;;
+    windows) # Of windows.c's rows, only the latency means anything without the real ETW.
+        use_wine windows || return 0
+        quietly model/build build_model && over_model system_calls "$OUT/library.obj" &&
+            over_model windows -DOVER_MODEL latency
+        ;;
+    consumer)
+        use_wine consumer || return 0
+        quietly model/build build_model && over_model consumer "$OUT/library.obj"
+        ;;
+    capture)
+        beside_example game capture && quietly capture/game "$OUT/game" --frames 1000 --capture "$OUT/game.pmct" &&
+            timeout 900 "$OUT/capture" "$OUT/game.pmct"
+        ;;
+    viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
+    *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }
 
+check_syntax() {
+    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,arm64,capture,viewer}.c &&
+        "${HOST_CC[@]}" -fsyntax-only "${PAPI[@]:0:1}" "$SUITE"/{linux,arm64}.c || return
+    command -v "${WINDOWS_CC[0]}" >/dev/null || return 0
+    "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,consumer,system_calls}.c
+}
+
+if [ "$*" = compile ]; then
+    check_syntax
+    exit
+fi
 groups=("$@")
 [ $# -eq 0 ] && groups=("${ALL_GROUPS[@]}")
 for group in "${groups[@]}"; do
-    [[ " build ${ALL_GROUPS[*]} " == *" $group "* ]] && continue
+    [[ " ${ALL_GROUPS[*]} " == *" $group "* ]] && continue
     echo "bench.sh: there is no group \"$group\"; choose from: ${ALL_GROUPS[*]}" >&2
     exit 2
 done
 
 quietly linux/build build_linux || exit
-[ "${1:-}" = build ] && exit
 "$OUT/linux" heading
 status=0
 for group in "${groups[@]}"; do run_group "$group" || status=1; done

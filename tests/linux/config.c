@@ -73,9 +73,8 @@ static void a_misspelt_name_is_told_the_nearest(void) {
 }
 
 static void malformed_sets_are_refused(void) {
-    static const char *const malformed[] = {
-        "page-faults:x", "page-faults:",        ":k",    "none,page-faults", "r",
-        "r01g2",         "r123456789012345678", "%s%n%s"};
+    static const char *const malformed[] = {"page-faults:x", "page-faults:",        ":k",    "none,page-faults", "r",
+                                            "r01g2",         "r123456789012345678", "%s%n%s"};
     for (size_t i = 0; i < COUNT(malformed); i++)
         if (!CHECK_RANGE(refusal_of(malformed[i]).status, PMCTRACE_BAD_CONFIG, PMCTRACE_UNKNOWN_COUNTER))
             printf("    typed: \"%s\"\n", malformed[i]);

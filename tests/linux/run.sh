@@ -7,6 +7,8 @@ cd "$OUT" || exit 1
 
 FLAGS=(-std=c99 -g "${WARNINGS[@]}" -I"$ROOT")
 TOPICS=(counting times rings misuse config names lifetime refusals sampling races pmu)
+# gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
+export ASAN_OPTIONS=intercept_tls_get_addr=0 TSAN_OPTIONS=halt_on_error=1
 
 # run_build NAME COMPILER FLAG...: builds every topic in that way, and runs it.
 run_build() {
@@ -83,4 +85,4 @@ done
 [ $# -gt 0 ] && exit
 compare_with_perf
 need fuzz "clang libclang-rt-dev" clang && check fuzz/counter-string fuzz
-check benchmarks-compile "$ROOT/tests/bench/bench.sh" build
+check benchmarks-compile "$ROOT/tests/bench/bench.sh" compile

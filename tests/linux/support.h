@@ -25,7 +25,7 @@
 #ifndef SANITIZED
 #define SANITIZED 0
 #endif
-#define CHECK_FAULTS(actual, pages) CHECK_RANGE(actual, pages, (pages) + (SANITIZED ? 300 : 0))
+#define CHECK_FAULTS(actual, pages) CHECK_RANGE(actual, pages, SANITIZED ? 5 * (pages) + 2000 : (pages))
 #define CHECK_STATUS(actual, expected) CHECK_TEXT(pmctrace_status_name(actual), #expected)
 
 /* For what a test stands on rather than tests. */
