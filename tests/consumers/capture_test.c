@@ -1,0 +1,248 @@
+/* A capture gives back exactly what it was given, in blocks of at most 16 KB and in fixed memory. */
+#include <stdlib.h>
+
+static int allocations, live_allocations, out_of_memory;
+
+static void *counted_malloc(size_t size) {
+    if (out_of_memory) return NULL;
+    allocations++;
+    live_allocations++;
+    return malloc(size);
+}
+
+#define PMCTRACE_MALLOC(size) counted_malloc(size)
+#define PMCTRACE_FREE(pointer) (live_allocations--, free(pointer))
+#define PMCTRACE_NO_STDIO
+#define PMCTRACE_IMPLEMENTATION
+#include "made_up.h"
+
+static tape *record(const pmctrace_result *results, size_t count, const pmctrace_sample *samples, size_t sample_count) {
+    tape *t = tape_create(8 << 20);
+    pmctrace_capture_config config = made_up_config(t);
+    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+    CHECK_EQ(pmctrace_capture_write(capture, results, count / 2), PMCTRACE_OK);
+    CHECK_EQ(pmctrace_capture_write_samples(capture, samples, sample_count), PMCTRACE_OK);
+    if (count) CHECK_EQ(pmctrace_capture_write(capture, results + count / 2, count - count / 2), PMCTRACE_OK);
+    CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
+    for (size_t i = 1; i < t->writes; i++) CHECK_RANGE(t->ends[i] - t->ends[i - 1], 1, 16384);
+    return t;
+}
+
+static void check_round_trip(const pmctrace_result *results, size_t count) {
+    tape *t = record(results, count, NULL, 0);
+    CHECK_EQ(check_contents(tape_open(t, NULL), results, count, NULL, 0, NULL), PMCTRACE_OK);
+    free(t);
+}
+
+static void an_empty_capture_has_its_info(void) {
+    tape *t = record(NULL, 0, NULL, 0);
+    pmctrace_error error;
+    pmctrace_reader *reader = tape_open(t, &error);
+    check_made_up_info(reader);
+    CHECK_EQ(check_contents(reader, NULL, 0, NULL, 0, &error), PMCTRACE_OK);
+    CHECK_TEXT(error.message, "");
+    free(t);
+}
+
+static void nested_and_overlapping_runs_come_back(void) {
+    for (uint32_t seed = 1; seed <= 12; seed++) {
+        pmctrace_result *results = made_up_run(seed, 6000, seed * 5, seed % 2 * 10);
+        check_round_trip(results, 6000);
+        free(results);
+    }
+}
+
+static void any_values_come_back(void) {
+    static pmctrace_result results[3000];
+    for (uint64_t round = 0; round < 12; round++) {
+        uint64_t seed = round;
+        for (size_t i = 0; i < COUNT_OF(results); i++) {
+            pmctrace_result *r = &results[i];
+            *r = wild_result(&seed);
+            if (round % 3 == 0) continue;
+            /* Few threads and sites, so that the model learns from wild numbers, or meets them after steady ones. */
+            if (round % 3 == 2 && i && random_below(&seed, 60)) *r = r[-1];
+            r->thread_id %= 2;
+            r->depth %= 2;
+            r->has_cpu_time = 1;
+            r->counter_count = PMCTRACE_MAX_COUNTERS;
+            r->status = PMCTRACE_OK;
+        }
+        check_round_trip(results, COUNT_OF(results));
+    }
+}
+
+static void a_field_as_predicted_takes_one_bit(void) {
+    static pmctrace_result results[20000];
+    for (size_t i = 0; i < COUNT_OF(results); i++) {
+        results[i].id = (i + 1) << 12 | 5;
+        results[i].start_ns = 1000 * i + 1;
+        results[i].wall_ns = results[i].counters[0] = 777;
+        results[i].counter_count = 3;
+        results[i].label = "steady";
+    }
+    tape *t = record(results, COUNT_OF(results), NULL, 0);
+    CHECK_RANGE(t->size, 1, COUNT_OF(results) * 13 / 8); /* the site and 11 fields, and block headers */
+    CHECK_EQ(check_contents(tape_open(t, NULL), results, COUNT_OF(results), NULL, 0, NULL), PMCTRACE_OK);
+    free(t);
+}
+
+static void samples_come_back_with_their_modules(void) {
+    pmctrace_result *results = made_up_run(1, 5000, 4, 0);
+    pmctrace_sample *samples = made_up_samples(2, 9000);
+    tape *t = record(results, 5000, samples, 9000);
+    for (t->piece = 1; t->piece < 100000; t->piece *= 37)
+        CHECK_EQ(check_contents(tape_open(t, NULL), results, 5000, samples, 9000, NULL), PMCTRACE_OK);
+    free(t);
+    free(samples);
+    free(results);
+}
+
+static void blocks_name_their_threads_and_report_progress(void) {
+    pmctrace_result *results = made_up_run(3, 9000, 4, 0);
+    tape *t = record(results, 9000, NULL, 0);
+    pmctrace_reader *reader = tape_open(t, NULL);
+    pmctrace_block block;
+    size_t blocks = 0;
+    while (pmctrace_reader_next(reader, &block)) {
+        CHECK_EQ(block.bytes_read, t->ends[++blocks]);
+        if (block.result_count > 500) CHECK_EQ(block.thread_count, 2);
+        for (size_t i = 0; i < block.thread_count; i++)
+            CHECK_TEXT(block.threads[i].name, made_up_threads[block.threads[i].thread_id == 101].name);
+    }
+    CHECK_EQ(blocks, t->writes - 1);
+    CHECK_EQ(pmctrace_reader_next(reader, &block), 0);
+    CHECK_EQ(pmctrace_reader_close(reader, NULL), PMCTRACE_OK);
+    free(t);
+    free(results);
+}
+
+static void thousands_of_labels_through_one_pointer_stay_apart(void) {
+    static pmctrace_result results[5000];
+    static char labels[5000][8];
+    tape *t = tape_create(1 << 20);
+    pmctrace_capture_config config = made_up_config(t);
+    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+    for (unsigned i = 0; i < COUNT_OF(results); i++) {
+        char reused[8];
+        pmctrace_result result = results[i];
+        snprintf(reused, sizeof reused, "%u", i < 2000 ? i % 3 : i);
+        result.label = reused;
+        pmctrace_capture_write(capture, &result, 1);
+        results[i].label = (const char *)memcpy(labels[i], reused, sizeof reused);
+    }
+    CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
+    CHECK_EQ(check_contents(tape_open(t, NULL), results, COUNT_OF(results), NULL, 0, NULL), PMCTRACE_OK);
+    free(t);
+}
+
+static void labels_past_the_limit_are_cut_with_a_note(void) {
+    static pmctrace_result results[40];
+    static char labels[40][PMCTRACE_MAX_LABEL + 1];
+    for (size_t length = PMCTRACE_MAX_LABEL - 1; length <= PMCTRACE_MAX_LABEL; length++) {
+        tape *t = tape_create(1 << 20);
+        pmctrace_capture_config config = made_up_config(t);
+        pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+        pmctrace_error error;
+        for (int i = 0; i < 40; i++) results[i].label = (const char *)memset(labels[i], 'A' + i / 2, length);
+        pmctrace_capture_write(capture, results, 40);
+        CHECK_EQ(pmctrace_capture_close(capture, &error), PMCTRACE_OK);
+        CHECK_EQ(strstr(error.message, "cut to 4095 bytes") != NULL, length == PMCTRACE_MAX_LABEL);
+        for (int i = 0; i < 40; i++) labels[i][PMCTRACE_MAX_LABEL - 1] = 0;
+        CHECK_EQ(check_contents(tape_open(t, NULL), results, 40, NULL, 0, NULL), PMCTRACE_OK);
+        free(t);
+    }
+}
+
+static void a_counter_count_past_the_limit_is_clamped(void) {
+    static pmctrace_result result;
+    result.counter_count = 1000;
+    result.counters[7] = 7;
+    tape *t = record(&result, 1, NULL, 0);
+    result.counter_count = PMCTRACE_MAX_COUNTERS;
+    CHECK_EQ(check_contents(tape_open(t, NULL), &result, 1, NULL, 0, NULL), PMCTRACE_OK);
+    free(t);
+}
+
+static void a_failed_write_is_reported_and_keeps_earlier_blocks(void) {
+    pmctrace_result *results = made_up_run(4, 20000, 4, 0);
+    tape *t = tape_create(40000);
+    pmctrace_capture_config config = made_up_config(t);
+    pmctrace_error error;
+    pmctrace_capture *capture = pmctrace_capture_open_with(&config, &error);
+    CHECK_EQ(pmctrace_capture_write(capture, results, 100), PMCTRACE_OK);
+    CHECK_EQ(pmctrace_capture_flush(capture), PMCTRACE_OK);
+    t->capacity = t->size + 1000;
+    CHECK_EQ(pmctrace_capture_write(capture, results + 100, 19900), PMCTRACE_SYSTEM_ERROR);
+    CHECK_EQ(pmctrace_capture_write(capture, results, 20000), PMCTRACE_SYSTEM_ERROR);
+    CHECK_EQ(pmctrace_capture_flush(capture), PMCTRACE_SYSTEM_ERROR);
+    CHECK_EQ(pmctrace_capture_close(capture, &error), PMCTRACE_SYSTEM_ERROR);
+    CHECK_CONTAINS(error.message, "did not take a whole block");
+    CHECK_EQ(t->writes, 3);
+    CHECK_EQ(check_contents(tape_open(t, NULL), results, 100, NULL, 0, NULL), PMCTRACE_LOST);
+    free(t);
+    free(results);
+}
+
+static void each_allocates_once_and_survives_no_memory(void) {
+    pmctrace_result *results = made_up_run(5, 30000, 6, 0);
+    pmctrace_error error;
+    allocations = 0;
+    tape *t = record(results, 30000, NULL, 0);
+    CHECK_EQ(check_contents(tape_open(t, NULL), results, 30000, NULL, 0, NULL), PMCTRACE_OK);
+    pmctrace_summary *summary = pmctrace_summary_create(NULL);
+    pmctrace_summary_add(summary, results, 30000);
+    pmctrace_summary_free(summary);
+    CHECK_EQ(allocations, 3);
+    CHECK_EQ(live_allocations, 0);
+
+    pmctrace_capture_config config = made_up_config(t);
+    out_of_memory = 1;
+    CHECK(!pmctrace_summary_create(NULL));
+    CHECK(!pmctrace_capture_open_with(&config, &error));
+    CHECK_CONTAINS(error.message, "Out of memory");
+    CHECK(!tape_open(t, &error));
+    CHECK_CONTAINS(error.message, "Out of memory");
+    out_of_memory = 0;
+    free(t);
+    free(results);
+}
+
+static void null_and_bad_configs_are_harmless(void) {
+    pmctrace_capture_config config = made_up_config(NULL);
+    pmctrace_error error;
+    pmctrace_block block;
+    CHECK(!pmctrace_capture_open_with(NULL, NULL));
+    CHECK(!pmctrace_capture_open_with(&config, &error));
+    CHECK_EQ(error.status, PMCTRACE_BAD_CONFIG);
+    config.path = "never-made.pmc";
+    CHECK(!pmctrace_capture_open_with(&config, &error));
+    CHECK_CONTAINS(error.message, "PMCTRACE_NO_STDIO");
+    CHECK_EQ(pmctrace_capture_write(NULL, NULL, 5), PMCTRACE_OFF);
+    CHECK_EQ(pmctrace_capture_write_samples(NULL, NULL, 5), PMCTRACE_OFF);
+    CHECK_EQ(pmctrace_capture_flush(NULL), PMCTRACE_OFF);
+    CHECK_EQ(pmctrace_capture_close(NULL, &error), PMCTRACE_OK);
+    CHECK(!pmctrace_reader_open_with(NULL, NULL, &error));
+    CHECK_EQ(error.status, PMCTRACE_BAD_CONFIG);
+    CHECK_EQ(pmctrace_reader_info(NULL)->counter_count, 0);
+    CHECK_EQ(pmctrace_reader_next(NULL, &block), 0);
+    CHECK_EQ(pmctrace_reader_close(NULL, NULL), PMCTRACE_OK);
+    CHECK_EQ(live_allocations, 0);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(an_empty_capture_has_its_info);
+    RUN(nested_and_overlapping_runs_come_back);
+    RUN(any_values_come_back);
+    RUN(a_field_as_predicted_takes_one_bit);
+    RUN(samples_come_back_with_their_modules);
+    RUN(blocks_name_their_threads_and_report_progress);
+    RUN(thousands_of_labels_through_one_pointer_stay_apart);
+    RUN(labels_past_the_limit_are_cut_with_a_note);
+    RUN(a_counter_count_past_the_limit_is_clamped);
+    RUN(a_failed_write_is_reported_and_keeps_earlier_blocks);
+    RUN(each_allocates_once_and_survives_no_memory);
+    RUN(null_and_bad_configs_are_harmless);
+    return check_finish();
+}

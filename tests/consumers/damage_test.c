@@ -1,0 +1,198 @@
+/* What the reader makes of captures that are cut, damaged, joined, foreign or from the future. */
+#define PMCTRACE_IMPLEMENTATION
+#include "made_up.h"
+
+enum { BLOCKS = 4, EACH = 8, RESULTS = BLOCKS * EACH };
+
+static pmctrace_result *results;
+static tape *whole, *copy;
+static pmctrace_error error;
+
+/* Block 0 is the empty first one, 1 to BLOCKS hold the results, and the one after that marks the end. */
+static void record(tape *t, const char *first_counter) {
+    pmctrace_capture_config config = made_up_config(t);
+    config.info.counter_names[0] = first_counter;
+    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+    for (int i = 0; i < BLOCKS; i++) {
+        pmctrace_capture_write(capture, results + i * EACH, EACH);
+        pmctrace_capture_flush(capture);
+    }
+    pmctrace_capture_close(capture, NULL);
+}
+
+static size_t start_of(size_t block) { return block ? whole->ends[block - 1] : 0; }
+static size_t size_of(size_t block) { return whole->ends[block] - start_of(block); }
+
+static size_t block_at(size_t offset) {
+    size_t block = 0;
+    while (block < whole->writes && whole->ends[block] <= offset) block++;
+    return block;
+}
+
+static void append(size_t from, size_t to) { tape_write(copy, whole->bytes + from, to - from); }
+
+static void start_copy(size_t size) {
+    copy->size = 0;
+    append(0, size);
+}
+
+static pmctrace_status check_all_but(size_t lost_block) {
+    pmctrace_result kept[RESULTS];
+    size_t count = 0;
+    for (size_t i = 0; i < RESULTS; i++)
+        if (i / EACH + 1 != lost_block) kept[count++] = results[i];
+    pmctrace_reader *reader = tape_open(copy, &error);
+    check_made_up_info(reader);
+    return check_contents(reader, kept, count, NULL, 0, &error);
+}
+
+static void check_refused(const char *why) {
+    pmctrace_reader *reader = tape_open(copy, &error);
+    CHECK(!reader);
+    CHECK_EQ(error.status, PMCTRACE_BAD_CONFIG);
+    CHECK_CONTAINS(error.message, why);
+    pmctrace_reader_close(reader, NULL);
+}
+
+static void every_cut_gives_the_whole_blocks_and_a_warning(void) {
+    for (size_t size = 8; size < whole->size; size++) {
+        size_t blocks = block_at(size);
+        start_copy(size);
+        if (!blocks) {
+            check_refused("no whole block");
+            continue;
+        }
+        CHECK_EQ(check_contents(tape_open(copy, NULL), results, (blocks - 1) * EACH, NULL, 0, &error), PMCTRACE_LOST);
+        CHECK_CONTAINS(error.message, "incomplete");
+        CHECK(!strstr(error.message, "damaged"));
+    }
+}
+
+static void a_flipped_bit_anywhere_costs_only_its_block(void) {
+    for (size_t at = 0; at < whole->size; at++) {
+        start_copy(whole->size);
+        copy->bytes[at] ^= (uint8_t)(1 << at % 8);
+        CHECK_EQ(check_all_but(block_at(at)), PMCTRACE_LOST);
+        CHECK_CONTAINS(error.message, block_at(at) <= BLOCKS ? "damaged: 1 of its blocks" : "incomplete");
+    }
+}
+
+static void bytes_taken_out_cost_only_their_block(void) {
+    for (size_t block = 0; block <= BLOCKS; block++) {
+        for (size_t kept = 0; kept < size_of(block); kept += 13) {
+            start_copy(start_of(block) + kept);
+            append(whole->ends[block], whole->size);
+            CHECK_EQ(check_all_but(block), PMCTRACE_LOST);
+            CHECK_CONTAINS(error.message, "damaged: 1 of its blocks");
+        }
+    }
+}
+
+static void a_long_hole_between_blocks_costs_nothing(void) {
+    start_copy(start_of(2));
+    memset(copy->bytes + copy->size, 0, 1500000);
+    copy->size += 1500000;
+    append(start_of(2), whole->size);
+    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+}
+
+static void a_repeated_block_is_counted_once(void) {
+    start_copy(start_of(3));
+    append(start_of(2), whole->size);
+    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+}
+
+static void false_headers_cost_work_in_proportion_to_their_size(void) {
+    start_copy(start_of(1));
+    for (int i = 0; i < 10000; i++) tape_write(copy, "pmctrace....\1\0\1\0\xFF\xFF......", 24);
+    pmctrace_reader *reader = tape_open(copy, NULL);
+    if (!CHECK(reader)) return;
+    CHECK_EQ(pmctrace_reader_next(reader, NULL), 0);
+    CHECK_RANGE(reader->summed_in_vain, 1, 32 * copy->size);
+    CHECK_EQ(pmctrace_reader_close(reader, NULL), PMCTRACE_LOST);
+}
+
+static void a_block_of_an_unknown_kind_is_passed_over(void) {
+    start_copy(whole->size);
+    uint8_t *block = copy->bytes + start_of(2);
+    block[14] = 77;
+    memset(block + 24, 0xAB, size_of(2) - 24);
+    seal_block(block, size_of(2));
+    CHECK_EQ(check_all_but(2), PMCTRACE_OK);
+}
+
+static void nonsense_with_a_right_checksum_costs_only_its_block(void) {
+    for (int fill = 0; fill <= 255; fill += 255) {
+        start_copy(whole->size);
+        memset(copy->bytes + start_of(3) + 24, fill, size_of(3) - 24);
+        seal_block(copy->bytes + start_of(3), size_of(3));
+        CHECK_EQ(check_all_but(3), PMCTRACE_LOST);
+    }
+}
+
+static void joined_captures_read_as_one_only_with_the_same_counters(void) {
+    pmctrace_result twice[2 * RESULTS];
+    for (size_t i = 0; i < COUNT_OF(twice); i++) twice[i] = results[i % RESULTS];
+    start_copy(whole->size);
+    record(copy, "cycles");
+    CHECK_EQ(check_contents(tape_open(copy, NULL), twice, COUNT_OF(twice), NULL, 0, NULL), PMCTRACE_OK);
+    start_copy(start_of(BLOCKS + 1));
+    record(copy, "cycles");
+    CHECK_EQ(check_contents(tape_open(copy, NULL), twice, COUNT_OF(twice), NULL, 0, &error), PMCTRACE_LOST);
+    CHECK_CONTAINS(error.message, "incomplete");
+    start_copy(whole->size);
+    record(copy, "branches");
+    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+}
+
+static void a_newer_format_is_refused(void) {
+    start_copy(whole->size);
+    copy->bytes[12] = 2;
+    seal_block(copy->bytes, size_of(0));
+    check_refused("in format 2, and this program reads format 1");
+    start_copy(12);
+    tape_write(copy, "\x09\0 and then some other framing", 30);
+    check_refused("in format 9");
+}
+
+static size_t endless_zeros(void *user, void *bytes, size_t size) {
+    memset(bytes, 0, size);
+    *(size_t *)user += size;
+    return size;
+}
+
+static void foreign_files_are_refused(void) {
+    size_t bytes_read = 0;
+    start_copy(0);
+    check_refused("empty");
+    tape_write(copy, "{}", 2);
+    check_refused("not a pmctrace capture");
+    for (int i = 0; i < 100; i++) tape_write(copy, "a page about pmctrace\n", 22);
+    check_refused("not a pmctrace capture");
+    start_copy(0);
+    for (int i = 0; i < 100; i++) tape_write(copy, "pmctrace is a library\n", 22);
+    check_refused("not a pmctrace capture");
+    CHECK(!pmctrace_reader_open_with(endless_zeros, &bytes_read, &error));
+    CHECK_CONTAINS(error.message, "not a pmctrace capture");
+    CHECK_RANGE(bytes_read, 1, 2 << 20);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    results = made_up_run(1, RESULTS, 3, 0);
+    whole = tape_create(1 << 16);
+    copy = tape_create(2 << 20);
+    record(whole, "cycles");
+    RUN(every_cut_gives_the_whole_blocks_and_a_warning);
+    RUN(a_flipped_bit_anywhere_costs_only_its_block);
+    RUN(bytes_taken_out_cost_only_their_block);
+    RUN(a_long_hole_between_blocks_costs_nothing);
+    RUN(a_repeated_block_is_counted_once);
+    RUN(false_headers_cost_work_in_proportion_to_their_size);
+    RUN(a_block_of_an_unknown_kind_is_passed_over);
+    RUN(nonsense_with_a_right_checksum_costs_only_its_block);
+    RUN(joined_captures_read_as_one_only_with_the_same_counters);
+    RUN(a_newer_format_is_refused);
+    RUN(foreign_files_are_refused);
+    return check_finish();
+}

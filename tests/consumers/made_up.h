@@ -1,0 +1,228 @@
+/* Made-up results and samples, and captures in memory. The kept captures hold what these functions make, so a change
+   to what a seed gives shows in format_test.c. */
+#ifndef MADE_UP_H
+#define MADE_UP_H
+
+#include "pmctrace.h"
+#include "../check.h"
+
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+static inline void *must_allocate(size_t size) {
+    void *memory = calloc(1, size + 1);
+    if (!memory) abort();
+    return memory;
+}
+
+/* Takes bytes until it is full, and gives them back in pieces of at most `piece`. */
+typedef struct tape {
+    uint8_t *bytes;
+    size_t size, capacity, at, piece, writes, ends[4096];
+} tape;
+
+static inline tape *tape_create(size_t capacity) {
+    tape *t = (tape *)must_allocate(sizeof *t + capacity);
+    t->bytes = (uint8_t *)(t + 1);
+    t->capacity = t->piece = capacity;
+    return t;
+}
+
+static inline size_t tape_write(void *user, const void *bytes, size_t size) {
+    tape *t = (tape *)user;
+    if (size > t->capacity - t->size) size = t->capacity - t->size;
+    memcpy(t->bytes + t->size, bytes, size);
+    t->size += size;
+    t->ends[t->writes++ % COUNT_OF(t->ends)] = t->size;
+    return size;
+}
+
+static inline size_t tape_read(void *user, void *bytes, size_t size) {
+    tape *t = (tape *)user;
+    if (size > t->size - t->at) size = t->size - t->at;
+    if (size > t->piece) size = t->piece;
+    memcpy(bytes, t->bytes + t->at, size);
+    t->at += size;
+    return size;
+}
+
+static inline pmctrace_reader *tape_open(tape *t, pmctrace_error *error) {
+    t->at = 0;
+    return pmctrace_reader_open_with(tape_read, t, error);
+}
+
+/* Gives a block the checksum that its bytes call for. */
+static inline void seal_block(uint8_t *block, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 12; i < size; i++) {
+        crc ^= block[i];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
+    }
+    for (int i = 0; i < 4; i++) block[8 + i] = (uint8_t)(~crc >> 8 * i);
+}
+
+static const pmctrace_thread made_up_threads[] = {{100, "main"}, {101, "worker \xC3\xA9"}};
+static const pmctrace_module made_up_modules[] = {{"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 7}},
+                                                  {"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 8}},
+                                                  {"C:\\J\xC3\xBCrgen\\a b.dll", 32, {1, [31] = 255}},
+                                                  {"", 0, {0}}};
+static const char *const made_up_labels[] = {"frame", "physics", "ai", "", NULL, "map<int, \"a\">\n\x1B[2J\xFF"};
+
+static inline pmctrace_capture_config made_up_config(tape *t) {
+    pmctrace_capture_config config = PMCTRACE_CONFIG_INIT;
+    config.write = t ? tape_write : NULL;
+    config.user = t;
+    config.info.description = "Made-up OS on a made-up CPU";
+    config.info.counter_names[0] = "cycles";
+    config.info.counter_names[1] = "instructions";
+    config.info.counter_names[2] = "page-faults";
+    config.info.counter_count = 3;
+    config.info.sample_hz = 1000;
+    config.info.samples_lost = 5;
+    config.threads = made_up_threads;
+    config.thread_count = COUNT_OF(made_up_threads);
+    return config;
+}
+
+static inline uint64_t random_below(uint64_t *seed, uint64_t limit) { return check_random(seed) % limit; }
+
+/* Of any bit length, and often at an edge. */
+static inline uint64_t random_wild(uint64_t *seed) {
+    uint64_t bits = random_below(seed, 4) ? check_random(seed) : UINT64_MAX;
+    bits >>= random_below(seed, 64);
+    return random_below(seed, 8) ? bits : ~bits;
+}
+
+/* Every field on its own, following no rule. */
+static inline pmctrace_result wild_result(uint64_t *seed) {
+    pmctrace_result r;
+    memset(&r, 0, sizeof r);
+    uint64_t *wide[] = {&r.start_ns, &r.wall_ns, &r.cpu_ns, &r.id, &r.parent_id, &r.tag, &r.items};
+    uint32_t *narrow[] = {&r.thread_id, &r.depth, &r.context_switches, &r.has_cpu_time};
+    for (size_t i = 0; i < COUNT_OF(wide); i++) *wide[i] = random_wild(seed);
+    for (size_t i = 0; i < COUNT_OF(narrow); i++) *narrow[i] = (uint32_t)random_wild(seed);
+    for (uint64_t i = random_below(seed, PMCTRACE_MAX_COUNTERS + 1); i; i--) r.counters[i - 1] = random_wild(seed);
+    r.counter_count = (uint32_t)random_below(seed, PMCTRACE_MAX_COUNTERS + 1);
+    r.label = made_up_labels[random_below(seed, COUNT_OF(made_up_labels))];
+    r.status = (pmctrace_status)random_below(seed, PMCTRACE_SYSTEM_ERROR + 1);
+    return r;
+}
+
+typedef struct made_up_thread {
+    pmctrace_result open[PMCTRACE_MAX_OPEN];
+    uint64_t now_ns, sequence;
+    uint32_t open_count;
+} made_up_thread;
+
+static inline void made_up_begin(made_up_thread *thread, uint32_t slot, uint64_t *seed) {
+    pmctrace_result *r = &thread->open[thread->open_count++];
+    memset(r, 0, sizeof *r);
+    r->id = ++thread->sequence << 12 | slot;
+    r->parent_id = r > thread->open ? r[-1].id : 0;
+    r->depth = r > thread->open ? r[-1].depth + 1 : 0;
+    r->label = made_up_labels[random_below(seed, 3)];
+    r->thread_id = 100 + slot;
+    r->start_ns = thread->now_ns;
+}
+
+static inline pmctrace_result made_up_end(made_up_thread *thread, uint32_t index, uint64_t *seed) {
+    pmctrace_result r = thread->open[index];
+    memmove(thread->open + index, thread->open + index + 1, (--thread->open_count - index) * sizeof r);
+    r.wall_ns = thread->now_ns - r.start_ns;
+    r.has_cpu_time = r.thread_id != 102;
+    r.context_switches = r.has_cpu_time && !random_below(seed, 30);
+    r.cpu_ns = r.has_cpu_time * (r.context_switches ? r.wall_ns / 200 * 100 : r.wall_ns);
+    r.tag = thread->sequence / 50;
+    r.items = random_below(seed, 3) * 100;
+    r.counter_count = 3;
+    r.status = random_below(seed, 40) ? PMCTRACE_OK : PMCTRACE_LOST;
+    if (r.status == PMCTRACE_OK) {
+        r.counters[0] = 3 * r.wall_ns + random_below(seed, 50);
+        r.counters[1] = 5 * r.wall_ns;
+        r.counters[2] = !random_below(seed, 100);
+    }
+    return r;
+}
+
+/* What three threads would give in drain's order, the second with a clock in steps of 100 ns. Brackets nest up to
+   max_open deep, and one in `overlap` ends out of turn. All of them have ended by the last result. */
+static inline pmctrace_result *made_up_run(uint64_t seed, size_t count, uint32_t max_open, uint32_t overlap) {
+    pmctrace_result *results = (pmctrace_result *)must_allocate(count * sizeof *results);
+    made_up_thread *threads = (made_up_thread *)must_allocate(3 * sizeof *threads);
+    uint32_t slot = 0;
+    for (size_t begun = 0, ended = 0; ended < count;) {
+        if (!random_below(&seed, 20)) slot = (uint32_t)random_below(&seed, 3);
+        made_up_thread *thread = &threads[slot];
+        thread->now_ns += slot == 1 ? 100 * random_below(&seed, 9) : random_below(&seed, 900);
+        if (begun < count && thread->open_count < max_open && random_below(&seed, 2)) {
+            made_up_begin(thread, slot, &seed);
+            begun++;
+        } else if (thread->open_count) {
+            uint32_t index = thread->open_count - 1;
+            if (overlap && !random_below(&seed, overlap)) index = (uint32_t)random_below(&seed, thread->open_count);
+            results[ended++] = made_up_end(thread, index, &seed);
+        }
+    }
+    free(threads);
+    return results;
+}
+
+static inline pmctrace_sample *made_up_samples(uint64_t seed, size_t count) {
+    pmctrace_sample *samples = (pmctrace_sample *)must_allocate(count * sizeof *samples);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t module = random_below(&seed, COUNT_OF(made_up_modules) + 1);
+        samples[i].module = module < COUNT_OF(made_up_modules) ? &made_up_modules[module] : NULL;
+        samples[i].offset = samples[i].module ? 0x1000 + random_below(&seed, 5000) : random_wild(&seed);
+        samples[i].time_ns = 1000000 * (uint64_t)i + random_below(&seed, 3000000);
+        samples[i].thread_id = 100 + (uint32_t)random_below(&seed, 3);
+    }
+    return samples;
+}
+
+static inline int same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+
+static inline int same_result(const pmctrace_result *a, const pmctrace_result *b) {
+    return memcmp(a->counters, b->counters, sizeof a->counters) == 0 && a->start_ns == b->start_ns &&
+           a->wall_ns == b->wall_ns && a->cpu_ns == b->cpu_ns && a->id == b->id && a->parent_id == b->parent_id &&
+           a->tag == b->tag && a->items == b->items && same_text(a->label, b->label) && a->thread_id == b->thread_id &&
+           a->depth == b->depth && a->context_switches == b->context_switches && a->counter_count == b->counter_count &&
+           a->has_cpu_time == b->has_cpu_time && a->status == b->status;
+}
+
+static inline int same_sample(const pmctrace_sample *a, const pmctrace_sample *b) {
+    if (a->time_ns != b->time_ns || a->offset != b->offset || a->thread_id != b->thread_id) return 0;
+    if (!a->module || !b->module) return a->module == b->module;
+    return same_text(a->module->path, b->module->path) && a->module->build_id_size == b->module->build_id_size &&
+           memcmp(a->module->build_id, b->module->build_id, sizeof a->module->build_id) == 0;
+}
+
+/* Reads to the end, checks that it met just these results and samples, and returns what closing said. */
+static inline pmctrace_status check_contents(pmctrace_reader *reader, const pmctrace_result *results,
+                                             size_t result_count, const pmctrace_sample *samples, size_t sample_count,
+                                             pmctrace_error *error) {
+    size_t results_read = 0, samples_read = 0, wrong = 0;
+    pmctrace_block block;
+    CHECK(reader);
+    while (pmctrace_reader_next(reader, &block)) {
+        for (size_t i = 0; i < block.result_count; i++, results_read++)
+            wrong += results_read >= result_count || !same_result(&block.results[i], &results[results_read]);
+        for (size_t i = 0; i < block.sample_count; i++, samples_read++)
+            wrong += samples_read >= sample_count || !same_sample(&block.samples[i], &samples[samples_read]);
+    }
+    CHECK_EQ(wrong, 0);
+    CHECK_EQ(results_read, result_count);
+    CHECK_EQ(samples_read, sample_count);
+    return pmctrace_reader_close(reader, error);
+}
+
+static inline void check_made_up_info(const pmctrace_reader *reader) {
+    const pmctrace_capture_info *info = pmctrace_reader_info(reader), expected = made_up_config(NULL).info;
+    CHECK_TEXT(info->description, expected.description);
+    CHECK_EQ(info->counter_count, expected.counter_count);
+    for (uint32_t i = 0; i < expected.counter_count; i++) CHECK_TEXT(info->counter_names[i], expected.counter_names[i]);
+    CHECK_EQ(info->sample_hz, expected.sample_hz);
+    CHECK_EQ(info->samples_lost, expected.samples_lost);
+}
+
+#endif
