@@ -56,12 +56,12 @@ run_group() {
         ;;
     windows) # Of windows.c's rows, only the latency means anything without the real ETW.
         use_wine windows || return 0
-        quietly model/build build_model && over_model system_calls "$OUT/library.obj" &&
+        quietly model/build build_model && over_model modelled_calls "$OUT/library.obj" &&
             over_model windows -DOVER_MODEL latency
         ;;
     consumer)
         use_wine consumer || return 0
-        quietly model/build build_model && over_model consumer "$OUT/library.obj"
+        quietly model/build build_model && over_model modelled_consumer "$OUT/library.obj"
         ;;
     capture)
         beside_example game capture && quietly capture/game "$OUT/game" --frames 1000 --capture "$OUT/game.pmct" &&
@@ -76,7 +76,7 @@ check_syntax() {
     "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,arm64,capture,viewer}.c &&
         "${HOST_CC[@]}" -fsyntax-only "${PAPI[@]:0:1}" "$SUITE"/{linux,arm64}.c || return
     command -v "${WINDOWS_CC[0]}" >/dev/null || return 0
-    "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,consumer,system_calls}.c
+    "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,modelled_consumer,modelled_calls}.c
 }
 
 if [ "$*" = compile ]; then

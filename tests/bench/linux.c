@@ -230,13 +230,15 @@ static void bench_threads(void) {
     crew one = {{tracer, NULL}, -1, 0, 0}, two = {{tracer, tracer}, 1000, 0, 0};
     crew apart = {{tracer, other}, -1, 0, 0}, chased = {{tracer, NULL}, 0, 0, 0};
     const char *what = "two threads, drained every ms (CPU time a bracket)";
+    bench_pair pair = {0, 0, 0};
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);
-    if (CPU_COUNT(&allowed) < 2) {
-        bench_skip(what, "there is one CPU");
+    if (CPU_COUNT(&allowed) > 1) pair = bench_compare(run_crew, &two, run_crew, &one, 51);
+    /* Threads that mostly take turns would meet the target whatever they shared. */
+    if (two.cpu_ns <= 0.6 * two.wall_ns) {
+        bench_skip(what, "it needs two CPUs that are otherwise idle");
     } else {
-        bench_row(what, "one thread, no drain", "ns", bench_compare(run_crew, &two, run_crew, &one, 51),
-                  BENCH_RATIO_AT_MOST, 1.2);
+        bench_row(what, "one thread, no drain", "ns", pair, BENCH_RATIO_AT_MOST, 1.2);
         /* Two CPUs may be halves of one core, and slow each other with nothing shared. */
         bench_row("  the same", "two threads, a tracer each", "ns", bench_compare(run_crew, &two, run_crew, &apart, 51),
                   BENCH_NO_TARGET, 0);
