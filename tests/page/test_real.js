@@ -36,13 +36,14 @@ export async function the_game_agrees_with_its_csv(open) {
 
 export async function the_lock_hog_has_the_terminals_hot_spots(open) {
   const path = record("lock_hog", "--requests", "150");
+  const terminal = pmcview(path, "--hot", "lock_held");
+  if (terminal.stderr.includes("has no samples")) return "this machine refuses sampling";
   const page = await open(path);
-  if (!(await page.isVisible("#hot"))) return "this machine refuses sampling";
   await press(page, "tree", "lock_held");
   const inside = await namesIn(page, "hot-functions");
   assert.equal(inside[0], "scan_table");
   const { Share } = await rowNamed(page, "hot-functions", "scan_table");
-  assert.match(pmcview(path, "--hot", "lock_held").stdout.match(/.*scan_table.*/)[0], new RegExp(Share));
+  assert.match(terminal.stdout.match(/.*scan_table.*/)[0], new RegExp(Share));
   assert.match((await namesIn(page, "hot-lines"))[0], /^lock_hog\.c:\d+$/);
   await press(page, "tree", "request");
   assert.ok(!inside.includes((await namesIn(page, "hot-functions"))[0]));

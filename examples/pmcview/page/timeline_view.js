@@ -38,7 +38,7 @@ export function startTimeline() {
   const canvas = find("timeline-chart", HTMLCanvasElement);
   const scroller = byId("timeline-scroll");
   const redraw = painter(canvas, (pen, width, height) => drawTimeline(pen, width, height, scroller.scrollTop));
-  byId("timeline-extent").style.height = `${AXIS_HEIGHT + (tracks.at(-1)?.bottom ?? 0)}px`;
+  byId("panels").style.setProperty("--timeline-height", `${AXIS_HEIGHT + (tracks.at(-1)?.bottom ?? 0)}px`);
   byId("off-cpu-key").hidden = !anyCpuTime;
   byId("not-ok-key").hidden = !notOk.length;
   scroller.addEventListener("scroll", redraw);
