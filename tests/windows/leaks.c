@@ -7,6 +7,8 @@ static void counted_free(void *memory);
 #define PMCTRACE_FREE(memory) counted_free(memory)
 #include "support.h"
 
+enum { BATCH = 20 }; /* threads alive at once */
+
 static volatile LONG64 bytes_held, allocations, failing_allocation;
 
 static void *counted_malloc(size_t size) {
@@ -70,32 +72,35 @@ static DWORD WINAPI bracket_once(void *tracer) {
 }
 
 static void run_short_threads(pmctrace *tracer, int count) {
-    HANDLE threads[20];
-    for (; count > 0; count -= (int)COUNT_OF(threads)) {
+    HANDLE threads[BATCH];
+    for (; count > 0; count -= BATCH) {
         for (size_t i = 0; i < COUNT_OF(threads); i++) threads[i] = spawn(bracket_once, tracer);
         WaitForMultipleObjects(COUNT_OF(threads), threads, TRUE, INFINITE);
         for (size_t i = 0; i < COUNT_OF(threads); i++) CloseHandle(threads[i]);
     }
 }
 
-static void a_hundred_thousand_short_threads(void) {
-    enum { THREADS = 100000, SLOTS = 128 };
-    uint64_t handles;
+/* 100,000 of them, or as many as PMCTRACE_THREADS says. */
+static void short_lived_threads(void) {
+    enum { SLOTS = 128 };
+    const char *wanted = getenv("PMCTRACE_THREADS");
+    int count = wanted ? (int)strtol(wanted, NULL, 10) / BATCH * BATCH : 100000;
+    uint64_t handles, running;
+    LONG64 empty, one_slot;
     pmctrace *tracer;
     finish(start_on(NULL, NULL));
     handles = open_handles();
     tracer = start_with((pmctrace_config){.max_threads = SLOTS, .ring_size = 16, .delivery_ms = 1});
-    {
-        uint64_t running = open_handles();
-        LONG64 empty = bytes_held, one_slot;
-        join(spawn(bracket_once, tracer));
-        one_slot = bytes_held - empty;
-        run_short_threads(tracer, THREADS);
-        CHECK_RANGE(bytes_held - empty, one_slot, SLOTS * one_slot);
-        CHECK_RANGE(open_handles(), running, running + SLOTS);
-    }
+    running = open_handles();
+    empty = bytes_held;
+    join(spawn(bracket_once, tracer));
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
-    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], THREADS + 1);
+    one_slot = bytes_held - empty;
+    run_short_threads(tracer, count);
+    CHECK_RANGE(bytes_held - empty, one_slot, SLOTS * one_slot);
+    CHECK_RANGE(open_handles(), running, running + SLOTS);
+    CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
+    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], count + 1);
     finish(tracer);
     CHECK_EQ(bytes_held, 0);
     CHECK_EQ(open_handles(), handles);
@@ -156,6 +161,6 @@ int main(int argc, char **argv) {
     RUN(a_thread_costs_under_a_megabyte_and_brackets_allocate_nothing);
     RUN(each_allocation_may_fail);
     RUN(a_thousand_start_and_free_cycles);
-    RUN(a_hundred_thousand_short_threads);
+    RUN(short_lived_threads);
     return check_finish();
 }

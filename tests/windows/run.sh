@@ -5,6 +5,9 @@
 source "$(dirname "$0")/../lib.sh"
 use_wine windows || exit 0
 
+# Wine is so slow to create a thread that the full 100,000 would take minutes.
+export PMCTRACE_THREADS=${PMCTRACE_THREADS:-2000}
+
 HEADER_DIR=${PMCTRACE_HEADER_DIR:-$ROOT}
 CC=(x86_64-w64-mingw32-gcc -std=c99 -static "${WARNINGS[@]}" -I"$HEADER_DIR")
 [ -z "${PMCTRACE_HEADER_DIR:-}" ] || OUT=$PMCTRACE_HEADER_DIR

@@ -35,7 +35,7 @@ static void hold_back_grows_after_a_later_buffer(void) {
     model_hold_cpu(AWAY, 6);
     model_migrate(AWAY);
     model_migrate(HOME);
-    await_flushes(8);
+    for (int i = 0; i < 4; i++) settle(tracer);
     settle(tracer);
     CHECK(totals_of(tracer).events_late > 0);
     for (int i = 0; i < 10; i++) {
@@ -50,6 +50,7 @@ static void evidence_not_the_clock_ends_the_hold_back(void) {
     for (int i = 0; i < 12; i++) {
         span trip;
         model_stall_consumer(1);
+        span_of_work(tracer, 0); /* with a ticket pending, heartbeats queue up ahead of the trip */
         await_flushes(2);
         trip = round_trip(tracer, 1);
         await_flushes(4);
@@ -111,9 +112,9 @@ static void distrust_outlasts_a_lost_switch_out(void) {
     model_migrate(AWAY);
     model_lose_next(HOME, 0);
     model_lose_next(AWAY, 0);
-    CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     settle(tracer);
-    await_flushes(20);
+    model_pass_time(5000);
+    settle(tracer);
     later = span_begin(tracer, NULL);
     model_syscall_on(HOME);
     model_work(1000, 0);

@@ -8,6 +8,7 @@ static pmctrace *start_sampling(const model_settings *machine, uint32_t hz) {
 
 static size_t collect(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
     size_t count = 0;
+span_of_work(tracer, 0); /* flush waits for brackets, and earlier samples come before them */
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     for (size_t got = 1; got && count < capacity; count += got)
         got = pmctrace_drain_samples(tracer, out + count, capacity - count);
@@ -149,6 +150,25 @@ static void samples_that_overflow_are_counted(void) {
     finish(tracer);
 }
 
+static void sampling_needs_no_counters_but_does_need_rights(void) {
+    pmctrace_config config = {.counters = "none", .sample_hz = 1000};
+    pmctrace_sample sample;
+    pmctrace *tracer;
+    model_reset(&(model_settings){.sources = "0 Timer"});
+    tracer = start_with(config);
+    span_of_work(tracer, 10);
+    model_sample(0x1234);
+    pmctrace_stop(tracer);
+    CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 1);
+    CHECK_EQ(sample.offset, 0x1234);
+    finish(tracer);
+    model_reset(&(model_settings){.not_elevated = 1});
+    tracer = start_with(config);
+    CHECK_CONTAINS(last_error.message, "dministrator");
+    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
+    finish(tracer);
+}
+
 static const scenario refusals[] = {
     {"counting_goes_on_without_the_privilege", {.no_privilege = 1}},
     {"counting_goes_on_when_sampling_is_busy", {.sampling = MODEL_REFUSES}},
@@ -177,6 +197,7 @@ int main(int argc, char **argv) {
     RUN(only_threads_that_bracket_are_sampled);
     RUN(counts_stay_exact_among_samples);
     RUN(samples_that_overflow_are_counted);
+    RUN(sampling_needs_no_counters_but_does_need_rights);
     run_scenarios(refusals, COUNT_OF(refusals), says_why_and_goes_on_counting);
     return check_finish();
 }

@@ -63,6 +63,11 @@ static void loss_with_flush_ignored_gives_nothing_wrong(void) {
     finish(tracer);
 }
 
+static void the_self_check_still_knows_the_cause_with_flush_ignored(void) {
+    model_settings machine = {.flush = MODEL_FLUSH_IGNORED, .stuck_sources = "*"};
+    check_refusal(&machine, "cycles", PMCTRACE_NO_COUNTERS, "stuck");
+}
+
 static DWORD WINAPI resume_in_three_seconds(void *unused) {
     (void)unused;
     Sleep(3000);
@@ -110,6 +115,7 @@ int main(int argc, char **argv) {
     RUN(flush_ignored_while_a_busy_cpu_fills_buffers);
     RUN(flush_that_stops_working_gives_nothing_wrong);
     RUN(loss_with_flush_ignored_gives_nothing_wrong);
+    RUN(the_self_check_still_knows_the_cause_with_flush_ignored);
     RUN(a_consumer_stalled_for_seconds_in_mid_delivery);
     RUN(a_minute_at_a_breakpoint_gives_nothing_wrong);
     RUN(totals_that_cannot_be_read_give_nothing_wrong);

@@ -47,16 +47,22 @@ static void threads_in_quick_succession_share_one_slot(void) {
     pmctrace_result drained[64];
     model_reset(NULL);
     tracer = start_with((pmctrace_config){.max_threads = 1});
-    for (size_t i = 0; i < COUNT_OF(visitors); i++) join(spawn(visit, &visitors[i]));
     for (size_t i = 0; i < COUNT_OF(visitors); i++) {
-        CHECK_EXACT(tracer, &visitors[i].whole);
+        join(spawn(visit, &visitors[i]));
+        if (i == 0) CHECK_EXACT(tracer, &visitors[0].whole); /* the first delivery may take seconds */
     }
+    for (size_t i = 0; i < COUNT_OF(visitors); i++) CHECK_EXACT(tracer, &visitors[i].whole);
     CHECK_EQ(pmctrace_drain(tracer, drained, COUNT_OF(drained)), COUNT_OF(visitors));
     CHECK_EQ(result_of(tracer, pmctrace_end(tracer, visitors[0].left_open.bracket)).status, PMCTRACE_MISUSE);
     finish(tracer);
 }
 
-/* Windows gives an id out again only when the last handle to its thread has closed, so the test asks for just that. */
+static int is_in_use(DWORD thread_id) {
+    HANDLE thread = OpenThread(SYNCHRONIZE, FALSE, thread_id);
+    return thread && CloseHandle(thread);
+}
+
+/* The ids come back of their own accord, here and in another process, once the library lets go of the dead. */
 static void a_reused_id_inherits_nothing(void) {
     visitor visitors[600] = {{0}};
     size_t reused = 0;
@@ -64,7 +70,8 @@ static void a_reused_id_inherits_nothing(void) {
     tracer = start_with((pmctrace_config){.max_threads = 64});
     for (size_t i = 0; i < COUNT_OF(visitors); i++) {
         join(spawn(visit, &visitors[i]));
-        model_run_foreign(visitors[i / 2].whole.thread_id);
+        if (i >= 200 && !is_in_use(visitors[i - 200].whole.thread_id))
+            model_run_foreign(visitors[i - 200].whole.thread_id);
         for (size_t earlier = 0; earlier < i; earlier++)
             reused += visitors[earlier].whole.thread_id == visitors[i].whole.thread_id;
     }

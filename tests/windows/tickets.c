@@ -37,6 +37,29 @@ static void pending_until_delivered(void) {
     finish(tracer);
 }
 
+static uint64_t own_cpu_ms(void) {
+    FILETIME unused, in_kernel, in_user;
+    GetThreadTimes(GetCurrentThread(), &unused, &unused, &in_kernel, &in_user);
+    return ((uint64_t)in_kernel.dwLowDateTime + in_user.dwLowDateTime) / 10000;
+}
+
+/* Load can only lengthen the wait and cannot add to the CPU time, so both bounds hold on a busy machine. */
+static void wait_and_flush_sleep_until_their_timeout(void) {
+    uint64_t began, cpu_ms;
+    span one;
+    start_calmly((pmctrace_config){0});
+    model_stall_consumer(1);
+    one = span_of_work(tracer, 1000);
+    began = pmctrace_now_ns(tracer);
+    cpu_ms = own_cpu_ms();
+    CHECK_EQ(pmctrace_wait(tracer, one.ticket, 500, NULL), PMCTRACE_PENDING);
+    CHECK_EQ(pmctrace_flush(tracer, 500), PMCTRACE_PENDING);
+    CHECK(pmctrace_now_ns(tracer) - began >= 950000000);
+    CHECK_RANGE(own_cpu_ms() - cpu_ms, 0, 200);
+    model_stall_consumer(0);
+    finish(tracer);
+}
+
 static void polling_alone_gets_there_and_final_ns_never_lies(void) {
     tracer = start_on(&(model_settings){.late_in = 3}, NULL);
     for (int i = 0; i < 20; i++) {
@@ -284,6 +307,7 @@ static void null_is_legal_and_labels_are_kept_or_interned(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(pending_until_delivered);
+    RUN(wait_and_flush_sleep_until_their_timeout);
     RUN(polling_alone_gets_there_and_final_ns_never_lies);
     RUN(sixty_four_may_be_open_and_the_next_is_limit);
     RUN(misuse_travels_in_the_ticket_and_spoils_nothing);
