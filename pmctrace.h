@@ -92,7 +92,7 @@
    slows all programs that make many, and a thread of the library reads it all. begin and end are one system call each,
    and a bracket includes the way out of the first and into the second. That floor makes it unfit for a few
    instructions: bracket a loop of them. The doctor example measures the floor. Inner brackets' system calls are left
-   out of an outer one's counts, though not its times. A tracer takes 9 to 25 MB, and ETW 4 MB and 1 MB a CPU, or up to
+   out of an outer one's counts, though not its times. A tracer takes 11 to 25 MB, and ETW 4 MB and 1 MB a CPU, or up to
    four times that under load.
 
    On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
@@ -112,7 +112,34 @@
    hold-back for good. Where flushing does not work, results take 3 to 4 s. Up to 262144 records wait meanwhile: four a
    bracket and two a context switch. Past that, brackets are LOST.
 
-   SUMMARY AND CAPTURE
+SUMMARY AND CAPTURE
+
+   Both take what pmctrace_drain gives, on whichever one thread you like:
+
+       pmctrace_summary *summary = pmctrace_summary_create(tracer);
+       pmctrace_capture *capture = pmctrace_capture_open(tracer, "run.pmc", &error);
+
+       do {                                                       // once a frame
+           count = pmctrace_drain(tracer, results, 256);
+           pmctrace_summary_add(summary, results, count);
+           pmctrace_capture_write(capture, results, count);
+       } while (count);
+
+       pmctrace_summary_print(summary, stdout);                   // or pmctrace_summary_rows, for an overlay
+       pmctrace_summary_free(summary);
+       if (pmctrace_capture_close(capture, &error) != PMCTRACE_OK) puts(error.message);
+
+   The summary is a tree by label text and nesting, of at most 512 rows unless you ask for more. Each row has calls,
+   and for each counter and time: total, self, min, median, p99, max and the figure per item. Median and p99 are
+   within 1/32, and the table rounds. Results that are not OK are counted beside the figures, never in them. Until a
+   parent ends, its children are shown under "(still open)". With four counters it allocates 33 MB, once, and touches
+   about 28 KB for each row in use.
+
+   A capture keeps every field of every result, the samples if sampling is on, and the names of counters and threads,
+   in blocks that each stand alone under a checksum. A block is written at 16 KB, or by the first write call that finds
+   it half a second old, so a crash costs at most that much and damage only the blocks that it hits. A full disk ends
+   the capture, not the program. examples/pmcview shows captures; pmctrace_reader_open and pmctrace_reader_next read
+   them in your own tools, and @capture-format has the layout.
 
    SAMPLES
 
@@ -268,6 +295,7 @@ typedef struct pmctrace_totals {
         results[PMCTRACE_OFF + 1]; /* ended brackets by status; EXPIRED is those, of any status, that drain missed */
     uint64_t events_lost, events_late; /* ETW's; a lost buffer counts as one event */
     uint64_t samples, samples_lost;    /* handed out by drain_samples, and dropped on the way there */
+    uint64_t unsampled_threads;        /* Linux: those for which descriptors or locked memory had run out */
 } pmctrace_totals;
 
 typedef struct pmctrace_counter_info {
@@ -489,15 +517,15 @@ class pmctrace_scope {
     pmctrace *tracer_;
     pmctrace_bracket bracket_;
 };
-#define PMCTRACE__PASTE(a, b) a##b
-#define PMCTRACE__SCOPE_NAME(line) PMCTRACE__PASTE(pmctrace_scope_, line)
-#define PMCTRACE_SCOPE(tracer, label) pmctrace_scope PMCTRACE__SCOPE_NAME(__LINE__)(tracer, PMCTRACE__LABEL(label))
 #endif
 
 #ifdef PMCTRACE_DISABLE
 #define PMCTRACE__LABEL(label) (0 ? (label) : (const char *)0) /* checked, but not evaluated or stored even at -O0 */
+#define PMCTRACE_SCOPE(tracer, label) ((void)(tracer), (void)PMCTRACE__LABEL(label))
 #else
-#define PMCTRACE__LABEL(label) (label)
+#define PMCTRACE__PASTE(a, b) a##b
+#define PMCTRACE__SCOPE_NAME(line) PMCTRACE__PASTE(pmctrace_scope_, line)
+#define PMCTRACE_SCOPE(tracer, label) pmctrace_scope PMCTRACE__SCOPE_NAME(__LINE__)(tracer, label)
 #endif
 
 #endif /* PMCTRACE_H */
@@ -703,7 +731,7 @@ static void pmctrace__append_list(char *out, size_t size, const char *format, va
     for (; *format; format++) {
         char buffer[320], *at = buffer;
         const char *piece = buffer;
-        char kind = *format == '%' ? *++format : '\0';
+        int kind = *format == '%' ? *++format : 0;
         if (kind == 's') {
             piece = va_arg(arguments, const char *);
         } else if (kind == 'q') {
@@ -935,7 +963,7 @@ typedef struct pmctrace__set {
     uint32_t count;
 } pmctrace__set;
 
-static char pmctrace__lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
+static char pmctrace__lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 
 static int pmctrace__same_name(const char *a, const char *b) {
     while (*a && pmctrace__lower(*a) == pmctrace__lower(*b)) a++, b++;
@@ -1069,6 +1097,8 @@ static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
                 row[i] = pmctrace__min(replaced, pmctrace__min(row[i], row[i - 1]) + 1);
             }
         }
+        if (strlen(guess->typed) >= 4 && strstr(word, guess->typed))
+            row[size] = pmctrace__min(row[size], 2); /* a part of it */
         size_t alike = 0;
         while (word[alike] && pmctrace__lower(word[alike]) == pmctrace__lower(guess->typed[alike])) alike++;
         if (row[size] * 64 + 63 - alike >= guess->distance) continue;
@@ -1085,9 +1115,13 @@ static int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace
     pmctrace__guess_from(&guess, listed);
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].sources);
     pmctrace__guess_from(&guess, "none");
+    int is_near = guess.distance / 64 <= pmctrace__max(strlen(name) / 2, 2);
     return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
-                          "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's.", name,
-                          guess.nearest);
+                          is_near
+                              ? "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's."
+                              : "No counter is named %q. Choose from those that pmctrace_list_counters gives, or a raw "
+                                "event such as r01c2.",
+                          name, guess.nearest);
 }
 
 typedef struct pmctrace__listing { /* takes the counters on offer: into an array, or onto the end of a message */
@@ -1241,7 +1275,8 @@ struct pmctrace {
     struct pmctrace__mapping *mappings; /* under sample_lock, with the next line */
     uint64_t scan_ns, scan_number, samples_read, samples_scanned;
     pmctrace__atomic samples_written, final_ticks;
-    pmctrace__atomic refused[PMCTRACE_OFF + 1], events_lost, events_late, samples_given, samples_lost;
+    pmctrace__atomic refused[PMCTRACE_OFF + 1], events_lost, events_late, samples_given, samples_lost,
+        unsampled_threads;
     void (*at_free)(pmctrace *); /* the publisher's, with the next line; set under text_lock */
     pmctrace__atomic provider;
 };
@@ -1271,10 +1306,11 @@ PMCTRACE__INLINE pmctrace_ticket pmctrace__result_finish(pmctrace__thread *threa
     pmctrace_ticket ticket;
     uint64_t n = pmctrace__load_relaxed(&thread->ended);
     pmctrace__ring_seal(record, n);
-    pmctrace__store(&thread->ended, n + 1); /* after the seal: every record below `ended` has been whole */
     pmctrace__store_relaxed(&open->id, 0);
     thread->top--;
     ticket.id = thread->first_ticket + (n << PMCTRACE__SLOT_BITS);
+    /* Last: every record below `ended` has been whole, and whoever takes over the slot acquires this. */
+    pmctrace__store(&thread->ended, n + 1);
     return ticket;
 }
 
@@ -3660,7 +3696,10 @@ static int pmctrace__open_sampler(pmctrace__perf_thread *thread, const pmctrace_
     if (thread->sample_file < 0 && errno == EINVAL)
         event.read_format = 0, thread->sample_file = pmctrace__open_event(&event, -1);
     if (thread->sample_file < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
-    for (size_t size = 256 << 10; size >= thread->page_size && !thread->sample_page; size /= 2) {
+    size_t size = thread->page_size;
+    while (size < pmctrace__min((uint64_t)hz * 2 * 24, 256 << 10))
+        size *= 2; /* two seconds' worth, as locked memory is scarce */
+    for (; size >= thread->page_size && !thread->sample_page; size /= 2) {
         thread->sample_page =
             pmctrace__map_event(thread->sample_file, thread->page_size + size, PROT_READ | PROT_WRITE);
         thread->sample_bytes = size;
@@ -3704,9 +3743,16 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
     for (uint32_t i = 0; i < tracer->set.count; i++)
         thread->group_count =
             pmctrace__is_software(&tracer->set.counters[i]) && thread->group_count < 2 ? 1 : perf->cores.count;
-    if (!pmctrace__open_groups(thread, perf, &tracer->set, error) ||
-        (tracer->config.sample_hz && !pmctrace__open_sampler(thread, perf, tracer->config.sample_hz, error) && error))
-        return pmctrace__os_detach(&thread->base), 0;
+    int works = pmctrace__open_groups(thread, perf, &tracer->set, error);
+    if (works && tracer->config.sample_hz && !pmctrace__open_sampler(thread, perf, tracer->config.sample_hz, error)) {
+        pmctrace__close_event(&thread->sample_file);
+        if (error) works = 0;
+        else pmctrace__add(&thread->base.tracer->unsampled_threads, 1);
+    }
+    if (!works) {
+        pmctrace__os_detach(&thread->base);
+        return 0;
+    }
     pmctrace__thread *base = &thread->base;
     if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set))
         base->begin = pmctrace__begin_in_user_space, base->end = pmctrace__end_in_user_space;
@@ -3740,8 +3786,8 @@ static int pmctrace__os_has_died(const pmctrace__thread *base) {
 static void pmctrace__collect_thread(pmctrace *tracer, pmctrace__perf_thread *thread, uint64_t ns, uint64_t system_ns) {
     const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
     const uint64_t *ring = (const uint64_t *)(const void *)thread->sample_page + thread->page_size / sizeof(uint64_t);
-    uint64_t head = __atomic_load_n(&thread->sample_page->data_head, __ATOMIC_ACQUIRE),
-             tail = thread->sample_page->data_tail;
+    pmctrace__atomic *ends = (pmctrace__atomic *)(void *)&thread->sample_page->data_head; /* then data_tail */
+    uint64_t head = pmctrace__load(&ends[0]), tail = ends[1];
     uint64_t totals[2] = {0, 0}, mask = thread->sample_bytes / sizeof(uint64_t) - 1;
     double rate = (double)(ns - perf->collected_ns) / (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
     if (head - tail > thread->sample_bytes / 2) /* a full ring tells of its losses only with the next sample, if any */
@@ -3760,7 +3806,7 @@ static void pmctrace__collect_thread(pmctrace *tracer, pmctrace__perf_thread *th
         if (header.type == PERF_RECORD_THROTTLE) pmctrace__add(&tracer->samples_lost, 1); /* at least */
         tail = header.size ? tail + header.size : head;
     }
-    __atomic_store_n(&thread->sample_page->data_tail, tail, __ATOMIC_RELEASE);
+    pmctrace__store(&ends[1], tail);
     uint64_t losses = pmctrace__max(thread->losses_counted, pmctrace__max(thread->losses_told, totals[1]));
     pmctrace__add(&tracer->samples_lost, losses - thread->losses_counted);
     thread->losses_counted = losses;
@@ -4080,6 +4126,7 @@ static void pmctrace__bury(pmctrace *tracer, uint32_t effort) {
     for (uint32_t i = 0; i < count && i < effort; i++) {
         pmctrace__thread *thread = tracer->threads[tracer->next_to_check++ % count];
         if (!thread->is_attached || !pmctrace__os_has_died(thread)) continue;
+        (void)pmctrace__load(&thread->ended); /* pairs with its last end, or with pmctrace__let_go */
         if (tracer->samples.words) pmctrace__os_collect_samples(tracer);
         pmctrace__os_detach(thread);
         thread->is_attached = tracer->names[thread->name_index].is_held = 0;
@@ -4123,7 +4170,6 @@ static pmctrace__thread *pmctrace__seat_newcomer(pmctrace *tracer, int *will_fre
     pmctrace__thread *thread = slot < count ? tracer->threads[slot] : pmctrace__thread_create(tracer, slot);
     if (!thread) return NULL;
     if (thread->is_attached) pmctrace__os_detach(thread), tracer->names[thread->name_index].is_held = 0;
-    (void)pmctrace__load(&thread->ended); /* pairs with the last holder's last end */
     thread->is_attached = (uint32_t)pmctrace__os_attach(thread);
     if (!thread->is_attached) return pmctrace__thread_free(slot < count ? NULL : thread), (pmctrace__thread *)NULL;
     for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) pmctrace__store(&thread->opens[i].id, 0);
@@ -4186,6 +4232,19 @@ static pmctrace__thread *pmctrace__thread_of(const pmctrace *tracer, uint64_t ha
     return slot < pmctrace__thread_count(tracer) ? tracer->threads[slot] : NULL;
 }
 
+/* A thread's death orders all that it did before whatever its slot's next holder does. ThreadSanitizer cannot see that,
+   so a call that may be the thread's last, and ends no bracket, tells it. */
+#if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
+#define PMCTRACE__HAS_TSAN __has_feature(thread_sanitizer)
+#elif defined(__SANITIZE_THREAD__)
+#define PMCTRACE__HAS_TSAN 1
+#else
+#define PMCTRACE__HAS_TSAN 0
+#endif
+static void pmctrace__let_go(pmctrace__thread *thread) {
+    if (thread) pmctrace__bump(&thread->ended, 0);
+}
+
 /* Makes an open bracket the top one, keeping the others in order. */
 static void pmctrace__raise(pmctrace__thread *thread, pmctrace__open **at) {
     pmctrace__open *open = *at;
@@ -4214,9 +4273,12 @@ static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *trac
         for (pmctrace__open **at = thread->top; at > thread->stack; at--) /* drop those that another thread ended */
             if (!pmctrace__load(&(*at)->id)) pmctrace__raise(thread, at), thread->top--;
     if (status != PMCTRACE_OFF) bracket.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
-    if (!thread || thread->top == thread->stack + PMCTRACE_MAX_OPEN) return bracket;
-    pmctrace__open *open = pmctrace__push(thread, label, &bracket);
-    return thread->begin(thread, bracket, open);
+    if (thread && thread->top < thread->stack + PMCTRACE_MAX_OPEN) {
+        pmctrace__open *open = pmctrace__push(thread, label, &bracket);
+        thread->begin(thread, bracket, open);
+    }
+    pmctrace__let_go(thread);
+    return bracket;
 }
 
 PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) {
@@ -4226,7 +4288,13 @@ PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char 
     if (PMCTRACE__RARELY(!thread || (uintptr_t)thread->top >= pmctrace__load_relaxed(&thread->limit)))
         return pmctrace__begin_slowly(tracer, label);
     pmctrace__open *open = pmctrace__push(thread, label, &bracket);
+#if PMCTRACE__HAS_TSAN
+    thread->begin(thread, bracket, open);
+    pmctrace__let_go(thread);
+    return bracket;
+#else
     return thread->begin(thread, bracket, open);
+#endif
 }
 
 /* Frees the slot of a bracket that was ended on the wrong thread. Its owner tidies up at its next begin. */
@@ -4252,6 +4320,7 @@ static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer,
     if (status == PMCTRACE_MISUSE) pmctrace__cancel(tracer, bracket);
     if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(status);
     pmctrace__add(&tracer->refused[status], 1);
+    pmctrace__let_go(thread);
     return refused;
 }
 
@@ -4480,6 +4549,7 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
     out->events_late = pmctrace__load(&tracer->events_late);
     out->samples = pmctrace__load(&tracer->samples_given);
     out->samples_lost = pmctrace__load(&tracer->samples_lost);
+    out->unsampled_threads = pmctrace__load(&tracer->unsampled_threads);
 }
 
 /* ==== @texts ==== */
@@ -4794,6 +4864,7 @@ static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *
 static int pmctrace__file_error(void *file) { return file == NULL; }
 static int pmctrace__file_close(void *file) { return file == NULL; }
 #endif /* PMCTRACE_NO_STDIO */
+
 /* ==== @summary ==== */
 /* A tree of statistics. Children end before their parent, whose label is unknown until then, so they gather in a tree
    of their own under a placeholder, which is grafted onto the parent's row when that arrives. */
@@ -5013,9 +5084,9 @@ static pmctrace__level *pmctrace__level_find(pmctrace_summary *summary, uint32_t
     pmctrace__level *level = NULL, *stalest = NULL;
     for (pmctrace__level *way = ways; way < ways + 8 && !level; way++) {
         if (way->thread_id == thread_id && way->depth == depth && way->used_at) level = way;
-        else if (way->used_at == summary->clock) continue;
-        else if (!stalest || way->is_open < stalest->is_open) stalest = way;
-        else if (way->is_open == stalest->is_open && way->used_at < stalest->used_at) stalest = way;
+        if (way->used_at == summary->clock) continue; /* the same result's other level */
+        if (!stalest || (way->is_open == stalest->is_open ? way->used_at < stalest->used_at : !way->is_open))
+            stalest = way;
     }
     if (!level || level->id != id) {
         if (!level) level = stalest;
@@ -5378,8 +5449,9 @@ PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmct
     if (totals.results[PMCTRACE_EXPIRED])
         pmctrace__print(&printer, "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n");
     if (totals.over_limit) {
+        pmctrace__print(&printer, "Results in no row, as the summary is full: ");
         pmctrace__print_fixed(&printer, totals.over_limit, 0, "", 0);
-        pmctrace__print(&printer, " results are in no row, as the summary is full: use fewer labels or more rows.\n");
+        pmctrace__print(&printer, ". Use fewer labels or more rows.\n");
     }
     for (uint32_t i = 2; i < summary->metric_count; i++) {
         if (!(totals.never_moved >> (i - 2) & 1)) continue;
@@ -5387,6 +5459,7 @@ PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmct
         pmctrace__print(&printer, " never moved: either it did not happen, or this machine does not count it.\n");
     }
 }
+
 /* ==== @capture-format ==== */
 /* Format 1. A capture is a series of blocks, each of which can be read alone. Integers are little-endian.
 
@@ -5660,6 +5733,7 @@ static void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace_
 }
 
 /* ==== @capture-writer ==== */
+/* Fills one block at a time, on the caller's thread, and hands each over in one write. */
 
 struct pmctrace_capture {
     pmctrace_capture_config config;
@@ -5877,7 +5951,8 @@ struct pmctrace_reader {
     const char *path; /* NULL with a callback */
     pmctrace_capture_info info;
     pmctrace_block block;
-    uint64_t position; /* of window[start] in the file */
+    uint64_t position;       /* of window[start] in the file */
+    uint64_t summed_in_vain; /* bytes; kept in proportion, or a file of false headers would take very long */
     size_t start, end;
     uint32_t next_sequence, blocks_lost, newer_format, has_magic, has_info, is_waiting, is_complete, is_drained, is_cut;
     int read_errno;
@@ -6000,11 +6075,13 @@ static size_t pmctrace__reader_find_block(pmctrace_reader *reader) {
     for (; pmctrace__reader_fill(reader, PMCTRACE__HEADER); reader->start++, reader->position++) {
         const uint8_t *block = reader->window + reader->start;
         if (!reader->has_magic && reader->position > 1 << 20) break; /* a foreign file, and perhaps an endless one */
-        if (memcmp(block, "pmctrace", 8) != 0) continue;
+        if (memcmp(block, "pmctrace", 8) != 0 || block[13] || reader->summed_in_vain / 16 > reader->position + 65536)
+            continue;
         size_t size = pmctrace__get32(block + 16) & 0xFFFF;
         if (size < PMCTRACE__HEADER || !pmctrace__reader_fill(reader, size)) continue;
         block = reader->window + reader->start;
         if (pmctrace__get32(block + 8) == pmctrace__block_crc(&reader->codec, block, size)) return size;
+        reader->summed_in_vain += size;
     }
     return 0;
 }
@@ -6021,9 +6098,9 @@ static int pmctrace__reader_advance(pmctrace_reader *reader) {
         uint8_t *block = reader->window + reader->start;
         uint32_t format = pmctrace__get32(block + 12) & 0xFFFF, kind = pmctrace__get32(block + 12) >> 16;
         uint32_t sequence = pmctrace__get32(block + 20);
-        int is_repeat = sequence < reader->next_sequence && sequence; /* 0 starts a capture that was joined on */
+        int is_repeat = sequence && sequence + 1 == reader->next_sequence; /* 0 starts a capture that was joined on */
         if (sequence > reader->next_sequence) reader->blocks_lost += sequence - reader->next_sequence;
-        else reader->blocks_lost += reader->position > from || is_repeat;
+        else reader->blocks_lost += reader->position > from || (sequence && sequence < reader->next_sequence);
         reader->is_cut |= !sequence && reader->next_sequence && !reader->is_complete;
         reader->next_sequence = sequence + 1;
         reader->has_magic = 1;
@@ -6034,7 +6111,8 @@ static int pmctrace__reader_advance(pmctrace_reader *reader) {
             reader->newer_format = format;
             return 0;
         }
-        if (format == PMCTRACE__FORMAT && kind != PMCTRACE__KIND_RECORDS && kind != PMCTRACE__KIND_LAST) continue;
+        if (is_repeat || (format == PMCTRACE__FORMAT && kind != PMCTRACE__KIND_RECORDS && kind != PMCTRACE__KIND_LAST))
+            continue;
         reader->is_complete = kind == PMCTRACE__KIND_LAST;
         if (format == PMCTRACE__FORMAT &&
             pmctrace__reader_decode(reader, block, size, pmctrace__get32(block + 16) >> 16))

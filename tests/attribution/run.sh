@@ -9,7 +9,7 @@ for name in schedules corners watermark raw_records; do
         tests "$name" "$OUT/$name"
 done
 
-if need fuzz_events "clang libclang-rt-14-dev" clang &&
+if need fuzz_events "clang libclang-rt-dev" clang &&
     quietly fuzz_events clang "${flags[@]}" -fsanitize=fuzzer,address,undefined "$SUITE/fuzz_events.c" -o "$OUT/fuzz"; then
     check fuzz_events "$OUT/fuzz" -seed=1 -runs="${FUZZ_RUNS:-100000}" -max_len=2048 -len_control=0 -timeout=10 \
         -artifact_prefix="$OUT/"
