@@ -112,7 +112,7 @@
    hold-back for good. Where flushing does not work, results take 3 to 4 s. Up to 262144 records wait meanwhile: four a
    bracket and two a context switch. Past that, brackets are LOST.
 
-SUMMARY AND CAPTURE
+   SUMMARY AND CAPTURE
 
    Both take what pmctrace_drain gives, on whichever one thread you like:
 
@@ -177,7 +177,7 @@ SUMMARY AND CAPTURE
        Windows        @attribution @watermark @etw-events @etw-sources @etw-session @etw-consumer @etw-pacer @etw
        Linux          @perf-events @perf-readings @perf-threads @perf
        public calls   @roster @brackets @results @texts @lifetime
-       consumers      @files @summary @capture-format @capture-writer @capture-reader @publish
+       consumers      @files @summary @summary-table @capture-format @capture-writer @capture-reader @publish
 */
 
 /* ==== @api ==== */
@@ -607,6 +607,7 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *p, pmctrace_err
 
 /* ==== @base ==== */
 /* Memory, atomics, and every difference between compilers. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -621,7 +622,6 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *p, pmctrace_err
 #include <evntprov.h>
 #else
 #include <elf.h>
-#include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -737,8 +737,14 @@ static void pmctrace__append_list(char *out, size_t size, const char *format, va
         } else if (kind == 'q') {
             const uint8_t *text = (const uint8_t *)va_arg(arguments, const char *);
             for (*at++ = '"'; text && *text && at < buffer + 300; text++) {
-                if (*text >= ' ' && *text < 127) *at++ = (char)*text;
-                else *at++ = '\\', *at++ = 'x', *at++ = digits[*text >> 4], *at++ = digits[*text & 15];
+                if (*text >= ' ' && *text < 127) {
+                    *at++ = (char)*text;
+                } else {
+                    *at++ = '\\';
+                    *at++ = 'x';
+                    *at++ = digits[*text >> 4];
+                    *at++ = digits[*text & 15];
+                }
             }
             for (int dot = 0; text && *text && dot < 3; dot++) *at++ = '.';
             *at++ = '"';
@@ -887,7 +893,11 @@ static uint64_t pmctrace__ticks_beside(const pmctrace__clock *clock, uint64_t *s
     *system_ns = 0;
     for (int i = 0; i < 9; i++) {
         uint64_t before = pmctrace__ticks(clock), now = pmctrace__system_ns(), span = pmctrace__ticks(clock) - before;
-        if (span < tightest) tightest = span, ticks = before + span / 2, *system_ns = now;
+        if (span < tightest) {
+            tightest = span;
+            ticks = before + span / 2;
+            *system_ns = now;
+        }
     }
     return ticks;
 }
@@ -966,7 +976,10 @@ typedef struct pmctrace__set {
 static char pmctrace__lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 
 static int pmctrace__same_name(const char *a, const char *b) {
-    while (*a && pmctrace__lower(*a) == pmctrace__lower(*b)) a++, b++;
+    while (*a && pmctrace__lower(*a) == pmctrace__lower(*b)) {
+        a++;
+        b++;
+    }
     return !*a && !*b;
 }
 
@@ -983,7 +996,10 @@ static int pmctrace__next_word(const char **list, char out[PMCTRACE_MAX_NAME]) {
 static int pmctrace__respell(char name[PMCTRACE_MAX_NAME], const char *list) {
     char word[PMCTRACE_MAX_NAME];
     while (pmctrace__next_word(&list, word))
-        if (pmctrace__same_name(name, word)) return pmctrace__copy_name(name, word), 1;
+        if (pmctrace__same_name(name, word)) {
+            pmctrace__copy_name(name, word);
+            return 1;
+        }
     return 0;
 }
 
@@ -1350,8 +1366,10 @@ typedef struct pmctrace__mapping {
 /* Whether the scan under way has met a module that the one before it met too. */
 static int pmctrace__module_still_there(pmctrace *tracer, const pmctrace__mapping *met) {
     for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
-        if (known->low == met->low && known->identity == met->identity && known->until_ns == UINT64_MAX)
-            return known->last_scan = tracer->scan_number, 1;
+        if (known->low == met->low && known->identity == met->identity && known->until_ns == UINT64_MAX) {
+            known->last_scan = tracer->scan_number;
+            return 1;
+        }
     return 0;
 }
 
@@ -1373,7 +1391,10 @@ static void pmctrace__module_add(pmctrace *tracer, const pmctrace__mapping *met,
 static void pmctrace__module_scan_done(pmctrace *tracer, uint64_t began_ns, uint64_t unloads) {
     uint64_t now = pmctrace__now_ns(&tracer->clock), missed = 0;
     for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
-        if (known->last_scan != tracer->scan_number && known->until_ns == UINT64_MAX) known->until_ns = now, missed++;
+        if (known->last_scan != tracer->scan_number && known->until_ns == UINT64_MAX) {
+            known->until_ns = now;
+            missed++;
+        }
     for (pmctrace__mapping *known = tracer->mappings; known && unloads > missed; known = known->next)
         if (known->first_scan == tracer->scan_number) known->from_ns = now;
     tracer->scan_ns = began_ns;
@@ -1390,7 +1411,10 @@ static void pmctrace__module_resolve(const pmctrace *tracer, pmctrace_sample *sa
         if (found) return;
         found = known;
     }
-    if (found) sample->module = &found->module, sample->offset -= found->bias;
+    if (found) {
+        sample->module = &found->module;
+        sample->offset -= found->bias;
+    }
 }
 
 /* The next three sections use no OS, so that tests can run them anywhere. */
@@ -1527,7 +1551,11 @@ static void pmctrace__seats_clear(pmctrace__attribution *a) {
 
 static void pmctrace__seat_track(pmctrace__attribution *a, pmctrace__track *track, uint32_t thread_id) {
     pmctrace__seat *seat = pmctrace__seat_of(a, thread_id);
-    if (!track->now.breaks) track->now.breaks = 1, track->cpu = PMCTRACE__NOBODY, track->after = PMCTRACE__NEITHER;
+    if (!track->now.breaks) {
+        track->now.breaks = 1;
+        track->cpu = PMCTRACE__NOBODY;
+        track->after = PMCTRACE__NEITHER;
+    }
     seat->thread_id = track->thread_id = thread_id;
     seat->track = a->tracks[a->track_count++] = track;
 }
@@ -1655,7 +1683,10 @@ static void pmctrace__on_marker(pmctrace__attribution *a, pmctrace__lane *lane, 
         if (!pmctrace__lane_take(a, lane, time, thread_id)) return;
     }
     pmctrace__step *step = pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__MARK, flags);
-    if (step) step->mark = mark, step->ticket = ticket;
+    if (step) {
+        step->mark = mark;
+        step->ticket = ticket;
+    }
     lane->is_watched = 1;
 }
 
@@ -1769,11 +1800,18 @@ static void pmctrace__track_apply(const pmctrace__attribution *a, pmctrace__trac
     for (uint32_t i = 0; i < a->counter_count; i++) track->now.counts[i] += ((const uint64_t *)(step + 1))[i];
     switch (step->kind) {
     case PMCTRACE__IN: track->now.away += step->time - track->left_at; break;
-    case PMCTRACE__OUT: track->cpu = PMCTRACE__NOBODY, track->left_at = step->time, track->now.switches++; break;
+    case PMCTRACE__OUT:
+        track->cpu = PMCTRACE__NOBODY;
+        track->left_at = step->time;
+        track->now.switches++;
+        break;
     case PMCTRACE__MARK: pmctrace__track_mark(a, track, step); break;
     case PMCTRACE__ENTER: pmctrace__track_enter(track, step); break;
     case PMCTRACE__EXIT: pmctrace__track_exit(track, step); break;
-    default: track->cpu = PMCTRACE__NOBODY, pmctrace__track_break(track); break;
+    default:
+        track->cpu = PMCTRACE__NOBODY;
+        pmctrace__track_break(track);
+        break;
     }
 }
 
@@ -1831,8 +1869,10 @@ static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__att
     delivery->round_written = beat->written;
     delivery->round_cpu = cpu;
     delivery->round_took = now - beat->written < a->second / 10;
-    for (uint32_t i = 0; i < a->lane_count; i++)
-        a->lanes[i].earlier_events = a->lanes[i].events, a->lanes[i].events = 0;
+    for (uint32_t i = 0; i < a->lane_count; i++) {
+        a->lanes[i].earlier_events = a->lanes[i].events;
+        a->lanes[i].events = 0;
+    }
 }
 
 /* The watermark that a heartbeat's arrival allows. */
@@ -1940,7 +1980,10 @@ static void pmctrace__observe(pmctrace__decoder *decoder, const pmctrace__event 
     for (uint32_t i = 0; reading && lane->has_last && i < counter_count; i++)
         if (memcmp(&lane->last[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
             decoder->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
-    if (reading) memcpy(lane->last, reading, counter_count * sizeof(uint64_t)), lane->has_last = 1;
+    if (reading) {
+        memcpy(lane->last, reading, counter_count * sizeof(uint64_t));
+        lane->has_last = 1;
+    }
 }
 
 /* The payload is 24 or 28 bytes, by version. The first eight never change. */
@@ -2494,7 +2537,10 @@ static int pmctrace__session_start(pmctrace__session *session, uint32_t cpus, pm
     TRACEHANDLE handle = 0;
     ULONG code = ERROR_ALREADY_EXISTS;
     for (int attempt = 0; attempt < 10 && code == ERROR_ALREADY_EXISTS; attempt++) {
-        if (attempt) pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL), Sleep(20); /* the last one is still stopping */
+        if (attempt) { /* the last one is still stopping */
+            pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL);
+            Sleep(20);
+        }
         EVENT_TRACE_PROPERTIES *properties = pmctrace__fresh_properties(&block);
         properties->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
         properties->Wnode.ClientContext = 1;
@@ -2548,8 +2594,10 @@ static void pmctrace__session_halt(pmctrace__session *session) {
 /* A session outlives its process, and goes on logging every system call. By now the lock's holder may have been killed. */
 static void pmctrace__at_exit(void) {
     int is_locked = pmctrace__try_lock(&pmctrace__session_lock);
-    for (int attempt = 0; !is_locked && attempt < 50; attempt++)
-        Sleep(10), is_locked = pmctrace__try_lock(&pmctrace__session_lock);
+    for (int attempt = 0; !is_locked && attempt < 50; attempt++) {
+        Sleep(10);
+        is_locked = pmctrace__try_lock(&pmctrace__session_lock);
+    }
     if (pmctrace__running) {
         pmctrace__store(&((pmctrace__etw *)pmctrace__running->tracer)->is_stopped, 1);
         pmctrace__session_halt(pmctrace__running);
@@ -2899,8 +2947,10 @@ static void pmctrace__session_end(pmctrace__session *session) {
 static void pmctrace__session_free(pmctrace__etw *etw) {
     if (!etw->session) return;
     pmctrace__session_end(etw->session);
-    if (!etw->is_stuck)
-        pmctrace__attribution_destroy(&etw->session->decoder.attribution), pmctrace__release(etw->session);
+    if (!etw->is_stuck) {
+        pmctrace__attribution_destroy(&etw->session->decoder.attribution);
+        pmctrace__release(etw->session);
+    }
     etw->session = NULL;
 }
 
@@ -3029,7 +3079,10 @@ static int pmctrace__os_destroy(pmctrace *tracer) {
     return !etw->is_stuck;
 }
 
-static int pmctrace__os_is_forked(const pmctrace *tracer) { return (void)tracer, 0; }
+static int pmctrace__os_is_forked(const pmctrace *tracer) {
+    (void)tracer;
+    return 0;
+}
 PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
     return pmctrace__load_relaxed(&((const pmctrace__etw *)tracer)->is_stopped) != 0;
 }
@@ -3148,8 +3201,10 @@ static void pmctrace__scan_module(pmctrace *tracer, HMODULE module) {
         if (pmctrace__peek(met.low + debug.VirtualAddress + at, &entry, sizeof entry) &&
             entry.Type == IMAGE_DEBUG_TYPE_CODEVIEW &&
             pmctrace__peek(met.low + entry.AddressOfRawData, code_view, sizeof code_view) &&
-            memcmp(code_view, "RSDS", 4) == 0)
-            memcpy(met.module.build_id + 8, code_view + 4, 20), met.module.build_id_size = 28;
+            memcmp(code_view, "RSDS", 4) == 0) {
+            memcpy(met.module.build_id + 8, code_view + 4, 20);
+            met.module.build_id_size = 28;
+        }
     }
     DWORD size = GetModuleFileNameW(module, wide, PMCTRACE__COUNT(wide));
     if (size && size < PMCTRACE__COUNT(wide) &&
@@ -3402,7 +3457,11 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 #else
 #define PMCTRACE__USER_SPACE ""
 #define PMCTRACE__FENCE() PMCTRACE__BARRIER()
-PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) { return (void)index, *out = 0, 0; }
+PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
+    (void)index;
+    *out = 0;
+    return 0;
+}
 #endif /* CPUs */
 
 /* The kernel changes `lock` whenever it changes the page. Returns 0 if the counter is not ours to read just now. The
@@ -3412,9 +3471,15 @@ PMCTRACE__INLINE int pmctrace__read_page(const pmctrace__live_counter *counter, 
     for (;;) {
         uint32_t lock = page->lock;
         uint64_t raw, offset = 0, unused = 0, *out = reading + counter->word;
-        if (is_begin) offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
+        if (is_begin) {
+            offset = (uint64_t)page->offset;
+            unused = (0u - page->pmc_width) & 63;
+        }
         if (PMCTRACE__RARELY(!(page->capabilities & 4) || !pmctrace__read_hardware(page->index, &raw))) return 0;
-        if (!is_begin) offset = (uint64_t)page->offset, unused = (0u - page->pmc_width) & 63;
+        if (!is_begin) {
+            offset = (uint64_t)page->offset;
+            unused = (0u - page->pmc_width) & 63;
+        }
         *out = offset + (uint64_t)((int64_t)(raw << unused) >> unused);
         if (!PMCTRACE__RARELY(page->lock != lock)) return 1;
     }
@@ -3686,15 +3751,21 @@ static int pmctrace__open_sampler(pmctrace__perf_thread *thread, const pmctrace_
     struct perf_event_attr event = perf->samples_cycles
                                        ? pmctrace__user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
                                        : pmctrace__user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-    if (perf->samples_cycles) event.freq = 1, event.sample_freq = hz;
-    else event.sample_period = 1000000000u / hz;
+    if (perf->samples_cycles) {
+        event.freq = 1;
+        event.sample_freq = hz;
+    } else {
+        event.sample_period = 1000000000u / hz;
+    }
     event.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME;
     event.use_clockid = 1;
     event.clockid = PMCTRACE__MONOTONIC_RAW;
     event.read_format = 16; /* the number lost, from Linux 6.0 on */
     thread->sample_file = pmctrace__open_event(&event, -1);
-    if (thread->sample_file < 0 && errno == EINVAL)
-        event.read_format = 0, thread->sample_file = pmctrace__open_event(&event, -1);
+    if (thread->sample_file < 0 && errno == EINVAL) {
+        event.read_format = 0;
+        thread->sample_file = pmctrace__open_event(&event, -1);
+    }
     if (thread->sample_file < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
     size_t size = thread->page_size;
     while (size < pmctrace__min((uint64_t)hz * 2 * 24, 256 << 10))
@@ -3754,11 +3825,16 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
         return 0;
     }
     pmctrace__thread *base = &thread->base;
-    if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set))
-        base->begin = pmctrace__begin_in_user_space, base->end = pmctrace__end_in_user_space;
-    else if (!tracer->set.count && tracer->clock.is_direct)
-        base->begin = pmctrace__begin_by_ticks, base->end = pmctrace__end_by_ticks;
-    else base->begin = pmctrace__begin_by_read, base->end = pmctrace__end_by_read;
+    if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set)) {
+        base->begin = pmctrace__begin_in_user_space;
+        base->end = pmctrace__end_in_user_space;
+    } else if (!tracer->set.count && tracer->clock.is_direct) {
+        base->begin = pmctrace__begin_by_ticks;
+        base->end = pmctrace__end_by_ticks;
+    } else {
+        base->begin = pmctrace__begin_by_read;
+        base->end = pmctrace__end_by_read;
+    }
     pmctrace__open_switches(thread);
     return 1;
 }
@@ -3850,8 +3926,10 @@ static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__perf *perf = PMCTRACE__PERF(tracer);
     perf->page_size = pmctrace__getauxval(AT_PAGESZ);
     void *page = mmap(NULL, perf->page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | 0x20 /* anonymous */, -1, 0);
-    if (page != MAP_FAILED && pmctrace__syscall(SYS_madvise, page, perf->page_size, 18L /* wipe on fork */) != 0)
-        munmap(page, perf->page_size), page = MAP_FAILED;
+    if (page != MAP_FAILED && pmctrace__syscall(SYS_madvise, page, perf->page_size, 18L /* wipe on fork */) != 0) {
+        munmap(page, perf->page_size);
+        page = MAP_FAILED;
+    }
     perf->life = page == MAP_FAILED ? perf->plain : (pmctrace__atomic *)page;
     perf->life[0] = perf->key = pmctrace__unique();
     perf->life[1] = 1;
@@ -3859,7 +3937,8 @@ static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
     perf->stopped_ns = UINT64_MAX;
     pmctrace__os_collect_samples(tracer);
     pmctrace__find_cores(&perf->cores);
-    return (void)error, 1;
+    (void)error;
+    return 1;
 }
 
 static void pmctrace__spin(void) {
@@ -3959,8 +4038,14 @@ static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     for (uint32_t i = 0; i < set->count; i++) perf->reads_in_user_space &= !pmctrace__is_software(&set->counters[i]);
     perf->samples_cycles = tracer->config.sample_hz && perf->cores.count == 1;
     int works = perf->samples_cycles && pmctrace__open_thread(trial, error);
-    if (works && !pmctrace__sampler_fires(trial)) pmctrace__os_detach(&trial->base), works = 0;
-    if (!works) perf->samples_cycles = 0, works = pmctrace__open_thread(trial, error);
+    if (works && !pmctrace__sampler_fires(trial)) {
+        pmctrace__os_detach(&trial->base);
+        works = 0;
+    }
+    if (!works) {
+        perf->samples_cycles = 0;
+        works = pmctrace__open_thread(trial, error);
+    }
     if (works) {
         works = !set->count || pmctrace__self_check(trial, set, error);
         if (works && trial->live_end) perf->reads_in_user_space = pmctrace__user_space_pays(trial);
@@ -3997,7 +4082,8 @@ static int pmctrace__os_is_stopped(const pmctrace *tracer) {
 }
 
 static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
-    (void)tracer, pmctrace__sleep_us(at_most_ms ? 200 : 0);
+    (void)tracer;
+    pmctrace__sleep_us(at_most_ms ? 200 : 0);
 }
 
 static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
@@ -4109,14 +4195,18 @@ static pmctrace__thread *pmctrace__thread_create(pmctrace *tracer, uint32_t slot
     pmctrace__thread *thread = (pmctrace__thread *)pmctrace__allocate(sizeof(pmctrace__os_thread) + opens_size);
     uint32_t size = tracer->config.ring_size, words = PMCTRACE__COUNTS + tracer->set.count;
     if (!thread || !pmctrace__ring_create(&thread->results, size, tracer->has_verdicts ? PMCTRACE__END + 1 : words) ||
-        (tracer->has_verdicts && !pmctrace__ring_create(&thread->verdicts, size, words - PMCTRACE__VERDICT)))
-        return pmctrace__thread_free(thread), (pmctrace__thread *)NULL;
+        (tracer->has_verdicts && !pmctrace__ring_create(&thread->verdicts, size, words - PMCTRACE__VERDICT))) {
+        pmctrace__thread_free(thread);
+        return NULL;
+    }
     thread->tracer = tracer;
     thread->opens = (pmctrace__open *)(void *)((pmctrace__os_thread *)thread + 1);
     thread->next_id = tracer->first_sequence << PMCTRACE__SLOT_BITS | slot;
     thread->first_ticket = thread->next_id | PMCTRACE__TICKET_BIT;
-    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++)
-        thread->stack[i] = &thread->opens[i], thread->opens[i].index = i - 1;
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) {
+        thread->stack[i] = &thread->opens[i];
+        thread->opens[i].index = i - 1;
+    }
     return thread;
 }
 
@@ -4169,16 +4259,25 @@ static pmctrace__thread *pmctrace__seat_newcomer(pmctrace *tracer, int *will_fre
     if (slot == tracer->config.max_threads) return NULL;
     pmctrace__thread *thread = slot < count ? tracer->threads[slot] : pmctrace__thread_create(tracer, slot);
     if (!thread) return NULL;
-    if (thread->is_attached) pmctrace__os_detach(thread), tracer->names[thread->name_index].is_held = 0;
+    if (thread->is_attached) {
+        pmctrace__os_detach(thread);
+        tracer->names[thread->name_index].is_held = 0;
+    }
     thread->is_attached = (uint32_t)pmctrace__os_attach(thread);
-    if (!thread->is_attached) return pmctrace__thread_free(slot < count ? NULL : thread), (pmctrace__thread *)NULL;
+    if (!thread->is_attached) {
+        pmctrace__thread_free(slot < count ? NULL : thread);
+        return NULL;
+    }
     for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) pmctrace__store(&thread->opens[i].id, 0);
     thread->opens[0].who = ((uint64_t)thread_id << 32) - 1; /* a child's is its parent's plus one */
     thread->top = thread->stack;
     pmctrace__store(&thread->limit, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN));
     pmctrace__enter_name(tracer, thread, thread_id);
     pmctrace__store(&thread->id, thread_id);
-    if (slot == count) tracer->threads[slot] = thread, pmctrace__store(&tracer->thread_count, count + 1);
+    if (slot == count) {
+        tracer->threads[slot] = thread;
+        pmctrace__store(&tracer->thread_count, count + 1);
+    }
     pmctrace__add(&tracer->roster_version, 1);
     tracer->next_to_reuse = slot + 1;
     pmctrace__os_remember(tracer, (uintptr_t)thread);
@@ -4197,7 +4296,10 @@ static pmctrace__thread *pmctrace__admit_newcomer(pmctrace *tracer, uint32_t ref
         uint64_t began_us = pmctrace__now_ns(&tracer->clock) / 1000;
         pmctrace__bury(tracer, 16);
         pmctrace__thread *thread = pmctrace__seat_newcomer(tracer, &will_free);
-        if (!thread) pmctrace__bury(tracer, UINT32_MAX), thread = pmctrace__seat_newcomer(tracer, &will_free);
+        if (!thread) {
+            pmctrace__bury(tracer, UINT32_MAX);
+            thread = pmctrace__seat_newcomer(tracer, &will_free);
+        }
         pmctrace__unlock(&tracer->roster_lock);
         if (thread) return thread;
         uint64_t now_us = pmctrace__now_ns(&tracer->clock) / 1000;
@@ -4271,7 +4373,10 @@ static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *trac
     pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
     if (thread && pmctrace__swap_if(&thread->limit, 0, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN)))
         for (pmctrace__open **at = thread->top; at > thread->stack; at--) /* drop those that another thread ended */
-            if (!pmctrace__load(&(*at)->id)) pmctrace__raise(thread, at), thread->top--;
+            if (!pmctrace__load(&(*at)->id)) {
+                pmctrace__raise(thread, at);
+                thread->top--;
+            }
     if (status != PMCTRACE_OFF) bracket.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
     if (thread && thread->top < thread->stack + PMCTRACE_MAX_OPEN) {
         pmctrace__open *open = pmctrace__push(thread, label, &bracket);
@@ -4346,7 +4451,10 @@ pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
 static int pmctrace__is_usable(const pmctrace *tracer) { return tracer && !pmctrace__os_is_forked(tracer); }
 
 static pmctrace_status pmctrace__no_result(pmctrace_status status, pmctrace_result *out) {
-    if (out) memset(out, 0, sizeof *out), out->status = status;
+    if (out) {
+        memset(out, 0, sizeof *out);
+        out->status = status;
+    }
     return status;
 }
 
@@ -4465,8 +4573,12 @@ static size_t pmctrace__drain_thread(pmctrace__thread *thread, pmctrace_result *
         uint64_t next = n + 1;
         if (status == PMCTRACE_EXPIRED) {
             next = pmctrace__ring_oldest(&thread->results, next, pmctrace__load(&thread->ended));
-            if (count && out[count - 1].status == PMCTRACE_EXPIRED) count--, effort++;
-            else pmctrace__no_result(PMCTRACE_EXPIRED, out + count);
+            if (count && out[count - 1].status == PMCTRACE_EXPIRED) {
+                count--;
+                effort++;
+            } else {
+                pmctrace__no_result(PMCTRACE_EXPIRED, out + count);
+            }
             out[count].items += next - n;
             out[count].thread_id = (uint32_t)pmctrace__load(&thread->id);
             out[count].counter_count = thread->tracer->set.count;
@@ -4581,7 +4693,10 @@ const char *pmctrace_intern(pmctrace *tracer, const char *text) {
     char **seat =
         pmctrace__texts_make_room(tracer) ? pmctrace__text_seat(tracer->texts, tracer->text_capacity, text) : NULL;
     char *copy = !seat ? NULL : *seat ? *seat : (char *)pmctrace__allocate(strlen(text) + 1);
-    if (copy && !*seat) *seat = (char *)memcpy(copy, text, strlen(text) + 1), tracer->text_count++;
+    if (copy && !*seat) {
+        *seat = (char *)memcpy(copy, text, strlen(text) + 1);
+        tracer->text_count++;
+    }
     pmctrace__unlock(&tracer->text_lock);
     return copy ? copy : "(out of memory)";
 }
@@ -4603,7 +4718,10 @@ int pmctrace_counter_index(const pmctrace *tracer, const char *name) {
         unsigned usual = tracer->has_verdicts ? PMCTRACE__USER | PMCTRACE__KERNEL : PMCTRACE__USER;
         int has_mode = (counter->mode ? counter->mode : usual) == (wanted.mode ? wanted.mode : usual);
         int score = (is_same || is_alias) && (has_mode || !wanted.mode) ? 1 + is_same + 2 * has_mode : 0;
-        if (score > best_score) best = (int)i, best_score = score;
+        if (score > best_score) {
+            best = (int)i;
+            best_score = score;
+        }
     }
     return best;
 }
@@ -4690,7 +4808,10 @@ static int pmctrace__open_set(pmctrace *tracer, pmctrace_error *error) {
     uint32_t sample_hz = tracer->config.sample_hz;
     pmctrace_error without;
     tracer->must_move = pmctrace__must_move(&tracer->set, PMCTRACE__INSTRUCTIONS);
-    if (pmctrace__os_open(tracer, error)) return pmctrace__clear_error(error), 1;
+    if (pmctrace__os_open(tracer, error)) {
+        pmctrace__clear_error(error);
+        return 1;
+    }
     if (!sample_hz) return 0;
     tracer->config.sample_hz = 0;
     if (pmctrace__os_open(tracer, &without)) return 1;
@@ -4717,10 +4838,17 @@ static int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace
             pmctrace__append(report->message, sizeof report->message, format, report->message[0] ? "\n" : "", shown);
             pmctrace__append(report->message, sizeof report->message, "%s",
                              strcmp(error.message, last.message) == 0 ? "the same cause." : error.message);
-            if (!report->status) report->status = error.status, report->os_code = error.os_code;
+            if (!report->status) {
+                report->status = error.status;
+                report->os_code = error.os_code;
+            }
             last = error;
         }
-        if (works) return report->status = PMCTRACE_OK, report->os_code = 0, 1;
+        if (works) {
+            report->status = PMCTRACE_OK;
+            report->os_code = 0;
+            return 1;
+        }
     }
     if (report->status) return 0;
     return pmctrace__fail(report, PMCTRACE_BAD_CONFIG, 0,
@@ -4770,7 +4898,10 @@ pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!pmctrace__take_config(&settings, error)) return NULL;
     pmctrace *tracer = (pmctrace *)pmctrace__allocate(sizeof(pmctrace__os_tracer));
-    if (!tracer) return pmctrace__out_of_memory(error), tracer;
+    if (!tracer) {
+        pmctrace__out_of_memory(error);
+        return NULL;
+    }
     tracer->config = settings;
     if (pmctrace__set_up(tracer, error)) return tracer;
     pmctrace_free(tracer);
@@ -4799,8 +4930,10 @@ void pmctrace_free(pmctrace *tracer) {
     if (!pmctrace__os_destroy(tracer)) return;
     for (uint32_t i = 0; i < thread_count; i++) pmctrace__thread_free(tracer->threads[i]);
     for (size_t i = 0; i < tracer->text_capacity; i++) pmctrace__release(tracer->texts[i]);
-    for (pmctrace__mapping *mapping = tracer->mappings, *next; mapping; mapping = next)
-        next = mapping->next, pmctrace__release(mapping);
+    for (pmctrace__mapping *mapping = tracer->mappings, *next; mapping; mapping = next) {
+        next = mapping->next;
+        pmctrace__release(mapping);
+    }
     pmctrace__release(tracer->texts);
     pmctrace__release(tracer->samples.words);
     pmctrace__release(tracer->names);
@@ -4810,8 +4943,6 @@ void pmctrace_free(pmctrace *tracer) {
 
 /* ==== @files ==== */
 /* The library's only use of stdio. */
-
-#include <errno.h>
 
 static void pmctrace__fail_file(pmctrace_error *error, int code, const char *verb, const char *path) {
     const char *why = code == ENOENT   ? "it or its folder does not exist; check the path"
@@ -5126,7 +5257,10 @@ static void pmctrace__summary_add(pmctrace_summary *summary, const pmctrace_resu
     pmctrace__node *node = pmctrace__node_child(summary, parent, label);
     if (!node) summary->totals.over_limit++;
     else if (result->status != PMCTRACE_OK) node->not_ok++;
-    else node->calls++, node->items += result->items;
+    else {
+        node->calls++;
+        node->items += result->items;
+    }
 
     for (uint32_t i = 0; i < summary->metric_count && result->status == PMCTRACE_OK; i++) {
         uint64_t value = i == 0 ? result->wall_ns : i == 1 ? result->cpu_ns : result->counters[i - 2];
@@ -5386,11 +5520,16 @@ static void pmctrace__print_table(pmctrace__printer *printer, const pmctrace_sum
     int is_time = index < 2 || strncmp(summary->names[index], "task-clock", 10) == 0, below = -1;
     double factor = 1;
     if (index == summary->instructions) {
-        ratio = "/cycle", below = summary->cycles;
+        ratio = "/cycle";
+        below = summary->cycles;
     } else if (index == summary->branch_misses && summary->branches >= 0) {
-        ratio = "% missed", below = summary->branches, factor = 100;
+        ratio = "% missed";
+        below = summary->branches;
+        factor = 100;
     } else if (portable && strstr(portable, "misses")) {
-        ratio = "/k instr", below = pmctrace__summary_metric(summary, "instructions", index), factor = 1000;
+        ratio = "/k instr";
+        below = pmctrace__summary_metric(summary, "instructions", index);
+        factor = 1000;
     }
     pmctrace__print(printer, "    calls    total     self      min   median      p99      max    /item");
     if (below >= 0) pmctrace__print_cell(printer, ratio, 9);
@@ -5553,7 +5692,9 @@ PMCTRACE__INLINE uint32_t pmctrace__get32(const uint8_t *at) {
 }
 
 PMCTRACE__INLINE void pmctrace__put32(uint8_t *at, uint64_t value) {
-    at[0] = (uint8_t)value, at[1] = (uint8_t)(value >> 8), at[2] = (uint8_t)(value >> 16),
+    at[0] = (uint8_t)value;
+    at[1] = (uint8_t)(value >> 8);
+    at[2] = (uint8_t)(value >> 16);
     at[3] = (uint8_t)(value >> 24);
 }
 
@@ -5800,7 +5941,10 @@ static pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *capture,
                                                       const pmctrace__site_key *key, const char *text) {
     pmctrace__codec *codec = &capture->codec;
     size_t length = text ? strlen(text) : 0;
-    if (length >= PMCTRACE_MAX_LABEL) capture->labels_cut = 1, length = PMCTRACE_MAX_LABEL - 1;
+    if (length >= PMCTRACE_MAX_LABEL) {
+        capture->labels_cut = 1;
+        length = PMCTRACE_MAX_LABEL - 1;
+    }
     if (PMCTRACE__HEADER + codec->at / 8 + length + PMCTRACE__RECORD_BYTES > PMCTRACE__BLOCK ||
         capture->record_count == PMCTRACE__RECORDS || codec->site_count == PMCTRACE__SITES ||
         codec->strand_count == PMCTRACE__STRANDS)
@@ -6315,7 +6459,10 @@ size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t
 
 #else  /* Linux */
 size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) {
-    return (void)tracer, (void)results, (void)count, 0;
+    (void)tracer;
+    (void)results;
+    (void)count;
+    return 0;
 }
 #endif /* Linux */
 
