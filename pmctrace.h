@@ -6390,8 +6390,10 @@ static REGHANDLE pmctrace__register(pmctrace *tracer) {
     pmctrace__lock(&tracer->text_lock);
     if (!pmctrace__load(&tracer->provider)) {
         if (set && EventRegister(&provider, NULL, NULL, &handle) == 0) {
-            set(handle, 2, pmctrace__provider_traits, sizeof pmctrace__provider_traits);
-            tracer->at_free = pmctrace__unregister;
+            /* Without this, ETW would take the layouts for values, and no tool could read the events. */
+            if (set(handle, 2, pmctrace__provider_traits, sizeof pmctrace__provider_traits) == 0)
+                tracer->at_free = pmctrace__unregister;
+            else EventUnregister(handle);
         }
         pmctrace__store(&tracer->provider, tracer->at_free ? handle : UINT64_MAX);
     }
