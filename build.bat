@@ -121,8 +121,9 @@ goto check
 set "FLAGS=/nologo /std:c11 /utf-8 /O2 /Z7 /W4 /D_CRT_SECURE_NO_WARNINGS= /I. /Ibuild"
 if "%KIND%"==".dll" set "FLAGS=%FLAGS% /LD"
 if defined LIBRARY set "LIBRARY=%LIBRARY%.lib"
-if "%KIND%"==".obj" cl %FLAGS% /c %FILES% /Fo%OUTPUT%
-if not "%KIND%"==".obj" cl %FLAGS% %FILES% /Fobuild\obj\ /Fe%OUTPUT% /link /INCREMENTAL:NO %LIBRARY%
+set "TARGET=/Fobuild\obj\ /Fe%OUTPUT% /link /INCREMENTAL:NO %LIBRARY%"
+if "%KIND%"==".obj" set "TARGET=/c /Fo%OUTPUT%"
+cl %FLAGS% %FILES% %TARGET%
 goto check
 
 :add_file

@@ -153,8 +153,8 @@ static void run_neighbour(void *unused) {
 
 static void sleep_beside_neighbour(void) {
     uint64_t start = system_ns();
-    os_semaphore_post(&neighbour_go);
     leave_cpu(SLEEP_MS);
+    os_semaphore_post(&neighbour_go);
     os_semaphore_wait(&neighbour_done);
     keep_least(&least_inside_ns, system_ns() - start);
 }

@@ -59,7 +59,7 @@ static void print_build(void) {
 #endif
     printf(" for %d bits\n", 8 * (int)sizeof(void *));
     pmctrace *tracer = start("none", 0, NULL); /* it needs no rights */
-    if (tracer) printf("%s\n", pmctrace_describe(tracer));
+    if (tracer) printf("With the set \"none\": %s\n", pmctrace_describe(tracer));
     pmctrace_free(tracer);
 }
 

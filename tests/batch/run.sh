@@ -56,7 +56,7 @@ build() {
     (cd "$OUT" && WINEPATH=$path timeout -k 5 1500 wine cmd /c user.bat) >"$OUT/raw" 2>&1 || status=$?
     tr -d '\r' <"$OUT/raw" | tee "$OUT/output"
     echo "exit status $status, expected $3"
-    [ "$status" -eq "$3" ]
+    [ "$status" -eq "$3" ] && ! grep -q 'Syntax error' "$OUT/output"
 }
 
 said() { grep -qF -- "$1" "$OUT/output" || ! echo "expected it to say: $1"; }
@@ -87,7 +87,7 @@ msvc_targets_arm64_on_arm64() {
 
 a_developer_prompt_is_used_as_it_is() {
     program examples/compare.c "stop here"
-    build "$TINY" "gcc cl" 1 && said "with msvc" && ! called vswhere
+    build "$TINY" "gcc cl" 1 && called '^cl ' && ! called vswhere
 }
 
 clang_comes_before_gcc() { build "$TINY" "gcc clang" 0 && called '^clang ' && ! called '^gcc ' && ran; }

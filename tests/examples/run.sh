@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Each example as a user builds and runs it, on Linux and in Wine.
+# Each example as a user builds and runs it, on Linux and in Wine. Usage: run.sh [linux|wine|model|arm64|profile]...
 # shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -118,7 +118,7 @@ test_everywhere() {
 build_examples() { make -j2 -C "$EXAMPLES" BUILD="$OUT" CFLAGS="-O2 -g -Werror" "$@"; }
 
 test_doctors_checks() {
-    quietly faulty_doctor cc -std=c99 -O1 "${WARNINGS[@]}" -I"$ROOT" -pthread "$EXAMPLES"/doctor/*.c \
+    quietly faulty_doctor cc -std=c99 "${WARNINGS[@]}" -I"$ROOT" -pthread "$EXAMPLES"/doctor/*.c \
         "$SUITE/faulty_library.c" -Wl,--wrap=pmctrace_wait -o faulty_doctor || return
     check doctor_notices/one_fault_short doctor_notices one_short "fresh memory gave 999"
     check doctor_notices/other_threads_counted doctor_notices other_threads "sleep gave 1000"
@@ -137,8 +137,9 @@ test_doctors_checks() {
 # modelled_doctor MACHINE STATUS VERDICT
 modelled_doctor() { MACHINE=$1 run "$2" modelled_doctor && verdict "$3"; }
 
+# The machine has four general counters and three fixed ones.
 modelled_doctor_passes() {
-    modelled_doctor healthy 0 '^PASS$' && said '^  6 fit' && said 'ok +migration +instructions' &&
+    modelled_doctor healthy 0 '^PASS$' && said '^  7 fit' && said 'ok +migration +instructions' &&
         said 'ok +random branching'
 }
 
@@ -147,7 +148,7 @@ modelled_game_loses_nothing() {
 }
 
 test_over_the_model() {
-    local compile=(x86_64-w64-mingw32-gcc -std=c99 -O1 -static "${WARNINGS[@]}" -I"$ROOT")
+    local compile=(x86_64-w64-mingw32-gcc -std=c99 -static "${WARNINGS[@]}" -I"$ROOT")
     quietly model/build "${compile[@]}" -r -nostdlib "$ROOT"/tests/windows/model/*.c -o model.o &&
         quietly model/build "${compile[@]}" "$EXAMPLES"/game/*.c model.o -lntdll -o modelled_game.exe &&
         quietly model/build "${compile[@]}" "$EXAMPLES"/doctor/{main,checks}.c "$SUITE/modelled_workloads.c" model.o \
@@ -177,7 +178,8 @@ the_profile_is_sound() {
             "$profile")" = 0 ]
 }
 
-if quietly linux/build build_examples; then
+test_on_linux() {
+    quietly linux/build build_examples || return
     test_everywhere linux make_run_shows_a_comparison game_does_the_same_work_each_time game_plays_on_with_a_full_disk
     if ./compare --counters page-faults >/dev/null 2>&1; then
         for test in compare_shows_page_faults games_spike_shows_in_its_counters lock_hog_is_found_out \
@@ -195,11 +197,25 @@ if quietly linux/build build_examples; then
     else
         check linux/compare_shows_page_faults compare_shows_page_faults
     fi
-fi
-if use_wine wine && quietly wine/build build_examples CC=x86_64-w64-mingw32-gcc HOST_CC=cc EXE=.exe LDFLAGS=-static; then
-    LAUNCH=(env LC_ALL=C.UTF-8 wine) EXE=.exe
-    test_everywhere wine game_publishes doctor_explains_a_missing_etw
-    test_over_the_model
-fi
-if use_guest arm64; then check arm64/doctor_passes doctor_passes_on_an_emulated_pmu; fi
-if need the_profile_is_sound libxml2-utils xmllint; then check the_profile_is_sound the_profile_is_sound; fi
+}
+
+test_in_wine() {
+    quietly wine/build build_examples CC=x86_64-w64-mingw32-gcc HOST_CC=cc EXE=.exe LDFLAGS=-static &&
+        test_everywhere wine game_publishes doctor_explains_a_missing_etw
+}
+
+in_wine() {
+    local LAUNCH=(env LC_ALL=C.UTF-8 wine) EXE=.exe
+    use_wine "$1" && "$2"
+}
+
+[ $# -gt 0 ] || set -- linux wine model arm64 profile
+for part; do
+    case $part in
+    linux) test_on_linux ;;
+    wine) in_wine wine test_in_wine ;;
+    model) in_wine model test_over_the_model ;;
+    arm64) use_guest arm64 && check arm64/doctor_passes doctor_passes_on_an_emulated_pmu ;;
+    profile) need profile libxml2-utils xmllint && check the_profile_is_sound the_profile_is_sound ;;
+    esac
+done
