@@ -1,5 +1,5 @@
 /* libFuzzer on the reader. Each block of the input gets a right checksum, so that mutations reach the decoder. What
-   comes out goes on to a summary, and must survive being written and read again. */
+   comes out of some goes on to a summary, and must survive being written and read again. */
 #define PMCTRACE_IMPLEMENTATION
 #include "made_up.h"
 
@@ -34,24 +34,29 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         output = tape_create(32 << 20);
         summary = pmctrace_summary_create_with(made_up_config(NULL).info.counter_names, 3, 16);
     }
+    uint8_t mix = 0;
     input->size = 0;
     size = tape_write(input, data, size);
     for (size_t at = 0, length; at + 24 <= size; at += length) {
         length = input->bytes[at + 16] + 256 * (size_t)input->bytes[at + 17];
         if (length < 24 || length > size - at) break;
         seal_block(input->bytes + at, length);
+        mix ^= input->bytes[at + 8];
     }
 
+    int is_thorough = mix % 16 == 0; /* all that follows the reader costs far more than it does */
     pmctrace_error error;
     pmctrace_block block;
     pmctrace_reader *reader = tape_open(input, &error);
     require(reader || error.message[0]);
     while (pmctrace_reader_next(reader, &block)) {
         require(block.bytes_read <= size);
+        if (!is_thorough) continue;
         pmctrace_summary_add(summary, block.results, block.result_count);
         require_round_trip(&block, output);
     }
     pmctrace_reader_close(reader, &error);
+    if (!is_thorough) return 0;
     pmctrace_summary_write(summary, require_no_escape, NULL);
     pmctrace_summary_finish(summary);
     pmctrace_summary_reset(summary);

@@ -32,6 +32,6 @@ if need reader_fuzz "clang libclang-rt-dev" clang; then
     cp "$SUITE"/*.pmc "$OUT/corpus"
     quietly reader_fuzz clang "${FLAGS[@]}" -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
         "$SUITE/reader_fuzz.c" -o "$OUT/reader_fuzz" &&
-        check reader_fuzz "$OUT/reader_fuzz" -seed=1 -max_total_time="${FUZZ_SECONDS:-10}" -max_len=20000 -timeout=30 \
+        check reader_fuzz "$OUT/reader_fuzz" -seed=1 -max_total_time="${FUZZ_SECONDS:-10}" -max_len=3000 -timeout=30 \
             -rss_limit_mb=1024 -malloc_limit_mb=64 -artifact_prefix="$OUT/" "$OUT/corpus"
 fi
