@@ -66,16 +66,19 @@ static int is_wanted(const char *only_label, const char *label) {
 
 /* A pattern that fits several labels makes one table of them all. */
 static void find_spans(attribution *at, input *in, const char *only_label) {
-    char *wanted = allocate(in->labels.count, 1);
+    size_t label_count = in->labels.count; /* more may come only if the file is replaced meanwhile */
+    char *wanted = allocate(label_count, 1);
     int any_wanted = 0;
     batch b;
-    for (size_t i = 0; i < in->labels.count; i++)
-        any_wanted |= wanted[i] = (char)is_wanted(only_label, in->labels.items[i].text);
+    for (size_t i = 0; i < label_count; i++) {
+        wanted[i] = (char)is_wanted(only_label, in->labels.items[i].text);
+        any_wanted |= wanted[i];
+    }
     if (only_label && !any_wanted) input_fail_label(in, only_label);
     for (input_rewind(in, INPUT_FILTERED); at->samples.count && input_next(in, &b);)
         for (size_t i = 0; i < b.record_count; i++) {
             const record *r = &b.records[i];
-            if (!wanted[r->label] || record_is_gap(r)) continue;
+            if (r->label >= label_count || !wanted[r->label] || record_is_gap(r)) continue;
             span found;
             found.first = first_from(at, r->thread, r->result.start_ns);
             found.end = first_from(at, r->thread, r->result.start_ns + r->result.wall_ns);

@@ -28,6 +28,7 @@ struct input_pass {
     ARRAY(sample) samples;
     const pmctrace_module *last_module; /* in this block */
     uint32_t last_module_number, last_thread;
+    uint64_t last_thread_key;
 };
 
 static size_t read_source(void *user, void *bytes, size_t size) {
@@ -161,11 +162,11 @@ static void select_thread(const input *in, input_thread *thread) {
 
 static uint32_t number_thread(input *in, uint32_t id) {
     struct input_pass *pass = in->pass;
-    const input_thread *last = pass->last_thread < in->threads.count ? &in->threads.items[pass->last_thread] : NULL;
-    if (last && last->id == id && last->file == pass->file) return pass->last_thread;
     uint64_t key = (uint64_t)pass->file << 32 | id;
+    if (in->threads.count && key == pass->last_thread_key) return pass->last_thread;
+    pass->last_thread_key = key;
     pass->last_thread = key_set_add(&pass->threads, &key, sizeof key);
-    if (pass->last_thread == in->threads.count) {
+    if (pass->last_thread >= in->threads.count) {
         input_thread *thread = PUSH(in->threads);
         thread->file = pass->file;
         thread->id = id;
@@ -180,7 +181,6 @@ static void name_threads(input *in, const pmctrace_block *block) {
     for (size_t i = 0; i < block->thread_count; i++) {
         uint32_t number = number_thread(in, block->threads[i].thread_id);
         input_thread *thread = &in->threads.items[number];
-        if (!strcmp(thread->name, block->threads[i].name)) continue;
         memcpy(thread->name, block->threads[i].name, sizeof thread->name);
         select_thread(in, thread);
     }

@@ -44,5 +44,6 @@ int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *v
         return measure == MEASURE_WALL || result->has_cpu_time;
     }
     *value = result->counters[measure - MEASURE_COUNTERS];
-    return in->files.items[in->threads.items[r->thread].file].counter_mask >> (measure - MEASURE_COUNTERS) & 1;
+    const input_file *file = &in->files.items[in->threads.items[r->thread].file];
+    return (file->counter_mask >> (measure - MEASURE_COUNTERS) & 1) != 0;
 }

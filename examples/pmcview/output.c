@@ -29,7 +29,8 @@ static void open_file(output *out) {
     file_facts facts = os_file_facts(out->path);
     if (facts.kind == FILE_FOLDER) fail("%s is a folder; give the name of a file to write", out->path);
     /* Opening to append changes nothing, and tells whether the user has protected the file. */
-    if (facts.kind != FILE_ABSENT && !(out->file = os_open(out->path, "ab"))) fail_to_write(out);
+    out->file = facts.kind == FILE_ABSENT ? NULL : os_open(out->path, "ab");
+    if (facts.kind != FILE_ABSENT && !out->file) fail_to_write(out);
     if (facts.kind == FILE_SPECIAL) return;
     if (out->file) fclose(out->file);
 
@@ -82,7 +83,7 @@ void output_u64(output *out, uint64_t value) {
     char digits[20];
     size_t first = sizeof digits;
     do digits[--first] = (char)('0' + value % 10);
-    while (value /= 10);
+    while ((value /= 10) != 0);
     output_bytes(out, digits + first, sizeof digits - first);
 }
 

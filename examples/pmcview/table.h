@@ -12,7 +12,7 @@ typedef struct table {     /* empty when zeroed */
 } table;
 
 PRINTF_LIKE(2) void table_cell(table *t, const char *format, ...);
-/* A time in a unit that suits it, or a count, which is exact if it is whole. */
+/* A time in a unit that suits it, or a count. The first is for means, and rounds to two or three digits. */
 void table_amount(table *t, const char *prefix, double amount, int is_time);
 void table_exact(table *t, uint64_t amount, int is_time);
 void table_end_row(table *t);

@@ -35,7 +35,8 @@ void text_write_json(output *out, const char *text) {
     output_char(out, '"');
     for (size_t length; *text; text += length) {
         uint32_t code = ' ';
-        if (!(length = plain_length(text))) length = decode(text, &code);
+        length = plain_length(text);
+        if (!length) length = decode(text, &code);
         if (code == INVALID) output_format(out, "\\\\x%02X", (unsigned char)*text);
         else if (code == '"' || code == '\\') output_text(out, code == '"' ? "\\\"" : "\\\\");
         else if (code == '<' || code == '>') output_text(out, code == '<' ? "\\u003c" : "\\u003e");

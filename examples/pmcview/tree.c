@@ -203,6 +203,15 @@ static void add_label(table *rows, const tree_node *node, int is_repeated) {
     else table_cell(rows, "%*s%s", indent, "", label);
 }
 
+static void add_machines(text_list *notes, const input *in) {
+    key_set machines = {0};
+    for (size_t f = 0; f < in->files.count; f++)
+        if (*in->files.items[f].description) key_set_add_text(&machines, in->files.items[f].description);
+    for (size_t i = 0; i < machines.keys.count; i++)
+        text_list_add(notes, "Recorded on %s", machines.keys.items[i].bytes);
+    key_set_free(&machines);
+}
+
 static void add_notes(text_list *notes, const tree *t, const input *in) {
     char *statuses = NULL;
     for (int status = PMCTRACE_OK + 1; status <= PMCTRACE_OFF; status++)
@@ -244,6 +253,7 @@ void tree_print(const tree *t, const input *in, output *out) {
         table_end_row(&rows);
     }
     table_print(&rows, out);
+    if (t->nodes.count) add_machines(&notes, in);
     add_notes(&notes, t, in);
     table_print_notes(&notes, out);
     text_list_free(&notes);

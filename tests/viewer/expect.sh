@@ -1,8 +1,6 @@
 # What the topics' tests are written in. Each test runs in a subshell and an empty folder, and ends at its first fault.
 # shellcheck shell=bash
 
-SKIPPED=77
-
 die() {
     echo "$*"
     for stream in out err; do [ -s "$stream" ] && head -n 30 "$stream" | cat -v | sed "s/^/$stream: /"; done

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # pmcview, built with ASan and UBSan, and then its Windows build under Wine.
 #   run.sh [PATTERN]   only the tests whose names match, such as linux/hot or windows/
+# shellcheck disable=SC2317 # quietly calls the builds
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/viewer/expect.sh
@@ -9,6 +10,7 @@
 . "$SUITE/subject.sh"
 
 ONLY=${1:-.}
+SKIPPED=77 # a test exits with this, after saying why
 COMPILE=(-std=c99 -O2 -g "${WARNINGS[@]}" -I"$ROOT")
 SANITIZE="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 export LC_ALL=C.UTF-8 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
@@ -51,7 +53,7 @@ build_windows() {
 }
 
 need viewer "gcc make" cc make || exit 0
-[ -n "${BUILT:-}" ] || quietly linux/build build_linux || exit
+quietly linux/build build_linux || exit
 [[ ! noise =~ $ONLY ]] || tests noise "$OUT/noise_test"
 
 PORTABLE=(options tree files baseline)
@@ -64,8 +66,8 @@ need linux locales localedef && run_topics linux linux
 need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot
 
 use_wine windows || exit 0
-[ -n "${BUILT:-}" ] || quietly windows/build build_windows || exit
+quietly windows/build build_windows || exit
 PMCVIEW=(wine "$OUT/pmcview.exe")
 run_topics windows "${PORTABLE[@]}"
-need windows/symbols "clang lld llvm" clang lld-link llvm-readobj llvm-objdump && run_topics windows windows
-exit 0
+need windows/symbols "clang lld llvm" clang lld-link llvm-readobj llvm-objdump || exit 0
+run_topics windows windows

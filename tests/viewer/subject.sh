@@ -46,7 +46,8 @@ END
 names_both() {
     same "$(first_line)" "75.0% 3 private_work $1"
     matches out "25.0% .* plugin_work +$1"
-    matches out "subject.c:$(line_of private) +private_work"
+    # A compiler gives a function's first byte to its opening line or to its first statement.
+    matches out "subject.c:($(line_of private)|$(($(line_of private) + 1))) +private_work"
 }
 
 # names_nothing MODULE NOTE

@@ -49,6 +49,6 @@ test_each_file_is_a_process_of_the_trace() {
     forge_game a.pmc
     forge b.pmc </dev/null
     view a.pmc b.pmc ./a.pmc --trace a.json
-    parse events a.json >events
-    same "$(grep '"X"' events | grep -o '"pid":[0-9]*' | uniq -c | xargs)" "9 pid:1 9 pid:3"
+    parse events a.json >listed
+    same "$(grep '"X"' listed | grep -o '"pid":[0-9]*' | uniq -c | xargs)" "9 pid:1 9 pid:3"
 }

@@ -10,7 +10,7 @@ test_a_cut_anywhere_gives_the_whole_blocks() {
         "$OUT/plain/pmcview" cut.pmc --csv - >out 2>err || status=$?
         rows=$(grep -c '^x,' out)
         [ "$status" -eq 0 ] || same "$status $most" "2 0"
-        [ $((rows % 5)) -eq 0 ] && [ "$rows" -ge "$most" ] || die "$rows rows from $size bytes"
+        ((rows % 5 == 0 && rows >= most)) || die "$rows rows from $size bytes"
         [ "$status" -ne 0 ] || has err incomplete
         most=$rows
     done
@@ -76,4 +76,27 @@ test_csv_at_a_terminal_holds_no_escape_code() {
     forge a.pmc <<<"result %1B[2J"
     at_terminal a.pmc --csv -
     has screen '"\x1B[2J",OK'
+}
+
+# Whole blocks with senseless contents: parents that loop, any depth, values at the ends of their range.
+test_any_values_pass_through_every_output() {
+    for seed in 1 2 3; do
+        forge a.pmc < <(awk -v seed=$seed '
+            function any() { return edges[1 + int(rand() * count)] }
+            BEGIN {
+                srand(seed)
+                count = split("0 1 2 3 63 64 65 4294967295 9223372036854775808 18446744073709551615", edges)
+                split("OK OK OK OK LOST EXPIRED PENDING MISUSE", statuses)
+                print "counters cycles instructions cycles"
+                for (i = 0; i < 3000; i++) {
+                    printf "result l%d status=%s", 3 * rand(), statuses[1 + int(8 * rand())]
+                    for (f = split("thread id parent depth start wall cpu tag items c0 c1 c2", fields); f; f--)
+                        printf " %s=%s", fields[f], any()
+                    print "\nsample", any(), any(), any()
+                }
+            }')
+        view a.pmc a.pmc --hot l1 --sort cycles --baseline a.pmc --csv a.csv --trace a.json --html a.html
+        same "$(wc -l <a.csv)" 6001
+        lacks out 'nan|inf'
+    done
 }

@@ -3,9 +3,9 @@
 
 test_help_names_every_option() {
     view --help
-    for option in $(grep -oE 'X\([A-Z_]+, "[a-z-]+"' "$ROOT/examples/pmcview/options.c" | cut -d '"' -f 2); do
+    while read -r option; do
         [ "$option" = --help ] || matches out "^  $option "
-    done
+    done < <(grep -oE 'X\([A-Z_]+, "[a-z-]+"' "$ROOT/examples/pmcview/options.c" | cut -d '"' -f 2)
     has out "Exit status"
     view a.pmc -h && has out "usage:"
 }

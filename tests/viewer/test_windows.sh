@@ -1,5 +1,5 @@
 # What only the Windows build does: PE files, dbghelp, starting tools, and wildcards.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # view reads PMCVIEW
 
 build_with_mingw() { must x86_64-w64-mingw32-gcc -O0 -g "${@:2}" "$SUITE/subject.c" -o "$1"; }
 
