@@ -4,6 +4,7 @@
 
 #include "bench.h"
 #include "pmctrace.h"
+#include <string.h>
 
 static inline pmctrace *start_tracer(const char *counters, uint32_t sample_hz) {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
@@ -62,6 +63,27 @@ static inline double time_sampled_work(const char *counters, uint32_t sample_hz)
     bench_require(!sample_hz || totals.samples, "samples");
     pmctrace_free(tracer);
     return (double)result.cpu_ns / 1e6;
+}
+
+typedef struct row_group {
+    const char *name;
+    void (*run)(void);
+} row_group;
+
+/* Runs the groups that the arguments name, or all of them. Returns the exit status. */
+static inline int run_groups(const row_group *groups, size_t count, int argc, char **argv) {
+    int ran = 0;
+    for (size_t i = 0; i < count; i++) {
+        int chosen = argc == 1;
+        for (int word = 1; word < argc; word++) chosen |= !strcmp(argv[word], groups[i].name);
+        if (chosen) groups[i].run();
+        ran += chosen;
+    }
+    if (ran >= argc - 1) return 0;
+    fputs("There is no such group of rows. Choose from:", stderr);
+    for (size_t i = 0; i < count; i++) fprintf(stderr, " %s", groups[i].name);
+    fputs("\n", stderr);
+    return 2;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* What brackets cost on this Linux machine. The argument names one group of rows. */
+/* What brackets cost on this Linux machine. Arguments name groups of rows, and without any all run. */
 #include "brackets.h"
 #include "peers.h"
 #include <pthread.h>
@@ -8,9 +8,9 @@
 /* Batches are short, so that most of them meet no interrupt and no other program. */
 enum { PAIRS = 1001, FAST_BATCH = 4096, SLOW_BATCH = 100 };
 
-#define TIME_EACH(count, statement)                                                                                    \
+#define TIME_EACH(count, work)                                                                                         \
     double began = bench_now_ns();                                                                                     \
-    for (int turn = 0; turn < (count); turn++) statement;                                                              \
+    for (int turn = 0; turn < (count); turn++) (work);                                                                 \
     return (bench_now_ns() - began) / (count)
 
 static double time_brackets(pmctrace *tracer, long count) {
@@ -317,17 +317,9 @@ static void bench_sampling(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } groups[] = {{"heading", bench_heading}, {"none", bench_none},        {"software", bench_software},
-                  {"rdpmc", bench_rdpmc},     {"threads", bench_threads},  {"memory", bench_memory},
-                  {"idle", bench_idle},       {"sampling", bench_sampling}};
-    for (size_t i = 0; argc == 2 && i < sizeof groups / sizeof *groups; i++)
-        if (!strcmp(argv[1], groups[i].name)) {
-            groups[i].run();
-            return 0;
-        }
-    fputs("usage: linux heading|none|software|rdpmc|threads|memory|idle|sampling\n", stderr);
-    return 2;
+    static const row_group groups[] = {{"heading", bench_heading},   {"none", bench_none},
+                                       {"software", bench_software}, {"rdpmc", bench_rdpmc},
+                                       {"threads", bench_threads},   {"memory", bench_memory},
+                                       {"idle", bench_idle},         {"sampling", bench_sampling}};
+    return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }

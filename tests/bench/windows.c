@@ -4,7 +4,6 @@
 #define PMCTRACE_IMPLEMENTATION
 #include "brackets.h"
 #include <psapi.h>
-#include <string.h>
 
 #ifdef OVER_MODEL
 #define WHERE "Windows (model): "
@@ -176,20 +175,9 @@ static void bench_sampling(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } groups[] = {{"heading", bench_heading}, {"brackets", bench_brackets}, {"latency", bench_latency},
-                  {"threads", bench_threads}, {"consumer", bench_consumer}, {"idle", bench_idle},
-                  {"memory", bench_memory},   {"sampling", bench_sampling}};
-    int ran = 0;
-    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
-        int chosen = argc == 1;
-        for (int word = 1; word < argc; word++) chosen |= !strcmp(argv[word], groups[i].name);
-        if (chosen) groups[i].run();
-        ran += chosen;
-    }
-    if (ran >= argc - 1) return 0;
-    fputs("the groups are heading, brackets, latency, threads, consumer, idle, memory and sampling\n", stderr);
-    return 2;
+    static const row_group groups[] = {{"heading", bench_heading},   {"brackets", bench_brackets},
+                                       {"latency", bench_latency},   {"threads", bench_threads},
+                                       {"consumer", bench_consumer}, {"idle", bench_idle},
+                                       {"memory", bench_memory},     {"sampling", bench_sampling}};
+    return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }

@@ -30,18 +30,10 @@ static void any_way_of_typing_a_set_selects_it(void) {
 /* Where a form is not taken as meant, it must be refused: starting with other counters would mislead. */
 static void a_doubtful_way_of_typing_a_set_selects_it_or_is_refused(void) {
     static const char *const typed[] = {
-        "page-faults task-clock",
-        "page-faults\ntask-clock",
-        "page-faults;task-clock",
-        "page-faults\ttask-clock",
-        "\"page-faults,task-clock\"",
-        "\"page-faults\",\"task-clock\"",
-        "{page-faults,task-clock}",
-        "page_faults,task_clock",
-        "\xEF\xBB\xBFpage-faults,task-clock",
-        "page-faults,\xC2\xA0task-clock",
-        "page\342\200\223faults,task-clock",
-        "page-faults\xEF\xBC\x8Ctask-clock",
+        "\"page-faults,task-clock\"",         "\"page-faults\",\"task-clock\"",
+        "{page-faults,task-clock}",           "page_faults,task_clock",
+        "\xEF\xBB\xBFpage-faults,task-clock", "page-faults,\xC2\xA0task-clock",
+        "page\342\200\223faults,task-clock",  "page-faults\xEF\xBC\x8Ctask-clock",
     };
     for (size_t i = 0; i < COUNT(typed); i++) {
         pmctrace_error error;
@@ -53,6 +45,17 @@ static void a_doubtful_way_of_typing_a_set_selects_it_or_is_refused(void) {
     }
 }
 
+static void a_wrong_separator_is_told_the_right_one(void) {
+    static const char *const typed[] = {"page-faults task-clock", "page-faults;task-clock", "page-faults\ttask-clock",
+                                        "page-faults\r\ntask-clock"};
+    for (size_t i = 0; i < COUNT(typed); i++) {
+        pmctrace_error error = refusal_of(typed[i]);
+        CHECK_STATUS(error.status, BAD_CONFIG);
+        CHECK_CONTAINS(error.message, "commas");
+    }
+    CHECK_STATUS(refusal_of(" , | ").status, BAD_CONFIG);
+}
+
 static void a_misspelt_name_is_told_the_nearest(void) {
     static const char *const cases[][2] = {
         {"cylces", "cycles"},
@@ -62,6 +65,7 @@ static void a_misspelt_name_is_told_the_nearest(void) {
         {"L1-dcache-misses", "L1-dcache-load-misses"},
         {"TotalIsues", "TotalIssues"},
         {"non", "none"},
+        {"\"task-clock\"", "\"task-clock\"?"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         pmctrace_error error = refusal_of(cases[i][0]);
@@ -200,6 +204,7 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(any_way_of_typing_a_set_selects_it);
     RUN(a_doubtful_way_of_typing_a_set_selects_it_or_is_refused);
+    RUN(a_wrong_separator_is_told_the_right_one);
     RUN(a_misspelt_name_is_told_the_nearest);
     RUN(malformed_sets_are_refused);
     RUN(nine_counters_are_refused_with_the_limit);

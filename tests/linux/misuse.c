@@ -242,6 +242,20 @@ static void past_max_threads_only_the_extra_ones_are_limit(void) {
     pmctrace_free(tracer);
 }
 
+static void a_refused_thread_gets_in_once_there_is_room(void) {
+    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .max_threads = 1});
+    pmctrace_bracket turned_away;
+    guest holder;
+    invite(&holder, tracer, 0);
+    turned_away = pmctrace_begin(tracer, "turned away");
+    dismiss(&holder);
+    for (int tries = 0; tries < 5000 && status_of(tracer, empty_bracket(tracer, 0)) == PMCTRACE_LIMIT; tries++)
+        usleep(1000);
+    CHECK_REFUSED(tracer, pmctrace_end(tracer, turned_away), LIMIT);
+    check_unspoilt(tracer);
+    pmctrace_free(tracer);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_null_tracer_is_off_in_every_call);
@@ -254,5 +268,6 @@ int main(int argc, char **argv) {
     RUN(an_end_on_another_thread_frees_the_slot_and_spares_its_neighbours);
     RUN(past_64_open_brackets_only_the_extra_ones_are_limit);
     RUN(past_max_threads_only_the_extra_ones_are_limit);
+    RUN(a_refused_thread_gets_in_once_there_is_room);
     return check_finish();
 }

@@ -34,9 +34,12 @@ static struct {
     uint64_t opened, seed;
 } state;
 
-#define EACH_EVENT(name)                                                                                               \
-    for (event *name = events; name < events + MAX_EVENTS; name++)                                                     \
-        if (name->descriptor)
+/* The open events in turn, starting from NULL. */
+static event *next_event(event *after) {
+    event *next = after ? after + 1 : events;
+    while (next < events + MAX_EVENTS && !next->descriptor) next++;
+    return next < events + MAX_EVENTS ? next : NULL;
+}
 
 /* ---- The scheduler ---- */
 
@@ -45,7 +48,7 @@ static int counters_of(int kind) { return mock.counters[kind] ? mock.counters[ki
 static int hardware_members(const event *leader, int *kind) {
     int count = 0;
     *kind = SOFTWARE;
-    EACH_EVENT(member) {
+    for (event *member = next_event(NULL); member; member = next_event(member)) {
         if (member->leader != leader || member->kind == SOFTWARE) continue;
         *kind = member->kind;
         count++;
@@ -70,7 +73,7 @@ static void publish(event *self) {
 static void schedule(void) {
     int room = counters_of(state.core) - state.taken[state.core];
     uint32_t next = (uint32_t)(check_random(&state.seed) % 8);
-    EACH_EVENT(leader) {
+    for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
         int kind, needs;
         if (leader->leader != leader) continue;
         needs = hardware_members(leader, &kind);
@@ -82,7 +85,7 @@ static void schedule(void) {
         }
         if (leader->running) room -= needs;
     }
-    EACH_EVENT(member) {
+    for (event *member = next_event(NULL); member; member = next_event(member)) {
         member->index = member->leader->running && member->kind != SOFTWARE ? next++ % 8 + 1 : 0;
         member->hardware = -1 - (int64_t)(check_random(&state.seed) >> (65 - WIDTH + state.seed % 8));
         publish(member);
@@ -90,7 +93,7 @@ static void schedule(void) {
 }
 
 static void pass_time(uint64_t ns) {
-    EACH_EVENT(leader) {
+    for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
         if (leader->enabled && !leader->in_error) leader->time_enabled += ns;
         if (leader->running) leader->time_running += ns;
     }
@@ -106,7 +109,7 @@ static uint64_t rate_of(const event *self) {
 void mock_work(uint64_t units) {
     int overflowed = 0;
     pass_time(1000 * units);
-    EACH_EVENT(member) {
+    for (event *member = next_event(NULL); member; member = next_event(member)) {
         if (!member->leader->running) continue;
         member->count += units * rate_of(member);
         member->hardware += (int64_t)(units * rate_of(member));
@@ -151,7 +154,7 @@ static void emulate_rdpmc(int signal_number, siginfo_t *info, void *context) {
     mock_seen.rdpmcs++;
     if (!state.settled) mock_work(100);
     if (state.reprogram_in && --state.reprogram_in == 0) schedule();
-    EACH_EVENT(member) {
+    for (event *member = next_event(NULL); member; member = next_event(member)) {
         if (member->index == (uint32_t)registers[REG_RCX] + 1) value = (uint64_t)member->hardware;
     }
     registers[REG_RAX] = (greg_t)(value & UINT32_MAX);
@@ -178,7 +181,7 @@ static long fail(int code) {
 }
 
 static event *find(int descriptor) {
-    EACH_EVENT(candidate) {
+    for (event *candidate = next_event(NULL); candidate; candidate = next_event(candidate)) {
         if (candidate->descriptor == descriptor) return candidate;
     }
     return NULL;
@@ -229,7 +232,8 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     words[0] = grouped ? 0 : self->count;
     if (format & PERF_FORMAT_TOTAL_TIME_ENABLED) words[count++] = self->leader->time_enabled;
     if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) words[count++] = self->leader->time_running;
-    for (uint64_t order = self->leader->order; grouped && order < state.opened; order++) EACH_EVENT(member) {
+    for (uint64_t order = self->leader->order; grouped && order < state.opened; order++)
+        for (event *member = next_event(NULL); member; member = next_event(member)) {
             if (member->leader != self->leader || member->order != order) continue;
             words[count++] = member->count;
             words[0]++;

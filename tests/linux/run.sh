@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The library against this machine's kernel and against a mock PMU: plain, then under the sanitizers.
 # Arguments narrow the run: run.sh [plain|asan|tsan [TOPIC [PART-OF-A-TEST'S-NAME]]]
+# shellcheck disable=SC2317 # check and quietly call the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 cd "$OUT" || exit 1
@@ -68,9 +69,9 @@ compare_with_perf() {
 
 ONLY_TOPIC=${2:-} ONLY_TEST=${3:-}
 need linux gcc cc || exit
-paranoid=$(cat /proc/sys/kernel/perf_event_paranoid 2>/dev/null || echo 4)
-if [ "$paranoid" -gt 2 ] && [ "$(id -u)" -ne 0 ]; then
-    echo "skip linux: perf events are forbidden; run sysctl kernel.perf_event_paranoid=2"
+quietly may_count/build cc "${FLAGS[@]}" "$SUITE/may_count.c" -o may_count || exit
+if ! ./may_count; then
+    echo "skip linux: perf events are forbidden; set kernel.perf_event_paranoid=2, and give a container CAP_PERFMON"
     exit
 fi
 quietly shared-objects build_shared_objects || exit

@@ -130,7 +130,7 @@ __attribute__((no_sanitize("address", "thread"), noinline, unused)) static void 
     volatile char stack[32768];
     for (uintptr_t at = (uintptr_t)__executable_start; at < (uintptr_t)etext; at += 4096)
         stack[0] = *(const volatile char *)at;
-    for (size_t i = 0; i < sizeof stack; i += 1024) stack[i] = stack[0];
+    for (size_t i = 0; i < sizeof stack; i += 1024) stack[i] = 0;
     fault(1);
 }
 
