@@ -20,28 +20,8 @@ static const scenario harmful[] = {
     {"counters_corrupted", {.corrupt_in = 300}},
     {"the_pool_overflows", {.pool_bytes = 30000, .buffer_bytes = 4096, .pause_in = 20, .pause_ms = 10}},
     {"all_damage_at_once",
-     {.cpus = 130,
-      .only_cpus = {1, 63, 65, 129},
-      .clock_hz = 214363,
-      .first_reading = (UINT64_C(1) << 48) - 20000000,
-      .switch_size = 28,
-      .wow64 = 1,
-      .preempt_in = 4,
-      .unpaired_in = 5,
-      .foreign_marker_in = 8,
-      .stranger_in = 10,
-      .buffer_bytes = 4096,
-      .late_in = 3,
-      .pause_in = 200,
-      .pause_ms = 10,
-      .lose_event_in = 60000,
-      .lose_run_in = 60000,
-      .lose_buffer_in = 1000,
-      .fail_marker_in = 2000,
-      .bare_event_in = 20000,
-      .short_event_in = 5000,
-      .reset_in = 3000,
-      .corrupt_in = 3000}},
+     {ALL_DISORDER, .lose_event_in = 60000, .lose_run_in = 60000, .lose_buffer_in = 1000, .fail_marker_in = 2000,
+      .bare_event_in = 20000, .short_event_in = 5000, .reset_in = 3000, .corrupt_in = 3000}},
 };
 
 static model_settings without_damage(model_settings machine) {
@@ -82,7 +62,7 @@ static void is_flagged_and_passes(void) {
     for (machine.seed = 1; machine.seed <= seeds || (!flagged && machine.seed <= 10 * seeds); machine.seed++) {
         tally hurt;
         if (machine.cpus) {
-            machine.no_notices = machine.seed & 1;
+            machine.no_notices = (machine.seed & 1) != 0;
             machine.merge = (machine.seed & 2) != 0;
         }
         hurt = suffer_and_recover(&machine);

@@ -1,8 +1,6 @@
 /* What Windows does that loses nothing, and each thing about it that is uncertain: all must stay OK and exact. */
 #include "support.h"
 
-#define NEAR_THE_TOP ((UINT64_C(1) << 48) - 20000000)
-
 static const scenario harmless[] = {
     {"a_switch_in_every_other_gap", {.preempt_in = 2}},
     {"one_cpu", {.cpus = 1}},
@@ -41,22 +39,7 @@ static const scenario harmless[] = {
 static void stays_exact(void) { check_exact_on(current_scenario->machine, seed_count(4), 4, 200); }
 
 static void all_disorder_at_once(void) {
-    model_settings machine = {.cpus = 130,
-                              .only_cpus = {1, 63, 65, 129},
-                              .clock_hz = 214363,
-                              .first_reading = NEAR_THE_TOP,
-                              .switch_size = 28,
-                              .wow64 = 1,
-                              .preempt_in = 4,
-                              .unpaired_in = 5,
-                              .foreign_marker_in = 8,
-                              .stranger_in = 10,
-                              .buffer_bytes = 4096,
-                              .late_in = 3,
-                              .extra_items = 1,
-                              .pause_in = 100,
-                              .pause_ms = 10};
-    check_exact_on(machine, seed_count(20), 8, 100);
+    check_exact_on((model_settings){ALL_DISORDER}, seed_count(20), 8, 100);
     CHECK(model_get_report().ties > 0);
     CHECK(model_get_report().late_buffers > 0);
 }

@@ -173,10 +173,7 @@ static void tickets_are_final_while_the_counters_cannot_be_had_back(void) {
         one = span_of_work(tracer, 1000);
         CHECK_LOST(tracer, &one);
     }
-    model_change(NULL);
-    one = await_recovery(tracer);
-    CHECK_EXACT(tracer, &one);
-    finish(tracer);
+    heal_and_finish(tracer, NULL);
 }
 
 static void a_session_that_falls_silent_is_replaced(void) {
@@ -185,10 +182,7 @@ static void a_session_that_falls_silent_is_replaced(void) {
     model_change(&(model_settings){.no_events = 1});
     one = span_of_work(tracer, 1000);
     CHECK_LOST(tracer, &one);
-    model_change(NULL);
-    one = await_recovery(tracer);
-    CHECK_EXACT(tracer, &one);
-    finish(tracer);
+    heal_and_finish(tracer, NULL);
 }
 
 int main(int argc, char **argv) {

@@ -15,6 +15,7 @@ MODEL=("$OUT/model.o" -lntdll)
 ETW_IMPORTS='StartTrace|ControlTrace|TraceSetInformation|OpenTrace|ProcessTrace|CloseTrace|TraceEvent|Event(Register|Unregister|Enabled|Write)'
 
 # A name that the model forgot would reach Wine's stubs, which falsely succeed.
+# shellcheck disable=SC2317 # quietly calls it
 imports_no_etw() { ! x86_64-w64-mingw32-objdump -p "$1" | grep -E "\b($ETW_IMPORTS)"; }
 
 run_program() {

@@ -175,6 +175,27 @@ static void a_failed_marker_spoils_its_bracket_and_those_around_it(void) {
     }
 }
 
+static DWORD WINAPI bracket_without_counters(void *tracer) {
+    span bare;
+    model_migrate(AWAY);
+    model_change(&(model_settings){.calm = 1, .no_counter_items = 1});
+    bare = span_of_work((pmctrace *)tracer, 1000);
+    model_change(&calm_machine);
+    return result_of((pmctrace *)tracer, bare.ticket).status;
+}
+
+static void damage_to_one_thread_spares_another(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span spared;
+    model_migrate(HOME);
+    spared = span_begin(tracer, NULL);
+    join(spawn(bracket_without_counters, tracer));
+    span_end(tracer, &spared);
+    CHECK_EXACT(tracer, &spared);
+    CHECK_EQ(totals_of(tracer).results[PMCTRACE_LOST], 1);
+    finish(tracer);
+}
+
 static void a_reset_by_sleep_is_lost_however_long_the_sleep(void) {
     static const uint64_t sleeps_ms[] = {1, 5000, 8 * 3600000, 100 * 3600000};
     model_settings machine = {.calm = 1, .first_reading = UINT64_C(3000000000000)};
@@ -193,7 +214,7 @@ static void a_reset_by_sleep_is_lost_however_long_the_sleep(void) {
 static void counters_that_freeze_later_are_never_ok(void) {
     model_settings frozen = {.calm = 1, .stuck_sources = "InstructionsRetiredFixed"};
     pmctrace *tracer = start_on(&calm_machine, "instructions,branches");
-    span during = span_begin(tracer, NULL), after;
+    span during = span_begin(tracer, NULL);
     model_syscall();
     model_change(&frozen);
     model_work(5000000, 0);
@@ -201,10 +222,7 @@ static void counters_that_freeze_later_are_never_ok(void) {
     CHECK(result_of(tracer, during.ticket).status != PMCTRACE_OK);
     during = span_of_work(tracer, 5000000);
     CHECK(result_of(tracer, during.ticket).status != PMCTRACE_OK);
-    model_change(&calm_machine);
-    after = await_recovery(tracer);
-    CHECK_EXACT(tracer, &after);
-    finish(tracer);
+    heal_and_finish(tracer, &calm_machine);
 }
 
 /* No FLUSH comes while a thread makes more system calls than any fixed queue holds. */
@@ -234,6 +252,7 @@ int main(int argc, char **argv) {
     RUN(name_mapping_keeps_the_order_asked_for);
     RUN(switch_count_is_the_number_of_times_off_the_cpu);
     RUN(a_failed_marker_spoils_its_bracket_and_those_around_it);
+    RUN(damage_to_one_thread_spares_another);
     RUN(a_reset_by_sleep_is_lost_however_long_the_sleep);
     RUN(counters_that_freeze_later_are_never_ok);
     RUN(a_flood_of_our_own_events_is_exact_or_lost);

@@ -8,7 +8,7 @@ static pmctrace *start_sampling(const model_settings *machine, uint32_t hz) {
 
 static size_t collect(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
     size_t count = 0;
-span_of_work(tracer, 0); /* flush waits for brackets, and earlier samples come before them */
+    span_of_work(tracer, 0); /* flush waits for brackets, and earlier samples come before them */
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     for (size_t got = 1; got && count < capacity; count += got)
         got = pmctrace_drain_samples(tracer, out + count, capacity - count);

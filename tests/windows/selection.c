@@ -165,9 +165,9 @@ static void unlisted_portable_counters_use_codes_that_are_certain(void) {
 
 /* A hybrid CPU gets one code for both kinds of core, on which it means different things. */
 static void no_code_is_guessed(void) {
-    const model_settings *machines[] = {&alder_lake, &unknown, &zen5, &bulldozer};
+    const model_settings machines[] = {alder_lake, unknown, zen5, bulldozer};
     for (size_t i = 0; i < COUNT_OF(machines); i++) {
-        check_refusal(machines[i], "L1-icache-load-misses", PMCTRACE_NO_COUNTERS, "L1-icache-load-misses");
+        check_refusal(&machines[i], "L1-icache-load-misses", PMCTRACE_NO_COUNTERS, "L1-icache-load-misses");
         CHECK_EQ(model_get_report().source_requests, 0);
     }
 }
@@ -203,15 +203,15 @@ static const pmctrace_counter_info *find_listed(const pmctrace_counter_info *lis
 }
 
 static void all_that_is_listed_starts(void) {
-    const model_settings *machines[] = {&skylake, &zen2, &arm};
+    const model_settings machines[] = {skylake, zen2, arm};
     for (size_t m = 0; m < COUNT_OF(machines); m++) {
         pmctrace_counter_info list[64];
         size_t count;
-        model_reset(machines[m]);
+        model_reset(&machines[m]);
         count = pmctrace_list_counters(list, COUNT_OF(list), &last_error);
         if (!CHECK_RANGE(count, 3, COUNT_OF(list))) return;
         CHECK_TEXT(list[0].name, "cycles");
-        for (size_t i = 0; i < count; i++) finish(start_on(machines[m], list[i].name));
+        for (size_t i = 0; i < count; i++) finish(start_on(&machines[m], list[i].name));
     }
 }
 

@@ -100,13 +100,9 @@ static void a_minute_at_a_breakpoint_gives_nothing_wrong(void) {
 static void totals_that_cannot_be_read_give_nothing_wrong(void) {
     model_settings machine = {.query_code = ERROR_ACCESS_DENIED, .no_notices = 1, .lose_run_in = 2000};
     pmctrace *tracer = start_on(NULL, NULL);
-    span after;
     model_change(&machine);
     CHECK_EQ(run_round(tracer, 4, 300, 1).wrong, 0);
-    model_change(NULL);
-    after = await_recovery(tracer);
-    CHECK_EXACT(tracer, &after);
-    finish(tracer);
+    heal_and_finish(tracer, NULL);
 }
 
 int main(int argc, char **argv) {

@@ -94,6 +94,10 @@ static void a_rare_event_may_truly_be_zero(void) {
     finish(tracer);
 }
 
+static void windows_too_old_to_list_counters(void) {
+    check_refusal(&(model_settings){.no_query_export = 1}, NULL, PMCTRACE_NO_COUNTERS, "Windows 10");
+}
+
 static void the_consumer_cannot_open(void) {
     check_refusal(&(model_settings){.open_code = ERROR_OUTOFMEMORY}, NULL, PMCTRACE_SYSTEM_ERROR, "OpenTrace");
     CHECK_EQ(last_error.os_code, ERROR_OUTOFMEMORY);
@@ -178,6 +182,7 @@ int main(int argc, char **argv) {
     RUN(self_check_finds_counters_stuck_at_zero);
     RUN(a_set_that_fails_the_self_check_is_passed_over);
     RUN(a_rare_event_may_truly_be_zero);
+    RUN(windows_too_old_to_list_counters);
     RUN(the_consumer_cannot_open);
     RUN(the_consumer_ends_at_once);
     RUN(every_marker_fails);

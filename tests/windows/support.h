@@ -20,6 +20,12 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define FOUR_COUNTERS "cycles,instructions,branches,branch-misses"
 
+#define NEAR_THE_TOP ((UINT64_C(1) << 48) - 20000000)
+#define ALL_DISORDER                                                                                                   \
+    .cpus = 130, .only_cpus = {1, 63, 65, 129}, .clock_hz = 214363, .first_reading = NEAR_THE_TOP, .switch_size = 28,  \
+    .wow64 = 1, .preempt_in = 4, .unpaired_in = 5, .foreign_marker_in = 8, .stranger_in = 10, .buffer_bytes = 4096,    \
+    .late_in = 3, .extra_items = 1, .pause_in = 200, .pause_ms = 10
+
 static const model_settings calm_machine = {.calm = 1};
 static pmctrace_error last_error;
 
@@ -188,13 +194,14 @@ typedef struct worker {
 /* Brackets that mostly nest and sometimes overlap. The naps spread them over many deliveries. */
 static inline DWORD WINAPI work_at_random(void *argument) {
     worker *self = (worker *)argument;
-    span *open[6];
+    enum { MAX_DEPTH = 6 };
+    span *open[MAX_DEPTH];
     size_t begun = 0, depth = 0;
     while (begun < self->count || depth) {
         uint64_t dice = check_random(&self->seed);
         if (dice % 3 == 0) model_work(dice >> 52, dice >> 62);
         if (dice % 41 == 0) Sleep(1);
-        if (begun < self->count && depth < COUNT_OF(open) && (!depth || dice % 5 < 2)) {
+        if (begun < self->count && depth < MAX_DEPTH && (!depth || dice % 5 < 2)) {
             self->spans[begun] = span_begin(self->tracer, depth ? open[depth - 1] : NULL);
             open[depth++] = &self->spans[begun++];
         } else {
@@ -240,6 +247,15 @@ static inline span await_recovery(pmctrace *tracer) {
         if (!CHECK_EQ(verdict.wrong, 0) || verdict.exact || tries == 2000) return probe;
         Sleep(10);
     }
+}
+
+/* Makes the machine healthy again, after which the tracer must find its own way back. */
+static inline void heal_and_finish(pmctrace *tracer, const model_settings *healthy) {
+    span after;
+    model_change(healthy);
+    after = await_recovery(tracer);
+    CHECK_EXACT(tracer, &after);
+    finish(tracer);
 }
 
 static inline pmctrace_totals totals_of(const pmctrace *tracer) {

@@ -20,7 +20,7 @@ static void append(kernel_buffer *buffer, const kernel_event *event, const void 
         buffer->data = (uint8_t *)kernel_resize(buffer->data, buffer->capacity);
     }
     memcpy(buffer->data + buffer->used, event, sizeof *event);
-    if (event->size) memcpy(buffer->data + buffer->used + sizeof *event, payload, event->size);
+    memcpy(buffer->data + buffer->used + sizeof *event, payload, event->size);
     buffer->used += buffers_stride(event);
 }
 
@@ -41,7 +41,7 @@ static void send_notice(kernel_session *session, const kernel_buffer *affected, 
     notice.opcode = opcode;
     notice.stamp = ((const kernel_event *)affected->data)->stamp;
     buffer->cpu = affected->cpu;
-    append(buffer, &notice, NULL);
+    append(buffer, &notice, "");
     make_ready(session, buffer);
 }
 
@@ -65,7 +65,7 @@ static void hand_in(kernel_session *session, kernel_stream *stream) {
 
 static int is_left_behind(kernel_stream *stream) {
     if (stream->filling && !stream->was_late && !stream->flushes_to_miss && kernel_chance(kernel.settings.late_in))
-        stream->flushes_to_miss = kernel.settings.late_flushes;
+        stream->flushes_to_miss = 1;
     if (!stream->flushes_to_miss) return 0;
     stream->flushes_to_miss--;
     stream->was_late = 1;

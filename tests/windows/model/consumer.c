@@ -130,7 +130,6 @@ static int deliver(consumer *self) {
     kernel_session *session = self->session;
     kernel_buffer *batch = session->first_ready, *last = batch, *buffer;
     uint32_t pause_ms = kernel_chance(kernel.settings.pause_in) ? kernel.settings.pause_ms : 0;
-    uint64_t delivered = 0;
     int go_on;
     for (int taken = 1; kernel.settings.merge && last->next && taken < 64; taken++) last = last->next;
     session->first_ready = last->next;
@@ -138,7 +137,7 @@ static int deliver(consumer *self) {
     self->settings = kernel.settings;
     kernel_unlock();
     if (pause_ms) Sleep(pause_ms);
-    for (; (buffer = earliest(batch)) != NULL; delivered++) {
+    while ((buffer = earliest(batch)) != NULL) {
         const kernel_event *event = next_event(buffer);
         call_back(self, event, event + 1);
         buffer->read += buffers_stride(event);
@@ -147,7 +146,6 @@ static int deliver(consumer *self) {
     kernel_lock();
     for (buffer = batch; buffer; buffer = buffer->next) session->waiting_bytes -= buffer->logged_bytes;
     buffers_free(batch);
-    kernel.report.delivered += delivered;
     if (kernel.buffers_until_stall && !--kernel.buffers_until_stall) kernel.stalled = 1;
     return go_on;
 }

@@ -35,7 +35,7 @@ static ULONG set_counters(kernel_session *session, const uint32_t *ids, ULONG si
     if (settings->counting_needs_privilege && !kernel.report.privilege_enabled) return ERROR_PRIVILEGE_NOT_HELD;
     for (uint32_t i = 0; i < count; i++) {
         const model_source *source = sources_find(ids[i]);
-        if (!source || !strncmp(source->name, "Timer", 5)) return settings->unknown_source_code;
+        if (!source || !strncmp(source->name, "Timer", 5)) return ERROR_INVALID_PARAMETER;
         for (uint32_t earlier = 0; earlier < i; earlier++)
             if (ids[earlier] == ids[i]) return ERROR_BUSY;
         kernel.report.counters[i] = *source;

@@ -45,14 +45,13 @@ typedef struct model_settings {
 
     /* Start-up. */
     int not_elevated, no_privilege, counters_taken, no_session_slot;
-    uint32_t too_many_code;       /* for more sources than counters: 170 */
-    uint32_t unknown_source_code; /* 87 */
-    uint32_t size_probe_code;     /* for a source list that does not fit: 24 */
-    uint32_t open_code;           /* OpenTrace fails with it */
-    uint32_t process_code;        /* ProcessTrace fails with it */
-    uint32_t query_code;          /* QUERY fails with it */
-    int no_optional_queries;      /* class 22 is unknown */
-    int no_query_export;          /* advapi32 lacks TraceQueryInformation */
+    uint32_t too_many_code;   /* for more sources than counters: 170 */
+    uint32_t size_probe_code; /* for a source list that does not fit: 24 */
+    uint32_t open_code;       /* OpenTrace fails with it */
+    uint32_t process_code;    /* ProcessTrace fails with it */
+    uint32_t query_code;      /* QUERY fails with it */
+    int no_optional_queries;  /* class 22 is unknown */
+    int no_query_export;      /* advapi32 lacks TraceQueryInformation */
     int counting_needs_privilege;
     int no_events, no_syscall_events, no_counter_items;
     model_answer custom_sources, millisecond_timer, sampling, event_set_information;
@@ -72,8 +71,7 @@ typedef struct model_settings {
     model_flush flush;
     uint32_t buffer_bytes; /* overrides the session's buffer size */
     uint32_t pool_bytes;   /* overrides how much may wait for the consumer */
-    uint32_t late_in;      /* a flush leaves a CPU's buffer behind */
-    uint32_t late_flushes; /* for how many flushes; 1 */
+    uint32_t late_in;      /* a flush leaves a CPU's buffer for the next one */
     int merge;             /* ProcessTrace sorts what it has by time, instead of going buffer by buffer */
     int close_drains;      /* CloseTrace lets waiting events through */
     int extra_items;       /* another extended item comes before the counters */
@@ -119,14 +117,13 @@ typedef struct model_report {
     uint32_t sample_interval, sampling, privilege_enabled;
     uint32_t counter_count;
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
-    uint64_t starts, stops, flushes, queries, markers, largest_marker, events, delivered;
+    uint64_t starts, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
     uint64_t source_requests, enabled_checks;
     const char *violation; /* the first thing done that Windows punishes silently, or "" */
 } model_report;
 
 model_call model_last_call(void); /* the calling thread's latest TraceEvent */
-model_point model_thread_totals(uint32_t thread_id);
 model_report model_get_report(void);
 uint64_t model_ticks_to_ns(uint64_t ticks);
 

@@ -193,14 +193,6 @@ void model_work(uint64_t instructions, uint64_t branch_misses) {
     kernel_unlock();
 }
 
-model_point model_thread_totals(uint32_t thread_id) {
-    model_point totals;
-    kernel_lock();
-    totals = scheduler_thread(thread_id)->totals;
-    kernel_unlock();
-    return totals;
-}
-
 uint64_t model_replay(const model_row *rows, size_t count) {
     uint64_t stamp;
     kernel_lock();

@@ -138,9 +138,7 @@ static ULONG control(TRACEHANDLE handle, const WCHAR *name, EVENT_TRACE_PROPERTI
     if (name ? !session_has_name(name) : handle != kernel.shared->session) return ERROR_WMI_INSTANCE_NOT_FOUND;
     if (settings->not_elevated) return ERROR_ACCESS_DENIED;
     switch (operation) {
-    case EVENT_TRACE_CONTROL_QUERY:
-        kernel.report.queries++;
-        return settings->query_code ? settings->query_code : describe(block);
+    case EVENT_TRACE_CONTROL_QUERY: return settings->query_code ? settings->query_code : describe(block);
     case EVENT_TRACE_CONTROL_FLUSH:
         kernel.report.flushes++;
         if (settings->flush == MODEL_FLUSH_REFUSED) return ERROR_ACCESS_DENIED;

@@ -31,10 +31,8 @@ static void take_settings(const model_settings *given) {
     if (!s->counter_bits) s->counter_bits = 48;
     if (!s->switch_size) s->switch_size = 24;
     if (!s->too_many_code) s->too_many_code = ERROR_BUSY;
-    if (!s->unknown_source_code) s->unknown_source_code = ERROR_INVALID_PARAMETER;
     if (!s->size_probe_code) s->size_probe_code = ERROR_BAD_LENGTH;
     if (!s->preempt_in) s->preempt_in = 16;
-    if (!s->late_flushes) s->late_flushes = 1;
     s->alone |= s->calm;
 }
 
