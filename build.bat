@@ -151,7 +151,8 @@ call :compile game.exe examples\game\*.c
 call :compile doctor.exe examples\doctor\*.c
 call :compile embed.exe examples\pmcview\page\embed.c
 set "FILES="
-for %%e in (html css js) do for %%f in (examples\pmcview\page\*.%%e) do call :add_file %%f
+set "PAGE=examples\pmcview\page"
+for %%f in (%PAGE%\*.html %PAGE%\*.css %PAGE%\*.js) do call :add_file %%f
 call :run build\embed.exe build\pmcview_page.h %FILES%
 call :compile pmcview.exe examples\pmcview\*.c
 exit /b 0
