@@ -33,12 +33,13 @@
    OK means right. Counts are raw: nothing is scaled, and no estimate is subtracted. A result that cannot be vouched
    for has another status and no counts. Every ticket becomes final, and after that it can change only to EXPIRED.
 
-       PENDING   Windows has not delivered it yet, which takes about three times delivery_ms. On Linux a result is
-                 final when end returns.
+       PENDING   Windows has not delivered it yet. That takes two to three times delivery_ms, which Windows rounds up
+                 to its timer's period, usually 15.6 ms. On Linux a result is final when end returns.
        LOST      ETW dropped events or disturbed the counters while it was open or pending. Later ones are OK again.
        PARTIAL   The counters were off the hardware for part of it, or cycles or instructions stood still. Close other
                  profilers, or ask for fewer counters. Like LOST, it keeps its label, start_ns and wall_ns.
-       EXPIRED   Its thread has since ended ring_size more. Drain more often, or raise ring_size.
+       EXPIRED   Its thread has since ended ring_size more. Drain more often, or raise ring_size: pending results
+                 need room too, so on Windows the default serves about 50,000 brackets a second on one thread.
        MISUSE    It was ended twice or on another thread, or the handle is made up. No other bracket suffers.
        LIMIT     Its thread had 64 brackets open, max_threads were alive, or descriptors or memory had run out.
        OFF       The tracer is NULL or stopped, the handle is zero, or this is a forked child (which may start its own).
@@ -79,8 +80,8 @@
 
    A thread's first bracket takes a lock and allocates its ring, and if all slots are taken it waits up to 50 ms for one
    (1 s for a dead thread's pending results). After that, begin and end never block, lock or allocate, and they keep
-   errno and GetLastError. They are not for signal handlers. Results outlive their thread: its slot passes to another
-   only once drained, or when max_threads are in use.
+   errno and GetLastError. They are not for signal handlers. A thread that got no slot tries again now and then, without
+   waiting. Results outlive their thread: its slot passes to another only once drained, or when max_threads are in use.
 
    A fiber or coroutine that resumes on another thread makes its open brackets MISUSE. End before a yield, begin after
    it, and sum by tag. A label in a DLL that may be unloaded goes through pmctrace_intern. If the library itself is in a
@@ -97,7 +98,9 @@
 
    On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
    kernel.perf_user_access=1). Otherwise, or with a software event in the set, begin and end are one read() each, or one
-   for each kind of core on a hybrid CPU. A thread holds a descriptor for each counter, and one or two more.
+   for each kind of core on a hybrid CPU. A thread holds a descriptor for each counter and kind of core, and one or two
+   more: with many threads, raise "ulimit -n". Do not pause the events with prctl(PR_TASK_PERF_EVENTS_DISABLE): that
+   leaves no trace, so a bracket across it would be short and OK.
 
    A thread takes under 1 MB at the defaults, and never more than at its first bracket.
 
@@ -108,9 +111,10 @@
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
    Results are held back until every CPU's buffer must have arrived, which assumes that none is more than one flush
-   late. Events that are later still are counted in the totals, spoil the brackets not yet final, and lengthen the
-   hold-back for good. Where flushing does not work, results take 3 to 4 s. Up to 262144 records wait meanwhile: four a
-   bracket and two a context switch. Past that, brackets are LOST.
+   late. That is the one limit to "OK means right": if events_late rises in the totals, a bracket with context switches
+   that was final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back
+   until they have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can
+   wait meanwhile: four a bracket and two a context switch. Brackets that find no room are LOST.
 
    SUMMARY AND CAPTURE
 
@@ -291,8 +295,8 @@ typedef struct pmctrace_result {
 } pmctrace_result;
 
 typedef struct pmctrace_totals {
-    uint64_t
-        results[PMCTRACE_OFF + 1]; /* ended brackets by status; EXPIRED is those, of any status, that drain missed */
+    /* Ended brackets by status. EXPIRED is how many of them, whatever their status, drain has missed. */
+    uint64_t results[PMCTRACE_OFF + 1];
     uint64_t events_lost, events_late; /* ETW's; a lost buffer counts as one event */
     uint64_t samples, samples_lost;    /* handed out by drain_samples, and dropped on the way there */
     uint64_t unsampled_threads;        /* Linux: those for which descriptors or locked memory had run out */
@@ -306,12 +310,11 @@ typedef struct pmctrace_counter_info {
 typedef struct pmctrace_module { /* a program or library, as it was loaded */
     const char *path;            /* UTF-8 */
     uint32_t build_id_size;      /* 0 if it has none */
-    uint8_t
-        build_id[32]; /* ELF: the GNU build id. PE: TimeDateStamp, SizeOfImage, then CodeView's GUID and age if any */
+    uint8_t build_id[32];        /* ELF: GNU's. PE: TimeDateStamp, SizeOfImage, and any CodeView GUID and age */
 } pmctrace_module;
 
-typedef struct
-    pmctrace_sample { /* belongs to each result of its thread with start_ns <= time_ns < start_ns + wall_ns */
+/* A sample belongs to each result of its thread with start_ns <= time_ns < start_ns + wall_ns. */
+typedef struct pmctrace_sample {
     uint64_t time_ns;
     uint64_t offset; /* what addr2line takes (ELF), or from the image base (PE); with no module, the address */
     const pmctrace_module *module; /* lives until free; NULL for the kernel, generated code, or when in doubt */
@@ -503,6 +506,9 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_
 #ifdef __cplusplus
 } /* extern "C" */
 
+#if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
+namespace { /* or the linker would take this file's version of the class for every file */
+#endif
 /* Brackets the rest of a C++ scope. Set tag and items at any time; the result reaches drain. */
 class pmctrace_scope {
   public:
@@ -517,7 +523,10 @@ class pmctrace_scope {
     pmctrace *tracer_;
     pmctrace_bracket bracket_;
 };
+#if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
+} /* namespace */
 #endif
+#endif /* __cplusplus */
 
 #ifdef PMCTRACE_DISABLE
 #define PMCTRACE__LABEL(label) (0 ? (label) : (const char *)0) /* checked, but not evaluated or stored even at -O0 */
@@ -531,7 +540,7 @@ class pmctrace_scope {
 #endif /* PMCTRACE_H */
 
 /* ==== @disabled ==== */
-/* With PMCTRACE_DISABLE each call does what it does for a NULL tracer, inline. */
+/* With PMCTRACE_DISABLE each call does what it does for a NULL tracer, inline, except that intern gives "". */
 #if defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__DISABLED)
 #define PMCTRACE__DISABLED
 
@@ -936,21 +945,23 @@ static void pmctrace__lock(pmctrace__atomic *lock) {
 /* The order is that of the back ends' tables. */
 enum { PMCTRACE__CYCLES, PMCTRACE__INSTRUCTIONS, PMCTRACE__BRANCHES, PMCTRACE__HARDWARE = 9, PMCTRACE__PORTABLES = 13 };
 static const struct {
-    const char *name, *sources; /* Windows' names for it, best first: a Fixed one leaves a general counter free */
+    const char *name;
+    uint32_t arm_event;  /* if every Arm core must have one */
+    const char *sources; /* Windows' names for it, best first: a Fixed one leaves a general counter free */
 } pmctrace__portables[PMCTRACE__PORTABLES] = {
-    {"cycles", "UnhaltedCoreCyclesFixed TotalCycles UnhaltedCoreCycles"},
-    {"instructions", "InstructionsRetiredFixed InstructionRetired InstructionsRetired TotalIssues"},
-    {"branches", "BranchInstructions BranchInstructionRetired"},
-    {"branch-misses", "BranchMispredictions BranchMispredictsRetired"},
-    {"cache-misses", "CacheMisses LLCMisses"},
-    {"L1-dcache-load-misses", "DcacheMisses"},
-    {"L1-icache-load-misses", "IcacheMisses"},
-    {"dTLB-load-misses", ""},
-    {"iTLB-load-misses", ""},
-    {"page-faults", ""},
-    {"task-clock", ""},
-    {"minor-faults", ""},
-    {"major-faults", ""},
+    {"cycles", 0x11, "UnhaltedCoreCyclesFixed TotalCycles UnhaltedCoreCycles"},
+    {"instructions", 0x08, "InstructionsRetiredFixed InstructionRetired InstructionsRetired TotalIssues"},
+    {"branches", 0, "BranchInstructions BranchInstructionRetired"},
+    {"branch-misses", 0x10, "BranchMispredictions BranchMispredictsRetired"},
+    {"cache-misses", 0x03, "CacheMisses LLCMisses"},
+    {"L1-dcache-load-misses", 0x03, "DcacheMisses"},
+    {"L1-icache-load-misses", 0, "IcacheMisses"},
+    {"dTLB-load-misses", 0, ""},
+    {"iTLB-load-misses", 0, ""},
+    {"page-faults", 0, ""},
+    {"task-clock", 0, ""},
+    {"minor-faults", 0, ""},
+    {"major-faults", 0, ""},
 };
 
 /* Real on some Windows machine, so asking for one elsewhere is no misspelling. */
@@ -1113,8 +1124,9 @@ static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
                 row[i] = pmctrace__min(replaced, pmctrace__min(row[i], row[i - 1]) + 1);
             }
         }
-        if (strlen(guess->typed) >= 4 && strstr(word, guess->typed))
-            row[size] = pmctrace__min(row[size], 2); /* a part of it */
+        size_t typed_size = strlen(guess->typed);
+        if (typed_size >= 4 && row[size] + typed_size == size)
+            row[size] = pmctrace__min(row[size], 2); /* only left out */
         size_t alike = 0;
         while (word[alike] && pmctrace__lower(word[alike]) == pmctrace__lower(guess->typed[alike])) alike++;
         if (row[size] * 64 + 63 - alike >= guess->distance) continue;
@@ -1229,6 +1241,7 @@ enum {
 
 typedef struct pmctrace__open { /* a bracket that has begun */
     pmctrace__atomic id;        /* 0 once ended. The owner writes it; an end on another thread may clear it. */
+    uint64_t id_as_parent;      /* the same, but nobody clears it */
     uint64_t parent_id, who, start;
     const char *label;
     uint32_t index;
@@ -1430,9 +1443,11 @@ static void pmctrace__module_resolve(const pmctrace *tracer, pmctrace_sample *sa
    SysCallExit after its begin marker. Whatever does not add up breaks the brackets open on that thread, and no more. */
 
 #define PMCTRACE__STEPS (1u << 18) /* two a marker and two a switch, for as long as results are held back */
+#define PMCTRACE__SPARE_STEPS 8192 /* the last of them, kept for saying where others were dropped */
 #define PMCTRACE__NOBODY 0xFFFFFFFFu
 
-/* The first three name their thread. The others are the lane's belief, which a lost switch may have left stale. */
+/* The first three name their thread. The next three are the lane's belief, which a lost switch may have left stale.
+   A GAP stands for steps dropped between its time and its read_time. */
 enum {
     PMCTRACE__IN,
     PMCTRACE__OUT,
@@ -1440,6 +1455,7 @@ enum {
     PMCTRACE__ENTER,
     PMCTRACE__EXIT,
     PMCTRACE__GONE,
+    PMCTRACE__GAP,
     PMCTRACE__NEITHER
 };
 enum { PMCTRACE__BROKEN = 1, PMCTRACE__FROZEN = 2, PMCTRACE__HAS_READING = 4 };
@@ -1473,7 +1489,10 @@ typedef struct pmctrace__track {
 
 typedef struct pmctrace__lane {
     pmctrace__track *track; /* the owner's, if that is one of ours */
-    uint32_t owner, events, earlier_events;
+    uint32_t owner;
+    uint32_t events, earlier_events; /* these three lines are for @watermark */
+    uint64_t seen_until;
+    uint8_t was_fresh;
     uint8_t flags;      /* for the next step */
     uint8_t has_last;   /* last is a reading from this owner's time on the CPU */
     uint8_t is_watched; /* the next system call event may be a marker's neighbour, so it gets a step */
@@ -1494,10 +1513,11 @@ typedef void pmctrace__verdict_fn(void *owner, uint32_t ticket, pmctrace_status 
 typedef struct pmctrace__attribution {
     pmctrace__lane *lanes;
     uint32_t lane_count, counter_count, must_move, seat_mask;
-    uint64_t watermark;   /* all before it has been replayed */
-    uint64_t lost_until;  /* a bracket that began by then and is not yet judged may have lost events */
-    uint64_t doubt_until; /* the same, but only if its thread left the CPU */
-    uint64_t second, late_events, worst_lateness, dropped_steps;
+    uint64_t watermark;                /* all before it has been replayed */
+    uint64_t lost_until;               /* a bracket that began by then and is not yet judged may have lost events */
+    uint64_t doubt_until;              /* the same, but only if its thread left the CPU */
+    uint64_t expected, worst_lateness; /* all before `expected` should have come; how far behind it one has */
+    uint64_t second, late_events, dropped_steps;
     pmctrace__seat *seats; /* our threads by id: a hash table, at most a quarter full */
     pmctrace__track **tracks;
     uint32_t track_count, free_step, used_steps;
@@ -1524,7 +1544,7 @@ static void pmctrace__attribution_destroy(pmctrace__attribution *a) {
 /* The caller has zeroed a, and set lane_count, counter_count, must_move, second (in ticks) and verdict. */
 static int pmctrace__attribution_create(pmctrace__attribution *a, uint32_t max_threads) {
     uint32_t stride = (uint32_t)(sizeof(pmctrace__step) / sizeof(uint64_t)) + a->counter_count;
-    uint32_t steps = a->counter_count ? PMCTRACE__STEPS : 1; /* a session that only samples queues nothing */
+    uint32_t steps = a->counter_count ? PMCTRACE__STEPS : 0; /* a session that only samples has none to give */
     for (a->seat_mask = 255; a->seat_mask < 4 * max_threads - 1;) a->seat_mask = 2 * a->seat_mask + 1;
     a->lanes = (pmctrace__lane *)pmctrace__allocate(a->lane_count * sizeof *a->lanes);
     a->seats = (pmctrace__seat *)pmctrace__allocate((a->seat_mask + 1) * sizeof *a->seats);
@@ -1533,7 +1553,8 @@ static int pmctrace__attribution_create(pmctrace__attribution *a, uint32_t max_t
     if (!a->lanes || !a->seats || !a->tracks || !a->steps) return 0;
     pmctrace__lanes_forget(a);
     for (uint32_t i = 1; i < steps; i++) pmctrace__step_at(a, i * stride)->next = (i + 1) * stride;
-    a->free_step = stride;
+    a->free_step = steps ? stride : 0;
+    a->used_steps = PMCTRACE__STEPS - steps;
     return 1;
 }
 
@@ -1589,36 +1610,51 @@ PMCTRACE__INLINE void pmctrace__lane_read(pmctrace__attribution *a, pmctrace__la
     lane->read_time = time;
 }
 
-/* Adds a step to the track, with all that the lane has gathered. NULL if it is too late for that, or there is no room. */
-static pmctrace__step *pmctrace__lane_step(pmctrace__attribution *a, pmctrace__lane *lane, pmctrace__track *track,
-                                           uint64_t time, int kind, int flags) {
+PMCTRACE__INLINE pmctrace__step *pmctrace__track_append(pmctrace__attribution *a, pmctrace__track *track, uint64_t time,
+                                                        int kind) {
     uint32_t offset = a->free_step;
-    time = lane->latest = pmctrace__max(time, lane->latest); /* so that sorting never reorders one CPU's events */
-    flags |= lane->flags;
-    lane->flags = lane->holds_enter = 0;
-    if (PMCTRACE__RARELY(!offset || time < a->watermark)) {
-        a->dropped_steps += !offset;
-        track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));
-        memset(lane->moved, 0, sizeof lane->moved);
-        return NULL;
-    }
     pmctrace__step *step = pmctrace__step_at(a, offset);
     a->free_step = step->next;
     a->used_steps++;
     PMCTRACE__PREFETCH(pmctrace__step_at(a, a->free_step));
     step->time = time;
-    step->read_time = lane->read_time;
     step->next = 0;
-    step->cpu = (uint16_t)(lane - a->lanes);
     step->kind = (uint8_t)kind;
-    step->flags = (uint8_t)flags;
-    for (uint32_t i = 0; i < a->counter_count; i++) ((uint64_t *)(step + 1))[i] = lane->moved[i];
-    memset(lane->moved, 0, sizeof lane->moved);
     if (track->first) pmctrace__step_at(a, track->last)->next = offset;
     else track->first = offset;
     track->last = offset;
     track->is_unsorted |= time < track->latest;
     track->latest = pmctrace__max(time, track->latest);
+    return step;
+}
+
+/* A step came too late, or found no room. A GAP just before it spares the queued brackets that had ended by then. */
+static void pmctrace__track_drop(pmctrace__attribution *a, pmctrace__track *track, uint64_t time) {
+    pmctrace__step *last = track->first ? pmctrace__step_at(a, track->last) : NULL;
+    a->dropped_steps += time >= a->watermark;
+    if (last && last->kind == PMCTRACE__GAP && last->time < time)
+        last->read_time = pmctrace__max(last->read_time, time);
+    else if (time > a->watermark && a->free_step)
+        pmctrace__track_append(a, track, time - 1, PMCTRACE__GAP)->read_time = time;
+    else track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));
+}
+
+/* Adds a step to the track, with all that the lane has gathered. NULL if it had to be dropped. */
+static pmctrace__step *pmctrace__lane_step(pmctrace__attribution *a, pmctrace__lane *lane, pmctrace__track *track,
+                                           uint64_t time, int kind, int flags) {
+    pmctrace__step *step = NULL;
+    time = lane->latest = pmctrace__max(time, lane->latest); /* so that sorting never reorders one CPU's events */
+    if (PMCTRACE__RARELY(a->used_steps >= PMCTRACE__STEPS - PMCTRACE__SPARE_STEPS || time < a->watermark)) {
+        pmctrace__track_drop(a, track, time);
+    } else {
+        step = pmctrace__track_append(a, track, time, kind);
+        step->read_time = lane->read_time;
+        step->cpu = (uint16_t)(lane - a->lanes);
+        step->flags = (uint8_t)(flags | lane->flags);
+        for (uint32_t i = 0; i < a->counter_count; i++) ((uint64_t *)(step + 1))[i] = lane->moved[i];
+    }
+    memset(lane->moved, 0, sizeof lane->moved);
+    lane->flags = lane->holds_enter = 0;
     return step;
 }
 
@@ -1730,7 +1766,7 @@ static uint32_t *pmctrace__track_pick(const pmctrace__attribution *a, pmctrace__
     uint32_t leaving = PMCTRACE__NOBODY, staying = track->cpu, *link = &track->first;
     int seen = 0, is_ambiguous = 0, has_calls = 0;
     for (pmctrace__step *step; *link && (step = pmctrace__step_at(a, *link))->time == time; link = &step->next) {
-        if (step->cpu == staying && step->kind != PMCTRACE__IN) return link;
+        if (step->kind == PMCTRACE__GAP || (step->cpu == staying && step->kind != PMCTRACE__IN)) return link;
         if (step->cpu == staying) staying = PMCTRACE__NOBODY; /* it had left, unseen */
         if (step->kind == PMCTRACE__OUT && leaving == PMCTRACE__NOBODY) leaving = step->cpu;
         is_ambiguous |= step->kind == PMCTRACE__OUT && step->cpu != leaving;
@@ -1792,6 +1828,10 @@ static void pmctrace__track_mark(const pmctrace__attribution *a, pmctrace__track
 }
 
 static void pmctrace__track_apply(const pmctrace__attribution *a, pmctrace__track *track, const pmctrace__step *step) {
+    if (PMCTRACE__RARELY(step->kind == PMCTRACE__GAP)) {
+        track->lost_until = pmctrace__max(track->lost_until, step->read_time);
+        return;
+    }
     if (step->cpu != track->cpu && step->kind >= PMCTRACE__ENTER) return; /* a stale lane: charged to nobody */
     if (track->cpu != (step->kind == PMCTRACE__IN ? PMCTRACE__NOBODY : step->cpu) || (step->flags & PMCTRACE__BROKEN))
         pmctrace__track_break(track);
@@ -1818,6 +1858,7 @@ static void pmctrace__track_apply(const pmctrace__attribution *a, pmctrace__trac
 /* Replays all that is earlier than the watermark, giving a verdict for each end marker in it. */
 static void pmctrace__replay(pmctrace__attribution *a, uint64_t watermark) {
     a->watermark = pmctrace__max(a->watermark, watermark);
+    a->expected = pmctrace__max(a->expected, watermark);
     for (uint32_t i = 0; i < a->track_count; i++) {
         pmctrace__track *track = a->tracks[i];
         if (track->is_unsorted) pmctrace__track_sort(a, track);
@@ -1849,51 +1890,66 @@ typedef struct pmctrace__heartbeat { /* all in ticks */
 } pmctrace__heartbeat;
 
 typedef struct pmctrace__delivery {
-    uint64_t hold, held;            /* extra hold-back since events came late; and as of the current watermark */
-    uint64_t round_written;         /* the last heartbeat that was written after the one before it came back */
-    uint32_t round_cpu, round_took; /* where it was, and whether it came back promptly */
-    uint32_t prompt_rounds;
+    uint64_t hold, hold_renewed; /* extra hold-back since events came late, and when it was last needed or halved */
+    /* A round ends with a heartbeat that was written after the last round's came back. */
+    uint64_t round_written, round_arrived;
+    uint32_t round_was_prompt, good_rounds;
 } pmctrace__delivery;
 
 #define PMCTRACE__BUFFER_KB 256
-#define PMCTRACE__PROOF_ROUNDS 4
 
-/* FLUSH may succeed and do nothing. It is believed once several heartbeats in a row have each come back promptly, in
-   buffers of their own that cannot have been full: no event of this session takes more than 128 bytes. */
+static int pmctrace__flush_is_proved(const pmctrace__delivery *delivery) { return delivery->good_rounds >= 4; }
+
+/* FLUSH may succeed and do nothing. It is believed once several prompt rounds in a row have each brought, from some CPU,
+   a new buffer that cannot have been full: no event of this session takes more than 128 bytes. A round is judged at the
+   end of the next, when all of its buffers are in. */
 static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__attribution *a,
-                                     const pmctrace__heartbeat *beat, uint32_t cpu, uint64_t now) {
-    if (delivery->prompt_rounds >= PMCTRACE__PROOF_ROUNDS || beat->echoed < delivery->round_written) return;
-    const pmctrace__lane *lane = &a->lanes[delivery->round_cpu];
-    int was_part_filled = lane->earlier_events + lane->events < PMCTRACE__BUFFER_KB * 1024 / 128;
-    delivery->prompt_rounds = delivery->round_took && was_part_filled ? delivery->prompt_rounds + 1 : 0;
-    delivery->round_written = beat->written;
-    delivery->round_cpu = cpu;
-    delivery->round_took = now - beat->written < a->second / 10;
-    for (uint32_t i = 0; i < a->lane_count; i++) {
-        a->lanes[i].earlier_events = a->lanes[i].events;
-        a->lanes[i].events = 0;
+                                     const pmctrace__heartbeat *beat, uint64_t now) {
+    int had_part_filled = 0;
+    if (pmctrace__flush_is_proved(delivery) || beat->echoed < delivery->round_written) return;
+    for (pmctrace__lane *lane = a->lanes; lane < a->lanes + a->lane_count; lane++) {
+        had_part_filled |= lane->was_fresh && lane->earlier_events + lane->events < PMCTRACE__BUFFER_KB * 1024 / 128;
+        lane->was_fresh = lane->events && lane->seen_until >= delivery->round_arrived;
+        lane->earlier_events = lane->events;
+        lane->events = 0;
     }
+    delivery->good_rounds = delivery->round_was_prompt && had_part_filled ? delivery->good_rounds + 1 : 0;
+    delivery->round_was_prompt = now - beat->written < a->second / 10;
+    delivery->round_written = beat->written;
+    delivery->round_arrived = now;
+}
+
+/* Events that come later than expected lengthen the hold-back to twice their lateness. They are still noticed while it
+   covers them, and ten seconds without any halve it, or one hiccup would leave rings overflowing for good. */
+static void pmctrace__delivery_adapt(pmctrace__delivery *delivery, pmctrace__attribution *a, uint64_t now) {
+    if (a->worst_lateness) {
+        uint64_t wanted = 2 * pmctrace__min(a->worst_lateness, 2 * a->second) + a->second / 50;
+        if (2 * wanted > delivery->hold) delivery->hold_renewed = now;
+        delivery->hold = pmctrace__max(delivery->hold, wanted);
+        a->worst_lateness = 0;
+    }
+    if (now - delivery->hold_renewed < 10 * a->second) return;
+    delivery->hold /= 2;
+    delivery->hold_renewed = now;
 }
 
 /* The watermark that a heartbeat's arrival allows. */
 static uint64_t pmctrace__delivery_advance(pmctrace__delivery *delivery, pmctrace__attribution *a,
-                                           const pmctrace__heartbeat *beat, uint32_t cpu, uint64_t now) {
+                                           const pmctrace__heartbeat *beat, uint64_t now) {
     /* With no help from FLUSH, ETW hands over every buffer once a second. */
-    uint64_t safe = beat->written - pmctrace__min(beat->written, a->second * 9 / 4);
-    pmctrace__delivery_prove(delivery, a, beat, cpu, now);
-    if (delivery->prompt_rounds >= PMCTRACE__PROOF_ROUNDS) {
+    uint64_t safe = beat->written - pmctrace__min(beat->written, a->second * 9 / 4), certain = beat->written;
+    pmctrace__delivery_prove(delivery, a, beat, now);
+    if (pmctrace__flush_is_proved(delivery)) {
         /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, and must not overflow for that. */
         int is_crowded = a->used_steps > PMCTRACE__STEPS / 2;
         safe = pmctrace__max(safe, is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed));
     }
-    if (a->worst_lateness) {
-        uint64_t wanted = delivery->held + 2 * pmctrace__min(a->worst_lateness, 4 * a->second) + a->second / 50;
-        delivery->hold = pmctrace__max(delivery->hold, pmctrace__min(wanted, 4 * a->second));
-        a->worst_lateness = 0;
-    }
+    a->expected = pmctrace__max(a->expected, safe);
+    pmctrace__delivery_adapt(delivery, a, now);
     safe -= pmctrace__min(safe, delivery->hold);
-    if (safe > a->watermark) delivery->held = delivery->hold;
-    return safe;
+    /* Once every CPU has been heard from, nothing need be assumed. That serves a machine too busy for the proof. */
+    for (uint32_t i = 0; i < a->lane_count; i++) certain = pmctrace__min(certain, a->lanes[i].seen_until);
+    return pmctrace__max(safe, certain);
 }
 
 /* ==== @etw-events ==== */
@@ -1939,7 +1995,7 @@ typedef struct pmctrace__decoder {
     uint32_t process_id;
     uint32_t is_checking, findings; /* the self-check looks at events from checking_from on */
     uint64_t checking_from;
-    uint32_t cpu, sample_thread; /* these three lines describe the event just decoded */
+    uint32_t sample_thread; /* these three lines describe the event just decoded */
     pmctrace__heartbeat beat;
     uint64_t sample_address;
 } pmctrace__decoder;
@@ -1961,12 +2017,13 @@ PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__event *even
 /* The event's CPU, or NULL if that is beyond the table, which counts as loss. Anybody's late event is a warning. */
 PMCTRACE__INLINE pmctrace__lane *pmctrace__lane_of(pmctrace__attribution *a, const pmctrace__event *event) {
     uint32_t cpu = event->flags & 0x200 ? event->cpu : event->cpu & 0xFFu;
-    if (PMCTRACE__RARELY(event->time < a->watermark)) {
-        a->late_events++;
-        a->worst_lateness = pmctrace__max(a->worst_lateness, a->watermark - event->time);
+    if (PMCTRACE__RARELY(event->time < a->expected)) {
+        a->late_events += event->time < a->watermark;
+        a->worst_lateness = pmctrace__max(a->worst_lateness, a->expected - event->time);
     }
     if (PMCTRACE__RARELY(cpu >= a->lane_count)) return NULL;
     a->lanes[cpu].events++;
+    a->lanes[cpu].seen_until = event->time;
     return &a->lanes[cpu];
 }
 
@@ -2016,7 +2073,6 @@ static pmctrace__decoded pmctrace__decode_marker(pmctrace__decoder *decoder, con
         return PMCTRACE__HANDLED;
     }
     memcpy(&decoder->beat, event->data + sizeof decoder->nonce, sizeof decoder->beat);
-    decoder->cpu = (uint32_t)(lane - a->lanes);
     return event->opcode == PMCTRACE__OP_HEARTBEAT ? PMCTRACE__GOT_HEARTBEAT : PMCTRACE__HANDLED;
 }
 
@@ -2192,7 +2248,6 @@ static int pmctrace__has_sources(const pmctrace__machine *machine, pmctrace_erro
 static uint32_t pmctrace__certain_event(const pmctrace__machine *machine, int twin) {
     static const uint16_t intel[5] = {0x3c, 0xc0, 0xc4, 0xc5, 0x412e};
     static const uint16_t zen[9] = {0x76, 0xc0, 0xc2, 0xc3, 0x0964, 0xc860, 0x81, 0xf045, 0xff85};
-    static const uint16_t arm[9] = {0x11, 0x08, 0, 0x10, 0x03, 0x03};
     static const struct {
         const char *models;
         uint16_t events[4];
@@ -2204,7 +2259,7 @@ static uint32_t pmctrace__certain_event(const pmctrace__machine *machine, int tw
     };
     uint32_t family = machine->family, model = machine->model;
     if (twin >= PMCTRACE__HARDWARE) return 0;
-    if (machine->vendor == PMCTRACE__ARM) return arm[twin];
+    if (machine->vendor == PMCTRACE__ARM) return pmctrace__portables[twin].arm_event;
     if (machine->vendor == PMCTRACE__AMD) {
         int is_up_to_zen_3 = family == 0x17 || (family == 0x19 && (model < 0x10 || (model >= 0x20 && model < 0x60)));
         int is_certain = is_up_to_zen_3 || (family == 0x19 && zen[twin] != 0x81) || (family == 0x1a && twin < 4);
@@ -2383,6 +2438,7 @@ static uint32_t pmctrace__by_column(const pmctrace__selection *selection, uint32
 /* The kernel's session, and all else that outlives the process unless it is undone. */
 
 #define PMCTRACE__SESSION_NAME L"pmctrace" /* fixed, so that any number of crashes leave at most one session */
+#define PMCTRACE__FIRST_BEATS 64           /* until FLUSH is proved, these follow at once on each other's return */
 
 typedef struct pmctrace__etw_thread {
     pmctrace__thread base;
@@ -2409,8 +2465,9 @@ typedef struct pmctrace__session {
     HANDLE consumer;         /* the pacer thread's, with the next line */
     pmctrace__atomic reader; /* 0 once closed */
     pmctrace__atomic verdict_lock;
-    pmctrace__atomic echoed, heartbeats, findings, watermark, consumer_error; /* from the consumer */
-    pmctrace__atomic final_losses;                                            /* from STOP, plus one; else 0 */
+    /* From the consumer, but for the last, which is from the pacer. */
+    pmctrace__atomic echoed, heartbeats, findings, watermark, is_proved, consumer_error, query_error, marker_error;
+    pmctrace__atomic final_losses; /* from STOP, plus one; else 0 */
     pmctrace__atomic is_halted;
 } pmctrace__session;
 
@@ -2531,7 +2588,8 @@ static int pmctrace__session_prepare(pmctrace__session *session, pmctrace__machi
 
 /* The order and the values are those known to work on real machines. The undocumented millisecond timer is not among
    them, and FLUSH does its job. On failure the session may exist, and the caller stops it. */
-static int pmctrace__session_start(pmctrace__session *session, uint32_t cpus, pmctrace_error *error) {
+static int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
+    DWORD cpus = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
     pmctrace__selection *selection = &session->selection;
     pmctrace__properties block;
     TRACEHANDLE handle = 0;
@@ -2632,8 +2690,8 @@ static void pmctrace__halt_at_exit(pmctrace__session *session) {
 }
 
 /* One system call, which never blocks. It fails when ETW has no buffer, and the gap in the marks' numbers shows that. */
-PMCTRACE__INLINE void pmctrace__write_marker(const pmctrace__session *session, int opcode, const void *data,
-                                             size_t size) {
+PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace__session *session, int opcode, const void *data,
+                                              size_t size) {
     struct {
         EVENT_TRACE_HEADER header;
         uint64_t nonce;
@@ -2647,7 +2705,7 @@ PMCTRACE__INLINE void pmctrace__write_marker(const pmctrace__session *session, i
     memcpy(&marker.header.Guid, pmctrace__marker_events, sizeof(GUID));
     marker.nonce = session->nonce;
     memcpy(&marker.data, data, size);
-    if (handle) TraceEvent(handle, &marker.header);
+    return handle ? TraceEvent(handle, &marker.header) : 0;
 }
 
 /* ==== @etw-consumer ==== */
@@ -2721,15 +2779,18 @@ static void pmctrace__publish_until(pmctrace__session *session, uint64_t waterma
 
 static void pmctrace__on_heartbeat(pmctrace__session *session) {
     pmctrace__decoder *decoder = &session->decoder;
-    uint64_t now = pmctrace__ticks(&session->tracer->clock), losses = pmctrace__load(&session->final_losses);
-    uint64_t watermark =
-        pmctrace__delivery_advance(&session->delivery, &decoder->attribution, &decoder->beat, decoder->cpu, now);
+    uint64_t now = pmctrace__ticks(&session->tracer->clock), losses = pmctrace__load(&session->final_losses) - 1;
+    uint64_t watermark = pmctrace__delivery_advance(&session->delivery, &decoder->attribution, &decoder->beat, now);
+    ULONG code = losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
+    if (!code) pmctrace__publish_until(session, watermark, losses);
+    pmctrace__store(&session->query_error, code);
     pmctrace__store(&session->echoed, pmctrace__max(decoder->beat.written, pmctrace__load_relaxed(&session->echoed)));
     pmctrace__store(&session->findings, decoder->findings);
+    pmctrace__store(&session->is_proved, (uint64_t)pmctrace__flush_is_proved(&session->delivery));
     pmctrace__bump(&session->heartbeats, 1);
-    if (losses) pmctrace__publish_until(session, watermark, losses - 1);
-    else if (!pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses))
-        pmctrace__publish_until(session, watermark, losses);
+    if (!pmctrace__flush_is_proved(&session->delivery) &&
+        pmctrace__load_relaxed(&session->heartbeats) < PMCTRACE__FIRST_BEATS)
+        SetEvent(session->wake);
 }
 
 /* A thread joins the roster before its first marker, so it is seated before any event that matters to it. */
@@ -2839,8 +2900,7 @@ typedef struct pmctrace__pace {
 
 static int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
     pmctrace__lock(&pmctrace__session_lock);
-    int is_open = !pmctrace__load(&session->is_halted) &&
-                  pmctrace__session_start(session, session->decoder.attribution.lane_count, error) &&
+    int is_open = !pmctrace__load(&session->is_halted) && pmctrace__session_start(session, error) &&
                   pmctrace__consumer_start(session, error);
     if (!is_open) pmctrace__session_stop(session);
     pmctrace__unlock(&pmctrace__session_lock);
@@ -2855,6 +2915,8 @@ static void pmctrace__give_up(pmctrace__session *session) {
 
 /* Tickets are LOST for as long as there is no session. */
 static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, uint64_t now_ms) {
+    if (pmctrace__load(&session->is_halted))
+        return; /* the session is gone by request, and its last buffers still count */
     pmctrace__lock(&pmctrace__session_lock);
     pmctrace__session_stop(session);
     pmctrace__unlock(&pmctrace__session_lock);
@@ -2875,7 +2937,8 @@ static void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace) {
     beat.echoed = pmctrace__load(&session->echoed);
     beat.flushed = pace->flushes[0];
     beat.written = pmctrace__ticks(&session->tracer->clock);
-    pmctrace__write_marker(session, PMCTRACE__OP_HEARTBEAT, &beat, sizeof beat);
+    pmctrace__store(&session->marker_error,
+                    pmctrace__write_marker(session, PMCTRACE__OP_HEARTBEAT, &beat, sizeof beat));
     if (pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL)) return;
     pace->flushes[0] = pace->flushes[1];
     pace->flushes[1] = beat.written;
@@ -2892,9 +2955,11 @@ static DWORD WINAPI pmctrace__run_pacer(void *argument) {
     pmctrace *tracer = session->tracer;
     pmctrace__pace pace = {{0, 0}, 0, 0, 0, 0};
     uint64_t period_ms = 0, then_ms = 0;
-    while (WaitForSingleObject(session->wake, (DWORD)period_ms) == WAIT_TIMEOUT) {
+    while (WaitForSingleObject(session->wake, (DWORD)period_ms) != WAIT_FAILED &&
+           !pmctrace__load(&session->is_halted)) {
         uint64_t now_ms = pmctrace__now_ns(&tracer->clock) / 1000000, watermark = pmctrace__load(&session->watermark);
-        int is_new = pmctrace__load(&session->heartbeats) < 16; /* the self-check and FLUSH's proof need these soon */
+        uint64_t heartbeats = pmctrace__load(&session->heartbeats); /* the self-check and the proof need these soon */
+        int is_new = heartbeats < (pmctrace__load(&session->is_proved) ? 8 : PMCTRACE__FIRST_BEATS);
         int is_awaited = pmctrace__has_unjudged(tracer);
         period_ms = is_new ? pmctrace__min(tracer->config.delivery_ms, 10) : tracer->config.delivery_ms;
         /* A pause in a debugger counts as one period, not as silence. */
@@ -2904,18 +2969,32 @@ static DWORD WINAPI pmctrace__run_pacer(void *argument) {
         then_ms = now_ms;
         if (!pmctrace__load(&session->handle) || WaitForSingleObject(session->consumer, 0) == WAIT_OBJECT_0 ||
             pace.silent_ms > 10000 + 4 * period_ms) {
-            if (!pmctrace__load(&session->is_halted)) pmctrace__recover(session, &pace, now_ms);
+            pmctrace__recover(session, &pace, now_ms);
         } else if (is_new || is_awaited || now_ms - pace.beat_ms >= 200) { /* idle, it only keeps the queue short */
             pace.beat_ms = now_ms;
             pmctrace__beat(session, &pace);
         }
     }
+    pmctrace__lock(&pmctrace__session_lock); /* until the halt has the last loss totals */
+    pmctrace__unlock(&pmctrace__session_lock);
     if (pmctrace__consumer_finish(session)) pmctrace__give_up(session); /* after the exit hook, nobody else will */
     return 0;
 }
 
 /* ==== @etw ==== */
-/* The back end's calls, the same few as in @perf. */
+/* What the public calls need of a back end. @perf has the same, and they are all named pmctrace__os_:
+
+     tracer, thread       its types, which start with struct pmctrace and pmctrace__thread
+     create, destroy      for the whole of a tracer's life. destroy returns whether its memory may be released.
+     open, stop           starts counting tracer->set, and sampling if asked, or fails and leaves nothing running;
+                          ends that for good, after which no verdict comes
+     attach, detach       readies a slot for the calling thread, with its begin and end; lets go of what the OS holds
+     has_died             whether a slot's thread is gone
+     remember, recall     a value for this thread and tracer: 0, its slot's address, or an odd number
+     current              the slot quickly, if the tracer runs. NULL sends the caller the long way round.
+     collect_samples      moves samples to the tracer's ring; needs the roster lock
+     scan_modules         tells @modules of each, and returns how many were unloaded since the last scan
+     list, doze, is_stopped, is_forked, thread_id, thread_name, get_error, set_error */
 
 typedef pmctrace__etw pmctrace__os_tracer;
 typedef pmctrace__etw_thread pmctrace__os_thread;
@@ -2960,6 +3039,10 @@ static int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *
     uint32_t calls = PMCTRACE__SAW_ENTER | PMCTRACE__SAW_EXIT;
     ULONG code = (ULONG)pmctrace__load(&session->consumer_error);
     if (code) return pmctrace__fail_call("ProcessTrace", code, error);
+    code = (ULONG)pmctrace__load(&session->query_error);
+    if (code) return pmctrace__fail_call("Asking ETW for its loss totals", code, error);
+    code = (ULONG)pmctrace__load(&session->marker_error);
+    if (code && !pmctrace__load(&session->heartbeats)) return pmctrace__fail_call("TraceEvent", code, error);
     if (!pmctrace__load(&session->heartbeats))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "ETW accepted the session but delivered no events. Close security or anti-cheat software "
@@ -2986,14 +3069,15 @@ static int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *
 }
 
 /* Watches the first heartbeats, whose own system calls must show all that a bracket needs. It allows three seconds,
-   because without FLUSH the first buffer takes one, and may be late. */
+   because without FLUSH the first buffer takes one, and may be late. It also gives the proof of FLUSH a moment, as that
+   is easiest before the program gets busy. */
 static int pmctrace__self_check(const pmctrace__session *session, pmctrace_error *error) {
     const pmctrace__clock *clock = &session->tracer->clock;
     for (uint64_t waited_ms = 0, patience_ms = 3000; waited_ms < patience_ms;) {
         uint64_t before = pmctrace__now_ns(clock), heartbeats = pmctrace__load(&session->heartbeats);
-        if (heartbeats >= 2 && pmctrace__diagnose(session, NULL)) return 1;
+        if (pmctrace__load(&session->is_proved) && pmctrace__diagnose(session, NULL)) return 1;
         if (pmctrace__load(&session->consumer_error)) break;
-        if (heartbeats >= 8) patience_ms = pmctrace__min(patience_ms, waited_ms + 300);
+        if (heartbeats >= 4) patience_ms = pmctrace__min(patience_ms, waited_ms + 400);
         Sleep(2);
         waited_ms += pmctrace__min((pmctrace__now_ns(clock) - before) / 1000000 + 1, 100);
     }
@@ -3018,7 +3102,7 @@ static int pmctrace__session_try(pmctrace__etw *etw, pmctrace__machine *machine,
     a->must_move = pmctrace__by_column(selection, tracer->must_move);
     a->second = (uint64_t)hz.QuadPart;
     a->verdict = pmctrace__take_verdict;
-    session->wake = CreateEventW(NULL, TRUE, FALSE, NULL);
+    session->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
     int works = (session->wake && pmctrace__attribution_create(a, tracer->config.max_threads)) ||
                 pmctrace__out_of_memory(error);
     pmctrace__lock(&pmctrace__session_lock);
@@ -3032,7 +3116,6 @@ static int pmctrace__session_try(pmctrace__etw *etw, pmctrace__machine *machine,
     return 0;
 }
 
-/* Starts counting tracer->set, and sampling if the config says so. On failure nothing is left running. */
 static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__etw *etw = (pmctrace__etw *)tracer;
     pmctrace__machine machine;
@@ -3071,10 +3154,11 @@ static void pmctrace__os_stop(pmctrace *tracer) {
     if (etw->session) pmctrace__session_end(etw->session);
 }
 
-/* Returns whether the tracer's memory may be released. */
 static int pmctrace__os_destroy(pmctrace *tracer) {
     pmctrace__etw *etw = (pmctrace__etw *)tracer;
     pmctrace__session_free(etw);
+    for (uint32_t i = 0; i < pmctrace__thread_count(tracer); i++)
+        CloseHandle(((pmctrace__etw_thread *)tracer->threads[i])->handle);
     if (etw->tls != TLS_OUT_OF_INDEXES) TlsFree(etw->tls);
     return !etw->is_stuck;
 }
@@ -3095,7 +3179,6 @@ static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
     ReleaseSRWLockExclusive(&lock);
 }
 
-/* What the calling thread last remembered for this tracer: 0, its slot's address, or an odd number. */
 PMCTRACE__INLINE uintptr_t pmctrace__os_recall(pmctrace *tracer) {
     DWORD last_error = GetLastError(); /* TlsGetValue clears it, and it is the program's */
     uintptr_t value = (uintptr_t)TlsGetValue(((pmctrace__etw *)tracer)->tls);
@@ -3107,7 +3190,6 @@ static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
     TlsSetValue(((pmctrace__etw *)tracer)->tls, (void *)value);
 }
 
-/* The calling thread's slot if it has one and the tracer runs. NULL sends the caller the long way round. */
 PMCTRACE__INLINE pmctrace__thread *pmctrace__os_current(pmctrace *tracer) {
     uintptr_t value = pmctrace__os_recall(tracer);
     return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__thread *)value;
@@ -3130,7 +3212,8 @@ static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
     pmctrace__copy_name(out, name);
 }
 
-static void pmctrace__os_detach(pmctrace__thread *thread) { CloseHandle(((pmctrace__etw_thread *)thread)->handle); }
+/* The handle stays until the slot is reused, or the id could pass to another program's thread while still seated. */
+static void pmctrace__os_detach(pmctrace__thread *thread) { (void)thread; }
 
 static int pmctrace__os_has_died(const pmctrace__thread *thread) {
     return WaitForSingleObject(((const pmctrace__etw_thread *)thread)->handle, 0) == WAIT_OBJECT_0;
@@ -3162,12 +3245,14 @@ static pmctrace_ticket pmctrace__end_marked(pmctrace__thread *thread, pmctrace_b
     return pmctrace__result_finish(thread, open, record); /* with "none" the other words stay 0: OK, and no CPU time */
 }
 
-/* Readies a slot for the calling thread, or returns 0. */
 static int pmctrace__os_attach(pmctrace__thread *thread) {
-    HANDLE process = GetCurrentProcess(), *handle = &((pmctrace__etw_thread *)thread)->handle;
+    HANDLE process = GetCurrentProcess(), handle, *kept = &((pmctrace__etw_thread *)thread)->handle;
+    if (!DuplicateHandle(process, GetCurrentThread(), process, &handle, SYNCHRONIZE, FALSE, 0)) return 0;
+    if (*kept) CloseHandle(*kept);
+    *kept = handle;
     thread->begin = pmctrace__begin_marked;
     thread->end = pmctrace__end_marked;
-    return DuplicateHandle(process, GetCurrentThread(), process, handle, SYNCHRONIZE, FALSE, 0) != 0;
+    return 1;
 }
 
 static void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; /* the callback has */ }
@@ -3212,7 +3297,7 @@ static void pmctrace__scan_module(pmctrace *tracer, HMODULE module) {
         pmctrace__module_add(tracer, &met, path);
 }
 
-/* Returns how many modules were unloaded since the last scan, which Windows does not tell. */
+/* Windows does not tell how many were unloaded. */
 static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
     typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
     list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
@@ -3286,11 +3371,9 @@ static int pmctrace__is_software(const pmctrace__counter *counter) { return coun
 static int pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
                                   int leader) {
     static const struct {
-        uint32_t type, config, arm;
-    } events[PMCTRACE__PORTABLES] = {{0, 0, 0x11},       {0, 1, 0x08},       {0, 4, 0x21},       {0, 5, 0x10},
-                                     {0, 3, 0x03},       {3, 0x10000, 0x03}, {3, 0x10001, 0x01}, {3, 0x10003, 0x05},
-                                     {3, 0x10004, 0x02}, {1, 2, 0},          {1, 1, 0},          {1, 5, 0},
-                                     {1, 6, 0}};
+        uint32_t type, config;
+    } events[PMCTRACE__PORTABLES] = {{0, 0},       {0, 1},       {0, 4}, {0, 5}, {0, 3}, {3, 0x10000}, {3, 0x10001},
+                                     {3, 0x10003}, {3, 0x10004}, {1, 2}, {1, 1}, {1, 5}, {1, 6}};
     int twin = counter->twin, is_per_kind = cores->count > 1 && !pmctrace__is_software(counter);
     struct perf_event_attr event = twin < 0 ? pmctrace__user_event(PERF_TYPE_RAW, counter->raw)
                                             : pmctrace__user_event(events[twin].type, events[twin].config);
@@ -3307,11 +3390,10 @@ static int pmctrace__open_counter(const pmctrace__counter *counter, const pmctra
 #endif
     int file = pmctrace__open_event(&event, leader);
 #ifdef __aarch64__
-    /* Older kernels take a kind of core only with a raw code, and do not check it. So keep to the events that every
-       core has: branches and the last three are optional. */
-    if (file < 0 && errno == ENOENT && is_per_kind && twin >= 0 && twin <= 5 && twin != PMCTRACE__BRANCHES) {
+    /* Older kernels take a kind of core only with a raw code, which they do not check. */
+    if (file < 0 && errno == ENOENT && is_per_kind && twin >= 0 && pmctrace__portables[twin].arm_event) {
         event.type = cores->types[kind];
-        event.config = events[twin].arm;
+        event.config = pmctrace__portables[twin].arm_event;
         file = pmctrace__open_event(&event, leader);
     }
 #endif
@@ -3888,7 +3970,6 @@ static void pmctrace__collect_thread(pmctrace *tracer, pmctrace__perf_thread *th
     thread->losses_counted = losses;
 }
 
-/* Needs the roster lock. */
 static void pmctrace__os_collect_samples(pmctrace *tracer) {
     uint64_t system_ns, ns = pmctrace__ns_at(&tracer->clock, pmctrace__ticks_beside(&tracer->clock, &system_ns));
     for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
@@ -3900,7 +3981,7 @@ static void pmctrace__os_collect_samples(pmctrace *tracer) {
 }
 
 /* ==== @perf ==== */
-/* The back end's calls, the same few as in @etw, where their contracts are. */
+/* The rest of the back end's calls, which @etw lists. */
 
 extern unsigned long pmctrace__getauxval(unsigned long type) __asm__("getauxval");
 extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath");
@@ -4088,7 +4169,8 @@ static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
 
 static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
     const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    if (value & 1) {
+    if (!value || value & 1) {
+        if (pmctrace__tls.key == perf->key) pmctrace__tls.key = 1;
         pmctrace__tls.refused_key = perf->key;
         pmctrace__tls.refusal = value;
         return;
@@ -4230,7 +4312,7 @@ static uint32_t pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int 
     for (uint32_t i = 0; i < count; i++) {
         uint32_t slot = (tracer->next_to_reuse + i) % count;
         pmctrace__thread *thread = tracer->threads[slot];
-        /* Attribution knows threads by id, so an id that comes back gets its old slot, to carry on in. */
+        /* Attribution knows threads by id, so should one come back in spite of its handle, it gets its old slot. */
         if (tracer->has_verdicts && pmctrace__load(&thread->id) == thread_id) return slot;
         if (thread->is_attached) continue;
         uint64_t ended = pmctrace__load(&thread->ended);
@@ -4362,7 +4444,8 @@ PMCTRACE__INLINE pmctrace__open *pmctrace__push(pmctrace__thread *thread, const 
     thread->top = top + 1;
     open->label = label;
     open->who = parent->who + 1;
-    open->parent_id = pmctrace__load_relaxed(&parent->id);
+    open->id_as_parent = bracket->id;
+    open->parent_id = parent->id_as_parent;
     pmctrace__store_relaxed(&open->id, bracket->id); /* another thread only compares it */
     return open;
 }
@@ -4423,6 +4506,7 @@ static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer,
     if (!bracket.id) status = PMCTRACE_OFF;
     if (bracket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) status = PMCTRACE_LIMIT;
     if (status == PMCTRACE_MISUSE) pmctrace__cancel(tracer, bracket);
+    if (thread) pmctrace__store(&thread->limit, 0); /* a thread that has just cancelled it may not have got this far */
     if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(status);
     pmctrace__add(&tracer->refused[status], 1);
     pmctrace__let_go(thread);
@@ -4855,18 +4939,17 @@ static int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace
                           "counters has commas or bars but no name. Name a counter, or pass NULL for the default.");
 }
 
-/* Runs one bracket and forgets it, so that no page of begin's or end's code first faults inside a user's. */
+/* Runs a bracket and forgets it, so that no page of begin's or end's code first faults inside a user's, to be counted. */
 static void pmctrace__rehearse(pmctrace *tracer) {
-#ifdef _WIN32
-    (void)tracer; /* page faults are not counted there, and the consumer would have to forget it too */
-#else
+    int counts_faults = 0;
+    for (uint32_t i = 0; i < tracer->set.count; i++)
+        counts_faults |= tracer->set.counters[i].twin >= PMCTRACE__HARDWARE;
+    if (!counts_faults) return;
     pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
-    pmctrace_end_with(tracer, pmctrace_begin(tracer, NULL), 0, 0);
     if (pmctrace__thread_count(tracer)) pmctrace__thread_free(tracer->threads[0]);
-    tracer->thread_count = tracer->refused[PMCTRACE_LIMIT] = pmctrace__tls.refused_key = 0;
+    tracer->thread_count = tracer->refused[PMCTRACE_LIMIT] = tracer->unsampled_threads = 0;
     memset(tracer->names, 0, sizeof *tracer->names);
-    pmctrace__tls.key = 1;
-#endif
+    pmctrace__os_remember(tracer, 0);
 }
 
 static int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {

@@ -128,9 +128,11 @@ static void two_stays_in_one_tick_are_flagged_only_if_their_order_matters(void) 
     }
 }
 
-static void a_full_queue_loses_brackets_and_recovers(void) {
+static void a_full_queue_loses_only_the_brackets_open_then(void) {
     pmctrace__attribution *a = start(1);
     uint64_t time = 100;
+    marker(BEGIN, 0, 10, 1000);
+    marker(END, 0, 20, 2000);
     marker(BEGIN, 0, time, time * 100);
     for (uint32_t i = 0; i < PMCTRACE__STEPS / 2 + 10; i++) time++, hand_over(0, time, time * 100, US, US);
     CHECK(a->dropped_steps > 0);
@@ -138,8 +140,9 @@ static void a_full_queue_loses_brackets_and_recovers(void) {
     marker(END, 0, time, time * 100);
     marker(BEGIN, 0, time + 1, time * 100 + 100);
     marker(END, 0, time + 2, time * 100 + 200);
-    CHECK_EQ(status_of(0), PMCTRACE_LOST);
-    CHECK_EQ(status_of(1), PMCTRACE_OK);
+    CHECK_EQ(status_of(0), PMCTRACE_OK);
+    CHECK_EQ(status_of(1), PMCTRACE_LOST);
+    CHECK_EQ(status_of(2), PMCTRACE_OK);
 }
 
 static void ordinary_system_calls_take_no_room(void) {
@@ -160,7 +163,7 @@ int main(int argc, char **argv) {
     RUN(a_stay_that_comes_late_spoils_its_bracket);
     RUN(a_mismatch_elsewhere_casts_doubt_only_on_time_off_the_cpu);
     RUN(two_stays_in_one_tick_are_flagged_only_if_their_order_matters);
-    RUN(a_full_queue_loses_brackets_and_recovers);
+    RUN(a_full_queue_loses_only_the_brackets_open_then);
     RUN(ordinary_system_calls_take_no_room);
     return check_finish();
 }

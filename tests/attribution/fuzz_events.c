@@ -35,7 +35,7 @@ static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t
     record.items = &item;
     record.item_count = head[5] & 0x40 ? 0 : 1;
     if (pmctrace__decode(&decoder, &record) == PMCTRACE__GOT_HEARTBEAT)
-        pmctrace__delivery_advance(&delivery, &decoder.attribution, &decoder.beat, decoder.cpu, time);
+        pmctrace__delivery_advance(&delivery, &decoder.attribution, &decoder.beat, time);
     free(data);
     free(reading);
 }
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     pmctrace__attribution *a = decoder.attribution.steps ? &decoder.attribution : feed_start(4);
     const uint8_t *end = input + size;
     uint64_t time = 1000;
-    a->watermark = a->lost_until = a->doubt_until = 0;
+    a->watermark = a->expected = a->lost_until = a->doubt_until = 0;
     decoder.is_checking = size % 2;
     pmctrace__lanes_forget(a);
     pmctrace__seats_clear(a);

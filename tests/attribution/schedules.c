@@ -146,9 +146,11 @@ static verdict reference(size_t end) {
 /* ---- delivery ---- */
 
 /* Hands over each CPU's events in runs of any length, and replays up to the first that is still on its way. Loss
-   between two times is made known before anything from then on is replayed, as the loss totals make it known. */
-static void deliver(uint64_t loss_from, uint64_t loss_until) {
+   between two times is made known before anything from then on is replayed, as the loss totals make it known.
+   With `room`, the queue takes only so many steps. */
+static void deliver(uint64_t loss_from, uint64_t loss_until, uint32_t room) {
     pmctrace__attribution *a = feed_start(machine.cpus);
+    uint32_t taken = a->used_steps = room ? PMCTRACE__STEPS - PMCTRACE__SPARE_STEPS - room : 0;
     size_t next[MAX_CPUS] = {0}, oldest = 0;
     while (oldest < event_count) {
         uint32_t cpu = events[oldest + below((uint32_t)pmctrace__min(event_count - oldest, 600))].cpu;
@@ -160,7 +162,7 @@ static void deliver(uint64_t loss_from, uint64_t loss_until) {
         uint64_t watermark = oldest < event_count ? events[oldest].time : machine.time + 1;
         if (!below(3) || oldest == event_count) pmctrace__replay(a, watermark);
     }
-    CHECK_EQ(a->used_steps, 0);
+    CHECK_EQ(a->used_steps, taken);
     CHECK_EQ(a->late_events, 0);
 }
 
@@ -189,7 +191,7 @@ static void every_bracket_matches_the_reference(void) {
     size_t ok = 0;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         make_schedule(seed);
-        deliver(0, 0);
+        deliver(0, 0, 0);
         CHECK_EQ(compare(0, &ok), 0);
     }
     CHECK(ok > 5000);
@@ -202,7 +204,7 @@ static void known_loss_spoils_nothing_that_begins_after_it(void) {
         size_t from = 500 + below(2000), until = from + 1 + below(600);
         uint32_t odds = 1 + below(4), cpu = below(2) ? events[from].cpu : UINT32_MAX;
         for (size_t at = from; at < until; at++) events[at].is_lost = events[at].cpu == cpu || !below(odds);
-        deliver(events[from].time, events[until].time);
+        deliver(events[from].time, events[until].time, 0);
         flagged += compare(events[until].time, &ok);
     }
     CHECK(ok > 5000 && flagged > 100);
@@ -216,7 +218,7 @@ static void one_event_lost_in_silence_gives_no_wrong_count(void) {
         for (size_t at = 300; at < event_count; at += 300)
             events[at].is_lost =
                 events[at].kind >= BEGIN || (events[at].kind == SWITCH && events[at].thread != events[at].next_thread);
-        deliver(0, 0);
+        deliver(0, 0, 0);
         flagged += compare(UINT64_MAX, &ok);
     }
     CHECK(ok > 5000 && flagged > 100);
@@ -227,10 +229,20 @@ static void events_without_counters_give_no_wrong_count(void) {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         make_schedule(seed);
         for (size_t at = 0; at < 3000; at++) events[at].has_no_counters = !below(40);
-        deliver(0, 0);
+        deliver(0, 0, 0);
         flagged += compare(events[3000].time, &ok);
     }
     CHECK(ok > 5000 && flagged > 100);
+}
+
+static void a_queue_that_keeps_filling_gives_no_wrong_count(void) {
+    size_t ok = 0, flagged = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        make_schedule(seed);
+        deliver(0, 0, 300);
+        flagged += compare(UINT64_MAX, &ok);
+    }
+    CHECK(ok > 2000 && flagged > 2000);
 }
 
 int main(int argc, char **argv) {
@@ -239,5 +251,6 @@ int main(int argc, char **argv) {
     RUN(known_loss_spoils_nothing_that_begins_after_it);
     RUN(one_event_lost_in_silence_gives_no_wrong_count);
     RUN(events_without_counters_give_no_wrong_count);
+    RUN(a_queue_that_keeps_filling_gives_no_wrong_count);
     return check_finish();
 }
