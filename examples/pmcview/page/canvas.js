@@ -10,7 +10,7 @@ const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 export const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
 /** Neighbours get distant hues, and none gets red, which means not OK. @param {number} label */
-export const labelHue = (label) => 32 + (((label + 1) * 0.618034) % 1) * 280;
+export const labelHue = (label) => 55 + (((label + 1) * 0.618034) % 1) * 280;
 
 /**
  * Returns the function that asks for a redraw.

@@ -15,9 +15,10 @@ export function distribution(values, rows) {
   const stats = summarize(knownValues(values, rows));
   const { min, max } = stats;
   const isLogarithmic = max - min > MAX_BINS && max > 20 * min;
-  const length = Math.min(MAX_BINS, max - min + 1) || 0;
+  const binWidth = Math.ceil((max - min + 1) / MAX_BINS); // whole, or some bins would take in one value more
+  const length = isLogarithmic ? MAX_BINS : Math.ceil((max - min + 1) / binWidth) || 0;
   const [scale, unscale] = isLogarithmic ? [Math.log1p, Math.expm1] : [Number, Number];
-  const [low, range] = [scale(min), scale(max + 1) - scale(min) || 1];
+  const [low, range] = [scale(min), isLogarithmic ? scale(max + 1) - scale(min) : length * binWidth];
   /** From 0 to 1 along the axis. @param {number} value */
   const placeOf = (value) => (scale(value + 0.5) - low) / range;
   const bins = Array.from({ length }, () => ({ calls: 0, least: Infinity, worst: -1 }));

@@ -54,7 +54,7 @@ export function drawTimeline(pen, width, height, scrolled) {
     const isOk = status[row] === OK;
     box(
       pen,
-      isOk ? (fills[label[row]] ??= `hsl(${labelHue(label[row])} ${tone})`) : badWash,
+      isOk ? (fills[label[row]] ??= `oklch(${tone} ${labelHue(label[row])})`) : badWash,
       x,
       y,
       barWidth,
@@ -139,6 +139,7 @@ export function drawTimeline(pen, width, height, scrolled) {
   box(pen, rule, 0, AXIS_HEIGHT - 1, width, 1);
   for (const time of ticks.filter((tick) => tick >= from)) {
     box(pen, rule, Math.floor(xOf(time)), 2, 1, AXIS_HEIGHT - 2);
-    write(pen, quiet, moment(time, step), xOf(time) + 4, AXIS_HEIGHT / 2);
+    const text = moment(time, step);
+    if (xOf(time) + 4 + pen.measureText(text).width <= width) write(pen, quiet, text, xOf(time) + 4, AXIS_HEIGHT / 2);
   }
 }
