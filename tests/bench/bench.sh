@@ -4,6 +4,7 @@
 #   bench.sh GROUP...   none software rdpmc threads memory idle sampling arm64 windows consumer capture viewer
 #   bench.sh compile    only checks that the benchmarks compile
 # A missed target is reported; the exit status is non-zero only if a benchmark could not be built or run.
+# shellcheck disable=SC2317 # quietly calls the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh

@@ -137,19 +137,15 @@ static void samples_that_overflow_the_ring_are_counted(void) {
     pmctrace *tracer = start_sampling(8000);
     pmctrace_totals totals;
     size_t count;
-    if (SANITIZED) {
-        check_skip("it takes seconds, and the plain build has run it");
-    } else {
-        heavy(3000 * MS);
-        count = collect(tracer, 0);
-        light(10 * MS); /* the kernel reports a loss with its next sample */
-        count = collect(tracer, count);
-        totals = totals_of(tracer);
-        CHECK_EQ(totals.samples, count);
-        CHECK(totals.samples_lost > 0);
-        CHECK_RANGE(totals.samples + totals.samples_lost, 19000, 29000);
-        CHECK(is_in_light(&samples[count - 20]) || is_in_light(&samples[count - 21]));
-    }
+    heavy(3000 * MS);
+    count = collect(tracer, 0);
+    light(10 * MS); /* the kernel reports a loss with its next sample */
+    count = collect(tracer, count);
+    totals = totals_of(tracer);
+    CHECK_EQ(totals.samples, count);
+    CHECK(totals.samples_lost > 0);
+    CHECK_RANGE(totals.samples + totals.samples_lost, 19000, 29000);
+    CHECK(is_in_light(&samples[count - 20]) || is_in_light(&samples[count - 21]));
     pmctrace_free(tracer);
 }
 

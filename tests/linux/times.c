@@ -114,22 +114,23 @@ static void without_a_switch_cpu_time_is_wall_time(void) {
 }
 
 /* Opening a pinned event refreshes the kernel's figure for CPU time, with no switch to go with it. */
-static void another_tracer_arriving_never_gives_a_wrong_cpu_time(void) {
+static void a_pinned_event_arriving_never_gives_a_wrong_cpu_time(void) {
     pmctrace *tracer = start("none");
     for (int round = 0; round < 5; round++) {
         pmctrace_bracket bracket = pmctrace_begin(tracer, "outer");
         uint64_t before = usage_now().cpu_ns, used;
-        pmctrace *other;
+        struct perf_event_attr pinned = {
+            .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS, .pinned = 1, .exclude_kernel = 1};
+        int other;
         pmctrace_result result;
         usleep(20000);
-        burn(5 * MS);
-        other = start("page-faults");
-        empty_bracket(other, 0);
+        burn(2 * MS);
+        other = open_event(pinned, -1);
         used = usage_now().cpu_ns - before;
         result = finish(tracer, bracket);
         CHECK_STATUS(result.status, OK);
-        if (result.has_cpu_time) CHECK_RANGE(result.cpu_ns, used - 2 * MS, used + 2 * MS);
-        pmctrace_free(other);
+        if (result.has_cpu_time) CHECK_RANGE(result.cpu_ns, used - MS, used + MS);
+        CHECK(close(other) == 0);
     }
     usleep(1000);
     CHECK_EQ(result_of(tracer, empty_bracket(tracer, 0)).has_cpu_time, 1);
@@ -164,7 +165,7 @@ int main(int argc, char **argv) {
     RUN(switches_are_counted_past_the_wrap_of_the_kernels_ring);
     RUN(preemption_is_not_cpu_time);
     RUN(without_a_switch_cpu_time_is_wall_time);
-    RUN(another_tracer_arriving_never_gives_a_wrong_cpu_time);
+    RUN(a_pinned_event_arriving_never_gives_a_wrong_cpu_time);
     RUN(results_are_on_the_clock_of_now_ns);
     return check_finish();
 }
