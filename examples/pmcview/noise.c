@@ -2,11 +2,15 @@
 
 #include <float.h>
 
-enum { FEWEST_CALLS = 5, STRAY_EVENTS = 8 };
+enum {
+    FEWEST_CALLS = 5,
+    STRAY_EVENTS = 8, /* over all calls */
+    DRIFT = 4         /* standard deviations of a stretch */
+};
 
 /* Shares of the baseline. A run as a whole is faster or slower in ways that no comparison inside it shows, so until
    there are enough runs to measure that, the noise is assumed to be at least the first of these. */
-static const double least_of_few_runs[] = {0.005, 0.10, 0.25};
+static const double least_of_few_runs[] = {0.005, 0.10, 0.50};
 static const double least_of_several_runs[] = {0.005, 0.02, 0.02};
 
 static double larger(double a, double b) { return a > b ? a : b; }
@@ -99,7 +103,7 @@ static double variance_of_ratio(const series *before, const series *after) {
     return ratios.squares * (a.count - 1) * a.mean * a.mean;
 }
 
-static double noise_within_runs(const series *before, const series *after, steadiness kind) {
+static double noise_within_runs(const series *before, const series *after, int may_drift) {
     spread a = stretches_of(before), b = stretches_of(after);
     double of_stretch = variance(a) + variance(b), of_mean = variance(a) / a.count + variance(b) / b.count;
     if (before->stretch_shift == after->stretch_shift && a.count == b.count) {
@@ -108,8 +112,8 @@ static double noise_within_runs(const series *before, const series *after, stead
         of_mean = of_stretch / a.count;
     }
     /* What slows one stretch may as well slow a whole run, so more calls do not average it out. */
-    double drift = kind == SET_BY_PROGRAM ? 0 : square_root(of_stretch);
-    return larger(student_t(smaller(a.count, b.count) - 1) * square_root(of_mean), 2 * drift);
+    double drift = may_drift ? DRIFT * square_root(of_stretch) : 0;
+    return larger(student_t(smaller(a.count, b.count) - 1) * square_root(of_mean), drift);
 }
 
 double noise_between(const series *before, const series *after, steadiness kind) {
@@ -126,5 +130,5 @@ double noise_between(const series *before, const series *after, steadiness kind)
     }
     /* Runs that agree show that a change in just a few calls is no accident. */
     if (kind == SET_BY_PROGRAM && has_several_runs) return noise;
-    return larger(noise, noise_within_runs(before, after, kind));
+    return larger(noise, noise_within_runs(before, after, kind != SET_BY_PROGRAM && !has_several_runs));
 }

@@ -106,7 +106,7 @@ static void an_outlier_among_the_last_calls_is_noise(void) {
 static void times_allow_for_a_slower_run(void) {
     program p = {.calls = 200, .scale = 1e5, .jitter = 0.05, .run_sway = 0.04};
     CHECK_RANGE(times_worse(p, p, 1, SET_BY_MACHINE), 0, 2);
-    CHECK_RANGE(times_worse(p, grown(p, 60), 1, SET_BY_MACHINE), TRIALS - 2, TRIALS);
+    CHECK_RANGE(times_worse(p, grown(p, 100), 1, SET_BY_MACHINE), TRIALS - 2, TRIALS);
 }
 
 static void several_runs_measure_how_runs_differ(void) {

@@ -9,7 +9,7 @@ test_a_regression_fails_past_the_limit() {
     forge_run new.pmc instructions "wall=500 c0=1080" "result added wall=7"
     view new.pmc --baseline old.pmc
     has_row "update instructions 1000 1080 +8.0% 0.5% worse"
-    has_row "update 64 wall 500 ns 500 ns +0.0% 25.0% within noise"
+    has_row "update 64 wall 500 ns 500 ns +0.0% 50.0% within noise"
     has_row "added 0 > 1 wall - 7 ns - - new"
     has_row "dropped 1 > 0 wall 9 ns - - - gone"
     view_exits 1 new.pmc --baseline old.pmc --fail-over 7.9 --csv a.csv
