@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # build.bat in Wine's cmd: on the real sources, and its choices and failures on a tree of tiny programs.
-# shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 use_wine all || exit

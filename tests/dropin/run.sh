@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # The header as it lands in somebody's project: any compiler, language, switch and neighbour, with no extra flag.
-# shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/parallel.sh

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Each example as a user builds and runs it, on Linux and in Wine. Usage: run.sh [linux|wine|model|arm64|profile]...
-# shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh

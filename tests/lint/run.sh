@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # clang-format, clang-tidy and shellcheck on every source file, or on those named: run.sh [FILE]...
-# shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/parallel.sh
@@ -25,13 +24,17 @@ needed_packages_are_listed() {
 
 # tidy FILE FLAG...
 tidy() {
-    local flags=(-x c -std=c99)
+    local findings flags=(-x c -std=c99)
     [[ $1 != *.cpp ]] || flags=(-std=c++11)
     # The analyser's own budget for a function, 225000, takes several minutes over the tree.
     flags+=(-Xclang -analyzer-config -Xclang "max-nodes=${ANALYZER_NODES:-25000}")
-    # Going over the implementation again in each file that holds it would take minutes.
-    grep -qs pmctrace__ "$1" "$(dirname "$1")"/*.h || flags+=(-DPMCTRACE__IMPLEMENTED)
-    clang-tidy --quiet "$1" -- "${flags[@]}" -I. -I"$OUT" "${@:2}"
+    flags+=(-I. -I"$OUT" -Werror=implicit-function-declaration "${@:2}")
+    # So would going over the implementation in each file that holds it: only those that reach inside get it.
+    [ "$1" != pmctrace.h ] && findings=$(clang-tidy --quiet "$1" -- "${flags[@]}" -DPMCTRACE__IMPLEMENTED 2>&1) && return
+    [ "$1" = pmctrace.h ] || [[ $findings == *clang-diagnostic-* ]] &&
+        findings=$(clang-tidy --quiet "$1" -- "${flags[@]}" 2>&1) && return
+    grep -A 2 'error: ' <<<"$findings" || echo "$findings"
+    return 1
 }
 
 tidy_for() {

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # The runner itself, over made-up suites and a stand-in for apt: a runner that missed a failure would hide them all.
-# shellcheck disable=SC2317 # check calls the tests
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
