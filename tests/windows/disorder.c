@@ -18,6 +18,7 @@ static const scenario harmless[] = {
     {"counters_widened_to_64_bits", {.first_reading = NEAR_THE_TOP, .counter_bits = 64}},
     {"cpus_in_three_groups", {.cpus = 130, .preempt_in = 4}},
     {"cpus_1_65_and_257", {.cpus = 300, .only_cpus = {1, 65, 257}, .preempt_in = 4}},
+    {"room_for_more_cpus_than_there_are", {.reported_cpus = 64, .late_in = 3}},
     {"cpu_numbers_in_one_byte", {.cpus = 130, .byte_cpu_numbers = 1}},
     {"unpaired_system_calls", {.unpaired_in = 3}},
     {"markers_of_another_process", {.foreign_marker_in = 3}},

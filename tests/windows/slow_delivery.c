@@ -11,11 +11,41 @@ static void is_only_slower(void) { check_exact_on(current_scenario->machine, see
 
 static volatile LONG storm_is_over;
 
-static DWORD WINAPI storm_of_system_calls(void *unused) {
-    (void)unused;
+/* On CPUs 0 and 1, or on 1 alone. */
+static DWORD WINAPI storm_of_system_calls(void *on_both) {
     for (; !storm_is_over; Sleep(10))
-        for (int i = 0; i < 3000; i++) model_syscall_on(1);
+        for (uint32_t i = 0; i < 3000; i++) model_syscall_on(on_both ? i % 2 : 1);
     return 0;
+}
+
+static void end_storm(HANDLE storm) {
+    InterlockedExchange(&storm_is_over, 1);
+    join(storm);
+    storm_is_over = 0;
+}
+
+/* Without evidence a result is held for over two seconds. Load may slow some frames as much, but not every one. */
+static void a_game_that_is_busy_from_the_start_is_not_held_back(void) {
+    for (model_flush flush = MODEL_FLUSH_WORKS; flush <= MODEL_FLUSH_IGNORED; flush++) {
+        uint64_t quickest_ns = UINT64_MAX;
+        pmctrace *tracer;
+        HANDLE storm;
+        model_reset(&(model_settings){.cpus = 2, .flush = flush, .pool_bytes = 1u << 30});
+        tracer = start_with((pmctrace_config){.delivery_ms = 10});
+        storm = spawn(storm_of_system_calls, tracer);
+        for (uint64_t frame = 0; frame < 8; frame++) {
+            uint64_t ended_ns;
+            span last;
+            CHECK_ALL_EXACT(run_round(tracer, 4, 250, frame));
+            last = span_of_work(tracer, 1000);
+            ended_ns = pmctrace_now_ns(tracer);
+            CHECK_EXACT(tracer, &last);
+            quickest_ns = min(quickest_ns, pmctrace_now_ns(tracer) - ended_ns);
+        }
+        CHECK_RANGE(quickest_ns, 0, 2000000000);
+        end_storm(storm);
+        finish(tracer);
+    }
 }
 
 /* The tracer's own markers come back promptly in full buffers, while a quiet CPU's events wait for the timer. */
@@ -36,8 +66,7 @@ static void flush_ignored_while_a_busy_cpu_fills_buffers(void) {
         Sleep(100);
     }
     CHECK_ALL_EXACT(judge(tracer, trips, COUNT_OF(trips)));
-    InterlockedExchange(&storm_is_over, 1);
-    join(storm);
+    end_storm(storm);
     finish(tracer);
 }
 
@@ -108,6 +137,7 @@ static void totals_that_cannot_be_read_give_nothing_wrong(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     run_scenarios(slow, COUNT_OF(slow), is_only_slower);
+    RUN(a_game_that_is_busy_from_the_start_is_not_held_back);
     RUN(flush_ignored_while_a_busy_cpu_fills_buffers);
     RUN(flush_that_stops_working_gives_nothing_wrong);
     RUN(loss_with_flush_ignored_gives_nothing_wrong);

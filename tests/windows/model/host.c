@@ -142,3 +142,4 @@ KERNEL_IMPORT(RegGetValueA, get_registry_value);
 KERNEL_IMPORT(AdjustTokenPrivileges, adjust_privileges);
 KERNEL_IMPORT(CreateMutexW, create_mutex);
 KERNEL_IMPORT(GetMaximumProcessorCount, count_processors);
+KERNEL_IMPORT(GetActiveProcessorCount, count_processors);
