@@ -111,7 +111,7 @@
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
    Results are held back until every CPU's buffer must have arrived, which assumes that none is more than one flush
-   late. That is the one limit to "OK means right": if events_late rises in the totals, a bracket with context switches
+   late. That limits "OK means right": if events_late rises in the totals, a bracket with context switches
    that was final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back
    until they have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can
    wait meanwhile: four a bracket and two a context switch. Brackets that find no room are LOST.
@@ -143,7 +143,7 @@
    in blocks that each stand alone under a checksum. A block is written at 16 KB, or by the first write call that finds
    it half a second old, so a crash costs at most that much and damage only the blocks that it hits. A full disk ends
    the capture, not the program. examples/pmcview shows captures; pmctrace_reader_open and pmctrace_reader_next read
-   them in your own tools, and @capture-format has the layout.
+   them in your own tools, and @capture-format has the layout. Close a capture before freeing its tracer.
 
    SAMPLES
 
@@ -1214,7 +1214,7 @@ static uint64_t pmctrace__ring_oldest(const pmctrace__ring *ring, uint64_t n, ui
 /* ==== @state ==== */
 /* What a tracer and its threads hold on either system. Each back end embeds these at the front of its own. */
 
-/* A handle is a sequence number above a thread's slot. Tickets have the top bit set, so neither passes for the other. */
+/* A handle is a sequence number above a thread's slot. A ticket also has the top bit, to tell it from a bracket. */
 #define PMCTRACE__SLOT_BITS 12
 #define PMCTRACE__SLOTS (1u << PMCTRACE__SLOT_BITS)
 #define PMCTRACE__TICKET_BIT ((uint64_t)1 << 63)
@@ -1262,7 +1262,7 @@ typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a n
     uint32_t is_attached, name_index;
     char apart_1[PMCTRACE__APART];
 
-    /* The owner's. stack[1] to *top are the open brackets, oldest first, and the rest are free; stack[0] is the root. */
+    /* The owner's. stack[1] to *top are the open brackets, oldest first; the rest are free. stack[0] is the root. */
     pmctrace__open **top;
     pmctrace__atomic limit; /* the address at which top may not grow; another thread zeroes it to call for a tidying */
     uint64_t next_id;
@@ -1900,7 +1900,7 @@ typedef struct pmctrace__delivery {
 
 static int pmctrace__flush_is_proved(const pmctrace__delivery *delivery) { return delivery->good_rounds >= 4; }
 
-/* FLUSH may succeed and do nothing. It is believed once several prompt rounds in a row have each brought, from some CPU,
+/* FLUSH may succeed and do nothing. It is believed once four prompt rounds in a row have each brought, from any CPU,
    a new buffer that cannot have been full: no event of this session takes more than 128 bytes. A round is judged at the
    end of the next, when all of its buffers are in. */
 static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__attribution *a,
@@ -1940,7 +1940,7 @@ static uint64_t pmctrace__delivery_advance(pmctrace__delivery *delivery, pmctrac
     uint64_t safe = beat->written - pmctrace__min(beat->written, a->second * 9 / 4), certain = beat->written;
     pmctrace__delivery_prove(delivery, a, beat, now);
     if (pmctrace__flush_is_proved(delivery)) {
-        /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, and must not overflow for that. */
+        /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, yet must not overflow. */
         int is_crowded = a->used_steps > PMCTRACE__STEPS / 2;
         safe = pmctrace__max(safe, is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed));
     }
@@ -2206,7 +2206,7 @@ static int pmctrace__next_source(const pmctrace__machine *machine, uint64_t *at,
         for (; size < PMCTRACE_MAX_NAME - 1 && *at + 26 + 2 * (uint64_t)size <= machine->sources_size; size++) {
             const uint8_t *letter = entry + 24 + 2 * (size_t)size;
             if (!letter[0] && !letter[1]) break;
-            name[size] = letter[1] || letter[0] <= ' ' || letter[0] > '~' ? '_' : (char)letter[0];
+            name[size] = (char)(letter[1] || letter[0] <= ' ' || letter[0] > '~' ? '_' : letter[0]);
         }
         name[size] = 0;
         memcpy(&next, entry, sizeof next);
@@ -2277,7 +2277,7 @@ static int pmctrace__takes_custom_sources(const pmctrace__machine *machine) {
     return machine->vendor != PMCTRACE__OTHER_CPU && (machine->build < 17134 || machine->build >= 18362);
 }
 
-/* What stands for a portable name here: a listed source's id, with its name; or else 0, with *raw set if there is one. */
+/* What stands for a portable name here: a listed source's id, with its name; or 0, with any raw event in *raw. */
 static ULONG pmctrace__supply(const pmctrace__machine *machine, int twin, int shun_fixed, char name[PMCTRACE_MAX_NAME],
                               uint64_t *raw) {
     for (const char *list = pmctrace__portables[twin].sources; pmctrace__next_word(&list, name);) {
@@ -2314,7 +2314,7 @@ static void pmctrace__remove_source(ULONG id) {
     pmctrace__request_source(request, sizeof request);
 }
 
-/* Lays perf's raw syntax out as the request's eight event bytes. Returns the request's version, or 0 if it has no room. */
+/* Lays perf's raw syntax out as the request's eight event bytes. Returns its version, or 0 if they have no room. */
 static uint32_t pmctrace__encode_event(const pmctrace__machine *machine, uint64_t raw, uint64_t *bytes) {
     uint64_t event = raw & 0xFF, unit = raw >> 8 & 0xFF, mask = raw >> 24 & 0xFF, invert = raw >> 23 & 1;
     uint64_t edge = raw >> 18 & 1, any_thread = raw >> 21 & 1;
@@ -2649,7 +2649,7 @@ static void pmctrace__session_halt(pmctrace__session *session) {
     if (session->wake) SetEvent(session->wake);
 }
 
-/* A session outlives its process, and goes on logging every system call. By now the lock's holder may have been killed. */
+/* A session outlives its process, and goes on logging every system call. By now the lock's holder may be dead. */
 static void pmctrace__at_exit(void) {
     int is_locked = pmctrace__try_lock(&pmctrace__session_lock);
     for (int attempt = 0; !is_locked && attempt < 50; attempt++) {
@@ -2689,7 +2689,7 @@ static void pmctrace__halt_at_exit(pmctrace__session *session) {
     pmctrace__running = session;
 }
 
-/* One system call, which never blocks. It fails when ETW has no buffer, and the gap in the marks' numbers shows that. */
+/* One system call, which never blocks. It fails when ETW has no buffer, which the marks' numbers then show. */
 PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace__session *session, int opcode, const void *data,
                                               size_t size) {
     struct {
@@ -3367,7 +3367,7 @@ static void pmctrace__close_event(int *file) {
 
 static int pmctrace__is_software(const pmctrace__counter *counter) { return counter->twin >= PMCTRACE__HARDWARE; }
 
-/* Opens the counter for the calling thread, on one kind of core. A leader is pinned, so that it is never multiplexed. */
+/* Opens the counter for the calling thread, on one kind of core. A leader is pinned, against multiplexing. */
 static int pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
                                   int leader) {
     static const struct {
@@ -4328,8 +4328,9 @@ static void pmctrace__enter_name(pmctrace *tracer, pmctrace__thread *thread, uin
     uint32_t count = 2 * tracer->config.max_threads;
     for (uint32_t i = 0; i < count; i++)
         if (tracer->names[i].thread_id == thread_id) tracer->names[i].thread_id = 0;
-    do thread->name_index = tracer->next_name++ % count;
-    while (tracer->names[thread->name_index].is_held);
+    do tracer->next_name = tracer->next_name + 1 < count ? tracer->next_name + 1 : 0;
+    while (tracer->names[tracer->next_name].is_held);
+    thread->name_index = tracer->next_name;
     tracer->names[thread->name_index].thread_id = thread_id;
     tracer->names[thread->name_index].is_held = 1;
     pmctrace__os_thread_name(tracer->names[thread->name_index].name);
@@ -4939,7 +4940,7 @@ static int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace
                           "counters has commas or bars but no name. Name a counter, or pass NULL for the default.");
 }
 
-/* Runs a bracket and forgets it, so that no page of begin's or end's code first faults inside a user's, to be counted. */
+/* Runs a bracket and forgets it, so that no user's bracket counts the first fault on a page of end's code. */
 static void pmctrace__rehearse(pmctrace *tracer) {
     int counts_faults = 0;
     for (uint32_t i = 0; i < tracer->set.count; i++)
@@ -4948,7 +4949,7 @@ static void pmctrace__rehearse(pmctrace *tracer) {
     pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
     if (pmctrace__thread_count(tracer)) pmctrace__thread_free(tracer->threads[0]);
     tracer->thread_count = tracer->refused[PMCTRACE_LIMIT] = tracer->unsampled_threads = 0;
-    memset(tracer->names, 0, sizeof *tracer->names);
+    memset(&tracer->names[tracer->next_name], 0, sizeof *tracer->names);
     pmctrace__os_remember(tracer, 0);
 }
 
@@ -5295,12 +5296,11 @@ static void pmctrace__level_close(pmctrace_summary *summary, pmctrace__level *le
 static pmctrace__level *pmctrace__level_find(pmctrace_summary *summary, uint32_t thread_id, uint32_t depth,
                                              uint64_t id) {
     pmctrace__level *ways = &summary->levels[pmctrace__spread((uint64_t)thread_id << 6 | depth, PMCTRACE__LEVELS - 7)];
-    pmctrace__level *level = NULL, *stalest = NULL;
+    pmctrace__level *level = NULL, *stalest = ways + (ways->used_at == summary->clock);
     for (pmctrace__level *way = ways; way < ways + 8 && !level; way++) {
         if (way->thread_id == thread_id && way->depth == depth && way->used_at) level = way;
         if (way->used_at == summary->clock) continue; /* the same result's other level */
-        if (!stalest || (way->is_open == stalest->is_open ? way->used_at < stalest->used_at : !way->is_open))
-            stalest = way;
+        if (way->is_open == stalest->is_open ? way->used_at < stalest->used_at : !way->is_open) stalest = way;
     }
     if (!level || level->id != id) {
         if (!level) level = stalest;
@@ -6422,7 +6422,7 @@ static pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_read_fn
     reader->block.results = reader->results;
     reader->block.samples = reader->samples;
     reader->block.threads = reader->threads;
-    /* Read now, in case a newer format frames its blocks otherwise. Text that starts with the word gives a large one. */
+    /* Read now, in case a newer format frames its blocks otherwise. Text after the word gives a large one. */
     pmctrace__reader_fill(reader, 16);
     uint32_t format = pmctrace__get32(reader->window + 12) & 0xFFFF;
     reader->has_magic = memcmp(reader->window, "pmctrace", 8) == 0 && format < 256;
