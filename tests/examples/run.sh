@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Each example as a user builds and runs it, on Linux and in Wine. Usage: run.sh [linux|wine|model|arm64|profile]...
+# Each example as a user builds and runs it, on Linux and in Wine. Usage: run.sh [PART]...
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
 cd "$OUT" || exit
 EXAMPLES=$ROOT/examples
+BUILD=../build/tests/examples # relative, since make cannot take a path with spaces
 LAUNCH=() # what goes before a program's name
 EXE=
 
@@ -33,7 +34,7 @@ column() {
 minimal_measures() { run 0 minimal && said '^count to a million: [1-9][0-9]{4,} ns'; }
 
 make_run_shows_a_comparison() {
-    make -s -C "$EXAMPLES" BUILD="$OUT" run >output && cat output && said '^(shuffled|reused) +[0-9.]+'
+    make -s -C "$EXAMPLES" BUILD="$BUILD" run >output && cat output && said '^(shuffled|reused) +[0-9.]+'
 }
 
 compare_shows_page_faults() {
@@ -114,7 +115,7 @@ test_everywhere() {
         lock_hog_serves_every_request mistakes_are_explained "${@:2}"; do check "$1/$test" "$test"; done
 }
 
-build_examples() { make -j2 -C "$EXAMPLES" BUILD="$OUT" CFLAGS="-O2 -g -Werror" "$@"; }
+build_examples() { make -j2 -C "$EXAMPLES" BUILD="$BUILD" CFLAGS="-O2 -g -Werror" "$@"; }
 
 test_doctors_checks() {
     quietly faulty_doctor cc -std=c99 "${WARNINGS[@]}" -I"$ROOT" -pthread "$EXAMPLES"/doctor/*.c \
@@ -169,6 +170,11 @@ doctor_passes_on_an_emulated_pmu() {
         said 'ok +counted loop +instructions +1000'
 }
 
+compile_in_msvcs_dialect() {
+    clang --driver-mode=cl /std:c11 /W4 /WX /Zs -Wvla -Wgnu -Xclang -fgnuc-version=12.2 /D__INTRIN_H /I"$ROOT" \
+        /imsvc /usr/share/mingw-w64/include -- "$EXAMPLES"/*.c "$EXAMPLES"/{game,doctor}/*.c
+}
+
 # The profile has to name the provider that the library registers, and refer only to ids that it defines.
 the_profile_is_sound() {
     local profile=$EXAMPLES/pmctrace.wprp
@@ -208,13 +214,14 @@ in_wine() {
     use_wine "$1" && "$2"
 }
 
-[ $# -gt 0 ] || set -- linux wine model arm64 profile
+[ $# -gt 0 ] || set -- linux wine model arm64 msvc profile
 for part; do
     case $part in
     linux) test_on_linux ;;
     wine) in_wine wine test_in_wine ;;
     model) in_wine model test_over_the_model ;;
     arm64) use_guest arm64 && check arm64/doctor_passes doctor_passes_on_an_emulated_pmu ;;
+    msvc) need msvc "clang mingw-w64-common" clang && check compile_in_msvcs_dialect compile_in_msvcs_dialect ;;
     profile) need profile libxml2-utils xmllint && check the_profile_is_sound the_profile_is_sound ;;
     esac
 done
