@@ -22,7 +22,7 @@ static const char help[] =
     "Files. A FILE of - is standard output.\n"
     "  --csv FILE           one row a result\n"
     "  --trace FILE         JSON for Perfetto and chrome://tracing\n"
-    "  --html FILE          one page that works offline\n"
+    "  --html FILE          one page that works offline, of up to 4 million results\n"
     "\n"
     "Comparison\n"
     "  --baseline FILE      show the change per call from this capture; repeat it to merge several\n"
