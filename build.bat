@@ -160,27 +160,13 @@ exit /b 0
 :test
 if defined FAILED exit /b 1
 for %%f in (tests\consumers\*_test.c) do call :build_and_run consumers_%%~nf.exe %%f
-
-rem The model of ETW replaces imports by their x64 names.
->build\obj\is_x64.c echo int main(void) {
->>build\obj\is_x64.c echo #if defined(_M_X64) + defined(__x86_64__)
->>build\obj\is_x64.c echo return 0;
->>build\obj\is_x64.c echo #else
->>build\obj\is_x64.c echo return 1;
->>build\obj\is_x64.c echo #endif
->>build\obj\is_x64.c echo }
-call :compile obj\is_x64.exe build\obj\is_x64.c
-if defined FAILED exit /b 1
-build\obj\is_x64.exe
-if %errorlevel% neq 0 goto skip_model
-if exist build\obj\etw_*.obj del build\obj\etw_*.obj
-for %%f in (tests\windows\model\*.c) do call :compile obj\etw_%%~nf.obj %%f
-set "MODEL=build\obj\etw_*.obj ntdll"
+call :build_model
+if not defined MODEL goto skip_model
 call :compile plugin.dll tests\windows\plugin\plugin.c %MODEL%
 for %%f in (tests\windows\*.c) do if not "%%~nf"=="live" call :build_and_run windows_%%~nf.exe %%f %MODEL%
 goto test_live
 :skip_model
-echo skip the tests over the model of ETW: they need a compiler for x64
+if not defined FAILED echo skip the tests over the model of ETW: they need a compiler for x64
 
 :test_live
 if defined FAILED exit /b 1
@@ -199,6 +185,31 @@ exit /b 0
 
 :bench
 call :build_and_run bench.exe tests\bench\windows.c
+rem The real ETW cannot be made to give the same events at 10 times the threads or CPUs.
+call :build_model
+if not defined MODEL exit /b 0
+>build\obj\library.c echo #define PMCTRACE_IMPLEMENTATION
+>>build\obj\library.c echo #include "pmctrace.h"
+call :build_and_run bench_consumer.exe tests\bench\modelled_consumer.c build\obj\library.c %MODEL%
+exit /b 0
+
+rem Sets MODEL to what links the model of ETW, if the compiler is for x64: the model replaces imports by their x64 names.
+:build_model
+set "MODEL="
+>build\obj\is_x64.c echo int main(void) {
+>>build\obj\is_x64.c echo #if defined(_M_X64) + defined(__x86_64__)
+>>build\obj\is_x64.c echo return 0;
+>>build\obj\is_x64.c echo #else
+>>build\obj\is_x64.c echo return 1;
+>>build\obj\is_x64.c echo #endif
+>>build\obj\is_x64.c echo }
+call :compile obj\is_x64.exe build\obj\is_x64.c
+if defined FAILED exit /b 1
+build\obj\is_x64.exe
+if %errorlevel% neq 0 exit /b 0
+if exist build\obj\etw_*.obj del build\obj\etw_*.obj
+for %%f in (tests\windows\model\*.c) do call :compile obj\etw_%%~nf.obj %%f
+set "MODEL=build\obj\etw_*.obj ntdll"
 exit /b 0
 
 rem build_and_run OUTPUT FILE...

@@ -37,11 +37,14 @@ set_up_tiny_tree() {
     local file
     rm -rf "$TINY"
     for file in examples/{compare,game/main,doctor/main,pmcview/main,pmcview/page/embed}.c \
-        tests/{consumers/a_test,windows/a,windows/live,windows/plugin/plugin,bench/windows}.c; do program "$file"; done
+        tests/{consumers/a_test,windows/a,windows/live,windows/plugin/plugin,bench/windows,bench/modelled_consumer}.c; do
+        program "$file"
+    done
     mkdir -p "$TINY/tests/windows/model"
     echo 'long RtlGetLastNtStatus(void); long model(void) { return RtlGetLastNtStatus(); }' \
         >"$TINY/tests/windows/model/model.c"
     cp "$ROOT/build.bat" "$TINY"
+    echo 'typedef int pmctrace;' >"$TINY/pmctrace.h"
 }
 
 # build TREE "PROGRAMS ON THE PATH" STATUS WORD...: runs build.bat from elsewhere, and expects that exit status.
@@ -95,7 +98,7 @@ words_come_in_any_order_and_case() {
     STAND_IN_ELEVATED=1 build "$TINY" "cl gcc fltmc" 0 bench Test GCC run && ! called '^cl ' &&
         ! called 'live.c.*etw_' && said "Every test that ran passed" &&
         ran examples/compare.c tests/{consumers/a_test,windows/a,windows/live}.c examples/doctor/main.c \
-            tests/bench/windows.c
+            tests/bench/{windows,modelled_consumer}.c
 }
 
 skips_are_named() {

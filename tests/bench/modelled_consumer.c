@@ -190,7 +190,7 @@ static void make_round(void) {
 /* ---- What is timed ---- */
 
 /* Like ProcessTrace, fills one record again and again. Returns the nanoseconds that it took. */
-__attribute__((noipa)) static double hand_over(PEVENT_RECORD_CALLBACK callback, event *events, size_t count) {
+static double hand_over(volatile PEVENT_RECORD_CALLBACK callback, event *events, size_t count) {
     EVENT_HEADER_EXTENDED_DATA_ITEM item = {.ExtType = 8, .DataSize = sizeof events->readings};
     EVENT_RECORD record = {.ExtendedData = &item, .UserContext = run.context};
     DWORD process_id = GetCurrentProcessId();

@@ -6,6 +6,7 @@
 #include <psapi.h>
 
 #ifdef OVER_MODEL
+#include "../windows/model/model.h"
 #define WHERE "Windows (model): "
 #else
 #define WHERE "Windows: "
@@ -170,6 +171,9 @@ static double sampled_work(void *hz) { return time_sampled_work(NULL, *(uint32_t
 
 static void bench_sampling(void) {
     uint32_t on = 1000, off = 0;
+#ifdef OVER_MODEL
+    model_reset(&(model_settings){.sample_in = 1});
+#endif
     bench_row(WHERE "work sampled 1000 times a second", "not sampled", "ms",
               bench_compare(sampled_work, &on, sampled_work, &off, 21), BENCH_RATIO_AT_MOST, 1.02);
 }
