@@ -102,6 +102,7 @@
    more: with many threads, raise "ulimit -n". Do not pause the events with prctl(PR_TASK_PERF_EVENTS_DISABLE): that
    leaves no trace, so a bracket across it would be short and OK.
 
+   The counters are read last in begin and first in end, so on Linux wall_ns and cpu_ns include that reading.
    A thread takes under 1 MB at the defaults, and never more than at its first bracket.
 
    WINDOWS
@@ -114,7 +115,7 @@
    late. That limits "OK means right": if events_late rises in the totals, a bracket with context switches
    that was final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back
    until they have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can
-   wait meanwhile: four a bracket and two a context switch. Brackets that find no room are LOST.
+   wait meanwhile: four a bracket and up to four a context switch. Brackets that find no room are LOST.
 
    SUMMARY AND CAPTURE
 
@@ -129,15 +130,17 @@
            pmctrace_capture_write(capture, results, count);
        } while (count);
 
+       pmctrace_stop(tracer);                                     // at the end; then that loop once more, for the
+                                                                  // results that Windows had still to deliver
        pmctrace_summary_print(summary, stdout);                   // or pmctrace_summary_rows, for an overlay
        pmctrace_summary_free(summary);
        if (pmctrace_capture_close(capture, &error) != PMCTRACE_OK) puts(error.message);
 
    The summary is a tree by label text and nesting, of at most 512 rows unless you ask for more. Each row has calls,
    and for each counter and time: total, self, min, median, p99, max and the figure per item. Median and p99 are
-   within 1/32, and the table rounds. Results that are not OK are counted beside the figures, never in them. Until a
-   parent ends, its children are shown under "(still open)". With four counters it allocates 33 MB, once, and touches
-   about 28 KB for each row in use.
+   within 1/32, and the table rounds. Results that are not OK are counted beside the figures, never averaged in; but
+   their parent's self cannot leave them out. Until a parent ends, its children are shown under "(still open)". With
+   four counters it allocates 33 MB, once, and touches about 28 KB for each row in use.
 
    A capture keeps every field of every result, the samples if sampling is on, and the names of counters and threads,
    in blocks that each stand alone under a checksum. A block is written at 16 KB, or by the first write call that finds
@@ -150,8 +153,8 @@
    config.sample_hz also records where each thread that has bracketed is running: by ETW's profile timer on Windows, and
    on Linux by the cycle counter's overflow, or by timer where there is none to spare. A capture takes the samples by
    itself, and "pmcview FILE --hot LABEL" shows them. Linux samples user mode only. Windows counts the sampling
-   interrupts in the brackets, and its interval is machine-wide: it is put back at stop, but not after a crash. If
-   sampling is refused, start says why and counts without it.
+   interrupts in the brackets, and its interval is machine-wide: it is put back at stop, but after a crash only by a
+   reboot. If sampling is refused, start says why and counts without it.
 
    Skid: an interrupt lands some instructions after its cause, so a sample often points just past the slow instruction,
    at the one that waits for it. Trust functions and loops more than single addresses.
@@ -1129,6 +1132,7 @@ static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
             row[size] = pmctrace__min(row[size], 2); /* only left out */
         size_t alike = 0;
         while (word[alike] && pmctrace__lower(word[alike]) == pmctrace__lower(guess->typed[alike])) alike++;
+        if (!alike && row[size] > 2) row[size] *= 2; /* names share their endings, so those say little */
         if (row[size] * 64 + 63 - alike >= guess->distance) continue;
         guess->distance = row[size] * 64 + 63 - alike;
         pmctrace__copy_name(guess->nearest, word);
@@ -1442,7 +1446,7 @@ static void pmctrace__module_resolve(const pmctrace *tracer, pmctrace_sample *sa
    thread's running tally. A bracket is that tally at the SysCallEnter before its end marker, less the tally at the
    SysCallExit after its begin marker. Whatever does not add up breaks the brackets open on that thread, and no more. */
 
-#define PMCTRACE__STEPS (1u << 18) /* two a marker and two a switch, for as long as results are held back */
+#define PMCTRACE__STEPS (1u << 18) /* two a marker and up to four a switch, while results are held back */
 #define PMCTRACE__SPARE_STEPS 8192 /* the last of them, kept for saying where others were dropped */
 #define PMCTRACE__NOBODY 0xFFFFFFFFu
 
@@ -1894,6 +1898,8 @@ typedef struct pmctrace__delivery {
     /* A round ends with a heartbeat that was written after the last round's came back. */
     uint64_t round_written, round_arrived;
     uint32_t round_was_prompt, good_rounds;
+    /* When heartbeats were written, oldest first, with at least a quarter of a second of running between each two. */
+    uint64_t quarters[10], last_written, running;
 } pmctrace__delivery;
 
 #define PMCTRACE__BUFFER_KB 256
@@ -1933,11 +1939,23 @@ static void pmctrace__delivery_adapt(pmctrace__delivery *delivery, pmctrace__att
     delivery->hold_renewed = now;
 }
 
+/* With no help from FLUSH, ETW hands over every buffer once a second, so all is in after two and a bit. Those have to
+   be seconds in which the machine ran: a sleep or a paused virtual machine counts as one quarter at most. */
+static uint64_t pmctrace__delivery_unaided(pmctrace__delivery *delivery, uint64_t written, uint64_t second) {
+    delivery->running += written - pmctrace__min(written, delivery->last_written);
+    delivery->last_written = pmctrace__max(written, delivery->last_written);
+    if (delivery->running >= second / 4) {
+        memmove(delivery->quarters, delivery->quarters + 1, sizeof delivery->quarters - sizeof(uint64_t));
+        delivery->quarters[PMCTRACE__COUNT(delivery->quarters) - 1] = written;
+        delivery->running = 0;
+    }
+    return delivery->quarters[0];
+}
+
 /* The watermark that a heartbeat's arrival allows. */
 static uint64_t pmctrace__delivery_advance(pmctrace__delivery *delivery, pmctrace__attribution *a,
                                            const pmctrace__heartbeat *beat, uint64_t now) {
-    /* With no help from FLUSH, ETW hands over every buffer once a second. */
-    uint64_t safe = beat->written - pmctrace__min(beat->written, a->second * 9 / 4), certain = beat->written;
+    uint64_t safe = pmctrace__delivery_unaided(delivery, beat->written, a->second), certain = beat->written;
     pmctrace__delivery_prove(delivery, a, beat, now);
     if (pmctrace__flush_is_proved(delivery)) {
         /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, yet must not overflow. */
@@ -2466,7 +2484,8 @@ typedef struct pmctrace__session {
     pmctrace__atomic reader; /* 0 once closed */
     pmctrace__atomic verdict_lock;
     /* From the consumer, but for the last, which is from the pacer. */
-    pmctrace__atomic echoed, heartbeats, findings, watermark, is_proved, consumer_error, query_error, marker_error;
+    pmctrace__atomic echoed, heartbeats, findings, watermark, is_proved, is_backlogged;
+    pmctrace__atomic consumer_error, query_error, marker_error;
     pmctrace__atomic final_losses; /* from STOP, plus one; else 0 */
     pmctrace__atomic is_halted;
 } pmctrace__session;
@@ -2775,6 +2794,7 @@ static void pmctrace__publish_until(pmctrace__session *session, uint64_t waterma
     pmctrace__give_up_before(tracer, a->watermark);
     pmctrace__unlock(&session->verdict_lock);
     pmctrace__store(&session->watermark, a->watermark);
+    pmctrace__store(&session->is_backlogged, a->counter_count && a->used_steps > PMCTRACE__STEPS / 32);
 }
 
 static void pmctrace__on_heartbeat(pmctrace__session *session) {
@@ -2896,6 +2916,7 @@ typedef struct pmctrace__pace {
     uint64_t flushes[2];           /* the ticks before the last two FLUSH calls that succeeded, older first */
     uint64_t beat_ms, retry_ms;    /* when it last beat; when it may next try for a new session */
     uint64_t watermark, silent_ms; /* how long tickets have waited with the watermark standing there */
+    ULONG flush_error;
 } pmctrace__pace;
 
 static int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
@@ -2939,7 +2960,8 @@ static void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace) {
     beat.written = pmctrace__ticks(&session->tracer->clock);
     pmctrace__store(&session->marker_error,
                     pmctrace__write_marker(session, PMCTRACE__OP_HEARTBEAT, &beat, sizeof beat));
-    if (pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL)) return;
+    pace->flush_error = pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL);
+    if (pace->flush_error) return;
     pace->flushes[0] = pace->flushes[1];
     pace->flushes[1] = beat.written;
 }
@@ -2953,7 +2975,7 @@ static int pmctrace__has_unjudged(const pmctrace *tracer) {
 static DWORD WINAPI pmctrace__run_pacer(void *argument) {
     pmctrace__session *session = (pmctrace__session *)argument;
     pmctrace *tracer = session->tracer;
-    pmctrace__pace pace = {{0, 0}, 0, 0, 0, 0};
+    pmctrace__pace pace = {{0, 0}, 0, 0, 0, 0, 0};
     uint64_t period_ms = 0, then_ms = 0;
     while (WaitForSingleObject(session->wake, (DWORD)period_ms) != WAIT_FAILED &&
            !pmctrace__load(&session->is_halted)) {
@@ -2961,7 +2983,9 @@ static DWORD WINAPI pmctrace__run_pacer(void *argument) {
         uint64_t heartbeats = pmctrace__load(&session->heartbeats); /* the self-check and the proof need these soon */
         int is_new = heartbeats < (pmctrace__load(&session->is_proved) ? 8 : PMCTRACE__FIRST_BEATS);
         int is_awaited = pmctrace__has_unjudged(tracer);
-        period_ms = is_new ? pmctrace__min(tracer->config.delivery_ms, 10) : tracer->config.delivery_ms;
+        /* Without FLUSH the watermark goes by the heartbeats' spacing, so a long period would only slow it further. */
+        int is_flushing = pmctrace__load(&session->is_proved) && !pace.flush_error;
+        period_ms = pmctrace__min(tracer->config.delivery_ms, is_new ? 10 : is_flushing ? UINT32_MAX : 100);
         /* A pause in a debugger counts as one period, not as silence. */
         pace.silent_ms += pmctrace__min(now_ms - then_ms, period_ms + 100);
         if (!is_awaited || watermark != pace.watermark) pace.silent_ms = 0;
@@ -2970,14 +2994,17 @@ static DWORD WINAPI pmctrace__run_pacer(void *argument) {
         if (!pmctrace__load(&session->handle) || WaitForSingleObject(session->consumer, 0) == WAIT_OBJECT_0 ||
             pace.silent_ms > 10000 + 4 * period_ms) {
             pmctrace__recover(session, &pace, now_ms);
-        } else if (is_new || is_awaited || now_ms - pace.beat_ms >= 200) { /* idle, it only keeps the queue short */
-            pace.beat_ms = now_ms;
+        } else if (is_new || is_awaited || pmctrace__load(&session->is_backlogged) || now_ms - pace.beat_ms >= 100) {
+            pace.beat_ms = now_ms; /* with nothing awaited, beats only keep the queue short */
             pmctrace__beat(session, &pace);
         }
     }
     pmctrace__lock(&pmctrace__session_lock); /* until the halt has the last loss totals */
     pmctrace__unlock(&pmctrace__session_lock);
-    if (pmctrace__consumer_finish(session)) pmctrace__give_up(session); /* after the exit hook, nobody else will */
+    /* After the exit hook there may be no stop to do these. */
+    if (pmctrace__consumer_finish(session)) pmctrace__give_up(session);
+    if (pmctrace__load(&((pmctrace__etw *)tracer)->is_stopped) && !session->consumer)
+        pmctrace__store(&tracer->is_closed, 1);
     return 0;
 }
 
@@ -4143,7 +4170,8 @@ static void pmctrace__os_stop(pmctrace *tracer) {
     pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
     if (!tracer->samples.words) return;
     pmctrace__lock(&tracer->roster_lock);
-    PMCTRACE__PERF(tracer)->stopped_ns = pmctrace__now_ns(&tracer->clock);
+    PMCTRACE__PERF(tracer)->stopped_ns =
+        pmctrace__min(PMCTRACE__PERF(tracer)->stopped_ns, pmctrace__now_ns(&tracer->clock));
     for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
         const pmctrace__perf_thread *thread = (const pmctrace__perf_thread *)tracer->threads[i];
         if (thread->sample_page)
@@ -4997,7 +5025,7 @@ uint32_t pmctrace_sample_hz(const pmctrace *tracer) { return tracer ? tracer->co
 void pmctrace_stop(pmctrace *tracer) {
     if (!pmctrace__is_usable(tracer)) return;
     pmctrace__lock(&tracer->stop_lock);
-    if (!pmctrace__load(&tracer->is_closed)) pmctrace__os_stop(tracer);
+    pmctrace__os_stop(tracer);
     pmctrace__store(&tracer->is_closed, 1);
     pmctrace__unlock(&tracer->stop_lock);
 }
@@ -5668,6 +5696,8 @@ PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmct
         pmctrace__print(&printer, pmctrace_status_name((pmctrace_status)status));
     }
     pmctrace__print(&printer, ". The figures are of OK results alone; median and p99 are within 3.2%.\n");
+    if (totals.results[PMCTRACE_LOST] || totals.results[PMCTRACE_PARTIAL] || totals.results[PMCTRACE_EXPIRED])
+        pmctrace__print(&printer, "A child that is not OK stays in its parent's self, which is then too high.\n");
     if (totals.results[PMCTRACE_EXPIRED])
         pmctrace__print(&printer, "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n");
     if (totals.over_limit) {

@@ -141,6 +141,15 @@ static void conclude(comparison *out, const gathering *g) {
     free(names);
 }
 
+/* The calls that a crashed run never made would otherwise pass unjudged. */
+static void require_whole(const input *in) {
+    for (size_t f = 0; f < in->files.count; f++)
+        if (in->files.items[f].is_incomplete)
+            fail("--fail-over cannot judge %s, as it is incomplete or damaged; record it again, or compare without "
+                 "--fail-over",
+                 in->files.items[f].path);
+}
+
 static int compare_labels(const void *a, const void *b) {
     return strcmp(((const label_series *)a)->label, ((const label_series *)b)->label);
 }
@@ -154,6 +163,10 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
     gather(&g, in, AFTER);
     input_check_filter(in);
     gather(&g, baseline, BEFORE);
+    if (opts->fail_over >= 0) {
+        require_whole(in);
+        require_whole(baseline);
+    }
     choose_judged(&g, in, baseline, &opts->fail_on);
     if (strcmp(in->files.items[0].description, baseline->files.items[0].description))
         text_list_add(&out->notes, "The baseline was recorded on another machine, or in another way: %s",

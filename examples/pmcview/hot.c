@@ -146,6 +146,9 @@ static NO_RETURN void fail_without_samples(const input *in, const char *label, s
     if (!was_sampled)
         fail("the capture has no samples; set sample_hz in pmctrace_config, and see in the message of pmctrace_start "
              "whether sampling was refused");
+    if (*in->filter->description)
+        fail("no sample inside \"%s\" passes %s; leave out a filter, or record a longer run", label,
+             in->filter->description);
     fail("none of the %zu samples fell inside \"%s\"; record a longer run, or raise sample_hz", samples, label);
 }
 

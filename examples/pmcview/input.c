@@ -273,7 +273,8 @@ static void finish_file(input *in) {
     if (status != PMCTRACE_OK && status != PMCTRACE_LOST) fail("%s: %s", file->path, error.message);
     if (pass->file == pass->files_seen) {
         pass->files_seen++;
-        if (status == PMCTRACE_LOST) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
+        file->is_incomplete = status == PMCTRACE_LOST;
+        if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
         if (pass->missed)
             text_list_add(&in->warnings,
                           "%s: %" PRIu64 " results were overwritten before they were captured; drain more often, or "

@@ -15,6 +15,7 @@ typedef struct input_file {
     uint32_t counter_mask; /* bit i: it has the input's counter i */
     uint32_t sample_hz;
     uint64_t samples_lost;
+    int is_incomplete;                                             /* cut short or damaged; known after a whole pass */
     uint32_t counter_count, counter_places[PMCTRACE_MAX_COUNTERS]; /* where its own counters go in a record */
 } input_file;
 

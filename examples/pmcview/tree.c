@@ -219,8 +219,8 @@ static void add_notes(text_list *notes, const tree *t, const input *in) {
             append_text(&statuses, "%s%" PRIu64 " %s", statuses ? ", " : "", t->totals.results[status],
                         pmctrace_status_name((pmctrace_status)status));
     if (statuses)
-        text_list_add(notes, "Not OK, and in no figure%s: %s.", in->filter->labels.count ? " (of all labels)" : "",
-                      statuses);
+        text_list_add(notes, "Not OK%s: %s. They are in no figure but their parents' self.",
+                      in->filter->labels.count ? " (of all labels)" : "", statuses);
     free(statuses);
     if (t->totals.over_limit)
         text_list_add(notes, "%" PRIu64 " results are left out, as the tree holds %d rows; --csv has them all.",

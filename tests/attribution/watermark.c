@@ -26,9 +26,12 @@ static uint64_t beat(uint32_t events, uint64_t echo_lag, uint64_t arrival_lag) {
     return written - watermark;
 }
 
+/* Whether that lag owes nothing to FLUSH. */
+static int is_unaided(uint64_t lag) { return lag >= UNAIDED; }
+
 static void prove(void) {
     start();
-    for (int i = 0; i < 4; i++) CHECK_EQ(beat(10, PERIOD, 100), UNAIDED);
+    for (int i = 0; i < 4; i++) CHECK(is_unaided(beat(10, PERIOD, 100)));
     CHECK_EQ(beat(10, PERIOD, 100), 2 * PERIOD);
 }
 
@@ -36,12 +39,31 @@ static void flush_is_believed_after_prompt_rounds(void) { prove(); }
 
 static void full_buffers_prove_nothing(void) {
     start();
-    for (int i = 0; i < 50; i++) CHECK_EQ(beat(3000, PERIOD, 100), UNAIDED);
+    for (int i = 0; i < 50; i++) CHECK(is_unaided(beat(3000, PERIOD, 100)));
 }
 
 static void heartbeats_that_come_in_one_batch_prove_nothing(void) {
     start();
-    for (uint64_t i = 1; i <= 300; i++) CHECK_EQ(beat(10, (i % 100 + 1) * PERIOD, (99 - i % 100) * PERIOD), UNAIDED);
+    for (uint64_t i = 1; i <= 300; i++) CHECK(is_unaided(beat(10, (i % 100 + 1) * PERIOD, (99 - i % 100) * PERIOD)));
+}
+
+static void without_flush_it_trails_by_seconds_in_which_the_machine_ran(void) {
+    uint64_t slept = 60 * (uint64_t)SECOND;
+    start();
+    for (int i = 0; i < 300; i++) beat(3000, PERIOD, 100);
+    for (int i = 0; i < 100; i++) CHECK_RANGE(beat(3000, PERIOD, 100), UNAIDED, UNAIDED + SECOND / 4);
+    written += slept;
+    for (int i = 0; i < 200; i++) CHECK(beat(3000, PERIOD, 100) > slept);
+    for (int i = 0; i < 30; i++) beat(3000, PERIOD, 100);
+    CHECK_RANGE(beat(3000, PERIOD, 100), UNAIDED, UNAIDED + SECOND / 4);
+}
+
+static void a_sleep_does_not_overtake_the_flushes(void) {
+    prove();
+    for (int i = 0; i < 300; i++) beat(10, PERIOD, 100);
+    pmctrace__heartbeat on_waking = {written + 60 * (uint64_t)SECOND, written - PERIOD, written};
+    CHECK_EQ(pmctrace__delivery_advance(&delivery, &decoder.attribution, &on_waking, on_waking.written),
+             on_waking.flushed);
 }
 
 static void the_time_of_arrival_moves_nothing(void) {
@@ -61,7 +83,7 @@ static void a_quiet_cpu_proves_it_beside_a_busy_one(void) {
     for (int i = 0; i < 5; i++) {
         decoder.attribution.lanes[0].events++;
         decoder.attribution.lanes[0].seen_until = written + PERIOD / 2;
-        CHECK_EQ(beat(3000, PERIOD, 100), i < 4 ? UNAIDED : 2 * PERIOD);
+        CHECK_EQ(is_unaided(beat(3000, PERIOD, 100)), i < 4);
     }
 }
 
@@ -99,6 +121,8 @@ int main(int argc, char **argv) {
     RUN(flush_is_believed_after_prompt_rounds);
     RUN(full_buffers_prove_nothing);
     RUN(heartbeats_that_come_in_one_batch_prove_nothing);
+    RUN(without_flush_it_trails_by_seconds_in_which_the_machine_ran);
+    RUN(a_sleep_does_not_overtake_the_flushes);
     RUN(the_time_of_arrival_moves_nothing);
     RUN(a_stale_echo_holds_back_until_the_queue_is_crowded);
     RUN(a_quiet_cpu_proves_it_beside_a_busy_one);

@@ -47,6 +47,7 @@ static void the_table_is_as_worked_by_hand(void) {
         "        1      100       94      100      100      100      100        -  0.00400    frame\n"
         "        1        6        6        6        6        6        6    0.750     2.00      ai  [1 not OK]\n\n"
         "Results: 3 OK, 1 LOST, 40 EXPIRED. The figures are of OK results alone; median and p99 are within 3.2%.\n"
+        "A child that is not OK stays in its parent's self, which is then too high.\n"
         "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n"
         "Results in no row, as the summary is full: 1. Use fewer labels or more rows.\n"
         "page-faults never moved: either it did not happen, or this machine does not count it.\n");

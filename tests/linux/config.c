@@ -65,6 +65,7 @@ static void a_misspelt_name_is_told_the_nearest(void) {
         {"L1-dcache-misses", "L1-dcache-load-misses"},
         {"TotalIsues", "TotalIssues"},
         {"non", "none"},
+        {"LLC-load-misses", "LLCMisses"},
         {"\"task-clock\"", "\"task-clock\"?"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -60,6 +60,14 @@ test_counters_are_matched_by_name() {
     refuses "the baseline lacks it" new.pmc --baseline old.pmc --fail-over 0 --fail-on page-faults
 }
 
+test_a_run_that_crashed_does_not_pass() {
+    forge_run whole.pmc instructions c0=1000 flush "result update c0=1000"
+    head -c -1 whole.pmc >cut.pmc
+    refuses "cannot judge cut.pmc" cut.pmc --baseline whole.pmc --fail-over 5
+    refuses "cannot judge cut.pmc" whole.pmc --baseline cut.pmc --fail-over 5
+    view cut.pmc --baseline whole.pmc && has out "within noise"
+}
+
 test_a_check_that_compares_nothing_does_not_pass() {
     forge_run new.pmc instructions c0=1000
     forge_run other.pmc cycles c0=1000

@@ -9,7 +9,7 @@ test_figures_are_exact() {
     has_row "  physics 2 0 40 35 20 20 20 20 1 400 ns 40 1.00"
     has_row "    collide 1 0 5 5 5 5 5 5 - 10 ns 10 0.50"
     has_row "  render 1 1 4 4 4 4 4 4 - 600 ns 8 0.50"
-    has out "Not OK, and in no figure: 1 LOST."
+    has out "Not OK: 1 LOST. They are in no figure but their parents' self."
     has out "Recorded on forged"
     [ ! -s err ] || die "a sound capture drew a warning"
 }

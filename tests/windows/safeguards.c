@@ -226,13 +226,28 @@ static void counters_that_freeze_later_are_never_ok(void) {
 }
 
 /* No FLUSH comes while a thread makes more system calls than any fixed queue holds. */
-static void a_flood_of_our_own_events_is_exact_or_lost(void) {
-    pmctrace *tracer = start_on(&calm_machine, NULL);
+/* Twice the switches that the queue holds, with no ticket pending to keep it moving. */
+static void one_long_bracket_may_switch_without_end(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .pool_bytes = 1u << 30}, NULL);
+    span level_load = span_begin(tracer, NULL);
+    for (uint32_t batch = 0; batch < 30; batch++) {
+        for (uint32_t i = 0; i < 9000; i++) model_migrate(HOME + i % 2);
+        await_flushes(2);
+    }
+    span_end(tracer, &level_load);
+    CHECK_EXACT(tracer, &level_load);
+    finish(tracer);
+}
+
+static void a_flood_that_fills_the_queue_is_exact_or_lost(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .pool_bytes = 1u << 30}, NULL);
     span flooded = span_begin(tracer, NULL), after;
-    model_change(&(model_settings){.calm = 1, .flush = MODEL_FLUSH_IGNORED, .pool_bytes = 1u << 30});
-    for (int i = 0; i < 300000; i++) model_syscall();
+    /* While the loss totals cannot be read, nothing leaves the queue. */
+    model_change(&(model_settings){.calm = 1, .query_code = ERROR_ACCESS_DENIED, .pool_bytes = 1u << 30});
+    for (uint32_t i = 0; i < 140000; i++) model_migrate(HOME + i % 2);
+    await_flushes(4);
+    model_change(&(model_settings){.calm = 1, .pool_bytes = 1u << 30});
     span_end(tracer, &flooded);
-    model_change(&calm_machine);
     CHECK_EQ(judge(tracer, &flooded, 1).wrong, 0);
     settle(tracer);
     after = span_of_work(tracer, 1000);
@@ -255,6 +270,7 @@ int main(int argc, char **argv) {
     RUN(damage_to_one_thread_spares_another);
     RUN(a_reset_by_sleep_is_lost_however_long_the_sleep);
     RUN(counters_that_freeze_later_are_never_ok);
-    RUN(a_flood_of_our_own_events_is_exact_or_lost);
+    RUN(one_long_bracket_may_switch_without_end);
+    RUN(a_flood_that_fills_the_queue_is_exact_or_lost);
     return check_finish();
 }

@@ -4,10 +4,10 @@
 static const scenario slow[] = {
     {"flush_refused", {.flush = MODEL_FLUSH_REFUSED, .millisecond_timer = MODEL_REFUSES, .late_in = 3}},
     {"flush_ignored", {.flush = MODEL_FLUSH_IGNORED, .millisecond_timer = MODEL_IGNORES, .late_in = 3}},
-
+    {"flush_ignored_amid_all_disorder", {DISORDER_IN_WHOLE_BUFFERS, .flush = MODEL_FLUSH_IGNORED}},
 };
 
-static void is_only_slower(void) { check_exact_on(current_scenario->machine, seed_count(1), 4, 500); }
+static void is_only_slower(void) { check_exact_on(current_scenario->machine, seed_count(3), 4, 500); }
 
 static volatile LONG storm_is_over;
 
@@ -105,7 +105,7 @@ static DWORD WINAPI resume_in_three_seconds(void *unused) {
 }
 
 static void a_consumer_stalled_for_seconds_in_mid_delivery(void) {
-    pmctrace *tracer = start_on(&(model_settings){.late_in = 3}, NULL);
+    pmctrace *tracer = start_on(&(model_settings){ALL_DISORDER}, NULL);
     HANDLE debugger = spawn(resume_in_three_seconds, NULL);
     model_stall_consumer_after(21);
     CHECK_ALL_EXACT(run_round(tracer, 4, 500, 1));
