@@ -3328,7 +3328,7 @@ static void pmctrace__scan_module(pmctrace *tracer, HMODULE module) {
 static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
     typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
     list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
-    HMODULE modules[1024];
+    HMODULE modules[1024] = {NULL};
     DWORD size = 0;
     for (int attempt = 0; list && attempt < 4; attempt++) /* it fails while the loader is changing its list */
         if (list(GetCurrentProcess(), modules, sizeof modules, &size)) break;
