@@ -5797,7 +5797,7 @@ typedef struct pmctrace__codec {
     pmctrace__strand *strand, strands[PMCTRACE__STRANDS];
     pmctrace__site sites[PMCTRACE__SITES];
     char texts[2 * PMCTRACE__BLOCK];
-    uint32_t crc_table[256];
+    uint32_t crc_tables[4][256]; /* for a byte with 0 to 3 more after it */
 } pmctrace__codec;
 
 PMCTRACE__INLINE uint32_t pmctrace__get32(const uint8_t *at) {
@@ -5812,13 +5812,18 @@ PMCTRACE__INLINE void pmctrace__put32(uint8_t *at, uint64_t value) {
 }
 
 static uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
-    for (uint32_t i = 0; !codec->crc_table[255]; i++) {
-        uint32_t entry = i;
-        for (int bit = 0; bit < 8; bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
-        codec->crc_table[i] = entry;
+    uint32_t(*tables)[256] = codec->crc_tables, crc = UINT32_MAX;
+    for (uint32_t i = 0; !tables[3][255]; i++) {
+        uint32_t entry = i % 256;
+        for (uint32_t bit = 0; bit < 8 * (i / 256 + 1); bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
+        tables[i / 256][i % 256] = entry;
     }
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 12; i < size; i++) crc = crc >> 8 ^ codec->crc_table[(crc ^ block[i]) & 255];
+    size_t at = 12;
+    for (; at + 4 <= size; at += 4) {
+        crc ^= pmctrace__get32(block + at);
+        crc = tables[3][crc & 255] ^ tables[2][crc >> 8 & 255] ^ tables[1][crc >> 16 & 255] ^ tables[0][crc >> 24];
+    }
+    for (; at < size; at++) crc = crc >> 8 ^ tables[0][(crc ^ block[at]) & 255];
     return ~crc;
 }
 
@@ -5860,6 +5865,10 @@ static uint64_t pmctrace__code_long(pmctrace__codec *codec, int writing, uint64_
 
 PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__codec *codec, int writing, uint64_t value, uint32_t order) {
     uint64_t bits = writing ? 0 : pmctrace__peek_bits(codec);
+    if (!order && (writing ? !value : bits & 1)) { /* many fields are guessed exactly, and predictably so */
+        pmctrace__code_bits(codec, writing, 1, 1);
+        return 0;
+    }
     uint32_t excess = writing ? pmctrace__bit_length(value >> order) : pmctrace__bit_length(bits ^ (bits - 1)) - 1;
     uint32_t count = order + excess - (excess > 0);
     if (excess >= 12 || excess + count >= 32) return pmctrace__code_long(codec, writing, value, order);
