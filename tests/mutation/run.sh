@@ -7,7 +7,6 @@
 # shellcheck source=tests/parallel.sh
 . "$ROOT/tests/parallel.sh"
 ONLY=${1:-}
-HEADER=$(<"$ROOT/pmctrace.h")
 MINGW=(x86_64-w64-mingw32-gcc -std=c99 -static)
 
 build_model() {
@@ -17,9 +16,12 @@ build_model() {
 # goes_red FOLDER PROGRAM TEST OLD NEW: a crash or a broken build is no proof, so the test itself must say FAIL.
 goes_red() {
     local folder=$1 program=$2 test=$3 old=$4 new=$5 run
-    [[ $HEADER == *"$old"* && ${HEADER#*"$old"} != *"$old"* ]] || { echo "not exactly once in the header: $old"; return 1; }
+    [ "$(grep -cF -- "$old" "$ROOT/pmctrace.h")" -eq 1 ] || { echo "not exactly once in the header: $old"; return 1; }
     mkdir -p "$folder"
-    printf '%s\n' "${HEADER%%"$old"*}$new${HEADER#*"$old"}" >"$folder/pmctrace.h"
+    OLD=$old NEW=$new awk '{
+        at = index($0, ENVIRON["OLD"])
+        print at ? substr($0, 1, at - 1) ENVIRON["NEW"] substr($0, at + length(ENVIRON["OLD"])) : $0
+    }' "$ROOT/pmctrace.h" >"$folder/pmctrace.h"
     if [ "$program" = model ]; then
         "${MINGW[@]}" -DPMCTRACE_IMPLEMENTATION -x c "$folder/pmctrace.h" -x none "$OUT/model.o" -lntdll -o "$folder/test.exe" || return
         run=(wine "$folder/test.exe")
@@ -44,8 +46,6 @@ mutant no_hold_back model hold_back_waits \
     'safe -= pmctrace__min(safe, delivery->hold);' 'safe = beat->written;'
 mutant hold_back_never_grows model hold_back_grows \
     'safe -= pmctrace__min(safe, delivery->hold);' ''
-mutant advance_by_the_clock model evidence_not_the_clock \
-    'is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed)' 'now - a->second / 10'
 mutant no_tie_order model tie_order \
     'link = pmctrace__track_pick(a, track);' ';'
 mutant loss_totals_ignored model loss_totals \
@@ -71,6 +71,10 @@ mutant frozen_counters_believed corners a_counter_frozen \
     'lane->flags |= PMCTRACE__FROZEN;' ';'
 mutant late_steps_forgotten corners a_stay_that_comes_late \
     'track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));' ';'
+mutant advance_by_the_clock watermark the_time_of_arrival \
+    'is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed)' 'now - a->second / 10'
+mutant sleep_counted_as_running watermark a_sleep_does_not \
+    'return delivery->quarters[0];' 'return written - second * 9 / 4;'
 mutant flush_believed_unproved watermark full_buffers \
     'delivery->round_was_prompt && had_part_filled' 'delivery->round_was_prompt'
 wait
