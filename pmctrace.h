@@ -3516,6 +3516,7 @@ typedef struct pmctrace__perf_thread {
     uint64_t seen_head, away_ns; /* away_ns: time off the CPU up to seen_head, from an arbitrary zero; or UNKNOWN */
     uint64_t state, revivals;    /* state: a result's, if there was no switch */
     uint32_t seen_lock;
+    const int *errno_at;                                           /* the holder's, to save a call */
     pmctrace__live_counter live[PMCTRACE_MAX_COUNTERS], *live_end; /* the first is read nearest to the measured code */
     uint64_t reading[3 + PMCTRACE_MAX_COUNTERS];
     int groups[PMCTRACE__CORE_KINDS][PMCTRACE_MAX_COUNTERS], switch_file, sample_file;
@@ -3622,7 +3623,7 @@ static uint64_t pmctrace__revive(pmctrace__perf_thread *thread, uint32_t group, 
 /* Reads by system call, and returns the gaps or UNKNOWN. On a hybrid CPU each kind of core has a group, which rests
    while the thread is elsewhere: their sum is the whole count, and their times mean nothing. */
 PMCTRACE__INLINE uint64_t pmctrace__read_groups(pmctrace__perf_thread *thread, uint64_t *reading) {
-    int old_errno = errno;
+    int old_errno = *thread->errno_at;
     uint64_t gaps =
         pmctrace__read_group(thread, 0, reading) ? thread->revivals : pmctrace__revive(thread, 0, old_errno);
     if (thread->group_count == 1) return gaps == PMCTRACE__UNKNOWN ? gaps : gaps + reading[1] - reading[2];
@@ -3917,6 +3918,7 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
     memset(thread->groups, -1, sizeof thread->groups);
     thread->switch_file = thread->sample_file = -1;
     thread->switch_head = &no_switches;
+    thread->errno_at = &errno;
     thread->page_size = perf->page_size;
     thread->counter_count = tracer->set.count;
     thread->must_move = tracer->must_move;
