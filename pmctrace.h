@@ -1189,9 +1189,13 @@ static int pmctrace__ring_create(pmctrace__ring *ring, uint32_t records, uint32_
     return ring->words != NULL;
 }
 
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_at(const pmctrace__ring *ring, uint64_t n) {
+    return ring->words + (n & ring->mask) * ring->stride;
+}
+
 /* Fill the record with pmctrace__store: each release carries this relaxed store with it. */
 PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_claim(const pmctrace__ring *ring, uint64_t n) {
-    pmctrace__atomic *record = ring->words + (n & ring->mask) * ring->stride;
+    pmctrace__atomic *record = pmctrace__ring_at(ring, n);
     pmctrace__store_relaxed(record, 2 * n + 1);
     return record;
 }
@@ -1202,7 +1206,7 @@ PMCTRACE__INLINE void pmctrace__ring_seal(pmctrace__atomic *record, uint64_t n) 
 /* Copies words 1 and up to the same places in out. Never retries: an overwritten record is gone. */
 static pmctrace_status pmctrace__ring_read(const pmctrace__ring *ring, uint64_t n, uint64_t *out) {
     uint64_t stride = ring->stride;
-    const pmctrace__atomic *record = ring->words + (n & ring->mask) * stride;
+    const pmctrace__atomic *record = pmctrace__ring_at(ring, n);
     uint64_t whole = 2 * n + 2, found = pmctrace__load(record);
     if (found != whole) return found < whole ? PMCTRACE_PENDING : PMCTRACE_EXPIRED;
     /* If one of these acquires a word of a later record, even the relaxed recheck must see the claim. */
@@ -3517,6 +3521,7 @@ typedef struct pmctrace__perf_thread {
     uint64_t state, revivals;    /* state: a result's, if there was no switch */
     uint32_t seen_lock;
     const int *errno_at;                                           /* the holder's, to save a call */
+    pmctrace__clock clock;                                         /* the tracer's, to save a cache line */
     pmctrace__live_counter live[PMCTRACE_MAX_COUNTERS], *live_end; /* the first is read nearest to the measured code */
     uint64_t reading[3 + PMCTRACE_MAX_COUNTERS];
     int groups[PMCTRACE__CORE_KINDS][PMCTRACE_MAX_COUNTERS], switch_file, sample_file;
@@ -3643,7 +3648,7 @@ static PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_thread *thr
         uint32_t lock = page->lock;
         uint64_t head = page->data_head, at = thread->page_size + (head - sizeof(uint64_t)) % thread->page_size;
         uint64_t away_ns = ((const volatile uint64_t *)page)[at / sizeof(uint64_t)] - page->time_running;
-        uint64_t ticks = pmctrace__ticks(&thread->base.tracer->clock);
+        uint64_t ticks = pmctrace__ticks(&thread->clock);
         PMCTRACE__BARRIER();
         if (page->data_head != head || page->lock != lock) continue;
         /* More than two updates a switch: enabling some other event has moved time_running, and left no record. */
@@ -3657,7 +3662,7 @@ static PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_thread *thr
 
 /* The head is loaded after the ticks: if it has not moved, no switch came before them. */
 PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_thread *thread) {
-    uint64_t ticks = pmctrace__ticks(&thread->base.tracer->clock);
+    uint64_t ticks = pmctrace__ticks(&thread->clock);
     PMCTRACE__BARRIER();
     return PMCTRACE__RARELY(*thread->switch_head != thread->seen_head) ? pmctrace__catch_up(thread) : ticks;
 }
@@ -3673,6 +3678,11 @@ static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__thr
     pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
     pmctrace__note_start(thread, open, pmctrace__stamp(thread));
     open->gaps = 0;
+    /* A system call waits for earlier stores, so fetch the record now that end will write. */
+    const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->ended));
+    PMCTRACE__PREFETCH(record);
+    PMCTRACE__PREFETCH(record + PMCTRACE__END);
+    PMCTRACE__PREFETCH(record + base->results.stride - 1);
     for (int attempt = 0; thread->group_count && attempt < 2; attempt++) { /* a revived group can count this bracket */
         open->gaps = pmctrace__read_groups(thread, open->reading);
         if (open->gaps != PMCTRACE__UNKNOWN) break;
@@ -3919,6 +3929,7 @@ static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *
     thread->switch_file = thread->sample_file = -1;
     thread->switch_head = &no_switches;
     thread->errno_at = &errno;
+    thread->clock = tracer->clock;
     thread->page_size = perf->page_size;
     thread->counter_count = tracer->set.count;
     thread->must_move = tracer->must_move;
@@ -4057,7 +4068,7 @@ static void pmctrace__spin(void) {
 
 /* A hypervisor may trap the instruction, at a higher cost than the system call's. */
 static int pmctrace__user_space_pays(pmctrace__perf_thread *thread) {
-    const pmctrace__clock *clock = &thread->base.tracer->clock;
+    const pmctrace__clock *clock = &thread->clock;
     uint64_t in_user_space = UINT64_MAX, by_read = UINT64_MAX;
     for (int round = 0; round < 8; round++) {
         uint64_t first = pmctrace__ticks(clock);
