@@ -112,10 +112,10 @@
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
    Results are held back until every CPU's buffer must have arrived, which assumes that none is more than one flush
-   late. That limits "OK means right": if events_late rises in the totals, a bracket with context switches
-   that was final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back
-   until they have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can
-   wait meanwhile: four a bracket and up to four a context switch. Brackets that find no room are LOST.
+   late. That limits "OK means right": if events_late rises in the totals, a bracket with context switches that was
+   final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back until they
+   have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can wait
+   meanwhile: four a bracket and up to four a context switch. Brackets that find no room are LOST.
 
    SUMMARY AND CAPTURE
 
@@ -2940,8 +2940,7 @@ static void pmctrace__give_up(pmctrace__session *session) {
 
 /* Tickets are LOST for as long as there is no session. */
 static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, uint64_t now_ms) {
-    if (pmctrace__load(&session->is_halted))
-        return; /* the session is gone by request, and its last buffers still count */
+    if (pmctrace__load(&session->is_halted)) return; /* gone by request, so its last buffers still count */
     pmctrace__lock(&pmctrace__session_lock);
     pmctrace__session_stop(session);
     pmctrace__unlock(&pmctrace__session_lock);
@@ -2953,8 +2952,7 @@ static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, 
     pmctrace__consumer_finish(session);
     if (now_ms < pace->retry_ms) return;
     pace->retry_ms = now_ms + 1000;
-    if (!pmctrace__session_open(session, NULL)) return;
-    pace->silent_ms = 0;
+    if (pmctrace__session_open(session, NULL)) pace->silent_ms = 0;
 }
 
 static void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace) {
