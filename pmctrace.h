@@ -780,11 +780,16 @@ static void pmctrace__append(char *out, size_t size, const char *format, ...) {
     va_end(arguments);
 }
 
-/* Cuts between UTF-8 characters. */
-static void pmctrace__copy_name(char out[PMCTRACE_MAX_NAME], const char *name) {
+/* How much of the text fits in `most` bytes, if it is cut between UTF-8 characters. */
+static size_t pmctrace__cut_length(const char *text, size_t most) {
     size_t size = 0;
-    while (name[size] && size < PMCTRACE_MAX_NAME - 1) size++;
-    while (size && (name[size] & 0xC0) == 0x80) size--;
+    while (text[size] && size < most) size++;
+    while (size && (text[size] & 0xC0) == 0x80) size--;
+    return size;
+}
+
+static void pmctrace__copy_name(char out[PMCTRACE_MAX_NAME], const char *name) {
+    size_t size = pmctrace__cut_length(name, PMCTRACE_MAX_NAME - 1);
     memcpy(out, name, size);
     out[size] = 0;
 }
@@ -5092,7 +5097,7 @@ static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *
     if (wide && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length))
         file = _wfsopen(wide, writing ? L"wb" : L"rb", 0x40); /* _SH_DENYNO: a viewer may read it as it grows */
     int code = wide ? errno : ENOMEM;
-    if (wide) PMCTRACE_FREE(wide);
+    pmctrace__release(wide);
 #else
     FILE *file = fopen(path, writing ? "wbe" : "rbe");
     int code = errno;
@@ -5452,9 +5457,7 @@ PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer)
     return pmctrace_summary_create_with(names, pmctrace__counter_names(tracer, names), 0);
 }
 
-PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary) {
-    if (summary) PMCTRACE_FREE(summary);
-}
+PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary) { pmctrace__release(summary); }
 
 PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count) {
     for (size_t i = 0; summary && results && i < count; i++) {
@@ -6574,8 +6577,7 @@ size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t
     for (const pmctrace_result *result = results; result < results + count; result++) {
         const char *label = result->label ? result->label : "", *status = pmctrace_status_name(result->status);
         uint64_t now = pmctrace_now_ns(tracer), numbers[6 + PMCTRACE_MAX_COUNTERS];
-        size_t label_size = (size_t)pmctrace__min(strlen(label), 4095);
-        while (label_size && (label[label_size] & 0xC0) == 0x80) label_size--;
+        size_t label_size = pmctrace__cut_length(label, PMCTRACE_MAX_LABEL - 1);
         numbers[0] = result->start_ns;
         numbers[1] = result->wall_ns;
         numbers[2] = result->cpu_ns;
