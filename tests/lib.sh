@@ -40,10 +40,26 @@ tests() {
     return "$status"
 }
 
-# use_wine NAME: sets up the Wine prefix that the suites share, if Wine and MinGW are installed.
+# Wine's server quits soon after its last program, and one that starts just then fails with "Connection reset by peer".
+# So an idle cmd keeps the server up until this suite exits. It may itself start at such a moment, and then tries again.
+keep_wine_up() {
+    local log=$OUT/wine.log deadline=$((SECONDS + 300))
+    rm -f "$log" && touch "$log" # a new file, since the last run may still write to the old one
+    {
+        for _ in 1 2 3; do
+            wine cmd < <(echo "echo Wine is up." && exec tail --pid=$$ -s 0.2 -f /dev/null) && break
+        done
+        echo "Wine is down."
+    } </dev/null >>"$log" 2>&1 &
+    disown # or a suite's "wait" would wait for it
+    until grep -aqE 'Wine is (up|down)' "$log" || [ "$SECONDS" -gt "$deadline" ]; do sleep 0.1; done
+    grep -aq 'Wine is up' "$log" || ! cat "$log"
+}
+
+# use_wine NAME: starts Wine in the prefix that the suites share, if Wine and MinGW are installed.
 use_wine() {
     need "$1" "wine wine64 gcc-mingw-w64-x86-64" wine x86_64-w64-mingw32-gcc || return 1
     export WINEPREFIX=$ROOT/build/wine WINEDEBUG=-all
     export WINEDLLOVERRIDES='mscoree,mshtml=;winemenubuilder.exe,winedbg.exe=d'
-    [ -f "$WINEPREFIX/system.reg" ] || flock "$ROOT/build" -c 'timeout 300 wineboot -i' >/dev/null 2>&1
+    [ -n "${WINE_IS_UP:-}" ] || { LC_ALL=C.UTF-8 quietly "$1/start_wine" keep_wine_up && WINE_IS_UP=1; }
 }

@@ -6,7 +6,7 @@
 TREE=$OUT/tree
 rm -rf "$TREE"
 mkdir -p "$TREE/tests" "$TREE/bin"
-cp "$ROOT/tests/run.sh" "$ROOT/tests/Makefile" "$TREE/tests"
+cp "$ROOT"/tests/{run.sh,lib.sh,Makefile} "$TREE/tests"
 printf '%s\n' '# comment' present absent 'elsewhere bash' >"$TREE/tests/packages.txt"
 
 script() {
@@ -20,6 +20,9 @@ script() {
     script bin/id 'echo "${STAND_IN_USER:-1000}"'
     script bin/dpkg-query '[ "${*: -1}" = present ] && echo installed'
     script bin/apt-get 'echo "$*" >>"$(dirname "$0")/apt.log"'
+    script bin/x86_64-w64-mingw32-gcc true
+    script bin/wine 'echo started >>"$STARTS"; [ "$(wc -l <"$STARTS")" -gt "$RESETS" ] && cat && echo ended >>"$STARTS"'
+    script tests/uses_wine/run.sh '. ./lib.sh; use_wine a && use_wine b && check held test -z "$(grep ended "$STARTS")"'
     script tests/crashes/run.sh 'echo "ok a"; printf "half a line"; kill -KILL $$'
 }
 script tests/passes/run.sh 'echo "ok a"; echo "ok b"; echo "skip c: no PMU"'
@@ -54,6 +57,22 @@ make_passes_the_suites_on() {
         grep -v ^make | tail -n 1 | grep -x "3 passed, 0 failed"
 }
 
+# wine_is_reset TIMES STATUS LAST_LINE: the stand-in fails to start that often.
+wine_is_reset() {
+    : >"$OUT/starts"
+    runs "$2" "$3" uses_wine RESETS="$1" STARTS="$OUT/starts"
+}
+
+wine_is_retried_held_and_let_go() {
+    wine_is_reset 1 0 "1 passed, 0 failed" || return
+    local deadline=$((SECONDS + 60))
+    until grep -q ended "$OUT/starts" || [ "$SECONDS" -gt "$deadline" ]; do sleep 0.1; done
+    diff "$OUT/starts" <(printf '%s\n' started started ended)
+}
+
+# Left alone, the real one is gone within two seconds. Signal 0 only asks whether it is there.
+wines_server_outlasts_a_pause() { wine cmd /c exit && sleep 4 && wineserver -k0; }
+
 check a_skip_is_no_pass runs 0 "2 passed, 0 failed" passes CI=true
 check a_failure_counts runs 1 "3 passed, 1 failed" "fails passes"
 check a_crash_fails runs 1 "1 passed, 1 failed" crashes
@@ -65,3 +84,6 @@ check an_unknown_suite_is_refused runs 2 'There is no suite "pases". Choose from
 check names_the_install_line names_the_install_line
 check installs_only_what_is_absent installs_only_what_is_absent
 check make_passes_the_suites_on make_passes_the_suites_on
+check wine_is_retried_held_and_let_go wine_is_retried_held_and_let_go
+check a_wine_that_never_starts_fails wine_is_reset 9 1 "0 passed, 1 failed"
+if use_wine wine; then check wines_server_outlasts_a_pause wines_server_outlasts_a_pause; fi
