@@ -1903,6 +1903,7 @@ typedef struct pmctrace__heartbeat { /* all in ticks */
 } pmctrace__heartbeat;
 
 typedef struct pmctrace__delivery {
+    uint64_t buffer_bytes;       /* as ETW reports it, since it need not grant what was asked for */
     uint64_t hold, hold_renewed; /* extra hold-back since events came late, and when it was last needed or halved */
     /* A round ends with a heartbeat that was written after the last round's came back. */
     uint64_t round_written, round_arrived;
@@ -1910,8 +1911,6 @@ typedef struct pmctrace__delivery {
     /* When heartbeats were written, oldest first, with at least a quarter of a second of running between each two. */
     uint64_t quarters[10], last_written, running;
 } pmctrace__delivery;
-
-#define PMCTRACE__BUFFER_KB 256
 
 static int pmctrace__flush_is_proved(const pmctrace__delivery *delivery) { return delivery->good_rounds >= 4; }
 
@@ -1923,7 +1922,7 @@ static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__att
     int had_part_filled = 0;
     if (pmctrace__flush_is_proved(delivery) || beat->echoed < delivery->round_written) return;
     for (pmctrace__lane *lane = a->lanes; lane < a->lanes + a->lane_count; lane++) {
-        had_part_filled |= lane->was_fresh && lane->earlier_events + lane->events < PMCTRACE__BUFFER_KB * 1024 / 128;
+        had_part_filled |= lane->was_fresh && lane->earlier_events + lane->events < delivery->buffer_bytes / 128;
         lane->was_fresh = lane->events && lane->seen_until >= delivery->round_arrived;
         lane->earlier_events = lane->events;
         lane->events = 0;
@@ -2521,11 +2520,17 @@ static EVENT_TRACE_PROPERTIES *pmctrace__fresh_properties(pmctrace__properties *
     return &block->head;
 }
 
+typedef struct pmctrace__session_facts {
+    uint64_t losses, buffer_bytes;
+} pmctrace__session_facts;
+
 /* By name, since the handle of a session that somebody stopped may by now be another program's. */
-static ULONG pmctrace__control(ULONG code, uint64_t *losses) {
+static ULONG pmctrace__control(ULONG code, pmctrace__session_facts *facts) {
     pmctrace__properties block;
     ULONG result = ControlTraceW(0, PMCTRACE__SESSION_NAME, pmctrace__fresh_properties(&block), code);
-    if (losses) *losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
+    if (!facts) return result;
+    facts->losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
+    facts->buffer_bytes = (uint64_t)block.head.BufferSize * 1024;
     return result;
 }
 
@@ -2634,7 +2639,7 @@ static int pmctrace__session_start(pmctrace__session *session, pmctrace_error *e
         properties->EnableFlags = 0x10000000;                  /* no system configuration events */
         if (selection->count) properties->EnableFlags |= 0x90; /* switches and system calls */
         if (session->tracer->config.sample_hz) properties->EnableFlags |= 0x01000000;
-        properties->BufferSize = PMCTRACE__BUFFER_KB;
+        properties->BufferSize = 256;               /* KB */
         properties->MinimumBuffers = 4 * cpus + 16; /* the pool cannot grow at the moment of a switch */
         properties->MaximumBuffers = 4 * properties->MinimumBuffers;
         code = StartTraceW(&handle, PMCTRACE__SESSION_NAME, properties);
@@ -2656,10 +2661,10 @@ static int pmctrace__session_start(pmctrace__session *session, pmctrace_error *e
 
 /* Only STOP delivers every buffer. It also gives the last loss totals, which cannot be asked for afterwards. */
 static void pmctrace__session_stop(pmctrace__session *session) {
-    uint64_t losses;
+    pmctrace__session_facts facts;
     if (!pmctrace__load(&session->handle)) return;
     pmctrace__store(&session->handle, 0);
-    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &losses)) pmctrace__store(&session->final_losses, losses + 1);
+    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &facts)) pmctrace__store(&session->final_losses, facts.losses + 1);
 }
 
 /* The lock covers starting and stopping the kernel's session, and this pointer. */
@@ -2808,10 +2813,13 @@ static void pmctrace__publish_until(pmctrace__session *session, uint64_t waterma
 
 static void pmctrace__on_heartbeat(pmctrace__session *session) {
     pmctrace__decoder *decoder = &session->decoder;
-    uint64_t now = pmctrace__ticks(&session->tracer->clock), losses = pmctrace__load(&session->final_losses) - 1;
+    uint64_t now = pmctrace__ticks(&session->tracer->clock);
+    pmctrace__session_facts facts = {0, 0};
+    facts.losses = pmctrace__load(&session->final_losses) - 1;
+    ULONG code = facts.losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &facts) : 0;
+    if (!code && facts.buffer_bytes) session->delivery.buffer_bytes = facts.buffer_bytes;
     uint64_t watermark = pmctrace__delivery_advance(&session->delivery, &decoder->attribution, &decoder->beat, now);
-    ULONG code = losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
-    if (!code) pmctrace__publish_until(session, watermark, losses);
+    if (!code) pmctrace__publish_until(session, watermark, facts.losses);
     pmctrace__store(&session->query_error, code);
     pmctrace__store(&session->echoed, pmctrace__max(decoder->beat.written, pmctrace__load_relaxed(&session->echoed)));
     pmctrace__store(&session->findings, decoder->findings);

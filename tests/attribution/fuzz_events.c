@@ -16,7 +16,7 @@ static void *exact_copy(const uint8_t **input, const uint8_t *end, size_t size) 
 static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t *end, uint64_t time) {
     static const uint64_t *const providers[] = {pmctrace__thread_events, pmctrace__perfinfo_events,
                                                 pmctrace__marker_events, pmctrace__loss_events};
-    static pmctrace__delivery delivery;
+    static pmctrace__delivery delivery = {.buffer_bytes = 256 << 10};
     pmctrace__event record;
     pmctrace__event_item item = {0, head[5] & 0x80 ? 5 : 8, 0, head[5] % 32, 0};
     uint8_t *data = exact_copy(input, end, head[4] % 40), *reading = exact_copy(input, end, item.size);

@@ -9,7 +9,7 @@ static uint64_t written;
 
 static void start(void) {
     feed_start(3);
-    memset(&delivery, 0, sizeof delivery);
+    delivery = (pmctrace__delivery){.buffer_bytes = 256 << 10};
     written = 100 * (uint64_t)SECOND;
 }
 

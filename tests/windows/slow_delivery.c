@@ -4,7 +4,7 @@
 static const scenario slow[] = {
     {"flush_refused", {.flush = MODEL_FLUSH_REFUSED, .millisecond_timer = MODEL_REFUSES, .late_in = 3}},
     {"flush_ignored", {.flush = MODEL_FLUSH_IGNORED, .millisecond_timer = MODEL_IGNORES, .late_in = 3}},
-    {"flush_ignored_amid_all_disorder", {DISORDER_IN_WHOLE_BUFFERS, .flush = MODEL_FLUSH_IGNORED}},
+    {"flush_ignored_amid_all_disorder", {ALL_DISORDER, .flush = MODEL_FLUSH_IGNORED}},
 };
 
 static void is_only_slower(void) { check_exact_on(current_scenario->machine, seed_count(3), 4, 500); }
@@ -15,6 +15,14 @@ static volatile LONG storm_is_over;
 static DWORD WINAPI storm_of_system_calls(void *on_both) {
     for (; !storm_is_over; Sleep(10))
         for (uint32_t i = 0; i < 3000; i++) model_syscall_on(on_both ? i % 2 : 1);
+    return 0;
+}
+
+/* On CPU 1: enough to fill small buffers, and too few for one of the size asked for. */
+static DWORD WINAPI trickle_of_system_calls(void *unused) {
+    (void)unused;
+    for (; !storm_is_over; Sleep(5))
+        for (uint32_t i = 0; i < 50; i++) model_syscall_on(1);
     return 0;
 }
 
@@ -49,13 +57,14 @@ static void a_game_that_is_busy_from_the_start_is_not_held_back(void) {
 }
 
 /* The tracer's own markers come back promptly in full buffers, while a quiet CPU's events wait for the timer. */
-static void flush_ignored_while_a_busy_cpu_fills_buffers(void) {
+static void check_trips_to_a_quiet_cpu(uint32_t buffer_bytes) {
+    model_settings machine = {.calm = 1, .cpus = 2, .scripted_cpus = 1, .only_cpus = {1}, .flush = MODEL_FLUSH_IGNORED};
     pmctrace *tracer;
     HANDLE storm;
     span trips[8];
-    model_reset(
-        &(model_settings){.calm = 1, .cpus = 2, .scripted_cpus = 1, .only_cpus = {1}, .flush = MODEL_FLUSH_IGNORED});
-    storm = spawn(storm_of_system_calls, NULL);
+    machine.buffer_bytes = buffer_bytes;
+    model_reset(&machine);
+    storm = spawn(buffer_bytes ? trickle_of_system_calls : storm_of_system_calls, NULL);
     tracer = start_with((pmctrace_config){0});
     for (size_t i = 0; i < COUNT_OF(trips); i++) {
         trips[i] = span_begin(tracer, NULL);
@@ -69,6 +78,9 @@ static void flush_ignored_while_a_busy_cpu_fills_buffers(void) {
     end_storm(storm);
     finish(tracer);
 }
+
+static void flush_ignored_while_a_busy_cpu_fills_buffers(void) { check_trips_to_a_quiet_cpu(0); }
+static void flush_ignored_with_smaller_buffers_than_asked_for(void) { check_trips_to_a_quiet_cpu(4096); }
 
 static void flush_that_stops_working_gives_nothing_wrong(void) {
     for (model_flush flush = MODEL_FLUSH_REFUSED; flush <= MODEL_FLUSH_IGNORED; flush++) {
@@ -139,6 +151,7 @@ int main(int argc, char **argv) {
     run_scenarios(slow, COUNT_OF(slow), is_only_slower);
     RUN(a_game_that_is_busy_from_the_start_is_not_held_back);
     RUN(flush_ignored_while_a_busy_cpu_fills_buffers);
+    RUN(flush_ignored_with_smaller_buffers_than_asked_for);
     RUN(flush_that_stops_working_gives_nothing_wrong);
     RUN(loss_with_flush_ignored_gives_nothing_wrong);
     RUN(the_self_check_still_knows_the_cause_with_flush_ignored);

@@ -21,13 +21,11 @@
 #define FOUR_COUNTERS "cycles,instructions,branches,branch-misses"
 
 #define NEAR_THE_TOP ((UINT64_C(1) << 48) - 20000000)
-#define DISORDER_IN_WHOLE_BUFFERS                                                                                      \
+/* The small buffers stand for a busier machine. */
+#define ALL_DISORDER                                                                                                   \
     .cpus = 130, .only_cpus = {1, 63, 65, 129}, .clock_hz = 214363, .first_reading = NEAR_THE_TOP, .switch_size = 28,  \
     .wow64 = 1, .preempt_in = 4, .unpaired_in = 5, .foreign_marker_in = 8, .stranger_in = 10, .late_in = 3,            \
-    .extra_items = 1, .pause_in = 200, .pause_ms = 10
-/* Small buffers stand for a busier machine. The library knows a full buffer by the size that it asked for, so they
-   cannot be combined with a FLUSH that does nothing. */
-#define ALL_DISORDER DISORDER_IN_WHOLE_BUFFERS, .buffer_bytes = 4096
+    .extra_items = 1, .pause_in = 200, .pause_ms = 10, .buffer_bytes = 4096
 
 static const model_settings calm_machine = {.calm = 1};
 static pmctrace_error last_error;

@@ -69,7 +69,7 @@ typedef struct model_settings {
 
     /* Delivery. */
     model_flush flush;
-    uint32_t buffer_bytes; /* overrides the session's buffer size */
+    uint32_t buffer_bytes; /* the size granted, whatever was asked for; ControlTrace tells it */
     uint32_t pool_bytes;   /* overrides how much may wait for the consumer */
     uint32_t late_in;      /* a flush leaves a CPU's buffer for the next one */
     int merge;             /* ProcessTrace sorts what it has by time, instead of going buffer by buffer */

@@ -120,6 +120,7 @@ static ULONG describe(EVENT_TRACE_PROPERTIES *block) {
         size_t first = offsetof(EVENT_TRACE_PROPERTIES, BufferSize);
         memcpy(&block->BufferSize, &kernel.session->properties.BufferSize,
                offsetof(EVENT_TRACE_PROPERTIES, LoggerThreadId) - first);
+        if (kernel.settings.buffer_bytes) block->BufferSize = kernel.settings.buffer_bytes / 1024;
     }
     if (block->LoggerNameOffset && block->Wnode.BufferSize - block->LoggerNameOffset < name_bytes(name))
         return ERROR_MORE_DATA;
