@@ -81,7 +81,8 @@
    A thread's first bracket takes a lock and allocates its ring, and if all slots are taken it waits up to 50 ms for one
    (1 s for a dead thread's pending results). After that, begin and end never block, lock or allocate, and they keep
    errno and GetLastError. They are not for signal handlers. A thread that got no slot tries again now and then, without
-   waiting. Results outlive their thread: its slot passes to another only once drained, or when max_threads are in use.
+   waiting (on Linux, for up to four full tracers). Results outlive their thread: its slot passes to another only once
+   drained, or when max_threads are in use.
 
    A fiber or coroutine that resumes on another thread makes its open brackets MISUSE. End before a yield, begin after
    it, and sum by tag. A label in a DLL that may be unloaded goes through pmctrace_intern. If the library itself is in a
@@ -4041,9 +4042,12 @@ extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath")
 static __thread struct {
     uint64_t key;
     uintptr_t value;
-    uint64_t token, refused_key;
-    uintptr_t refusal;
-} pmctrace__tls = {1, 0, 0, 0, 0};
+    uint64_t token;
+    struct {
+        uint64_t key;
+        uintptr_t value;
+    } refusals[4]; /* the latest first. Forgetting one costs a wait. */
+} pmctrace__tls = {1, 0, 0, {{0, 0}}};
 
 static uint32_t pmctrace__os_thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
 static uint32_t pmctrace__os_get_error(void) { return (uint32_t)errno; }
@@ -4219,12 +4223,21 @@ static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
     pmctrace__sleep_us(at_most_ms ? 200 : 0);
 }
 
+/* This tracer's place among the refusals, or else the last. */
+static size_t pmctrace__find_refusal(uint64_t key) {
+    size_t at = 0;
+    while (at + 1 < PMCTRACE__COUNT(pmctrace__tls.refusals) && pmctrace__tls.refusals[at].key != key) at++;
+    return at;
+}
+
 static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
     const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
     if (!value || value & 1) {
         if (pmctrace__tls.key == perf->key) pmctrace__tls.key = 1;
-        pmctrace__tls.refused_key = perf->key;
-        pmctrace__tls.refusal = value;
+        for (size_t at = pmctrace__find_refusal(perf->key); at; at--)
+            pmctrace__tls.refusals[at] = pmctrace__tls.refusals[at - 1];
+        pmctrace__tls.refusals[0].key = perf->key;
+        pmctrace__tls.refusals[0].value = value;
         return;
     }
     if (!pmctrace__tls.token) pmctrace__tls.token = pmctrace__unique();
@@ -4239,7 +4252,8 @@ static uintptr_t pmctrace__os_recall(pmctrace *tracer) {
         pmctrace__os_remember(tracer, (uintptr_t)tracer->threads[i]);
         return (uintptr_t)tracer->threads[i];
     }
-    return pmctrace__tls.refused_key == PMCTRACE__PERF(tracer)->key ? pmctrace__tls.refusal : 0;
+    size_t at = pmctrace__find_refusal(PMCTRACE__PERF(tracer)->key);
+    return pmctrace__tls.refusals[at].key == PMCTRACE__PERF(tracer)->key ? pmctrace__tls.refusals[at].value : 0;
 }
 
 /* One comparison covers a new thread, another tracer, stop and fork. */

@@ -256,6 +256,34 @@ static void a_refused_thread_gets_in_once_there_is_room(void) {
     pmctrace_free(tracer);
 }
 
+static long times_asleep(void) {
+    struct rusage usage;
+    REQUIRE(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* One wait for a slot is many naps, so 200 waits could not hide under the bound. */
+static void a_thread_waits_only_once_for_each_full_tracer(void) {
+    guest holders[4];
+    pmctrace *tracers[COUNT(holders)];
+    long before;
+    for (size_t i = 0; i < COUNT(holders); i++) {
+        tracers[i] = start_with((pmctrace_config){.counters = "none", .max_threads = 1});
+        invite(&holders[i], tracers[i], 0);
+        CHECK_STATUS(status_of(tracers[i], empty_bracket(tracers[i], 0)), LIMIT);
+    }
+    before = times_asleep();
+    for (size_t i = 0; i < 200; i++) {
+        pmctrace *tracer = tracers[i % COUNT(holders)];
+        CHECK_STATUS(status_of(tracer, empty_bracket(tracer, 0)), LIMIT);
+    }
+    CHECK_RANGE(times_asleep() - before, 0, 20);
+    for (size_t i = 0; i < COUNT(holders); i++) {
+        dismiss(&holders[i]);
+        pmctrace_free(tracers[i]);
+    }
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_null_tracer_is_off_in_every_call);
@@ -269,5 +297,6 @@ int main(int argc, char **argv) {
     RUN(past_64_open_brackets_only_the_extra_ones_are_limit);
     RUN(past_max_threads_only_the_extra_ones_are_limit);
     RUN(a_refused_thread_gets_in_once_there_is_room);
+    RUN(a_thread_waits_only_once_for_each_full_tracer);
     return check_finish();
 }
