@@ -1473,10 +1473,8 @@ enum {
     PMCTRACE__NEITHER
 };
 enum { PMCTRACE__BROKEN = 1, PMCTRACE__FROZEN = 2, PMCTRACE__HAS_READING = 4 };
-enum {
-    PMCTRACE__MARK_END = 64,
-    PMCTRACE__MARK_NEXT = 128
-}; /* a mark: its number * NEXT, END, and the bracket's index */
+/* A mark is its number * NEXT, plus END, plus the bracket's index. */
+enum { PMCTRACE__MARK_END = 64, PMCTRACE__MARK_NEXT = 128 };
 
 typedef struct pmctrace__step { /* followed by how far each counter has moved since the lane's last step */
     uint64_t time, read_time;   /* a MARK may carry the reading of the SysCallEnter before it */
@@ -3361,8 +3359,8 @@ static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
 
 #define PMCTRACE__CORE_KINDS 4
 
-typedef struct
-    pmctrace__cores { /* the PMUs of a hybrid CPU. With one kind of core, count is 1 and no type is needed. */
+/* The PMUs of a hybrid CPU. With one kind of core, count is 1 and no type is needed. */
+typedef struct pmctrace__cores {
     uint32_t count, types[PMCTRACE__CORE_KINDS];
 } pmctrace__cores;
 
@@ -3900,8 +3898,8 @@ static int pmctrace__open_sampler(pmctrace__perf_thread *thread, const pmctrace_
     }
     if (thread->sample_file < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
     size_t size = thread->page_size;
-    while (size < pmctrace__min((uint64_t)hz * 2 * 24, 256 << 10))
-        size *= 2; /* two seconds' worth, as locked memory is scarce */
+    /* Two seconds' worth, as locked memory is scarce. */
+    while (size < pmctrace__min((uint64_t)hz * 2 * 24, 256 << 10)) size *= 2;
     for (; size >= thread->page_size && !thread->sample_page; size /= 2) {
         thread->sample_page =
             pmctrace__map_event(thread->sample_file, thread->page_size + size, PROT_READ | PROT_WRITE);
@@ -4747,8 +4745,7 @@ size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
     if (!pmctrace__is_usable(tracer) || !out) return 0;
     pmctrace__lock(&tracer->drain_lock);
     for (uint32_t i = 0, threads = pmctrace__thread_count(tracer); i < threads && count < capacity; i++) {
-        tracer->next_to_drain =
-            (tracer->next_to_drain + 1) % threads; /* in turn, so that a busy one starves no other */
+        tracer->next_to_drain = (tracer->next_to_drain + 1) % threads; /* in turn, so a busy one starves no other */
         count += pmctrace__drain_thread(tracer->threads[tracer->next_to_drain], out + count, capacity - count);
     }
     pmctrace__unlock(&tracer->drain_lock);
