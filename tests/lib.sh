@@ -42,12 +42,13 @@ tests() {
 
 # Wine's server quits soon after its last program, and one that starts just then fails with "Connection reset by peer".
 # So an idle cmd keeps the server up until this suite exits. It may itself start at such a moment, and then tries again.
+# rundll32 starts Wine's desktop, which lasts as long: if a test started it, it would hold that test's output open.
 keep_wine_up() {
     local log=$OUT/wine.log deadline=$((SECONDS + 300))
     rm -f "$log" && touch "$log" # a new file, since the last run may still write to the old one
     {
         for _ in 1 2 3; do
-            wine cmd < <(echo "echo Wine is up." && exec tail --pid=$$ -s 0.2 -f /dev/null) && break
+            wine cmd < <(echo "rundll32 & echo Wine is up." && exec tail --pid=$$ -s 0.2 -f /dev/null) && break
         done
         echo "Wine is down."
     } </dev/null >>"$log" 2>&1 &
