@@ -34,16 +34,10 @@ static void load_samples(attribution *at, hot_spots *hot, input *in) {
     for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);)
         for (size_t i = 0; i < b.sample_count; i++) {
             const sample *from = &b.samples[i];
-            uint64_t key[2];
-            key[0] = from->module, key[1] = from->offset;
             placed_sample *to = PUSH(at->samples);
             to->time_ns = from->time_ns;
             to->thread = from->thread;
-            to->site = key_set_add(&numbers, key, sizeof key);
-            if (to->site < hot->sites.count) continue;
-            site *added = PUSH(hot->sites);
-            added->module = from->module;
-            added->offset = from->offset;
+            to->site = symbols_number_site(&hot->sites, &numbers, from);
         }
     key_set_free(&numbers);
     sort_items(at->samples.items, at->samples.count, sizeof *at->samples.items, compare_samples);

@@ -22,7 +22,7 @@ typedef struct hot_table {
 
 typedef struct hot_spots {
     ARRAY(hot_table) tables; /* of the labels that have samples */
-    ARRAY(site) sites;
+    site_list sites;
     symbols symbols;
 } hot_spots;
 

@@ -16,7 +16,7 @@ typedef struct bracket_id {
 typedef struct page_data {
     html_table results, samples;
     ARRAY(bracket_id) ids, parents;
-    ARRAY(site) sites;
+    site_list sites;
     key_set site_keys;
     symbols symbols;
 } page_data;
@@ -46,9 +46,7 @@ static void add_result(page_data *data, const record *r, uint32_t file) {
 
 static void add_sample(page_data *data, const sample *s) {
     check_room(&data->samples);
-    const uint64_t key[] = {s->module, s->offset};
-    uint32_t index = key_set_add(&data->site_keys, key, sizeof key);
-    if (index == data->sites.count) *PUSH(data->sites) = (site){.offset = s->offset, .module = s->module};
+    uint32_t index = symbols_number_site(&data->sites, &data->site_keys, s);
     data->sites.items[index].samples++;
 
     const uint64_t fields[SAMPLE_FIELDS] = {s->time_ns, s->thread, index};

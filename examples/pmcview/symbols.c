@@ -5,6 +5,13 @@
 #include "text.h"
 #include "tools.h"
 
+uint32_t symbols_number_site(site_list *sites, key_set *numbers, const sample *s) {
+    const uint64_t key[] = {s->module, s->offset};
+    uint32_t number = key_set_add(numbers, key, sizeof key);
+    if (number == sites->count) *PUSH(*sites) = (site){.offset = s->offset, .module = s->module};
+    return number;
+}
+
 /* A PE file's id is its time stamp and size, unless it has a CodeView record; reproducible builds zero the stamp. */
 static int has_build_id(const pmctrace_module *module, const binary *found) {
     static const uint8_t zero[4] = {0};

@@ -19,6 +19,11 @@ typedef struct site { /* a sampled address */
     const char *instruction, *previous_instruction; /* skid often puts the cost of the second on the first */
 } site;
 
+typedef ARRAY(site) site_list;
+
+/* The place in the list of the sample's site, which is added if it is new. `numbers` goes with that list. */
+uint32_t symbols_number_site(site_list *sites, key_set *numbers, const sample *s);
+
 typedef struct symbols { /* empty when zeroed */
     key_set texts;
     text_list notes; /* why names or instructions are missing; not escaped */
