@@ -57,14 +57,14 @@ static void a_game_that_is_busy_from_the_start_is_not_held_back(void) {
 }
 
 /* The tracer's own markers come back promptly in full buffers, while a quiet CPU's events wait for the timer. */
-static void check_trips_to_a_quiet_cpu(uint32_t buffer_bytes) {
+static void check_trips_to_a_quiet_cpu(LPTHREAD_START_ROUTINE load, uint32_t buffer_bytes) {
     model_settings machine = {.calm = 1, .cpus = 2, .scripted_cpus = 1, .only_cpus = {1}, .flush = MODEL_FLUSH_IGNORED};
     pmctrace *tracer;
     HANDLE storm;
     span trips[8];
     machine.buffer_bytes = buffer_bytes;
     model_reset(&machine);
-    storm = spawn(buffer_bytes ? trickle_of_system_calls : storm_of_system_calls, NULL);
+    storm = spawn(load, NULL);
     tracer = start_with((pmctrace_config){0});
     for (size_t i = 0; i < COUNT_OF(trips); i++) {
         trips[i] = span_begin(tracer, NULL);
@@ -79,8 +79,10 @@ static void check_trips_to_a_quiet_cpu(uint32_t buffer_bytes) {
     finish(tracer);
 }
 
-static void flush_ignored_while_a_busy_cpu_fills_buffers(void) { check_trips_to_a_quiet_cpu(0); }
-static void flush_ignored_with_smaller_buffers_than_asked_for(void) { check_trips_to_a_quiet_cpu(4096); }
+static void flush_ignored_while_a_busy_cpu_fills_buffers(void) { check_trips_to_a_quiet_cpu(storm_of_system_calls, 0); }
+static void flush_ignored_with_smaller_buffers_than_asked_for(void) {
+    check_trips_to_a_quiet_cpu(trickle_of_system_calls, 4096);
+}
 
 static void flush_that_stops_working_gives_nothing_wrong(void) {
     for (model_flush flush = MODEL_FLUSH_REFUSED; flush <= MODEL_FLUSH_IGNORED; flush++) {
