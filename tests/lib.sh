@@ -6,6 +6,9 @@ SUITE=$(cd "$(dirname "$0")" && pwd)
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 OUT=$ROOT/build/tests/$(basename "$SUITE")
 WARNINGS=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+MINGW_INCLUDE=/usr/share/mingw-w64/include
+# Microsoft's dialect without its SDK: MinGW's headers want a GNU version, and clash with clang's own <intrin.h>.
+CLANG_CL=(clang --driver-mode=cl /W4 /WX -Xclang -fgnuc-version=12.2 /D__INTRIN_H /imsvc "$MINGW_INCLUDE")
 export PMCTRACE_DATA=${PMCTRACE_DATA:-$ROOT/../shared/data}
 mkdir -p "$OUT"
 

@@ -6,7 +6,6 @@
 . "$ROOT/tests/parallel.sh"
 cd "$OUT" || exit
 HEADER=$ROOT/pmctrace.h
-MINGW_INCLUDE=/usr/share/mingw-w64/include
 IMPLEMENT=-DPMCTRACE_IMPLEMENTATION
 
 # with COMPILER STANDARD ARGUMENT...: warnings are errors. Sources follow the standard's language.
@@ -23,8 +22,7 @@ with() {
     linux_x86) clang --target=i686-linux-gnu -nostdlibinc -isystem /usr/i686-linux-gnu/include "${flags[@]}" ;;
     windows_*) clang --target="${compiler#windows_}-w64-mingw32" -nostdlibinc -isystem "$MINGW_INCLUDE" "${flags[@]}" ;;
     clang_cl)
-        clang --driver-mode=cl /W4 /WX -Wvla -Wgnu -Wshadow -Wconversion -Wno-sign-conversion /Zs \
-            -Xclang -fgnuc-version=12.2 /D__INTRIN_H /imsvc "$MINGW_INCLUDE" /I"$ROOT" \
+        "${CLANG_CL[@]}" -Wvla -Wgnu -Wshadow -Wconversion -Wno-sign-conversion /Zs /I"$ROOT" \
             "$([ $language = c ] && echo /TC || echo "/TP")" "/std:${standard/c99/c11}" "${@:1:$#-1}" -- "${@: -1}"
         ;;
     esac

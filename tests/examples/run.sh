@@ -171,8 +171,7 @@ doctor_passes_on_an_emulated_pmu() {
 }
 
 compile_in_msvcs_dialect() {
-    clang --driver-mode=cl /std:c11 /W4 /WX /Zs -Wvla -Wgnu -Xclang -fgnuc-version=12.2 /D__INTRIN_H /I"$ROOT" \
-        /imsvc /usr/share/mingw-w64/include -- "$EXAMPLES"/*.c "$EXAMPLES"/{game,doctor}/*.c
+    "${CLANG_CL[@]}" /std:c11 /Zs -Wvla -Wgnu /I"$ROOT" -- "$EXAMPLES"/*.c "$EXAMPLES"/{game,doctor}/*.c
 }
 
 # The profile has to name the provider that the library registers, and refer only to ids that it defines.
