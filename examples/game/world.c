@@ -184,7 +184,7 @@ uint32_t zone_move_particles(zone *z, uint32_t frame) {
 
 uint32_t zone_cull(zone *z, uint32_t frame) {
     uint32_t sweep = frame % 400;
-    float camera = (float)(sweep < 200 ? sweep : 400 - sweep) * SIDE / 200;
+    float camera = (float)(sweep < 200 ? sweep : 400 - sweep) * (float)SIDE / 200;
     z->draw_count = 0;
     for (uint32_t i = 0; i < z->count; i++) {
         float aside = z->entities[i].x - camera, depth = z->entities[i].y + z->pose[i][BONES - 1];

@@ -2,11 +2,9 @@
 
 #include <float.h>
 
-enum {
-    FEWEST_CALLS = 5,
-    STRAY_EVENTS = 8, /* over all calls */
-    DRIFT = 4         /* standard deviations of a stretch */
-};
+#define FEWEST_CALLS 5.0
+#define STRAY_EVENTS 8.0 /* over all calls */
+#define DRIFT 4.0        /* standard deviations of a stretch */
 
 /* Shares of the baseline. A run as a whole is faster or slower in ways that no comparison inside it shows, so until
    there are enough runs to measure that, the noise is assumed to be at least the first of these. */
