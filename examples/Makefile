@@ -6,6 +6,10 @@ BUILD ?= ../build
 CFLAGS ?= -O2 -g
 HOST_CC ?= $(CC)
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+# pmcview names code only in a binary that it can identify, and not every Linux toolchain adds an id unasked.
+ifeq ($(EXE),)
+BUILD_ID = -Wl,--build-id
+endif
 
 PROGRAMS = minimal compare game lock_hog doctor pmcview
 PAGE = $(sort $(wildcard pmcview/page/*.html pmcview/page/*.css pmcview/page/*.js))
@@ -26,7 +30,8 @@ clean:
 # A program is NAME.c, or the files of NAME/.
 .SECONDEXPANSION:
 $(PROGRAMS:%=$(BUILD)/%$(EXE)): $(BUILD)/%$(EXE): $$(wildcard $$*.c $$*/*.[ch] support/*.h) ../pmctrace.h | $(BUILD)
-	$(CC) -std=c99 $(WARNINGS) -I.. -I$(BUILD) $(CPPFLAGS) $(CFLAGS) -pthread $(filter %.c,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+	$(CC) -std=c99 $(WARNINGS) -I.. -I$(BUILD) $(CPPFLAGS) $(CFLAGS) -pthread $(filter %.c,$^) -o $@ \
+		$(BUILD_ID) $(LDFLAGS) $(LDLIBS)
 
 $(BUILD)/pmcview$(EXE): $(BUILD)/pmcview_page.h
 

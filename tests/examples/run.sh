@@ -183,7 +183,8 @@ the_profile_is_sound() {
 }
 
 test_on_linux() {
-    quietly linux/build build_examples || return
+    quietly linux/build build_examples CPPFLAGS=-Wl,--build-id=none || # as some toolchains have it
+        return
     test_everywhere linux make_run_shows_a_comparison game_does_the_same_work_each_time game_plays_on_with_a_full_disk
     if ./compare --counters page-faults >/dev/null 2>&1; then
         for test in compare_shows_page_faults games_spike_shows_in_its_counters lock_hog_is_found_out \
