@@ -16,4 +16,4 @@ awk '/^#define/ { sub(/\(.*/, "", $2); defined[$2] } /^#undef/ { delete defined[
 
 grep -vE '^#(define|undef)' <<<"$reordered" | clang -std=c99 -w -x cpp-output "$@" -fsyntax-only -Xclang -ast-dump - |
     sed -n '/own_names_follow/,$p' | tail -n +2 | grep -E '^(.-|. .-EnumConstant)' | grep -v ' implicit ' |
-    sed -E "s/ '.*//; s/ definition$//" | awk '$NF ~ /^[A-Za-z_][A-Za-z_0-9]*$/ && $NF !~ /^(struct|union)$/ { print $NF }'
+    sed -E "s/ '.*//; s/( definition)?( [a-z-]+-linkage)?$//" | awk '$NF ~ /^[A-Za-z_][A-Za-z_0-9]*$/ && $NF !~ /^(struct|union)$/ { print $NF }'

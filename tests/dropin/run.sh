@@ -248,6 +248,7 @@ if need clang_for_windows "clang gcc-mingw-w64-x86-64 mingw-w64-common" clang x8
     for compiler in windows_i686 windows_aarch64; do
         for standard in c99 c++11; do spawn_check "$compiler/$standard" compiles "$compiler" "$standard"; done
     done
-    spawn_check windows/leaks_no_name leaks_no_name "$IMPLEMENT" --target=x86_64-w64-mingw32
+    spawn_check windows/leaks_no_name leaks_no_name "$IMPLEMENT" --target=x86_64-w64-mingw32 \
+        -nostdlibinc -isystem "$MINGW_INCLUDE"
 fi
 wait
