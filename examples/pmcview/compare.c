@@ -91,7 +91,7 @@ static void choose_judged(gathering *g, const input *in, const input *baseline, 
 static steadiness steadiness_of(const char *name) {
     if (measure_is_time(name)) return SET_BY_MACHINE;
     int is_steady = measure_is_named(name, "instructions") || measure_is_named(name, "branches") ||
-                    measure_is_named(name, "page-faults");
+                    measure_is_named(name, "page-faults") || measure_is_named(name, "minor-faults");
     return is_steady ? SET_BY_PROGRAM : SET_BY_CPU;
 }
 

@@ -18,6 +18,14 @@ test_a_regression_fails_past_the_limit() {
     view old.pmc --baseline new.pmc --fail-over 0 && has out better
 }
 
+test_each_counter_has_its_documented_noise_floor() {
+    local pair
+    for pair in {instructions:uk,TotalIssues,branches,page-faults,minor-faults}=0.5 {cycles,major-faults,r01c2}=10.0; do
+        forge_run a.pmc "${pair%=*}" c0=1000
+        view a.pmc --baseline a.pmc && has_row "update ${pair%=*} 1000 1000 +0.0% ${pair#*=}% within noise"
+    done
+}
+
 test_a_capture_never_regresses_against_itself() {
     forge a.pmc < <(echo "counters instructions cycles" &&
         awk 'BEGIN { for (; i < 5000; i++) printf "result l%d wall=%d cpu=%d c0=%d c1=%d\n", 40 * rand() ^ 4, 1e9 * rand(), i, 1e9 * rand() ^ 9, i % 2 }')
