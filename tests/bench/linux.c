@@ -301,6 +301,18 @@ static void bench_idle(void) {
 
 static double sampled_work(void *hz) { return time_sampled_work("none", *(uint32_t *)hz); }
 
+/* The floor: the kernel's interrupts alone, with no ring to write to and nobody draining. */
+static double interrupted_work(void *hz) {
+    struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE, .size = sizeof timer, .exclude_kernel = 1};
+    timer.config = PERF_COUNT_SW_TASK_CLOCK;
+    timer.sample_period = 1000000000 / *(uint32_t *)hz;
+    int file = (int)syscall(SYS_perf_event_open, &timer, 0L, -1L, -1L, 0L);
+    bench_require(file >= 0, "a perf timer");
+    double ms = time_sampled_work("none", 0);
+    close(file);
+    return ms;
+}
+
 static double brackets_at(void *hz) {
     pmctrace *tracer = start_tracer("none", *(uint32_t *)hz);
     double each = (fast_brackets(tracer), time_brackets(tracer, 20L * FAST_BATCH));
@@ -312,6 +324,8 @@ static void bench_sampling(void) {
     uint32_t on = 1000, off = 0;
     bench_row("steady work, sampled 1000 times a second", "not sampled", "ms",
               bench_compare(sampled_work, &on, sampled_work, &off, 101), BENCH_RATIO_AT_MOST, 1.02);
+    bench_row("  the same", "under a bare perf timer", "ms",
+              bench_compare(sampled_work, &on, interrupted_work, &on, 101), BENCH_NO_TARGET, 0);
     bench_row("begin + end, none, sampled likewise", "not sampled", "ns",
               bench_compare(brackets_at, &on, brackets_at, &off, 101), BENCH_NO_TARGET, 0);
 }
