@@ -60,10 +60,22 @@ keep_wine_up() {
     grep -aq 'Wine is up' "$log" || ! cat "$log"
 }
 
+# Debian's Wine reserves no addresses, so about one start in 8,000 dies when Linux puts the heap at random on a page
+# that Windows has at a fixed place. This puts a wine without that randomisation first on the PATH.
+fix_wines_addresses() {
+    local wrapper=$ROOT/build/tests/bin/wine real
+    real=$(command -v wine)
+    [ "$real" != "$wrapper" ] && setarch -R true 2>/dev/null || return 0
+    mkdir -p "${wrapper%/*}"
+    printf '#!/usr/bin/env bash\nexec setarch -R %q "$@"\n' "$real" >"$wrapper.$BASHPID"
+    chmod +x "$wrapper.$BASHPID" && mv "$wrapper.$BASHPID" "$wrapper" && PATH=${wrapper%/*}:$PATH
+}
+
 # use_wine NAME: starts Wine in the prefix that the suites share, if Wine and MinGW are installed.
 use_wine() {
     need "$1" "wine wine64 gcc-mingw-w64-x86-64" wine x86_64-w64-mingw32-gcc || return 1
     export WINEPREFIX=$ROOT/build/wine WINEDEBUG=-all
     export WINEDLLOVERRIDES='mscoree,mshtml=;winemenubuilder.exe,winedbg.exe=d'
+    fix_wines_addresses
     [ -n "${WINE_IS_UP:-}" ] || { LC_ALL=C.UTF-8 quietly "$1/start_wine" keep_wine_up && WINE_IS_UP=1; }
 }

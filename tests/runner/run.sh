@@ -73,6 +73,12 @@ wine_is_retried_held_and_let_go() {
 # Left alone, the real one is gone within two seconds. Signal 0 only asks whether it is there.
 wines_server_outlasts_a_pause() { wine cmd /c exit && sleep 4 && wineserver -k0; }
 
+# A heap of 40 MB, placed at random, would kill one start in 25.
+wine_starts_every_time() {
+    GLIBC_TUNABLES=glibc.malloc.top_pad=$((40 << 20)) wine cmd /c 'for /l %i in (1,1,150) do @cmd /c echo started' |
+        grep -c ^started | grep -x 150
+}
+
 check a_skip_is_no_pass runs 0 "2 passed, 0 failed" passes CI=true
 check a_failure_counts runs 1 "3 passed, 1 failed" "fails passes"
 check a_crash_fails runs 1 "1 passed, 1 failed" crashes
@@ -86,4 +92,10 @@ check installs_only_what_is_absent installs_only_what_is_absent
 check make_passes_the_suites_on make_passes_the_suites_on
 check wine_is_retried_held_and_let_go wine_is_retried_held_and_let_go
 check a_wine_that_never_starts_fails wine_is_reset 9 1 "0 passed, 1 failed"
-if use_wine wine; then check wines_server_outlasts_a_pause wines_server_outlasts_a_pause; fi
+use_wine wine || exit
+check wines_server_outlasts_a_pause wines_server_outlasts_a_pause
+if setarch -R true 2>/dev/null; then
+    check wine_starts_every_time wine_starts_every_time
+else
+    echo "skip wine_starts_every_time: this machine does not let address randomisation be turned off"
+fi
