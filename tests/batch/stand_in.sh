@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # stand_in.sh NAME ARGUMENT...: plays the Windows program NAME for build.bat, and notes the call in $STAND_IN_LOG.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
 echo "$*" >>"$STAND_IN_LOG"
 name=$1
 shift
@@ -21,8 +23,8 @@ play_cl() {
         *) translated+=("$argument") ;;
         esac
     done
-    clang --driver-mode=cl /Zs /WX -Xclang -fgnuc-version=12.2 /D__INTRIN_H /imsvc /usr/share/mingw-w64/include \
-        -Wno-unused-command-line-argument "${before_link[@]}" && x86_64-w64-mingw32-gcc -static "${translated[@]}"
+    "${CLANG_CL[@]}" /Zs -Wno-unused-command-line-argument "${before_link[@]}" &&
+        x86_64-w64-mingw32-gcc -static "${translated[@]}"
 }
 
 case $name in
