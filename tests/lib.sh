@@ -60,7 +60,7 @@ keep_wine_up() {
     grep -aq 'Wine is up' "$log" || ! cat "$log"
 }
 
-# Debian's Wine reserves no addresses, so about one start in 8,000 dies when Linux puts the heap at random on a page
+# Debian's Wine reserves no addresses, so a start dies now and then, when Linux puts the heap at random on a page
 # that Windows has at a fixed place. This puts a wine without that randomisation first on the PATH.
 fix_wines_addresses() {
     local wrapper=$ROOT/build/tests/bin/wine real

@@ -73,7 +73,7 @@ wine_is_retried_held_and_let_go() {
 # Left alone, the real one is gone within two seconds. Signal 0 only asks whether it is there.
 wines_server_outlasts_a_pause() { wine cmd /c exit && sleep 4 && wineserver -k0; }
 
-# A heap of 40 MB, placed at random, would kill one start in 25.
+# A heap of 40 MB, placed at random, would kill a few of these starts.
 wine_starts_every_time() {
     GLIBC_TUNABLES=glibc.malloc.top_pad=$((40 << 20)) wine cmd /c 'for /l %i in (1,1,150) do @cmd /c echo started' |
         grep -c ^started | grep -x 150
