@@ -145,9 +145,10 @@
 
    A capture keeps every field of every result, the samples if sampling is on, and the names of counters and threads,
    in blocks that each stand alone under a checksum. A block is written at 16 KB, or by the first write call that finds
-   it half a second old, so a crash costs at most that much and damage only the blocks that it hits. A full disk ends
-   the capture, not the program. examples/pmcview shows captures; pmctrace_reader_open and pmctrace_reader_next read
-   them in your own tools, and @capture-format has the layout. Close a capture before freeing its tracer.
+   it half a second old, so a crash costs at most that much and damage only the blocks that it hits. A full disk, a
+   limit on file size or a closed pipe ends the capture, not the program. examples/pmcview shows captures;
+   pmctrace_reader_open and pmctrace_reader_next read them in your own tools, and @capture-format has the layout. Close
+   a capture before freeing its tracer.
 
    SAMPLES
 
@@ -5096,6 +5097,8 @@ static void pmctrace__fail_file(pmctrace_error *error, int code, const char *ver
                       : code == EISDIR ? "it is a folder; give a file's name"
                       : code == EACCES ? "access is denied; check the permissions, and that no other program holds it"
                       : code == ENOSPC ? "the disk is full; free some space. The blocks written so far can be read"
+                      : code == EFBIG  ? "it is as large as a file may be; raise \"ulimit -f\", or use another disk"
+                      : code == EPIPE  ? "the pipe's reader has gone; keep it running, or give a file's name"
                                        : "the system refused; check the path and the disk";
     if (path) pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)code, "Cannot %s %q: %s.", verb, path, why);
     else
@@ -5128,6 +5131,26 @@ static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *
 static size_t pmctrace__file_write(void *file, const void *bytes, size_t size) {
     return fwrite(bytes, 1, size, (FILE *)file);
 }
+#ifdef _WIN32
+#define pmctrace__file_write_unsignalled pmctrace__file_write
+#else
+/* With EPIPE and EFBIG comes a signal that would kill the host. It is held back on this thread, and then taken. */
+static size_t pmctrace__file_write_unsignalled(void *file, const void *bytes, size_t size) {
+    enum { block = 0, set_mask = 2, sigpipe = 1 << (13 - 1), sigxfsz = 1 << (25 - 1) };
+    unsigned long signals[2] = {sigpipe | sigxfsz, 0}, mask[2] = {0, 0}, pending[2] = {0, 0};
+    pmctrace__timespec at_once = {0, 0};
+    if (pmctrace__syscall(SYS_rt_sigprocmask, (long)block, signals, mask, 8L) != 0)
+        return pmctrace__file_write(file, bytes, size);
+    pmctrace__syscall(SYS_rt_sigpending, pending, 8L); /* these are the host's own */
+    size_t written = pmctrace__file_write(file, bytes, size);
+    int code = errno;
+    signals[0] = (unsigned long)(code == EPIPE ? sigpipe : code == EFBIG ? sigxfsz : 0) & ~pending[0];
+    if (written < size) pmctrace__syscall(SYS_rt_sigtimedwait, signals, 0L, &at_once, 8L);
+    pmctrace__syscall(SYS_rt_sigprocmask, (long)set_mask, mask, 0L, 8L);
+    errno = code;
+    return written;
+}
+#endif
 static size_t pmctrace__file_read(void *file, void *bytes, size_t size) { return fread(bytes, 1, size, (FILE *)file); }
 static int pmctrace__file_error(void *file) { return !ferror((FILE *)file) ? 0 : errno ? errno : EIO; }
 static int pmctrace__file_close(void *file) { return fclose((FILE *)file); }
@@ -5137,7 +5160,7 @@ static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *
                    writing ? "create" : "open", path);
     return NULL;
 }
-#define pmctrace__file_write NULL
+#define pmctrace__file_write_unsignalled NULL
 #define pmctrace__file_read NULL
 static int pmctrace__file_error(void *file) { return file == NULL; }
 static int pmctrace__file_close(void *file) { return file == NULL; }
@@ -6224,7 +6247,7 @@ PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_captu
     }
     if (given->path) {
         config->path = (const char *)memcpy(capture + 1, given->path, path_size);
-        config->write = pmctrace__file_write;
+        config->write = pmctrace__file_write_unsignalled;
         config->user = pmctrace__file_open(given->path, 1, error);
         if (!config->user) {
             PMCTRACE_FREE(capture);

@@ -162,7 +162,7 @@ static void a_disk_that_is_full_or_fills_is_reported(void) {
     getrlimit(RLIMIT_FSIZE, &usual);
     small = usual;
     small.rlim_cur = 50000;
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_DFL);
     setrlimit(RLIMIT_FSIZE, &small);
     pmctrace_capture *capture = open_made_up(path);
     pmctrace_status status = pmctrace_capture_write(capture, results, LONG_RUN);
@@ -170,8 +170,43 @@ static void a_disk_that_is_full_or_fills_is_reported(void) {
     CHECK_EQ(status, PMCTRACE_SYSTEM_ERROR);
     CHECK_EQ(pmctrace_capture_close(capture, &error), PMCTRACE_SYSTEM_ERROR);
     CHECK_EQ(error.os_code, EFBIG);
+    CHECK_CONTAINS(error.message, "ulimit -f");
     check_start_of(results, 2000);
     free(results);
+}
+
+static void capture_to_a_pipe_whose_reader_leaves(void) {
+    int ends[2];
+    char name[32];
+    if (!CHECK_EQ(pipe(ends), 0)) return;
+    snprintf(name, sizeof name, "/proc/self/fd/%d", ends[1]);
+    pmctrace_capture *capture = open_made_up(name);
+    close(ends[0]);
+    close(ends[1]);
+    CHECK_EQ(pmctrace_capture_close(capture, &error), PMCTRACE_SYSTEM_ERROR);
+    CHECK_EQ(error.os_code, EPIPE);
+    CHECK_CONTAINS(error.message, "reader has gone");
+}
+
+static void a_closed_pipe_is_reported_and_the_hosts_signals_stay_as_they_were(void) {
+    sigset_t only, seen;
+    const struct timespec at_once = {0, 0};
+    sigemptyset(&only);
+    sigaddset(&only, SIGPIPE);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    capture_to_a_pipe_whose_reader_leaves();
+
+    sigprocmask(SIG_BLOCK, &only, &seen);
+    CHECK(!sigismember(&seen, SIGPIPE));
+    capture_to_a_pipe_whose_reader_leaves();
+    CHECK_EQ(sigtimedwait(&only, NULL, &at_once), -1);
+
+    raise(SIGPIPE);
+    capture_to_a_pipe_whose_reader_leaves();
+    CHECK_EQ(sigtimedwait(&only, NULL, &at_once), SIGPIPE);
+    sigprocmask(SIG_UNBLOCK, &only, &seen);
+    CHECK(sigismember(&seen, SIGPIPE));
 }
 #endif
 
@@ -186,6 +221,7 @@ int main(int argc, char **argv) {
 #ifndef _WIN32
     RUN(a_killed_program_loses_less_than_a_block);
     RUN(a_disk_that_is_full_or_fills_is_reported);
+    RUN(a_closed_pipe_is_reported_and_the_hosts_signals_stay_as_they_were);
 #endif
     remove(path);
     return check_finish();
