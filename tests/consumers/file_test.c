@@ -124,6 +124,18 @@ static void the_tracers_samples_go_in_by_themselves(void) {
     pmctrace_free(tracer);
 }
 
+static void a_full_disk_is_reported(void) {
+#ifdef _WIN32
+    if (!GetProcAddress(GetModuleHandleA("ntdll"), "wine_get_version")) {
+        check_skip("only Wine has a device that is always full");
+        return;
+    }
+#endif
+    CHECK(!open_made_up("/dev/full"));
+    CHECK_EQ(error.os_code, ENOSPC);
+    CHECK_CONTAINS(error.message, "the disk is full");
+}
+
 #ifndef _WIN32
 enum { LONG_RUN = 30000 };
 
@@ -152,11 +164,7 @@ static void a_killed_program_loses_less_than_a_block(void) {
     free(results);
 }
 
-static void a_disk_that_is_full_or_fills_is_reported(void) {
-    CHECK(!open_made_up("/dev/full"));
-    CHECK_EQ(error.os_code, ENOSPC);
-    CHECK_CONTAINS(error.message, "the disk is full");
-
+static void a_file_that_reaches_its_size_limit_is_reported(void) {
     pmctrace_result *results = made_up_run(1, LONG_RUN, 4, 0);
     struct rlimit usual, small;
     getrlimit(RLIMIT_FSIZE, &usual);
@@ -218,9 +226,10 @@ int main(int argc, char **argv) {
     RUN(a_game_whose_tracer_failed_writes_an_empty_capture);
     RUN(a_quiet_program_has_its_result_on_disk_within_a_second);
     RUN(the_tracers_samples_go_in_by_themselves);
+    RUN(a_full_disk_is_reported);
 #ifndef _WIN32
     RUN(a_killed_program_loses_less_than_a_block);
-    RUN(a_disk_that_is_full_or_fills_is_reported);
+    RUN(a_file_that_reaches_its_size_limit_is_reported);
     RUN(a_closed_pipe_is_reported_and_the_hosts_signals_stay_as_they_were);
 #endif
     remove(path);
