@@ -1,5 +1,5 @@
 /* The harness of every C test. A test is a function that RUN calls; it prints one line that run.sh counts:
-   "ok NAME", "FAIL NAME" or "skip NAME: why". A test that checks nothing fails. */
+   "ok NAME", "FAIL NAME" or "skip NAME: why". A test that checks nothing fails, and so does a search for "". */
 #ifndef CHECK_H
 #define CHECK_H
 
@@ -51,6 +51,7 @@ static inline int check_range(uint64_t actual, uint64_t low, uint64_t high, cons
 
 static inline int check_text(const char *actual, const char *expected, int whole, const char *what, const char *file,
                              int line) {
+    if (!whole && !expected[0]) return check_true(0, "that the text looked for is not empty", file, line);
     int held = actual && (whole ? strcmp(actual, expected) == 0 : strstr(actual, expected) != NULL);
     if (check_failed(held, what, file, line))
         printf(" is \"%s\", expected %s\"%s\"\n", actual ? actual : "(null)", whole ? "" : "it to hold ", expected);
