@@ -86,9 +86,9 @@ static void malformed_sets_are_refused(void) {
 }
 
 static void nine_counters_are_refused_with_the_limit(void) {
-    pmctrace_error error = refusal_of("r1,r2,r3,r4,r5,r6,r7,r8,r9");
+    pmctrace_error error = refusal_of("r1,r2,r3,r4,r5,r6,r7,ra,rb");
     CHECK_STATUS(error.status, BAD_CONFIG);
-    CHECK_CONTAINS(error.message, "8");
+    CHECK_CONTAINS(error.message, " 8");
 }
 
 static void the_first_set_that_works_wins_and_the_rest_are_explained(void) {

@@ -76,11 +76,12 @@ static void *bracket_with_own_id(void *tracer) {
 
 /* More threads than there are ids at the usual pid_max of 32768, so ids are reused too. */
 static void a_hundred_thousand_short_threads_leak_nothing(void) {
-    enum { THREADS = SANITIZED ? 2000 : 100000, SLOTS = 16 };
+    enum { SLOTS = 16 };
+    int total = is_thorough() ? 100000 : 2000;
     holdings before = holdings_now(), now;
     pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .max_threads = SLOTS});
     size_t drained = 0;
-    for (int made = 0; made < THREADS; made += SLOTS / 2) {
+    for (int made = 0; made < total; made += SLOTS / 2) {
         pthread_t threads[SLOTS / 2];
         pmctrace_result results[SLOTS];
         size_t count;
@@ -89,8 +90,8 @@ static void a_hundred_thousand_short_threads_leak_nothing(void) {
         drained += count = pmctrace_drain(tracer, results, COUNT(results));
         for (size_t i = 0; i < count; i++) CHECK_EQ(results[i].thread_id, results[i].tag);
     }
-    CHECK_EQ(drained, THREADS);
-    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], THREADS);
+    CHECK_EQ(drained, total);
+    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], total);
     now = holdings_now();
     CHECK_RANGE(now.descriptors - before.descriptors, 0, 2 * SLOTS + 2);
     CHECK_RANGE(now.perf_mappings, 0, 2 * SLOTS + 2);
@@ -102,7 +103,7 @@ static void a_hundred_thousand_short_threads_leak_nothing(void) {
 static void a_thousand_start_free_cycles_leak_nothing(void) {
     static const char *const sets[] = {"none", "page-faults,task-clock", "page-faults,cylces", "r0,r1 | page-faults"};
     holdings before = holdings_now(), warm = before;
-    for (uint32_t cycle = 0; cycle < (SANITIZED ? 60 : 1000); cycle++) {
+    for (uint32_t cycle = 0; cycle < (is_thorough() ? 1000 : 100); cycle++) {
         pmctrace_config config = {.counters = sets[cycle % COUNT(sets)], .sample_hz = cycle % 3 ? 0 : 1000};
         pmctrace *tracer = pmctrace_start(&config, NULL);
         pmctrace_ticket ticket = pmctrace_end(tracer, pmctrace_begin(tracer, pmctrace_intern(tracer, "cycle")));

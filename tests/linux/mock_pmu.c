@@ -4,17 +4,19 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 long __real_syscall(long number, ...);
 void *__real_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
 int __real_munmap(void *address, size_t size);
 
-enum { SOFTWARE = -1, WIDTH = 48, MAX_EVENTS = 64 };
+enum { SOFTWARE = -1, WIDTH = 48, MAX_EVENTS = 64, MAX_HANDLES = 2 * MAX_EVENTS };
+#define FIRST_ID (UINT64_C(1) << 40) /* far from the ids of the real events */
 
 typedef struct event {
-    int descriptor; /* 0 in a free entry */
-    int kind;       /* of core, or SOFTWARE */
+    int holders; /* its descriptors and its mapping; 0 in a free entry */
+    int kind;    /* of core, or SOFTWARE */
     struct perf_event_attr attr;
     struct event *leader;
     uint64_t count, order;
@@ -30,6 +32,10 @@ mock_tally mock_seen;
 
 static event events[MAX_EVENTS];
 static struct {
+    int descriptor;
+    event *event; /* NULL in a free entry */
+} handles[MAX_HANDLES];
+static struct {
     int core, taken[2], multiplexed, settled, reprogram_in;
     uint64_t opened, seed;
 } state;
@@ -37,7 +43,7 @@ static struct {
 /* The open events in turn, starting from NULL. */
 static event *next_event(event *after) {
     event *next = after ? after + 1 : events;
-    while (next < events + MAX_EVENTS && !next->descriptor) next++;
+    while (next < events + MAX_EVENTS && !next->holders) next++;
     return next < events + MAX_EVENTS ? next : NULL;
 }
 
@@ -181,10 +187,47 @@ static long fail(int code) {
 }
 
 static event *find(int descriptor) {
-    for (event *candidate = next_event(NULL); candidate; candidate = next_event(candidate)) {
-        if (candidate->descriptor == descriptor) return candidate;
+    for (size_t i = 0; i < MAX_HANDLES; i++) {
+        if (handles[i].event && handles[i].descriptor == descriptor) return handles[i].event;
     }
     return NULL;
+}
+
+/* Passes a failure on. */
+static long add_handle(event *self, long descriptor) {
+    size_t i = 0;
+    if (descriptor < 0) return descriptor;
+    while (i < MAX_HANDLES && handles[i].event) i++;
+    REQUIRE(i < MAX_HANDLES);
+    handles[i].descriptor = (int)descriptor;
+    handles[i].event = self;
+    mock_seen.open_events += !self->holders++;
+    return descriptor;
+}
+
+/* As in the kernel, the members of a leader that has gone carry on, each as its own group. */
+static void let_go(event *self) {
+    if (--self->holders) return;
+    mock_seen.open_events--;
+    for (event *member = next_event(NULL); member; member = next_event(member)) {
+        if (member->leader == self) member->leader = member;
+    }
+}
+
+static void drop_handle(int descriptor) {
+    for (size_t i = 0; i < MAX_HANDLES; i++) {
+        if (!handles[i].event || handles[i].descriptor != descriptor) continue;
+        let_go(handles[i].event);
+        handles[i].event = NULL;
+    }
+}
+
+void mock_close_descriptors(void) {
+    for (size_t i = 0; i < MAX_HANDLES; i++) {
+        if (!handles[i].event) continue;
+        close(handles[i].descriptor);
+        drop_handle(handles[i].descriptor);
+    }
 }
 
 /* Returns 0 or an errno. A generic event that names no PMU belongs to the big cores. */
@@ -197,28 +240,31 @@ static int find_kind(const struct perf_event_attr *attr, int *kind) {
     if (generic && type && mock.refuses_type_in_config) return ENOENT;
     if (attr->type == PERF_TYPE_HW_CACHE && mock.lacks_cache_events[*kind]) return ENOENT;
     if (attr->sample_period) return EOPNOTSUPP; /* it has no overflow interrupt */
+    if (mock.needs_exclude_guest && !attr->exclude_guest) return EOPNOTSUPP;
     return mock.open_errno;
 }
 
 static long open_mock(const struct perf_event_attr *attr, int leader_descriptor) {
     event *leader = find(leader_descriptor), *self = events;
     int kind, group_kind = SOFTWARE, members = leader ? hardware_members(leader, &group_kind) : 0;
-    int refusal = find_kind(attr, &kind);
+    int refusal = find_kind(attr, &kind), descriptor;
     if (refusal) return fail(refusal);
     if (leader_descriptor != -1 && (!leader || attr->pinned)) return fail(EINVAL);
     if (kind != SOFTWARE && members && (kind != group_kind || members == counters_of(kind))) return fail(EINVAL);
-    while (self < events + MAX_EVENTS && self->descriptor) self++;
+    while (self < events + MAX_EVENTS && self->holders) self++;
     if (self == events + MAX_EVENTS) return fail(EMFILE);
-    *self = (event){.descriptor = eventfd(0, EFD_CLOEXEC), .kind = kind, .attr = *attr, .order = state.opened++};
+    descriptor = eventfd(0, EFD_CLOEXEC);
+    if (descriptor < 0) return -1;
+    *self = (event){.kind = kind, .attr = *attr, .order = state.opened++};
     self->leader = leader ? leader : self;
     self->enabled = !attr->disabled;
-    mock_seen.open_events++;
+    add_handle(self, descriptor);
     schedule();
-    return self->descriptor;
+    return descriptor;
 }
 
 static long read_mock(event *self, uint64_t *out, size_t size) {
-    uint64_t words[3 + MAX_EVENTS], format = self->attr.read_format;
+    uint64_t words[3 + 2 * MAX_EVENTS], format = self->attr.read_format;
     size_t count = 1;
     int grouped = (format & PERF_FORMAT_GROUP) != 0;
     mock_seen.reads++;
@@ -232,10 +278,12 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     words[0] = grouped ? 0 : self->count;
     if (format & PERF_FORMAT_TOTAL_TIME_ENABLED) words[count++] = self->leader->time_enabled;
     if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) words[count++] = self->leader->time_running;
+    if (!grouped && format & PERF_FORMAT_ID) words[count++] = FIRST_ID + self->order;
     for (uint64_t order = self->leader->order; grouped && order < state.opened; order++)
         for (event *member = next_event(NULL); member; member = next_event(member)) {
             if (member->leader != self->leader || member->order != order) continue;
             words[count++] = member->count;
+            if (format & PERF_FORMAT_ID) words[count++] = FIRST_ID + member->order;
             words[0]++;
         }
     if (size < count * sizeof *words) return fail(ENOSPC);
@@ -243,12 +291,25 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     return (long)(count * sizeof *words);
 }
 
-static long control_mock(event *self, unsigned long request) {
+static long control_mock(event *self, unsigned long request, uint64_t *id) {
+    if (request == PERF_EVENT_IOC_ID) {
+        *id = FIRST_ID + self->order;
+        return 0;
+    }
     if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE) return fail(ENOTTY);
     self->leader->enabled = request == PERF_EVENT_IOC_ENABLE;
     self->leader->in_error = 0;
     schedule();
     return 0;
+}
+
+void mock_enable_events(int enabled) {
+    REQUIRE(prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0) == 0);
+    for (event *each = next_event(NULL); each; each = next_event(each)) {
+        each->enabled = enabled;
+        if (enabled) each->in_error = 0;
+    }
+    schedule();
 }
 
 static void write_file(const char *path, const char *text) {
@@ -266,23 +327,33 @@ static void add_device(const char *name, const char *type, const char *cpus) {
     if (cpus) write_file(path, cpus);
 }
 
-/* The files that describe the machine are in the working directory. */
+/* The files that describe the machine are in the working directory, which mock_reset makes the program's own. */
 static const char *redirect(const char *path) {
     static const char devices[] = "/sys/bus/event_source/devices";
     static char mocked[512];
     if (!strcmp(path, "/proc/sys/kernel/perf_event_paranoid")) return "paranoid";
+    if (!strcmp(path, "/proc/cpuinfo") && mock.vendor) return "cpuinfo";
     if (strncmp(path, devices, strlen(devices))) return path;
     snprintf(mocked, sizeof mocked, "devices-%d%s", mock.hybrid, path + strlen(devices));
     return mocked;
 }
 
 void mock_reset(mock_machine machine) {
-    char level[16];
+    char level[16], cpu[256];
+    static int has_moved;
+    if (!has_moved++) {
+        snprintf(cpu, sizeof cpu, "machine-of-%s", program_invocation_short_name);
+        mkdir(cpu, 0755);
+        REQUIRE(chdir(cpu) == 0);
+    }
     mock = machine;
     memset(&state, 0, sizeof state);
     if (!mock.paranoid) mock.paranoid = 2;
     snprintf(level, sizeof level, "%d\n", mock.paranoid);
     write_file("paranoid", level);
+    snprintf(cpu, sizeof cpu, "processor\t: 0\nvendor_id\t: %s\ncpu family\t: %d\nmodel\t\t: %d\nmodel name\t: Mock\n",
+             mock.vendor ? mock.vendor : "", mock.family, mock.model);
+    write_file("cpuinfo", cpu);
     mkdir(redirect("/sys/bus/event_source/devices"), 0755);
     add_device("software", "1\n", NULL);
     add_device("uncore_imc_0", "15\n", NULL);
@@ -295,15 +366,34 @@ void mock_settle(void) {
     mock_seen.reads = mock_seen.rdpmcs = 0;
 }
 
+static void *map_page(event *self, size_t size) {
+    if (mock.refuses_mmap) return (void *)fail(EPERM);
+    REQUIRE(!self->page);
+    self->page = __real_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    self->holders++;
+    mock_seen.mapped_pages++;
+    publish(self);
+    return self->page;
+}
+
+static void forget_page(const void *address) {
+    for (event *each = next_event(NULL); each; each = next_event(each)) {
+        if (!address || each->page != address) continue;
+        each->page = NULL;
+        mock_seen.mapped_pages--;
+        let_go(each);
+    }
+}
+
 /* Like libc's, it takes six arguments whether or not they were passed. */
 __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
-    long arguments[6];
+    long arguments[6], outcome;
     event *self;
     va_list list;
     va_start(list, number);
     for (size_t i = 0; i < COUNT(arguments); i++) arguments[i] = va_arg(list, long);
     va_end(list);
-    self = find((int)arguments[0]);
+    self = find((int)arguments[number == SYS_mmap ? 4 : 0]);
 
     if (number == SYS_perf_event_open) {
         const struct perf_event_attr *attr = (void *)arguments[0];
@@ -312,33 +402,22 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
             return open_mock(attr, (int)arguments[3]);
     }
     if (number == SYS_read && self) return read_mock(self, (void *)arguments[1], (size_t)arguments[2]);
-    if (number == SYS_ioctl && self) return control_mock(self, (unsigned)arguments[1]);
-    if (number == SYS_close && self) {
-        self->descriptor = 0;
-        mock_seen.open_events--;
-    }
+    if (number == SYS_ioctl && self) return control_mock(self, (unsigned)arguments[1], (void *)arguments[2]);
+    if (number == SYS_mmap && self) return (long)map_page(self, (size_t)arguments[1]);
+    if (number == SYS_munmap) forget_page((void *)arguments[0]);
+    if (number == SYS_close) drop_handle((int)arguments[0]);
     if (number == SYS_openat) arguments[1] = (long)redirect((const char *)arguments[1]);
-    return __real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    outcome =
+        __real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    return number == SYS_fcntl && self && (int)arguments[1] == F_DUPFD_CLOEXEC ? add_handle(self, outcome) : outcome;
 }
-
-static void *pages[MAX_EVENTS]; /* a mapping may outlive its descriptor */
 
 void *__wrap_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset) {
     event *self = find(descriptor);
-    if (!self) return __real_mmap(address, size, protection, flags, descriptor, offset);
-    if (mock.refuses_mmap) return (void *)fail(EPERM);
-    self->page = __real_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    pages[self - events] = self->page;
-    mock_seen.mapped_pages++;
-    publish(self);
-    return self->page;
+    return self ? map_page(self, size) : __real_mmap(address, size, protection, flags, descriptor, offset);
 }
 
 int __wrap_munmap(void *address, size_t size) {
-    for (size_t i = 0; i < MAX_EVENTS; i++) {
-        if (!address || pages[i] != address) continue;
-        pages[i] = events[i].page = NULL;
-        mock_seen.mapped_pages--;
-    }
+    forget_page(address);
     return __real_munmap(address, size);
 }

@@ -22,9 +22,12 @@ typedef struct mock_machine {
     int open_errno;  /* what opening any hardware event fails with */
     int refuses_mmap;
     int refuses_type_in_config; /* as older kernels do on Arm */
+    int needs_exclude_guest;    /* as Apple silicon does */
     int frozen;                 /* events open and run, and stay at zero */
     int lacks_cache_events[2];
     mock_rdpmc rdpmc;
+    const char *vendor; /* with the next two, what /proc/cpuinfo says; NULL leaves the real one */
+    int family, model;
 } mock_machine;
 
 typedef struct mock_tally {
@@ -47,6 +50,10 @@ void mock_migrate(int kind);
 void mock_take_counters(int kind, int count);
 /* Takes groups off the hardware, or puts them back, with no error state: only their two times show it. */
 void mock_multiplex(int off);
+/* The host's prctl(PR_TASK_PERF_EVENTS_DISABLE) or ENABLE, for the mock's events and the real ones. */
+void mock_enable_events(int enabled);
+/* The host closes every descriptor of the mock's. An event that is mapped lives on. */
+void mock_close_descriptors(void);
 /* Moves every event to another counter and another offset, just before the nth rdpmc from now. */
 void mock_reprogram_at_rdpmc(int nth);
 /* False where rdpmc cannot be emulated, because it does not trap or this is no x86-64. */

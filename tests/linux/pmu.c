@@ -127,8 +127,8 @@ static void frozen_counters_are_passed_over(void) {
     pmctrace_error error;
     pmctrace *tracer;
     boot((mock_machine){.frozen = 1});
-    check_refusal("cycles", PMCTRACE_NO_COUNTERS, 0, "cycles");
-    check_refusal("branches,TotalIssues", PMCTRACE_NO_COUNTERS, 0, "");
+    check_refusal("cycles", PMCTRACE_NO_COUNTERS, 0, "\"cycles\" is stuck at zero");
+    check_refusal("branches,TotalIssues", PMCTRACE_NO_COUNTERS, 0, "\"branches\" is stuck at zero");
     tracer = try_start("instructions | cache-misses", &error); /* which may truly be zero */
     CHECK_TEXT(pmctrace_counter_name(tracer, 0), "cache-misses");
     CHECK_CONTAINS(error.message, "instructions");
@@ -197,7 +197,7 @@ static void a_pmu_that_cannot_interrupt_is_sampled_by_timer(void) {
 static void counts_are_exact_through_overflows_of_the_hardware(void) {
     pmctrace *tracer = start_on((mock_machine){0}, "cycles,instructions");
     for (int bits = 0; bits < 52; bits++) check_exact(measure(tracer, UINT64_C(1) << bits), UINT64_C(1) << bits);
-    CHECK_EQ(mock_seen.reads + mock_seen.rdpmcs > 0, 1);
+    CHECK((rdpmc == MOCK_RDPMC_ALLOWED ? mock_seen.rdpmcs : mock_seen.reads) >= 2 * 52);
     CHECK_EQ(rdpmc == MOCK_RDPMC_ALLOWED ? mock_seen.reads : mock_seen.rdpmcs, 0);
     release(tracer);
 }
@@ -376,7 +376,7 @@ static void play_hybrid_storm(uint64_t seed) {
 }
 
 static void no_storm_of_moves_and_competitors_gives_a_short_count(void) {
-    for (uint64_t seed = 1; seed <= 40; seed++) play_hybrid_storm(seed);
+    for (uint64_t seed = 1; seed <= (is_thorough() ? 40u : 8u); seed++) play_hybrid_storm(seed);
 }
 
 static void cannot_emulate(void) { check_skip("rdpmc cannot be emulated here"); }

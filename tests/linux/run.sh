@@ -1,39 +1,58 @@
 #!/usr/bin/env bash
 # The library against this machine's kernel and against a mock PMU: plain, then under the sanitizers.
-# Arguments narrow the run: run.sh [plain|asan|tsan [TOPIC [PART-OF-A-TEST'S-NAME]]]
+# Arguments narrow the run: run.sh [plain|debug|asan|tsan [TOPICS [PART-OF-A-TEST'S-NAME]]], as in
+# run.sh debug "pmu rings". debug is the quickest to build. HEADER_DIR names a folder with another pmctrace.h to test.
 # shellcheck disable=SC2317 # check and quietly call the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 cd "$OUT" || exit 1
 
-FLAGS=(-std=c99 -g "${WARNINGS[@]}" -I"$ROOT")
+HEADER_DIR=${HEADER_DIR:-$ROOT}
+FLAGS=(-std=c99 -g "${WARNINGS[@]}" -I"$HEADER_DIR")
 TOPICS=(counting times rings misuse config names lifetime refusals sampling races pmu)
 # gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
 export ASAN_OPTIONS=intercept_tls_get_addr=0 TSAN_OPTIONS=halt_on_error=1
 
-# run_build NAME COMPILER FLAG...: builds every topic in that way, and runs it.
-run_build() {
-    local name=$1 compile=("${@:2}" "${FLAGS[@]}") topics=("${TOPICS[@]}") launch=() topic extra
-    [ "$name" = plain ] && topics+=(footprint)
-    [ -n "$ONLY_TOPIC" ] && topics=("$ONLY_TOPIC")
-    # Older sanitizers cannot start under the address randomisation of newer kernels.
-    [ "$name" != plain ] && setarch -R true 2>/dev/null && launch=(setarch -R)
-    mkdir -p "$name"
-    quietly "$name/build" "${compile[@]}" -c "$SUITE/library.c" -o "$name/library.o" || return
-    for topic in "${topics[@]}"; do
-        extra=()
-        [ "$topic" = pmu ] && extra=("$SUITE/mock_pmu.c" "-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
-        quietly "$name/$topic/build" "${compile[@]}" -fPIE -pie -pthread "$SUITE/$topic.c" "${extra[@]}" \
-            "$name/library.o" -Wl,-z,now -ldl -o "$name/$topic" &&
-            tests "$name/$topic" "${launch[@]}" "$name/$topic" ${ONLY_TEST:+"$ONLY_TEST"}
-    done
+# build OUTPUT COMMAND...: runs the compiler, unless the command, the files that it names and the headers are unchanged.
+build() {
+    local word inputs=("$HEADER_DIR/pmctrace.h" "$SUITE"/*.h "$SUITE/../check.h") stamp
+    for word in "${@:3}"; do [ -f "$word" ] && inputs+=("$word"); done
+    stamp=$(cat - "${inputs[@]}" <<<"$* $("$2" --version)" | cksum)
+    [ -f "$1" ] && [ "$stamp" = "$(cat "$1.stamp" 2>/dev/null)" ] && return
+    rm -f "$1"
+    "${@:2}" -o "$1" && echo "$stamp" >"$1.stamp"
 }
 
 build_shared_objects() {
-    local shared=(cc "${FLAGS[@]}" -O1 -shared -fPIC)
-    "${shared[@]}" "$SUITE/plugin.c" -o plugin.so &&
-        "${shared[@]}" "$SUITE/module.c" -Wl,--build-id=0x1111111111111111 -o one.so &&
-        "${shared[@]}" "$SUITE/module.c" -Wl,--build-id=0x2222222222222222 -o two.so
+    local shared=(cc "${FLAGS[@]}" -shared -fPIC)
+    build plugin.so "${shared[@]}" -pthread "$SUITE/plugin.c" &&
+        build one.so "${shared[@]}" -O1 "$SUITE/module.c" -Wl,--build-id=0x1111111111111111 &&
+        build two.so "${shared[@]}" -O1 "$SUITE/module.c" -Wl,--build-id=0x2222222222222222
+}
+
+# run_topic WAY TOPIC COMPILER FLAG...
+run_topic() {
+    local name=$1/$2 extra=() launch=()
+    grep -q '"mock_pmu.h"' "$SUITE/$2.c" && extra=("$SUITE/mock_pmu.c" "-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
+    # Older sanitizers cannot start under the address randomisation of newer kernels.
+    [[ $* = *-fsanitize* ]] && setarch -R true 2>/dev/null && launch=(setarch -R)
+    quietly "$name/build" build "$name" "${@:3}" -fPIE -pie -pthread "$SUITE/$2.c" "${extra[@]}" "$1/library.o" \
+        -Wl,-z,now -ldl && tests "$name" "${launch[@]}" "$name" ${ONLY_TEST:+"$ONLY_TEST"}
+}
+
+# run_way NAME COMPILER FLAG...: builds every topic in that way and runs it, one on each CPU at a time.
+run_way() {
+    local name=$1 compile=("${@:2}" "${FLAGS[@]}") topics=("${TOPICS[@]}") topic
+    [[ $* = *-fsanitize* ]] || topics+=(footprint)
+    [ -n "$ONLY_TOPICS" ] && read -ra topics <<<"$ONLY_TOPICS"
+    mkdir -p "$name"
+    quietly shared-objects build_shared_objects &
+    quietly "$name/build" build "$name/library.o" "${compile[@]}" -c "$SUITE/library.c" && wait $! || return
+    for topic in "${topics[@]}"; do
+        [ "$(jobs -rp | wc -l)" -lt "${JOBS:-$(nproc)}" ] || wait -n
+        printf '%s\n' "$(run_topic "$name" "$topic" "${compile[@]}")" &
+    done
+    wait
 }
 
 fuzz() {
@@ -67,23 +86,25 @@ compare_with_perf() {
     done
 }
 
-ONLY_TOPIC=${2:-} ONLY_TEST=${3:-}
+ONLY_TOPICS=${2:-} ONLY_TEST=${3:-}
 need linux gcc cc || exit
-quietly may_count/build cc "${FLAGS[@]}" "$SUITE/may_count.c" -o may_count || exit
+quietly may_count/build build may_count cc "${FLAGS[@]}" "$SUITE/may_count.c" || exit
 if ! ./may_count; then
     echo "skip linux: perf events are forbidden; set kernel.perf_event_paranoid=2, and give a container CAP_PERFMON"
     exit
 fi
-quietly shared-objects build_shared_objects || exit
 
-for build in ${1:-plain asan tsan}; do
-    case $build in
-    plain) run_build plain cc -O2 ;;
-    asan) run_build asan cc -O1 -DSANITIZED=1 -fsanitize=address,undefined -fno-sanitize-recover=all ;;
-    tsan) need tsan "clang libclang-rt-dev" clang && run_build tsan clang -O1 -DSANITIZED=1 -fsanitize=thread ;;
+WAYS=plain
+[ "${TIER:-all}" = all ] && WAYS="plain asan tsan"
+for way in ${1:-$WAYS}; do
+    case $way in
+    plain) run_way plain cc -O2 ;;
+    debug) run_way debug cc -O0 ;;
+    asan) run_way asan cc -O1 -DSANITIZED=1 -fsanitize=address,undefined -fno-sanitize-recover=all ;;
+    tsan) need tsan "clang libclang-rt-dev" clang && run_way tsan clang -O1 -DSANITIZED=1 -fsanitize=thread ;;
     esac
 done
-[ $# -gt 0 ] && exit
+[ $# -eq 0 ] && [ "${TIER:-all}" = all ] || exit 0
 compare_with_perf
 need fuzz "clang libclang-rt-dev" clang && check fuzz/counter-string fuzz
 check benchmarks-compile "$ROOT/tests/bench/bench.sh" compile

@@ -28,6 +28,12 @@
 #define CHECK_FAULTS(actual, pages) CHECK_RANGE(actual, pages, SANITIZED ? 5 * (pages) + 2000 : (pages))
 #define CHECK_STATUS(actual, expected) CHECK_TEXT(pmctrace_status_name(actual), #expected)
 
+/* The longest runs are cut short in the quick tier, and under a sanitizer. */
+static inline int is_thorough(void) {
+    const char *tier = getenv("TIER");
+    return !SANITIZED && !(tier && !strcmp(tier, "quick"));
+}
+
 /* For what a test stands on rather than tests. */
 #define REQUIRE(condition) require(!!(condition), #condition, __FILE__, __LINE__)
 static inline void require(int held, const char *what, const char *file, int line) {
