@@ -1,0 +1,147 @@
+/* Bullet, measured through its own profile hooks. In each frame, every worker steps a world of falling boxes.
+
+       bullet CAPTURE FRAMES BOXES WORKERS [SAMPLE_HZ]
+
+   PMCTRACE_COUNTERS chooses the counters. With "count" for CAPTURE nothing is measured: the program prints how often
+   each zone was opened, which is the same in every run. */
+#include "pmctrace.h"
+
+#include <LinearMath/btQuickprof.h>
+#include <btBulletDynamicsCommon.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <pthread.h>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+class scene {
+  public:
+    explicit scene(int boxes) {
+        BT_PROFILE("load");
+        add_body(&ground, 0, btVector3(0, -1, 0));
+        for (int i = 0; i < boxes; i++) {
+            const int stack = i / 5, row = stack / 30;
+            add_body(&box, 1,
+                     btVector3(btScalar(stack % 30) * 1.5f, btScalar(i % 5) * 1.01f + 0.5f, btScalar(row) * 1.5f));
+        }
+    }
+    void step() {
+        BT_PROFILE("step");
+        world.stepSimulation(btScalar(1) / 60, 0);
+    }
+
+  private:
+    void add_body(btCollisionShape *shape, btScalar mass, const btVector3 &place) {
+        btVector3 inertia(0, 0, 0);
+        shape->calculateLocalInertia(mass, inertia);
+        bodies.emplace_back(new btRigidBody(mass, nullptr, shape, inertia));
+        bodies.back()->getWorldTransform().setOrigin(place);
+        bodies.back()->setActivationState(DISABLE_DEACTIVATION); /* so that every frame has the same work */
+        world.addRigidBody(bodies.back().get());
+    }
+
+    btBoxShape ground{btVector3(500, 1, 500)}, box{btVector3(0.5, 0.5, 0.5)};
+    std::vector<std::unique_ptr<btRigidBody>> bodies;
+    btDefaultCollisionConfiguration configuration;
+    btCollisionDispatcher dispatcher{&configuration};
+    btDbvtBroadphase broadphase;
+    btSequentialImpulseConstraintSolver solver;
+    btDiscreteDynamicsWorld world{&dispatcher, &broadphase, &solver, &configuration};
+};
+
+pthread_barrier_t everyone;
+
+void work(int number, int frames, int boxes) {
+    pthread_setname_np(pthread_self(), ("worker " + std::to_string(number)).c_str());
+    scene mine(boxes);
+    pthread_barrier_wait(&everyone);
+    for (int i = 0; i < frames; i++) {
+        pthread_barrier_wait(&everyone);
+        mine.step();
+        pthread_barrier_wait(&everyone);
+    }
+}
+
+void simulate(int frames, int boxes, int worker_count) {
+    std::vector<std::thread> workers;
+    pthread_barrier_init(&everyone, nullptr, unsigned(worker_count) + 1);
+    for (int i = 1; i <= worker_count; i++) workers.emplace_back(work, i, frames, boxes);
+    pthread_barrier_wait(&everyone);
+    for (int i = 0; i < frames; i++) {
+        BT_PROFILE("frame");
+        pthread_barrier_wait(&everyone);
+        pthread_barrier_wait(&everyone);
+    }
+    for (std::thread &worker : workers) worker.join();
+}
+
+std::map<std::string, long> *opened;
+
+void count_zone(const char *name) {
+    static std::mutex lock;
+    const std::lock_guard<std::mutex> held(lock);
+    ++(*opened)[name];
+}
+
+pmctrace *tracer;
+thread_local std::vector<pmctrace_bracket> open_zones;
+} // namespace
+
+int main(int argc, char **argv) {
+    if (argc < 5) {
+        fputs("usage: bullet CAPTURE FRAMES BOXES WORKERS [SAMPLE_HZ]\n", stderr);
+        return 2;
+    }
+    const int frames = atoi(argv[2]), boxes = atoi(argv[3]), workers = atoi(argv[4]);
+    if (!strcmp(argv[1], "count")) {
+        std::map<std::string, long> counts;
+        opened = &counts;
+        btSetCustomEnterProfileZoneFunc(count_zone);
+        btSetCustomLeaveProfileZoneFunc([] {});
+        simulate(frames, boxes, workers);
+        for (const auto &zone : counts) printf("%ld %s\n", zone.second, zone.first.c_str());
+        return 0;
+    }
+
+    pmctrace_config config = PMCTRACE_CONFIG_INIT;
+    pmctrace_error error;
+    config.counters = getenv("PMCTRACE_COUNTERS") ? getenv("PMCTRACE_COUNTERS") : "cycles,instructions | none";
+    config.sample_hz = argc > 5 ? uint32_t(atoi(argv[5])) : 0;
+    config.ring_size = 65536;
+    tracer = pmctrace_start(&config, &error);
+    pmctrace_capture *capture = tracer ? pmctrace_capture_open(tracer, argv[1], &error) : nullptr;
+    if (!capture) {
+        fprintf(stderr, "%s\n", error.message);
+        return 1;
+    }
+    btSetCustomEnterProfileZoneFunc([](const char *name) { open_zones.push_back(pmctrace_begin(tracer, name)); });
+    btSetCustomLeaveProfileZoneFunc([] {
+        pmctrace_end(tracer, open_zones.back());
+        open_zones.pop_back();
+    });
+    std::atomic<bool> done(false);
+    std::thread writer([&] {
+        for (bool last = false; !last; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+            pmctrace_result results[256];
+            last = done;
+            size_t count;
+            do pmctrace_capture_write(capture, results, count = pmctrace_drain(tracer, results, 256));
+            while (count);
+        }
+    });
+    simulate(frames, boxes, workers);
+    done = true;
+    writer.join();
+    if (pmctrace_capture_close(capture, &error) == PMCTRACE_OK) return 0;
+    fprintf(stderr, "%s\n", error.message);
+    return 1;
+}
