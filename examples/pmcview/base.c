@@ -105,9 +105,9 @@ void text_list_free(text_list *list) {
 }
 
 /* FNV-1a, with the well-mixed high half folded into the bits that pick a slot. */
-static uint64_t hash_bytes(const unsigned char *bytes, size_t size) {
+uint64_t hash_bytes(const void *bytes, size_t size) {
     uint64_t hash = 0xCBF29CE484222325u;
-    for (size_t i = 0; i < size; i++) hash = (hash ^ bytes[i]) * 0x100000001B3u;
+    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001B3u;
     return hash ^ (hash >> 32);
 }
 

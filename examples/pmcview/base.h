@@ -57,6 +57,8 @@ typedef ARRAY(char *) text_list;       /* owns its texts */
 PRINTF_LIKE(2) void text_list_add(text_list *list, const char *format, ...);
 void text_list_free(text_list *list);
 
+uint64_t hash_bytes(const void *bytes, size_t size);
+
 /* Numbers distinct keys from 0, in order of arrival. Empty when zeroed. */
 typedef struct key_set_entry {
     char *bytes; /* a copy with a NUL after it, which never moves */

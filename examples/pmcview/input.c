@@ -1,6 +1,7 @@
 #include "input.h"
 
 #include "os.h"
+#include "periods.h"
 #include "progress.h"
 #include "text.h"
 
@@ -23,6 +24,7 @@ struct input_pass {
     uint64_t bytes_done, bytes_total;
     uint64_t missed; /* of this file */
     int any_passed;
+    periods *during; /* for each file, once they are known */
     key_set labels, threads, modules;
     ARRAY(record) records;
     ARRAY(sample) samples;
@@ -204,43 +206,45 @@ static uint32_t number_module(input *in, const pmctrace_module *module) {
     return pass->last_module_number = number;
 }
 
-static int passes_tags_and_times(const filter *by, const pmctrace_result *result) {
-    int has_tag = !by->tags.count;
+static input_scope filters_refusing(const input *in, const record *r) {
+    const filter *by = in->filter;
+    const pmctrace_result *result = &r->result;
+    const periods *during = in->pass->during;
+    input_scope refusing = by->tags.count ? INPUT_ANY_TAG : 0;
     for (size_t i = 0; i < by->tags.count; i++)
-        has_tag |= by->tags.items[i].first <= result->tag && result->tag <= by->tags.items[i].last;
-    if (by->to_ns != UINT64_MAX && (result->start_ns > by->to_ns || result->wall_ns > by->to_ns - result->start_ns))
-        return 0;
-    return has_tag && result->start_ns >= by->from_ns;
+        if (by->tags.items[i].first <= result->tag && result->tag <= by->tags.items[i].last) refusing = 0;
+    if (!in->labels.items[r->label].is_selected) refusing |= INPUT_ANY_LABEL;
+    if (!in->threads.items[r->thread].is_selected) refusing |= INPUT_ANY_THREAD;
+    if (result->start_ns < by->from_ns || record_end_ns(r) > by->to_ns) refusing |= INPUT_ANY_TIME;
+    if (during && !periods_hold(&during[in->pass->file], result->start_ns, record_end_ns(r)))
+        refusing |= INPUT_ANY_DURING;
+    return refusing;
 }
 
 static size_t select_records(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
     const input_file *file = &in->files.items[pass->file];
-    const filter *by = in->filter;
-    /* A gap has no label, tag or time to judge it by; its warning stands in for it. */
-    int keep_gaps = !by->labels.count && !by->tags.count && !by->from_ns && by->to_ns == UINT64_MAX;
     size_t count = 0;
     if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
     for (size_t i = 0; i < block->result_count; i++) {
         const pmctrace_result *result = &block->results[i];
-        uint32_t thread = number_thread(in, result->thread_id);
-        uint32_t label = number_label(in, result->label ? result->label : "");
-        int is_gap = result->status == PMCTRACE_EXPIRED;
-        if (is_gap) pass->missed += result->items;
-        if (!in->threads.items[thread].is_selected || !(is_gap ? keep_gaps : passes_tags_and_times(by, result)))
-            continue;
-        if (in->labels.items[label].is_selected) pass->any_passed = 1;
-        else if (pass->scope == INPUT_FILTERED) continue;
-
-        record *r = &pass->records.items[count++];
+        record *r = &pass->records.items[count];
         r->result = *result;
-        r->result.label = in->labels.items[label].text;
+        r->thread = number_thread(in, result->thread_id);
+        r->label = number_label(in, result->label ? result->label : "");
+        if (result->status == PMCTRACE_EXPIRED) pass->missed += result->items;
+        r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
+        if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
+        if (r->refused_by == INPUT_ANY_DURING)
+            in->partly_during += periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r)) != 0;
+        if (r->refused_by & ~pass->scope) continue;
+
+        r->result.label = in->labels.items[r->label].text;
         r->result.counter_count = in->counter_count;
         memset(r->result.counters, 0, sizeof r->result.counters);
         for (uint32_t c = 0; c < file->counter_count; c++)
             r->result.counters[file->counter_places[c]] = result->counters[c];
-        r->label = label;
-        r->thread = thread;
+        count++;
     }
     return count;
 }
@@ -254,6 +258,7 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
         uint32_t thread = number_thread(in, from->thread_id), module = number_module(in, from->module);
         if (!in->threads.items[thread].is_selected) continue;
         if (from->time_ns < in->filter->from_ns || from->time_ns > in->filter->to_ns) continue;
+        if (pass->during && !periods_hold(&pass->during[pass->file], from->time_ns, from->time_ns + 1)) continue;
         sample *to = PUSH(pass->samples);
         to->time_ns = from->time_ns;
         to->offset = from->offset;
@@ -312,20 +317,52 @@ int input_next(input *in, batch *out) {
     return 0;
 }
 
-static void restart(struct input_pass *pass) {
+static void restart(input *in, input_scope scope) {
+    struct input_pass *pass = in->pass;
     close_source(&pass->source, NULL);
     pass->file = 0;
-    pass->bytes_done = pass->missed = 0;
+    pass->bytes_done = pass->missed = in->partly_during = 0;
     pass->any_passed = 0;
+    pass->scope = scope;
+}
+
+static void require_labels(const input *in, const word_list *patterns) {
+    for (size_t p = 0; p < patterns->count; p++) {
+        size_t i = 0;
+        while (i < in->labels.count && !text_matches(patterns->items[p], input_label_name(in->labels.items[i].text)))
+            i++;
+        if (i == in->labels.count) input_fail_label(in, patterns->items[p]);
+    }
+}
+
+/* No filter applies to the label of --during: with --thread, it is usually open on another thread. */
+static void find_during(input *in) {
+    periods *during = allocate(in->files.count, sizeof *during);
+    ARRAY(int) is_named = {0}; /* by label */
+    batch b;
+    for (restart(in, INPUT_ALL); input_next(in, &b);) {
+        while (is_named.count < in->labels.count) {
+            int matches =
+                text_matches_any(&in->filter->during, input_label_name(in->labels.items[is_named.count].text));
+            *PUSH(is_named) = matches;
+        }
+        for (const record *r = b.records; r != b.records + b.record_count; r++)
+            if (r->label < is_named.count && is_named.items[r->label] && record_has_times(r))
+                periods_add(&during[b.file], r->result.start_ns, record_end_ns(r));
+    }
+    free(is_named.items);
+    for (size_t f = 0; f < in->files.count; f++) periods_join(&during[f]);
+    in->pass->during = during;
+    require_labels(in, &in->filter->during);
 }
 
 void input_rewind(input *in, input_scope scope) {
     batch unused;
+    if (in->filter->during.count && !in->pass->during) find_during(in);
     /* A thread may get its name after its first results, and --thread must find those too. */
     if (in->filter->threads.count)
         while (in->pass->files_seen < in->files.count) input_next(in, &unused);
-    restart(in->pass);
-    in->pass->scope = scope;
+    restart(in, scope);
 }
 
 void input_fail_label(const input *in, const char *typed) {
@@ -350,12 +387,7 @@ static NO_RETURN void fail_thread(const input *in, const char *typed) {
 
 void input_check_filter(const input *in) {
     const filter *by = in->filter;
-    for (size_t p = 0; p < by->labels.count; p++) {
-        size_t i = 0;
-        while (i < in->labels.count && !text_matches(by->labels.items[p], input_label_name(in->labels.items[i].text)))
-            i++;
-        if (i == in->labels.count) input_fail_label(in, by->labels.items[p]);
-    }
+    require_labels(in, &by->labels);
     for (size_t p = 0; p < by->threads.count; p++) {
         size_t i = 0;
         while (i < in->threads.count && !thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
@@ -378,6 +410,8 @@ void input_close(input *in) {
     key_set_free(&in->pass->modules);
     free(in->pass->records.items);
     free(in->pass->samples.items);
+    for (size_t f = 0; in->pass->during && f < in->files.count; f++) free(in->pass->during[f].items);
+    free(in->pass->during);
     free(in->pass);
     for (size_t i = 0; i < in->files.count; i++) free(in->files.items[i].description);
     free(in->files.items);

@@ -30,11 +30,24 @@ typedef struct input_thread { /* the same id in two files is two threads */
     int is_selected;              /* by --thread */
 } input_thread;
 
+/* The kinds of filter, as bits. A pass ignores those in its scope. */
+enum {
+    INPUT_FILTERED = 0,
+    INPUT_ANY_LABEL = 1,
+    INPUT_ANY_THREAD = 2,
+    INPUT_ANY_TAG = 4,
+    INPUT_ANY_TIME = 8,
+    INPUT_ANY_DURING = 16,
+    INPUT_ALL = 31
+};
+typedef unsigned input_scope;
+
 typedef struct record {
     /* Its counters are in the input's order, and its label is never NULL and lives as long as the input. Ids and
        times mean something only within one file. */
     pmctrace_result result;
     uint32_t label, thread;
+    input_scope refused_by; /* the filters that it does not pass, all of which the scope ignores; 0 for a gap */
 } record;
 
 typedef struct sample {
@@ -45,7 +58,7 @@ typedef struct sample {
 typedef struct batch { /* valid until the next one */
     uint32_t file;
     const record *records; /* those that pass the filter, in the file's order */
-    const sample *samples; /* those of the selected threads and times; not in step with the records */
+    const sample *samples; /* those of the selected threads and times, in any scope; not in step with the records */
     size_t record_count, sample_count;
 } batch;
 
@@ -62,10 +75,10 @@ typedef struct input {
     ARRAY(pmctrace_module) modules;
     text_list warnings; /* damage, gaps and lost samples; not escaped */
 
+    uint64_t partly_during; /* results that --during left out of the latest pass, though they overlap its time */
+
     struct input_pass *pass;
 } input;
-
-typedef enum input_scope { INPUT_FILTERED, INPUT_ANY_LABEL /* all filters but --label */ } input_scope;
 
 /* Both end the program if a file cannot be read. */
 void input_open(input *in, const text_list *paths, const filter *selection);
@@ -84,7 +97,18 @@ int input_is_capture(const char *path);
 
 /* How a label is shown and typed. */
 static inline const char *input_label_name(const char *text) { return *text ? text : "(no label)"; }
-/* Such a record stands for `items` results that were overwritten before the program drained them. */
-static inline int record_is_gap(const record *r) { return r->result.status == PMCTRACE_EXPIRED; }
+/* Such a record stands for `items` results that the capture lacks. It passes every filter, and its tag is no user's. */
+static inline int record_is_gap(const record *r) {
+    pmctrace_status status = r->result.status;
+    return status == PMCTRACE_EXPIRED || status == PMCTRACE_LIMIT || status == PMCTRACE_MISUSE;
+}
+/* Whether it is a bracket that ended, and so has a start and a wall time, even if its counts are not OK. */
+static inline int record_has_times(const record *r) {
+    pmctrace_status status = r->result.status;
+    return status == PMCTRACE_OK || status == PMCTRACE_LOST || status == PMCTRACE_PARTIAL;
+}
+static inline uint64_t record_end_ns(const record *r) {
+    return r->result.wall_ns > UINT64_MAX - r->result.start_ns ? UINT64_MAX : r->result.start_ns + r->result.wall_ns;
+}
 
 #endif

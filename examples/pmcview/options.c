@@ -14,6 +14,7 @@ static const char help[] =
     "  --tag N[-M]          results whose own tag is N, or from N to M\n"
     "  --from TIME          results that began no earlier: 1.5s, 200ms, 30us or 500ns from the start\n"
     "  --to TIME            results that ended no later\n"
+    "  --during LABEL       what all threads did while this label was open; * as above\n"
     "\n"
     "Tree\n"
     "  --sort MEASURE       sort by, and show in detail, wall (the default), cpu or a counter;\n"
@@ -40,17 +41,18 @@ static const char help[] =
 #define OPTIONS(X)                                                                                                     \
     X(LABEL, "--label") X(THREAD, "--thread") X(TAG, "--tag") X(FROM, "--from") X(TO, "--to") X(SORT, "--sort")        \
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
-    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(TOP, "--top") X(BINARIES, "--binaries") X(HELP, "--help")
+    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(TOP, "--top") X(BINARIES, "--binaries") X(DURING, "--during")        \
+    X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
 #define NAME(id, name) name,
 typedef enum option { OPTIONS(ENUMERATOR) OPTION_COUNT } option;
 static const char *const names[] = {OPTIONS(NAME)};
 
-static const unsigned filters =
-    1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_FROM | 1u << OPTION_TO;
+static const unsigned filters = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_FROM |
+                                1u << OPTION_TO | 1u << OPTION_DURING;
 static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
-                                   1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES;
+                                   1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES | 1u << OPTION_DURING;
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -123,6 +125,7 @@ static void apply(options *opts, option which, const char *value) {
     switch (which) {
     case OPTION_LABEL: *PUSH(opts->filter.labels) = value; break;
     case OPTION_THREAD: *PUSH(opts->filter.threads) = value; break;
+    case OPTION_DURING: *PUSH(opts->filter.during) = value; break;
     case OPTION_TAG: *PUSH(opts->filter.tags) = parse_tags(value); break;
     case OPTION_FROM: opts->filter.from_ns = parse_time(names[which], value); break;
     case OPTION_TO: opts->filter.to_ns = parse_time(names[which], value); break;
@@ -215,6 +218,7 @@ void options_free(options *opts) {
     free(opts->binary_folders.items);
     free(opts->filter.labels.items);
     free(opts->filter.threads.items);
+    free(opts->filter.during.items);
     free(opts->filter.tags.items);
     free(opts->filter.description);
 }

@@ -11,6 +11,7 @@ typedef struct tag_range {
 /* A result must pass each kind of filter that is given, by matching any one of that kind. */
 typedef struct filter {
     word_list labels, threads; /* patterns; a thread also by its id */
+    word_list during;          /* patterns; the result lies wholly in time for which such a label was open */
     ARRAY(tag_range) tags;
     uint64_t from_ns, to_ns; /* the result lies wholly between them */
     char *description;       /* as typed: "--label physics --tag 3"; "" with no filter */

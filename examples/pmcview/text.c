@@ -83,21 +83,72 @@ char *text_for_terminal(const char *text) {
     return shown;
 }
 
-size_t text_width(const char *text) {
+static size_t width_of(uint32_t code) {
     static const struct {
         uint32_t first, last, width;
     } ranges[] = {{0x300, 0x36F, 0},     {0x1100, 0x115F, 2},  {0x200B, 0x200F, 0}, {0x2E80, 0xA4CF, 2},
                   {0xAC00, 0xD7A3, 2},   {0xF900, 0xFAFF, 2},  {0xFE00, 0xFE0F, 0}, {0xFF00, 0xFF60, 2},
                   {0x1F300, 0x1FAFF, 2}, {0x20000, 0x3FFFF, 2}};
+    for (size_t i = 0; i < COUNT_OF(ranges) && code >= ranges[i].first; i++)
+        if (code <= ranges[i].last) return ranges[i].width;
+    return 1;
+}
+
+size_t text_width(const char *text) {
     size_t total = 0;
     while (*text) {
-        uint32_t code, width = 1;
+        uint32_t code;
         text += decode(text, &code);
-        for (size_t i = 0; i < COUNT_OF(ranges); i++)
-            if (code >= ranges[i].first && code <= ranges[i].last) width = ranges[i].width;
-        total += width;
+        total += width_of(code);
     }
     return total;
+}
+
+/* The length of the longest start that fits in so many columns. */
+static size_t length_within(const char *text, size_t columns) {
+    size_t length = 0;
+    while (text[length]) {
+        uint32_t code;
+        size_t step = decode(text + length, &code);
+        if (width_of(code) > columns) break;
+        columns -= width_of(code);
+        length += step;
+    }
+    return length;
+}
+
+/* A copy with "..." for what lies inside more than so many pairs of < and >. If they do not pair up, as in
+   operator<, the copy is whole. */
+static char *without_arguments(const char *text, size_t kept_levels) {
+    char *copy = allocate(strlen(text) + 1, 4), *next = copy;
+    size_t level = 0;
+    for (const char *c = text; *c; c++) {
+        if (*c == '>' && level) level--;
+        if (level <= kept_levels) *next++ = *c;
+        if (*c == '<' && level++ == kept_levels) next += snprintf(next, 4, "...");
+    }
+    if (level) memcpy(copy, text, strlen(text) + 1);
+    return copy;
+}
+
+char *text_shorten(const char *text, size_t columns) {
+    enum { MARK_COLUMNS = 8, DOTS = 3, MOST_LEVELS = 3 };
+    char *shown = text_for_terminal(text), *result;
+    if (text_width(shown) <= columns) return shown;
+    size_t room = columns - MARK_COLUMNS;
+    unsigned mark = (unsigned)(hash_bytes(text, strlen(text)) & 0xFFFFFF);
+    for (size_t levels = MOST_LEVELS; levels-- && text_width(shown) > room;) {
+        char *shorter = without_arguments(shown, levels);
+        free(shown);
+        shown = shorter;
+    }
+    size_t width = text_width(shown), half = (room - DOTS) / 2;
+    if (width <= room) result = format_text("%s #%06x", shown, mark);
+    else
+        result = format_text("%.*s...%s #%06x", (int)length_within(shown, half), shown,
+                             shown + length_within(shown, width - half + 1), mark);
+    free(shown);
+    return result;
 }
 
 /* On a mismatch only the latest star needs to take more, so the time is at worst the product of the lengths. */
@@ -113,8 +164,9 @@ static int fits(const char *pattern, const char *text) {
 }
 
 int text_matches(const char *pattern, const char *text) {
-    char *shown = text_for_terminal(text);
-    int matches = fits(pattern, text) || fits(pattern, shown);
+    char *shown = text_for_terminal(text), *shortened = text_shorten(text, TEXT_LABEL_COLUMNS);
+    int matches = fits(pattern, text) || fits(pattern, shown) || !strcmp(pattern, shortened);
+    free(shortened);
     free(shown);
     return matches;
 }

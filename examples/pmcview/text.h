@@ -13,6 +13,11 @@ char *text_for_terminal(const char *text);
 /* The columns that such a copy fills. */
 size_t text_width(const char *text);
 
+/* The same copy in at most so many columns, of which there must be 20 or more. A longer name loses its innermost
+   template arguments, then its middle, and ends in a mark made from all of it, which tells it from others like it. */
+char *text_shorten(const char *text, size_t columns);
+enum { TEXT_LABEL_COLUMNS = 60 }; /* a label shortened to this may be typed as it is shown */
+
 /* Whether text, as it is or as the terminal shows it, fits the pattern, in which * stands for any run of bytes. */
 int text_matches(const char *pattern, const char *text);
 int text_matches_any(const word_list *patterns, const char *text);
