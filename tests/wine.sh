@@ -57,7 +57,10 @@ fetch_wine32() (
         -oDir::State::status="$PWD/status" -oDir::Cache="$PWD")
     apt-get "${apt[@]}" -qq update && apt-get "${apt[@]}" -qq download wine32 libwine libz-mingw-w64 || exit
     for package in *.deb; do dpkg-deb -x "$package" unpacked || exit; done
-    cp unpacked/usr/i686-w64-mingw32/lib/zlib1.dll unpacked/usr/lib/i386-linux-gnu/wine/i386-windows &&
+    # As libwine's installer does: Wine takes a DLL as its own by these words at byte 64.
+    zlib=unpacked/usr/lib/i386-linux-gnu/wine/i386-windows/zlib1.dll
+    cp unpacked/usr/i686-w64-mingw32/lib/zlib1.dll "$zlib" &&
+        printf 'Wine builtin DLL' | dd of="$zlib" bs=32 seek=2 conv=notrunc,sync status=none &&
         mv unpacked/usr . && rm -rf lists unpacked ./*.deb ./*.bin
 )
 
