@@ -76,8 +76,7 @@ static void preempt(kernel_thread *thread) {
     scheduler_place(thread);
 }
 
-/* The time between two of a thread's events. */
-static void gap(kernel_thread *thread) {
+void activity_gap(kernel_thread *thread) {
     const model_settings *settings = &kernel.settings;
     if (settings->alone || thread->cpu < settings->scripted_cpus) return;
     if (kernel_chance(4)) {
@@ -91,10 +90,10 @@ static void gap(kernel_thread *thread) {
 
 static void user_code(kernel_thread *thread) {
     const model_settings *settings = &kernel.settings;
-    gap(thread);
+    activity_gap(thread);
     if (!settings->alone && kernel_chance(8)) {
         scheduler_syscall_event(thread->cpu, OP_ENTER);
-        gap(thread);
+        activity_gap(thread);
         if (kernel_chance(settings->unpaired_in)) syscall_pair(thread->cpu);
         scheduler_syscall_event(thread->cpu, OP_EXIT);
     }
@@ -154,11 +153,11 @@ static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) 
     scheduler_syscall_event(thread->cpu, OP_ENTER);
     thread->call.enter = thread->totals;
     thread->in_marker = 1;
-    gap(thread);
+    activity_gap(thread);
     code = check_marker(handle, header);
     if (code == ERROR_SUCCESS && !log_marker(thread, GetCurrentProcessId(), header, size))
         code = ERROR_NOT_ENOUGH_MEMORY;
-    gap(thread);
+    activity_gap(thread);
     scheduler_syscall_event(thread->cpu, OP_EXIT);
     thread->in_marker = 0;
     thread->call.exit = thread->totals;

@@ -24,12 +24,39 @@ static void append(kernel_buffer *buffer, const kernel_event *event, const void 
     buffer->used += buffers_stride(event);
 }
 
-static void make_ready(kernel_session *session, kernel_buffer *buffer) {
-    if (session->first_ready) session->last_ready->next = buffer;
-    else session->first_ready = buffer;
-    session->last_ready = buffer;
-    session->waiting_bytes += buffer->logged_bytes;
+static void move_all(kernel_queue *from, kernel_queue *to) {
+    if (!from->first) return;
+    if (to->first) to->last->next = from->first;
+    else to->first = from->first;
+    to->last = from->last;
+    from->first = NULL;
+}
+
+/* A buffer passes through three queues: its CPU's, while that is delayed; that of a flush held back; the consumer's. */
+static void pass_on(kernel_session *session, kernel_stream *stream) {
+    if (!stream->delayed.first || clock_now() < stream->delayed_until) return;
+    move_all(&stream->delayed, &session->withheld);
+    if (kernel.settings.holds_a_flush) return;
+    move_all(&session->withheld, &session->ready);
     WakeAllConditionVariable(&kernel.changed);
+}
+
+static void make_ready(kernel_session *session, kernel_buffer *buffer) {
+    kernel_stream *stream = &session->streams[buffer->cpu];
+    kernel_queue one = {buffer, buffer};
+    session->waiting_bytes += buffer->logged_bytes;
+    move_all(&one, &stream->delayed);
+    pass_on(session, stream);
+}
+
+static void release_withheld(kernel_session *session) {
+    if (session->withheld.first) WakeAllConditionVariable(&kernel.changed);
+    move_all(&session->withheld, &session->ready);
+}
+
+static void delay(kernel_stream *stream, uint32_t ms) {
+    stream->delayed_until = clock_now() + (uint64_t)ms * kernel.settings.clock_hz / 1000;
+    kernel.report.late_buffers++;
 }
 
 /* A notice comes before the events of the buffer that it concerns. */
@@ -64,8 +91,10 @@ static void hand_in(kernel_session *session, kernel_stream *stream) {
 }
 
 static int is_left_behind(kernel_stream *stream) {
-    if (stream->filling && !stream->was_late && !stream->flushes_to_miss && kernel_chance(kernel.settings.late_in))
-        stream->flushes_to_miss = 1;
+    if (stream->filling && !stream->was_late && !stream->flushes_to_miss && kernel_chance(kernel.settings.late_in)) {
+        if (!kernel.settings.late_ms) stream->flushes_to_miss = 1;
+        else if (!stream->delayed.first) delay(stream, kernel.settings.late_ms);
+    }
     if (!stream->flushes_to_miss) return 0;
     stream->flushes_to_miss--;
     stream->was_late = 1;
@@ -80,10 +109,14 @@ void buffers_flush(kernel_session *session, int everything) {
         order[i] = order[other];
         order[other] = i;
     }
+    release_withheld(session);
     for (uint32_t i = 0; i < count; i++) {
         kernel_stream *stream = &session->streams[order[i]];
+        if (everything) stream->delayed_until = 0;
+        pass_on(session, stream);
         if (everything || !is_left_behind(stream)) hand_in(session, stream);
     }
+    if (everything) release_withheld(session);
 }
 
 void buffers_run_timer(kernel_session *session) {
@@ -136,6 +169,12 @@ int buffers_log(const kernel_event *event, const void *payload) {
 void model_hold_cpu(uint32_t cpu, uint32_t flushes) {
     kernel_lock();
     if (session_running()) kernel.session->streams[cpu].flushes_to_miss = flushes;
+    kernel_unlock();
+}
+
+void model_delay_cpu(uint32_t cpu, uint32_t ms) {
+    kernel_lock();
+    if (session_running()) delay(&kernel.session->streams[cpu], ms);
     kernel_unlock();
 }
 

@@ -128,15 +128,15 @@ static kernel_buffer *earliest(kernel_buffer *list) {
 /* Called with the lock, which it gives up while the callbacks run. Returns whether to go on. */
 static int deliver(consumer *self) {
     kernel_session *session = self->session;
-    kernel_buffer *batch = session->first_ready, *last = batch, *buffer;
+    kernel_buffer *batch = session->ready.first, *last = batch, *buffer;
     uint32_t pause_ms = kernel_chance(kernel.settings.pause_in) ? kernel.settings.pause_ms : 0;
     int go_on;
     for (int taken = 1; kernel.settings.merge && last->next && taken < 64; taken++) last = last->next;
-    session->first_ready = last->next;
+    session->ready.first = last->next;
     last->next = NULL;
     self->settings = kernel.settings;
     kernel_unlock();
-    if (pause_ms) Sleep(pause_ms);
+    if (pause_ms) SleepEx(pause_ms, FALSE);
     while ((buffer = earliest(batch)) != NULL) {
         const kernel_event *event = next_event(buffer);
         call_back(self, event, event + 1);
@@ -160,9 +160,9 @@ static ULONG consume(consumer *self) {
         int has_work;
         session_running();
         buffers_run_timer(session);
-        has_work = session->first_ready && !kernel.stalled;
+        has_work = session->ready.first && !kernel.stalled;
         if (self->closed && !(has_work && kernel.settings.close_drains)) return ERROR_SUCCESS;
-        if (session->stopped && !session->first_ready) return ERROR_SUCCESS;
+        if (session->stopped && !session->ready.first) return ERROR_SUCCESS;
         if (!has_work) kernel_wait(20);
         else if (!deliver(self)) return ERROR_CANCELLED;
     }

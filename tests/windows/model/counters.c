@@ -4,6 +4,7 @@
 typedef enum counter_kind { CYCLES, INSTRUCTIONS, BRANCHES, BRANCH_MISSES, RARE } counter_kind;
 
 static counter_kind kinds[MODEL_MAX_COUNTERS];
+static int dead[MODEL_MAX_COUNTERS];
 static uint64_t values[MODEL_MAX_CPUS][MODEL_MAX_COUNTERS];
 
 static counter_kind kind_of(const model_source *source) {
@@ -30,6 +31,14 @@ static counter_kind kind_of(const model_source *source) {
     return !strncmp(source->name, "Instruction", 11) || !strcmp(source->name, "TotalIssues") ? INSTRUCTIONS : RARE;
 }
 
+/* Windows defines both for AMD with event code 0, which counts nothing from family 0x17 on. */
+static int is_dead_on_zen(const model_source *source) {
+    const char *family = strstr(kernel.settings.identifier, "Family ");
+    if (strcmp(kernel.settings.vendor, "AuthenticAMD") != 0 || !family || strtoul(family + 7, NULL, 10) < 0x17)
+        return 0;
+    return !strcmp(source->name, "DcacheMisses") || !strcmp(source->name, "CacheMisses");
+}
+
 static int is_stuck(uint32_t index) {
     const char *list = kernel.settings.stuck_sources, *name = kernel.report.counters[index].name;
     while (list && *list) {
@@ -45,18 +54,20 @@ static uint64_t width_mask(void) { return ~(uint64_t)0 >> (64 - kernel.settings.
 void counters_program(void) {
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         kinds[i] = kind_of(&kernel.report.counters[i]);
+        dead[i] = is_dead_on_zen(&kernel.report.counters[i]);
         for (uint32_t cpu = 0; cpu < kernel.settings.cpus; cpu++)
-            values[cpu][i] = is_stuck(i) ? 0 : kernel.settings.first_reading + kernel_below(100000);
+            values[cpu][i] = is_stuck(i) || dead[i] ? 0 : kernel.settings.first_reading + kernel_below(100000);
     }
 }
 
 /* A stuck counter that ought to have moved still owes the truth its count. */
 static void count(uint32_t cpu, const uint64_t *by_kind, uint64_t *deltas) {
+    int frozen = kernel.session && kernel.session->counters_now == MODEL_COUNTERS_FROZEN;
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         int stuck = is_stuck(i);
         deltas[i] = by_kind[kinds[i]] + (kernel.settings.calm ? 0 : kernel_below(kinds[i] < BRANCH_MISSES ? 40 : 2));
         if (stuck && kinds[i] >= BRANCH_MISSES) deltas[i] = 0;
-        if (!stuck) values[cpu][i] += deltas[i];
+        if (!stuck && !dead[i] && !frozen) values[cpu][i] += deltas[i];
     }
 }
 

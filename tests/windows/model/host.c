@@ -36,6 +36,8 @@ static int is_export(HMODULE module, const char *name, const char *wanted_module
            module == GetModuleHandleA(wanted_module);
 }
 
+extern kernel_function __imp_CreateWaitableTimerExW;
+
 static kernel_function WINAPI get_proc_address(HMODULE module, const char *name) {
     kernel_function found;
     if (is_export(module, name, "advapi32.dll", "TraceQueryInformation"))
@@ -45,6 +47,9 @@ static kernel_function WINAPI get_proc_address(HMODULE module, const char *name)
             current_settings().event_set_information == MODEL_ABSENT ? NULL : (kernel_function)provider_set_information;
     else if (is_export(module, name, "ntdll.dll", "NtSetSystemInformation"))
         found = current_settings().custom_sources == MODEL_ABSENT ? NULL : (kernel_function)sources_request;
+    else if (is_export(module, name, "ntdll.dll", "NtQueryInformationThread"))
+        found = (kernel_function)switch_count_query;
+    else if (is_export(module, name, "kernel32.dll", "CreateWaitableTimerExW")) found = __imp_CreateWaitableTimerExW;
     else found = real_export(module, name);
     if (!found) SetLastError(ERROR_PROC_NOT_FOUND);
     return found;
@@ -114,10 +119,22 @@ static HANDLE WINAPI create_mutex(SECURITY_ATTRIBUTES *security, BOOL owned, con
     return real(security, owned, private_name);
 }
 
+static WORD WINAPI count_groups(void) { return (WORD)((current_settings().reported_cpus + 63) / 64); }
+
 static DWORD WINAPI count_processors(WORD group) {
-    DWORD all = current_settings().reported_cpus, before = 64u * group;
-    if (group == 0xFFFF) return all;
-    return all <= before ? 0 : min(all - before, 64);
+    model_settings settings = current_settings();
+    DWORD count = 0;
+    for (DWORD first = 0; first < settings.reported_cpus; first += 64)
+        if (group == ALL_PROCESSOR_GROUPS || group == first / 64)
+            count += min(settings.reported_cpus - first, settings.wow64_cpus ? 32u : 64u);
+    return count;
+}
+
+static BOOL WINAPI is_wow64(HANDLE process, BOOL *answer) {
+    model_settings settings = current_settings();
+    (void)process;
+    *answer = settings.wow64 || settings.wow64_cpus;
+    return TRUE;
 }
 
 static void WINAPI send_process_detach(void *image) {
@@ -143,3 +160,6 @@ KERNEL_IMPORT(AdjustTokenPrivileges, adjust_privileges);
 KERNEL_IMPORT(CreateMutexW, create_mutex);
 KERNEL_IMPORT(GetMaximumProcessorCount, count_processors);
 KERNEL_IMPORT(GetActiveProcessorCount, count_processors);
+KERNEL_IMPORT(GetMaximumProcessorGroupCount, count_groups);
+KERNEL_IMPORT(GetActiveProcessorGroupCount, count_groups);
+KERNEL_IMPORT(IsWow64Process, is_wow64);

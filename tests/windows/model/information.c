@@ -59,13 +59,29 @@ static ULONG set_hooks(kernel_session *session, const CLASSIC_EVENT_ID *events, 
     return ERROR_SUCCESS;
 }
 
+/* The caller is in a system call as the masks change, and so may any other thread be. */
+static void log_half_calls(uint8_t opcode) {
+    const kernel_thread *caller = scheduler_caller();
+    for (uint32_t cpu = kernel.settings.scripted_cpus; cpu < kernel.settings.cpus; cpu++)
+        if (cpu == caller->cpu || (!kernel.settings.alone && scheduler_owner(cpu)->id && kernel_chance(2)))
+            scheduler_syscall_event(cpu, opcode);
+}
+
 static ULONG set_masks(kernel_session *session, const uint32_t *masks, ULONG size) {
+    enum { OP_GROUP_MASKS = 5 };
     ULONG code;
     if (!masks || !size || size % 4 || size > sizeof session->masks) return ERROR_INVALID_PARAMETER;
     code = information_check_sampling(masks[0] & ~session->masks[0]);
     if (code != ERROR_SUCCESS) return code;
+    if (kernel.settings.live_masks == MODEL_IGNORES) return ERROR_SUCCESS;
+    if (kernel.settings.live_masks != MODEL_ACCEPTS) return ERROR_NOT_SUPPORTED;
+    if (masks[0] & ~session->masks[0] & FLAG_SYSCALLS) session->counters_now = kernel.settings.counters_after_pause;
+    log_half_calls(OP_ENTER);
     memset(session->masks, 0, sizeof session->masks);
     memcpy(session->masks, masks, size);
+    scheduler_log(scheduler_caller()->cpu, &kernel_header_guid, OP_GROUP_MASKS, session->masks, sizeof session->masks);
+    log_half_calls(OP_EXIT);
+    kernel.report.mask_changes++;
     return ERROR_SUCCESS;
 }
 

@@ -36,8 +36,14 @@ typedef struct kernel_buffer {
     uint32_t cpu, logged_bytes; /* as Windows would have packed them */
 } kernel_buffer;
 
+typedef struct kernel_queue {
+    kernel_buffer *first, *last;
+} kernel_queue;
+
 typedef struct kernel_stream { /* one CPU's */
     kernel_buffer *filling;
+    kernel_queue delayed;
+    uint64_t delayed_until;
     uint32_t flushes_to_miss, was_late, events_to_lose;
     uint8_t notice; /* the opcode of a Lost event that is owed */
 } kernel_stream;
@@ -47,9 +53,10 @@ typedef struct kernel_session {
     EVENT_TRACE_PROPERTIES properties;
     uint32_t references, stopped, masks[8];
     uint32_t counter_count, counters_tried, hook_count, hooks_set;
+    model_return counters_now;
     uint8_t hooks[4]; /* opcodes that carry counters */
     uint64_t timer_ticks, next_timer, waiting_bytes, last_vanished;
-    kernel_buffer *first_ready, *last_ready;
+    kernel_queue withheld, ready; /* for the next flush; for the consumer */
     kernel_stream streams[MODEL_MAX_CPUS];
 } kernel_session;
 
@@ -77,7 +84,8 @@ extern const GUID kernel_thread_guid, kernel_perfinfo_guid, kernel_header_guid, 
 /* state.c */
 void kernel_lock(void);
 void kernel_unlock(void);
-void kernel_wait(DWORD ms); /* for kernel.changed */
+void kernel_wait(DWORD ms);                                                                /* for kernel.changed */
+BOOL kernel_sleep_on(CONDITION_VARIABLE *condition, SRWLOCK *held, DWORD ms, ULONG flags); /* Windows's own */
 void *kernel_resize(void *memory, size_t size);
 void kernel_release(void *memory);
 uint32_t kernel_below(uint32_t limit);
@@ -91,6 +99,9 @@ void clock_skip(uint64_t ticks);
 
 /* host.c */
 kernel_function host_function(const char *module, const char *name);
+
+/* switch_count.c */
+LONG WINAPI switch_count_query(HANDLE thread, int information_class, void *out, ULONG size, ULONG *needed);
 
 /* sources.c */
 void sources_boot(void);
@@ -119,7 +130,8 @@ int counters_restart(void);
 
 /* scheduler.c */
 typedef struct kernel_thread {
-    uint32_t id, running, cpu, in_marker;
+    uint32_t id, running, cpu, in_marker, has_ended;
+    uint32_t switch_ins; /* since its birth, whether or not they were logged */
     uint64_t switched_in, last_whole_stint;
     model_point totals;
     model_call call;
@@ -128,6 +140,7 @@ typedef struct kernel_thread {
 void scheduler_boot(void);
 kernel_thread *scheduler_thread(uint32_t id);
 kernel_thread *scheduler_caller(void); /* put on a CPU */
+kernel_thread *scheduler_leave(void);  /* takes the caller off its CPU; NULL if the model does not schedule it */
 kernel_thread *scheduler_owner(uint32_t cpu);
 uint32_t scheduler_any_cpu(void);
 void scheduler_advance(uint32_t cpu);
@@ -138,6 +151,9 @@ void scheduler_log(uint32_t cpu, const GUID *provider, uint8_t opcode, const voi
 void scheduler_syscall_event(uint32_t cpu, uint8_t opcode);
 void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address);
 uint64_t scheduler_stamp(uint32_t cpu); /* of the CPU's latest event */
+
+/* activity.c */
+void activity_gap(kernel_thread *thread); /* the time between two of its events */
 
 /* buffers.c */
 int buffers_log(const kernel_event *event, const void *payload); /* 0 if it was dropped for all to see */

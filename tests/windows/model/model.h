@@ -3,7 +3,8 @@
    unchanged. With no set-up call it is a healthy Intel machine with 8 CPUs.
 
    Time is real, but scheduling is simulated: at each TraceEvent the model puts the caller on one of its CPUs, runs other
-   processes around it, and keeps every thread's true totals apart from the events that it logs. */
+   processes around it, and keeps every thread's true totals apart from the events that it logs. From then on the thread
+   also leaves its CPU when it sleeps, waits or ends. */
 #ifndef MODEL_H
 #define MODEL_H
 
@@ -21,14 +22,25 @@ extern "C" {
 typedef enum model_flush { MODEL_FLUSH_WORKS, MODEL_FLUSH_REFUSED, MODEL_FLUSH_IGNORED } model_flush;
 typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_ABSENT } model_answer;
 
+typedef enum model_count { /* how NtQueryInformationThread counts the times that a thread was switched in */
+                           MODEL_COUNT_AGREES,
+                           MODEL_COUNT_ABSENT, /* the class is unknown */
+                           MODEL_COUNT_REFUSED,
+                           MODEL_COUNT_STUCK,
+                           MODEL_COUNT_HIGH, /* three for every two */
+                           MODEL_COUNT_LOW   /* one for every two */
+} model_count;
+
+typedef enum model_return { MODEL_COUNTERS_RETURN, MODEL_COUNTERS_GONE, MODEL_COUNTERS_FROZEN } model_return;
+
 /* Zero is healthy, in every field. A field ending in _in is a chance: once in that many, or never if 0. */
 typedef struct model_settings {
     uint64_t seed;
 
     /* The machine. */
     const char *vendor, *identifier; /* as the registry has them; a Kaby Lake */
-    const char *sources;             /* "0 Timer,2 TotalIssues"; an Intel list with fixed counters */
-    const char *stuck_sources;       /* comma-separated names that read zero, or "*" */
+    const char *sources;             /* "0 Timer,2 TotalIssues"; an Intel list. "0 Timer" is a machine with no PMU */
+    const char *stuck_sources;       /* comma-separated names that read zero, or "*"; on Zen, two always do */
     uint32_t build;                  /* 22631 */
     uint32_t cpus;                   /* 8 */
     uint32_t reported_cpus;          /* what GetMaximumProcessorCount says; cpus */
@@ -41,7 +53,11 @@ typedef struct model_settings {
     uint32_t switch_size;            /* 24; or 28 */
     int small_kernel;                /* 4-byte pointers in kernel events */
     int wow64;                       /* markers are flagged 32-bit, kernel events 64-bit */
-    int byte_cpu_numbers;            /* no ProcessorIndex flag, and junk in the byte after the number */
+    int wow64_cpus;                  /* the program is told of at most 32 CPUs in each group of 64 */
+    int coarse_timer;                /* waits and plain timers end on a tick of 15.6 ms */
+    int no_precise_timer;            /* CreateWaitableTimerExW refuses the high-resolution flag */
+    model_count switch_count;
+    int byte_cpu_numbers; /* no ProcessorIndex flag, and junk in the byte after the number */
 
     /* Start-up. */
     int not_elevated, no_privilege, counters_taken, no_session_slot;
@@ -57,6 +73,10 @@ typedef struct model_settings {
     model_answer custom_sources, millisecond_timer, sampling, event_set_information;
     int no_version_3; /* of the request for a custom source */
 
+    /* Switching events off and on in a live session. */
+    model_answer live_masks;
+    model_return counters_after_pause; /* a new session has them again */
+
     /* Scheduling. */
     int calm;            /* no other process, no preemption, and counts that depend on events and model_work alone */
     int alone;           /* the same, but counts grow with time on the CPU, as a busy thread's would */
@@ -69,13 +89,16 @@ typedef struct model_settings {
 
     /* Delivery. */
     model_flush flush;
-    uint32_t buffer_bytes; /* the size granted, whatever was asked for; ControlTrace tells it */
-    uint32_t pool_bytes;   /* overrides how much may wait for the consumer */
-    uint32_t late_in;      /* a flush leaves a CPU's buffer for the next one */
-    int merge;             /* ProcessTrace sorts what it has by time, instead of going buffer by buffer */
-    int close_drains;      /* CloseTrace lets waiting events through */
-    int extra_items;       /* another extended item comes before the counters */
-    uint32_t pause_in;     /* the consumer pauses before a buffer */
+    uint32_t buffer_bytes;  /* the size granted, whatever was asked for; ControlTrace tells it */
+    uint32_t pool_bytes;    /* overrides how much may wait for the consumer */
+    uint32_t late_in;       /* a flush leaves a CPU's buffer for the next one */
+    uint32_t late_ms;       /* or, if this is set, holds that CPU's buffers for so long */
+    int holds_a_flush;      /* ProcessTrace delivers nothing of one flush until the next */
+    int corruption_at_stop; /* each CPU logs a corruption event at STOP, though its counters were sound */
+    int merge;              /* ProcessTrace sorts what it has by time, instead of going buffer by buffer */
+    int close_drains;       /* CloseTrace lets waiting events through */
+    int extra_items;        /* another extended item comes before the counters */
+    uint32_t pause_in;      /* the consumer pauses before a buffer */
     uint32_t pause_ms;
 
     /* Damage. The first three show in the session's totals. */
@@ -115,11 +138,12 @@ typedef struct model_source {
 typedef struct model_report {
     uint32_t sessions, consumers, providers, custom_sources; /* there now */
     uint32_t sample_interval, sampling, privilege_enabled;
+    uint32_t logs_switches, logs_syscalls;
     uint32_t counter_count;
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
     uint64_t starts, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
-    uint64_t source_requests, enabled_checks;
+    uint64_t source_requests, enabled_checks, mask_changes, count_queries;
     const char *violation; /* the first thing done that Windows punishes silently, or "" */
 } model_report;
 
@@ -144,6 +168,7 @@ void model_hibernate(uint64_t ms); /* time passes and every counter restarts */
 void model_stall_consumer(int stalled);
 void model_stall_consumer_after(uint32_t buffers);
 void model_hold_cpu(uint32_t cpu, uint32_t flushes); /* its buffer misses the next so many */
+void model_delay_cpu(uint32_t cpu, uint32_t ms);     /* none of its buffers arrives for so long, or until STOP */
 void model_lose_next(uint32_t cpu, uint32_t events);
 void model_stop_session(void);             /* as logman would */
 void model_leave_orphan(const char *name); /* a session that holds the counters, as after a crash */

@@ -24,13 +24,21 @@ void scheduler_boot(void) {
     }
 }
 
-kernel_thread *scheduler_thread(uint32_t id) {
+static uint32_t slot_of(uint32_t id) {
     uint32_t slot = id * 2654435761u >> 18;
-    if (!id) return &idle;
     for (uint32_t tries = 0; threads[slot] && threads[slot]->id != id; slot = (slot + 1) % THREAD_SLOTS)
         if (++tries == THREAD_SLOTS) abort();
-    if (!threads[slot]) threads[slot] = (kernel_thread *)kernel_resize(NULL, sizeof(kernel_thread));
-    threads[slot]->id = id;
+    return slot;
+}
+
+kernel_thread *scheduler_thread(uint32_t id) {
+    uint32_t slot = slot_of(id);
+    if (!id) return &idle;
+    if (!threads[slot]) {
+        threads[slot] = (kernel_thread *)kernel_resize(NULL, sizeof(kernel_thread));
+        threads[slot]->id = id;
+        threads[slot]->switch_ins = id % 1000; /* it has run before the model first saw it */
+    }
     return threads[slot];
 }
 
@@ -70,7 +78,7 @@ void scheduler_skip_time(uint32_t cpu) {
 }
 
 static int carries_counters(uint8_t opcode) {
-    if (kernel.settings.no_counter_items) return 0;
+    if (kernel.settings.no_counter_items || kernel.session->counters_now == MODEL_COUNTERS_GONE) return 0;
     return memchr(kernel.session->hooks, opcode, kernel.session->hook_count) != NULL;
 }
 
@@ -141,6 +149,7 @@ static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     if (previous->switched_in == cpus[cpu].stamp) previous->last_whole_stint = cpus[cpu].stamp;
     cpus[cpu].owner = next;
     next->running = 1;
+    next->switch_ins++;
     next->cpu = cpu;
     next->switched_in = cpus[cpu].stamp;
     if (enabled(FLAG_SWITCHES))
@@ -179,7 +188,17 @@ void scheduler_place(kernel_thread *thread) {
 
 kernel_thread *scheduler_caller(void) {
     kernel_thread *thread = scheduler_thread(GetCurrentThreadId());
+    if (thread->has_ended) thread->has_ended = thread->switch_ins = 0; /* a new thread with the old one's id */
     scheduler_place(thread);
+    return thread;
+}
+
+kernel_thread *scheduler_leave(void) {
+    kernel_thread *thread = threads[slot_of(GetCurrentThreadId())];
+    if (!thread || thread->has_ended) return NULL;
+    if (!thread->running) return thread;
+    if (thread->cpu < kernel.settings.scripted_cpus) return NULL;
+    scheduler_switch(thread->cpu, &idle);
     return thread;
 }
 

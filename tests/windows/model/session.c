@@ -8,7 +8,7 @@ static const GUID system_guid = {0x9e814aad, 0x3204, 0x11d2, {0x9a, 0x82, 0x00, 
 
 void session_release(kernel_session *session) {
     if (!session || --session->references) return;
-    buffers_free(session->first_ready);
+    buffers_free(session->ready.first);
     kernel_release(session);
 }
 
@@ -128,6 +128,16 @@ static ULONG describe(EVENT_TRACE_PROPERTIES *block) {
     return ERROR_SUCCESS;
 }
 
+/* As healthy traces of real machines end: every counter is named, with a last good time of 0. */
+static void log_closing_corruption(const kernel_session *session) {
+    uint32_t words[2 + 3 * MODEL_MAX_COUNTERS] = {0};
+    if (!kernel.settings.corruption_at_stop || !session->counter_count) return;
+    words[1] = session->counter_count;
+    for (uint32_t i = 0; i < session->counter_count; i++) words[2 + 3 * i] = kernel.report.counters[i].id;
+    for (words[0] = 0; words[0] < kernel.settings.cpus; words[0]++)
+        scheduler_log(words[0], &kernel_perfinfo_guid, OP_CORRUPTION, words, (uint16_t)(8 + 12 * words[1]));
+}
+
 static ULONG control(TRACEHANDLE handle, const WCHAR *name, EVENT_TRACE_PROPERTIES *block, ULONG operation) {
     const model_settings *settings = &kernel.settings;
     ULONG code;
@@ -147,6 +157,7 @@ static ULONG control(TRACEHANDLE handle, const WCHAR *name, EVENT_TRACE_PROPERTI
         return describe(block);
     case EVENT_TRACE_CONTROL_STOP:
         kernel.report.stops++;
+        if (session_running()) log_closing_corruption(kernel.session);
         if (session_running()) buffers_flush(kernel.session, 1);
         code = describe(block);
         session_stop();

@@ -14,6 +14,10 @@ const GUID kernel_perfinfo_guid = {0xce1dbfb4, 0x137e, 0x4da6, {0x87, 0xb0, 0x3f
 const GUID kernel_header_guid = {0x68fdd900, 0x4a3e, 0x11d1, {0x84, 0xf4, 0x00, 0x00, 0xf8, 0x04, 0x64, 0xe3}};
 const GUID kernel_lost_guid = {0x6a399ae0, 0x4bc6, 0x4de9, {0x87, 0x0b, 0x36, 0x57, 0xf8, 0x94, 0x7e, 0x7e}};
 
+typedef BOOL(WINAPI *condition_sleeper)(CONDITION_VARIABLE *, SRWLOCK *, DWORD, ULONG);
+
+static volatile condition_sleeper sleep_on_condition;
+static BOOLEAN(WINAPI *volatile process_is_ending)(void);
 static SRWLOCK lock = SRWLOCK_INIT;
 static HANDLE heap; /* its own, so that a test can weigh the process's */
 
@@ -64,19 +68,29 @@ static void attach_machine(void) {
     boot(NULL);
 }
 
-/* ExitProcess kills the other threads wherever they are, and one may have held the lock. */
-static int process_is_ending(void) {
-    return ((BOOLEAN(WINAPI *)(void))host_function("ntdll.dll", "RtlDllShutdownInProgress"))();
+/* A look-up takes the loader's lock, which a thread holds as it ends, so none may happen under the model's. */
+static void look_up_functions(void) {
+    clock_now();
+    sleep_on_condition = (condition_sleeper)host_function("kernel32.dll", "SleepConditionVariableSRW");
+    process_is_ending = (BOOLEAN(WINAPI *)(void))host_function("ntdll.dll", "RtlDllShutdownInProgress");
 }
 
+/* ExitProcess kills the other threads wherever they are, and one may have held the lock. */
 void kernel_lock(void) {
-    if (!TryAcquireSRWLockExclusive(&lock) && !process_is_ending()) AcquireSRWLockExclusive(&lock);
+    if (!process_is_ending) look_up_functions();
+    if (process_is_ending()) TryAcquireSRWLockExclusive(&lock);
+    else AcquireSRWLockExclusive(&lock);
     if (!kernel.shared) attach_machine();
 }
 
 void kernel_unlock(void) { ReleaseSRWLockExclusive(&lock); }
 
-void kernel_wait(DWORD ms) { SleepConditionVariableSRW(&kernel.changed, &lock, ms, 0); }
+void kernel_wait(DWORD ms) { sleep_on_condition(&kernel.changed, &lock, ms, 0); }
+
+BOOL kernel_sleep_on(CONDITION_VARIABLE *condition, SRWLOCK *held, DWORD ms, ULONG flags) {
+    if (!process_is_ending) look_up_functions();
+    return sleep_on_condition(condition, held, ms, flags);
+}
 
 void *kernel_resize(void *memory, size_t size) {
     memory = memory ? HeapReAlloc(heap, 0, memory, size) : HeapAlloc(heap, HEAP_ZERO_MEMORY, size);
@@ -124,6 +138,8 @@ model_report model_get_report(void) {
     report = kernel.report;
     report.sessions = kernel.shared->session != 0;
     report.sampling = session_running() && (kernel.session->masks[0] & FLAG_SAMPLES);
+    report.logs_switches = session_running() && (kernel.session->masks[0] & FLAG_SWITCHES);
+    report.logs_syscalls = session_running() && (kernel.session->masks[0] & FLAG_SYSCALLS);
     report.sample_interval = kernel.shared->sample_interval;
     for (uint32_t i = 0; i < kernel.shared->source_count; i++)
         report.custom_sources += kernel.shared->sources[i].custom;
