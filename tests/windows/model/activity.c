@@ -77,6 +77,9 @@ static void preempt(kernel_thread *thread) {
 }
 
 void activity_gap(kernel_thread *thread) {
+    static const uint64_t kernel_half[] = {0xFFFFF800030BD942u, 0xFFFFF800030C0010u};
+    const uint64_t user_half[] = {MODEL_GENERATED_CODE, MODEL_GENERATED_CODE + thread->id};
+    uint64_t sampled = 0;
     const model_settings *settings = &kernel.settings;
     if (settings->alone || thread->cpu < settings->scripted_cpus) return;
     if (kernel_chance(4)) {
@@ -84,8 +87,13 @@ void activity_gap(kernel_thread *thread) {
         if (cpu != thread->cpu) run_foreign(cpu, foreign_thread());
     }
     if (kernel_chance(settings->stranger_in)) log_stranger(thread->cpu);
-    if (kernel_chance(settings->sample_in)) scheduler_sample(thread->cpu, thread->id, 0xFFFFF800030BD942u);
+    if (kernel_chance(settings->sample_in)) {
+        scheduler_sample(thread->cpu, thread->id, kernel_half[0]);
+        sampled = scheduler_stamp(thread->cpu);
+        scheduler_stack(thread, sampled, kernel_half, ARRAYSIZE(kernel_half));
+    }
     while (kernel_chance(settings->preempt_in)) preempt(thread);
+    if (sampled && !kernel_chance(8)) scheduler_stack(thread, sampled, user_half, ARRAYSIZE(user_half));
 }
 
 static void user_code(kernel_thread *thread) {
@@ -220,6 +228,12 @@ uint64_t model_sample(uint64_t address) {
     clock_skip(1);
     kernel_unlock();
     return stamp;
+}
+
+void model_walk_stack(uint64_t stamp, const uint64_t *addresses, uint32_t count) {
+    kernel_lock();
+    scheduler_stack(scheduler_caller(), stamp, addresses, count);
+    kernel_unlock();
 }
 
 void model_run_foreign(uint32_t thread_id) {

@@ -92,6 +92,16 @@ void counters_work(uint32_t cpu, uint64_t instructions, uint64_t branch_misses, 
     clock_skip(by_kind[CYCLES] * kernel.settings.clock_hz / 3000000000u);
 }
 
+void counters_raw_work(uint32_t cpu, uint32_t raw_code, uint64_t amount, uint64_t *deltas) {
+    for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
+        const model_source *source = &kernel.report.counters[i];
+        int has_long_event = source->version == 3 && !strcmp(kernel.settings.vendor, "AuthenticAMD");
+        uint32_t code = source->event[0] | (uint32_t)source->event[has_long_event ? 2 : 1] << 8;
+        deltas[i] = source->custom && code == (raw_code & 0xFFFF) ? amount : 0;
+        values[cpu][i] += deltas[i];
+    }
+}
+
 void counters_set(uint32_t cpu, const uint64_t *readings, uint64_t *deltas) {
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         deltas[i] = readings[i] - values[cpu][i];

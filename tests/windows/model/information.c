@@ -2,6 +2,7 @@
 #include "kernel.h"
 
 enum {
+    CLASS_STACKS = 3,
     CLASS_MASKS = 4,
     CLASS_INTERVAL = 5,
     CLASS_SOURCES = 7,
@@ -59,6 +60,18 @@ static ULONG set_hooks(kernel_session *session, const CLASSIC_EVENT_ID *events, 
     return ERROR_SUCCESS;
 }
 
+/* Each call replaces the list. Of all events that could have stacks, only samples are modelled. */
+static ULONG set_stacks(kernel_session *session, const CLASSIC_EVENT_ID *events, ULONG size) {
+    if (size % sizeof *events || size > 256 * sizeof *events) return ERROR_INCORRECT_SIZE;
+    if (kernel.settings.stack_walks == MODEL_IGNORES) return ERROR_SUCCESS;
+    if (kernel.settings.stack_walks != MODEL_ACCEPTS) return ERROR_NOT_SUPPORTED;
+    session->walks_stacks = 0;
+    for (size_t i = 0; i < size / sizeof *events; i++)
+        session->walks_stacks |=
+            events[i].Type == OP_SAMPLE && !memcmp(&events[i].EventGuid, &kernel_perfinfo_guid, sizeof(GUID));
+    return ERROR_SUCCESS;
+}
+
 /* The caller is in a system call as the masks change, and so may any other thread be. */
 static void log_half_calls(uint8_t opcode) {
     const kernel_thread *caller = scheduler_caller();
@@ -98,6 +111,7 @@ static ULONG set(TRACEHANDLE handle, int information_class, const void *data, UL
     if (information_class == CLASS_INTERVAL) return set_interval(handle, (const uint32_t *)data, size);
     if (!session || handle != session->handle) return ERROR_WMI_INSTANCE_NOT_FOUND;
     switch (information_class) {
+    case CLASS_STACKS: return set_stacks(session, (const CLASSIC_EVENT_ID *)data, size);
     case CLASS_MASKS: return set_masks(session, (const uint32_t *)data, size);
     case CLASS_HOOKS: return set_hooks(session, (const CLASSIC_EVENT_ID *)data, size);
     case CLASS_COUNTERS: return set_counters(session, (const uint32_t *)data, size);

@@ -52,7 +52,7 @@ typedef struct kernel_session {
     TRACEHANDLE handle;
     EVENT_TRACE_PROPERTIES properties;
     uint32_t references, stopped, masks[8];
-    uint32_t counter_count, counters_tried, hook_count, hooks_set;
+    uint32_t counter_count, counters_tried, hook_count, hooks_set, walks_stacks;
     model_return counters_now;
     uint8_t hooks[4]; /* opcodes that carry counters */
     uint64_t timer_ticks, next_timer, waiting_bytes, last_vanished;
@@ -123,6 +123,7 @@ ULONG information_check_sampling(uint32_t flags);
 void counters_program(void);
 void counters_advance(uint32_t cpu, uint64_t ticks, uint64_t *deltas);
 void counters_work(uint32_t cpu, uint64_t instructions, uint64_t branch_misses, uint64_t *deltas);
+void counters_raw_work(uint32_t cpu, uint32_t raw_code, uint64_t amount, uint64_t *deltas);
 void counters_set(uint32_t cpu, const uint64_t *readings, uint64_t *deltas);
 void counters_read(uint32_t cpu, kernel_event *event);
 void counters_disturb(uint32_t cpu);
@@ -150,6 +151,7 @@ void scheduler_place(kernel_thread *thread);
 void scheduler_log(uint32_t cpu, const GUID *provider, uint8_t opcode, const void *payload, uint16_t size);
 void scheduler_syscall_event(uint32_t cpu, uint8_t opcode);
 void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address);
+void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count);
 uint64_t scheduler_stamp(uint32_t cpu); /* of the CPU's latest event */
 
 /* activity.c */

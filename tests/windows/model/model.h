@@ -17,7 +17,8 @@ extern "C" {
 
 #define MODEL_MAX_CPUS 320
 #define MODEL_MAX_COUNTERS 8
-#define MODEL_FOREIGN_ID 0x40000000u /* thread ids from here on are in other processes */
+#define MODEL_FOREIGN_ID 0x40000000u       /* thread ids from here on are in other processes */
+#define MODEL_GENERATED_CODE 0x7000000000u /* the user half of a random sample is this, then this plus the thread id */
 
 typedef enum model_flush { MODEL_FLUSH_WORKS, MODEL_FLUSH_REFUSED, MODEL_FLUSH_IGNORED } model_flush;
 typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_ABSENT } model_answer;
@@ -70,7 +71,7 @@ typedef struct model_settings {
     int no_query_export;      /* advapi32 lacks TraceQueryInformation */
     int counting_needs_privilege;
     int no_events, no_syscall_events, no_counter_items;
-    model_answer custom_sources, millisecond_timer, sampling, event_set_information;
+    model_answer custom_sources, millisecond_timer, sampling, stack_walks, event_set_information;
     int no_version_3; /* of the request for a custom source */
 
     /* Switching events off and on in a live session. */
@@ -85,7 +86,7 @@ typedef struct model_settings {
     uint32_t unpaired_in;       /* an Enter or Exit on its own, or a nested pair, before a marker's call */
     uint32_t foreign_marker_in; /* another process sends a copy of a marker, whole or cut short */
     uint32_t stranger_in;       /* events of other kinds, some with the opcodes of ours */
-    uint32_t sample_in;         /* timer samples at a kernel address, if sampling is on */
+    uint32_t sample_in;         /* timer samples in the kernel, if sampling is on; any stack comes in halves */
 
     /* Delivery. */
     model_flush flush;
@@ -138,7 +139,7 @@ typedef struct model_source {
 typedef struct model_report {
     uint32_t sessions, consumers, providers, custom_sources; /* there now */
     uint32_t sample_interval, sampling, privilege_enabled;
-    uint32_t logs_switches, logs_syscalls;
+    uint32_t logs_switches, logs_syscalls, logs_stacks;
     uint32_t counter_count;
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
     uint64_t starts, stops, flushes, markers, largest_marker, events;
@@ -154,12 +155,15 @@ uint64_t model_ticks_to_ns(uint64_t ticks);
 /* ---- What a thread does ---- */
 
 void model_work(uint64_t instructions, uint64_t branch_misses); /* takes the time that it would */
+void model_raw_work(uint32_t raw_code, uint64_t amount);        /* of a custom source, by perf's event and unit mask */
 void model_syscall(void);
 void model_syscall_on(uint32_t cpu);        /* by whichever thread is there */
 void model_block(void);                     /* leaves its CPU until its next call */
 void model_migrate(uint32_t cpu);           /* one switch out and one in */
 uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on; returns its stamp */
 void model_run_foreign(uint32_t thread_id); /* a thread of another process runs for a moment under this id */
+/* A StackWalk event for the calling thread's sample with this stamp, if stacks are on: a whole stack, or one half. */
+void model_walk_stack(uint64_t stamp, const uint64_t *addresses, uint32_t count);
 
 /* ---- What happens to the machine ---- */
 

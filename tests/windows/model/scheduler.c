@@ -139,6 +139,20 @@ void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address) {
     log_sample(cpu, thread_id, address);
 }
 
+void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count) {
+    static const GUID stack_guid = {0xdef2fe46, 0x7bd6, 0x4b80, {0xbd, 0x94, 0xf5, 0x7f, 0xe2, 0x0d, 0x0c, 0xe3}};
+    enum { OP_STACK = 32, HEAD_BYTES = 16, MAX_FRAMES = 192 };
+    uint8_t payload[HEAD_BYTES + 8 * MAX_FRAMES];
+    uint32_t ids[2] = {GetCurrentProcessId(), thread->id};
+    uint16_t size = HEAD_BYTES;
+    if (!enabled(FLAG_SAMPLES) || !kernel.session->walks_stacks) return;
+    memcpy(payload, &stamp, sizeof stamp);
+    memcpy(payload + sizeof stamp, ids, sizeof ids);
+    for (uint32_t i = 0; i < min(count, MAX_FRAMES); i++, size += pointer_size())
+        memcpy(payload + size, &addresses[i], pointer_size());
+    scheduler_log(thread->cpu, &stack_guid, OP_STACK, payload, size);
+}
+
 static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     kernel_thread *previous = cpus[cpu].owner;
     uint32_t payload[7] = {0, 0, 0x0809, 0x0201001F, 0x1F, 0x5385, 0xFFFFFFFFu};
@@ -208,6 +222,16 @@ void model_work(uint64_t instructions, uint64_t branch_misses) {
     kernel_lock();
     thread = scheduler_caller();
     counters_work(thread->cpu, instructions, branch_misses, deltas);
+    charge(thread, deltas);
+    kernel_unlock();
+}
+
+void model_raw_work(uint32_t raw_code, uint64_t amount) {
+    uint64_t deltas[MODEL_MAX_COUNTERS];
+    kernel_thread *thread;
+    kernel_lock();
+    thread = scheduler_caller();
+    counters_raw_work(thread->cpu, raw_code, amount, deltas);
     charge(thread, deltas);
     kernel_unlock();
 }
