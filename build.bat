@@ -39,11 +39,13 @@ exit /b 0
 
 :start
 if not exist build\obj mkdir build\obj
+call :choose_target
 set "FOUND="
 for %%c in (msvc clang gcc) do call :find_compiler %%c
 if not defined FOUND goto no_compiler
 set "COMPILER=%FOUND%"
 echo Building with %COMPILER%.
+if not "%COMPILER%"=="msvc" call :warn_of_32_bits
 
 call :build_examples
 if defined DO_RUN call :run build\compare.exe
@@ -62,6 +64,30 @@ exit /b 1
 
 rem ---- Compilers ----
 
+rem Sets VS_TARGET to the machine's own kind, which a 32-bit prompt has in another variable. Visual Studio's plain prompt
+rem builds for x86, and a 32-bit program sees at most 32 CPUs in a group, so that prompt is set up anew, for this run.
+:choose_target
+set "MACHINE=%PROCESSOR_ARCHITECTURE%"
+if defined PROCESSOR_ARCHITEW6432 set "MACHINE=%PROCESSOR_ARCHITEW6432%"
+set "VS_TARGET=x64"
+if /i "%MACHINE%"=="ARM64" set "VS_TARGET=arm64"
+if /i "%MACHINE%"=="x86" set "VS_TARGET=x86"
+if "%VS_TARGET%"=="x86" exit /b 0
+if /i not "%VSCMD_ARG_TGT_ARCH%"=="x86" exit /b 0
+echo This prompt builds for x86. Switching to %VS_TARGET%, as the machine is.
+set "VS_FOLDER=%VSINSTALLDIR%"
+goto set_up_studio
+
+rem gcc and clang build for what they were installed for.
+:warn_of_32_bits
+if "%VS_TARGET%"=="x86" exit /b 0
+%COMPILER% -dumpmachine >build\obj\target.txt
+set "TRIPLE=unknown"
+set /p TRIPLE=<build\obj\target.txt
+if not "%TRIPLE:~0,1%%TRIPLE:~2,2%"=="i86" exit /b 0
+echo This %COMPILER% builds 32-bit programs, which see at most 32 CPUs in a group. Install its 64-bit version.
+exit /b 0
+
 rem Sets FOUND to the compiler named, if that one is wanted and installed.
 :find_compiler
 if defined FOUND exit /b 0
@@ -73,18 +99,20 @@ if defined FOUND exit /b 0
 set "VSWHERE=%ProgramFiles(x86)%\Microsoft Visual Studio\Installer\vswhere.exe"
 if not exist "%VSWHERE%" exit /b 0
 set "VS_TOOLS=Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
-set "VS_TARGET=x64"
-if /i "%PROCESSOR_ARCHITECTURE%"=="ARM64" set "VS_TOOLS=Microsoft.VisualStudio.Component.VC.Tools.ARM64"
-if /i "%PROCESSOR_ARCHITECTURE%"=="ARM64" set "VS_TARGET=arm64"
+if "%VS_TARGET%"=="arm64" set "VS_TOOLS=Microsoft.VisualStudio.Component.VC.Tools.ARM64"
 "%VSWHERE%" -latest -products * -requires %VS_TOOLS% -property installationPath >build\obj\vs.txt
 set "VS_FOLDER="
 set /p VS_FOLDER=<build\obj\vs.txt
+call :set_up_studio
+call :find_on_path msvc cl
+exit /b 0
+
+:set_up_studio
 if not exist "%VS_FOLDER%\VC\Auxiliary\Build\vcvarsall.bat" exit /b 0
 rem Some versions of it change the directory.
 pushd .
 call "%VS_FOLDER%\VC\Auxiliary\Build\vcvarsall.bat" %VS_TARGET% >nul
 popd
-call :find_on_path msvc cl
 exit /b 0
 
 rem find_on_path COMPILER [PROGRAM]
@@ -174,7 +202,11 @@ rem fltmc succeeds only when elevated.
 fltmc >nul 2>&1
 if %errorlevel% neq 0 goto skip_live
 call :build_and_run windows_live.exe tests\windows\live.c
-call :run build\doctor.exe
+if defined FAILED exit /b 1
+set "OUTPUT=build\doctor.exe"
+build\doctor.exe --dump build\doctor.etwdump
+rem The doctor gives 3 when all passed, but no hardware counter starts.
+if %errorlevel% equ 3 (echo skip the doctor's checks of hardware counters: this machine has none) else call :check
 goto tests_done
 :skip_live
 echo skip the tests on the real ETW and the doctor: they need an elevated prompt

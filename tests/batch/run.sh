@@ -20,6 +20,7 @@ install_shim() {
 set_up_stand_ins() {
     local name
     x86_64-w64-mingw32-gcc -std=c99 "${WARNINGS[@]}" "$SUITE/shim.c" -o "$OUT/shim.exe" || return
+    x86_64-w64-mingw32-gcc -x c - -o "$OUT/empty.exe" <<<'int main(void) { return 0; }' || return
     for name in gcc clang cl fltmc; do install_shim "$OUT/path/$name" "$name"; done
     install_shim "$PROGRAM_FILES/Microsoft Visual Studio/Installer" vswhere
     mkdir -p "$STUDIO/VC/Auxiliary/Build"
@@ -53,7 +54,9 @@ build() {
     for name in $2; do path+=${path:+;}$(windows_path "$OUT/path/$name"); done
     : >"$STAND_IN_LOG"
     printf '%s\r\n' '@echo off' "set \"ProgramFiles(x86)=$(windows_path "$PROGRAM_FILES")\"" \
-        "set \"PROCESSOR_ARCHITECTURE=${ARCHITECTURE:-AMD64}\"" "call \"$(windows_path "$1/build.bat")\" ${*:4}" \
+        "set \"VSINSTALLDIR=$(windows_path "$STUDIO/")\"" "set VSCMD_ARG_TGT_ARCH=${PROMPT_FOR:-}" \
+        "set PROCESSOR_ARCHITECTURE=${ARCHITECTURE:-AMD64}" "set PROCESSOR_ARCHITEW6432=${TRUE_ARCHITECTURE:-}" \
+        "call \"$(windows_path "$1/build.bat")\" ${*:4}" \
         'exit %errorlevel%' >"$OUT/user.bat"
     (cd "$OUT" && WINEPATH=$path timeout -k 5 1500 wine cmd /c user.bat) >"$OUT/raw" 2>&1 || status=$?
     tr -d '\r' <"$OUT/raw" | tee "$OUT/output"
@@ -89,7 +92,24 @@ msvc_targets_arm64_on_arm64() {
 
 a_developer_prompt_is_used_as_it_is() {
     program examples/compare.c "stop here"
-    build "$TINY" "gcc cl" 1 && called '^cl ' && ! called vswhere
+    PROMPT_FOR=x64 build "$TINY" "gcc cl" 1 && called '^cl ' && ! called 'vswhere|vcvarsall'
+}
+
+# The x86 prompt also points clang at the libraries for x86.
+the_x86_prompt_builds_for_the_machine() {
+    local PROMPT_FOR=x86
+    program examples/compare.c "stop here"
+    build "$TINY" cl 1 && called '^vcvarsall x64' && said "Switching to x64" && called '^cl ' &&
+        build "$TINY" "cl clang" 1 clang && called '^vcvarsall x64' && called '^clang .*compare' &&
+        ARCHITECTURE=x86 TRUE_ARCHITECTURE=AMD64 build "$TINY" cl 1 && called '^vcvarsall x64' &&
+        ARCHITECTURE=x86 TRUE_ARCHITECTURE=ARM64 build "$TINY" cl 1 && called '^vcvarsall arm64' &&
+        ARCHITECTURE=x86 build "$TINY" cl 1 && called '^cl ' && ! called vcvarsall
+}
+
+a_32_bit_gcc_is_pointed_out() {
+    program examples/compare.c "stop here"
+    STAND_IN_TRIPLE=i686-w64-mingw32 build "$TINY" gcc 1 && said "Install its 64-bit version" &&
+        build "$TINY" gcc 1 && called '^gcc .*compare' && ! said 32-bit
 }
 
 clang_comes_before_gcc() { build "$TINY" "gcc clang" 0 && called '^clang ' && ! called '^gcc ' && ran; }
@@ -121,17 +141,25 @@ stops_at() {
 
 a_failing_test_fails() { stops_at tests/consumers/a_test.c "return 1;"; }
 a_crashing_test_fails() { stops_at tests/windows/a.c "return (int)0xC0000005;"; }
-a_failing_doctor_fails() { stops_at examples/doctor/main.c "return 3;"; }
+a_failing_doctor_fails() { stops_at examples/doctor/main.c "return 1;"; }
+a_crashing_doctor_fails() { stops_at examples/doctor/main.c "return (int)0xC0000005;"; }
 
-# A copy, so that build\ starts empty and anything written outside it shows.
+a_doctor_with_no_pmu_is_a_skip() {
+    program examples/doctor/main.c "return 3;"
+    STAND_IN_ELEVATED=1 build "$TINY" "gcc fltmc" 0 test && said "this machine has none" && said "Every test that ran"
+}
+
+# A copy, so that build\ starts empty and anything written outside it shows. Every test is compiled and linked, but
+# their own suites run them: here most are then replaced by an empty program. unload needs the DLL that is built for it.
 the_real_tree_builds_runs_and_passes() {
     local tree=$OUT/real name
     rm -rf "$tree"
     mkdir -p "$tree/tests"
     cp -r "$ROOT"/{build.bat,pmctrace.h,examples} "$tree"
-    cp -r "$ROOT"/tests/{check.h,consumers,windows,bench} "$tree/tests"
+    cp -r "$ROOT"/tests/{*.h,consumers,windows,bench} "$tree/tests"
     find "$tree" -type f | sort >"$OUT/before"
-    PMCTRACE_THREADS=100 LC_ALL=C.UTF-8 build "$tree" gcc 0 run test && said shuffled && said "Every test that ran passed" || return
+    STAND_IN_KEEP='consumers_table_test|windows_(tickets|unload)' LC_ALL=C.UTF-8 build "$tree" gcc 0 run test &&
+        said shuffled && said "Every test that ran passed" && grep -q '^ok ' "$OUT/output" || return
     for name in minimal compare game lock_hog doctor pmcview; do ls "$tree/build/$name.exe" || return; done
     find "$tree" -type f -not -path "$tree/build/*" | sort | diff "$OUT/before" -
 }
@@ -139,8 +167,10 @@ the_real_tree_builds_runs_and_passes() {
 quietly stand_ins set_up_stand_ins || exit
 for test in an_unknown_word_is_refused help_builds_nothing a_missing_compiler_is_explained \
     msvc_is_found_from_a_plain_prompt msvc_targets_arm64_on_arm64 a_developer_prompt_is_used_as_it_is \
+    the_x86_prompt_builds_for_the_machine a_32_bit_gcc_is_pointed_out \
     clang_comes_before_gcc words_come_in_any_order_and_case skips_are_named a_compile_error_stops_the_build \
-    a_failing_test_fails a_crashing_test_fails a_failing_doctor_fails the_real_tree_builds_runs_and_passes; do
+    a_failing_test_fails a_crashing_test_fails a_failing_doctor_fails a_crashing_doctor_fails \
+    a_doctor_with_no_pmu_is_a_skip the_real_tree_builds_runs_and_passes; do
     [[ $test == *${1:-}* ]] || continue
     set_up_tiny_tree
     check "$test" "$test"

@@ -27,8 +27,18 @@ play_cl() {
         x86_64-w64-mingw32-gcc -static "${translated[@]}"
 }
 
+# For speed, with no optimisation and no vector intrinsics: other suites try those. With STAND_IN_KEEP, only the tests
+# like that keep the program that was built for them.
+play_gcc() {
+    local test
+    [ "$1" != -dumpmachine ] || exec printf '%s\r\n' "${STAND_IN_TRIPLE:-x86_64-w64-mingw32}"
+    x86_64-w64-mingw32-gcc -Werror "$@" -O0 -g0 -pipe -D_X86INTRIN_H_INCLUDED ${STAND_IN_FLAG:+"$STAND_IN_FLAG"} || return
+    test=$(grep -oE 'build/(consumers|windows)_\w+\.exe' <<<"$*") || return 0
+    [[ $test =~ ${STAND_IN_KEEP:-.} ]] || cp "$OUT/empty.exe" "$test"
+}
+
 case $name in
-gcc) x86_64-w64-mingw32-gcc -Werror "$@" -O0 -g0 ${STAND_IN_FLAG:+"$STAND_IN_FLAG"} ;; # other suites try -O2
+gcc) play_gcc "$@" ;;
 clang) clang --target=x86_64-w64-mingw32 -Werror -L"$(dirname "$(x86_64-w64-mingw32-gcc -print-libgcc-file-name)")" "$@" ;;
 cl) play_cl "$@" ;;
 vswhere) printf '%s' "${STAND_IN_STUDIO:+$STAND_IN_STUDIO$'\r\n'}" ;;
