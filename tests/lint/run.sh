@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
-# clang-format, clang-tidy and shellcheck on every source file, or on those named: run.sh [FILE]...
+# clang-format, clang-tidy, shellcheck and actionlint on every source file, or on those named: run.sh [FILE]...
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/parallel.sh
 . "$ROOT/tests/parallel.sh"
 cd "$ROOT" || exit
-WINDOWS=--target=x86_64-w64-mingw32
+# The guards keep out the vector intrinsics that windows.h brings, which would take most of clang-tidy's time.
+WINDOWS=(--target=x86_64-w64-mingw32 -D__X86INTRIN_H -D__IMMINTRIN_H)
 ARM64=--target=aarch64-linux-gnu
 
-[ $# -gt 0 ] || set -- pmctrace.h .ci examples tests
+[ $# -gt 0 ] || set -- pmctrace.h .ci .github examples tests
 mapfile -t FILES < <(find "$@" -name node_modules -prune -o -type f -print | LC_ALL=C sort)
 
 files_like() { printf '%s\n' "${FILES[@]}" | grep -E "$1"; }
 
 formatted() { files_like '\.(c|h|cpp)$' | xargs -r clang-format --dry-run -Werror; }
 shell_is_clean() { files_like '\.sh$|^\.ci/run$' | xargs -r shellcheck -x; }
+workflows_are_valid() { files_like '^\.github/.*\.yml$' | xargs -r "$ROOT/build/conda/actionlint/bin/actionlint"; }
 
 # A suite that needs a package which the runner does not install would pass here and fail on a new machine.
 needed_packages_are_listed() {
@@ -40,7 +42,7 @@ tidy() {
 tidy_for() {
     case $1 in
     linux) spawn_check "tidy/$2" tidy "${@:2}" ;;
-    windows) [ -z "$HAVE_WINDOWS" ] || spawn_check "tidy/$2 (Windows)" tidy "${@:2}" "$WINDOWS" ;;
+    windows) [ -z "$HAVE_WINDOWS" ] || spawn_check "tidy/$2 (Windows)" tidy "${@:2}" "${WINDOWS[@]}" ;;
     arm64) [ -z "$HAVE_ARM64" ] || spawn_check "tidy/$2 (arm64)" tidy "${@:2}" "$ARM64" ;;
     esac
 }
@@ -66,11 +68,12 @@ embed_page() {
 
 check needed_packages_are_listed needed_packages_are_listed
 if need format clang-format clang-format; then check format formatted; fi
-if need shellcheck shellcheck shellcheck; then check shellcheck shell_is_clean; fi
+if need shellspawn_check shellcheck shellcheck; then check shellcheck shell_is_clean; fi
+if files_like '^\.github/' >/dev/null && need_from_conda actionlint actionlint; then check actionlint workflows_are_valid; fi
 if need tidy clang-tidy clang-tidy && quietly tidy/page embed_page; then
     HAVE_WINDOWS=1 HAVE_ARM64=1
     need tidy/windows gcc-mingw-w64-x86-64 x86_64-w64-mingw32-gcc || HAVE_WINDOWS=
     need tidy/arm64 "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" aarch64-linux-gnu-gcc || HAVE_ARM64=
     for file in $(files_like '^pmctrace\.h$|\.(c|cpp)$'); do tidy_file "$file"; done
-    wait
 fi
+wait
