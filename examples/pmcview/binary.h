@@ -1,4 +1,4 @@
-/* What the viewer reads from an ELF or PE file itself: enough to know whether to believe the tools. */
+/* What the viewer reads from an ELF or PE file itself: enough to know whether to believe the tools, and a stack. */
 #ifndef PMCVIEW_BINARY_H
 #define PMCVIEW_BINARY_H
 
@@ -8,21 +8,43 @@ typedef struct extent {
     uint64_t start, end;
 } extent;
 
+typedef struct section {
+    uint64_t address, file_offset, size;
+} section;
+
+typedef enum processor { PROCESSOR_X86 = 3, PROCESSOR_X64 = 62, PROCESSOR_ARM64 = 183 } processor; /* ELF's numbers */
+
 typedef struct binary {
     const char *path;
-    int is_pe;
+    FILE *file;
+    uint64_t size;
+    int is_pe, is_64;
     uint32_t build_id_size; /* as in pmctrace_module */
     uint8_t build_id[32];
-    uint64_t base;           /* a sample's offset plus this is the address that the tools take */
-    int has_pdb;             /* PE: it names one */
-    int has_coff_symbols;    /* PE: it lists all its functions, as an unstripped MinGW build does */
-    ARRAY(extent) functions; /* ELF: those with a symbol, by start */
+    int has_code;    /* a .debug file has none */
+    int has_symbols; /* it lists all its functions, and not only those that it exports */
+    int has_lines;   /* in DWARF */
+
+    uint64_t base; /* PE: a sample's offset plus this is the address that the tools take */
+    int has_pdb;   /* PE: it names one */
+
+    processor processor; /* from here on, ELF */
+    section symbols, unwind_table;
+    ARRAY(section) code;
+    ARRAY(extent) functions; /* those with a symbol, by start */
 } binary;
 
-/* Returns 0 if the file is neither format. Either way, free it. */
-int binary_read(binary *out, const char *path);
+/* Reads the headers. Returns 0 if the file is neither format. Either way, close it. */
+int binary_open(binary *out, const char *path);
+void binary_read_functions(binary *b);
 /* The function with a symbol that holds the offset, or NULL. */
 const extent *binary_function_at(const binary *b, uint64_t offset);
-void binary_free(binary *b);
+/* Zeroes what lies past the end, so that a cut-off file reads as empty tables. */
+void binary_read_at(const binary *b, uint64_t file_offset, void *bytes, size_t size);
+/* Up to 8 bytes of an ELF file's code; 0 if it has none at that address. */
+uint64_t binary_code_at(const binary *b, uint64_t address, size_t size);
+void binary_close(binary *b);
+
+uint64_t little_endian(const uint8_t *bytes, size_t size);
 
 #endif

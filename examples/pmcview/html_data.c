@@ -2,7 +2,7 @@
 #include "html.h"
 #include "html_table.h"
 #include "measure.h"
-#include "symbols.h"
+#include "stacks.h"
 #include "text.h"
 
 enum { RESULT_FIELDS = 10, SAMPLE_FIELDS = 3 };
@@ -16,9 +16,7 @@ typedef struct bracket_id {
 typedef struct page_data {
     html_table results, samples;
     ARRAY(bracket_id) ids, parents;
-    site_list sites;
-    key_set site_keys;
-    symbols symbols;
+    stack_set stacks;
 } page_data;
 
 static void check_room(const html_table *table) {
@@ -46,8 +44,8 @@ static void add_result(page_data *data, const record *r, uint32_t file) {
 
 static void add_sample(page_data *data, const sample *s) {
     check_room(&data->samples);
-    uint32_t index = symbols_number_site(&data->sites, &data->site_keys, s);
-    data->sites.items[index].samples++;
+    uint32_t number = stacks_number(&data->stacks, s), index = data->stacks.stacks.items[number].sites[0];
+    data->stacks.stacks.items[number].samples++;
 
     const uint64_t fields[SAMPLE_FIELDS] = {s->time_ns, s->thread, index};
     memcpy(html_table_add(&data->samples), fields, sizeof fields);
@@ -119,8 +117,8 @@ static void write_names(output *out, const input *in) {
 
 static void write_sites(output *out, const page_data *data) {
     output_text(out, ",\n\"sites\":[");
-    for (size_t i = 0; i < data->sites.count; i++) {
-        const site *s = &data->sites.items[i];
+    for (size_t i = 0; i < data->stacks.sites.count; i++) {
+        const site *s = &data->stacks.sites.items[i];
         write_text(out, i ? ",\n{\"module\":" : "{\"module\":", s->module_name);
         write_text(out, ",\"function\":", s->function);
         write_text(out, ",\"inlined\":", s->inlined);
@@ -130,7 +128,7 @@ static void write_sites(output *out, const page_data *data) {
         output_format(out, ",\"line\":%" PRIu32 ",\"offset\":\"0x%" PRIx64 "\"}", s->line, s->offset);
     }
     output_char(out, ']');
-    write_text_list(out, "siteNotes", &data->symbols.notes);
+    write_text_list(out, "siteNotes", &data->stacks.symbols.notes);
 }
 
 static void write_number(output *out, const char *name, double value) {
@@ -174,7 +172,7 @@ void html_write_data(output *out, input *in, const input *baseline, const compar
     html_table_close(&data.results);
     html_table_close(&data.samples);
     write_parents(out, &data, opts->filter.description[0] != '\0');
-    if (data.sites.count) symbols_resolve(&data.symbols, in, &opts->binary_folders, data.sites.items, data.sites.count);
+    stacks_resolve(&data.stacks, in, &opts->binary_folders);
 
     output_format(out, "<script type=\"application/json\" id=\"about\">{\"results\":%" PRIu64 ",\"samples\":%" PRIu64,
                   (uint64_t)data.results.row_count, (uint64_t)data.samples.row_count);
@@ -188,7 +186,5 @@ void html_write_data(output *out, input *in, const input *baseline, const compar
 
     free(data.ids.items);
     free(data.parents.items);
-    free(data.sites.items);
-    key_set_free(&data.site_keys);
-    symbols_free(&data.symbols);
+    stacks_free(&data.stacks);
 }

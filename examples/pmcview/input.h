@@ -13,7 +13,7 @@ typedef struct input_file {
     char *description;     /* of the machine */
     uint64_t size;         /* when first opened: every pass stops there, though a running program may add more */
     uint32_t counter_mask; /* bit i: it has the input's counter i */
-    uint32_t sample_hz;
+    uint32_t sample_hz, sample_stacks;
     uint64_t samples_lost;
     int is_incomplete;                                             /* cut short or damaged; known after a whole pass */
     uint32_t counter_count, counter_places[PMCTRACE_MAX_COUNTERS]; /* where its own counters go in a record */
@@ -50,9 +50,16 @@ typedef struct record {
     input_scope refused_by; /* the filters that it does not pass, all of which the scope ignores; 0 for a gap */
 } record;
 
+typedef struct caller {
+    uint64_t offset; /* of the return address */
+    uint32_t module;
+} caller;
+
 typedef struct sample {
     uint64_t time_ns, offset;
     uint32_t thread, module; /* or NO_MODULE */
+    const caller *callers;   /* innermost first, and not checked: see stacks.h */
+    uint32_t caller_count, is_cut, in_doubt;
 } sample;
 
 typedef struct batch { /* valid until the next one */

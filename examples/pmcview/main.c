@@ -1,6 +1,7 @@
 /* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
 #include "compare.h"
 #include "csv.h"
+#include "folded.h"
 #include "hot.h"
 #include "html.h"
 #include "os.h"
@@ -36,12 +37,14 @@ static void print_tree(input *in, const options *opts, output *report) {
     if (opts->baselines.count) output_char(report, '\n');
 }
 
-static void print_hot_spots(input *in, const options *opts, output *report) {
-    hot_spots hot;
-    hot_build(&hot, in, opts, opts->hot);
-    hot_print(&hot, opts->top, report);
-    hot_free(&hot);
-    if (opts->sort || opts->baselines.count) output_char(report, '\n');
+static void show_samples(input *in, const options *opts, output *report, output *folded) {
+    stack_set set;
+    hot_collect(&set, in, opts);
+    if (folded) folded_write(folded, &set);
+    if (opts->hot) hot_print(&set, opts, report);
+    for (size_t i = 0; !opts->hot && i < set.symbols.notes.count; i++) warn("%s", set.symbols.notes.items[i]);
+    stacks_free(&set);
+    if (opts->hot && (opts->sort || opts->baselines.count)) output_char(report, '\n');
 }
 
 static options opts;
@@ -65,7 +68,7 @@ int main(int argc, char **argv) {
 
     output *csv = open_unless_capture(opts.csv), *trace = open_unless_capture(opts.trace);
     output *html = open_unless_capture(opts.html), *report = options_want_report(&opts) ? output_open("-") : NULL;
-    if (opts.hot) print_hot_spots(&in, &opts, report);
+    if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (has_baseline) {
         compare_build(&changes, &in, &baseline, &opts);

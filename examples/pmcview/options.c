@@ -32,8 +32,10 @@ static const char help[] =
     "\n"
     "Hot spots, in a capture made with sample_hz set\n"
     "  --hot LABEL          the samples under a label, by function, source line and address\n"
-    "  --top N              rows in each of those tables (20)\n"
-    "  --binaries FOLDER    also look here for programs, libraries and PDBs; may be repeated\n"
+    "  --folded FILE        call stacks for flame graphs, if sample_stacks was set: all, or those under\n"
+    "                       --hot or --label\n"
+    "  --top N              rows in each table of --hot (20)\n"
+    "  --binaries FOLDER    also look here for programs, libraries, .debug files and PDBs; may be repeated\n"
     "\n"
     "Exit status: 0 success, 1 a regression, 2 an error.\n";
 
@@ -41,7 +43,7 @@ static const char help[] =
 #define OPTIONS(X)                                                                                                     \
     X(LABEL, "--label") X(THREAD, "--thread") X(TAG, "--tag") X(FROM, "--from") X(TO, "--to") X(SORT, "--sort")        \
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
-    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(TOP, "--top") X(BINARIES, "--binaries") X(DURING, "--during")        \
+    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries") X(DURING, "--during")        \
     X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
@@ -136,6 +138,7 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_BASELINE: os_expand(value, &opts->baselines); break;
     case OPTION_FAIL_OVER: opts->fail_over = parse_percent(value); break;
     case OPTION_FAIL_ON: *PUSH(opts->fail_on) = value; break;
+    case OPTION_FOLDED: opts->folded = value; break;
     case OPTION_HOT: opts->hot = value; break;
     case OPTION_TOP: opts->top = parse_top(value); break;
     default: *PUSH(opts->binary_folders) = value; break;
@@ -160,13 +163,13 @@ static NO_RETURN void print_help(void) {
 }
 
 static void check_together(const options *opts) {
-    const char *paths[] = {opts->csv, opts->trace, opts->html};
+    const char *paths[] = {opts->csv, opts->trace, opts->html, opts->folded};
     int to_stdout = options_want_report(opts);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         if (paths[i] && !*paths[i]) fail("an output's path is empty; give a file name, or - for standard output");
         to_stdout += paths[i] && output_path_is_stdout(paths[i]);
     }
-    if (!opts->files.count && (opts->csv || opts->trace || opts->html))
+    if (!opts->files.count && (opts->csv || opts->trace || opts->html || opts->folded))
         fail("no capture given; name it as well as the output, as in: pmcview game.pmc --csv game.csv");
     if (!opts->files.count) fail("no capture given; run pmcview FILE, or pmcview --help for the options");
     if (to_stdout > 1) fail("two outputs would go to standard output; write one of them to a file");
@@ -206,7 +209,8 @@ void options_parse(options *out, int argc, char **argv) {
 }
 
 int options_want_tree(const options *opts) {
-    return opts->sort || (!opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html);
+    return opts->sort ||
+           (!opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html && !opts->folded);
 }
 
 int options_want_report(const options *opts) { return opts->hot || opts->baselines.count || options_want_tree(opts); }

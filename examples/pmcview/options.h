@@ -22,9 +22,9 @@ typedef struct options {
     word_list fail_on; /* measures */
     word_list binary_folders;
     filter filter;
-    const char *sort, *hot, *csv, *trace, *html; /* NULL unless given */
-    double fail_over;                            /* a percentage; negative unless given */
-    uint32_t top;                                /* rows in each table of --hot */
+    const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
+    double fail_over;                                     /* a percentage; negative unless given */
+    uint32_t top;                                         /* rows in each table of --hot */
 } options;
 
 /* Ends the program after --help or a mistake. */

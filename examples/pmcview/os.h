@@ -16,6 +16,8 @@ void os_start(int *argc, char ***argv);
 int os_is_terminal(FILE *file);
 /* Adds the files that a wildcard stands for, where the shell leaves that to programs, or else the path itself. */
 void os_expand(const char *pattern, text_list *paths);
+/* Adds the paths of what is in a folder, in no fixed order. */
+void os_list_folder(const char *folder, text_list *paths);
 
 /* These four leave the reason for a failure in errno. */
 file_facts os_file_facts(const char *path);

@@ -5,6 +5,7 @@
 #include "os.h"
 
 #ifndef _WIN32
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -40,6 +41,14 @@ void os_start(int *argc, char ***argv) {
 int os_is_terminal(FILE *file) { return isatty(fileno(file)); }
 
 void os_expand(const char *pattern, text_list *paths) { text_list_add(paths, "%s", pattern); }
+
+void os_list_folder(const char *folder, text_list *paths) {
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;)
+        text_list_add(paths, "%s/%s", folder, entry->d_name);
+    closedir(listing);
+}
 
 file_facts os_file_facts(const char *path) {
     file_facts facts = {FILE_ABSENT, 0};

@@ -101,6 +101,12 @@ void os_expand(const char *pattern, text_list *paths) {
     if (paths->count == count) text_list_add(paths, "%s", pattern);
 }
 
+void os_list_folder(const char *folder, text_list *paths) {
+    char *pattern = format_text("%s/*", folder);
+    os_expand(pattern, paths);
+    free(pattern);
+}
+
 file_facts os_file_facts(const char *path) {
     file_facts facts = {FILE_ABSENT, 0};
     BY_HANDLE_FILE_INFORMATION info;

@@ -1,53 +1,34 @@
 #include "symbols.h"
 
-#include "os.h"
 #include "progress.h"
 #include "text.h"
 #include "tools.h"
 
-uint32_t symbols_number_site(site_list *sites, key_set *numbers, const sample *s) {
-    const uint64_t key[] = {s->module, s->offset};
-    uint32_t number = key_set_add(numbers, key, sizeof key);
-    if (number == sites->count) *PUSH(*sites) = (site){.offset = s->offset, .module = s->module};
-    return number;
+module_files symbols_files(symbols *s, const input *in, const word_list *binary_folders, uint32_t module) {
+    if (module >= s->files.count) RESIZE(s->files, (size_t)module + 1);
+    module_files *files = &s->files.items[module];
+    if (!files->problem) *files = lookup_module(&in->modules.items[module], in, binary_folders, &s->texts);
+    return *files;
 }
 
-/* A PE file's id is its time stamp and size, unless it has a CodeView record; reproducible builds zero the stamp. */
-static int has_build_id(const pmctrace_module *module, const binary *found) {
-    static const uint8_t zero[4] = {0};
-    if (found->is_pe && module->build_id_size == 8) return memcmp(module->build_id, zero, sizeof zero) != 0;
-    return module->build_id_size != 0;
+static int compare_sites(const void *left, const void *right) {
+    const site *a = *(const site *const *)left, *b = *(const site *const *)right;
+    return a->module != b->module ? ORDER(a->module, b->module) : ORDER(a->offset, b->offset);
 }
 
-/* Where the module was, in the folders given, and beside each capture. */
-static void list_candidates(text_list *paths, const input *in, const word_list *folders, const char *path) {
-    const char *name = text_file_name(path);
-    text_list_add(paths, "%s", path);
-    for (size_t i = 0; i < folders->count; i++) text_list_add(paths, "%s/%s", folders->items[i], name);
-    for (size_t i = 0; i < in->files.count; i++) {
-        const char *capture = in->files.items[i].path;
-        text_list_add(paths, "%.*s%s", (int)(text_file_name(capture) - capture), capture, name);
-    }
+site **symbols_sort_sites(const site_list *sites) {
+    site **sorted = allocate(sites->count + 1, sizeof(site *));
+    size_t count = 0;
+    for (size_t i = 0; i < sites->count; i++)
+        if (sites->items[i].is_wanted && sites->items[i].module != NO_MODULE) sorted[count++] = &sites->items[i];
+    sort_items(sorted, count, sizeof(site *), compare_sites);
+    return sorted;
 }
 
-/* Returns NULL with *out to free, or else what is wrong. */
-static const char *find_binary(binary *out, const pmctrace_module *module, const text_list *paths, key_set *texts) {
-    const char *problem = "is missing; point --binaries at a folder that has it";
-    if (!strcmp(module->path, "linux-vdso.so.1")) return "is the kernel's code for reading clocks, and has no file";
-    for (size_t i = 0; i < paths->count; i++) {
-        char *full = os_full_path(paths->items[i]);
-        int is_binary = binary_read(out, key_set_intern(texts, full));
-        free(full);
-        if (is_binary && !has_build_id(module, out))
-            problem = "has no build id to show that it is the one that ran; link it with -Wl,--build-id";
-        else if (is_binary && out->build_id_size == module->build_id_size &&
-                 !memcmp(out->build_id, module->build_id, module->build_id_size))
-            return NULL;
-        else if (is_binary)
-            problem = "was rebuilt after the capture; capture again, or point --binaries at the build that ran";
-        binary_free(out);
-    }
-    return problem;
+size_t symbols_same_module(site *const *sorted) {
+    size_t count = 1;
+    while (sorted[count] && sorted[count]->module == sorted[0]->module) count++;
+    return count;
 }
 
 static const char *name_sites(const inquiry *ask, const word_list *folders) {
@@ -61,54 +42,79 @@ static const char *name_sites(const inquiry *ask, const word_list *folders) {
     }
     if (b->has_pdb && !named) return "has its names in a PDB; run pmcview on Windows, with that build's PDB beside it";
     if (!has_tool) return "could not be read by llvm-symbolizer or addr2line; put one of them on the PATH";
-    if (named < ask->count && !with_line) return "is stripped of some or all of its names; keep or install its symbols";
+    if (named < ask->count && !with_line)
+        return "is stripped of some or all of its names; point --binaries at its full copy or its .debug file";
     return with_line ? NULL : "has no source lines; build it with -g or /Zi";
 }
 
-static void resolve_module(symbols *out, const input *in, const word_list *folders, inquiry *ask) {
-    const pmctrace_module *module = &in->modules.items[ask->sites[0]->module];
-    text_list paths = {0};
-    binary found;
-    list_candidates(&paths, in, folders, module->path);
-    const char *problem = find_binary(&found, module, &paths, &out->texts);
-    text_list_free(&paths);
-    if (problem) {
-        text_list_add(&out->notes, "Only offsets are shown for %s, which %s.", module->path, problem);
+/* Leaves only the sampled sites in the inquiry. */
+static void disassemble(symbols *out, inquiry ask, const char *path) {
+    const char *name = ask.sites[0]->module_name;
+    size_t sampled = 0;
+    binary code;
+    for (size_t i = 0; i < ask.count; i++)
+        if (ask.sites[i]->samples) ask.sites[sampled++] = ask.sites[i];
+    if (!sampled) return;
+    if (!path) {
+        text_list_add(&out->notes, "To see the instructions of %s, point --binaries at it as well as its names.", name);
         return;
     }
-    ask->binary = &found;
-    if ((problem = name_sites(ask, folders)) != NULL) text_list_add(&out->notes, "%s %s.", found.path, problem);
-    if (!tools_disassemble(ask))
-        text_list_add(&out->notes, "To see the instructions of %s, put objdump or llvm-objdump on the PATH.",
-                      text_file_name(found.path));
-    ask->binary = NULL;
-    binary_free(&found);
+    ask.count = sampled;
+    ask.binary = &code;
+    if (!binary_open(&code, path) || !tools_disassemble(&ask))
+        text_list_add(&out->notes, "To see the instructions of %s, put objdump or llvm-objdump on the PATH.", name);
+    binary_close(&code);
 }
 
-static int compare_sites(const void *left, const void *right) {
-    const site *a = *(const site *const *)left, *b = *(const site *const *)right;
-    return a->module != b->module ? ORDER(a->module, b->module) : ORDER(a->offset, b->offset);
+static void resolve_module(symbols *out, const input *in, const word_list *folders, site **sites, size_t count) {
+    module_files files = symbols_files(out, in, folders, sites[0]->module);
+    binary names;
+    inquiry ask = {&names, &names, sites, count, &out->texts};
+    if (!files.names) {
+        text_list_add(&out->notes, "Only offsets are shown for %s, which %s.", in->modules.items[sites[0]->module].path,
+                      files.problem);
+        return;
+    }
+    binary_open(&names, files.names);
+    binary_read_functions(&names);
+    const char *problem = name_sites(&ask, folders);
+    if (problem) text_list_add(&out->notes, "%s %s.", names.path, problem);
+    disassemble(out, ask, files.code);
+    binary_close(&names);
 }
 
-void symbols_resolve(symbols *out, const input *in, const word_list *binary_folders, site *sites, size_t count) {
-    site **sorted = allocate(count, sizeof(site *));
-    size_t wanted = 0;
-    for (site *where = sites; count; where++, count--) {
-        int has_module = where->module != NO_MODULE;
-        where->module_name = key_set_intern(
-            &out->texts, has_module ? text_file_name(in->modules.items[where->module].path) : "(kernel or generated)");
-        if (has_module && where->samples) sorted[wanted++] = where;
+static const char *module_name(const input *in, const site *where) {
+    if (where->module != NO_MODULE) return text_file_name(in->modules.items[where->module].path);
+    return where->in_doubt ? "(module in doubt)" : "(kernel or generated)";
+}
+
+static const char *frame_name(symbols *out, const site *where) {
+    if (where->function || where->module == NO_MODULE) return where->function ? where->function : where->module_name;
+    char *words = format_text("(unnamed code in %s)", where->module_name);
+    const char *name = key_set_intern(&out->texts, words);
+    free(words);
+    return name;
+}
+
+void symbols_resolve(symbols *out, const input *in, const word_list *binary_folders, const site_list *sites) {
+    site **sorted = symbols_sort_sites(sites);
+    uint64_t in_doubt = 0;
+    for (size_t i = 0; i < sites->count; i++) {
+        site *where = &sites->items[i];
+        where->module_name = key_set_intern(&out->texts, module_name(in, where));
+        if (where->in_doubt) in_doubt += where->samples;
     }
-    sort_items(sorted, wanted, sizeof(site *), compare_sites);
-    for (size_t first = 0, end = 0; first < wanted; first = end) {
-        inquiry ask = {0};
-        while (end < wanted && sorted[end]->module == sorted[first]->module) end++;
-        ask.sites = sorted + first;
-        ask.count = end - first;
-        ask.texts = &out->texts;
-        progress_show("pmcview: finding symbols", first, wanted);
-        resolve_module(out, in, binary_folders, &ask);
+    for (size_t first = 0, count; sorted[first]; first += count) {
+        count = symbols_same_module(sorted + first);
+        progress_show("pmcview: finding symbols", first, sites->count);
+        resolve_module(out, in, binary_folders, sorted + first, count);
     }
+    for (size_t i = 0; i < sites->count; i++) sites->items[i].frame_name = frame_name(out, &sites->items[i]);
+    if (in_doubt)
+        text_list_add(&out->notes,
+                      "The module of %" PRIu64 " sample%s is in doubt, because libraries came and went at that "
+                      "address; keep them loaded while you measure.",
+                      in_doubt, in_doubt == 1 ? "" : "s");
     progress_clear();
     free(sorted);
 }
@@ -116,4 +122,5 @@ void symbols_resolve(symbols *out, const input *in, const word_list *binary_fold
 void symbols_free(symbols *s) {
     key_set_free(&s->texts);
     text_list_free(&s->notes);
+    free(s->files.items);
 }

@@ -36,40 +36,86 @@ static int read_line(FILE *file, char line[LONGEST_LINE]) {
     return c != EOF || length;
 }
 
+typedef struct level { /* of inlining */
+    const char *function, *file;
+    uint32_t line;
+} level;
+
 /* "file:line", perhaps with " (discriminator N)" after it. */
-static void parse_place(const inquiry *ask, site *where, char *place) {
+static void parse_place(const inquiry *ask, level *out, char *place) {
     char *discriminator = strstr(place, " (discriminator ");
     if (discriminator) *discriminator = '\0';
     char *colon = strrchr(place, ':');
     if (!colon || !strncmp(place, "??", 2)) return;
     *colon = '\0';
-    where->line = (uint32_t)strtoul(colon + 1, NULL, 10);
-    if (where->line) where->file = key_set_intern(ask->texts, place);
+    out->line = (uint32_t)strtoul(colon + 1, NULL, 10);
+    if (out->line) out->file = key_set_intern(ask->texts, place);
+}
+
+static int is_in_own_file(const level *l) {
+    static const char *const system_folders[] = {"/usr/include/",       "/usr/local/include/", "/include/c++/",
+                                                 "/lib/gcc/",           "/lib/gcc-cross/",     "/lib/clang/",
+                                                 "-linux-gnu/include/", "mingw32/include/",    "mingw64/include/",
+                                                 "mingw-w64/include/",  "/VC/Tools/MSVC/",     "/Windows Kits/"};
+    if (!l->line) return 0;
+    char *path = copy_text(l->file);
+    for (char *slash = path; (slash = strchr(slash, '\\')) != NULL;) *slash = '/';
+    size_t i = 0;
+    while (i < COUNT_OF(system_folders) && !strstr(path, system_folders[i])) i++;
+    free(path);
+    return i == COUNT_OF(system_folders);
+}
+
+static int is_in_source_file(const level *l) {
+    const char *dot = l->line ? strrchr(l->file, '.') : NULL;
+    return dot && (dot[1] == 'c' || dot[1] == 'C');
+}
+
+/* The levels are innermost first. One helper is called from many lines, so the line of its call is kept too: the
+   nearest that is not in a header, if there is one. */
+static void place_site(site *where, const level *levels, size_t count) {
+    size_t own = 0, last = count - 1;
+    while (own < count && !is_in_own_file(&levels[own])) own++;
+    if (own == count) own = 0;
+    where->function = levels[last].function;
+    where->file = levels[own].file;
+    where->line = levels[own].line;
+    if (own && levels[own - 1].line) where->library_function = levels[own - 1].function;
+    if (own == last) return;
+    size_t call = own + 1;
+    while (call < last && !is_in_source_file(&levels[call])) call++;
+    where->inlined = levels[own].function;
+    where->call_file = levels[call].file;
+    where->call_line = levels[call].line;
 }
 
 /* For each address a line with the address, then a function and a place for each level of inlining, innermost first. */
 static void parse_names(const inquiry *ask, FILE *answer) {
     char line[LONGEST_LINE];
-    site *where = NULL;
-    size_t next = 0, level = 0;
+    ARRAY(level) levels = {0};
+    size_t next = 0;
     while (read_line(answer, line)) {
         if (next < ask->count && !strncmp(line, "0x", 2) &&
             strtoull(line, NULL, 16) == ask->binary->base + ask->sites[next]->offset) {
-            where = ask->sites[next++];
-            level = 0;
-        } else if (where && *line) {
-            if (level == 1) where->inlined = where->function;
-            where->function = strcmp(line, "??") ? key_set_intern(ask->texts, line) : NULL;
-            if (read_line(answer, line) && !level++) parse_place(ask, where, line);
+            if (levels.count) place_site(ask->sites[next - 1], levels.items, levels.count);
+            levels.count = 0;
+            next++;
+        } else if (next && *line) {
+            level *found = PUSH(levels);
+            if (strcmp(line, "??")) found->function = key_set_intern(ask->texts, line);
+            if (read_line(answer, line)) parse_place(ask, found, line);
         }
     }
+    if (levels.count) place_site(ask->sites[next - 1], levels.items, levels.count);
+    free(levels.items);
 }
 
 /* Without debug information, a tool names the nearest symbol below, which in a stripped file is some other function. */
 static void drop_guesses(const inquiry *ask) {
+    if (ask->binary->is_pe && ask->binary->has_symbols) return;
     for (size_t i = 0; i < ask->count; i++) {
         site *where = ask->sites[i];
-        if (!where->line && !ask->binary->has_coff_symbols && !binary_function_at(ask->binary, where->offset))
+        if (!where->line && !where->call_line && !binary_function_at(ask->binary, where->offset))
             where->function = where->inlined = NULL;
     }
 }
@@ -137,7 +183,7 @@ static int disassemble_cluster(const inquiry *ask, cluster part, const char *too
     const binary *b = ask->binary;
     /* Both a function's start and a sampled address are known to begin an instruction. */
     uint64_t first = ask->sites[part.first]->offset, last = ask->sites[part.end - 1]->offset;
-    const extent *function = binary_function_at(b, first);
+    const extent *function = binary_function_at(ask->names, first);
     char start[48], stop[48];
     const char *argv[] = {NULL, "-d", "--no-show-raw-insn", NULL, NULL, NULL, NULL};
     snprintf(start, sizeof start, "--start-address=0x%" PRIx64, b->base + (function ? function->start : first));

@@ -6,7 +6,8 @@
 #include "symbols.h"
 
 typedef struct inquiry {
-    const binary *binary; /* its path is absolute, so no tool takes it for an option */
+    const binary *binary; /* the one with the names, or for instructions the one with the code */
+    const binary *names;  /* for where functions begin */
     site **sites;         /* by offset */
     size_t count;
     key_set *texts;

@@ -57,3 +57,14 @@ names_nothing() {
     has out "$2"
     lacks out '_work|subject\.c'
 }
+
+# build FILE FLAG...
+build() { must cc -O0 -g -Wl,--build-id "${@:2}" "$SUITE/subject.c" -o "$1"; }
+build_and_sample() { build "$@" && places "$1" && forge_samples "$1"; }
+
+# with_only TOOL...: the viewer finds no other on its PATH.
+with_only() {
+    rm -rf tools && mkdir tools
+    for tool; do ln -s "$(command -v "$tool")" tools/; done
+    PMCVIEW=(env PATH="$PWD/tools" "${PMCVIEW[-1]}")
+}

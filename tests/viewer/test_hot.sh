@@ -1,17 +1,6 @@
 # --hot on forged samples: which belong to a label, and what they are called.
 # shellcheck shell=bash
 
-# build FILE FLAG...
-build() { must cc -O0 -g -Wl,--build-id "${@:2}" "$SUITE/subject.c" -o "$1"; }
-build_and_sample() { build "$@" && places "$1" && forge_samples "$1"; }
-
-# with_only TOOL...: the viewer finds no other on its PATH.
-with_only() {
-    rm -rf tools && mkdir tools
-    for tool; do ln -s "$(command -v "$tool")" tools/; done
-    PMCVIEW=(env PATH="$PWD/tools" "${PMCVIEW[-1]}")
-}
-
 test_a_sample_belongs_to_the_brackets_open_on_its_thread() {
     forge a.pmc <<'END'
 result work id=2 parent=1 depth=1 start=120 wall=20 tag=7
@@ -118,4 +107,15 @@ test_a_broken_binary_does_no_harm() {
         printf '\xFF\xFF' | dd of=subject bs=1 seek="$at" conv=notrunc status=none
         view a.pmc --hot work
     done
+}
+
+test_during_takes_the_part_of_a_job_within_that_time() {
+    forge a.pmc <<'END'
+result wait start=100 wall=100
+result job thread=2 start=0 wall=1000
+sample 2 50 0xb1
+sample 2 150 0xa1
+END
+    view a.pmc --hot job --during wait
+    same "$(grep -o '0x..' out | xargs)" 0xa1
 }

@@ -1,0 +1,32 @@
+/* The distinct call stacks among some samples. Linux follows frame pointers, which skip a caller or run wild at a
+   function that keeps none, so each step is checked against the unwind tables, and a stack is cut at the first that
+   cannot be trusted. Windows unwinds by those tables itself. */
+#ifndef PMCVIEW_STACKS_H
+#define PMCVIEW_STACKS_H
+
+#include "symbols.h"
+
+#define STACK_CUT_NAME "(stack cut)"
+
+typedef struct call_stack {
+    uint32_t *sites; /* innermost first: the sampled address, then its callers */
+    uint32_t depth;
+    int is_cut;       /* it went on, but nothing is known of the rest */
+    uint64_t samples; /* yours to count; a stack with none is passed over */
+} call_stack;
+
+typedef struct stack_set { /* empty when zeroed */
+    ARRAY(call_stack) stacks;
+    site_list sites;
+    symbols symbols;
+    int has_callers; /* once resolved: some file was captured with sample_stacks; if not, no stack is cut */
+    key_set stack_numbers, site_numbers;
+} stack_set;
+
+/* The place in set->stacks of the sample's stack, which is added if it is new. */
+uint32_t stacks_number(stack_set *set, const sample *s);
+/* Cuts the stacks, names their sites, and adds notes on both to set->symbols. Call it once, after the last sample. */
+void stacks_resolve(stack_set *set, const input *in, const word_list *binary_folders);
+void stacks_free(stack_set *set);
+
+#endif

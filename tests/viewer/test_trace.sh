@@ -1,0 +1,43 @@
+# --trace: the order and the tracks of its slices. tests/engine loads traces in Perfetto and speedscope themselves.
+# shellcheck shell=bash
+
+# Each slice as NAME:TRACK, where an extra track is +1, +2 and so on.
+slices() {
+    view "$@" --trace -
+    sed -nE 's/^\{"ph":"X","name":"([^"]*)".*"tid":([0-9]+),.*/\1:\2/p' out | sed 's/:100000000/:+/' | paste -sd ' '
+}
+
+test_a_parent_comes_before_a_child_with_its_times() {
+    forge a.pmc <<'END'
+result shorter id=3 parent=2 depth=2 start=1000 wall=50
+result child id=2 parent=1 depth=1 start=1000 wall=100
+result parent id=1 start=1000 wall=100
+result next id=4 start=1100 wall=100
+END
+    same "$(slices a.pmc)" "parent:1 child:1 shorter:1 next:1"
+}
+
+test_a_bracket_that_only_overlaps_gets_a_track_with_its_children() {
+    forge a.pmc <<'END'
+thread 1 main
+result early id=3 parent=2 depth=2 start=210 wall=10
+result upload id=1 start=100 wall=200
+result late id=4 parent=2 depth=1 start=310 wall=10
+result decode id=2 start=200 wall=200
+result after id=5 start=500 wall=10
+result other id=6 thread=1000000001 start=0 wall=999
+END
+    same "$(slices a.pmc)" "upload:1 decode:+2 early:+2 late:+2 after:1 other:+1"
+    has out '"tid":1000000002,"args":{"name":"main 1, overlapping 1"}'
+    same "$(slices a.pmc --label decode)" "decode:1"
+}
+
+test_stages_that_go_hand_over_hand_need_two_tracks() {
+    forge a.pmc < <(seq -f 'result stage start=%.0f0 wall=15' 20000)
+    same "$(slices a.pmc | tr ' ' '\n' | sort | uniq -c | xargs)" "10000 stage:+1 10000 stage:1"
+}
+
+test_a_bracket_around_a_long_run_comes_first() {
+    forge a.pmc < <(seq -f 'result step parent=1 depth=1 start=%.0f0 wall=10' 20000 && echo result run id=1 start=10 wall=200000)
+    same "$(slices a.pmc | tr ' ' '\n' | uniq -c | xargs)" "1 run:1 20000 step:1"
+}
