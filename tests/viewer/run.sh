@@ -56,14 +56,14 @@ need viewer "gcc make" cc make || exit 0
 quietly linux/build build_linux || exit
 [[ ! noise =~ $ONLY ]] || tests noise "$OUT/noise_test"
 
-PORTABLE=(options tree files baseline)
+PORTABLE=(options tree files baseline trace)
 if need formats nodejs node; then
     if [ -e /usr/share/nodejs/d3-dsv ]; then PORTABLE+=(formats); else echo "missing formats: node-d3-dsv"; fi
 fi
 PMCVIEW=("$OUT/checked/pmcview")
 run_topics linux "${PORTABLE[@]}" live
 need linux locales localedef && run_topics linux linux
-need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot
+need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot symbols
 
 use_wine windows || exit 0
 quietly windows/build build_windows || exit
