@@ -1,6 +1,6 @@
 /* The library over Linux's real driver for the Arm PMU, in a machine where the count of instructions is exact.
    Most tests run twice: with the counters read in user space, and with that forbidden, so that read() is used. */
-#include "../linux/support.h"
+#include "../linux/disabling.h"
 
 enum { LOOP = 2000000, GENERAL_COUNTERS = 6 };
 
@@ -233,6 +233,38 @@ static void samples_are_taken_when_the_group_leaves_no_counter_free(void) {
     check_sampling("instructions,cycles,r8,r08,r008,r0008,r00008");
 }
 
+static void counts_are_right_or_flagged_when_the_host_disables_them(void) {
+    disabling rig = {start("instructions"), enable_events, two_million, LOOP, 3000};
+    check_every_disabling(&rig, 2);
+    pmctrace_free(rig.tracer);
+}
+
+static void counts_go_on_after_the_host_has_closed_their_descriptors(void) {
+    pmctrace *tracer = start("instructions,cycles");
+    check_exact(tracer, 0, 1);
+    closefrom(3);
+    check_exact(tracer, 0, 1);
+    pmctrace_free(tracer);
+}
+
+static void a_fiber_counts_none_of_the_instructions_of_another(void) {
+    pmctrace *tracer = start("instructions");
+    pmctrace_bracket bracket = pmctrace_begin(tracer, "job");
+    for (int i = 0; i < 3; i++) {
+        two_million();
+        pmctrace_switch_fiber(tracer, &bracket);
+        two_million();
+        pmctrace_switch_fiber(tracer, NULL);
+    }
+    CHECK_RANGE(finish(tracer, bracket).counters[0], 3 * LOOP, 3 * LOOP + 3000);
+    pmctrace_free(tracer);
+}
+
+static void named_sets_are_refused_on_arm(void) {
+    CHECK_STATUS(refusal_of("topdown").status, NO_COUNTERS);
+    CHECK_CONTAINS(refusal_of("memory").message, "\"memory\"");
+}
+
 static pmctrace_bracket parents_bracket;
 
 static void touch_no_counter(void) {
@@ -290,8 +322,12 @@ int main(int argc, char **argv) {
     RUN_BOTH_WAYS(a_gap_that_no_reading_saw_is_partial_too);
     RUN_BOTH_WAYS(samples_are_taken_beside_exact_counts);
     RUN_BOTH_WAYS(a_forked_child_is_off_and_the_parent_counts_on);
+    RUN_BOTH_WAYS(counts_are_right_or_flagged_when_the_host_disables_them);
+    RUN_BOTH_WAYS(counts_go_on_after_the_host_has_closed_their_descriptors);
+    RUN_BOTH_WAYS(a_fiber_counts_none_of_the_instructions_of_another);
 
     allow_user_space(1);
+    RUN(named_sets_are_refused_on_arm);
     RUN(a_missing_event_is_named_and_what_is_on_offer);
     RUN(one_counter_too_many_is_found_at_start);
     RUN(a_group_that_opens_but_never_runs_is_passed_over);

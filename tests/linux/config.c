@@ -20,7 +20,8 @@ static void any_way_of_typing_a_set_selects_it(void) {
         "page-faults,task-clock",         "PAGE-FAULTS,Task-Clock",   "  page-faults ,\ttask-clock  ",
         "page-faults,task-clock,",        ",page-faults,,task-clock", "page-faults,task-clock\n",
         "page-faults,\r\ntask-clock\r\n", "page-faults,task-clock |", "| page-faults,task-clock",
-        "page-faults,task-clock,|none",
+        "page-faults,task-clock,|none",   "{page-faults,task-clock}", "{ faults, task-clock } | none",
+        "{page-faults},{task-clock}",     "faults:u,{task-clock}",
     };
     for (size_t i = 0; i < COUNT(typed); i++)
         if (!CHECK_TEXT(selected_by(typed[i]), "page-faults,task-clock")) printf("    typed: \"%s\"\n", typed[i]);
@@ -30,10 +31,9 @@ static void any_way_of_typing_a_set_selects_it(void) {
 /* Where a form is not taken as meant, it must be refused: starting with other counters would mislead. */
 static void a_doubtful_way_of_typing_a_set_selects_it_or_is_refused(void) {
     static const char *const typed[] = {
-        "\"page-faults,task-clock\"",         "\"page-faults\",\"task-clock\"",
-        "{page-faults,task-clock}",           "page_faults,task_clock",
-        "\xEF\xBB\xBFpage-faults,task-clock", "page-faults,\xC2\xA0task-clock",
-        "page\342\200\223faults,task-clock",  "page-faults\xEF\xBC\x8Ctask-clock",
+        "\"page-faults,task-clock\"",         "\"page-faults\",\"task-clock\"", "page_faults,task_clock",
+        "\xEF\xBB\xBFpage-faults,task-clock", "page-faults,\xC2\xA0task-clock", "page\342\200\223faults,task-clock",
+        "page-faults\xEF\xBC\x8Ctask-clock",
     };
     for (size_t i = 0; i < COUNT(typed); i++) {
         pmctrace_error error;
@@ -62,10 +62,13 @@ static void a_misspelt_name_is_told_the_nearest(void) {
         {"instrucions", "instructions"},
         {"page-fault", "page-faults"},
         {"branchmisses", "branch-misses"},
-        {"L1-dcache-misses", "L1-dcache-load-misses"},
+        {"L1-dcache-load-mises", "L1-dcache-load-misses"},
         {"TotalIsues", "TotalIssues"},
         {"non", "none"},
-        {"LLC-load-misses", "LLCMisses"},
+        {"LLC-load-mises", "LLC-load-misses"},
+        {"cache-refrences", "cache-references"},
+        {"context-switch", "context-switches"},
+        {"top-down", "topdown"},
         {"\"task-clock\"", "\"task-clock\"?"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -78,8 +81,27 @@ static void a_misspelt_name_is_told_the_nearest(void) {
 }
 
 static void malformed_sets_are_refused(void) {
-    static const char *const malformed[] = {"page-faults:x", "page-faults:",        ":k",    "none,page-faults", "r",
-                                            "r01g2",         "r123456789012345678", "%s%n%s"};
+    static const char *const malformed[] = {"page-faults:x",
+                                            "page-faults:",
+                                            ":k",
+                                            "none,page-faults",
+                                            "r",
+                                            "r01g2",
+                                            "r123456789012345678",
+                                            "%s%n%s",
+                                            "{page-faults",
+                                            "page-faults}",
+                                            "{{page-faults}}",
+                                            "{page-faults}:x",
+                                            "cpu/event=0xd2",
+                                            "cpu/event=zz/",
+                                            "cpu/evnt=1/",
+                                            "cpu/umask=0x100/",
+                                            "cpu/event=1/x",
+                                            "L1-icache-stores",
+                                            "iTLB-prefetches",
+                                            "topdown:x",
+                                            "duration_time"};
     for (size_t i = 0; i < COUNT(malformed); i++)
         if (!CHECK_RANGE(refusal_of(malformed[i]).status, PMCTRACE_BAD_CONFIG, PMCTRACE_UNKNOWN_COUNTER))
             printf("    typed: \"%s\"\n", malformed[i]);

@@ -68,46 +68,6 @@ static void counters_come_in_the_order_asked_for(void) {
     }
 }
 
-typedef struct expectation {
-    pmctrace_bracket bracket;
-    uint64_t parent_id, faults;
-    uint32_t depth;
-} expectation;
-
-/* Begins, faults and ends at random, in any order, beside a list of what is open from oldest to newest. */
-static void play_schedule(pmctrace *tracer, uint64_t seed) {
-    expectation open[PMCTRACE_MAX_OPEN];
-    size_t count = 0;
-    for (int step = 0; step < 600 || count; step++) {
-        uint64_t choice = check_random(&seed) % 8, amount = check_random(&seed);
-        if (step < 600 && choice < (step < 300 ? 4u : 2u) && count < COUNT(open)) {
-            open[count].parent_id = count ? open[count - 1].bracket.id : 0;
-            open[count].depth = count ? open[count - 1].depth + 1 : 0;
-            open[count].faults = 0;
-            open[count++].bracket = pmctrace_begin(tracer, "random");
-        } else if (choice < 6 && count) {
-            size_t which = choice % 2 ? count - 1 : amount % count;
-            pmctrace_result result = finish(tracer, open[which].bracket);
-            CHECK_STATUS(result.status, OK);
-            CHECK_EQ(result.id, open[which].bracket.id);
-            CHECK_EQ(result.parent_id, open[which].parent_id);
-            CHECK_EQ(result.depth, open[which].depth);
-            CHECK_FAULTS(result.counters[0], open[which].faults);
-            for (count--; which < count; which++) open[which] = open[which + 1];
-        } else {
-            fault(amount % 5);
-            for (size_t i = 0; i < count; i++) open[i].faults += amount % 5;
-        }
-    }
-}
-
-static void brackets_nest_and_overlap_in_any_order(void) {
-    pmctrace *tracer = start("page-faults");
-    warm_up();
-    for (uint64_t seed = 1; seed <= 25; seed++) play_schedule(tracer, seed);
-    pmctrace_free(tracer);
-}
-
 static void work_handed_to_a_new_thread_is_left_out(void) {
     pmctrace *tracer = start("page-faults");
     pmctrace_bracket bracket = pmctrace_begin(tracer, "hand over");
@@ -124,29 +84,33 @@ static void work_handed_to_a_new_thread_is_left_out(void) {
     pmctrace_free(tracer);
 }
 
-static void a_count_follows_its_thread_from_cpu_to_cpu(void) {
-    pmctrace *tracer = start("page-faults");
+/* Visits the CPUs in turn, 20 times in all, and faults at each. Returns how many of those visits must have been moves. */
+static uint64_t travel(size_t pages) {
     cpu_set_t allowed, one;
-    pmctrace_bracket bracket;
-    pmctrace_result result;
-    uint64_t visits = 0;
     REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-    if (CPU_COUNT(&allowed) < 2) check_skip("there is one CPU");
-    sched_setaffinity(0, sizeof allowed, &allowed);
-    warm_up();
-    bracket = pmctrace_begin(tracer, "travel");
-    for (size_t cpu = 0; visits < 20; cpu = (cpu + 1) % CPU_SETSIZE) {
+    for (size_t cpu = 0, visits = 0; visits < 20; cpu = (cpu + 1) % CPU_SETSIZE) {
         if (!CPU_ISSET(cpu, &allowed)) continue;
         CPU_ZERO(&one);
         CPU_SET(cpu, &one);
         REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
-        fault(10);
+        fault(pages);
         visits++;
     }
-    result = finish(tracer, bracket);
     sched_setaffinity(0, sizeof allowed, &allowed);
+    return CPU_COUNT(&allowed) > 1 ? 19 : 0;
+}
+
+static void a_count_follows_its_thread_from_cpu_to_cpu(void) {
+    pmctrace *tracer = start("page-faults");
+    pmctrace_bracket bracket;
+    pmctrace_result result;
+    if (!travel(0)) check_skip("there is one CPU");
+    warm_up();
+    bracket = pmctrace_begin(tracer, "travel");
+    travel(10);
+    result = finish(tracer, bracket);
     CHECK_FAULTS(result.counters[0], 200);
-    if (CPU_COUNT(&allowed) > 1) CHECK(result.context_switches >= 19);
+    if (!check_state.skipped) CHECK(result.context_switches >= 19);
     pmctrace_free(tracer);
 }
 
@@ -177,6 +141,26 @@ static void kernel_mode_counts_only_when_asked_for(void) {
     pmctrace_free(tracer);
 }
 
+static void switches_and_migrations_are_truly_counted(void) {
+    pmctrace *tracer;
+    pmctrace_bracket bracket;
+    pmctrace_result result;
+    uint64_t moves;
+    if (!may_count_kernel_mode()) {
+        check_skip("this user may not count kernel mode");
+        return;
+    }
+    tracer = start("cs,migrations");
+    bracket = pmctrace_begin(tracer, "restless");
+    for (int i = 0; i < 30; i++) usleep(200);
+    moves = travel(0);
+    result = finish(tracer, bracket);
+    CHECK(result.counters[0] >= 30 + moves);
+    CHECK_RANGE(result.counters[0], result.context_switches - 2, result.context_switches + 2);
+    CHECK_RANGE(result.counters[1], moves, result.counters[0]);
+    pmctrace_free(tracer);
+}
+
 static void two_tracers_share_a_thread(void) {
     pmctrace *first = start("page-faults"), *second = start("task-clock,page-faults");
     empty_bracket(second, 0);
@@ -198,10 +182,10 @@ int main(int argc, char **argv) {
     RUN(the_library_adds_no_fault_even_on_a_new_ring);
     RUN(a_result_carries_what_the_caller_gave);
     RUN(counters_come_in_the_order_asked_for);
-    RUN(brackets_nest_and_overlap_in_any_order);
     RUN(work_handed_to_a_new_thread_is_left_out);
     RUN(a_count_follows_its_thread_from_cpu_to_cpu);
     RUN(kernel_mode_counts_only_when_asked_for);
+    RUN(switches_and_migrations_are_truly_counted);
     RUN(two_tracers_share_a_thread);
     return check_finish();
 }

@@ -74,8 +74,6 @@ static void begin_and_end_read_once_each(void) {
 
 /* ---- Memory ---- */
 
-static size_t resident_bytes(void) { return (size_t)number_in("/proc/self/smaps_rollup", "Rss:") * 1024; }
-
 static void a_thread_takes_at_most_a_megabyte(void) {
     static const pmctrace_config configs[] = {
         {.counters = "none"},

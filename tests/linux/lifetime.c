@@ -1,25 +1,6 @@
-/* Threads, tracers, processes and the library itself come and go. */
-#include "seccomp.h"
-#include "heap.h"
-#include <dlfcn.h>
-#include <fcntl.h>
-
-typedef struct holdings {
-    size_t heap, descriptors, perf_mappings;
-    long address_space_kb;
-} holdings;
-
-static holdings holdings_now(void) {
-    return (holdings){heap_bytes(), open_descriptors(), mappings_of("perf_event"),
-                      number_in("/proc/self/status", "VmSize:")};
-}
-
-static void check_all_released(holdings before) {
-    holdings now = holdings_now();
-    CHECK_EQ(now.heap, before.heap);
-    CHECK_EQ(now.descriptors, before.descriptors);
-    CHECK_EQ(now.perf_mappings, before.perf_mappings);
-}
+/* Threads and tracers come and go. */
+#include "holdings.h"
+#include "spy.h"
 
 static void results_outlive_their_thread(void) {
     pmctrace *tracer = start("page-faults");
@@ -117,150 +98,44 @@ static void a_thousand_start_free_cycles_leak_nothing(void) {
     if (!SANITIZED) CHECK(holdings_now().address_space_kb < warm.address_space_kb + 1024);
 }
 
-/* ---- fork and exec ---- */
+/* ---- A pool's threads reach their first bracket together ---- */
 
-static struct {
-    pmctrace *tracer;
-    pmctrace_bracket bracket;
-} inherited;
+static pthread_barrier_t gate;
+static uint64_t steps; /* system calls and sleeps: unlike times, they hardly depend on the load */
 
-static void use_the_parents_tracer(void) {
-    pmctrace *tracer = inherited.tracer, *own;
-    pmctrace_sample sample;
-    CHECK_STATUS(finish(tracer, inherited.bracket).status, OFF);
-    CHECK_STATUS(status_of(tracer, empty_bracket(tracer, 0)), OFF);
-    CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 0);
-    CHECK(pmctrace_flush(tracer, PMCTRACE_FOREVER) != PMCTRACE_PENDING);
-    drain_all(tracer);
-    totals_of(tracer);
-
-    /* Its mappings may land where the parent's were, which free must therefore not unmap. */
-    own = start_with((pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
-    CHECK_FAULTS(measure_faults(own, 30).counters[0], 30);
-    CHECK_STATUS(status_of(tracer, empty_bracket(tracer, 0)), OFF);
-    pmctrace_free(tracer);
-    CHECK_FAULTS(measure_faults(own, 31).counters[0], 31);
-    CHECK_EQ(measure_faults(own, 0).has_cpu_time, 1);
-    pmctrace_drain_samples(own, &sample, 1);
-    pmctrace_free(own);
+static void count_call(long number) {
+    (void)number;
+    __atomic_fetch_add(&steps, 1, __ATOMIC_RELAXED);
 }
 
-static void a_forked_child_is_off_and_leaves_the_parent_counting(void) {
-    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
-    pmctrace_sample sample;
-    inherited.tracer = tracer;
-    inherited.bracket = pmctrace_begin(tracer, "across the fork");
-    burn(5 * MS);
-    in_child(use_the_parents_tracer);
-    CHECK_STATUS(finish(tracer, inherited.bracket).status, OK);
-    CHECK_RANGE(measure_faults(tracer, 500).counters[0], 500, SANITIZED ? 800 : 505); /* the ring is copy-on-write */
-    while (pmctrace_drain_samples(tracer, &sample, 1)) continue;
-    burn(30 * MS);
-    CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 1);
-    pmctrace_free(tracer);
-}
-
-static void so_is_one_where_the_kernel_cannot_wipe_a_page_on_fork(void) {
-    refuse_call(SYS_madvise, EINVAL);
-    inherited.tracer = start("page-faults");
-    inherited.bracket = pmctrace_begin(inherited.tracer, "across the fork");
-    in_child(use_the_parents_tracer);
-    CHECK_STATUS(finish(inherited.tracer, inherited.bracket).status, OK);
-    pmctrace_free(inherited.tracer);
-}
-
-static int holder_may_end;
-
-static void *hold_locks(void *tracer) {
-    char name[PMCTRACE_MAX_NAME];
-    while (!flag_is_set(&holder_may_end)) {
-        pmctrace_intern(tracer, "label");
-        empty_bracket(tracer, 0);
-        pmctrace_thread_name(tracer, 1, name);
-        drain_all(tracer);
-    }
+static void *bracket_with_the_rest(void *tracer) {
+    long before;
+    pthread_barrier_wait(&gate);
+    before = times_asleep();
+    bracket_with_own_id(tracer);
+    __atomic_fetch_add(&steps, (uint64_t)(times_asleep() - before), __ATOMIC_RELAXED);
+    pthread_barrier_wait(&gate);
     return NULL;
 }
 
-static void call_what_locks(void) {
-    alarm(60);
-    pmctrace_intern(inherited.tracer, "label");
-    pmctrace_name_thread(inherited.tracer, "child");
-    drain_all(inherited.tracer);
-    CHECK_STATUS(status_of(inherited.tracer, empty_bracket(inherited.tracer, 0)), OFF);
-    pmctrace_free(inherited.tracer);
-}
-
-static void a_child_does_not_hang_on_a_lock_that_was_held_at_the_fork(void) {
-    pthread_t holder;
-    if (SANITIZED) {
-        check_skip("a sanitizer's own locks may be held at the fork");
-        return;
-    }
-    inherited.tracer = start("none");
-    holder = spawn(hold_locks, inherited.tracer);
-    for (int i = 0; i < 40 && !check_state.failures; i++) in_child(call_what_locks);
-    set_flag(&holder_may_end);
-    join(holder);
-    pmctrace_free(inherited.tracer);
-}
-
-static size_t inheritable_descriptors(void) {
-    size_t count = 0;
-    for (int descriptor = 0; descriptor < 256; descriptor++) count += fcntl(descriptor, F_GETFD) == 0;
-    return count;
-}
-
-static void no_descriptor_passes_to_another_program(void) {
-    size_t before = inheritable_descriptors();
-    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults,task-clock", .sample_hz = 100});
-    empty_bracket(tracer, 0);
-    CHECK_EQ(inheritable_descriptors(), before);
+static uint64_t steps_for_each_of(unsigned count) {
+    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .max_threads = 400, .ring_size = 16});
+    pthread_t threads[400];
+    pthread_barrier_init(&gate, NULL, count);
+    steps = 0;
+    spy = count_call;
+    for (unsigned i = 0; i < count; i++) threads[i] = spawn(bracket_with_the_rest, tracer);
+    for (unsigned i = 0; i < count; i++) join(threads[i]);
+    spy = NULL;
+    pthread_barrier_destroy(&gate);
+    CHECK_EQ(drain_all(tracer), count);
     pmctrace_free(tracer);
+    return steps / count;
 }
 
-/* ---- The library in a shared object ---- */
-
-static pmctrace_status (*plugin_bracket)(void);
-static pmctrace_status plugin_status;
-static int plugin_used, plugin_gone;
-
-static void *outlive_the_plugin(void *unused) {
-    plugin_status = plugin_bracket();
-    set_flag(&plugin_used);
-    await_flag(&plugin_gone);
-    return unused;
-}
-
-static void call(void *plugin, const char *name) {
-    void (*function)(void);
-    *(void **)&function = dlsym(plugin, name);
-    function();
-}
-
-static void do_nothing(void) {}
-
-static void nothing_points_into_an_unloaded_library(void) {
-    for (int round = 0; round < 3; round++) {
-        holdings before = holdings_now();
-        void *plugin = dlopen("./plugin.so", RTLD_NOW);
-        pthread_t user;
-        REQUIRE(plugin);
-        *(void **)&plugin_bracket = dlsym(plugin, "plugin_bracket");
-        call(plugin, "plugin_start");
-        plugin_used = plugin_gone = 0;
-        user = spawn(outlive_the_plugin, NULL);
-        await_flag(&plugin_used);
-        CHECK_STATUS(plugin_status, OK);
-        CHECK_STATUS(plugin_bracket(), OK);
-        call(plugin, "plugin_free");
-        dlclose(plugin);
-        CHECK_EQ(mappings_of("plugin.so"), 0);
-        set_flag(&plugin_gone);
-        join(user);           /* would run a thread-exit hook */
-        in_child(do_nothing); /* would run a fork handler */
-        check_all_released(before);
-    }
+static void each_of_400_threads_does_no_more_than_each_of_32(void) {
+    uint64_t few = steps_for_each_of(32);
+    CHECK_RANGE(steps_for_each_of(400), 1, 2 * few);
 }
 
 int main(int argc, char **argv) {
@@ -269,10 +144,6 @@ int main(int argc, char **argv) {
     RUN(a_thread_inherits_nothing_from_the_dead_one_whose_slot_it_takes);
     RUN(a_hundred_thousand_short_threads_leak_nothing);
     RUN(a_thousand_start_free_cycles_leak_nothing);
-    RUN(a_forked_child_is_off_and_leaves_the_parent_counting);
-    RUN_FORKED(so_is_one_where_the_kernel_cannot_wipe_a_page_on_fork);
-    RUN(a_child_does_not_hang_on_a_lock_that_was_held_at_the_fork);
-    RUN(no_descriptor_passes_to_another_program);
-    RUN(nothing_points_into_an_unloaded_library);
+    RUN(each_of_400_threads_does_no_more_than_each_of_32);
     return check_finish();
 }

@@ -256,12 +256,6 @@ static void a_refused_thread_gets_in_once_there_is_room(void) {
     pmctrace_free(tracer);
 }
 
-static long times_asleep(void) {
-    struct rusage usage;
-    REQUIRE(getrusage(RUSAGE_THREAD, &usage) == 0);
-    return usage.ru_nvcsw;
-}
-
 /* One wait for a slot is many naps, so 200 waits could not hide under the bound. */
 static void a_thread_waits_only_once_for_each_full_tracer(void) {
     guest holders[4];

@@ -1,4 +1,3 @@
-#include "support.h"
 #include "mock_pmu.h"
 #include <fcntl.h>
 #include <signal.h>
@@ -27,6 +26,9 @@ typedef struct event {
     uint64_t time_enabled, time_running;
 } event;
 
+static const uint32_t pmu_types[MOCK_KINDS] = {PERF_TYPE_RAW, 10,
+                                               11}; /* the big cores have the raw type, as on Intel */
+
 mock_machine mock;
 mock_tally mock_seen;
 
@@ -36,7 +38,7 @@ static struct {
     event *event; /* NULL in a free entry */
 } handles[MAX_HANDLES];
 static struct {
-    int core, taken[2], multiplexed, settled, reprogram_in;
+    int core, taken[MOCK_KINDS], multiplexed, settled, reprogram_in;
     uint64_t opened, seed;
 } state;
 
@@ -45,6 +47,13 @@ static event *next_event(event *after) {
     event *next = after ? after + 1 : events;
     while (next < events + MAX_EVENTS && !next->holders) next++;
     return next < events + MAX_EVENTS ? next : NULL;
+}
+
+const struct perf_event_attr *mock_latest_event(void) {
+    const event *latest = NULL;
+    for (event *each = next_event(NULL); each; each = next_event(each))
+        if (!latest || each->order > latest->order) latest = each;
+    return latest ? &latest->attr : NULL;
 }
 
 /* ---- The scheduler ---- */
@@ -108,7 +117,8 @@ static void pass_time(uint64_t ns) {
 uint64_t mock_rate(uint32_t type, uint64_t config) { return 1 + type * 100003u + (uint32_t)config; }
 
 static uint64_t rate_of(const event *self) {
-    uint32_t type = self->attr.type == MOCK_LITTLE_TYPE ? PERF_TYPE_RAW : self->attr.type;
+    uint32_t type = self->attr.type > PERF_TYPE_RAW ? PERF_TYPE_RAW : self->attr.type;
+    if (mock.rate && self->kind != SOFTWARE) return mock.rate(self->kind, &self->attr);
     return mock.frozen && self->kind != SOFTWARE ? 0 : mock_rate(type, self->attr.config);
 }
 
@@ -234,9 +244,10 @@ void mock_close_descriptors(void) {
 static int find_kind(const struct perf_event_attr *attr, int *kind) {
     int generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
     uint64_t type = generic ? attr->config >> 32 : attr->type;
-    *kind = attr->type == PERF_TYPE_SOFTWARE ? SOFTWARE : type == MOCK_LITTLE_TYPE ? MOCK_LITTLE : MOCK_BIG;
-    if (*kind == SOFTWARE) return 0;
-    if (type && type != PERF_TYPE_RAW && !(mock.hybrid && type == MOCK_LITTLE_TYPE)) return ENOENT;
+    *kind = SOFTWARE;
+    if (attr->type == PERF_TYPE_SOFTWARE) return 0;
+    for (*kind = MOCK_BIG; type && type != pmu_types[*kind];)
+        if (++*kind > mock.hybrid) return ENOENT;
     if (generic && type && mock.refuses_type_in_config) return ENOENT;
     if (attr->type == PERF_TYPE_HW_CACHE && mock.lacks_cache_events[*kind]) return ENOENT;
     if (attr->sample_period) return EOPNOTSUPP; /* it has no overflow interrupt */
@@ -327,7 +338,7 @@ static void add_device(const char *name, const char *type, const char *cpus) {
     if (cpus) write_file(path, cpus);
 }
 
-/* The files that describe the machine are in the working directory, which mock_reset makes the program's own. */
+/* The files that describe the machine are in the working directory. */
 static const char *redirect(const char *path) {
     static const char devices[] = "/sys/bus/event_source/devices";
     static char mocked[512];
@@ -340,12 +351,6 @@ static const char *redirect(const char *path) {
 
 void mock_reset(mock_machine machine) {
     char level[16], cpu[256];
-    static int has_moved;
-    if (!has_moved++) {
-        snprintf(cpu, sizeof cpu, "machine-of-%s", program_invocation_short_name);
-        mkdir(cpu, 0755);
-        REQUIRE(chdir(cpu) == 0);
-    }
     mock = machine;
     memset(&state, 0, sizeof state);
     if (!mock.paranoid) mock.paranoid = 2;
@@ -359,6 +364,7 @@ void mock_reset(mock_machine machine) {
     add_device("uncore_imc_0", "15\n", NULL);
     add_device(mock.hybrid ? "cpu_core" : "cpu", "4\n", mock.hybrid ? "0-15\n" : NULL);
     if (mock.hybrid) add_device("cpu_atom", "10\n", "16-23\n");
+    if (mock.hybrid > 1) add_device("cpu_lowpower", "11\n", "24-25\n");
 }
 
 void mock_settle(void) {

@@ -4,10 +4,9 @@
 #ifndef MOCK_PMU_H
 #define MOCK_PMU_H
 
-#include <stdint.h>
+#include "support.h"
 
-enum { MOCK_BIG, MOCK_LITTLE };
-enum { MOCK_LITTLE_TYPE = 10 }; /* the PMU types; the big cores' is PERF_TYPE_RAW, as on Intel */
+enum { MOCK_BIG, MOCK_LITTLE, MOCK_LOW_POWER, MOCK_KINDS }; /* of core */
 
 typedef enum mock_rdpmc {
     MOCK_RDPMC_FORBIDDEN,
@@ -16,18 +15,19 @@ typedef enum mock_rdpmc {
 } mock_rdpmc;
 
 typedef struct mock_machine {
-    int hybrid;
-    int counters[2]; /* on each kind of core; 0 means 8 */
-    int paranoid;    /* 0 means 2 */
-    int open_errno;  /* what opening any hardware event fails with */
+    int hybrid;               /* how many kinds of core there are beside the big ones */
+    int counters[MOCK_KINDS]; /* on each kind of core; 0 means 8 */
+    int paranoid;             /* 0 means 2 */
+    int open_errno;           /* what opening any hardware event fails with */
     int refuses_mmap;
     int refuses_type_in_config; /* as older kernels do on Arm */
     int needs_exclude_guest;    /* as Apple silicon does */
     int frozen;                 /* events open and run, and stay at zero */
-    int lacks_cache_events[2];
+    int lacks_cache_events[MOCK_KINDS];
     mock_rdpmc rdpmc;
     const char *vendor; /* with the next two, what /proc/cpuinfo says; NULL leaves the real one */
     int family, model;
+    uint64_t (*rate)(int kind, const struct perf_event_attr *attr); /* of a hardware event, in place of mock_rate */
 } mock_machine;
 
 typedef struct mock_tally {
@@ -45,6 +45,9 @@ void mock_settle(void);
 void mock_work(uint64_t units);
 uint64_t mock_rate(uint32_t type, uint64_t config);
 
+/* The open event that was opened last, or NULL. */
+const struct perf_event_attr *mock_latest_event(void);
+
 void mock_migrate(int kind);
 /* Another user pins this many counters; 0 gives them back. */
 void mock_take_counters(int kind, int count);
@@ -58,5 +61,25 @@ void mock_close_descriptors(void);
 void mock_reprogram_at_rdpmc(int nth);
 /* False where rdpmc cannot be emulated, because it does not trap or this is no x86-64. */
 int mock_can_emulate_rdpmc(void);
+
+/* Ends start-up, for a tracer that has just been started on the mock. */
+static inline pmctrace *settle(pmctrace *tracer) {
+    REQUIRE(tracer);
+    empty_bracket(tracer, 0);
+    mock_settle();
+    return tracer;
+}
+
+static inline void release(pmctrace *tracer) {
+    pmctrace_free(tracer);
+    CHECK_EQ(mock_seen.open_events, 0);
+    CHECK_EQ(mock_seen.mapped_pages, 0);
+}
+
+static inline pmctrace_result measure(pmctrace *tracer, uint64_t units) {
+    pmctrace_bracket bracket = pmctrace_begin(tracer, "work");
+    mock_work(units);
+    return finish(tracer, bracket);
+}
 
 #endif

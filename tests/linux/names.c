@@ -69,7 +69,7 @@ static void statuses_keep_their_numbers_and_names(void) {
 }
 
 static void every_listed_counter_starts(void) {
-    pmctrace_counter_info listed[64], first[2] = {{"", ""}, {"untouched", ""}};
+    pmctrace_counter_info listed[128], first[2] = {{"", ""}, {"untouched", ""}};
     pmctrace_error error;
     size_t count = pmctrace_list_counters(listed, COUNT(listed), &error);
     int has_page_faults = 0;

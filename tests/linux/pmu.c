@@ -1,5 +1,5 @@
 /* Hardware counters over the mock PMU, which knows each bracket's true count. */
-#include "support.h"
+#include "disabling.h"
 #include "mock_pmu.h"
 
 #define CYCLES mock_rate(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
@@ -12,28 +12,9 @@ static void boot(mock_machine machine) {
     mock_reset(machine);
 }
 
-static pmctrace *settle(pmctrace *tracer) {
-    REQUIRE(tracer);
-    empty_bracket(tracer, 0);
-    mock_settle();
-    return tracer;
-}
-
 static pmctrace *start_on(mock_machine machine, const char *counters) {
     boot(machine);
     return settle(start(counters));
-}
-
-static void release(pmctrace *tracer) {
-    pmctrace_free(tracer);
-    CHECK_EQ(mock_seen.open_events, 0);
-    CHECK_EQ(mock_seen.mapped_pages, 0);
-}
-
-static pmctrace_result measure(pmctrace *tracer, uint64_t units) {
-    pmctrace_bracket bracket = pmctrace_begin(tracer, "work");
-    mock_work(units);
-    return finish(tracer, bracket);
 }
 
 /* For the set "cycles,instructions". */
@@ -44,39 +25,11 @@ static void check_exact(pmctrace_result result, uint64_t units) {
 }
 
 static void check_partial(pmctrace_result result) {
-    CHECK_STATUS(result.status, PARTIAL);
+    CHECK_OUTCOME(result, PARTIAL, OFF_HARDWARE);
     CHECK(counts_are_zero(&result));
 }
 
 /* ---- Start-up ---- */
-
-static void each_name_opens_its_own_event(void) {
-    static const struct {
-        const char *name;
-        uint32_t type;
-        uint64_t config;
-    } names[] = {
-        {"cycles", 0, 0},
-        {"instructions", 0, 1},
-        {"cache-misses", 0, 3},
-        {"branches", 0, 4},
-        {"branch-misses", 0, 5},
-        {"L1-dcache-load-misses", 3, 0x10000},
-        {"L1-icache-load-misses", 3, 0x10001},
-        {"dTLB-load-misses", 3, 0x10003},
-        {"iTLB-load-misses", 3, 0x10004},
-        {"TotalIssues", 0, 1},
-        {"BranchMispredictions", 0, 5},
-        {"LLCMisses", 0, 3},
-        {"r01c2", 4, 0x1c2},
-        {"page-faults", 1, 2},
-    };
-    for (size_t i = 0; i < COUNT(names); i++) {
-        pmctrace *tracer = start_on((mock_machine){0}, names[i].name);
-        CHECK_EQ(measure(tracer, 1000).counters[0], 1000 * mock_rate(names[i].type, names[i].config));
-        release(tracer);
-    }
-}
 
 static void the_default_is_four_counters_found_under_any_name(void) {
     static const char *const blanks[] = {NULL, ""};
@@ -131,7 +84,7 @@ static void frozen_counters_are_passed_over(void) {
     check_refusal("branches,TotalIssues", PMCTRACE_NO_COUNTERS, 0, "\"branches\" is stuck at zero");
     tracer = try_start("instructions | cache-misses", &error); /* which may truly be zero */
     CHECK_TEXT(pmctrace_counter_name(tracer, 0), "cache-misses");
-    CHECK_CONTAINS(error.message, "instructions");
+    CHECK_CONTAINS(error.message, "\"instructions\" is stuck at zero");
     release(tracer);
 }
 
@@ -148,7 +101,7 @@ static void each_refusal_has_its_own_status_and_remedy(void) {
 }
 
 static void a_missing_event_is_named_with_what_is_on_offer(void) {
-    pmctrace_counter_info listed[16];
+    pmctrace_counter_info listed[64] = {{"", ""}};
     pmctrace_error error;
     boot((mock_machine){.lacks_cache_events = {1}});
     error = refusal_of("cycles,dTLB-load-misses");
@@ -158,7 +111,7 @@ static void a_missing_event_is_named_with_what_is_on_offer(void) {
     CHECK(!strstr(error.message, "virtual"));
     CHECK_RANGE(pmctrace_list_counters(listed, COUNT(listed), &error), 7, COUNT(listed));
     CHECK_TEXT(listed[4].name, "cache-misses");
-    CHECK_TEXT(listed[5].name, "page-faults");
+    for (size_t i = 0; i < COUNT(listed); i++) CHECK(!strstr(listed[i].name, "TLB"));
     CHECK_STATUS(error.status, OK);
     release(NULL);
 }
@@ -190,6 +143,18 @@ static void a_pmu_that_cannot_interrupt_is_sampled_by_timer(void) {
     CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 1);
     check_exact(measure(tracer, 9), 9);
     release(tracer);
+}
+
+static void a_driver_that_insists_on_exclude_guest_gets_it(void) {
+    for (int hybrid = 0; hybrid <= 1; hybrid++) {
+        pmctrace_error error;
+        pmctrace *tracer = start_on((mock_machine){.hybrid = hybrid, .needs_exclude_guest = 1}, "cycles,instructions");
+        mock_migrate(hybrid);
+        check_exact(measure(tracer, 4), 4);
+        release(tracer);
+        CHECK(pmctrace_list_counters(NULL, 0, &error) >= 9);
+        CHECK_STATUS(error.status, OK);
+    }
 }
 
 /* ---- Ways of reading ---- */
@@ -276,9 +241,58 @@ static void counters_that_freeze_later_are_not_ok(void) {
     bracket = pmctrace_begin(tracer, "frozen");
     mock_work(5000);
     burn(5 * MS);
-    check_partial(finish(tracer, bracket));
+    CHECK_OUTCOME(finish(tracer, bracket), PARTIAL, FROZEN);
     mock.frozen = 0;
     check_exact(measure(tracer, 10), 10);
+    release(tracer);
+}
+
+/* ---- What the host does to the events ---- */
+
+static void work_once(void) { mock_work(1000); }
+
+static void counts_are_right_or_flagged_when_the_host_disables_them(void) {
+    for (int hybrid = 0; hybrid <= 1; hybrid++) {
+        disabling rig = {start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions"), mock_enable_events,
+                         work_once, 1000 * CYCLES, 0};
+        check_every_disabling(&rig, 3);
+        release(rig.tracer);
+    }
+}
+
+static void so_are_they_when_it_closes_their_descriptors(void) {
+    for (int hybrid = 0; hybrid <= 1; hybrid++) {
+        pmctrace *tracer = start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions");
+        pmctrace_bracket bracket = pmctrace_begin(tracer, "across");
+        pmctrace_result result;
+        mock_work(5);
+        mock_close_descriptors();
+        mock_migrate(hybrid);
+        mock_work(6);
+        result = finish(tracer, bracket);
+        if (result.status == PMCTRACE_OK) check_exact(result, 11);
+        else CHECK_OUTCOME(result, PARTIAL, DESCRIPTORS_CLOSED);
+        check_exact(measure(tracer, 7), 7);
+        release(tracer);
+    }
+}
+
+static void a_fiber_answers_only_for_the_time_that_it_ran(void) {
+    pmctrace *tracer = start_on((mock_machine){.counters = {4}}, "cycles,instructions");
+    for (int on_the_fiber = 0; on_the_fiber <= 1; on_the_fiber++) {
+        pmctrace_bracket bracket = pmctrace_begin(tracer, "job");
+        mock_work(5);
+        if (!on_the_fiber) pmctrace_switch_fiber(tracer, &bracket);
+        take_three();
+        mock_work(100);
+        give_back();
+        measure(tracer, 1);
+        pmctrace_switch_fiber(tracer, &bracket);
+        pmctrace_switch_fiber(tracer, NULL);
+        mock_work(6);
+        if (on_the_fiber) check_partial(finish(tracer, bracket));
+        else check_exact(finish(tracer, bracket), 11);
+    }
     release(tracer);
 }
 
@@ -336,6 +350,7 @@ static void a_set_that_only_big_cores_count_never_gives_a_short_count(void) {
             check_exact(measure(tracer, 10), 10);
         } else {
             CHECK_STATUS(error.status, NO_COUNTERS);
+            CHECK_CONTAINS(error.message, i == 1 ? "fewer" : "L1-dcache-load-misses");
         }
         release(tracer);
     }
@@ -392,12 +407,12 @@ static void run_reading(mock_rdpmc way, void (*test)(void), const char *name) {
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(each_name_opens_its_own_event);
     RUN(the_default_is_four_counters_found_under_any_name);
     RUN(each_refusal_has_its_own_status_and_remedy);
     RUN(a_missing_event_is_named_with_what_is_on_offer);
     RUN(paranoid_levels_are_told_apart);
     RUN(a_pmu_that_cannot_interrupt_is_sampled_by_timer);
+    RUN_BOTH_WAYS(a_driver_that_insists_on_exclude_guest_gets_it);
     RUN_BOTH_WAYS(eight_counters_fit);
     RUN_BOTH_WAYS(one_counter_too_many_is_found_at_start);
     RUN_BOTH_WAYS(frozen_counters_are_passed_over);
@@ -413,6 +428,10 @@ int main(int argc, char **argv) {
     RUN_BOTH_WAYS(a_group_pushed_off_is_partial_until_it_is_revived);
     RUN_BOTH_WAYS(multiplexing_is_partial_and_never_scaled);
     RUN_BOTH_WAYS(counters_that_freeze_later_are_not_ok);
+
+    RUN_BOTH_WAYS(counts_are_right_or_flagged_when_the_host_disables_them);
+    RUN_BOTH_WAYS(so_are_they_when_it_closes_their_descriptors);
+    RUN_BOTH_WAYS(a_fiber_answers_only_for_the_time_that_it_ran);
 
     RUN_BOTH_WAYS(a_hybrid_cpu_gives_the_sum_over_its_kinds_of_core);
     RUN_BOTH_WAYS(a_hybrid_cpu_may_start_on_either_kind_and_counts_software_once);

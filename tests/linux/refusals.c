@@ -1,15 +1,9 @@
 /* The system says no: seccomp, limits on descriptors and locked memory, no memory, no privilege. */
 #include "seccomp.h"
 #include "heap.h"
+#include "records.h"
 
 enum { NOBODY = 65534 };
-
-static void set_limit(__rlimit_resource_t resource, rlim_t value) {
-    struct rlimit limit;
-    REQUIRE(getrlimit(resource, &limit) == 0);
-    limit.rlim_cur = value;
-    REQUIRE(setrlimit(resource, &limit) == 0);
-}
 
 /* Leaves room for that many more descriptors. */
 static void allow_descriptors(int spare) {
@@ -76,7 +70,7 @@ static void a_sandbox_entered_after_start_costs_only_new_threads(void) {
     refuse_call(SYS_perf_event_open, EPERM);
     invite(&sandboxed, tracer, 5);
     dismiss(&sandboxed);
-    CHECK_STATUS(sandboxed.result.status, LIMIT);
+    CHECK_OUTCOME(sandboxed.result, LIMIT, NO_RESOURCES);
     CHECK_FAULTS(measure_faults(tracer, 5).counters[0], 5);
     pmctrace_free(tracer);
 }
@@ -118,7 +112,7 @@ static void a_thread_without_descriptors_is_limit_and_the_rest_go_on(void) {
     for (int spare = 0; spare < 2; spare++) {
         allow_descriptors(spare);
         invite(&guests[spare], tracer, 5);
-        CHECK_STATUS(guests[spare].result.status, LIMIT);
+        CHECK_OUTCOME(guests[spare].result, LIMIT, NO_RESOURCES);
         CHECK_FAULTS(measure_faults(tracer, 5).counters[0], 5);
         set_limit(RLIMIT_NOFILE, 1024);
         CHECK_EQ(open_descriptors(), descriptors);
@@ -193,16 +187,20 @@ static void an_ordinary_user_gets_counts_cpu_time_and_samples(void) {
 }
 
 static void an_ordinary_user_is_told_how_to_count_kernel_mode(void) {
-    pmctrace_error error;
+    /* The scheduler's events happen in kernel mode, so without it they would open and stay at zero. */
+    static const char *const sets[] = {"page-faults:uk", "context-switches", "page-faults,cpu-migrations"};
     if (!become(NOBODY)) return;
     if (may_count_kernel_mode()) {
         check_skip("anybody may count kernel mode here");
         return;
     }
-    error = refusal_of("page-faults:uk");
-    CHECK_STATUS(error.status, NO_PERMISSION);
-    CHECK_EQ(error.os_code, EACCES);
-    CHECK_CONTAINS(error.message, "perf_event_paranoid");
+    for (size_t i = 0; i < COUNT(sets); i++) {
+        pmctrace_error error = refusal_of(sets[i]);
+        CHECK_STATUS(error.status, NO_PERMISSION);
+        CHECK_EQ(error.os_code, EACCES);
+        CHECK_CONTAINS(error.message, "perf_event_paranoid=1");
+    }
+    CHECK(refusal_of("cs:u").status != PMCTRACE_OK);
 }
 
 static void memory_may_run_out_at_any_allocation(void) {
@@ -233,6 +231,69 @@ static void memory_may_run_out_at_any_allocation(void) {
     CHECK(all_granted);
 }
 
+static void leave_address_space(rlim_t megabytes) {
+    set_limit(RLIMIT_AS, (rlim_t)number_in("/proc/self/status", "VmSize:") * 1024 + (megabytes << 20));
+}
+
+static void start_says_when_there_is_no_room_for_a_ring(void) {
+    pmctrace_config config = {.counters = "page-faults | none", .ring_size = 4194304};
+    size_t descriptors = open_descriptors();
+    pmctrace_error errors[2];
+    if (SANITIZED) {
+        check_skip("a sanitizer needs address space of its own");
+        return;
+    }
+    leave_address_space(100);
+    CHECK(!pmctrace_start(&config, &errors[0]));
+    CHECK(!pmctrace_record(&config, NULL, &errors[1]));
+    for (size_t i = 0; i < COUNT(errors); i++) {
+        CHECK_STATUS(errors[i].status, SYSTEM_ERROR);
+        CHECK_CONTAINS(errors[i].message, "memory");
+        CHECK_CONTAINS(errors[i].message, "ring_size");
+    }
+    CHECK_EQ(heap_bytes(), 0);
+    CHECK_EQ(open_descriptors(), descriptors);
+}
+
+static void a_later_thread_with_no_room_for_a_ring_is_a_gap(void) {
+    pmctrace *tracer;
+    guest later;
+    if (SANITIZED) {
+        check_skip("a sanitizer needs address space of its own");
+        return;
+    }
+    tracer = start_with((pmctrace_config){.counters = "page-faults", .ring_size = 524288});
+    leave_address_space(16);
+    CHECK_OUTCOME(measure_faults(tracer, 1), OK, NONE);
+    invite(&later, tracer, 0);
+    dismiss(&later);
+    CHECK_OUTCOME(later.result, LIMIT, NO_RESOURCES);
+    keep_drained(tracer);
+    CHECK_EQ(brackets_with(PMCTRACE_CAUSE_NO_RESOURCES), 1);
+    pmctrace_free(tracer);
+}
+
+static void a_recording_may_run_out_of_memory_at_any_allocation(void) {
+    pmctrace *tracer = NULL;
+    for (long grants = 0; grants < 100 && !tracer; grants++) {
+        pmctrace_error error;
+        heap_refuse_after(grants);
+        tracer = pmctrace_record(&(pmctrace_config){.counters = "none"}, "run.pmc", &error);
+        if (tracer) {
+            push_many("frame", 10);
+            CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+            heap_refuse_after(-1);
+            CHECK_STATUS(keep_captured("run.pmc"), OK);
+            CHECK_EQ(ok_records("frame"), 10);
+        } else {
+            CHECK_CONTAINS(error.message, "memory");
+        }
+        pmctrace_free(tracer);
+        CHECK_EQ(heap_bytes(), 0);
+    }
+    CHECK(tracer != NULL);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN_FORKED(seccomp_eperm_is_explained_and_none_still_works);
@@ -247,5 +308,8 @@ int main(int argc, char **argv) {
     RUN_FORKED(an_ordinary_user_gets_counts_cpu_time_and_samples);
     RUN_FORKED(an_ordinary_user_is_told_how_to_count_kernel_mode);
     RUN_FORKED(memory_may_run_out_at_any_allocation);
+    RUN_FORKED(a_recording_may_run_out_of_memory_at_any_allocation);
+    RUN_FORKED(start_says_when_there_is_no_room_for_a_ring);
+    RUN_FORKED(a_later_thread_with_no_room_for_a_ring_is_a_gap);
     return check_finish();
 }

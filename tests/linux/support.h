@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define HANG_SECONDS 60
 #define MS UINT64_C(1000000)
 
 /* A sanitizer takes page faults and makes system calls of its own, so only the plain build is held to exact counts. */
@@ -27,6 +28,7 @@
 #endif
 #define CHECK_FAULTS(actual, pages) CHECK_RANGE(actual, pages, SANITIZED ? 5 * (pages) + 2000 : (pages))
 #define CHECK_STATUS(actual, expected) CHECK_TEXT(pmctrace_status_name(actual), #expected)
+#define CHECK_OUTCOME(result, status, cause) CHECK_TEXT(outcome_of(result), #status "/" #cause)
 
 /* The longest runs are cut short in the quick tier, and under a sanitizer. */
 static inline int is_thorough(void) {
@@ -77,6 +79,12 @@ static inline pmctrace_result result_of(pmctrace *tracer, pmctrace_ticket ticket
     return result;
 }
 
+static inline const char *outcome_of(pmctrace_result result) {
+    static char text[64];
+    snprintf(text, sizeof text, "%s/%s", pmctrace_status_name(result.status), pmctrace_cause_name(result.cause));
+    return text;
+}
+
 static inline pmctrace_status status_of(pmctrace *tracer, pmctrace_ticket ticket) {
     return result_of(tracer, ticket).status;
 }
@@ -101,11 +109,12 @@ static inline pmctrace_totals totals_of(const pmctrace *tracer) {
     return totals;
 }
 
-/* Returns how many records there were. */
+/* Returns how many were OK. */
 static inline size_t drain_all(pmctrace *tracer) {
     pmctrace_result results[64];
     size_t total = 0, count;
-    while ((count = pmctrace_drain(tracer, results, COUNT(results))) != 0) total += count;
+    while ((count = pmctrace_drain(tracer, results, COUNT(results))) != 0)
+        for (size_t i = 0; i < count; i++) total += results[i].status == PMCTRACE_OK;
     return total;
 }
 
@@ -218,7 +227,7 @@ static inline void dismiss(guest *self) {
     pthread_barrier_destroy(&self->meeting);
 }
 
-/* Runs checks in a forked child, which may then give up rights or limits for good. */
+/* Runs checks in a forked child, which may then give up rights or limits for good. A hang fails them. */
 static inline void in_child(void (*body)(void)) {
     __typeof__(check_state) *shared =
         mmap(NULL, sizeof check_state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -230,6 +239,7 @@ static inline void in_child(void (*body)(void)) {
     child = fork();
     REQUIRE(child >= 0);
     if (child == 0) {
+        alarm(HANG_SECONDS);
         body();
         *shared = check_state;
         fflush(stdout);
@@ -245,16 +255,36 @@ static void (*forked_test)(void) __attribute__((unused));
 static inline void run_forked_test(void) { in_child(forked_test); }
 #define RUN_FORKED(test) (forked_test = (test), check_run(run_forked_test, #test))
 
+static inline long times_asleep(void) {
+    struct rusage usage;
+    REQUIRE(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
 /* ---- What the process holds ---- */
 
-static inline size_t open_descriptors(void) {
-    DIR *directory = opendir("/proc/self/fd");
+/* Lists the numbers in a folder of /proc from `least` on, but for the folder's own descriptor. Returns how many. */
+static inline size_t list_numbers(const char *path, int least, int *out, size_t capacity) {
+    DIR *directory = opendir(path);
     size_t count = 0;
     REQUIRE(directory);
-    while (readdir(directory)) count++;
+    for (struct dirent *entry; (entry = readdir(directory)) != NULL;) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        if (number < least || (strstr(path, "/fd") && number == dirfd(directory))) continue;
+        if (count < capacity) out[count] = number;
+        count++;
+    }
     closedir(directory);
-    return count - 3; /* the two dots, and the directory's own */
+    REQUIRE(!out || count <= capacity);
+    return count;
 }
+
+/* Those past the standard three. */
+static inline size_t list_descriptors(int *out, size_t capacity) {
+    return list_numbers("/proc/self/fd", 3, out, capacity);
+}
+static inline size_t open_descriptors(void) { return list_descriptors(NULL, 0); }
+static inline size_t living_threads(void) { return list_numbers("/proc/self/task", 1, NULL, 0); }
 
 static inline size_t mappings_of(const char *name) {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -276,6 +306,15 @@ static inline long number_in(const char *path, const char *key) {
     fclose(file);
     REQUIRE(found);
     return strtol(line + strlen(key), NULL, 10);
+}
+
+static inline size_t resident_bytes(void) { return (size_t)number_in("/proc/self/smaps_rollup", "Rss:") * 1024; }
+
+static inline void set_limit(__rlimit_resource_t resource, rlim_t value) {
+    struct rlimit limit;
+    REQUIRE(getrlimit(resource, &limit) == 0);
+    limit.rlim_cur = value;
+    REQUIRE(setrlimit(resource, &limit) == 0);
 }
 
 /* Asks the kernel itself, so that no skip rests on the word of the library. Returns the descriptor, or -1. */

@@ -1,0 +1,123 @@
+/* Brackets begun in a pause are OFF and no gap; all others are exact. */
+#include "holdings.h"
+#include "records.h"
+
+static void a_pause_spares_open_brackets_and_leaves_no_gap(void) {
+    pmctrace *tracer = start("page-faults");
+    pmctrace_bracket outer, paused;
+    pmctrace_result result;
+    pmctrace_ticket ticket;
+    guest newcomer;
+    warm_up();
+    outer = pmctrace_begin(tracer, "outer");
+    pmctrace_pause(tracer);
+    pmctrace_pause(tracer);
+    paused = pmctrace_begin(tracer, "paused");
+    fault(10);
+    pmctrace_resume(tracer); /* pauses do not nest */
+    result = result_of(tracer, empty_bracket(tracer, 0));
+    pmctrace_pause(tracer);
+    ticket = pmctrace_end(tracer, paused);
+    pmctrace_end(tracer, outer);
+    CHECK_STATUS(status_of(tracer, ticket), OFF);
+    CHECK_OUTCOME(result, OK, NONE);
+    CHECK_EQ(result.depth, 1);
+    invite(&newcomer, tracer, 0);
+    dismiss(&newcomer);
+    CHECK_STATUS(newcomer.result.status, OFF);
+    keep_drained(tracer);
+    CHECK_EQ(record_count, 2);
+    CHECK_FAULTS(record_of("outer").counters[0], 10);
+    CHECK_EQ(record_of("outer").flags, 0);
+    pmctrace_free(tracer);
+}
+
+static void resume_does_not_undo_stop(void) {
+    pmctrace *tracer = start("none");
+    pmctrace_pause(NULL);
+    pmctrace_resume(NULL);
+    pmctrace_resume(tracer);
+    CHECK_STATUS(status_of(tracer, empty_bracket(tracer, 0)), OK);
+    pmctrace_pause(tracer);
+    pmctrace_stop(tracer);
+    pmctrace_resume(tracer);
+    CHECK_STATUS(status_of(tracer, empty_bracket(tracer, 0)), OFF);
+    pmctrace_free(tracer);
+}
+
+enum { TOGGLES = 10000, FRAMES = 30000 };
+
+static struct {
+    pmctrace *tracer;
+    int is_over, frames;
+} game;
+
+static void *toggle(void *unused) {
+    for (int i = 0; i < TOGGLES; i++) {
+        (i % 2 ? pmctrace_resume : pmctrace_pause)(game.tracer);
+        /* On one CPU too, the game must get its turns in between. */
+        if (i % 25 == 0) usleep(100);
+        else
+            for (int turn = 0; turn < 5000; turn++) __asm__ volatile("");
+    }
+    set_flag(&game.is_over);
+    return unused;
+}
+
+static void run_frame(int toggles_itself) {
+    pmctrace_bracket physics;
+    pmctrace_push("frame");
+    fault(1);
+    if (toggles_itself) (game.frames % 3 ? pmctrace_resume : pmctrace_pause)(game.tracer);
+    physics = pmctrace_begin(game.tracer, "physics");
+    pmctrace_push("collide");
+    fault(2);
+    pmctrace_pop();
+    pmctrace_end(game.tracer, physics);
+    pmctrace_pop();
+    game.frames++;
+}
+
+static void check_toggled(int by_another_thread) {
+    holdings before = holdings_now();
+    pmctrace_totals totals;
+    pthread_t toggler;
+    game.tracer = record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .ring_size = 4 * FRAMES});
+    game.is_over = game.frames = 0;
+    pmctrace_pause(game.tracer);
+    pmctrace_resume(game.tracer);
+    warm_up();
+    if (by_another_thread) {
+        toggler = spawn(toggle, NULL);
+        while (!flag_is_set(&game.is_over) && game.frames < FRAMES) run_frame(0);
+        join(toggler);
+    } else {
+        while (game.frames < TOGGLES * 3 / 2) run_frame(1);
+    }
+    pmctrace_resume(game.tracer);
+    push_many("afterwards", 1);
+    finish_and_keep(game.tracer);
+    totals = totals_of(game.tracer);
+    CHECK_EQ(totals.results[PMCTRACE_MISUSE] + totals.results[PMCTRACE_LIMIT], 0);
+    CHECK_EQ(ok_records(NULL), record_count);
+    CHECK_RANGE(ok_records("collide"), 1, game.frames - 1);
+    CHECK_EQ(record_of("afterwards").depth, 0);
+    for (size_t i = 0; i + 1 < record_count; i++) {
+        CHECK_FAULTS(records[i].counters[0], has_label(&records[i], "frame") ? 3u : 2u);
+        CHECK_EQ(records[i].flags, 0);
+    }
+    pmctrace_free(game.tracer);
+    check_all_released(before);
+}
+
+static void ten_thousand_toggles_in_mid_frame_leave_every_result_exact(void) { check_toggled(0); }
+static void so_do_ten_thousand_from_another_thread(void) { check_toggled(1); }
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(a_pause_spares_open_brackets_and_leaves_no_gap);
+    RUN(resume_does_not_undo_stop);
+    RUN(ten_thousand_toggles_in_mid_frame_leave_every_result_exact);
+    RUN(so_do_ten_thousand_from_another_thread);
+    return check_finish();
+}

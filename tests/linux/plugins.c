@@ -1,0 +1,162 @@
+/* A second copy of the library, in a shared object: it shares tracers with the first, and may be unloaded. */
+#include "holdings.h"
+#include "records.h"
+#include "plugin.h"
+#include <dlfcn.h>
+
+static void *handle;
+static const plugin_calls *plugin;
+static pmctrace *shared_tracer;
+
+static void load(void) {
+    REQUIRE((handle = dlopen("../plugin.so", RTLD_NOW)) != NULL);
+    REQUIRE((plugin = dlsym(handle, "plugin")) != NULL);
+}
+
+static void do_nothing(void) {}
+
+static void unload(void) {
+    dlclose(handle);
+    CHECK_EQ(mappings_of("plugin.so"), 0);
+}
+
+static pmctrace_result plugin_bracket(size_t pages) {
+    pmctrace_bracket bracket = plugin->begin(shared_tracer, "plugin");
+    fault(pages);
+    return result_of(shared_tracer, plugin->end(shared_tracer, bracket));
+}
+
+static void check_one_tree(void) {
+    for (int round = 0; round < 3; round++) {
+        pmctrace_bracket outer = plugin->begin(shared_tracer, "outer"),
+                         middle = pmctrace_begin(shared_tracer, "middle");
+        pmctrace_result inner = plugin_bracket(100),
+                        result = result_of(shared_tracer, plugin->end(shared_tracer, middle));
+        CHECK_OUTCOME(inner, OK, NONE);
+        CHECK_EQ(inner.parent_id, middle.id);
+        CHECK_EQ(inner.depth, 2);
+        if (round) CHECK_FAULTS(inner.counters[0], 100);
+        CHECK_OUTCOME(result, OK, NONE); /* begun by one copy and ended by the other */
+        CHECK_EQ(result.parent_id, outer.id);
+        CHECK_OUTCOME(finish(shared_tracer, outer), OK, NONE);
+    }
+}
+
+/* With one slot, a thread that the two copies took for two would be refused. */
+static void two_copies_see_one_nesting(void) {
+    pmctrace_config config = {.counters = "page-faults", .max_threads = 1};
+    load();
+    for (int round = 0; round < 4; round++) {
+        shared_tracer = round % 2 ? plugin->start(&config, NULL) : start_with(config);
+        if (round / 2) empty_bracket(shared_tracer, 0);
+        check_one_tree();
+        (round % 2 ? plugin->free : pmctrace_free)(shared_tracer);
+    }
+    unload();
+}
+
+static void *bracket_through_both(void *results) {
+    pmctrace_result *out = results;
+    pmctrace_bracket outer = pmctrace_begin(shared_tracer, "outer");
+    out[0] = plugin_bracket(0);
+    out[1] = finish(shared_tracer, outer);
+    pmctrace_begin(shared_tracer, "abandoned");
+    return NULL;
+}
+
+/* The next thread gets the stack and the thread-local storage of the last, which must not make it the same thread. */
+static void neither_copy_takes_a_new_thread_for_a_dead_one(void) {
+    uint32_t last_thread = 0;
+    load();
+    shared_tracer = start_with((pmctrace_config){.counters = "page-faults", .max_threads = 2});
+    for (int i = 0; i < 20; i++) {
+        pmctrace_result results[2];
+        join(spawn(bracket_through_both, results));
+        CHECK_OUTCOME(results[0], OK, NONE);
+        CHECK_EQ(results[0].parent_id, results[1].id);
+        CHECK_EQ(results[1].depth, 0);
+        CHECK(results[0].thread_id != last_thread);
+        last_thread = results[0].thread_id;
+    }
+    pmctrace_free(shared_tracer);
+    unload();
+}
+
+static void each_copy_may_have_a_tracer_of_its_own(void) {
+    pmctrace *ours = start("page-faults");
+    pmctrace_bracket outer = pmctrace_begin(ours, "ours");
+    load();
+    shared_tracer = plugin->start(&(pmctrace_config){.counters = "page-faults,task-clock"}, NULL);
+    check_one_tree();
+    CHECK_EQ(result_of(ours, plugin->end(ours, plugin->begin(ours, "theirs"))).parent_id, outer.id);
+    CHECK_OUTCOME(finish(ours, outer), OK, NONE);
+    plugin->free(shared_tracer);
+    unload();
+    pmctrace_free(ours);
+}
+
+static void a_tracer_outlives_a_copy_that_used_it(void) {
+    pmctrace_bracket bracket;
+    shared_tracer = start("page-faults");
+    load();
+    bracket = plugin->begin(shared_tracer, "across the unloading");
+    plugin->switch_fiber(shared_tracer, &bracket);
+    unload();
+    CHECK_EQ(measure_faults(shared_tracer, 0).depth, 0);
+    pmctrace_switch_fiber(shared_tracer, NULL);
+    CHECK_OUTCOME(finish(shared_tracer, bracket), OK, NONE);
+    pmctrace_free(shared_tracer);
+}
+
+static int plugin_used, plugin_gone;
+
+static void *outlive_the_plugin(void *status) {
+    *(pmctrace_status *)status = plugin_bracket(0).status;
+    set_flag(&plugin_used);
+    await_flag(&plugin_gone);
+    return NULL;
+}
+
+static void nothing_points_into_an_unloaded_library(void) {
+    pmctrace_config config = {.counters = "page-faults", .sample_hz = 1000};
+    for (int round = 0; round < 4; round++) {
+        holdings before = holdings_now();
+        pmctrace_status status;
+        pthread_t user;
+        load();
+        shared_tracer = round % 2 ? plugin->record(&config, "run.pmc", NULL) : plugin->start(&config, NULL);
+        plugin_used = plugin_gone = 0;
+        user = spawn(outlive_the_plugin, &status);
+        await_flag(&plugin_used);
+        CHECK_STATUS(status, OK);
+        CHECK_STATUS(plugin_bracket(0).status, OK);
+        plugin->free(shared_tracer);
+        unload();
+        set_flag(&plugin_gone);
+        join(user);           /* would run a thread-exit hook */
+        in_child(do_nothing); /* would run a fork handler */
+        check_all_released(before);
+    }
+}
+
+static void unloading_finishes_a_recording(void) {
+    load();
+    shared_tracer = plugin->record(&(pmctrace_config){.counters = "none"}, "run.pmc", NULL);
+    plugin->push("plugin");
+    plugin->pop();
+    unload();
+    usleep(100000); /* in which a thread that was left behind would run into the hole */
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records("plugin"), 1);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(two_copies_see_one_nesting);
+    RUN(neither_copy_takes_a_new_thread_for_a_dead_one);
+    RUN(each_copy_may_have_a_tracer_of_its_own);
+    RUN(a_tracer_outlives_a_copy_that_used_it);
+    RUN(nothing_points_into_an_unloaded_library);
+    RUN_FORKED(unloading_finishes_a_recording);
+    return check_finish();
+}

@@ -1,0 +1,309 @@
+/* The recorder: its defaults, its thread, its rows and its end. */
+#include "holdings.h"
+#include "records.h"
+#include <signal.h>
+
+static void two_lines_give_a_complete_capture(void) {
+    pmctrace_error error;
+    pmctrace *tracer = pmctrace_record(NULL, "run.pmc", &error);
+    pmctrace_result result;
+    CHECK_STATUS(error.status, OK);
+    CHECK(tracer && pmctrace_default() == tracer);
+    if (!has_hardware_counters()) CHECK_CONTAINS(error.message, "PMU");
+    CHECK_TEXT(pmctrace_start_message(tracer), error.message);
+    pmctrace_push("frame");
+    push_many("physics", 3);
+    pmctrace_pop();
+    CHECK_OUTCOME(result_of(tracer, empty_bracket(tracer, 0)), OK, NONE);
+    CHECK_EQ(pmctrace_drain(tracer, &result, 1), 0);
+    finish_and_keep(tracer);
+    CHECK(!pmctrace_default());
+    CHECK_EQ(record_count, 5);
+    CHECK_EQ(record_of("physics").parent_id, record_of("frame").id);
+    CHECK_TEXT(captured.message, error.message);
+    pmctrace_free(tracer);
+}
+
+static void one_records_at_a_time(void) {
+    pmctrace *first = record("none"), *beside = start("none"), *second;
+    pmctrace_error error;
+    unlink("second.pmc");
+    CHECK(!pmctrace_record(NULL, "second.pmc", &error));
+    CHECK_STATUS(error.status, BUSY);
+    CHECK_CONTAINS(error.message, "pmctrace_finish");
+    CHECK(access("second.pmc", F_OK) != 0);
+    pmctrace_free(beside);
+    CHECK(pmctrace_default() == first);
+    pmctrace_finish(first, NULL);
+    second = record("none");
+    pmctrace_finish(first, NULL);
+    pmctrace_free(first);
+    CHECK(pmctrace_default() == second);
+    push_many("second", 1);
+    finish_and_keep(second);
+    CHECK_EQ(ok_records("second"), 1);
+    pmctrace_free(second);
+}
+
+static void *try_to_record(void *unused) { return (void)unused, pmctrace_record(NULL, NULL, NULL); }
+static void *finish_elsewhere(void *tracer) { return pmctrace_finish(tracer, NULL) == PMCTRACE_OK ? tracer : NULL; }
+
+static void threads_may_race_to_record_and_to_finish(void) {
+    for (int round = 0; round < 5; round++) {
+        pthread_t threads[4];
+        void *outcome, *tracer = NULL;
+        int winners = 0;
+        for (size_t i = 0; i < COUNT(threads); i++) threads[i] = spawn(try_to_record, NULL);
+        for (size_t i = 0; i < COUNT(threads); i++) {
+            pthread_join(threads[i], &outcome);
+            winners += outcome != NULL;
+            if (outcome) tracer = outcome;
+        }
+        CHECK_EQ(winners, 1);
+        for (size_t i = 0; i < COUNT(threads); i++) threads[i] = spawn(finish_elsewhere, tracer);
+        for (size_t i = 0; i < COUNT(threads); i++) CHECK(pthread_join(threads[i], &outcome) == 0 && outcome == tracer);
+        pmctrace_free(tracer);
+    }
+}
+
+static void the_environment_fills_only_what_is_left_at_zero(void) {
+    pmctrace *tracer;
+    setenv("PMCTRACE_COUNTERS", " Task-Clock, page-faults\r\n", 1);
+    setenv("PMCTRACE_SAMPLE_HZ", " 2000\r\n", 1);
+    tracer = record(NULL);
+    CHECK_TEXT(pmctrace_counter_name(tracer, 0), "task-clock");
+    pmctrace_push("sampled");
+    burn(20 * MS);
+    pmctrace_pop();
+    finish_and_keep(tracer);
+    CHECK_EQ(captured.sample_hz, 2000);
+    CHECK(captured.sample_count >= 10);
+    pmctrace_free(tracer);
+
+    tracer = record_to(NULL, (pmctrace_config){.counters = "minor-faults", .sample_hz = 100});
+    CHECK_TEXT(pmctrace_counter_name(tracer, 0), "minor-faults");
+    CHECK_EQ(pmctrace_sample_hz(tracer), 100);
+    pmctrace_free(tracer);
+    tracer = start("none");
+    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
+    pmctrace_free(tracer);
+
+    setenv("PMCTRACE_COUNTERS", "", 1);
+    setenv("PMCTRACE_SAMPLE_HZ", "", 1);
+    tracer = record(NULL);
+    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
+    pmctrace_free(tracer);
+}
+
+static void a_bad_value_in_the_environment_is_named(void) {
+    static const char *const rates[] = {"fast", "1,000", "1e3", "1.5", "-1", "9", "8001", "4294968296"};
+    pmctrace_error error;
+    for (size_t i = 0; i < COUNT(rates); i++) {
+        pmctrace *tracer;
+        setenv("PMCTRACE_SAMPLE_HZ", rates[i], 1);
+        tracer = pmctrace_record(NULL, NULL, &error);
+        CHECK_EQ(pmctrace_sample_hz(tracer), 0);
+        if (!CHECK_CONTAINS(error.message, "PMCTRACE_SAMPLE_HZ")) printf("    typed: %s\n", rates[i]);
+        pmctrace_free(tracer);
+    }
+    unsetenv("PMCTRACE_SAMPLE_HZ");
+    setenv("PMCTRACE_COUNTERS", "cylces", 1);
+    pmctrace_free(pmctrace_record(NULL, NULL, &error));
+    CHECK_CONTAINS(error.message, "cylces");
+    CHECK_CONTAINS(error.message, "PMCTRACE_COUNTERS");
+}
+
+static void await_in_file(size_t count) {
+    while (keep_captured("run.pmc"), record_count < count) usleep(20000);
+}
+
+static void results_reach_the_file_with_no_call_from_the_game(void) {
+    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .ring_size = 256});
+    for (size_t round = 1; round <= 3; round++) {
+        push_many("job", 200);
+        await_in_file(200 * round);
+    }
+    finish_and_keep(tracer);
+    CHECK_EQ(ok_records("job"), 600);
+    CHECK_EQ(record_count, 600);
+    pmctrace_free(tracer);
+}
+
+static void refusals_reach_the_file_before_a_crash_could(void) {
+    pmctrace *tracer = record("none");
+    for (int i = 0; i < PMCTRACE_MAX_OPEN + 7; i++) pmctrace_push("leak");
+    while (keep_captured("run.pmc"), brackets_with(PMCTRACE_CAUSE_TOO_MANY_OPEN) < 7) usleep(20000);
+    CHECK_STATUS(captured.status, LOST);
+    CHECK_TEXT(gap_of(PMCTRACE_CAUSE_TOO_MANY_OPEN).label, "leak");
+    pmctrace_free(tracer);
+}
+
+static void *push_six_bursts(void *unused) {
+    push_many("burst", 60000);
+    return unused;
+}
+
+/* That many fit a ring, so this holds however late the recorder's thread runs. */
+static void six_frames_of_10000_on_each_thread_lose_nothing(void) {
+    pmctrace *tracer = record("none");
+    pthread_t threads[3];
+    for (size_t i = 0; i < COUNT(threads); i++) threads[i] = spawn(push_six_bursts, NULL);
+    for (size_t i = 0; i < COUNT(threads); i++) join(threads[i]);
+    finish_and_keep(tracer);
+    CHECK_EQ(ok_records("burst"), 180000);
+    CHECK_EQ(record_count, 180000);
+    pmctrace_free(tracer);
+}
+
+static void push_a_frame(const char *label) {
+    warm_up();
+    pmctrace_push(label);
+    for (int i = 0; i < 2; i++) {
+        pmctrace_push("physics");
+        fault(10);
+        pmctrace_pop();
+    }
+    pmctrace_pop();
+}
+
+static void await_rows_of(pmctrace *tracer, const char *label, pmctrace_row rows[4]) {
+    size_t count;
+    do {
+        push_a_frame(label);
+        usleep(10000);
+        count = pmctrace_recorded_rows(tracer, rows, 4);
+    } while (count != 2 || strcmp(rows[0].label, label));
+}
+
+static void recorded_rows_are_the_tree_of_the_latest_second_alone(void) {
+    pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "page-faults"}), *plain = start("none");
+    pmctrace_row menu[4], level[4];
+    CHECK_EQ(pmctrace_recorded_rows(tracer, menu, COUNT(menu)), 0);
+    CHECK_EQ(pmctrace_recorded_rows(plain, menu, COUNT(menu)), 0);
+    CHECK_EQ(pmctrace_recorded_rows(NULL, menu, COUNT(menu)), 0);
+    await_rows_of(tracer, "menu", menu);
+    await_rows_of(tracer, "level", level);
+    CHECK_RANGE(level[0].calls, 1, 150);
+    CHECK_TEXT(level[1].label, "physics");
+    CHECK_EQ(level[1].depth, 1);
+    CHECK_FAULTS(level[1].counters[0].min, 10);
+    CHECK_FAULTS(level[0].counters[0].min, 20);
+    if (!SANITIZED) CHECK_EQ(level[0].counters[0].self, 0);
+    CHECK(pmctrace_recorded_rows(tracer, NULL, 0) >= 2);
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    CHECK_TEXT(menu[0].label, "menu"); /* labels live until free */
+    pmctrace_free(tracer);
+    pmctrace_free(plain);
+}
+
+static void its_thread_takes_none_of_the_hosts_signals(void) {
+    pmctrace *tracer;
+    sigset_t all, mask;
+    sigemptyset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    tracer = record("none");
+    sigfillset(&all);
+    sigdelset(&all, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &all, &mask);
+    CHECK(sigisemptyset(&mask)); /* record has left ours as it was */
+    for (size_t i = 0; i < 5; i++) {
+        /* Each would end the process if a thread took it. */
+        int number = (int[]){SIGINT, SIGTERM, SIGUSR1, SIGPROF, SIGRTMIN + 1}[i];
+        kill(getpid(), number);
+        usleep(20000);
+        CHECK_EQ(sigtimedwait(&all, NULL, &(struct timespec){0}), number);
+    }
+    pmctrace_free(tracer);
+}
+
+static void only_a_recording_has_a_thread_and_free_gives_all_back(void) {
+    holdings before = holdings_now();
+    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
+    size_t threads = living_threads();
+    if (!SANITIZED) CHECK_EQ(threads, 1);
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    pmctrace_free(tracer);
+    for (int round = 0; round < 20; round++) {
+        tracer = record("page-faults");
+        push_many("frame", 10);
+        if (round % 3 == 1) pmctrace_stop(tracer);
+        if (round % 3 == 2) pmctrace_finish(tracer, NULL);
+        pmctrace_free(tracer);
+        CHECK(!pmctrace_default());
+        CHECK_STATUS(keep_captured("run.pmc"), OK);
+        CHECK_EQ(ok_records("frame"), 10);
+    }
+    check_all_released(before);
+    while (!SANITIZED && living_threads() > threads)
+        usleep(1000); /* a join returns a little before the kernel is done */
+}
+
+/* ---- Ending while other threads push ---- */
+
+static int pushing;
+
+static void *push_for_ever(void *unused) {
+    for (;;) {
+        pmctrace_push("worker");
+        push_many("job", 20);
+        pmctrace_recorded_rows(pmctrace_default(), NULL, 0);
+        pmctrace_pop();
+        set_flag(&pushing);
+        usleep(50);
+    }
+    return unused;
+}
+
+static void *exit_elsewhere(void *unused) {
+    exit(0);
+    return unused;
+}
+
+static void push_at_exit(void) { push_many("at exit", 1); }
+
+static void play_until_exit(int round) {
+    alarm(HANG_SECONDS);
+    atexit(push_at_exit);
+    record(round % 2 ? "none" : "page-faults");
+    for (int i = 0; i < 3; i++) pthread_detach(spawn(push_for_ever, NULL));
+    await_flag(&pushing);
+    pmctrace_push("main");
+    push_many("frame", 1000);
+    if (round % 3 == 1) join(spawn(exit_elsewhere, NULL));
+    if (round % 3 == 2) pmctrace_finish(pmctrace_default(), NULL);
+    exit(0);
+}
+
+static void exit_leaves_a_complete_capture_while_threads_push(void) {
+    for (int round = 0; round < (SANITIZED ? 3 : 18); round++) {
+        int wait_status = -1;
+        pid_t child = fork();
+        if (child == 0) play_until_exit(round);
+        waitpid(child, &wait_status, 0);
+        CHECK_EQ(wait_status, 0);
+        CHECK_STATUS(keep_captured("run.pmc"), OK);
+        CHECK_EQ(ok_records("frame"), 1000);
+        CHECK(ok_records("job") >= 20);
+        CHECK_OUTCOME(record_of("main"), OFF, STILL_OPEN);
+        CHECK_EQ(ok_records(NULL) + brackets_with(PMCTRACE_CAUSE_STILL_OPEN), record_count);
+    }
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    unsetenv("PMCTRACE_COUNTERS");
+    unsetenv("PMCTRACE_SAMPLE_HZ");
+    RUN_FORKED(two_lines_give_a_complete_capture);
+    RUN_FORKED(one_records_at_a_time);
+    RUN_FORKED(threads_may_race_to_record_and_to_finish);
+    RUN_FORKED(the_environment_fills_only_what_is_left_at_zero);
+    RUN_FORKED(a_bad_value_in_the_environment_is_named);
+    RUN_FORKED(results_reach_the_file_with_no_call_from_the_game);
+    RUN_FORKED(refusals_reach_the_file_before_a_crash_could);
+    RUN_FORKED(six_frames_of_10000_on_each_thread_lose_nothing);
+    RUN_FORKED(recorded_rows_are_the_tree_of_the_latest_second_alone);
+    RUN_FORKED(its_thread_takes_none_of_the_hosts_signals);
+    RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);
+    RUN(exit_leaves_a_complete_capture_while_threads_push);
+    return check_finish();
+}

@@ -1,0 +1,114 @@
+/* The records of one drain or one capture file, kept for a test to look through. */
+#ifndef RECORDS_H
+#define RECORDS_H
+
+#include "support.h"
+
+static pmctrace_result records[250000];
+static size_t record_count;
+
+static struct { /* what else the latest capture held */
+    pmctrace_status status;
+    size_t sample_count;
+    uint32_t sample_hz;
+    char message[1024];
+} captured;
+
+static inline void keep_drained(pmctrace *tracer) {
+    record_count = pmctrace_drain(tracer, records, COUNT(records));
+    REQUIRE(record_count < COUNT(records));
+}
+
+/* A reader's labels last only until its next block. */
+static inline const char *lasting_copy(const char *label) {
+    static char copies[64][32];
+    size_t i = 0;
+    if (!label || !label[0]) return NULL;
+    while (i < COUNT(copies) && copies[i][0] && strcmp(copies[i], label)) i++;
+    REQUIRE(i < COUNT(copies) && strlen(label) < sizeof *copies);
+    return memcpy(copies[i], label, strlen(label) + 1);
+}
+
+/* Returns OK if the capture is complete. */
+static inline pmctrace_status keep_captured(const char *path) {
+    pmctrace_error error;
+    pmctrace_reader *reader = pmctrace_reader_open(path, &error);
+    pmctrace_block block;
+    record_count = captured.sample_count = 0;
+    if (!reader) return captured.status = error.status;
+    while (pmctrace_reader_next(reader, &block)) {
+        REQUIRE(record_count + block.result_count <= COUNT(records));
+        for (size_t i = 0; i < block.result_count; i++) {
+            records[record_count] = block.results[i];
+            records[record_count++].label = lasting_copy(block.results[i].label);
+        }
+        captured.sample_count += block.sample_count;
+    }
+    captured.sample_hz = pmctrace_reader_info(reader)->sample_hz;
+    snprintf(captured.message, sizeof captured.message, "%s", pmctrace_reader_info(reader)->message);
+    return captured.status = pmctrace_reader_close(reader, NULL);
+}
+
+static inline int has_label(const pmctrace_result *record, const char *label) {
+    return record->label && !strcmp(record->label, label);
+}
+
+/* How many are OK and have that label, or any label for NULL. */
+static inline size_t ok_records(const char *label) {
+    size_t count = 0;
+    for (size_t i = 0; i < record_count; i++)
+        count += records[i].status == PMCTRACE_OK && (!label || has_label(&records[i], label));
+    return count;
+}
+
+/* How many brackets have that cause, in gaps or in records of their own. */
+static inline uint64_t brackets_with(pmctrace_cause cause) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < record_count; i++)
+        if (records[i].cause == cause) count += records[i].id ? 1 : records[i].items;
+    return count;
+}
+
+/* The last record of a bracket with that label. There must be one. */
+static inline pmctrace_result record_of(const char *label) {
+    for (size_t i = record_count; i-- > 0;)
+        if (records[i].id && has_label(&records[i], label)) return records[i];
+    CHECK_TEXT("(no such record)", label);
+    return (pmctrace_result){.status = PMCTRACE_PENDING};
+}
+
+/* The last gap with that cause. There must be one. */
+static inline pmctrace_result gap_of(pmctrace_cause cause) {
+    for (size_t i = record_count; i-- > 0;)
+        if (!records[i].id && records[i].cause == cause) return records[i];
+    CHECK_TEXT("(no such gap)", pmctrace_cause_name(cause));
+    return (pmctrace_result){.status = PMCTRACE_PENDING};
+}
+
+/* ---- The recorder ---- */
+
+static inline pmctrace *record_to(const char *path, pmctrace_config config) {
+    pmctrace_error error;
+    pmctrace *tracer = pmctrace_record(&config, path, &error);
+    if (!tracer) printf("  %s\n", error.message);
+    REQUIRE(tracer);
+    return tracer;
+}
+
+static inline pmctrace *record(const char *counters) {
+    return record_to("run.pmc", (pmctrace_config){.counters = counters});
+}
+
+static inline void push_many(const char *label, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        pmctrace_push(label);
+        pmctrace_pop();
+    }
+}
+
+static inline void finish_and_keep(pmctrace *tracer) {
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+}
+
+#endif
