@@ -43,7 +43,7 @@ static void corrupt(uint32_t cpu) {
     counters_disturb(cpu);
     kernel.report.damaged++;
     if (scheduler_owner(cpu)->id && !scheduler_owner(cpu)->in_marker) syscall_pair(cpu);
-    scheduler_log(scheduler_any_cpu(), &kernel_perfinfo_guid, OP_CORRUPTION, words, sizeof words);
+    scheduler_log(cpu, &kernel_perfinfo_guid, OP_CORRUPTION, words, sizeof words);
 }
 
 /* Each CPU logs an event as it wakes, so a restart is not hidden by what is counted after it. */
@@ -76,9 +76,11 @@ static void preempt(kernel_thread *thread) {
     scheduler_place(thread);
 }
 
+uint64_t model_user_frame(uint32_t thread_id) { return (uintptr_t)model_reset + thread_id / 4 % 1024; }
+
 void activity_gap(kernel_thread *thread) {
     static const uint64_t kernel_half[] = {0xFFFFF800030BD942u, 0xFFFFF800030C0010u};
-    const uint64_t user_half[] = {MODEL_GENERATED_CODE, MODEL_GENERATED_CODE + thread->id};
+    const uint64_t user_half[] = {model_user_frame(thread->id), model_user_frame(thread->id) + 1};
     uint64_t sampled = 0;
     const model_settings *settings = &kernel.settings;
     if (settings->alone || thread->cpu < settings->scripted_cpus) return;
@@ -146,7 +148,12 @@ static ULONG check_marker(TRACEHANDLE handle, const EVENT_TRACE_HEADER *header) 
     return ERROR_NOT_ENOUGH_MEMORY;
 }
 
+static void (*volatile marker_hook)(void);
+
+void model_hook_markers(void (*hook)(void)) { marker_hook = hook; }
+
 static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) {
+    void (*hook)(void) = marker_hook;
     kernel_thread *thread;
     uint16_t size;
     ULONG code;
@@ -174,6 +181,7 @@ static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) 
     kernel.report.largest_marker = max(kernel.report.largest_marker, header->Size);
     if (session_running()) buffers_run_timer(kernel.session);
     kernel_unlock();
+    if (hook) hook();
 
     /* Windows promises to keep neither. */
     header->Size = 0;

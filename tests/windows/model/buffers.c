@@ -154,7 +154,9 @@ int buffers_log(const kernel_event *event, const void *payload) {
         stream->notice = LOST_EVENTS;
         return 0;
     }
-    if (kernel.report.events - session->last_vanished > VANISH_SPACING && kernel_chance(settings->vanish_in)) {
+    if (stream->events_to_hide ||
+        (kernel.report.events - session->last_vanished > VANISH_SPACING && kernel_chance(settings->vanish_in))) {
+        stream->events_to_hide -= stream->events_to_hide != 0;
         session->last_vanished = kernel.report.events;
         kernel.report.damaged++;
         return 1;
@@ -181,5 +183,11 @@ void model_delay_cpu(uint32_t cpu, uint32_t ms) {
 void model_lose_next(uint32_t cpu, uint32_t events) {
     kernel_lock();
     if (session_running()) kernel.session->streams[cpu].events_to_lose = events;
+    kernel_unlock();
+}
+
+void model_hide_next(uint32_t cpu, uint32_t events) {
+    kernel_lock();
+    if (session_running()) kernel.session->streams[cpu].events_to_hide = events;
     kernel_unlock();
 }

@@ -10,10 +10,29 @@ typedef struct consumer {
     kernel_session *session;
     model_settings settings; /* a copy to read outside the lock */
     uint8_t *payload_end;    /* an unreadable page starts here, so reading past a payload crashes */
-    uint32_t in_use, processing, closed;
+    uint32_t in_use, closed;
+    DWORD thread_id; /* while in ProcessTrace */
 } consumer;
 
 static consumer consumers[MAX_CONSUMERS];
+static model_freeze next_freeze;
+
+void consumer_reach(model_freeze place) {
+    int is_consumer = 0;
+    if (place != next_freeze || kernel.report.frozen_consumers) return;
+    for (size_t i = 0; i < MAX_CONSUMERS; i++) is_consumer |= consumers[i].thread_id == GetCurrentThreadId();
+    if (!is_consumer) return;
+    kernel.report.frozen_consumers = 1;
+    while (next_freeze != MODEL_THAWED) kernel_wait(INFINITE);
+    kernel.report.frozen_consumers = 0;
+}
+
+void model_freeze_consumer(model_freeze where) {
+    kernel_lock();
+    next_freeze = where;
+    WakeAllConditionVariable(&kernel.changed);
+    kernel_unlock();
+}
 
 static consumer *find_consumer(TRACEHANDLE handle) {
     uint64_t index = handle - FIRST_HANDLE;
@@ -134,6 +153,7 @@ static int deliver(consumer *self) {
     for (int taken = 1; kernel.settings.merge && last->next && taken < 64; taken++) last = last->next;
     session->ready.first = last->next;
     last->next = NULL;
+    consumer_reach(MODEL_BEFORE_A_BUFFER);
     self->settings = kernel.settings;
     kernel_unlock();
     if (pause_ms) SleepEx(pause_ms, FALSE);
@@ -179,13 +199,14 @@ static ULONG WINAPI process_trace(const TRACEHANDLE *handles, ULONG count, FILET
     else if (kernel.settings.process_code) code = kernel.settings.process_code;
     else if (!self->session || self->session->stopped) code = ERROR_WMI_INSTANCE_NOT_FOUND;
     else {
-        uint8_t *room = (uint8_t *)VirtualAlloc(NULL, PAYLOAD_ROOM + PAGE_BYTES, MEM_RESERVE, PAGE_NOACCESS);
-        if (!room || !VirtualAlloc(room, PAYLOAD_ROOM, MEM_COMMIT, PAGE_READWRITE)) abort();
+        HANDLE process = GetCurrentProcess(); /* VirtualAlloc itself is modelled */
+        uint8_t *room = (uint8_t *)VirtualAllocEx(process, NULL, PAYLOAD_ROOM + PAGE_BYTES, MEM_RESERVE, PAGE_NOACCESS);
+        if (!room || !VirtualAllocEx(process, room, PAYLOAD_ROOM, MEM_COMMIT, PAGE_READWRITE)) abort();
         self->payload_end = room + PAYLOAD_ROOM;
-        self->processing = 1;
+        self->thread_id = GetCurrentThreadId();
         code = consume(self);
-        self->processing = 0;
-        VirtualFree(room, 0, MEM_RELEASE);
+        self->thread_id = 0;
+        VirtualFreeEx(process, room, 0, MEM_RELEASE);
         if (self->closed) release_consumer(self);
     }
     kernel_unlock();
@@ -198,9 +219,9 @@ static ULONG WINAPI close_trace(TRACEHANDLE handle) {
     kernel_lock();
     self = find_consumer(handle);
     if (self) {
-        code = self->processing ? ERROR_CTX_CLOSE_PENDING : ERROR_SUCCESS;
+        code = self->thread_id ? ERROR_CTX_CLOSE_PENDING : ERROR_SUCCESS;
         self->closed = 1;
-        if (!self->processing) release_consumer(self);
+        if (!self->thread_id) release_consumer(self);
         WakeAllConditionVariable(&kernel.changed);
     }
     kernel_unlock();

@@ -1,30 +1,37 @@
 /* Each CPU's hardware counters. A call that moves them gives back what was truly counted, whatever they then read. */
 #include "kernel.h"
 
-typedef enum counter_kind { CYCLES, INSTRUCTIONS, BRANCHES, BRANCH_MISSES, RARE } counter_kind;
+typedef enum counter_kind { CYCLES, INSTRUCTIONS, BRANCHES, BRANCH_MISSES, RARE, QUIET } counter_kind;
 
 static counter_kind kinds[MODEL_MAX_COUNTERS];
 static int dead[MODEL_MAX_COUNTERS];
 static uint64_t values[MODEL_MAX_CPUS][MODEL_MAX_COUNTERS];
 
-static counter_kind kind_of(const model_source *source) {
-    if (source->custom) { /* the codes of Intel, AMD and Arm do not clash here */
-        switch (source->event[0]) {
-        case 0x3C:
-        case 0x76:
-        case 0x11: return CYCLES;
-        case 0xC0:
-        case 0x08: return INSTRUCTIONS;
-        case 0xC4:
-        case 0xC2:
-        case 0x21:
-        case 0x0C: return BRANCHES;
-        case 0xC5:
-        case 0xC3:
-        case 0x10: return BRANCH_MISSES;
-        default: return RARE;
-        }
+/* By perf's code. Those of Intel, AMD and Arm do not clash here. Slots move as cycles do, and loads as branches. */
+static counter_kind kind_of_code(uint64_t raw_code) {
+    switch (raw_code) {
+    case 0x3C:
+    case 0x76:
+    case 0x11:
+    case 0x01A4: return CYCLES;
+    case 0xC0:
+    case 0x08: return INSTRUCTIONS;
+    case 0xC4:
+    case 0xC2:
+    case 0x21:
+    case 0x0C:
+    case 0x81D0:
+    case 0x0129: return BRANCHES;
+    case 0xC5:
+    case 0xC3:
+    case 0x10: return BRANCH_MISSES;
+    case 0x01EE: return QUIET;
+    default: return RARE;
     }
+}
+
+static counter_kind kind_of(const model_source *source) {
+    if (source->custom) return kind_of_code(source->raw_code);
     if (strstr(source->name, "Mispredict")) return BRANCH_MISSES;
     if (strstr(source->name, "Branch")) return BRANCHES;
     if (strstr(source->name, "Cycles")) return CYCLES;
@@ -65,6 +72,8 @@ static void count(uint32_t cpu, const uint64_t *by_kind, uint64_t *deltas) {
     int frozen = kernel.session && kernel.session->counters_now == MODEL_COUNTERS_FROZEN;
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         int stuck = is_stuck(i);
+        deltas[i] = 0;
+        if (kinds[i] == QUIET) continue;
         deltas[i] = by_kind[kinds[i]] + (kernel.settings.calm ? 0 : kernel_below(kinds[i] < BRANCH_MISSES ? 40 : 2));
         if (stuck && kinds[i] >= BRANCH_MISSES) deltas[i] = 0;
         if (!stuck && !dead[i] && !frozen) values[cpu][i] += deltas[i];
@@ -92,12 +101,12 @@ void counters_work(uint32_t cpu, uint64_t instructions, uint64_t branch_misses, 
     clock_skip(by_kind[CYCLES] * kernel.settings.clock_hz / 3000000000u);
 }
 
-void counters_raw_work(uint32_t cpu, uint32_t raw_code, uint64_t amount, uint64_t *deltas) {
+void counters_raw_work(uint32_t cpu, uint64_t raw_code, uint64_t amount, uint64_t *deltas) {
+    int is_cycles = raw_code == 0x3C || raw_code == 0x76;
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         const model_source *source = &kernel.report.counters[i];
-        int has_long_event = source->version == 3 && !strcmp(kernel.settings.vendor, "AuthenticAMD");
-        uint32_t code = source->event[0] | (uint32_t)source->event[has_long_event ? 2 : 1] << 8;
-        deltas[i] = source->custom && code == (raw_code & 0xFFFF) ? amount : 0;
+        int is_counted = source->custom ? source->raw_code == raw_code : is_cycles && kinds[i] == CYCLES;
+        deltas[i] = is_counted ? amount : 0;
         values[cpu][i] += deltas[i];
     }
 }

@@ -36,7 +36,42 @@ static int is_export(HMODULE module, const char *name, const char *wanted_module
            module == GetModuleHandleA(wanted_module);
 }
 
-extern kernel_function __imp_CreateWaitableTimerExW;
+static kernel_function modelled_import(const char *name) {
+#define ENTRY(import, bytes) {#import, &__imp_##import},
+    static const struct {
+        const char *name;
+        const kernel_function *function;
+    } imports[] = {KERNEL_IMPORTS(ENTRY)};
+    for (size_t i = 0; i < ARRAYSIZE(imports); i++)
+        if (!strcmp(name, imports[i].name)) return *imports[i].function;
+    return NULL;
+}
+
+static void *image_directory(void *image, int which) {
+    const IMAGE_NT_HEADERS *headers = (const IMAGE_NT_HEADERS *)((char *)image + ((IMAGE_DOS_HEADER *)image)->e_lfanew);
+    DWORD offset = headers->OptionalHeader.DataDirectory[which].VirtualAddress;
+    return offset ? (char *)image + offset : NULL;
+}
+
+void model_adopt(void *module) {
+    char *base = (char *)module;
+    const IMAGE_IMPORT_DESCRIPTOR *from =
+        (IMAGE_IMPORT_DESCRIPTOR *)image_directory(base, IMAGE_DIRECTORY_ENTRY_IMPORT);
+    for (; from && from->Name; from++) {
+        const IMAGE_THUNK_DATA *import = (const IMAGE_THUNK_DATA *)(base + from->OriginalFirstThunk);
+        for (kernel_function *slot = (kernel_function *)(base + from->FirstThunk); import->u1.Ordinal;
+             import++, slot++) {
+            kernel_function modelled;
+            DWORD protection;
+            if (IMAGE_SNAP_BY_ORDINAL(import->u1.Ordinal)) continue;
+            modelled = modelled_import((const char *)((IMAGE_IMPORT_BY_NAME *)(base + import->u1.AddressOfData))->Name);
+            if (!modelled) continue;
+            if (!VirtualProtect(slot, sizeof *slot, PAGE_READWRITE, &protection)) abort();
+            *slot = modelled;
+            VirtualProtect(slot, sizeof *slot, protection, &protection);
+        }
+    }
+}
 
 static kernel_function WINAPI get_proc_address(HMODULE module, const char *name) {
     kernel_function found;
@@ -48,8 +83,8 @@ static kernel_function WINAPI get_proc_address(HMODULE module, const char *name)
     else if (is_export(module, name, "ntdll.dll", "NtSetSystemInformation"))
         found = current_settings().custom_sources == MODEL_ABSENT ? NULL : (kernel_function)sources_request;
     else if (is_export(module, name, "ntdll.dll", "NtQueryInformationThread"))
-        found = (kernel_function)switch_count_query;
-    else if (is_export(module, name, "kernel32.dll", "CreateWaitableTimerExW")) found = __imp_CreateWaitableTimerExW;
+        found = current_settings().switch_count == MODEL_COUNT_NO_EXPORT ? NULL : (kernel_function)switch_count_query;
+    else if ((uintptr_t)name > 0xFFFF && modelled_import(name)) found = modelled_import(name);
     else found = real_export(module, name);
     if (!found) SetLastError(ERROR_PROC_NOT_FOUND);
     return found;
@@ -138,10 +173,8 @@ static BOOL WINAPI is_wow64(HANDLE process, BOOL *answer) {
 }
 
 static void WINAPI send_process_detach(void *image) {
-    const IMAGE_NT_HEADERS *headers = (const IMAGE_NT_HEADERS *)((char *)image + ((IMAGE_DOS_HEADER *)image)->e_lfanew);
-    DWORD offset = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_TLS].VirtualAddress;
-    const IMAGE_TLS_DIRECTORY *tls = (const IMAGE_TLS_DIRECTORY *)((char *)image + offset);
-    const PIMAGE_TLS_CALLBACK *callback = offset ? (const PIMAGE_TLS_CALLBACK *)tls->AddressOfCallBacks : NULL;
+    const IMAGE_TLS_DIRECTORY *tls = (const IMAGE_TLS_DIRECTORY *)image_directory(image, IMAGE_DIRECTORY_ENTRY_TLS);
+    const PIMAGE_TLS_CALLBACK *callback = tls ? (const PIMAGE_TLS_CALLBACK *)tls->AddressOfCallBacks : NULL;
     for (; callback && *callback; callback++) (*callback)(image, DLL_PROCESS_DETACH, NULL);
 }
 

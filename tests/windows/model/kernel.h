@@ -15,6 +15,26 @@
 #include "model.h"
 
 typedef void (*kernel_function)(void);
+
+/* Every import that the model replaces, with the bytes of its arguments, which on x86 are part of its name. */
+/* clang-format off */
+#define KERNEL_IMPORTS(X)                                                                                              \
+    X(StartTraceW, 12) X(ControlTraceW, 20) X(TraceSetInformation, 20) X(TraceEvent, 12)                               \
+    X(OpenTraceW, 4) X(ProcessTrace, 16) X(CloseTrace, 8)                                                              \
+    X(EventRegister, 16) X(EventUnregister, 8) X(EventEnabled, 12) X(EventWriteTransfer, 28)                           \
+    X(QueryPerformanceCounter, 4) X(QueryPerformanceFrequency, 4) X(VirtualAlloc, 16) X(VirtualFree, 12)               \
+    X(Sleep, 4) X(WaitForSingleObject, 8) X(WaitForMultipleObjects, 16) X(SleepConditionVariableSRW, 16)               \
+    X(CreateWaitableTimerExW, 16) X(CreateWaitableTimerW, 12) X(SetWaitableTimer, 24)                                  \
+    X(ExitProcess, 4) X(GetProcAddress, 8) X(RegGetValueA, 28) X(AdjustTokenPrivileges, 24) X(CreateMutexW, 12)        \
+    X(GetMaximumProcessorCount, 4) X(GetActiveProcessorCount, 4) X(IsWow64Process, 8)                                  \
+    X(GetMaximumProcessorGroupCount, 0) X(GetActiveProcessorGroupCount, 0)
+/* clang-format on */
+#ifdef _WIN64
+#define KERNEL_DECLARE(name, bytes) extern kernel_function __imp_##name;
+#else
+#define KERNEL_DECLARE(name, bytes) extern kernel_function __imp_##name __asm__("__imp__" #name "@" #bytes);
+#endif
+KERNEL_IMPORTS(KERNEL_DECLARE)
 #define KERNEL_IMPORT(name, function) kernel_function __imp_##name = (kernel_function)function
 
 enum { FLAG_SWITCHES = 0x10, FLAG_SYSCALLS = 0x80, FLAG_SAMPLES = 0x01000000 };
@@ -44,7 +64,7 @@ typedef struct kernel_stream { /* one CPU's */
     kernel_buffer *filling;
     kernel_queue delayed;
     uint64_t delayed_until;
-    uint32_t flushes_to_miss, was_late, events_to_lose;
+    uint32_t flushes_to_miss, was_late, events_to_lose, events_to_hide;
     uint8_t notice; /* the opcode of a Lost event that is owed */
 } kernel_stream;
 
@@ -102,12 +122,19 @@ kernel_function host_function(const char *module, const char *name);
 
 /* switch_count.c */
 LONG WINAPI switch_count_query(HANDLE thread, int information_class, void *out, ULONG size, ULONG *needed);
+uint32_t switch_count_halves(void); /* what one switch adds */
 
 /* sources.c */
 void sources_boot(void);
 const model_source *sources_find(uint32_t id);
 ULONG sources_list(void *out, ULONG size, ULONG *needed);
 LONG WINAPI sources_request(int information_class, void *request, ULONG size);
+
+/* memory.c */
+uint32_t memory_mappings(void);
+
+/* consumer.c */
+void consumer_reach(model_freeze place); /* may give up the lock */
 
 /* session.c */
 kernel_session *session_running(void);
@@ -123,7 +150,7 @@ ULONG information_check_sampling(uint32_t flags);
 void counters_program(void);
 void counters_advance(uint32_t cpu, uint64_t ticks, uint64_t *deltas);
 void counters_work(uint32_t cpu, uint64_t instructions, uint64_t branch_misses, uint64_t *deltas);
-void counters_raw_work(uint32_t cpu, uint32_t raw_code, uint64_t amount, uint64_t *deltas);
+void counters_raw_work(uint32_t cpu, uint64_t raw_code, uint64_t amount, uint64_t *deltas);
 void counters_set(uint32_t cpu, const uint64_t *readings, uint64_t *deltas);
 void counters_read(uint32_t cpu, kernel_event *event);
 void counters_disturb(uint32_t cpu);
@@ -132,7 +159,7 @@ int counters_restart(void);
 /* scheduler.c */
 typedef struct kernel_thread {
     uint32_t id, running, cpu, in_marker, has_ended;
-    uint32_t switch_ins; /* since its birth, whether or not they were logged */
+    uint64_t half_switch_ins; /* twice the kernel's count: since its birth, whether or not they were logged */
     uint64_t switched_in, last_whole_stint;
     model_point totals;
     model_call call;

@@ -1,6 +1,6 @@
-/* A model of ETW and of the machine under it. Link every C file of this folder, and ntdll, into an x64 program (without
-   link-time optimisation): they define the __imp_ pointers through which the program calls Windows, so the header runs
-   unchanged. With no set-up call it is a healthy Intel machine with 8 CPUs.
+/* A model of ETW and of the machine under it. Link every C file of this folder, and ntdll, into a program for x64, or for
+   x86 with MinGW (without link-time optimisation): they define the __imp_ pointers through which the program calls
+   Windows, so the header runs unchanged. With no set-up call it is a healthy Intel machine with 8 CPUs.
 
    Time is real, but scheduling is simulated: at each TraceEvent the model puts the caller on one of its CPUs, runs other
    processes around it, and keeps every thread's true totals apart from the events that it logs. From then on the thread
@@ -17,8 +17,8 @@ extern "C" {
 
 #define MODEL_MAX_CPUS 320
 #define MODEL_MAX_COUNTERS 8
-#define MODEL_FOREIGN_ID 0x40000000u       /* thread ids from here on are in other processes */
-#define MODEL_GENERATED_CODE 0x7000000000u /* the user half of a random sample is this, then this plus the thread id */
+#define MODEL_FOREIGN_ID 0x40000000u /* thread ids from here on are in other processes */
+#define MODEL_QUIET_COUNTER "r01ee"  /* a raw event that counts model_quiet_work and nothing else */
 
 typedef enum model_flush { MODEL_FLUSH_WORKS, MODEL_FLUSH_REFUSED, MODEL_FLUSH_IGNORED } model_flush;
 typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_ABSENT } model_answer;
@@ -26,6 +26,7 @@ typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_A
 typedef enum model_count { /* how NtQueryInformationThread counts the times that a thread was switched in */
                            MODEL_COUNT_AGREES,
                            MODEL_COUNT_ABSENT, /* the class is unknown */
+                           MODEL_COUNT_NO_EXPORT,
                            MODEL_COUNT_REFUSED,
                            MODEL_COUNT_STUCK,
                            MODEL_COUNT_HIGH, /* three for every two */
@@ -57,8 +58,11 @@ typedef struct model_settings {
     int wow64_cpus;                  /* the program is told of at most 32 CPUs in each group of 64 */
     int coarse_timer;                /* waits and plain timers end on a tick of 15.6 ms */
     int no_precise_timer;            /* CreateWaitableTimerExW refuses the high-resolution flag */
+    int hurried;                     /* a wait of seconds gives up early, and the clock skips the rest */
+    uint64_t largest_mapping;        /* VirtualAlloc refuses more bytes than this; no limit */
     model_count switch_count;
-    int byte_cpu_numbers; /* no ProcessorIndex flag, and junk in the byte after the number */
+    uint32_t first_switch_count; /* where a thread's count starts, give or take; 0 */
+    int byte_cpu_numbers;        /* no ProcessorIndex flag, and junk in the byte after the number */
 
     /* Start-up. */
     int not_elevated, no_privilege, counters_taken, no_session_slot;
@@ -117,34 +121,39 @@ typedef struct model_settings {
 void model_reset(const model_settings *settings);
 /* Changes behaviour on the running machine. Its CPUs, clock and sources must stay as they are. */
 void model_change(const model_settings *settings);
+/* Points a loaded DLL's imports at this program's model. */
+void model_adopt(void *module);
 
 /* ---- The truth ---- */
 
 typedef struct model_point {               /* a thread's totals at one event */
     uint64_t counters[MODEL_MAX_COUNTERS]; /* in the session's order, without what its TraceEvent calls cost */
-    uint64_t stamp, cpu_ticks, switches;
+    uint64_t stamp, cpu_ticks, switches, migrations;
 } model_point;
 
 typedef struct model_call { /* a bracket runs from the exit of begin's call to the enter of end's */
     model_point enter, exit;
-    uint64_t number; /* of calls that this thread has made */
+    uint64_t number; /* of calls that this thread has made, with those that read a count of switches */
 } model_call;
 
 typedef struct model_source {
     char name[64];
     uint32_t id, custom;
     uint8_t version, event[8]; /* of the request that added it */
+    uint64_t raw_code;         /* those bytes as perf spells them, after an r */
 } model_source;
 
 typedef struct model_report {
     uint32_t sessions, consumers, providers, custom_sources; /* there now */
     uint32_t sample_interval, sampling, privilege_enabled;
     uint32_t logs_switches, logs_syscalls, logs_stacks;
+    uint32_t frozen_consumers, mappings; /* mappings is what VirtualAlloc gave and VirtualFree has not taken */
     uint32_t counter_count;
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
     uint64_t starts, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
-    uint64_t source_requests, enabled_checks, mask_changes, count_queries;
+    uint64_t source_requests, enabled_checks, mask_changes, count_queries, mapping_requests;
+    uint64_t bytes_mapped; /* by VirtualAlloc, ever */
     const char *violation; /* the first thing done that Windows punishes silently, or "" */
 } model_report;
 
@@ -155,7 +164,8 @@ uint64_t model_ticks_to_ns(uint64_t ticks);
 /* ---- What a thread does ---- */
 
 void model_work(uint64_t instructions, uint64_t branch_misses); /* takes the time that it would */
-void model_raw_work(uint32_t raw_code, uint64_t amount);        /* of a custom source, by perf's event and unit mask */
+void model_raw_work(uint64_t raw_code, uint64_t amount);        /* of one event, by perf's code; takes no time */
+void model_quiet_work(uint64_t amount);
 void model_syscall(void);
 void model_syscall_on(uint32_t cpu);        /* by whichever thread is there */
 void model_block(void);                     /* leaves its CPU until its next call */
@@ -164,6 +174,8 @@ uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on
 void model_run_foreign(uint32_t thread_id); /* a thread of another process runs for a moment under this id */
 /* A StackWalk event for the calling thread's sample with this stamp, if stacks are on: a whole stack, or one half. */
 void model_walk_stack(uint64_t stamp, const uint64_t *addresses, uint32_t count);
+/* The user half of each of a thread's random samples is this address in the program, and then the next. */
+uint64_t model_user_frame(uint32_t thread_id);
 
 /* ---- What happens to the machine ---- */
 
@@ -174,10 +186,19 @@ void model_stall_consumer_after(uint32_t buffers);
 void model_hold_cpu(uint32_t cpu, uint32_t flushes); /* its buffer misses the next so many */
 void model_delay_cpu(uint32_t cpu, uint32_t ms);     /* none of its buffers arrives for so long, or until STOP */
 void model_lose_next(uint32_t cpu, uint32_t events);
-void model_stop_session(void);             /* as logman would */
-void model_leave_orphan(const char *name); /* a session that holds the counters, as after a crash */
-void model_share_machine(void);            /* child processes get this machine's session, sources and named objects */
+void model_hide_next(uint32_t cpu, uint32_t events); /* they go without showing in the totals */
+void model_stop_session(void);                       /* as logman would */
+void model_leave_orphan(const char *name);           /* a session that holds the counters, as after a crash */
+void model_share_machine(void); /* child processes get this machine's session, sources and named objects */
 void model_inject(uint32_t cpu, uint8_t opcode, const void *payload, uint16_t size); /* a PerfInfo event */
+
+/* The consumer's thread next stops dead there, whatever is closed or stopped, until MODEL_THAWED. */
+typedef enum model_freeze { MODEL_THAWED, MODEL_BEFORE_A_BUFFER, MODEL_IN_CONTROL_TRACE } model_freeze;
+void model_freeze_consumer(model_freeze where);
+
+void model_hook_markers(void (*hook)(void));  /* called as each TraceEvent is about to return */
+void model_hook_mappings(void (*hook)(void)); /* called in each VirtualAlloc, as an engine's memory tracker is */
+void model_refuse_mapping(uint32_t nth);      /* the nth VirtualAlloc from now fails; 0 for none */
 
 typedef struct model_row { /* one recorded event */
     uint32_t cpu, old_id, new_id;

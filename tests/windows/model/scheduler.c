@@ -37,7 +37,8 @@ kernel_thread *scheduler_thread(uint32_t id) {
     if (!threads[slot]) {
         threads[slot] = (kernel_thread *)kernel_resize(NULL, sizeof(kernel_thread));
         threads[slot]->id = id;
-        threads[slot]->switch_ins = id % 1000; /* it has run before the model first saw it */
+        /* It has run before the model first saw it. */
+        threads[slot]->half_switch_ins = 2 * ((uint64_t)kernel.settings.first_switch_count + id % 100);
     }
     return threads[slot];
 }
@@ -163,7 +164,8 @@ static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     if (previous->switched_in == cpus[cpu].stamp) previous->last_whole_stint = cpus[cpu].stamp;
     cpus[cpu].owner = next;
     next->running = 1;
-    next->switch_ins++;
+    next->half_switch_ins += switch_count_halves();
+    next->totals.migrations += next->cpu != cpu;
     next->cpu = cpu;
     next->switched_in = cpus[cpu].stamp;
     if (enabled(FLAG_SWITCHES))
@@ -202,7 +204,7 @@ void scheduler_place(kernel_thread *thread) {
 
 kernel_thread *scheduler_caller(void) {
     kernel_thread *thread = scheduler_thread(GetCurrentThreadId());
-    if (thread->has_ended) thread->has_ended = thread->switch_ins = 0; /* a new thread with the old one's id */
+    if (thread->has_ended) thread->half_switch_ins = thread->has_ended = 0; /* a new thread with the old one's id */
     scheduler_place(thread);
     return thread;
 }
@@ -226,7 +228,7 @@ void model_work(uint64_t instructions, uint64_t branch_misses) {
     kernel_unlock();
 }
 
-void model_raw_work(uint32_t raw_code, uint64_t amount) {
+void model_raw_work(uint64_t raw_code, uint64_t amount) {
     uint64_t deltas[MODEL_MAX_COUNTERS];
     kernel_thread *thread;
     kernel_lock();
@@ -235,6 +237,8 @@ void model_raw_work(uint32_t raw_code, uint64_t amount) {
     charge(thread, deltas);
     kernel_unlock();
 }
+
+void model_quiet_work(uint64_t amount) { model_raw_work(strtoul(&MODEL_QUIET_COUNTER[1], NULL, 16), amount); }
 
 uint64_t model_replay(const model_row *rows, size_t count) {
     uint64_t stamp;

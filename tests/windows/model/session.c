@@ -170,6 +170,7 @@ static ULONG WINAPI control_trace(TRACEHANDLE handle, const WCHAR *name, EVENT_T
                                   ULONG operation) {
     ULONG code;
     kernel_lock();
+    consumer_reach(MODEL_IN_CONTROL_TRACE);
     code = control(handle, name, block, operation);
     kernel_unlock();
     return code;

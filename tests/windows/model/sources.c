@@ -78,6 +78,13 @@ static int cpu_matches(const uint8_t *triple) {
     return 1;
 }
 
+static uint64_t raw_code_of(const model_source *source) {
+    int is_amd_3 = source->version == 3 && !strcmp(kernel.settings.vendor, "AuthenticAMD");
+    const uint8_t *event = source->event, *rest = event + 1 + is_amd_3; /* unit mask, counter mask, invert */
+    uint64_t code = event[0] | (uint64_t)rest[0] << 8 | (uint64_t)rest[1] << 24 | (uint64_t)rest[2] << 23;
+    return code | (uint64_t)event[5] << 18 | (is_amd_3 ? (uint64_t)event[1] << 32 : (uint64_t)event[4] << 21);
+}
+
 static LONG add_source(const uint8_t *request, ULONG size) {
     kernel_shared *shared = kernel.shared;
     model_source added;
@@ -97,6 +104,7 @@ static LONG add_source(const uint8_t *request, ULONG size) {
     added.version = request[4];
     added.id = 25;
     memcpy(added.event, request + 8, sizeof added.event);
+    added.raw_code = raw_code_of(&added);
     for (uint32_t i = 0; i < shared->source_count; i++) {
         const model_source *source = &shared->sources[i];
         if (!lstrcmpiA(source->name, added.name))

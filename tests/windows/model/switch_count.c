@@ -23,17 +23,19 @@ static LONG identify(HANDLE thread, uint32_t *id) {
     return 0;
 }
 
-static LONG read_count(uint32_t id, uint32_t *count) {
-    *count = scheduler_thread(id)->switch_ins;
+uint32_t switch_count_halves(void) {
     switch (kernel.settings.switch_count) {
-    case MODEL_COUNT_ABSENT: return NT_INVALID_CLASS;
-    case MODEL_COUNT_REFUSED: return NT_ACCESS_DENIED;
-    case MODEL_COUNT_STUCK: *count = 7; break;
-    case MODEL_COUNT_HIGH: *count += *count / 2; break;
-    case MODEL_COUNT_LOW: *count /= 2; break;
-    case MODEL_COUNT_AGREES: break;
+    case MODEL_COUNT_STUCK: return 0;
+    case MODEL_COUNT_LOW: return 1;
+    case MODEL_COUNT_HIGH: return 3;
+    default: return 2;
     }
-    return 0;
+}
+
+static LONG read_count(uint32_t id, uint32_t *count) {
+    *count = (uint32_t)(scheduler_thread(id)->half_switch_ins / 2);
+    if (kernel.settings.switch_count == MODEL_COUNT_ABSENT) return NT_INVALID_CLASS;
+    return kernel.settings.switch_count == MODEL_COUNT_REFUSED ? NT_ACCESS_DENIED : 0;
 }
 
 /* A system call like any other, so the caller may be switched on either side of the reading. */
@@ -55,6 +57,7 @@ LONG WINAPI switch_count_query(HANDLE thread, int information_class, void *out, 
     status = read_count(id, &count);
     activity_gap(caller);
     scheduler_syscall_event(caller->cpu, OP_EXIT);
+    caller->call.number++;
     kernel.report.count_queries++;
     kernel_unlock();
 

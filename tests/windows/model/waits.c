@@ -39,9 +39,20 @@ static void WINAPI sleep_for(DWORD ms) {
     wake(is_scheduled);
 }
 
+static DWORD ms_to_skip(DWORD ms) {
+    enum { LONG_MS = 2000, HURRIED_MS = 300 };
+    int is_hurried;
+    if (ms < LONG_MS || ms == INFINITE) return 0;
+    kernel_lock();
+    is_hurried = kernel.settings.hurried;
+    kernel_unlock();
+    return is_hurried ? ms - HURRIED_MS : 0;
+}
+
 static DWORD WINAPI wait_for_many(DWORD count, const HANDLE *handles, BOOL all, DWORD ms) {
     int is_scheduled = block(&ms);
-    DWORD result = WaitForMultipleObjectsEx(count, handles, all, ms, FALSE);
+    DWORD skipped = ms_to_skip(ms), result = WaitForMultipleObjectsEx(count, handles, all, ms - skipped, FALSE);
+    if (skipped && result == WAIT_TIMEOUT) model_pass_time(skipped);
     wake(is_scheduled);
     return result;
 }
