@@ -75,7 +75,7 @@ static void is_flagged_and_passes(void) {
 }
 
 static void check_never_wrong_on(model_settings machine) {
-    tally sum = {0, 0, 0};
+    tally sum = {0};
     for (machine.seed = 1; machine.seed <= seed_count(4); machine.seed++) {
         model_settings at_start = machine;
         pmctrace *tracer;

@@ -98,10 +98,12 @@ static void start_is_on_the_clock_of_now(void) {
 
 static void begin_and_end_write_one_small_marker_each(void) {
     pmctrace *tracer = start_on(NULL, NULL);
+    span_of_work(tracer, 0); /* a thread's first bracket also tells its count of switches */
     for (int i = 0; i < 100; i++) {
         uint64_t calls = model_last_call().number;
         pmctrace_bracket bracket = pmctrace_begin(tracer, "one");
         CHECK_EQ(model_last_call().number, calls + 1);
+        model_migrate(HOME + (uint32_t)i % 2);
         pmctrace_end(tracer, bracket);
         CHECK_EQ(model_last_call().number, calls + 2);
     }

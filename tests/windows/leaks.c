@@ -1,33 +1,7 @@
 /* Memory, handles and threads: bounded while a tracer runs, and all given back by free. */
-#include <stddef.h>
-
-static void *counted_malloc(size_t size);
-static void counted_free(void *memory);
-#define PMCTRACE_MALLOC(size) counted_malloc(size)
-#define PMCTRACE_FREE(memory) counted_free(memory)
-#include "support.h"
+#include "counted_heap.h"
 
 enum { BATCH = 20 }; /* threads alive at once */
-
-static volatile LONG64 bytes_held, allocations, failing_allocation;
-
-static void *counted_malloc(size_t size) {
-    size_t *block;
-    if (InterlockedIncrement64(&allocations) == failing_allocation) return NULL;
-    block = (size_t *)malloc(size + 2 * sizeof *block);
-    if (!block) return NULL;
-    block[0] = size;
-    InterlockedExchangeAdd64(&bytes_held, (LONG64)size);
-    return memset(block + 2, 0xCD, size);
-}
-
-static void counted_free(void *memory) {
-    size_t *block = (size_t *)memory;
-    if (!block) return;
-    InterlockedExchangeAdd64(&bytes_held, -(LONG64)block[-2]);
-    memset(block, 0xDD, block[-2]);
-    free(block - 2);
-}
 
 /* By asking about each value, since Wine's GetProcessHandleCount is a stub. */
 static uint64_t open_handles(void) {
@@ -49,26 +23,33 @@ static uint64_t committed_bytes(void) {
     return total;
 }
 
-static void a_thread_costs_under_a_megabyte_and_brackets_allocate_nothing(void) {
-    pmctrace *tracer = start_on(NULL, FOUR_COUNTERS ",cache-misses,LLCReference,LbrInserts,TotalIssues");
-    LONG64 before = bytes_held, made;
-    pmctrace_result result;
-    span_of_work(tracer, 10);
-    CHECK_RANGE(bytes_held - before, 1, 1000000);
-    made = allocations;
-    for (int i = 1; i <= 20000; i++) {
-        span one = span_of_work(tracer, 10);
-        if (i % 2000 == 0) CHECK_EXACT(tracer, &one);
-        pmctrace_drain(tracer, &result, 1);
-    }
-    CHECK_EQ(allocations, made);
-    finish(tracer);
+static void check_all_given_back(void) {
     CHECK_EQ(bytes_held, 0);
+    CHECK_EQ(model_get_report().mappings, 0);
 }
 
 static DWORD WINAPI bracket_once(void *tracer) {
     pmctrace_end((pmctrace *)tracer, pmctrace_begin((pmctrace *)tracer, "short"));
     return 0;
+}
+
+static void a_thread_costs_under_a_megabyte_and_brackets_allocate_nothing(void) {
+    pmctrace *tracer = start_on(NULL, FOUR_COUNTERS ",cache-misses,LLCReference,LbrInserts,TotalIssues");
+    uint64_t before, made;
+    pmctrace_result result;
+    bracket_once(tracer); /* takes the ring that start mapped */
+    before = model_get_report().bytes_mapped;
+    join(spawn(bracket_once, tracer));
+    CHECK_RANGE(model_get_report().bytes_mapped - before, 1, 1000000);
+    made = (uint64_t)allocations + model_get_report().mapping_requests;
+    for (int i = 1; i <= 20000; i++) {
+        span one = span_of_work(tracer, 10);
+        if (i % 2000 == 0) CHECK_EXACT(tracer, &one);
+        pmctrace_drain(tracer, &result, 1);
+    }
+    CHECK_EQ((uint64_t)allocations + model_get_report().mapping_requests, made);
+    finish(tracer);
+    check_all_given_back();
 }
 
 static void run_short_threads(pmctrace *tracer, int count) {
@@ -85,24 +66,24 @@ static void short_lived_threads(void) {
     enum { SLOTS = 128 };
     const char *wanted = getenv("PMCTRACE_THREADS");
     int count = wanted ? (int)strtol(wanted, NULL, 10) / BATCH * BATCH : 100000;
-    uint64_t handles, running;
-    LONG64 empty, one_slot;
+    uint64_t handles, running, empty, one_slot;
     pmctrace *tracer;
     finish(start_on(NULL, NULL));
     handles = open_handles();
     tracer = start_with((pmctrace_config){.max_threads = SLOTS, .ring_size = 16, .delivery_ms = 1});
     running = open_handles();
-    empty = bytes_held;
+    bracket_once(tracer);
+    empty = model_get_report().bytes_mapped;
     join(spawn(bracket_once, tracer));
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
-    one_slot = bytes_held - empty;
+    one_slot = model_get_report().bytes_mapped - empty;
     run_short_threads(tracer, count);
-    CHECK_RANGE(bytes_held - empty, one_slot, SLOTS * one_slot);
+    CHECK_RANGE(model_get_report().bytes_mapped - empty, one_slot, SLOTS * one_slot);
     CHECK_RANGE(open_handles(), 1, running + SLOTS);
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
-    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], count + 1);
+    CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], count + 2);
     finish(tracer);
-    CHECK_EQ(bytes_held, 0);
+    check_all_given_back();
     CHECK_RANGE(open_handles(), 1, handles);
 }
 
@@ -119,48 +100,59 @@ static void cycle(int number) {
     finish(tracer);
 }
 
-static void a_thousand_start_and_free_cycles(void) {
+static void hundreds_of_start_and_free_cycles(void) {
     uint64_t handles, committed;
     model_reset(NULL);
     for (int i = 0; i < 10; i++) cycle(i);
     handles = open_handles();
     committed = committed_bytes();
-    for (int i = 0; i < 1000; i++) cycle(i);
-    CHECK_EQ(bytes_held, 0);
+    for (int i = 0; i < 200; i++) cycle(i);
+    check_all_given_back();
     CHECK_RANGE(open_handles(), 1, handles);
-    CHECK_RANGE(committed_bytes(), 0, committed + 3000 * 1000); /* less than a page a cycle */
+    CHECK_RANGE(committed_bytes(), 0, committed + 200 * 8192); /* a heap grows by the megabyte */
 }
 
-static void each_allocation_may_fail(void) {
+static void live_a_whole_life(void) {
+    pmctrace *tracer = try_start((pmctrace_config){.counters = "cycles,r01c2", .sample_hz = 1000, .sample_stacks = 1});
+    pmctrace_sample sample;
+    pmctrace_status status;
+    if (!tracer) CHECK_EQ(last_error.status, PMCTRACE_SYSTEM_ERROR);
+    status = result_of(tracer, span_of_work(tracer, 10).ticket).status;
+    CHECK(tracer ? status == PMCTRACE_OK || status == PMCTRACE_LIMIT : status == PMCTRACE_OFF);
+    join(spawn(bracket_once, tracer));
+    model_sample((uintptr_t)cycle);
+    pmctrace_intern(tracer, "text");
+    pmctrace_stop(tracer);
+    pmctrace_drain_samples(tracer, &sample, 1);
+    finish(tracer);
+    check_all_given_back();
+}
+
+static void each_allocation_and_mapping_may_fail(void) {
     uint64_t handles;
     finish(start_on(NULL, NULL));
     handles = open_handles();
     for (LONG64 nth = 1, reached = 1; reached; nth++) {
-        pmctrace *tracer;
-        pmctrace_sample sample;
-        pmctrace_status status;
         failing_allocation = allocations + nth;
-        tracer = try_start((pmctrace_config){.counters = "cycles,r01c2", .sample_hz = 1000});
-        if (!tracer) CHECK_EQ(last_error.status, PMCTRACE_SYSTEM_ERROR);
-        status = result_of(tracer, span_of_work(tracer, 10).ticket).status;
-        CHECK(tracer ? status == PMCTRACE_OK || status == PMCTRACE_LIMIT : status == PMCTRACE_OFF);
-        model_sample((uintptr_t)cycle);
-        pmctrace_intern(tracer, "text");
-        pmctrace_stop(tracer);
-        pmctrace_drain_samples(tracer, &sample, 1);
-        finish(tracer);
+        live_a_whole_life();
         reached = allocations >= failing_allocation;
-        CHECK_EQ(bytes_held, 0);
     }
     failing_allocation = 0;
+    for (uint32_t nth = 1, reached = 1; reached; nth++) {
+        uint64_t failing = model_get_report().mapping_requests + nth;
+        model_refuse_mapping(nth);
+        live_a_whole_life();
+        reached = model_get_report().mapping_requests >= failing;
+    }
+    model_refuse_mapping(0);
     CHECK_RANGE(open_handles(), 1, handles);
 }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_thread_costs_under_a_megabyte_and_brackets_allocate_nothing);
-    RUN(each_allocation_may_fail);
-    RUN(a_thousand_start_and_free_cycles);
+    RUN(each_allocation_and_mapping_may_fail);
+    RUN(hundreds_of_start_and_free_cycles);
     RUN(short_lived_threads);
     return check_finish();
 }

@@ -1,8 +1,6 @@
 /* The session against the life of processes: exits, crashes, other users, and an outsider who stops it. The program
    starts copies of itself, which share the modelled machine. */
-#include "support.h"
-
-enum { CHILD_RAN = 100 };
+#include "host.h"
 
 /* Takes all that is machine-wide: the session, a custom source and the sampling interval. */
 static const pmctrace_config greedy = {.counters = "instructions,r01c2", .sample_hz = 500};
@@ -27,24 +25,6 @@ static int run_as_child(const char *ending) {
     if (!strcmp(ending, "ExitProcess-elsewhere")) join(spawn(exit_process, NULL));
     if (!strcmp(ending, "crash")) TerminateProcess(GetCurrentProcess(), CHILD_RAN);
     return CHILD_RAN;
-}
-
-static DWORD run_child(const char *ending) {
-    WCHAR path[MAX_PATH], command[64];
-    STARTUPINFOW startup = {.cb = sizeof startup};
-    PROCESS_INFORMATION child;
-    DWORD code = ~0u;
-    char text[64];
-    snprintf(text, sizeof text, "lifetime --child %s", ending);
-    MultiByteToWideChar(CP_UTF8, 0, text, -1, command, COUNT_OF(command));
-    GetModuleFileNameW(NULL, path, MAX_PATH);
-    model_share_machine();
-    if (!CHECK(CreateProcessW(path, command, NULL, NULL, FALSE, 0, NULL, NULL, &startup, &child))) return code;
-    if (!CHECK_EQ(WaitForSingleObject(child.hProcess, PATIENCE_MS), WAIT_OBJECT_0)) TerminateProcess(child.hProcess, 1);
-    GetExitCodeProcess(child.hProcess, &code);
-    CloseHandle(child.hThread);
-    CloseHandle(child.hProcess);
-    return code;
 }
 
 static void check_ending(const char *ending) {
@@ -186,7 +166,7 @@ static void a_session_that_falls_silent_is_replaced(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc == 3 && !strcmp(argv[1], "--child")) return run_as_child(argv[2]);
+    if (child_part(argc, argv)) return run_as_child(argv[2]);
     check_start(argc, argv);
     RUN(returning_from_main_without_stop_leaves_nothing);
     RUN(exit_without_stop_leaves_nothing);

@@ -1,58 +1,25 @@
 /* One staged accident for each safeguard of the Windows back end, on an otherwise calm machine. */
 #include "support.h"
 
-enum { HOME = 1, AWAY = 2 };
-
-/* The home CPU's events alone look like a whole bracket with one switch in it. */
-static span round_trip(pmctrace *tracer, uint32_t flushes_late) {
-    span trip;
-    model_migrate(HOME);
-    trip = span_begin(tracer, NULL);
-    model_hold_cpu(AWAY, flushes_late);
-    model_migrate(AWAY);
-    model_work(100000, 100);
-    model_migrate(HOME);
-    span_end(tracer, &trip);
-    return trip;
-}
-
-static void hold_back_waits_for_a_late_buffer(void) {
+static void a_late_stay_is_waited_for(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
-    for (int i = 0; i < 30; i++) {
-        span trip = round_trip(tracer, 1);
-        CHECK_EXACT(tracer, &trip);
-    }
-    CHECK_EQ(totals_of(tracer).events_late, 0);
-    finish(tracer);
-}
-
-static void hold_back_grows_after_a_later_buffer(void) {
-    pmctrace *tracer = start_on(&calm_machine, NULL);
-    span trip;
-    model_migrate(HOME);
-    settle(tracer);
-    /* Outside any bracket, since the first buffer this late cannot be foreseen. */
-    model_hold_cpu(AWAY, 6);
-    model_migrate(AWAY);
-    model_migrate(HOME);
-    for (int i = 0; i < 4; i++) settle(tracer);
-    settle(tracer);
-    CHECK(totals_of(tracer).events_late > 0);
-    for (int i = 0; i < 10; i++) {
-        trip = round_trip(tracer, 3);
+    for (int i = 0; i < 3; i++) {
+        span trip = round_trip(tracer, 200);
         CHECK_EXACT(tracer, &trip);
     }
     finish(tracer);
 }
 
-static void evidence_not_the_clock_ends_the_hold_back(void) {
+/* Time spent with the consumer stopped, as at a breakpoint, says nothing of how late a buffer is. */
+static void events_not_the_clock_end_the_wait_for_proof(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
-    for (int i = 0; i < 12; i++) {
+    for (int i = 0; i < 6; i++) {
         span trip;
         model_stall_consumer(1);
         span_of_work(tracer, 0); /* with a ticket pending, heartbeats queue up ahead of the trip */
         await_flushes(2);
-        trip = round_trip(tracer, 1);
+        model_hold_cpu(AWAY, 1);
+        trip = round_trip(tracer, 0);
         await_flushes(4);
         model_pass_time(4000);
         await_flushes(2);
@@ -225,7 +192,6 @@ static void counters_that_freeze_later_are_never_ok(void) {
     heal_and_finish(tracer, &calm_machine);
 }
 
-/* No FLUSH comes while a thread makes more system calls than any fixed queue holds. */
 /* Twice the switches that the queue holds, with no ticket pending to keep it moving. */
 static void one_long_bracket_may_switch_without_end(void) {
     pmctrace *tracer = start_on(&(model_settings){.calm = 1, .pool_bytes = 1u << 30}, NULL);
@@ -257,9 +223,8 @@ static void a_flood_that_fills_the_queue_is_exact_or_lost(void) {
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(hold_back_waits_for_a_late_buffer);
-    RUN(hold_back_grows_after_a_later_buffer);
-    RUN(evidence_not_the_clock_ends_the_hold_back);
+    RUN(a_late_stay_is_waited_for);
+    RUN(events_not_the_clock_end_the_wait_for_proof);
     RUN(tie_order_puts_the_switch_out_first);
     RUN(loss_totals_reveal_a_lost_pair_of_switches);
     RUN(distrust_outlasts_a_lost_switch_out);

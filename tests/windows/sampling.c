@@ -1,5 +1,5 @@
 /* Timer samples: whose they are, where they point, and the machine-wide settings that they borrow. */
-#include "support.h"
+#include "host.h"
 
 static pmctrace *start_sampling(const model_settings *machine, uint32_t hz) {
     model_reset(machine);
@@ -75,7 +75,7 @@ static void the_kernel_and_generated_code_have_no_module(void) {
     pmctrace *tracer = start_sampling(NULL, 1000);
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         pmctrace_sample sample = sample_at(tracer, addresses[i]);
-        CHECK(!sample.module);
+        CHECK(!sample.module && !sample.in_doubt);
         CHECK_EQ(sample.offset, addresses[i]);
     }
     VirtualFree(generated, 0, MEM_RELEASE);
@@ -104,6 +104,35 @@ static void a_module_loaded_later_is_found_and_one_unloaded_is_not_misnamed(void
     model_pass_time(1000);
     CHECK_EQ(collect(tracer, &sample, 1), 0);
     if (!GetModuleHandleW(L"version.dll")) CHECK(!sample_at(tracer, (uintptr_t)library + 0x1010).module);
+    finish(tracer);
+}
+
+static void check_sample_in(const pmctrace_sample *sample, const char *name, int may_be_in_doubt) {
+    if (may_be_in_doubt && !sample->module) CHECK_EQ(sample->in_doubt, 1);
+    else if (CHECK(sample->module)) CHECK_CONTAINS(sample->module->path, name);
+}
+
+/* The host swaps one plug-in for another at the same address, and back, with no call of the library's in between. */
+static void a_module_that_takes_anothers_address_is_not_taken_for_it(void) {
+    static const char *const names[] = {"caf\xC3\xA9.dll", "guilty.dll", "caf\xC3\xA9.dll"};
+    plugin loaded = load_plugin(names[0]);
+    uintptr_t base = (uintptr_t)loaded.module;
+    pmctrace *tracer = start_sampling(NULL, 1000);
+    pmctrace_sample samples[4] = {sample_at(tracer, base + 0x1000)};
+    check_sample_in(&samples[0], names[0], 0);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (i) {
+            FreeLibrary(loaded.module);
+            loaded = load_plugin(names[i]);
+        }
+        model_sample((uintptr_t)loaded.module + 0x1000 + i);
+        if ((uintptr_t)loaded.module != base) check_skip("this system gave the plug-ins different addresses");
+    }
+    if (CHECK_EQ(collect(tracer, samples, COUNT_OF(samples)), COUNT_OF(names)))
+        for (size_t i = 0; i < COUNT_OF(names); i++) check_sample_in(&samples[i], names[samples[i].offset % 4], 1);
+    samples[0] = sample_at(tracer, (uintptr_t)loaded.module + 0x1000);
+    check_sample_in(&samples[0], names[2], 0);
+    FreeLibrary(loaded.module);
     finish(tracer);
 }
 
@@ -194,6 +223,7 @@ int main(int argc, char **argv) {
     RUN(the_kernel_and_generated_code_have_no_module);
     RUN(a_kernel_of_32_bits_has_short_addresses);
     RUN(a_module_loaded_later_is_found_and_one_unloaded_is_not_misnamed);
+    RUN(a_module_that_takes_anothers_address_is_not_taken_for_it);
     RUN(only_threads_that_bracket_are_sampled);
     RUN(counts_stay_exact_among_samples);
     RUN(samples_that_overflow_are_counted);

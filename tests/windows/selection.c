@@ -6,7 +6,7 @@
 #define AMD(family)                                                                                                    \
     {                                                                                                                  \
         .vendor = "AuthenticAMD", .identifier = "AMD64 Family " #family " Model 113 Stepping 0",                       \
-        .sources = "0 Timer,2 TotalIssues,6 BranchInstructions,11 BranchMispredictions"                                \
+        .sources = "0 Timer,2 TotalIssues,6 BranchInstructions,8 DcacheMisses,10 CacheMisses,11 BranchMispredictions"  \
     }
 
 static const model_settings skylake = INTEL(142), haswell = INTEL(60), alder_lake = INTEL(151), unknown = INTEL(255);
@@ -82,12 +82,12 @@ static void bad_strings_are_refused_before_any_session(void) {
     static const struct {
         const char *text, *part;
         pmctrace_status status;
-    } cases[] = {
-        {"instrucions", "instructions", PMCTRACE_UNKNOWN_COUNTER},
-        {"LbrInsert", "LbrInserts", PMCTRACE_UNKNOWN_COUNTER},
-        {"page-faults", "page-faults", PMCTRACE_NO_COUNTERS},
-        {"cycles:u", ":u", PMCTRACE_BAD_CONFIG},
-        {FOUR_COUNTERS ",CacheMisses,LLCMisses,LLCReference,LbrInserts,TotalIssues", "8", PMCTRACE_BAD_CONFIG}};
+    } cases[] = {{"instrucions", "instructions", PMCTRACE_UNKNOWN_COUNTER},
+                 {"LbrInsert", "LbrInserts", PMCTRACE_UNKNOWN_COUNTER},
+                 {"page-faults", "page-faults", PMCTRACE_NO_COUNTERS},
+                 {"cycles:u", ":u", PMCTRACE_BAD_CONFIG},
+                 {FOUR_COUNTERS ",CacheMisses,LLCMisses,LLCReference,LbrInserts,TotalIssues", "more than 8",
+                  PMCTRACE_BAD_CONFIG}};
     char endless[2000];
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         check_refusal(NULL, cases[i].text, cases[i].status, cases[i].part);
@@ -172,6 +172,58 @@ static void no_code_is_guessed(void) {
     }
 }
 
+/* Windows lists two sources there that count nothing. */
+static void zens_dead_sources_are_replaced_or_refused(void) {
+    static const char *const names[] = {"DcacheMisses", "CacheMisses", "L1-dcache-load-misses", "cache-misses"};
+    model_settings machines[] = {AMD(23), AMD(25), AMD(26), AMD(27), AMD(23)};
+    machines[4].custom_sources = MODEL_REFUSES;
+    for (size_t m = 0; m < COUNT_OF(machines); m++)
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            pmctrace *tracer;
+            model_reset(&machines[m]);
+            tracer = try_start((pmctrace_config){.counters = names[i]});
+            if (tracer) {
+                CHECK(model_get_report().counters[0].custom);
+                CHECK(result_of(tracer, span_of_work(tracer, 1000000).ticket).counters[0] >= 1000);
+            } else {
+                CHECK_EQ(last_error.status, PMCTRACE_NO_COUNTERS);
+                CHECK_CONTAINS(last_error.message, names[i]);
+            }
+            finish(tracer);
+        }
+    check_custom(&zen2, "L1-dcache-load-misses", 2, 0xC860);
+    check_refusal(&machines[3], "DcacheMisses", PMCTRACE_NO_COUNTERS, "zero");
+    check_source(&bulldozer, "L1-dcache-load-misses", "DcacheMisses");
+}
+
+static void perfs_names_find_their_twins(void) {
+    check_source(NULL, "cpu-cycles", "UnhaltedCoreCyclesFixed");
+    check_source(NULL, "branch-instructions", "BranchInstructions");
+    check_source(NULL, "cache-references", "LLCReference");
+    check_source(NULL, "ref-cycles", "UnhaltedReferenceCyclesFixed");
+    check_source(NULL, "{instructions,branches}", "InstructionsRetiredFixed");
+    check_custom(&skylake, "l1d-misses", 2, 0x0151);
+    check_custom(&skylake, "cpu/event=0xd2,umask=0x04/", 2, 0x04D2);
+    check_custom(&skylake, "cpu/event=0xa3,umask=6,cmask=6,inv,edge,name=stalls/", 2, 0x0100010606A3);
+    check_custom(&zen5, "cpu/event=0x1a0,umask=0x1e/", 3, 0x1E01A0);
+}
+
+static void perfs_names_with_no_twin_are_refused_with_the_nearest(void) {
+    static const char *const cases[][2] = {{"LLC-load-misses", "cache-misses"},
+                                           {"LLC-loads", "cache-references"},
+                                           {"stalled-cycles-frontend", "topdown"},
+                                           {"faults", "Linux"},
+                                           {"alignment-faults", "Linux"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        check_refusal(NULL, cases[i][0], PMCTRACE_NO_COUNTERS, cases[i][1]);
+        CHECK_CONTAINS(last_error.message, cases[i][0]);
+        CHECK_EQ(model_get_report().starts, 0);
+    }
+    model_reset(NULL);
+    CHECK(!try_start((pmctrace_config){.counters = "cpu/event=0xb7,umask=1,offcore_rsp=0x10001/"}));
+    CHECK_CONTAINS(last_error.message, "offcore_rsp");
+}
+
 static void custom_sources_that_fail_fall_back(void) {
     for (model_answer answer = MODEL_REFUSES; answer <= MODEL_ABSENT; answer++) {
         model_settings machine = zen2;
@@ -191,7 +243,7 @@ static void custom_sources_are_not_sent_to_an_old_windows(void) {
 }
 
 static void custom_sources_go_when_start_up_fails(void) {
-    check_refusal(&(model_settings){.counters_taken = 1}, "r01c2,r02c2", PMCTRACE_BUSY, "");
+    check_refusal(&(model_settings){.counters_taken = 1}, "r01c2,r02c2", PMCTRACE_BUSY, "pmcsessions");
     check_refusal(NULL, "r01c2,DcacheAccesses", PMCTRACE_NO_COUNTERS, "DcacheAccesses");
     check_refusal(&(model_settings){.not_elevated = 1}, "r01c2", PMCTRACE_NO_PERMISSION, "dministrator");
 }
@@ -248,6 +300,9 @@ int main(int argc, char **argv) {
     RUN(raw_events_on_arm);
     RUN(unlisted_portable_counters_use_codes_that_are_certain);
     RUN(no_code_is_guessed);
+    RUN(zens_dead_sources_are_replaced_or_refused);
+    RUN(perfs_names_find_their_twins);
+    RUN(perfs_names_with_no_twin_are_refused_with_the_nearest);
     RUN(custom_sources_that_fail_fall_back);
     RUN(custom_sources_are_not_sent_to_an_old_windows);
     RUN(custom_sources_go_when_start_up_fails);

@@ -32,8 +32,8 @@ static void end_storm(HANDLE storm) {
     storm_is_over = 0;
 }
 
-/* Without evidence a result is held for over two seconds. Load may slow some frames as much, but not every one. */
-static void a_game_that_is_busy_from_the_start_is_not_held_back(void) {
+/* A result waits up to two seconds for its proof. Load may slow some frames as much, but not every one. */
+static void a_game_that_is_busy_from_the_start_gets_prompt_results(void) {
     for (model_flush flush = MODEL_FLUSH_WORKS; flush <= MODEL_FLUSH_IGNORED; flush++) {
         uint64_t quickest_ns = UINT64_MAX;
         pmctrace *tracer;
@@ -151,7 +151,7 @@ static void totals_that_cannot_be_read_give_nothing_wrong(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     run_scenarios(slow, COUNT_OF(slow), is_only_slower);
-    RUN(a_game_that_is_busy_from_the_start_is_not_held_back);
+    RUN(a_game_that_is_busy_from_the_start_gets_prompt_results);
     RUN(flush_ignored_while_a_busy_cpu_fills_buffers);
     RUN(flush_ignored_with_smaller_buffers_than_asked_for);
     RUN(flush_that_stops_working_gives_nothing_wrong);

@@ -109,7 +109,8 @@ static void the_consumer_ends_at_once(void) {
 }
 
 static void every_marker_fails(void) {
-    check_refusal(&(model_settings){.fail_marker_in = 1}, "instructions", PMCTRACE_SYSTEM_ERROR, "");
+    check_refusal(&(model_settings){.fail_marker_in = 1}, "instructions", PMCTRACE_SYSTEM_ERROR, "TraceEvent");
+    CHECK(last_error.os_code == ERROR_NOT_ENOUGH_MEMORY || last_error.os_code == ERROR_OUTOFMEMORY);
 }
 
 static void failure_has_the_status_of_the_first_set_and_the_reason_of_each(void) {

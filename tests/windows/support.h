@@ -17,6 +17,7 @@
 #include "model/model.h"
 
 #define PATIENCE_MS 90000 /* reached only when something hangs */
+#define FOR_GOOD_MS 3600000
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define FOUR_COUNTERS "cycles,instructions,branches,branch-misses"
 
@@ -25,7 +26,9 @@
 #define ALL_DISORDER                                                                                                   \
     .cpus = 130, .only_cpus = {1, 63, 65, 129}, .clock_hz = 214363, .first_reading = NEAR_THE_TOP, .switch_size = 28,  \
     .wow64 = 1, .preempt_in = 4, .unpaired_in = 5, .foreign_marker_in = 8, .stranger_in = 10, .late_in = 3,            \
-    .extra_items = 1, .pause_in = 200, .pause_ms = 10, .buffer_bytes = 4096
+    .extra_items = 1, .pause_in = 200, .pause_ms = 10, .buffer_bytes = 4096, .corruption_at_stop = 1
+
+enum { HOME = 1, AWAY = 2 }; /* CPUs */
 
 static const model_settings calm_machine = {.calm = 1};
 static pmctrace_error last_error;
@@ -35,11 +38,12 @@ typedef struct span { /* a bracket, and what its result must be */
     pmctrace_ticket ticket;
     model_point first, last;
     uint64_t parent_id;
-    uint32_t thread_id, depth;
+    uint32_t thread_id, depth, overlaps;
 } span;
 
 typedef struct tally {
     uint64_t exact, lost, wrong; /* wrong: OK but untrue, still pending, or any other status */
+    pmctrace_cause cause;        /* of the latest that was lost */
 } tally;
 
 static inline pmctrace *try_start(pmctrace_config config) {
@@ -88,15 +92,20 @@ static inline void check_refusal(const model_settings *machine, const char *coun
     finish(tracer);
 }
 
-static inline span span_begin(pmctrace *tracer, const span *parent) {
+/* For a bracket that this thread has just begun. */
+static inline span span_around(pmctrace_bracket bracket, const span *parent) {
     span opened;
     memset(&opened, 0, sizeof opened);
-    opened.bracket = pmctrace_begin(tracer, "span");
+    opened.bracket = bracket;
     opened.first = model_last_call().exit;
     opened.thread_id = GetCurrentThreadId();
     opened.parent_id = parent ? parent->bracket.id : 0;
     opened.depth = parent ? parent->depth + 1 : 0;
     return opened;
+}
+
+static inline span span_begin(pmctrace *tracer, const span *parent) {
+    return span_around(pmctrace_begin(tracer, "span"), parent);
 }
 
 static inline void span_end(pmctrace *tracer, span *open) {
@@ -109,6 +118,20 @@ static inline span span_of_work(pmctrace *tracer, uint64_t instructions) {
     if (instructions) model_work(instructions, instructions / 100);
     span_end(tracer, &whole);
     return whole;
+}
+
+/* From one CPU to another, whose buffers are late, and back. The first one's events alone look like a whole bracket
+   with one switch in it. */
+static inline span round_trip(pmctrace *tracer, uint32_t late_ms) {
+    span trip;
+    model_migrate(HOME);
+    trip = span_begin(tracer, NULL);
+    if (late_ms) model_delay_cpu(AWAY, late_ms);
+    model_migrate(AWAY);
+    model_work(100000, 100);
+    model_migrate(HOME);
+    span_end(tracer, &trip);
+    return trip;
 }
 
 static inline int differs(const char *field, uint64_t actual, uint64_t expected, uint64_t slack) {
@@ -133,6 +156,8 @@ static inline int is_untrue(const pmctrace_result *result, const span *truth) {
     faults += differs("thread", result->thread_id, truth->thread_id, 0);
     faults += differs("tag", result->tag, truth->first.stamp, 0);
     faults += differs("items", result->items, truth->first.switches, 0);
+    faults += differs("OVERLAPS", (result->flags & PMCTRACE_OVERLAPS) != 0, truth->overlaps, 0);
+    faults += differs("having a cause", result->cause != PMCTRACE_CAUSE_NONE, !ok, 0);
     if (!ok) return faults + differs("status", result->status, PMCTRACE_LOST, 0);
     faults += differs("has_cpu_time", result->has_cpu_time, 1, 0);
     faults += differs("switches", result->context_switches, truth->last.switches - truth->first.switches, 0);
@@ -152,10 +177,11 @@ static inline void count_result(tally *sum, const pmctrace_result *result, const
     if (is_untrue(result, truth)) sum->wrong++;
     else if (result->status == PMCTRACE_OK) sum->exact++;
     else sum->lost++;
+    if (result->cause) sum->cause = result->cause;
 }
 
 static inline tally judge(pmctrace *tracer, const span *spans, size_t count) {
-    tally sum = {0, 0, 0};
+    tally sum = {0};
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     for (size_t i = 0; i < count; i++) {
         pmctrace_result result;
@@ -170,6 +196,7 @@ static inline tally judge(pmctrace *tracer, const span *spans, size_t count) {
 #define CHECK_LOST(tracer, one) CHECK_EQ(judge(tracer, one, 1).lost, 1)
 
 static inline int check_all_exact(tally sum, const char *file, int line) {
+    if (sum.lost) printf("  one was lost to %s\n", pmctrace_cause_name(sum.cause));
     return check_equal(sum.wrong, 0, "wrong results", file, line) &
            check_equal(sum.lost, 0, "LOST results", file, line) & check_true(sum.exact > 0, "any result", file, line);
 }
@@ -207,8 +234,13 @@ static inline DWORD WINAPI work_at_random(void *argument) {
             open[depth++] = &self->spans[begun++];
         } else {
             size_t which = dice % 7 ? depth - 1 : (size_t)(dice >> 32) % depth;
+            for (size_t i = which; i < depth && which + 1 < depth; i++) open[i]->overlaps = 1;
             span_end(self->tracer, open[which]);
-            for (depth--; which < depth; which++) open[which] = open[which + 1];
+            for (depth--; which < depth; which++) {
+                open[which] = open[which + 1];
+                open[which]->parent_id = which ? open[which - 1]->bracket.id : 0;
+                open[which]->depth = (uint32_t)which;
+            }
         }
     }
     return 0;

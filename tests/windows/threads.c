@@ -44,7 +44,7 @@ static void one_thread_too_many_is_limit_until_another_dies(void) {
 /* Each finds the only slot with a dead thread's ticket still pending, and must wait for it. */
 static void threads_in_quick_succession_share_one_slot(void) {
     visitor visitors[40] = {{0}};
-    pmctrace_result drained[64];
+    uint64_t whole = 0, never_ended = 0;
     model_reset(NULL);
     tracer = start_with((pmctrace_config){.max_threads = 1});
     for (size_t i = 0; i < COUNT_OF(visitors); i++) {
@@ -52,8 +52,13 @@ static void threads_in_quick_succession_share_one_slot(void) {
         if (i == 0) CHECK_EXACT(tracer, &visitors[0].whole); /* the first delivery may take seconds */
     }
     for (size_t i = 0; i < COUNT_OF(visitors); i++) CHECK_EXACT(tracer, &visitors[i].whole);
-    CHECK_EQ(pmctrace_drain(tracer, drained, COUNT_OF(drained)), COUNT_OF(visitors));
-    CHECK_EQ(result_of(tracer, pmctrace_end(tracer, visitors[0].left_open.bracket)).status, PMCTRACE_MISUSE);
+    pmctrace_stop(tracer);
+    for (pmctrace_result result; pmctrace_drain(tracer, &result, 1);) {
+        whole += result.status == PMCTRACE_OK;
+        never_ended += result.cause == PMCTRACE_CAUSE_NEVER_ENDED;
+    }
+    CHECK_EQ(whole, COUNT_OF(visitors));
+    CHECK_EQ(never_ended, COUNT_OF(visitors));
     finish(tracer);
 }
 

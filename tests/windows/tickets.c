@@ -84,8 +84,7 @@ static void sixty_four_may_be_open_and_the_next_is_limit(void) {
 }
 
 static void misuse_travels_in_the_ticket_and_spoils_nothing(void) {
-    pmctrace_result drained[8];
-    uint64_t seed = 1;
+    uint64_t seed = 1, whole = 0, misused = 0;
     span outer, inner;
     start_calmly((pmctrace_config){0});
     outer = span_begin(tracer, NULL);
@@ -102,7 +101,12 @@ static void misuse_travels_in_the_ticket_and_spoils_nothing(void) {
     span_end(tracer, &outer);
     CHECK_EXACT(tracer, &inner);
     CHECK_EXACT(tracer, &outer);
-    CHECK_EQ(pmctrace_drain(tracer, drained, COUNT_OF(drained)), 2);
+    for (pmctrace_result result; pmctrace_drain(tracer, &result, 1);) {
+        if (result.id) whole++;
+        else if (CHECK_EQ(result.cause, PMCTRACE_CAUSE_NOT_OPEN)) misused += result.items;
+    }
+    CHECK_EQ(whole, 2);
+    CHECK_EQ(misused, 1 + 200);
     finish(tracer);
 }
 
@@ -127,7 +131,7 @@ static DWORD WINAPI resume_fiber(void *unused) {
     return 0;
 }
 
-static void a_fiber_that_changes_threads_is_misuse_however_often(void) {
+static void a_fiber_that_changes_threads_unannounced_is_misuse_however_often(void) {
     span outer, after;
     start_calmly((pmctrace_config){0});
     fiber = CreateFiber(0, yield_inside_a_bracket, NULL);
@@ -311,7 +315,7 @@ int main(int argc, char **argv) {
     RUN(polling_alone_gets_there_and_final_ns_never_lies);
     RUN(sixty_four_may_be_open_and_the_next_is_limit);
     RUN(misuse_travels_in_the_ticket_and_spoils_nothing);
-    RUN(a_fiber_that_changes_threads_is_misuse_however_often);
+    RUN(a_fiber_that_changes_threads_unannounced_is_misuse_however_often);
     RUN(a_full_ring_reports_its_gap_and_spares_an_open_bracket);
     RUN(drain_gives_each_result_once_in_end_order);
     RUN(drain_accounts_for_all_when_rings_wrap_before_delivery);

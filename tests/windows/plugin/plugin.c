@@ -1,30 +1,9 @@
-/* A DLL that holds the library, and a model of its own, for unload.c to load and unload. */
+/* A DLL that holds the library. It is linked without the model: the program that loads it lends its own. */
+#ifndef LIBRARY_IS_LINKED
 #define PMCTRACE_IMPLEMENTATION
-#include "pmctrace.h"
+#endif
+#include "plugin.h"
 
-#include "../model/model.h"
-
-static pmctrace *tracer;
-
-__declspec(dllexport) int plugin_start(void) {
-    pmctrace_config config = PMCTRACE_CONFIG_INIT;
-    config.sample_hz = 500;
-    tracer = pmctrace_start(&config, NULL);
-    return tracer != NULL;
-}
-
-__declspec(dllexport) int plugin_measure(void) {
-    pmctrace_ticket ticket = pmctrace_end(tracer, pmctrace_begin(tracer, "in the plugin"));
-    pmctrace_result result;
-    if (pmctrace_wait(tracer, ticket, PMCTRACE_FOREVER, &result) != PMCTRACE_OK) return 0;
-    pmctrace_publish(tracer, &result, 1);
-    return 1;
-}
-
-/* Returns whether nothing is left that could call into the DLL. */
-__declspec(dllexport) int plugin_free(void) {
-    model_report report;
-    pmctrace_free(tracer);
-    report = model_get_report();
-    return !report.sessions && !report.consumers && !report.providers;
-}
+__declspec(dllexport) plugin_calls plugin_exports = {pmctrace_start,   pmctrace_record, pmctrace_push,
+                                                     pmctrace_pop,     pmctrace_begin,  pmctrace_end_with,
+                                                     pmctrace_publish, pmctrace_finish, pmctrace_free};

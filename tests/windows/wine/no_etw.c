@@ -1,11 +1,12 @@
 /* Wine with no model: its ETW calls abort or falsely succeed, and the library must see through them. */
-#define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
+
+#include <windows.h>
 
 #include "../../check.h"
 
 static void start_fails_and_says_why(void) {
-    static const char *const sets[] = {NULL, "r01c2", "TotalIssues"};
+    static const char *const sets[] = {NULL, "r01c2", "TotalIssues", "task-clock"};
     for (size_t i = 0; i < sizeof sets / sizeof *sets; i++) {
         pmctrace_error error;
         CHECK(!pmctrace_start(&(pmctrace_config){.counters = sets[i], .sample_hz = 1000}, &error));
@@ -16,7 +17,9 @@ static void start_fails_and_says_why(void) {
 
 static void the_list_has_no_hardware_counter(void) {
     pmctrace_error error;
-    CHECK_EQ(pmctrace_list_counters(NULL, 0, &error), 0);
+    pmctrace_counter_info list[8];
+    size_t count = pmctrace_list_counters(list, 8, &error);
+    for (size_t i = 0; i < count && i < 8; i++) CHECK(strcmp(list[i].name, "cycles") != 0);
     CHECK_CONTAINS(error.message, "ETW");
 }
 

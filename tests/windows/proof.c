@@ -1,0 +1,253 @@
+/* A result is final once it is proved that none of its thread's stays on a CPU is missing, however late buffers come. */
+#include "support.h"
+
+enum { SPARE = 3 };
+
+static void check_late_trips(pmctrace *tracer, uint32_t late_ms, int count) {
+    for (int i = 0; i < count; i++) {
+        span trip = round_trip(tracer, late_ms);
+        CHECK_EXACT(tracer, &trip);
+    }
+    CHECK_EQ(totals_of(tracer).events_late, 0);
+}
+
+static void a_buffer_200_ms_late_is_waited_for(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    check_late_trips(tracer, 200, 4);
+    finish(tracer);
+}
+
+static void a_buffer_a_second_late_is_waited_for(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .holds_a_flush = 1, .coarse_timer = 1}, NULL);
+    check_late_trips(tracer, 1000, 2);
+    finish(tracer);
+}
+
+/* With the ends of the bracket late, the stay in the middle is the first that the tracer sees. */
+static void the_home_cpu_may_be_the_late_one(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span trip;
+    model_delay_cpu(HOME, 500);
+    trip = round_trip(tracer, 0);
+    CHECK_EXACT(tracer, &trip);
+    finish(tracer);
+}
+
+static void a_later_buffer_gives_lost_and_no_wrong_count(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span trip = round_trip(tracer, FOR_GOOD_MS), after;
+    CHECK_LOST(tracer, &trip);
+    CHECK_EQ(result_of(tracer, trip.ticket).cause, PMCTRACE_CAUSE_UNPROVED);
+    model_delay_cpu(AWAY, 0);
+    settle(tracer);
+    after = round_trip(tracer, 200);
+    CHECK_EXACT(tracer, &after);
+    CHECK_LOST(tracer, &trip);
+    CHECK(totals_of(tracer).events_late > 0);
+    finish(tracer);
+}
+
+/* The late stay comes while the outer bracket is open, and after the inner one was given up on. */
+static void a_stay_that_was_given_up_on_is_not_missing_from_a_parent(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span outer, trip;
+    model_migrate(HOME);
+    outer = span_begin(tracer, NULL);
+    trip = round_trip(tracer, FOR_GOOD_MS);
+    CHECK_EQ(result_of(tracer, trip.ticket).status, PMCTRACE_LOST);
+    model_delay_cpu(AWAY, 0);
+    await_flushes(3);
+    span_end(tracer, &outer);
+    CHECK_EQ(judge(tracer, &outer, 1).wrong, 0);
+    finish(tracer);
+}
+
+static void stop_proves_what_was_late(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span trip = round_trip(tracer, FOR_GOOD_MS);
+    pmctrace_stop(tracer);
+    CHECK_EXACT(tracer, &trip);
+    finish(tracer);
+}
+
+/* No thread of the tracer's runs on the home CPU, so not even their markers arrive. */
+static void a_bracket_that_never_left_its_cpu_needs_no_other(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .scripted_cpus = HOME + 1}, NULL);
+    span still;
+    model_migrate(HOME);
+    for (uint32_t cpu = 0; cpu < 8; cpu++)
+        if (cpu != HOME) model_delay_cpu(cpu, FOR_GOOD_MS);
+    for (int i = 0; i < 3; i++) {
+        still = span_of_work(tracer, 1000);
+        CHECK_EQ(result_of(tracer, still.ticket).status, PMCTRACE_OK);
+    }
+    CHECK_EXACT(tracer, &still);
+    finish(tracer);
+}
+
+static void the_count_proves_a_hop_with_another_cpu_unheard(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .scripted_cpus = SPARE + 1}, NULL);
+    model_delay_cpu(SPARE, FOR_GOOD_MS);
+    model_syscall_on(SPARE);
+    for (int i = 0; i < 5; i++) {
+        span trip = round_trip(tracer, 0);
+        CHECK_EXACT(tracer, &trip);
+    }
+    CHECK(model_get_report().count_queries > 0);
+    finish(tracer);
+}
+
+static pmctrace *shared_tracer;
+
+static DWORD WINAPI travel_and_die(void *out) {
+    *(span *)out = round_trip(shared_tracer, 200);
+    return 0;
+}
+
+static void a_thread_that_died_meanwhile_still_gets_its_proof(void) {
+    shared_tracer = start_on(&calm_machine, NULL);
+    for (int i = 0; i < 3; i++) {
+        span trip;
+        join(spawn(travel_and_die, &trip));
+        CHECK_EXACT(shared_tracer, &trip);
+    }
+    finish(shared_tracer);
+}
+
+/* Its own count at its first bracket is then ahead of what was seen, by a stay that the bracket does not hold. */
+static void a_late_stay_before_the_first_bracket_hides_none_inside_it(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    span trip;
+    model_delay_cpu(SPARE, 100);
+    model_migrate(SPARE);
+    trip = round_trip(tracer, 400);
+    CHECK_EXACT(tracer, &trip);
+    finish(tracer);
+}
+
+/* The lost switch leaves the count ahead of the events for good. */
+static void proof_works_again_after_a_lost_switch(void) {
+    pmctrace *tracer = start_on(&calm_machine, NULL);
+    settle(tracer);
+    model_lose_next(SPARE, 1000);
+    model_migrate(SPARE);
+    model_migrate(HOME);
+    model_lose_next(SPARE, 0);
+    await_recovery(tracer);
+    settle(tracer);
+    check_late_trips(tracer, 200, 2);
+    finish(tracer);
+}
+
+static void a_count_that_wraps_still_proves(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .first_switch_count = UINT32_MAX - 1000}, NULL);
+    span across = span_begin(tracer, NULL);
+    for (uint32_t i = 0; i < 2000; i++) model_migrate(HOME + i % 2);
+    span_end(tracer, &across);
+    CHECK_EXACT(tracer, &across);
+    check_late_trips(tracer, 200, 1);
+    CHECK(!strstr(pmctrace_describe(tracer), "fallback"));
+    finish(tracer);
+}
+
+static void many_buffers_are_late_at_once(void) {
+    model_settings machine = {.preempt_in = 4};
+    for (machine.seed = 1; machine.seed <= seed_count(3); machine.seed++) {
+        model_settings late = machine;
+        pmctrace *tracer = start_on(&machine, FOUR_COUNTERS);
+        late.late_in = 20;
+        late.late_ms = 150 * (uint32_t)(1 + machine.seed % 3);
+        model_change(&late);
+        CHECK_ALL_EXACT(run_round(tracer, 4, 500, machine.seed));
+        CHECK(model_get_report().late_buffers > 0);
+        finish(tracer);
+    }
+}
+
+static void however_late_they_are_none_is_wrong_and_all_are_final(void) {
+    model_settings machine = {.preempt_in = 4};
+    for (machine.seed = 1; machine.seed <= seed_count(2); machine.seed++) {
+        model_settings late = machine;
+        pmctrace *tracer = start_on(&machine, FOUR_COUNTERS);
+        late.late_in = 40;
+        late.late_ms = machine.seed % 2 ? 2200 : FOR_GOOD_MS;
+        model_change(&late);
+        CHECK_EQ(run_round(tracer, 4, 500, machine.seed).wrong, 0);
+        model_change(&machine);
+        for (uint32_t cpu = 0; cpu < 8; cpu++) model_delay_cpu(cpu, 0);
+        CHECK_EQ(run_round(tracer, 4, 100, machine.seed).wrong, 0);
+        heal_and_finish(tracer, &machine);
+    }
+}
+
+static void a_count_that_agrees_is_never_taken_for_one_that_does_not(void) {
+    model_settings machine = {ALL_DISORDER};
+    for (machine.seed = 1; machine.seed <= seed_count(20); machine.seed++) {
+        pmctrace *tracer = start_on(&machine, FOUR_COUNTERS);
+        CHECK_TEXT(last_error.message, "");
+        CHECK(!strstr(pmctrace_describe(tracer), "fallback"));
+        finish(tracer);
+    }
+}
+
+static const scenario useless_counts[] = {
+    {"fallback_if_the_class_is_unknown", {.switch_count = MODEL_COUNT_ABSENT}},
+    {"fallback_if_the_function_is_missing", {.switch_count = MODEL_COUNT_NO_EXPORT}},
+    {"fallback_if_the_count_is_refused", {.switch_count = MODEL_COUNT_REFUSED}},
+    {"fallback_if_the_count_is_stuck", {.switch_count = MODEL_COUNT_STUCK}},
+    {"fallback_if_the_count_is_high", {.switch_count = MODEL_COUNT_HIGH}},
+    {"fallback_if_the_count_is_low", {.switch_count = MODEL_COUNT_LOW}},
+};
+
+static void is_announced_and_works(void) {
+    model_settings machine = current_scenario->machine;
+    for (machine.calm = 0; machine.calm < 2; machine.calm++) {
+        pmctrace *tracer;
+        span trip;
+        machine.late_in = machine.calm ? 0 : 3;
+        tracer = start_on(&machine, FOUR_COUNTERS);
+        CHECK_EQ(last_error.status, PMCTRACE_OK);
+        CHECK_CONTAINS(last_error.message, "fallback");
+        CHECK_CONTAINS(pmctrace_start_message(tracer), "fallback");
+        CHECK_CONTAINS(pmctrace_describe(tracer), "fallback");
+        CHECK_ALL_EXACT(run_round(tracer, 4, 100, 1));
+        trip = round_trip(tracer, 200);
+        CHECK_EXACT(tracer, &trip);
+        finish(tracer);
+    }
+}
+
+static void a_count_that_goes_astray_later_gives_nothing_wrong(void) {
+    static const model_count ways[] = {MODEL_COUNT_REFUSED, MODEL_COUNT_HIGH};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        pmctrace *tracer = start_on(&calm_machine, NULL);
+        span trip;
+        settle(tracer);
+        model_change(&(model_settings){.calm = 1, .switch_count = ways[i]});
+        trip = round_trip(tracer, 200);
+        CHECK_EQ(judge(tracer, &trip, 1).wrong, 0);
+        heal_and_finish(tracer, &calm_machine);
+    }
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(a_buffer_200_ms_late_is_waited_for);
+    RUN(a_buffer_a_second_late_is_waited_for);
+    RUN(the_home_cpu_may_be_the_late_one);
+    RUN(a_later_buffer_gives_lost_and_no_wrong_count);
+    RUN(a_stay_that_was_given_up_on_is_not_missing_from_a_parent);
+    RUN(stop_proves_what_was_late);
+    RUN(a_bracket_that_never_left_its_cpu_needs_no_other);
+    RUN(the_count_proves_a_hop_with_another_cpu_unheard);
+    RUN(a_thread_that_died_meanwhile_still_gets_its_proof);
+    RUN(a_late_stay_before_the_first_bracket_hides_none_inside_it);
+    RUN(proof_works_again_after_a_lost_switch);
+    RUN(a_count_that_wraps_still_proves);
+    RUN(many_buffers_are_late_at_once);
+    RUN(however_late_they_are_none_is_wrong_and_all_are_final);
+    RUN(a_count_that_agrees_is_never_taken_for_one_that_does_not);
+    run_scenarios(useless_counts, COUNT_OF(useless_counts), is_announced_and_works);
+    RUN(a_count_that_goes_astray_later_gives_nothing_wrong);
+    return check_finish();
+}
