@@ -56,7 +56,7 @@ static void bench_brackets(void) {
     CloseHandle(event);
 }
 
-static void bench_latency(void) {
+static double median_latency_ms(void) {
     pmctrace *tracer = start_tracer(NULL, 0);
     double waits_ms[PAIRS];
     for (DWORD i = 0; i < PAIRS; i++) {
@@ -70,9 +70,30 @@ static void bench_latency(void) {
         waits_ms[i] = (bench_now_ns() - ended) / 1e6;
         require_ok(tracer, ticket);
     }
-    bench_row(WHERE "end to final result, by polling", "ETW's documented default", "ms",
-              bench_exact(bench_median(waits_ms, PAIRS), 1000), BENCH_FIGURE_AT_MOST, 50);
     pmctrace_free(tracer);
+    return bench_median(waits_ms, PAIRS);
+}
+
+static void bench_latency(void) {
+    bench_row(WHERE "end to final result, by polling", "ETW's documented default", "ms",
+              bench_exact(median_latency_ms(), 1000), BENCH_FIGURE_AT_MOST, 17);
+#ifdef OVER_MODEL
+    static const struct {
+        const char *what;
+        model_settings machine;
+    } others[] = {
+        {"  with the 15.6 ms timer", {.coarse_timer = 1}},
+        {"  with one flush held back", {.holds_a_flush = 1}},
+        {"  with both", {.coarse_timer = 1, .holds_a_flush = 1}},
+        {"  with both, and no high-resolution timer", {.coarse_timer = 1, .holds_a_flush = 1, .no_precise_timer = 1}},
+        {"  with a switch in every other gap", {.preempt_in = 2}},
+        {"  in the fallback, with no count of switches", {.switch_count = MODEL_COUNT_ABSENT}}};
+    for (size_t i = 0; i < ARRAYSIZE(others); i++) {
+        model_reset(&others[i].machine);
+        bench_row(others[i].what, NULL, "ms", bench_exact(median_latency_ms(), 0), BENCH_NO_TARGET, 0);
+    }
+    model_reset(NULL);
+#endif
 }
 
 typedef struct crew {
@@ -147,15 +168,19 @@ static void bench_idle(void) {
     pmctrace_free(tracer);
 }
 
-static double committed_kb_after(pmctrace *tracer, long brackets) {
+static double committed_kb(void) {
     PROCESS_MEMORY_COUNTERS memory;
+    bench_require(K32GetProcessMemoryInfo(GetCurrentProcess(), &memory, sizeof memory), "the size of the process");
+    return (double)memory.PagefileUsage / 1024;
+}
+
+static double committed_kb_after(pmctrace *tracer, long brackets) {
     for (long done = 0; done < brackets; done += 5 * BATCH) {
         pmctrace_status status = pmctrace_wait(tracer, run_brackets(tracer, 5 * BATCH), 10000, NULL);
         bench_require(status == PMCTRACE_OK || status == PMCTRACE_LOST, "results that become final");
         drain_results(tracer);
     }
-    bench_require(K32GetProcessMemoryInfo(GetCurrentProcess(), &memory, sizeof memory), "the size of the process");
-    return (double)memory.PagefileUsage / 1024;
+    return committed_kb();
 }
 
 /* A hundred million system calls would take minutes. */
@@ -165,6 +190,42 @@ static void bench_memory(void) {
     bench_row(WHERE "memory after 2 million brackets", "after 200,000", "KB", bench_exact(late, early),
               BENCH_RATIO_AT_MOST, 1);
     pmctrace_free(tracer);
+}
+
+static double ok_results_in(const char *path) {
+    pmctrace_reader *reader = pmctrace_reader_open(path, NULL);
+    pmctrace_block block;
+    double count = 0;
+    while (pmctrace_reader_next(reader, &block))
+        for (size_t i = 0; i < block.result_count; i++) count += block.results[i].status == PMCTRACE_OK;
+    bench_require(reader && pmctrace_reader_close(reader, NULL) == PMCTRACE_OK, "a complete capture");
+    return count;
+}
+
+/* At the recorder's defaults, from one thread, each frame's share in one burst. */
+static void bench_recorder(void) {
+    enum { FRAME_HZ = 60, FRAMES = 5 * FRAME_HZ, IN_FRAME = 3400 };
+    char folder[MAX_PATH], path[MAX_PATH];
+    pmctrace *tracer;
+    double began, seconds;
+    bench_require(GetTempPathA(MAX_PATH, folder) && GetTempFileNameA(folder, "pmc", 0, path), "a temporary file");
+    tracer = pmctrace_record(NULL, path, NULL);
+    bench_require(pmctrace_counter_name(tracer, 0) != NULL, "a recorder with counters");
+    began = bench_now_ns();
+    for (int frame = 1; frame <= FRAMES; frame++) {
+        for (int i = 0; i < IN_FRAME; i++) {
+            pmctrace_push("zone");
+            pmctrace_pop();
+        }
+        while (bench_now_ns() - began < frame * 1e9 / FRAME_HZ) Sleep(1);
+    }
+    seconds = (bench_now_ns() - began) / 1e9;
+    pmctrace_free(tracer);
+    bench_row(WHERE "recorder, brackets pushed", NULL, "k/s", bench_exact(FRAMES * IN_FRAME / seconds / 1000, 0),
+              BENCH_FIGURE_AT_LEAST, 200);
+    bench_row("  not OK in the capture, of 1,020,000", NULL, "",
+              bench_exact(FRAMES * IN_FRAME - ok_results_in(path), 0), BENCH_FIGURE_EXACTLY, 0);
+    DeleteFileA(path);
 }
 
 static double sampled_work(void *hz) { return time_sampled_work(NULL, *(uint32_t *)hz); }
@@ -179,9 +240,9 @@ static void bench_sampling(void) {
 }
 
 int main(int argc, char **argv) {
-    static const row_group groups[] = {{"heading", bench_heading},   {"brackets", bench_brackets},
-                                       {"latency", bench_latency},   {"threads", bench_threads},
-                                       {"consumer", bench_consumer}, {"idle", bench_idle},
-                                       {"memory", bench_memory},     {"sampling", bench_sampling}};
+    static const row_group groups[] = {
+        {"heading", bench_heading}, {"brackets", bench_brackets}, {"latency", bench_latency},
+        {"threads", bench_threads}, {"consumer", bench_consumer}, {"idle", bench_idle},
+        {"memory", bench_memory},   {"recorder", bench_recorder}, {"sampling", bench_sampling}};
     return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }
