@@ -55,6 +55,7 @@ tidy_file() {
         ;;
     tests/windows/* | tests/batch/* | */windows.c | */modelled_*) tidy_for windows "$1" ;;
     tests/arm64/* | */arm64.c) tidy_for arm64 "$1" ;;
+    tests/engine/*) tidy_for linux "$1" -isystem /usr/include/bullet ;;
     *)
         tidy_for linux "$1"
         if [[ $1 == examples/* ]] && grep -q _WIN32 "$1"; then tidy_for windows "$1"; fi
@@ -68,7 +69,7 @@ embed_page() {
 
 check needed_packages_are_listed needed_packages_are_listed
 if need format clang-format clang-format; then check format formatted; fi
-if need shellspawn_check shellcheck shellcheck; then check shellcheck shell_is_clean; fi
+if need shellcheck shellcheck shellcheck; then spawn_check shellcheck shell_is_clean; fi
 if files_like '^\.github/' >/dev/null && need_from_conda actionlint actionlint; then check actionlint workflows_are_valid; fi
 if need tidy clang-tidy clang-tidy && quietly tidy/page embed_page; then
     HAVE_WINDOWS=1 HAVE_ARM64=1
