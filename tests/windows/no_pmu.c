@@ -72,13 +72,7 @@ static void a_late_buffer_is_waited_for(void) {
 
 static void a_lost_switch_is_no_short_count(void) {
     pmctrace *tracer = start_on(&(model_settings){NO_PMU, .calm = 1}, "task-clock");
-    span during;
-    model_migrate(HOME);
-    during = span_begin(tracer, NULL);
-    model_lose_next(HOME, 1000);
-    model_migrate(HOME);
-    model_lose_next(HOME, 0);
-    span_end(tracer, &during);
+    span during = span_with_lost_switches(tracer);
     CHECK_LOST(tracer, &during);
     finish(tracer);
 }

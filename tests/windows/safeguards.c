@@ -50,14 +50,9 @@ static void loss_totals_reveal_a_lost_pair_of_switches(void) {
     model_settings machine = {.calm = 1, .no_notices = 1};
     pmctrace *tracer = start_on(&machine, NULL);
     span before, during, after;
-    model_migrate(HOME);
     before = span_of_work(tracer, 1000);
     CHECK_EXACT(tracer, &before);
-    during = span_begin(tracer, NULL);
-    model_lose_next(HOME, 1000);
-    model_migrate(HOME);
-    model_lose_next(HOME, 0);
-    span_end(tracer, &during);
+    during = span_with_lost_switches(tracer);
     CHECK_LOST(tracer, &during);
     settle(tracer);
     after = span_of_work(tracer, 1000);

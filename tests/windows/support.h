@@ -134,6 +134,18 @@ static inline span round_trip(pmctrace *tracer, uint32_t late_ms) {
     return trip;
 }
 
+/* It leaves its CPU and comes back, and both switches are dropped. */
+static inline span span_with_lost_switches(pmctrace *tracer) {
+    span during;
+    model_migrate(HOME);
+    during = span_begin(tracer, NULL);
+    model_lose_next(HOME, 1000);
+    model_migrate(HOME);
+    model_lose_next(HOME, 0);
+    span_end(tracer, &during);
+    return during;
+}
+
 static inline int differs(const char *field, uint64_t actual, uint64_t expected, uint64_t slack) {
     static int printed;
     if (actual - expected + slack <= 2 * slack) return 0;

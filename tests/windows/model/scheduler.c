@@ -218,25 +218,21 @@ kernel_thread *scheduler_leave(void) {
     return thread;
 }
 
-void model_work(uint64_t instructions, uint64_t branch_misses) {
+typedef void work_counter(uint32_t cpu, uint64_t first, uint64_t second, uint64_t *deltas);
+
+static void do_work(work_counter *count, uint64_t first, uint64_t second) {
     uint64_t deltas[MODEL_MAX_COUNTERS];
     kernel_thread *thread;
     kernel_lock();
     thread = scheduler_caller();
-    counters_work(thread->cpu, instructions, branch_misses, deltas);
+    count(thread->cpu, first, second, deltas);
     charge(thread, deltas);
     kernel_unlock();
 }
 
-void model_raw_work(uint64_t raw_code, uint64_t amount) {
-    uint64_t deltas[MODEL_MAX_COUNTERS];
-    kernel_thread *thread;
-    kernel_lock();
-    thread = scheduler_caller();
-    counters_raw_work(thread->cpu, raw_code, amount, deltas);
-    charge(thread, deltas);
-    kernel_unlock();
-}
+void model_work(uint64_t instructions, uint64_t branch_misses) { do_work(counters_work, instructions, branch_misses); }
+
+void model_raw_work(uint64_t raw_code, uint64_t amount) { do_work(counters_raw_work, raw_code, amount); }
 
 void model_quiet_work(uint64_t amount) { model_raw_work(strtoul(&MODEL_QUIET_COUNTER[1], NULL, 16), amount); }
 
