@@ -6,12 +6,29 @@ static pmctrace *tracer;
 
 /* ---- Real fibers ---- */
 
+/* The thread sanitizer must be told of each switch of stacks. Without it these are NULL. */
+__attribute__((weak)) void *__tsan_get_current_fiber(void), *__tsan_create_fiber(unsigned flags);
+__attribute__((weak)) void __tsan_switch_to_fiber(void *fiber, unsigned flags);
+
+typedef struct context {
+    ucontext_t registers;
+    void *sanitizers;
+} context;
+
+static void swap(context *from, const context *to) {
+    if (__tsan_switch_to_fiber) {
+        from->sanitizers = __tsan_get_current_fiber();
+        __tsan_switch_to_fiber(to->sanitizers, 0);
+    }
+    swapcontext(&from->registers, &to->registers);
+}
+
 enum { PIECES = 12, SCHEDULER_PAGES = 77 };
 
 typedef struct job {
     const char *label;
     size_t pages; /* a piece */
-    ucontext_t context, *scheduler;
+    context context, *scheduler;
     uint32_t last_thread;
 } job;
 
@@ -21,25 +38,25 @@ static void job_main(int index) {
     job *self = &jobs[index];
     pmctrace_push(self->label);
     for (int piece = 0; piece < PIECES; piece++) {
-        if (piece) swapcontext(&self->context, self->scheduler);
+        if (piece) swap(&self->context, self->scheduler);
         pmctrace_push("piece");
         fault(self->pages);
         pmctrace_pop();
     }
     pmctrace_pop();
-    setcontext(self->scheduler);
+    swap(&self->context, self->scheduler);
 }
 
 static void *run_each_job_once(void *unused) {
-    ucontext_t here;
+    context here;
     warm_up();
     pmctrace_push("scheduler");
-    for (job *volatile each = jobs; each < jobs + COUNT(jobs); each++) {
+    for (job *each = jobs; each < jobs + COUNT(jobs); each++) {
         fault(SCHEDULER_PAGES);
         each->scheduler = &here;
         each->last_thread = (uint32_t)gettid();
         pmctrace_switch_fiber(tracer, each);
-        swapcontext(&here, &each->context);
+        swap(&here, &each->context);
         pmctrace_switch_fiber(tracer, NULL);
         each->scheduler = NULL;
     }
@@ -49,17 +66,14 @@ static void *run_each_job_once(void *unused) {
 
 static void prepare(int index) {
     static char stacks[COUNT(jobs)][1 << 16];
-    getcontext(&jobs[index].context);
-    jobs[index].context.uc_stack =
-        (stack_t){.ss_sp = memset(stacks[index], 1, sizeof *stacks), .ss_size = sizeof *stacks};
-    makecontext(&jobs[index].context, (void (*)(void))job_main, 1, index);
+    ucontext_t *registers = &jobs[index].context.registers;
+    if (__tsan_create_fiber) jobs[index].context.sanitizers = __tsan_create_fiber(0);
+    getcontext(registers);
+    registers->uc_stack = (stack_t){.ss_sp = memset(stacks[index], 1, sizeof *stacks), .ss_size = sizeof *stacks};
+    makecontext(registers, (void (*)(void))job_main, 1, index);
 }
 
 static void jobs_that_yield_and_move_get_their_own_faults_alone(void) {
-    if (SANITIZED) {
-        check_skip("sanitizers do not follow swapcontext");
-        return;
-    }
     tracer = record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .max_threads = 3, .ring_size = 1024});
     for (int i = 0; i < (int)COUNT(jobs); i++) prepare(i);
     for (int piece = 0; piece < PIECES; piece++)
@@ -72,20 +86,21 @@ static void jobs_that_yield_and_move_get_their_own_faults_alone(void) {
         pmctrace_result result = record_of(each->label);
         size_t pieces = 0;
         CHECK_EQ(ok_records(each->label), 1);
-        CHECK_EQ(result.counters[0], PIECES * each->pages);
+        CHECK_FAULTS(result.counters[0], PIECES * each->pages);
         CHECK_EQ(result.flags, PMCTRACE_SUSPENDED);
         CHECK_EQ(result.depth, 0);
         CHECK_EQ(result.thread_id, each->last_thread);
         for (const pmctrace_result *piece = records; piece < records + record_count; piece++)
-            pieces += piece->parent_id == result.id && piece->counters[0] == each->pages && !piece->flags;
+            if (piece->parent_id == result.id && !piece->flags)
+                pieces += (size_t)CHECK_FAULTS(piece->counters[0], each->pages);
         CHECK_EQ(pieces, PIECES);
     }
     for (size_t i = 0; i < record_count; i++)
-        if (has_label(&records[i], "scheduler")) CHECK_EQ(records[i].counters[0], COUNT(jobs) * SCHEDULER_PAGES);
+        if (has_label(&records[i], "scheduler")) CHECK_FAULTS(records[i].counters[0], COUNT(jobs) * SCHEDULER_PAGES);
     pmctrace_free(tracer);
 }
 
-/* ---- Any address names a fiber, so the rest need no stacks, and run under the sanitizers too ---- */
+/* ---- Any address names a fiber, so the rest need no stacks ---- */
 
 static const char names[PMCTRACE_MAX_SUSPENDED + 100];
 

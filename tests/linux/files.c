@@ -102,10 +102,10 @@ static void errors_show_a_path_as_it_was_typed_unless_that_is_unsafe(void) {
         {"no such/caf\xC3\xA9.pmc", "no such/caf\xC3\xA9.pmc"},
         {"\xE3\x82\xB2\xE3\x83\xBC\xE3\x83\xA0/\xF0\x9F\x8E\xAE",
          "\xE3\x82\xB2\xE3\x83\xBC\xE3\x83\xA0/\xF0\x9F\x8E\xAE"},
-        {"latin\xE9/run", "latin\\xe9/run"},
-        {"red\x1B[31m/run", "red\\x1b[31m/run"},
-        {"csi\xC2\x9B/run", "csi\\xc2\\x9b/run"},
-        {"overlong\xC0\xAF/run", "overlong\\xc0\\xaf/run"},
+        {"latin\xE9/run", "latin\\xE9/run"},
+        {"red\x1B[31m/run", "red\\x1B[31m/run"},
+        {"csi\xC2\x9B/run", "csi\\xC2\\x9B/run"},
+        {"overlong\xC0\xAF/run", "overlong\\xC0\\xAF/run"},
         {"%s%n/run", "%s%n/run"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -247,7 +247,7 @@ static int find_kind(const struct perf_event_attr *attr, int *kind) {
     *kind = SOFTWARE;
     if (attr->type == PERF_TYPE_SOFTWARE) return 0;
     for (*kind = MOCK_BIG; type && type != pmu_types[*kind];)
-        if (++*kind > mock.hybrid) return ENOENT;
+        if (++*kind > mock.hybrid || *kind == MOCK_KINDS) return ENOENT;
     if (generic && type && mock.refuses_type_in_config) return ENOENT;
     if (attr->type == PERF_TYPE_HW_CACHE && mock.lacks_cache_events[*kind]) return ENOENT;
     if (attr->sample_period) return EOPNOTSUPP; /* it has no overflow interrupt */

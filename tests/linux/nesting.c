@@ -20,7 +20,7 @@ static void play_schedule(pmctrace *tracer, uint64_t seed, uint64_t disorder) {
     span_count = 0;
     for (int step = 0; step < STEPS || count; step++) {
         uint64_t choice = check_random(&seed) % 8, amount = check_random(&seed);
-        if (step < STEPS && choice < (step < STEPS / 2 ? 4u : 2u) && count < COUNT(open)) {
+        if (step < STEPS && choice < (step < STEPS / 2 ? 4u : 2u) && count < PMCTRACE_MAX_OPEN) {
             open[count] = &spans[span_count++];
             *open[count] = (span){.began = step};
             open[count++]->bracket = pmctrace_begin(tracer, "random");

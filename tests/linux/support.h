@@ -37,9 +37,8 @@ static inline int is_thorough(void) {
 }
 
 /* For what a test stands on rather than tests. */
-#define REQUIRE(condition) require(!!(condition), #condition, __FILE__, __LINE__)
-static inline void require(int held, const char *what, const char *file, int line) {
-    if (held) return;
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
+__attribute__((noreturn)) static inline void give_up(const char *what, const char *file, int line) {
     printf("  %s:%d: cannot go on without %s (errno %d)\n", file, line, what, errno);
     fflush(stdout);
     _exit(2);
