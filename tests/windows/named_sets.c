@@ -4,7 +4,7 @@
 
 #define MILLION UINT64_C(1000000)
 
-enum { INTEL_CYCLES = 0x3C, AMD_CYCLES = 0x76, MOST_EVENTS = 6, MOST_MODELS = 8 };
+enum { INTEL_CYCLES = 0x3C, AMD_CYCLES = 0x76, MOST_EVENTS = 6, MOST_MODELS = 10 };
 enum { NOISE = 2000 }; /* the model adds a little to cycles, slots and loads at each event */
 
 typedef struct event_count {
@@ -25,8 +25,9 @@ static const cpu_row topdown_rows[] = {
      {{INTEL_CYCLES, 30}, {0x019C, 18}, {0x02C2, 36}, {0x010E, 44}, {0x010D, 1}}},
     {"topdown_on_ice_lake", 6, {0x7D, 0x7E, 0x6A, 0x6C, 0x8C, 0x8D, 0xA7}, 8,
      {{0x01A4, 120}, {0x019C, 20}, {0x100D, 2}, {0x02A4, 49}, {0x104010D, 1}, {0x02C2, 36}}},
-    {"topdown_on_sapphire_rapids", 6, {0x8F, 0xCF}, 8,
+    {"topdown_on_golden_cove", 6, {0x8F, 0xCF, 0x97, 0x9A, 0xB7, 0xBA, 0xBF, 0xAA, 0xAC, 0xB5}, 6,
      {{0x01A4, 120}, {0x019C, 20}, {0x10AD, 2}, {0x02A4, 54}, {0x02C2, 36}}},
+    {"topdown_on_lion_cove", 6, {0xC5}, 8, {{0x01A4, 120}, {0x019C, 18}, {0x02A4, 54}, {0x02C2, 36}}},
     {"topdown_on_gracemont_alone", 6, {0xBE}, 6,
      {{INTEL_CYCLES, 24}, {0x0071, 18}, {0x0074, 54}, {0x00C2, 36}}},
     {"topdown_on_both_cores_of_arrow_and_lunar_lake", 6, {0xC6, 0xBD}, 8,
@@ -39,7 +40,7 @@ static const cpu_row topdown_rows[] = {
 
 /* In order: loads, and those that missed each level. */
 static const cpu_row memory_rows[] = {
-    {"memory_on_intels_p_cores", 6, {0x5E, 0x55, 0x8C, 0xA7, 0x8F, 0xCF}, 4,
+    {"memory_on_intels_p_cores", 6, {0x5E, 0x55, 0x8C, 0xA7, 0x8F, 0x97, 0xAA, 0xC5, 0xC6, 0xBD}, 4,
      {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x20D1, 10}}},
     {"memory_on_gracemont_alone", 6, {0xBE}, 6, {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x80D1, 10}}},
     {"memory_on_zen_2", 0x17, {0x31, 0x60, 0x71, 0x90, 0xA0}, 6,
@@ -177,16 +178,59 @@ static void an_unlisted_cpu_is_refused(void) {
     }
 }
 
-/* Windows gives every core the same codes. */
-static void a_hybrid_whose_cores_disagree_is_refused(void) {
-    static const uint32_t models[] = {0x97, 0x9A, 0xB7, 0xBA, 0xBF, 0xAA, 0xAC, 0xB5, 0xC5};
-    for (size_t i = 0; i < COUNT_OF(models); i++) {
-        check_cpu_refused("topdown", 6, models[i]);
-        CHECK_CONTAINS(last_error.message, "core");
-        check_cpu_refused("memory", 6, models[i]);
+enum { E_CORE = 6, LOW_POWER_CORE = 7 };
+
+static void start_on_a_hybrid(uint32_t model, const char *set) {
+    model_settings machine = machine_of(6, model);
+    machine.core_classes = "22222210";
+    machine.scripted_cpus = HOME + 1; /* so that this thread stays where it is put */
+    tracer = start_on(&machine, set);
+}
+
+static pmctrace_result visit_core(uint32_t cpu) {
+    span trip;
+    model_migrate(HOME);
+    trip = span_begin(tracer, NULL);
+    model_migrate(cpu);
+    model_migrate(HOME);
+    span_end(tracer, &trip);
+    return result_of(tracer, trip.ticket);
+}
+
+/* Windows gives every core the same codes, which mean other things on the other kinds. */
+static void on_a_hybrid_a_bracket_that_left_the_p_cores_is_partial(void) {
+    static const struct {
+        uint32_t model;
+        const char *set;
+    } cases[] = {{0x97, "topdown"}, {0xAA, "topdown"}, {0xC5, "topdown"}, {0xB7, "memory"}, {0xC6, "memory"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        start_on_a_hybrid(cases[i].model, cases[i].set);
+        for (uint32_t cpu = E_CORE; cpu <= LOW_POWER_CORE; cpu++) {
+            pmctrace_result result = visit_core(cpu);
+            CHECK_EQ(result.status, PMCTRACE_PARTIAL);
+            CHECK_EQ(result.cause, PMCTRACE_CAUSE_OTHER_CORE);
+            CHECK_EQ(result.counters[0], 0);
+            CHECK_EQ(visit_core(AWAY).status, PMCTRACE_OK);
+        }
+        model_migrate(E_CORE);
+        CHECK_EQ(result_of(tracer, span_of_work(tracer, 1000).ticket).cause, PMCTRACE_CAUSE_OTHER_CORE);
+        finish(tracer);
     }
-    check_cpu_refused("memory", 6, 0xC6);
-    check_cpu_refused("memory", 6, 0xBD);
+}
+
+static void codes_that_all_cores_share_count_on_any(void) {
+    start_on_a_hybrid(0xC6, "topdown");
+    CHECK_EQ(visit_core(E_CORE).status, PMCTRACE_OK);
+    finish(tracer);
+    start_on_a_hybrid(0x97, "cycles,instructions");
+    CHECK_EQ(visit_core(E_CORE).status, PMCTRACE_OK);
+    finish(tracer);
+}
+
+static void a_hybrid_whose_cores_cannot_be_told_apart_is_refused(void) {
+    model_settings machine = machine_of(6, 0x97);
+    machine.no_cpu_sets = 1;
+    check_refusal(&machine, "topdown", PMCTRACE_NO_COUNTERS, "core");
 }
 
 static void zen_2_and_3_have_no_topdown(void) {
@@ -243,7 +287,9 @@ int main(int argc, char **argv) {
     for (current_row = memory_rows; current_row < memory_rows + COUNT_OF(memory_rows); current_row++)
         check_run(memory_has_the_rows_events, current_row->name);
     RUN(an_unlisted_cpu_is_refused);
-    RUN(a_hybrid_whose_cores_disagree_is_refused);
+    RUN(on_a_hybrid_a_bracket_that_left_the_p_cores_is_partial);
+    RUN(codes_that_all_cores_share_count_on_any);
+    RUN(a_hybrid_whose_cores_cannot_be_told_apart_is_refused);
     RUN(zen_2_and_3_have_no_topdown);
     RUN(a_named_set_takes_part_in_fallback);
     RUN(a_smaller_set_says_what_it_changes);

@@ -36,6 +36,29 @@ static int is_export(HMODULE module, const char *name, const char *wanted_module
            module == GetModuleHandleA(wanted_module);
 }
 
+/* SYSTEM_CPU_SET_INFORMATION, which older SDKs lack. */
+typedef struct cpu_set {
+    uint32_t size, type, id;
+    uint16_t group;
+    uint8_t index, core, cache, node, efficiency_class, rest[13];
+} cpu_set;
+
+static BOOL WINAPI list_cpu_sets(cpu_set *out, ULONG size, ULONG *needed, HANDLE process, ULONG flags) {
+    model_settings settings = current_settings();
+    const char *classes = settings.core_classes ? settings.core_classes : "";
+    (void)process, (void)flags;
+    *needed = settings.cpus * (ULONG)sizeof *out;
+    if (!out || size < *needed) {
+        SetLastError(ERROR_INSUFFICIENT_BUFFER);
+        return FALSE;
+    }
+    for (uint32_t cpu = 0; cpu < settings.cpus; cpu++) {
+        out[cpu] = (cpu_set){.size = sizeof *out, .id = 256 + cpu, .group = (uint16_t)(cpu / 64), .index = cpu % 64};
+        if (*classes) out[cpu].efficiency_class = (uint8_t)(*classes++ - '0');
+    }
+    return TRUE;
+}
+
 static kernel_function modelled_import(const char *name) {
 #define ENTRY(import, bytes) {#import, &__imp_##import},
     static const struct {
@@ -84,6 +107,8 @@ static kernel_function WINAPI get_proc_address(HMODULE module, const char *name)
         found = current_settings().custom_sources == MODEL_ABSENT ? NULL : (kernel_function)sources_request;
     else if (is_export(module, name, "ntdll.dll", "NtQueryInformationThread"))
         found = current_settings().switch_count == MODEL_COUNT_NO_EXPORT ? NULL : (kernel_function)switch_count_query;
+    else if (is_export(module, name, "kernel32.dll", "GetSystemCpuSetInformation"))
+        found = current_settings().no_cpu_sets ? NULL : (kernel_function)list_cpu_sets;
     else if ((uintptr_t)name > 0xFFFF && modelled_import(name)) found = modelled_import(name);
     else found = real_export(module, name);
     if (!found) SetLastError(ERROR_PROC_NOT_FOUND);

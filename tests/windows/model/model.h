@@ -43,6 +43,8 @@ typedef struct model_settings {
     const char *vendor, *identifier; /* as the registry has them; a Kaby Lake */
     const char *sources;             /* "0 Timer,2 TotalIssues"; an Intel list. "0 Timer" is a machine with no PMU */
     const char *stuck_sources;       /* comma-separated names that read zero, or "*"; on Zen, two always do */
+    const char *core_classes;        /* a digit for each CPU, higher for a faster kind of core; all 0 */
+    int no_cpu_sets;                 /* kernel32 lacks GetSystemCpuSetInformation, which tells those */
     uint32_t build;                  /* 22631 */
     uint32_t cpus;                   /* 8 */
     uint32_t reported_cpus;          /* what GetMaximumProcessorCount says; cpus */
