@@ -40,6 +40,8 @@ PRINTF_LIKE(2) void append_text(char **text, const char *format, ...); /* *text 
 /* qsort, for which an empty array may be NULL. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+static inline double larger(double a, double b) { return a > b ? a : b; }
+static inline double smaller(double a, double b) { return a < b ? a : b; }
 
 /* A growing array, empty when zeroed. PUSH adds a zeroed item and points at it; RESIZE zeroes those that it adds. */
 #define ARRAY(type)                                                                                                    \

@@ -1,13 +1,15 @@
-/* The change from a baseline, per label and measure, set against its noise. */
+/* The change from a baseline, for the whole frame and for each label, set against its noise. */
 #ifndef PMCVIEW_COMPARE_H
 #define PMCVIEW_COMPARE_H
 
-#include "input.h"
+#include "gather.h"
+#include "noise.h"
 #include "output.h"
 
 typedef enum verdict {
     VERDICT_SAME, /* the change is within the noise */
     VERDICT_BETTER,
+    VERDICT_UNSURE, /* it grew by more than the floor, but the data cannot settle it */
     VERDICT_WORSE,
     VERDICT_TOO_FEW, /* too few calls to know the noise */
     VERDICT_NEW,     /* no OK call in the baseline */
@@ -16,18 +18,25 @@ typedef enum verdict {
 
 typedef struct comparison_row {
     const char *label, *measure; /* as measure_name gives it */
+    const char *per;             /* "frame" or "call" */
+    subject_kind kind;
+    uint32_t pairing;
+    int is_whole; /* the whole frame, over all threads and labels */
     uint64_t calls_before, calls_after;
-    double before, after, noise; /* per call, in the measure's unit */
+    double before, after, noise; /* of one frame or call, in the measure's unit */
+    change change;               /* over the units that both sides have, which is what the verdict goes by */
     verdict verdict;
-    int is_judged; /* --fail-over applies to the measure */
-    int fails;
+    int is_judged;      /* --fail-over applies to the measure */
+    const char *excuse; /* why it does not fail, though it grew; or NULL */
+    int fails, is_unsettled;
 } comparison_row;
 
 typedef struct comparison {
-    ARRAY(comparison_row) rows; /* a label's are together */
+    ARRAY(comparison_row) rows; /* a subject's are together */
     size_t failures;
+    int exit_status;
     double fail_over; /* negative unless given */
-    text_list notes;  /* not escaped */
+    text_list notes;  /* not escaped; the gate's verdict comes last */
 } comparison;
 
 void compare_build(comparison *out, input *in, input *baseline, const options *opts);

@@ -7,4 +7,8 @@
 
 void csv_write(output *out, input *in);
 
+/* For other tables: the end of a header row, and a field after its comma. */
+void csv_write_counter_names(output *out, const input *in);
+void csv_write_number(output *out, int is_known, uint64_t value);
+
 #endif

@@ -11,7 +11,8 @@ enum { LONG_INPUT = 2 * 1024 * 1024 }; /* bytes, from which progress is shown */
 
 typedef struct source { /* one open file */
     FILE *file;
-    uint64_t left;
+    uint64_t position, size;
+    const input *follower; /* whose wait_for_more is asked at the end, or NULL */
     int read_error;
     pmctrace_reader *reader;
 } source;
@@ -35,9 +36,15 @@ struct input_pass {
 
 static size_t read_source(void *user, void *bytes, size_t size) {
     source *from = user;
-    size_t got = fread(bytes, 1, size < from->left ? size : (size_t)from->left, from->file);
-    if (ferror(from->file)) from->read_error = errno;
-    from->left -= got;
+    size_t got;
+    if (!from->follower && size > from->size - from->position) size = (size_t)(from->size - from->position);
+    do {
+        clearerr(from->file);
+        got = fread(bytes, 1, size, from->file);
+        if (ferror(from->file)) from->read_error = errno;
+    } while (!got && !from->read_error && from->follower &&
+             from->follower->wait_for_more(from->follower->wait_user, from->position));
+    from->position += got;
     return got;
 }
 
@@ -47,7 +54,7 @@ static NO_RETURN void fail_to_read(const char *path, int code) {
 
 static void open_source(source *from, const input_file *file) {
     pmctrace_error error;
-    from->left = file->size;
+    from->size = file->size;
     from->file = os_open(file->path, "rb");
     if (!from->file) fail_to_read(file->path, errno);
     from->reader = pmctrace_reader_open_with(read_source, from, &error);
@@ -210,9 +217,7 @@ static input_scope filters_refusing(const input *in, const record *r) {
     const filter *by = in->filter;
     const pmctrace_result *result = &r->result;
     const periods *during = in->pass->during;
-    input_scope refusing = by->tags.count ? INPUT_ANY_TAG : 0;
-    for (size_t i = 0; i < by->tags.count; i++)
-        if (by->tags.items[i].first <= result->tag && result->tag <= by->tags.items[i].last) refusing = 0;
+    input_scope refusing = filter_takes_tag(by, result->tag) ? 0 : INPUT_ANY_TAG;
     if (!in->labels.items[r->label].is_selected) refusing |= INPUT_ANY_LABEL;
     if (!in->threads.items[r->thread].is_selected) refusing |= INPUT_ANY_THREAD;
     if (result->start_ns < by->from_ns || record_end_ns(r) > by->to_ns) refusing |= INPUT_ANY_TIME;
@@ -232,6 +237,9 @@ static size_t select_records(input *in, const pmctrace_block *block) {
         r->result = *result;
         r->thread = number_thread(in, result->thread_id);
         r->label = number_label(in, result->label ? result->label : "");
+        in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
+        in->has_cpu_time |= result->status == PMCTRACE_OK && result->has_cpu_time;
+        in->has_tags |= result->tag && record_has_times(r);
         if (result->status == PMCTRACE_EXPIRED) pass->missed += result->items;
         r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
         if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
@@ -298,12 +306,13 @@ int input_next(input *in, batch *out) {
     struct input_pass *pass = in->pass;
     pmctrace_block block;
     while (pass->file < in->files.count) {
+        pass->source.follower = in->wait_for_more ? in : NULL;
         if (!pass->source.reader) open_source(&pass->source, &in->files.items[pass->file]);
         if (!pmctrace_reader_next(pass->source.reader, &block)) {
             finish_file(in);
             continue;
         }
-        if (pass->bytes_total >= LONG_INPUT)
+        if (pass->bytes_total >= LONG_INPUT && !in->wait_for_more)
             progress_show("pmcview: reading", pass->bytes_done + block.bytes_read, pass->bytes_total);
         name_threads(in, &block);
         out->file = pass->file;
@@ -314,6 +323,7 @@ int input_next(input *in, batch *out) {
         return 1;
     }
     progress_clear();
+    in->is_read = 1;
     return 0;
 }
 
@@ -326,13 +336,14 @@ static void restart(input *in, input_scope scope) {
     pass->scope = scope;
 }
 
+void input_require_label(const input *in, const char *pattern) {
+    for (size_t i = 0; i < in->labels.count; i++)
+        if (text_matches(pattern, input_label_name(in->labels.items[i].text))) return;
+    input_fail_label(in, pattern);
+}
+
 static void require_labels(const input *in, const word_list *patterns) {
-    for (size_t p = 0; p < patterns->count; p++) {
-        size_t i = 0;
-        while (i < in->labels.count && !text_matches(patterns->items[p], input_label_name(in->labels.items[i].text)))
-            i++;
-        if (i == in->labels.count) input_fail_label(in, patterns->items[p]);
-    }
+    for (size_t p = 0; p < patterns->count; p++) input_require_label(in, patterns->items[p]);
 }
 
 /* No filter applies to the label of --during: with --thread, it is usually open on another thread. */
@@ -360,7 +371,7 @@ void input_rewind(input *in, input_scope scope) {
     batch unused;
     if (in->filter->during.count && !in->pass->during) find_during(in);
     /* A thread may get its name after its first results, and --thread must find those too. */
-    if (in->filter->threads.count)
+    if (in->filter->threads.count && !in->wait_for_more)
         while (in->pass->files_seen < in->files.count) input_next(in, &unused);
     restart(in, scope);
 }

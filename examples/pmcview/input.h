@@ -22,6 +22,7 @@ typedef struct input_file {
 typedef struct input_label {
     const char *text; /* "" for a bracket with no label */
     int is_selected;  /* by --label */
+    uint64_t depths;  /* a bit for each at which it has been met, modulo 64 */
 } input_label;
 
 typedef struct input_thread { /* the same id in two files is two threads */
@@ -82,6 +83,13 @@ typedef struct input {
     ARRAY(pmctrace_module) modules;
     text_list warnings; /* damage, gaps and lost samples; not escaped */
 
+    int has_cpu_time, has_tags; /* some result has */
+    int is_read;                /* a pass has reached its end */
+
+    /* If set, the end of the file is not final: this is called with the bytes read, and returns 1 to read on. */
+    int (*wait_for_more)(void *user, uint64_t position);
+    void *wait_user;
+
     uint64_t partly_during; /* results that --during left out of the latest pass, though they overlap its time */
 
     struct input_pass *pass;
@@ -94,6 +102,8 @@ int input_next(input *in, batch *out);
 void input_rewind(input *in, input_scope scope);
 /* After a whole pass: ends the program, with what there is to choose from, if a filter matched nothing. */
 void input_check_filter(const input *in);
+/* Likewise if no label fits the pattern. */
+void input_require_label(const input *in, const char *pattern);
 /* Ends the program with the labels that are like the one typed. */
 NO_RETURN void input_fail_label(const input *in, const char *typed);
 /* Prints the warnings, and forgets them. */

@@ -2,9 +2,12 @@
 #include "compare.h"
 #include "csv.h"
 #include "folded.h"
+#include "follow.h"
+#include "frames_view.h"
 #include "hot.h"
 #include "html.h"
 #include "os.h"
+#include "table.h"
 #include "trace.h"
 #include "tree.h"
 
@@ -30,7 +33,7 @@ static void warn_of_repeats(const text_list *paths) {
 
 static void print_tree(input *in, const options *opts, output *report) {
     tree t;
-    tree_build(&t, in, opts->sort);
+    (opts->flat ? tree_build_flat : tree_build)(&t, in, opts->sort);
     input_check_filter(in);
     tree_print(&t, in, report);
     tree_free(&t);
@@ -44,7 +47,8 @@ static void show_samples(input *in, const options *opts, output *report, output 
     if (opts->hot) hot_print(&set, opts, report);
     for (size_t i = 0; !opts->hot && i < set.symbols.notes.count; i++) warn("%s", set.symbols.notes.items[i]);
     stacks_free(&set);
-    if (opts->hot && (opts->sort || opts->baselines.count)) output_char(report, '\n');
+    if (opts->hot && (options_want_tree(opts) || options_want_frame_table(opts) || opts->baselines.count))
+        output_char(report, '\n');
 }
 
 static options opts;
@@ -61,6 +65,11 @@ int main(int argc, char **argv) {
     os_start(&argc, &argv);
     atexit(print_warnings);
     options_parse(&opts, argc, argv);
+    if (opts.follow) {
+        follow(&in, &opts);
+        options_free(&opts);
+        return 0;
+    }
     int has_baseline = opts.baselines.count != 0;
     input_open(&in, &opts.files, &opts.filter);
     input_open(&baseline, &opts.baselines, &opts.filter);
@@ -70,18 +79,21 @@ int main(int argc, char **argv) {
     output *html = open_unless_capture(opts.html), *report = options_want_report(&opts) ? output_open("-") : NULL;
     if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
+    if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
     if (has_baseline) {
+        if (options_want_frame_table(&opts)) output_char(report, '\n');
         compare_build(&changes, &in, &baseline, &opts);
         compare_print(&changes, report);
+        table_print_notes(&changes.notes, report);
     }
-    if (csv) csv_write(csv, &in);
+    if (csv && !opts.frames) csv_write(csv, &in);
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     input_check_filter(&in);
     output_commit_all();
     print_warnings();
 
-    int status = changes.failures ? EXIT_REGRESSION : 0;
+    int status = changes.exit_status;
     compare_free(&changes);
     input_close(&baseline);
     input_close(&in);

@@ -24,6 +24,19 @@ uint32_t measure_find(const input *in, const char *option, const char *name) {
     fail("%s \"%s\" was not measured; %s", option, name, text_suggest(name, names, count));
 }
 
+uint32_t measure_find_shared(const input *in, const char *name) {
+    uint32_t measure = measure_find(in, "--sort", name);
+    if (measure >= MEASURE_COUNTERS + in->shared_counter_count)
+        fail("--sort %s: not every file has that counter; leave out those that lack it", name);
+    return measure;
+}
+
+uint32_t measure_named(const input *in, const char *name) {
+    for (uint32_t m = 0; m < measure_count(in); m++)
+        if (text_equal_ignoring_case(measure_name(in, m), name)) return m;
+    return NOT_FOUND;
+}
+
 int measure_is_named(const char *name, const char *portable) {
     const char *twin = pmctrace_portable_name(name);
     size_t length = strlen(portable);
@@ -44,6 +57,5 @@ int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *v
         return measure == MEASURE_WALL || result->has_cpu_time;
     }
     *value = result->counters[measure - MEASURE_COUNTERS];
-    const input_file *file = &in->files.items[in->threads.items[r->thread].file];
-    return (file->counter_mask >> (measure - MEASURE_COUNTERS) & 1) != 0;
+    return measure_is_in_file(in, measure, in->threads.items[r->thread].file);
 }

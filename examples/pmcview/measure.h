@@ -11,10 +11,22 @@ static inline uint32_t measure_count(const input *in) { return MEASURE_COUNTERS 
 const char *measure_name(const input *in, uint32_t measure);
 /* By that name in any letter case, or by the counter's portable name. Ends the program if there is none. */
 uint32_t measure_find(const input *in, const char *option, const char *name);
+/* The same for --sort, among those that every file has. */
+uint32_t measure_find_shared(const input *in, const char *name);
+/* By that name alone, or NOT_FOUND. */
+uint32_t measure_named(const input *in, const char *name);
+static inline int measure_is_in_file(const input *in, uint32_t measure, uint32_t file) {
+    return measure < MEASURE_COUNTERS || in->files.items[file].counter_mask >> (measure - MEASURE_COUNTERS) & 1;
+}
 /* Whether name is that counter, in any spelling or mode. */
 int measure_is_named(const char *name, const char *portable);
 /* Whether it is in nanoseconds. */
 int measure_is_time(const char *name);
+static inline const pmctrace_stats *measure_stats(const pmctrace_row *row, uint32_t measure) {
+    return measure == MEASURE_WALL  ? &row->wall_ns
+           : measure == MEASURE_CPU ? &row->cpu_ns
+                                    : &row->counters[measure - MEASURE_COUNTERS];
+}
 /* Returns 0 if the record is not OK or lacks the measure. */
 int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *value);
 

@@ -1,27 +1,11 @@
-/* How far the mean per call may differ between two runs of one program.
+/* How far a mean may differ between two runs of one program, and where in the run it rose.
 
-   Calls close in time are alike, so a series keeps the means of 16 to 32 stretches of consecutive calls, which are
-   nearly independent. Where both sides have the same stretches they are compared in pairs, and a load that varies in
-   the same way in each run cancels out. */
+   Units close in time are alike, so the noise comes from 24 stretches of them, which are nearly independent. The two
+   sides are compared stretch by stretch, and a load that varies in the same way in each run cancels out. */
 #ifndef PMCVIEW_NOISE_H
 #define PMCVIEW_NOISE_H
 
-#include "base.h"
-
-enum { MAX_STRETCHES = 32 };
-
-typedef struct spread { /* a running mean, and the sum of squared distances from it */
-    double count, mean, squares;
-} spread;
-
-typedef struct series { /* one measure of one label; empty when zeroed */
-    double stretch_sums[MAX_STRETCHES];
-    uint64_t calls;
-    uint32_t stretch_shift; /* a stretch is 2 to this power calls */
-    uint32_t run;           /* the file being read */
-    double run_sum, run_calls;
-    spread runs; /* of the earlier files' means */
-} series;
+#include "series.h"
 
 typedef enum steadiness {
     SET_BY_PROGRAM, /* instructions, branches and page faults */
@@ -29,9 +13,24 @@ typedef enum steadiness {
     SET_BY_MACHINE  /* times, which also depend on the clock rate and on other programs */
 } steadiness;
 
-void series_add(series *s, uint32_t run, uint64_t value);
-double series_mean(const series *s);
-/* Both must have calls. Negative if they have too few to tell. */
-double noise_between(const series *before, const series *after, steadiness kind);
+typedef struct rise {      /* in some consecutive units */
+    uint64_t first, count; /* count is 0 if there is none */
+    double before, after;
+    int is_exact;   /* else its ends are rounded to stretches */
+    int is_settled; /* it lasts, and stands clear of the rest of the run */
+} rise;
+
+typedef struct change { /* of the mean unit, over the first `units` of each run */
+    steadiness kind;
+    uint64_t units; /* as many as both sides have */
+    double before, after;
+    double floor; /* what unchanged runs may differ by, however steady these two look */
+    double noise; /* the floor, or more where the data is less sure; negative if there are too few units */
+    rise part;    /* the worst stretch of the run, unless that is most of it */
+    rise beyond;  /* units past the baseline's end, if they are far above all of it; never settled */
+} change;
+
+/* Both must have units. A part must rise by more than threshold, which is a share. */
+change noise_compare(const series *before, const series *after, steadiness kind, double threshold);
 
 #endif

@@ -11,12 +11,16 @@ static const char help[] =
     "Filters, for every output. Repeat one to match any of its values.\n"
     "  --label TEXT         results with this label; * stands for any text\n"
     "  --thread NAME|ID     results of this thread; * as above\n"
-    "  --tag N[-M]          results whose own tag is N, or from N to M\n"
+    "  --tag N[-M],...      results whose own tag is N, or from N to M\n"
     "  --from TIME          results that began no earlier: 1.5s, 200ms, 30us or 500ns from the start\n"
     "  --to TIME            results that ended no later\n"
     "  --during LABEL       what all threads did while this label was open; * as above\n"
     "\n"
-    "Tree\n"
+    "Tables\n"
+    "  --flat               one row a label, wherever it was called from, in place of the tree\n"
+    "  --frames             each frame's totals over all threads, worst first; with --csv, one row a frame\n"
+    "  --frame-label LABEL  the bracket that marks a frame, here and in a comparison (frame)\n"
+    "  --follow             refresh the tree or the flat view while the capture is being written\n"
     "  --sort MEASURE       sort by, and show in detail, wall (the default), cpu or a counter;\n"
     "                       or sort by calls or label\n"
     "\n"
@@ -26,7 +30,7 @@ static const char help[] =
     "  --html FILE          one page that works offline, of up to 4 million results\n"
     "\n"
     "Comparison\n"
-    "  --baseline FILE      show the change per call from this capture; repeat it to merge several\n"
+    "  --baseline FILE      show the change per frame, or else per call; repeat it to add runs\n"
     "  --fail-over PERCENT  exit with 1 if a counter grew by more than this, and by more than its noise\n"
     "  --fail-on MEASURE    judge this measure in place of the counters; may be repeated\n"
     "\n"
@@ -34,17 +38,18 @@ static const char help[] =
     "  --hot LABEL          the samples under a label, by function, source line and address\n"
     "  --folded FILE        call stacks for flame graphs, if sample_stacks was set: all, or those under\n"
     "                       --hot or --label\n"
-    "  --top N              rows in each table of --hot (20)\n"
+    "  --top N              rows in each table of --hot, and in --frames (20)\n"
     "  --binaries FOLDER    also look here for programs, libraries, .debug files and PDBs; may be repeated\n"
     "\n"
-    "Exit status: 0 success, 1 a regression, 2 an error.\n";
+    "Exit status: 0 success, 1 a regression, 2 an error or an inconclusive comparison.\n";
 
 /* clang-format off */
 #define OPTIONS(X)                                                                                                     \
     X(LABEL, "--label") X(THREAD, "--thread") X(TAG, "--tag") X(FROM, "--from") X(TO, "--to") X(SORT, "--sort")        \
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
-    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries") X(DURING, "--during")        \
-    X(HELP, "--help")
+    X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
+    X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
+    X(FOLLOW, "--follow") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
 #define NAME(id, name) name,
@@ -55,6 +60,8 @@ static const unsigned filters = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u <<
                                 1u << OPTION_TO | 1u << OPTION_DURING;
 static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
                                    1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES | 1u << OPTION_DURING;
+
+static const unsigned switches = 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW;
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -104,15 +111,27 @@ static double parse_percent(const char *text) {
     return (double)millionths / 1e6;
 }
 
-static tag_range parse_tags(const char *text) {
+static const char *past_spaces(const char *text) { return text + strspn(text, " "); }
+
+static int read_tag(const char **text, uint64_t *tag) {
+    *text = past_spaces(*text);
+    int valid = read_whole(text, tag);
+    *text = past_spaces(*text);
+    return valid;
+}
+
+static void parse_tags(filter *by, const char *text) {
     const char *next = text;
-    tag_range range;
-    int valid = read_whole(&next, &range.first);
-    range.last = range.first;
-    if (valid && *next == '-') next++, valid = read_whole(&next, &range.last);
-    if (!valid || *next || range.last < range.first)
-        fail("--tag \"%s\" is not a tag; give a whole number, or a range such as 100-200", text);
-    return range;
+    do {
+        tag_range *range = PUSH(by->tags);
+        int valid = read_tag(&next, &range->first);
+        range->last = range->first;
+        if (valid && *next == '-') next++, valid = read_tag(&next, &range->last);
+        if (next[0] == ',' && next[1] == '0' && is_digit(next[2])) valid = 0; /* 1,000 is not tags 1 and 0 */
+        if (!valid || (*next && *next != ',') || range->last < range->first)
+            fail("--tag \"%s\" is not a tag; give a whole number, a range such as 100-200, or a list such as 5,7",
+                 text);
+    } while (*next++);
 }
 
 static uint32_t parse_top(const char *text) {
@@ -128,7 +147,7 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_LABEL: *PUSH(opts->filter.labels) = value; break;
     case OPTION_THREAD: *PUSH(opts->filter.threads) = value; break;
     case OPTION_DURING: *PUSH(opts->filter.during) = value; break;
-    case OPTION_TAG: *PUSH(opts->filter.tags) = parse_tags(value); break;
+    case OPTION_TAG: parse_tags(&opts->filter, value); break;
     case OPTION_FROM: opts->filter.from_ns = parse_time(names[which], value); break;
     case OPTION_TO: opts->filter.to_ns = parse_time(names[which], value); break;
     case OPTION_SORT: opts->sort = value; break;
@@ -140,6 +159,10 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_FAIL_ON: *PUSH(opts->fail_on) = value; break;
     case OPTION_FOLDED: opts->folded = value; break;
     case OPTION_HOT: opts->hot = value; break;
+    case OPTION_FRAME_LABEL: opts->frame_label = value; break;
+    case OPTION_FRAMES: opts->frames = 1; break;
+    case OPTION_FLAT: opts->flat = 1; break;
+    case OPTION_FOLLOW: opts->follow = 1; break;
     case OPTION_TOP: opts->top = parse_top(value); break;
     default: *PUSH(opts->binary_folders) = value; break;
     }
@@ -162,6 +185,15 @@ static NO_RETURN void print_help(void) {
     exit(0);
 }
 
+static int has_file_output(const options *opts) { return opts->csv || opts->trace || opts->html || opts->folded; }
+
+static void check_follow(const options *opts) {
+    if (opts->files.count > 1) fail("--follow watches one capture; name only that one");
+    if (opts->frames || opts->hot || opts->baselines.count || has_file_output(opts) || opts->filter.during.count)
+        fail("--follow shows only the tree or --flat, and not with --during; run pmcview without it for the rest, "
+             "which works on a growing capture too");
+}
+
 static void check_together(const options *opts) {
     const char *paths[] = {opts->csv, opts->trace, opts->html, opts->folded};
     int to_stdout = options_want_report(opts);
@@ -176,6 +208,10 @@ static void check_together(const options *opts) {
     if (opts->filter.from_ns > opts->filter.to_ns) fail("--from is later than --to; swap them");
     if (opts->fail_over >= 0 && !opts->baselines.count) fail("--fail-over has nothing to compare; add --baseline FILE");
     if (opts->fail_on.count && opts->fail_over < 0) fail("--fail-on has no limit to apply; add --fail-over PERCENT");
+    if (opts->frames && opts->flat) fail("--frames and --flat are two tables; ask for one at a time");
+    if (opts->flat && opts->csv)
+        fail("--csv writes results or frames, and not the flat view; leave out one of the two");
+    if (opts->follow) check_follow(opts);
 }
 
 void options_parse(options *out, int argc, char **argv) {
@@ -190,7 +226,10 @@ void options_parse(options *out, int argc, char **argv) {
         const char *argument = argv[i], *equals = strchr(argument, '=');
         option which = only_files ? OPTION_COUNT : find_option(argument);
         if (which == OPTION_HELP) print_help();
-        if (which != OPTION_COUNT) {
+        if (which != OPTION_COUNT && switches >> which & 1) {
+            if (equals) fail("%s takes no value; write it alone", names[which]);
+            apply(out, which, NULL);
+        } else if (which != OPTION_COUNT) {
             if (!equals && (i + 1 == argc || (argv[i + 1][0] == '-' && find_option(argv[i + 1]) != OPTION_COUNT)))
                 fail("%s needs a value; see pmcview --help", argument);
             if ((given & ~repeatable) >> which & 1) fail("%s is given twice; keep one", names[which]);
@@ -209,11 +248,17 @@ void options_parse(options *out, int argc, char **argv) {
 }
 
 int options_want_tree(const options *opts) {
-    return opts->sort ||
-           (!opts->hot && !opts->baselines.count && !opts->csv && !opts->trace && !opts->html && !opts->folded);
+    if (opts->frames) return 0;
+    return opts->sort || opts->flat || (!opts->hot && !opts->baselines.count && !has_file_output(opts));
 }
 
-int options_want_report(const options *opts) { return opts->hot || opts->baselines.count || options_want_tree(opts); }
+int options_want_frame_table(const options *opts) {
+    return opts->frames && (!opts->csv || (opts->sort && !output_path_is_stdout(opts->csv)));
+}
+
+int options_want_report(const options *opts) {
+    return opts->hot || opts->baselines.count || options_want_tree(opts) || options_want_frame_table(opts);
+}
 
 void options_free(options *opts) {
     text_list_free(&opts->files);

@@ -17,20 +17,29 @@ typedef struct filter {
     char *description;       /* as typed: "--label physics --tag 3"; "" with no filter */
 } filter;
 
+static inline int filter_takes_tag(const filter *by, uint64_t tag) {
+    for (size_t i = 0; i < by->tags.count; i++)
+        if (by->tags.items[i].first <= tag && tag <= by->tags.items[i].last) return 1;
+    return !by->tags.count;
+}
+
 typedef struct options {
     text_list files, baselines;
     word_list fail_on; /* measures */
     word_list binary_folders;
     filter filter;
     const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
-    double fail_over;                                     /* a percentage; negative unless given */
-    uint32_t top;                                         /* rows in each table of --hot */
+    const char *frame_label;                              /* likewise */
+    int frames, flat, follow;
+    double fail_over; /* a percentage; negative unless given */
+    uint32_t top;     /* rows in each table of --hot and --frames */
 } options;
 
 /* Ends the program after --help or a mistake. */
 void options_parse(options *out, int argc, char **argv);
-int options_want_tree(const options *opts);
-/* Whether the tree, the comparison or the hot spots go to standard output. */
+int options_want_tree(const options *opts); /* or the flat view */
+int options_want_frame_table(const options *opts);
+/* Whether any table goes to standard output. */
 int options_want_report(const options *opts);
 void options_free(options *opts);
 

@@ -61,6 +61,11 @@ static void flush(output *out) {
     out->used = 0;
 }
 
+void output_flush(output *out) {
+    flush(out);
+    if (fflush(out->file)) fail_to_write(out);
+}
+
 void output_bytes(output *out, const void *bytes, size_t size) {
     const char *next = bytes;
     for (size_t room; size > (room = sizeof out->buffer - out->used); next += room, size -= room) {

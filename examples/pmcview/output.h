@@ -19,6 +19,8 @@ void output_u64(output *out, uint64_t value);
 /* The viewer never calls setlocale, so a decimal point is a point. */
 PRINTF_LIKE(2) void output_format(output *out, const char *format, ...);
 
+/* Hands what has been written so far to the system. */
+void output_flush(output *out);
 /* Closes every output, then puts the files in place. */
 void output_commit_all(void);
 

@@ -2,7 +2,7 @@
 
 #include "text.h"
 
-enum { WIDEST = 60 }; /* a longer cell pushes the rest of its own row along, and leaves the others alone */
+enum { WIDEST = 100 }; /* a longer cell pushes the rest of its own row along, and leaves the others alone */
 
 void table_cell(table *t, const char *format, ...) {
     va_list arguments;
@@ -13,7 +13,15 @@ void table_cell(table *t, const char *format, ...) {
     free(text);
 }
 
-void table_amount(table *t, const char *prefix, double amount, int is_time) {
+void table_label(table *t, uint32_t depth, const char *label, const char *suffix) {
+    enum { DEEPEST = 16 }; /* past which a number stands for the indent */
+    char *shown = text_shorten(label, TEXT_LABEL_COLUMNS);
+    if (depth <= DEEPEST) table_cell(t, "%*s%s%s", 2 * (int)depth, "", shown, suffix);
+    else table_cell(t, "%*" PRIu32 "> %s%s", 2 * DEEPEST, depth, shown, suffix);
+    free(shown);
+}
+
+char *table_format_amount(double amount, int is_time) {
     static const char *const units[] = {" ns", " us", " ms", " s"};
     size_t unit = 0;
     for (; is_time && amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++) amount /= 1000;
@@ -21,7 +29,13 @@ void table_amount(table *t, const char *prefix, double amount, int is_time) {
     int decimals = is_round ? 0 : amount >= 9.995 ? 1 : 2;
     double least = 0.1;
     for (; decimals && decimals < 12 && amount < least; decimals++) least /= 10;
-    table_cell(t, "%s%.*f%s", prefix, decimals, amount, is_time ? units[unit] : "");
+    return format_text("%.*f%s", decimals, amount, is_time ? units[unit] : "");
+}
+
+void table_amount(table *t, const char *prefix, double amount, int is_time) {
+    char *text = table_format_amount(amount, is_time);
+    table_cell(t, "%s%s", prefix, text);
+    free(text);
 }
 
 void table_exact(table *t, uint64_t amount, int is_time) {

@@ -12,9 +12,12 @@ typedef struct table {     /* empty when zeroed */
 } table;
 
 PRINTF_LIKE(2) void table_cell(table *t, const char *format, ...);
+/* Indented, and shortened if it is long. */
+void table_label(table *t, uint32_t depth, const char *label, const char *suffix);
 /* A time in a unit that suits it, or a count. The first is for means, and rounds to two or three digits. */
 void table_amount(table *t, const char *prefix, double amount, int is_time);
 void table_exact(table *t, uint64_t amount, int is_time);
+char *table_format_amount(double amount, int is_time); /* as table_amount shows it; to free */
 void table_end_row(table *t);
 /* Leaves out any column with no text in it, and empties the table. */
 void table_print(table *t, output *out);

@@ -131,12 +131,27 @@ static char *without_arguments(const char *text, size_t kept_levels) {
     return copy;
 }
 
+/* Cuts the last list in brackets down to "(...)", in place. What follows it may only be words such as const. */
+static void drop_parameters(char *text) {
+    char *close = strrchr(text, ')'), *open = close;
+    if (!close || strpbrk(close, ":<>")) return;
+    for (size_t level = 1; level;) {
+        if (open == text) return;
+        open--;
+        if (*open == ')' || *open == '(') level = *open == ')' ? level + 1 : level - 1;
+    }
+    if (close - open <= 4) return;
+    memset(open + 1, '.', 3);
+    memmove(open + 4, close, strlen(close) + 1);
+}
+
 char *text_shorten(const char *text, size_t columns) {
     enum { MARK_COLUMNS = 8, DOTS = 3, MOST_LEVELS = 3 };
     char *shown = text_for_terminal(text), *result;
     if (text_width(shown) <= columns) return shown;
     size_t room = columns - MARK_COLUMNS;
     unsigned mark = (unsigned)(hash_bytes(text, strlen(text)) & 0xFFFFFF);
+    drop_parameters(shown);
     for (size_t levels = MOST_LEVELS; levels-- && text_width(shown) > room;) {
         char *shorter = without_arguments(shown, levels);
         free(shown);
@@ -202,18 +217,52 @@ static size_t edit_distance(const char *a, const char *b) {
     return row[length];
 }
 
-char *text_suggest(const char *typed, const char *const *names, size_t count) {
-    size_t best = count, best_distance = 2 + strlen(typed) / 4;
-    for (size_t i = 0; i < count; i++) {
-        size_t distance = edit_distance(typed, names[i]);
-        if (distance < best_distance) best = i, best_distance = distance;
+static int holds_ignoring_case(const char *text, const char *part) {
+    for (; *text; text++) {
+        size_t i = 0;
+        while (part[i] && lower(part[i]) == lower(text[i])) i++;
+        if (!part[i]) return 1;
     }
-    char *text = NULL;
+    return 0;
+}
+
+typedef struct candidate {
+    size_t distance, index; /* SIZE_MAX if it is not near */
+} candidate;
+
+static int nearest_first(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
+    return a->distance != b->distance ? ORDER(a->distance, b->distance) : ORDER(a->index, b->index);
+}
+
+/* A slip of the fingers is nearest; then a name that holds what was typed, as "World::solve" holds "solve". */
+static size_t distance_between(const char *typed, const char *name) {
+    size_t far = 2 + strlen(typed) / 4, distance = edit_distance(typed, name);
+    if (distance < far) return distance;
+    char *part = copy_text(typed + strspn(typed, "*"));
+    part[strcspn(part, "*")] = '\0';
+    int holds = strlen(part) > 2 && holds_ignoring_case(name, part);
+    free(part);
+    return holds ? far + strlen(name) : SIZE_MAX;
+}
+
+static void append_name(char **text, const char *before, const char *name) {
+    char *shown = text_shorten(name, TEXT_LABEL_COLUMNS);
+    append_text(text, "%s\"%s\"", before, shown);
+    free(shown);
+}
+
+char *text_suggest(const char *typed, const char *const *names, size_t count) {
     if (!count) return copy_text("there are none");
-    if (best < count) append_text(&text, "did you mean \"%s\"? ", names[best]);
-    append_text(&text, "%shoose from ", best < count ? "C" : "c");
-    for (size_t i = 0; i < count && i < LISTED; i++) append_text(&text, "%s\"%.80s\"", i ? ", " : "", names[i]);
+    candidate *order = allocate(count, sizeof *order);
+    char *text = NULL;
+    for (size_t i = 0; i < count; i++) order[i] = (candidate){distance_between(typed, names[i]), i};
+    sort_items(order, count, sizeof *order, nearest_first);
+    if (order[0].distance != SIZE_MAX) append_name(&text, "did you mean ", names[order[0].index]);
+    append_text(&text, "%shoose from ", text ? "? C" : "c");
+    for (size_t i = 0; i < count && i < LISTED; i++) append_name(&text, i ? ", " : "", names[order[i].index]);
     if (count > LISTED) append_text(&text, " and %zu more", count - LISTED);
+    free(order);
     return text;
 }
 

@@ -11,6 +11,16 @@ must() { "$@" || die "failed: $*"; }
 
 forge() { must "$OUT/forge" "$1"; }
 
+# record FILE MODE...: a real capture, by workload.c.
+record() {
+    timeout 120 "$OUT/workload" "$@"
+    case $? in
+    0) ;;
+    "$SKIPPED") exit "$SKIPPED" ;;
+    *) die "workload $* failed" ;;
+    esac
+}
+
 # view_exits STATUS ARGUMENT...: runs the viewer, leaving what it printed in the files out and err.
 view_exits() {
     local status=0

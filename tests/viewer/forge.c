@@ -9,7 +9,6 @@
        flush                     ends a block
 
    In any text, %XX is a byte. A label of NULL is none. The program takes its locale from the environment. */
-#define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
 #include <locale.h>

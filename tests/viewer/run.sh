@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# pmcview, built with ASan and UBSan, and then its Windows build under Wine.
+# pmcview, built with ASan and UBSan, and then its Windows build under Wine. The quick tier has a plain build only.
 #   run.sh [PATTERN]   only the tests whose names match, such as linux/hot or windows/
 # shellcheck disable=SC2317 # quietly calls the builds
 # shellcheck source=tests/lib.sh
@@ -11,7 +11,7 @@
 
 ONLY=${1:-.}
 SKIPPED=77 # a test exits with this, after saying why
-COMPILE=(-std=c99 -O2 -g "${WARNINGS[@]}" -I"$ROOT")
+COMPILE=(-std=c99 -O1 -g "${WARNINGS[@]}" -I"$ROOT")
 SANITIZE="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 export LC_ALL=C.UTF-8 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
 unset DEBUGINFOD_URLS
@@ -39,29 +39,46 @@ run_topics() {
     ); done
 }
 
-build_linux() {
-    make -C "$ROOT/examples" BUILD="$OUT/plain" CFLAGS="-O2 -g -Werror" pmcview lock_hog &&
-        make -C "$ROOT/examples" BUILD="$OUT/checked" CFLAGS="$SANITIZE" pmcview &&
-        cc "${COMPILE[@]}" -O0 "$SUITE/forge.c" -o "$OUT/forge" &&
-        cc "${COMPILE[@]}" -O1 -Wl,--build-id "$SUITE/workload.c" -o "$OUT/workload" &&
-        cc "${COMPILE[@]}" "$SUITE/noise_test.c" "$ROOT/examples/pmcview/noise.c" -o "$OUT/noise_test"
+# Each source of pmcview is compiled once, for it and for the programs that make and judge captures.
+build_plain() {
+    local objects=$OUT/objects
+    rm -rf "$objects" && mkdir "$objects" &&
+        make -C "$ROOT/examples" BUILD="$OUT/plain" "$OUT/plain/pmcview_page.h" &&
+        (cd "$objects" && cc "${COMPILE[@]}" -I"$OUT/plain" -c "$ROOT"/examples/pmcview/*.c) &&
+        cc "$objects"/*.o -pthread -o "$OUT/plain/pmcview" && rm "$objects/main.o" &&
+        cc "${COMPILE[@]}" "$SUITE/gate_test.c" "$objects"/*.o -pthread -o "$OUT/gate_test" &&
+        cc "${COMPILE[@]}" "$SUITE/forge.c" "$objects/library.o" -pthread -o "$OUT/forge" &&
+        cc "${COMPILE[@]}" -Wl,--build-id "$SUITE/workload.c" "$objects/library.o" -pthread -o "$OUT/workload"
+}
+
+build_checked() {
+    make -C "$ROOT/examples" BUILD="$OUT/checked" CFLAGS="$SANITIZE" pmcview &&
+        make -C "$ROOT/examples" BUILD="$OUT/plain" lock_hog
 }
 
 build_windows() {
-    x86_64-w64-mingw32-gcc "${COMPILE[@]}" -O1 -I"$OUT/plain" "$ROOT"/examples/pmcview/*.c -o "$OUT/pmcview.exe" &&
+    x86_64-w64-mingw32-gcc "${COMPILE[@]}" -I"$OUT/plain" "$ROOT"/examples/pmcview/*.c -o "$OUT/pmcview.exe" &&
         x86_64-w64-mingw32-gcc "${COMPILE[@]}" "$SUITE/modelled_tool.c" -o "$OUT/modelled_tool.exe"
 }
 
 need viewer "gcc make" cc make || exit 0
-quietly linux/build build_linux || exit
-[[ ! noise =~ $ONLY ]] || tests noise "$OUT/noise_test"
+quietly linux/build build_plain || exit
+[[ ! gate =~ $ONLY ]] || (mkdir -p "$OUT/scratch" && cd "$OUT/scratch" && tests gate "$OUT/gate_test")
 
-PORTABLE=(options tree files baseline trace)
+PORTABLE=(options tree flat frames files baseline follow)
+if [ "${TIER:-all}" = quick ]; then
+    PMCVIEW=("$OUT/plain/pmcview")
+    run_topics linux "${PORTABLE[@]}" counted
+    exit
+fi
+
+quietly linux/build build_checked || exit
+PORTABLE+=(trace)
 if need formats nodejs node; then
     if [ -e /usr/share/nodejs/d3-dsv ]; then PORTABLE+=(formats); else echo "missing formats: node-d3-dsv"; fi
 fi
 PMCVIEW=("$OUT/checked/pmcview")
-run_topics linux "${PORTABLE[@]}" live
+run_topics linux "${PORTABLE[@]}" counted live
 need linux locales localedef && run_topics linux linux
 need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot symbols
 

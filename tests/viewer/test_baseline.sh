@@ -1,4 +1,4 @@
-# --baseline and --fail-over on captures with known values. noise_test.c has the statistics.
+# --baseline and --fail-over on captures with known values. gate_test.c has the statistics.
 # shellcheck shell=bash
 
 # forge_run FILE COUNTERS FIELDS [LINE...]: 64 calls of "update" with those fields, then any other lines.
@@ -11,10 +11,12 @@ test_a_regression_fails_past_the_limit() {
     has_row "update instructions 1000 1080 +8.0% 0.5% worse"
     has_row "update 64 wall 500 ns 500 ns +0.0% 50.0% within noise"
     has_row "added 0 > 1 wall - 7 ns - - new"
+    has_row "added instructions - 0 - - new"
     has_row "dropped 1 > 0 wall 9 ns - - - gone"
     view_exits 1 new.pmc --baseline old.pmc --fail-over 7.9 --csv a.csv
-    has out "worse: FAIL" && has out "FAIL: 1 of 1 figures" && has a.csv update
-    view new.pmc --baseline old.pmc --fail-over 8 && has out PASS
+    has out "worse: FAIL" && has out "FAIL: 1 of the figures" && has a.csv update
+    view new.pmc --baseline old.pmc --fail-over 8 && has out PASS && has out "There are no frames"
+    has out 'could have seen is +8.0% of instructions per call in "update"'
     view old.pmc --baseline new.pmc --fail-over 0 && has out better
 }
 
@@ -37,6 +39,7 @@ test_results_that_are_not_ok_are_not_averaged_in() {
     forge_run old.pmc instructions c0=1000 "result update status=LOST" "result update status=PARTIAL"
     forge_run new.pmc instructions c0=1000
     view new.pmc --baseline old.pmc && has_row "update instructions 1000 1000 +0.0% 0.5% within noise"
+    view_exits 2 new.pmc --baseline old.pmc --fail-over 5 && has out "INCONCLUSIVE: 0 results of this run and 2 of"
 }
 
 test_growth_from_zero_fails_but_a_stray_event_does_not() {
@@ -50,7 +53,7 @@ test_growth_from_zero_fails_but_a_stray_event_does_not() {
 test_times_are_judged_when_asked_or_when_alone() {
     forge_run old.pmc instructions "wall=1000 c0=5"
     forge_run new.pmc instructions "wall=2000 c0=5"
-    view new.pmc --baseline old.pmc --fail-over 10 && has out "worse, not judged"
+    view new.pmc --baseline old.pmc --fail-over 10 && has out "worse, not judged" && has out "--fail-on wall would"
     view_exits 1 new.pmc --baseline old.pmc --fail-over 10 --fail-on wall
     forge_run old.pmc "" wall=1000
     forge_run new.pmc "" wall=2000
@@ -90,4 +93,105 @@ test_filters_apply_to_both_sides() {
     forge_run new.pmc instructions c0=1000 "result load c0=2000 tag=1"
     view_exits 1 new.pmc --baseline old.pmc --fail-over 5
     view new.pmc --baseline old.pmc --fail-over 5 --tag 0 && lacks out load
+}
+
+# forge_frames FILE FRAMES STATEMENTS: frames of 100 us. In frame f, the awk statements call job(LABEL, INSTRUCTIONS) for
+# a job on a worker, or put(LABEL, FIELDS) for any result; t is the frame's start.
+forge_frames() {
+    forge "$1" < <(awk -v frames="$2" '
+        function put(label, fields) { print "result", label, fields }
+        function job(label, work) { put(label, "thread=2 start=" t + 10 " wall=100 c0=" work) }
+        BEGIN {
+            print "counters instructions"
+            for (f = 0; f < frames; f++) {
+                t = 200000 * (f + 1)
+                '"$3"'
+                put("frame", "start=" t " wall=100000 c0=100 tag=" 1000 + f)
+            }
+        }')
+}
+
+# gate_gives STATUS FRAMES STATEMENTS: against old.pmc.
+gate_gives() { forge_frames new.pmc "${@:2}" && view_exits "$1" new.pmc --baseline old.pmc --fail-over 5; }
+
+test_more_work_in_a_frame_fails_whatever_its_label() {
+    forge_frames old.pmc 40 'job("job", 1000)'
+    gate_gives 1 40 'for (i = 0; i < 3; i++) job("job", 1000)'
+    has_row "(whole frame) instructions 1100 3100 +181.8% 0.5% worse: FAIL"
+    gate_gives 1 40 'job("job", 1000); job("new_system", 110)'
+    has out "instructions per frame went from 1100 to 1210 (+10.0%)."
+    gate_gives 1 40 'job("job", 1000); put("between_frames", "start=" t + 150000 " wall=10 c0=110")'
+}
+
+test_the_same_work_passes_however_it_is_labelled() {
+    forge_frames old.pmc 40 'job("job", 500 + 10 * f); job("job", 500); job("other", 300)'
+    gate_gives 0 40 'job("job", 1000 + 10 * f); job("other", 300)'
+    has out "could have seen is +5.0% of instructions per frame."
+    gate_gives 0 40 'job("renamed", 1000 + 10 * f); job("other", 300)'
+    gate_gives 0 40 'job("job", 1300 + 10 * f)' && has out "worse, but the frame did not grow with it"
+    gate_gives 0 40 'job("other", 300); put("inner", "thread=2 depth=1 parent=" f + 1 " start=" t " c0=900")
+        put("job", "thread=2 id=" f + 1 " start=" t " wall=9 c0=" 1000 + 10 * f)'
+}
+
+test_a_longer_or_shorter_run_passes() {
+    local load='job("job", 1000 + 10 * f); if (!f) put("load", "c0=90000")
+        if (f == frames - 1) put("main_loop", "thread=3 wall=" t + 150000 " c0=" 50 * frames)'
+    forge_frames old.pmc 40 "$load"
+    gate_gives 0 100 "$load" && has out "the first 40 of each are compared"
+    gate_gives 0 20 "$load"
+    gate_gives 2 100 'job("job", f < 40 ? 1000 + 10 * f : 100000)'
+    has out "in frames 1040-1099" && has out "record it for as long"
+}
+
+test_a_steady_label_fails_though_it_is_small_or_outside_the_frames() {
+    forge_frames old.pmc 40 'job("job", 100000); job("small", 1000); if (!f) put("load", "c0=5000")'
+    gate_gives 1 40 'job("job", 100000); job("small", 1100); if (!f) put("load", "c0=5000")'
+    has out 'instructions per frame in "small" went from 1000 to 1100'
+    gate_gives 1 40 'job("job", 100000); job("small", 1000); if (!f) put("load", "c0=6000")'
+    has out 'instructions per call in "load" went from 5000 to 6000'
+}
+
+test_a_regression_in_part_of_a_run_names_its_frames() {
+    forge_frames old.pmc 300 'job("job", 1000 + f % 7)'
+    gate_gives 1 300 'job("job", f >= 96 && f < 171 ? 100000 : 1000)' && has out "; in frames 1096-1170, from 1103 to 100100."
+    gate_gives 1 300 'job("job", f >= 280 ? 1200 : 1000)' && has out "; in frames 1280-1299,"
+    gate_gives 1 300 'job("job", f % 100 < 15 ? 9000 : 1000)'
+    gate_gives 1 300 'job("job", f % 4 ? 1000 : 100000)'
+}
+
+test_work_that_only_comes_later_in_the_run_passes() {
+    forge_frames old.pmc 300 'job("job", f >= 50 && f < 70 ? 9000 : 1000)'
+    gate_gives 0 300 'job("job", f >= 90 && f < 110 ? 9000 : 1000)'
+}
+
+test_one_spike_is_inconclusive_until_more_runs_settle_it() {
+    forge_frames old.pmc 100 'job("job", 1000)'
+    gate_gives 2 100 'job("job", f == 42 ? 50000 : 1000)'
+    has out "not settled: INCONCLUSIVE" && has out "; in frame 1042," && has out "To settle it,"
+    view_exits 1 new.pmc --baseline=old.pmc{,,,,} --fail-over 5
+    view new.pmc --baseline old.pmc --fail-over 50
+}
+
+test_any_bracket_may_mark_the_frames() {
+    forge old.pmc < <(echo "counters instructions" && seq -f 'result tick start=%g wall=9 c0=100' 10 10 200)
+    forge new.pmc < <(echo "counters instructions" && seq -f 'result tick start=%g wall=9 c0=100' 10 10 200 &&
+        seq -f 'result extra thread=2 start=%g c0=100' 10 10 200)
+    view new.pmc --baseline old.pmc --fail-over 5
+    view_exits 1 new.pmc --baseline old.pmc --fail-over 5 --frame-label tick
+    refuses 'did you mean "tick"?' new.pmc --baseline old.pmc --frame-label tock
+}
+
+test_tags_are_frames_only_if_they_follow_one_another() {
+    tagged() { forge "$1" < <(awk -v calls="$2" 'BEGIN { for (; i < calls; i++) print "result job start=" 10 * i, "wall=9 tag=" 1 + '"$3"' }'); }
+    tagged old.pmc 100 'int(i / 5)' && tagged new.pmc 200 'int(i / 10)'
+    view_exits 1 new.pmc --baseline old.pmc --fail-over 5
+    tagged old.pmc 100 'i % 10' && tagged new.pmc 200 'i % 10'
+    view new.pmc --baseline old.pmc --fail-over 5
+}
+
+test_the_scheduler_is_judged_only_when_asked() {
+    forge_run old.pmc "context-switches page-faults" "c0=10 c1=5"
+    forge_run new.pmc "context-switches page-faults" "c0=30 c1=5"
+    view new.pmc --baseline old.pmc --fail-over 5 && has out "Judged: page-faults."
+    view_exits 1 new.pmc --baseline old.pmc --fail-over 5 --fail-on context-switches
 }

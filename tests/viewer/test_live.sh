@@ -1,25 +1,7 @@
-# Captures of real programs on the real kernel.
+# Samples of real programs on the real kernel.
 # shellcheck shell=bash
 
-# record FILE MODE...
-record() {
-    timeout 120 "$OUT/workload" "$@"
-    case $? in
-    0) ;;
-    "$SKIPPED") exit "$SKIPPED" ;;
-    *) die "workload $* failed" ;;
-    esac
-}
-
 samples_in() { awk -v name="$1" '!NF { exit } $0 ~ " " name " " { print $2 }' out; }
-
-test_a_second_run_passes_and_a_regression_fails() {
-    record first.pmc pages 50
-    for _ in 1 2 3; do record second.pmc pages 50 && view second.pmc --baseline first.pmc --fail-over 0; done
-    record worse.pmc pages 53
-    view_exits 1 worse.pmc --baseline first.pmc --fail-over 5
-    matches out 'touch +page-faults .* 53(\.0)? +\+[56]\..* FAIL'
-}
 
 test_work_split_80_20_is_found_within_sampling_error() {
     record a.pmc split

@@ -54,6 +54,32 @@ test_a_mistyped_name_brings_a_suggestion() {
     refuses "no result passes --tag 9" a.pmc --tag 9
 }
 
+test_near_labels_are_named_first_among_many() {
+    forge a.pmc < <(seq -f 'result zone%g' 100 && printf 'result %s\n' World::solveContacts World::Solve solver)
+    refuses 'did you mean "solver"? Choose from "solver", "World::Solve", "World::solveContacts", "zone1"' a.pmc --label solve
+    refuses 'did you mean "solver"?' a.pmc --during solve
+}
+
+test_during_keeps_what_all_threads_did_meanwhile() {
+    forge_game a.pmc
+    same "$(csv_column id a.pmc --during physics)" "3 2 9 10 6"
+    same "$(csv_column id a.pmc --during 'phys*' --thread 'worker*' --tag 2)" 10
+    forge b.pmc <<<"result elsewhere id=77 start=1100 wall=5"
+    same "$(csv_column id a.pmc b.pmc --during physics)" "3 2 9 10 6"
+}
+
+test_long_labels_are_shortened_and_stay_apart() {
+    local long shown
+    long=$(printf 'x%.0s' {1..300})
+    forge a.pmc < <(printf 'result %s\n' "${long}1$long id=1" "${long}2$long id=2" "Solver::step(int,$long)const")
+    view a.pmc --baseline a.pmc --sort label
+    (($(wc -L <out) < 200)) || die "a row is too wide"
+    same "$(tree_labels | tr '|' '\n' | sort -u | wc -l)" 3
+    has out "Solver::step(...)const #"
+    shown=$(tree_labels | cut -d '|' -f 3)
+    same "$(csv_column id a.pmc --label "$shown")" 2
+}
+
 test_ids_of_merged_files_stay_apart() {
     forge a.pmc <<<$'thread 1 first\nresult orphan id=2 parent=1 depth=1 wall=5'
     forge b.pmc <<<$'thread 1 second\nresult child id=2 parent=1 depth=1 wall=7\nresult parent id=1 wall=20'

@@ -4,7 +4,6 @@
        workload FILE split         "work" spends 80% in four_fifths and 20% in one_fifth; outside runs between
        workload FILE plugin PATH   "work" is spent in a library that is loaded after the capture has begun */
 #define _GNU_SOURCE
-#define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
 #include <dlfcn.h>

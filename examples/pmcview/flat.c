@@ -1,0 +1,52 @@
+#include "flat.h"
+
+#include "recursion.h"
+
+void flat_start(flat *out, pmctrace_summary *summary) {
+    memset(out, 0, sizeof *out);
+    out->summary = summary;
+}
+
+void flat_add(flat *f, const input *in, const record *r) {
+    amounts added = recursion_add(&f->inside, in, r);
+    if (r->refused_by || !record_has_times(r)) return;
+    pmctrace_result alone = r->result;
+    alone.parent_id = alone.depth = 0;
+    pmctrace_summary_add(f->summary, &alone, 1);
+    if (r->label >= f->totals.count) RESIZE(f->totals, (size_t)r->label + 1);
+    amounts_add(&f->totals.items[r->label], &added);
+}
+
+static pmctrace_stats *stats_to_change(pmctrace_row *row, uint32_t measure) {
+    return (pmctrace_stats *)measure_stats(row, measure);
+}
+
+void flat_correct(const flat *f, const input *in, pmctrace_row *rows, size_t count, const pmctrace_row *nested,
+                  size_t nested_count) {
+    uint32_t measures = MEASURE_COUNTERS + in->shared_counter_count;
+    key_set numbers = {0};
+    for (size_t i = 0; i < count; i++) key_set_add_text(&numbers, rows[i].label);
+    for (size_t label = 0; label < f->totals.count; label++) {
+        const char *text = in->labels.items[label].text;
+        uint32_t i = key_set_find(&numbers, text, strlen(text));
+        for (uint32_t m = 0; i < count && m < measures; m++) {
+            pmctrace_stats *stats = stats_to_change(&rows[i], m);
+            stats->total = f->totals.items[label].values[m];
+            stats->self = 0;
+        }
+    }
+    for (const pmctrace_row *row = nested; row != nested + nested_count; row++) {
+        uint32_t i = row->is_placeholder ? NOT_FOUND : key_set_find(&numbers, row->label, strlen(row->label));
+        for (uint32_t m = 0; i < count && m < measures; m++) {
+            pmctrace_stats *stats = stats_to_change(&rows[i], m);
+            stats->self += measure_stats(row, m)->self;
+        }
+    }
+    key_set_free(&numbers);
+}
+
+void flat_free(flat *f) {
+    pmctrace_summary_free(f->summary);
+    pending_free(&f->inside);
+    free(f->totals.items);
+}

@@ -1,0 +1,20 @@
+/* One row a label. The spread of its calls comes from a summary that is told of no nesting. */
+#ifndef PMCVIEW_FLAT_H
+#define PMCVIEW_FLAT_H
+
+#include "pending.h"
+
+typedef struct flat {
+    pmctrace_summary *summary;
+    ARRAY(amounts) totals; /* by label */
+    pending inside;        /* for recursion_add */
+} flat;
+
+void flat_start(flat *out, pmctrace_summary *summary); /* which it takes over */
+void flat_add(flat *f, const input *in, const record *r);
+/* Gives that summary's rows their totals, in which recursion counts once, and their selfs, from the tree's rows. */
+void flat_correct(const flat *f, const input *in, pmctrace_row *rows, size_t count, const pmctrace_row *nested,
+                  size_t nested_count);
+void flat_free(flat *f);
+
+#endif

@@ -1,0 +1,43 @@
+/* Both sides of a comparison as series: the whole frame, each label per frame, and each label per call. */
+#ifndef PMCVIEW_GATHER_H
+#define PMCVIEW_GATHER_H
+
+#include "frames.h"
+#include "series.h"
+
+enum { BEFORE, AFTER };
+
+typedef struct pairing { /* a measure that both sides have */
+    uint32_t measures[2];
+    const char *name;
+} pairing;
+
+typedef enum subject_kind {
+    WHOLE_FRAME,
+    LABEL_PER_FRAME,
+    LABEL_PER_CALL,   /* where there are no frames, or outside them */
+    LABEL_OVER_FRAMES /* per call too, but its calls last through frames, and so grow with the run */
+} subject_kind;
+
+typedef struct subject {
+    const char *label;
+    subject_kind kind;
+    uint64_t calls[2];
+    series *sides[2]; /* each with one for every pairing */
+} subject;
+
+typedef struct gathering {
+    pairing pairings[MAX_MEASURES]; /* the two times come first */
+    uint32_t pairing_count;
+    ARRAY(subject) subjects; /* by kind, then by label */
+    frames frames[2];
+    int has_frames;           /* enough on both sides, and of one kind */
+    uint64_t frame_counts[2]; /* of the longest run */
+    uint64_t missing[2];      /* results that are in a gap, or pass the filter and are not OK */
+    int counts_twice;         /* some frames hold brackets that overlap */
+} gathering;
+
+void gather(gathering *out, input *in, input *baseline, const char *frame_label);
+void gather_free(gathering *g);
+
+#endif

@@ -1,0 +1,64 @@
+#include "series.h"
+
+run *series_run(series *s, uint32_t file) {
+    if (file >= s->runs.count) RESIZE(s->runs, (size_t)file + 1);
+    return &s->runs.items[file];
+}
+
+void run_add(run *r, uint64_t unit, double value, size_t most_stretches) {
+    for (; unit >> r->shift >= most_stretches; r->shift++) {
+        double *sums = r->sums.items;
+        for (size_t i = 0; i < r->sums.count; i++) sums[i / 2] = (i % 2 ? sums[i / 2] : 0) + sums[i];
+        r->sums.count = (r->sums.count + 1) / 2;
+    }
+    size_t stretch = (size_t)(unit >> r->shift);
+    if (stretch >= r->sums.count) RESIZE(r->sums, stretch + 1);
+    r->sums.items[stretch] += value;
+    if (unit >= r->length) r->length = unit + 1;
+}
+
+double run_sum(const run *r, double first, double end) {
+    double sum = 0, step = (double)((uint64_t)1 << r->shift);
+    for (size_t i = (size_t)(first / step); i < r->sums.count && (double)i * step < end; i++) {
+        double from = (double)i * step, to = smaller(from + step, (double)r->length);
+        sum += r->sums.items[i] * ((smaller(to, end) - larger(from, first)) / (to - from));
+    }
+    return sum;
+}
+
+uint64_t series_units(const series *s) {
+    uint64_t units = 0;
+    for (size_t i = 0; i < s->runs.count; i++) units += s->runs.items[i].length;
+    return units;
+}
+
+uint64_t series_longest(const series *s) {
+    uint64_t longest = 0;
+    for (size_t i = 0; i < s->runs.count; i++)
+        if (s->runs.items[i].length > longest) longest = s->runs.items[i].length;
+    return longest;
+}
+
+static double mean_of_part(const series *s, uint64_t limit, size_t part, size_t parts) {
+    double sum = 0, units = 0;
+    for (size_t i = 0; i < s->runs.count; i++) {
+        const run *r = &s->runs.items[i];
+        double length = (double)(r->length < limit ? r->length : limit);
+        sum += run_sum(r, length * (double)part / (double)parts, length * (double)(part + 1) / (double)parts);
+        units += length;
+    }
+    return units > 0 ? sum * (double)parts / units : 0;
+}
+
+double series_mean(const series *s, uint64_t limit) { return mean_of_part(s, limit, 0, 1); }
+
+double *series_profile(const series *s, uint64_t limit, size_t parts) {
+    double *means = allocate(parts, sizeof *means);
+    for (size_t i = 0; i < parts; i++) means[i] = mean_of_part(s, limit, i, parts);
+    return means;
+}
+
+void series_free(series *s) {
+    for (size_t i = 0; i < s->runs.count; i++) free(s->runs.items[i].sums.items);
+    free(s->runs.items);
+}

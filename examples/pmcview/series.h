@@ -1,0 +1,33 @@
+/* One measure over the frames or calls of some runs, in bounded memory. A frame or a call is a *unit*. */
+#ifndef PMCVIEW_SERIES_H
+#define PMCVIEW_SERIES_H
+
+#include "base.h"
+
+typedef struct run {
+    ARRAY(double) sums; /* of stretches of 2 to the power shift units; those past the end are 0 */
+    uint64_t length;    /* in units */
+    uint32_t shift;
+} run;
+
+typedef struct series { /* empty when zeroed */
+    ARRAY(run) runs;    /* one for each file, and some may have no units */
+} series;
+
+enum { FINE_STRETCHES = 2048, COARSE_STRETCHES = 128 };
+
+run *series_run(series *s, uint32_t file);
+/* Adds to a unit, and lengthens the run to hold it. Stretches double in length whenever there would be too many. */
+void run_add(run *r, uint64_t unit, double value, size_t most_stretches);
+/* Of the units from first up to end. A stretch that is partly among them counts in proportion. */
+double run_sum(const run *r, double first, double end);
+
+uint64_t series_units(const series *s);
+uint64_t series_longest(const series *s);
+/* Of a unit, over at most so many of each run. */
+double series_mean(const series *s, uint64_t limit);
+/* The same in each of some equal parts of those units, to free. */
+double *series_profile(const series *s, uint64_t limit, size_t parts);
+void series_free(series *s);
+
+#endif

@@ -1,0 +1,199 @@
+/* --fail-over 5 on seeded captures of a model game: how often it cries wolf, and what it catches. Each test prints its
+   tallies. It writes its captures in the current folder. */
+#include "examples/pmcview/compare.h"
+
+#include "../check.h"
+
+enum { TRIALS = 100, WORKERS = 3, MOST_JOBS = 16 };
+
+typedef struct game {
+    int frames, jobs;
+    int has_no_frame_bracket;
+    double job_scale, solver_scale; /* as shares of the usual, less 1 */
+    double jitter;                  /* of a job's work from call to call, as a share */
+    double memory;                  /* how much of the jitter carries over to the next frame */
+    double growth;                  /* of the load in 100 frames */
+    double run_sway;                /* of a whole run's speed, as a share */
+    double stalls;                  /* the chance that a frame loses 20 ms to the machine */
+    int bad_from, bad_count;        /* frames in which... */
+    double bad_scale;               /* ...the solver's work is this much more */
+} game;
+
+typedef struct tally {
+    int passed, failed, inconclusive;
+} tally;
+
+typedef struct recording {
+    pmctrace_capture *capture;
+    uint64_t next_id, now_ns;
+    double pace; /* nanoseconds an instruction */
+} recording;
+
+static uint64_t seed = 1;
+
+static double uniform(void) { return (double)(check_random(&seed) >> 11) / 9007199254740992.0; }
+
+static double roughly_normal(void) { return 2 * (uniform() + uniform() + uniform() - 1.5); }
+
+static uint64_t add_bracket(recording *to, const char *label, uint32_t thread, double work, double stall_ns) {
+    pmctrace_result r = {0};
+    r.label = label;
+    r.id = ++to->next_id;
+    r.thread_id = thread;
+    r.start_ns = to->now_ns;
+    r.cpu_ns = r.wall_ns = (uint64_t)(work * to->pace * (1 + 0.1 * roughly_normal()) + stall_ns);
+    r.has_cpu_time = r.counter_count = 1;
+    r.counters[0] = (uint64_t)work;
+    pmctrace_capture_write(to->capture, &r, 1);
+    return r.wall_ns;
+}
+
+/* The solver is a third of the work. */
+static void add_frame(recording *to, const game *g, int index, double load) {
+    int is_bad = index >= g->bad_from && index < g->bad_from + g->bad_count;
+    pmctrace_result whole = {0};
+    whole.label = "frame";
+    whole.id = ++to->next_id;
+    whole.thread_id = whole.has_cpu_time = whole.counter_count = 1;
+    whole.start_ns = to->now_ns;
+    for (int job = 0; job < g->jobs; job++) {
+        double work = 2e6 / g->jobs * load * (1 + g->job_scale) * (1 + g->jitter * roughly_normal());
+        to->now_ns += add_bracket(to, "job", 2 + (uint32_t)job % WORKERS, larger(work, 0), 0);
+    }
+    double work = 1e6 * load * (1 + g->solver_scale) * (is_bad ? 1 + g->bad_scale : 1);
+    to->now_ns += add_bracket(to, "solver", 2, work, uniform() < g->stalls ? 2e7 : 0);
+    whole.wall_ns = to->now_ns - whole.start_ns;
+    if (!g->has_no_frame_bracket) pmctrace_capture_write(to->capture, &whole, 1);
+}
+
+static void record_run(const char *path, const game *g) {
+    pmctrace_capture_config config = PMCTRACE_CONFIG_INIT;
+    config.path = path;
+    config.info.counter_names[config.info.counter_count++] = "instructions";
+    recording to = {pmctrace_capture_open_with(&config, NULL), 0, 0, 1 + g->run_sway * roughly_normal()};
+    double wander = 0;
+    for (int i = 0; i < g->frames; i++) {
+        wander = g->memory * (wander + g->jitter / 4 * roughly_normal());
+        add_frame(&to, g, i, (1 + g->growth * i / 100) * (1 + wander));
+    }
+    CHECK(to.capture && pmctrace_capture_close(to.capture, NULL) == PMCTRACE_OK);
+}
+
+static int gate_once(const game *before, const game *after, const char *measure, int runs) {
+    options opts = {0};
+    input in, baseline;
+    comparison result;
+    opts.filter.to_ns = UINT64_MAX;
+    opts.filter.description = copy_text("");
+    opts.fail_over = 5;
+    *PUSH(opts.fail_on) = measure;
+    text_list_add(&opts.files, "new.pmc");
+    record_run("new.pmc", after);
+    for (int i = 0; i < runs; i++) {
+        text_list_add(&opts.baselines, "old%d.pmc", i);
+        record_run(opts.baselines.items[i], before);
+    }
+    input_open(&in, &opts.files, &opts.filter);
+    input_open(&baseline, &opts.baselines, &opts.filter);
+    compare_build(&result, &in, &baseline, &opts);
+    compare_free(&result);
+    input_close(&in);
+    input_close(&baseline);
+    options_free(&opts);
+    return result.exit_status;
+}
+
+static tally gate(const char *what, game before, game after, const char *measure, int runs) {
+    int counts[3] = {0};
+    for (int trial = 0; trial < TRIALS; trial++) counts[gate_once(&before, &after, measure, runs)]++;
+    printf("  %s, by %s: %d PASS, %d FAIL, %d INCONCLUSIVE\n", what, measure, counts[0], counts[1], counts[2]);
+    return (tally){counts[0], counts[EXIT_REGRESSION], counts[EXIT_TROUBLE]};
+}
+
+static const struct {
+    const char *name;
+    game game;
+} games[] = {
+    {"even load", {.frames = 120, .jobs = 4, .jitter = 0.02, .run_sway = 0.06}},
+    {"uneven jobs and stalls", {.frames = 200, .jobs = 4, .jitter = 0.2, .run_sway = 0.06, .stalls = 0.005}},
+    {"wandering load", {.frames = 200, .jobs = 4, .jitter = 0.03, .memory = 0.8, .run_sway = 0.06}},
+    {"growing load", {.frames = 120, .jobs = 4, .jitter = 0.05, .growth = 2, .run_sway = 0.06}},
+    {"no frames", {.frames = 120, .jobs = 4, .jitter = 0.05, .growth = 2, .run_sway = 0.06, .has_no_frame_bracket = 1}},
+};
+
+static game scaled(game g, double share) {
+    g.job_scale = g.solver_scale = share;
+    return g;
+}
+
+static void unchanged_pairs_pass(void) {
+    for (size_t i = 0; i < COUNT_OF(games); i++) {
+        game g = games[i].game, longer = g;
+        longer.frames = g.frames * 3 / 2;
+        CHECK_RANGE(gate(games[i].name, g, i % 2 ? longer : g, "instructions", 1).passed, TRIALS - 1, TRIALS);
+        CHECK_RANGE(gate(games[i].name, i % 2 ? g : longer, g, "cpu", 1).passed, TRIALS - 1, TRIALS);
+    }
+}
+
+static void a_tenth_more_instructions_fails(void) {
+    for (size_t i = 0; i < COUNT_OF(games); i++)
+        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 0.1), "instructions", 1).failed, 95,
+                    TRIALS);
+}
+
+static void a_doubled_time_fails(void) {
+    for (size_t i = 0; i < COUNT_OF(games); i++)
+        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 1), "cpu", 1).failed, 95, TRIALS);
+}
+
+static void a_doubled_solver_fails_though_the_frame_grows_by_less_than_its_floor(void) {
+    game slow = games[0].game;
+    slow.solver_scale = 1;
+    CHECK_RANGE(gate("solver", games[0].game, slow, "cpu", 1).failed, 95, TRIALS);
+}
+
+static void a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_limit(void) {
+    game level = games[0].game;
+    level.bad_from = 50;
+    level.bad_count = 12;
+    level.bad_scale = 0.5;
+    CHECK_RANGE(gate("one level", games[0].game, level, "instructions", 1).failed, 95, TRIALS);
+}
+
+static void the_same_work_in_other_jobs_passes(void) {
+    game split = games[0].game;
+    split.jobs = MOST_JOBS;
+    CHECK_RANGE(gate("smaller jobs", games[0].game, split, "instructions", 1).passed, TRIALS - 1, TRIALS);
+}
+
+static void several_runs_measure_how_runs_differ(void) {
+    game calm = {.frames = 40, .jobs = 4, .run_sway = 0.005}, wild = calm;
+    wild.run_sway = 0.08;
+    CHECK_EQ(gate("calm, +35%, one run", calm, scaled(calm, 0.35), "cpu", 1).passed, TRIALS);
+    CHECK_RANGE(gate("calm, +35%, five runs", calm, scaled(calm, 0.35), "cpu", 5).failed, 95, TRIALS);
+    CHECK_RANGE(gate("wild, five runs", wild, wild, "cpu", 5).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("wild, doubled, five runs", wild, scaled(wild, 1), "cpu", 5).failed, 95, TRIALS);
+}
+
+static void a_mean_is_exact_at_every_length(void) {
+    series s = {0};
+    for (uint64_t n = 1; n <= 3000; n++) {
+        run *latest = series_run(&s, (uint32_t)(n / 700));
+        run_add(latest, latest->length, 2 * (double)n, COARSE_STRETCHES);
+        CHECK(series_mean(&s, UINT64_MAX) == (double)(n + 1));
+    }
+    series_free(&s);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(unchanged_pairs_pass);
+    RUN(a_tenth_more_instructions_fails);
+    RUN(a_doubled_time_fails);
+    RUN(a_doubled_solver_fails_though_the_frame_grows_by_less_than_its_floor);
+    RUN(a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_limit);
+    RUN(the_same_work_in_other_jobs_passes);
+    RUN(several_runs_measure_how_runs_differ);
+    RUN(a_mean_is_exact_at_every_length);
+    return check_finish();
+}
