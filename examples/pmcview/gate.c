@@ -144,8 +144,8 @@ static uint64_t number_of(const gate *t, const comparison_row *row, uint64_t uni
 }
 
 static void append_rise(char **text, const gate *t, const comparison_row *row, const rise *r) {
-    append_text(text, "; in %s%s%s %" PRIu64, r->is_exact ? "" : "about ", row->per, r->count > 1 ? "s" : "",
-                number_of(t, row, r->first));
+    append_text(text, "; in %s%s%s%s %" PRIu64, r->is_scattered ? "some of " : "", r->is_exact ? "" : "about ",
+                row->per, r->count > 1 ? "s" : "", number_of(t, row, r->first));
     if (r->count > 1) append_text(text, "-%" PRIu64, number_of(t, row, r->first + r->count - 1));
     append_amount(text, ", from ", row, r->before);
     append_amount(text, " to ", row, r->after);

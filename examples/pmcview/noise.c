@@ -176,6 +176,16 @@ static int lasts(const profiles *p, window w, steadiness kind) {
     return risen > 2 && (double)risen * p->units >= SHORTEST_PART && 4 * risen >= w.count;
 }
 
+static rise rise_of(const profiles *p, const change *whole, window w) {
+    rise part = {0};
+    part.first = (uint64_t)((double)w.first * p->units);
+    part.count = (uint64_t)((double)(w.first + w.count) * p->units + 0.5) - part.first;
+    part.before = w.before;
+    part.after = w.after;
+    part.is_exact = p->count == whole->units;
+    return part;
+}
+
 static rise find_part(const profiles *p, const change *whole, steadiness kind, double threshold) {
     rise part = {0};
     double share = larger(threshold, floor_of_part[kind]), growth = whole->after - whole->before;
@@ -189,14 +199,31 @@ static rise find_part(const profiles *p, const change *whole, steadiness kind, d
     /* Work that only came earlier or later in the run is no rise. */
     if (2 * growth * (double)p->count < (w.after - w.before) * (double)w.count) return part;
     if (!stands_clear(p, w)) return part;
-
-    part.first = (uint64_t)((double)w.first * p->units);
-    part.count = (uint64_t)((double)(w.first + w.count) * p->units + 0.5) - part.first;
-    part.before = w.before;
-    part.after = w.after;
-    part.is_exact = p->count == whole->units;
+    part = rise_of(p, whole, w);
     part.is_settled = lasts(p, w, kind) && growth > (kind == SET_BY_PROGRAM ? whole->floor : threshold * whole->before);
     return part;
+}
+
+/* Several rises, as in every third level, make each other look like noise. But noise would fall as often as it rose. */
+static rise find_scattered(const profiles *p, const change *whole) {
+    rise found = {0};
+    spread before = {0}, after = {0};
+    size_t first = 0, last = 0;
+    double growth = whole->after - whole->before, fallen = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        fallen += p->before[i] - p->after[i] > 2 * growth;
+        if (p->after[i] - p->before[i] <= 2 * growth) continue;
+        if (before.count == 0) first = i;
+        last = i;
+        spread_add(&before, p->before[i]);
+        spread_add(&after, p->after[i]);
+    }
+    int is_most_of_it = 4 * (after.mean - before.mean) * after.count > 3 * growth * (double)p->count;
+    if (!is_most_of_it || after.count < SHORTEST_PART || 16 * fallen > after.count) return found;
+    if (whole->kind != SET_BY_PROGRAM && 16 * after.count < (double)p->count) return found;
+    found = rise_of(p, whole, (window){first, last + 1 - first, before.mean, after.mean});
+    found.is_scattered = found.is_settled = 1;
+    return found;
 }
 
 /* A longer run may go on to heavier work, but one that goes far past all of the baseline needs a look. */
@@ -258,6 +285,10 @@ change noise_compare(const series *before, const series *after, steadiness kind,
     if (kind != SET_BY_PROGRAM || !has_several_runs)
         c.noise = larger(c.noise, student_t(stretches - 1) * deviation / square_root(stretches));
     c.part = find_part(&fine, &c, kind, threshold);
+    if (!c.part.is_settled && c.after - c.before > larger(larger(c.floor, between), threshold * c.before)) {
+        rise scattered = find_scattered(&fine, &c);
+        if (scattered.count) c.part = scattered;
+    }
     c.beyond = find_beyond(after, &coarse, &c, kind);
     profiles_free(&coarse);
     profiles_free(&fine);

@@ -16,8 +16,9 @@ typedef enum steadiness {
 typedef struct rise {      /* in some consecutive units */
     uint64_t first, count; /* count is 0 if there is none */
     double before, after;
-    int is_exact;   /* else its ends are rounded to stretches */
-    int is_settled; /* it lasts, and stands clear of the rest of the run */
+    int is_exact;     /* else its ends are rounded to stretches */
+    int is_scattered; /* only some of them rose, and the means are of those */
+    int is_settled;   /* it lasts, and stands clear of the rest of the run */
 } rise;
 
 typedef struct change { /* of the mean unit, over the first `units` of each run */

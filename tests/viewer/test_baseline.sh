@@ -155,7 +155,7 @@ test_a_regression_in_part_of_a_run_names_its_frames() {
     forge_frames old.pmc 300 'job("job", 1000 + f % 7)'
     gate_gives 1 300 'job("job", f >= 96 && f < 171 ? 100000 : 1000)' && has out "; in frames 1096-1170, from 1103 to 100100."
     gate_gives 1 300 'job("job", f >= 280 ? 1200 : 1000)' && has out "; in frames 1280-1299,"
-    gate_gives 1 300 'job("job", f % 100 < 15 ? 9000 : 1000)'
+    gate_gives 1 300 'job("job", f % 100 < 15 ? 9000 : 1000)' && has out "; in some of frames 1000-1214, from 1103 to 9100."
     gate_gives 1 300 'job("job", f % 4 ? 1000 : 100000)'
 }
 

@@ -35,7 +35,7 @@ test_mistakes_are_named() {
 test_numbers_are_never_guessed_at() {
     forge_game a.pmc
     for time in 5 1,5s 1.2.3s -1s 1e3ms s 5min 99999999999s; do refuses "is not a time" a.pmc --from "$time"; done
-    for tag in x 1, ,1 1,,2 1,000 "1 2" -1 3-2 1- 1.5 18446744073709551616; do refuses "is not a tag" a.pmc --tag "$tag"; done
+    for tag in x "1," ,1 1,,2 1,000 "1 2" -1 3-2 1- 1.5 18446744073709551616; do refuses "is not a tag" a.pmc --tag "$tag"; done
     for percent in 2,5 -5 nan 5x ''; do refuses "not a percentage" a.pmc --baseline a.pmc --fail-over "$percent"; done
 }
 
@@ -44,7 +44,7 @@ test_numbers_may_be_typed_as_people_do() {
     same "$(csv_column id a.pmc --from 0 --to '1.25 US' --thread main)" "3 2"
     same "$(csv_column id a.pmc --from .0021ms --thread 3)" "10"
     same "$(csv_column id a.pmc --tag '0, 2 - 3' --thread main)" "6 7 5"
-    view a.pmc --baseline a.pmc --fail-over=2.5% && has out "more than 2.5%"
+    view a.pmc --baseline a.pmc --fail-over=2.5% --label physics && has out "more than 2.5%"
 }
 
 test_a_file_may_begin_with_a_dash() {

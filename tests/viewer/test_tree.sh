@@ -111,12 +111,12 @@ test_a_file_given_twice_is_pointed_out() {
 }
 
 test_gaps_and_dead_counters_are_in_sight() {
-    forge a.pmc <<<$'counters cache-misses\nresult NULL status=EXPIRED items=40\nresult NULL wall=3'
+    forge a.pmc <<<$'counters cache-misses\nresult NULL id=0 status=EXPIRED items=40\nresult NULL wall=3'
     view a.pmc
     matches out '^\(no label\) +1 +3 ns'
     has out "40 EXPIRED"
     has out "cache-misses never moved"
-    same "$(csv_column wall_ns a.pmc --label '(no label)')" "3"
+    same "$(csv_column status a.pmc --label '(no label)')" "EXPIRED OK"
     has err "40 results were overwritten"
 }
 
