@@ -53,7 +53,7 @@ test_the_locale_changes_no_byte() {
             cd "in.$locale" && export LOCPATH=$OLDPWD LC_ALL=$locale
             [ "$locale" = C ] || same "$(env printf "%'.1f" 1234)" "1.234,0"
             forge_game a.pmc
-            view a.pmc --csv a.csv --trace a.json --html a.html --baseline a.pmc --fail-over 2.5 && mv out compared
+            view a.pmc --csv a.csv --trace a.json --html a.html --baseline a.pmc --fail-over 2.5 --label physics && mv out compared
             view a.pmc --from 0.5us
         ) 2>/dev/null || exit
     done
