@@ -4,7 +4,7 @@
 
 enum { MOST_TAGS = 1 << 20 }; /* in one file; any more are taken to number something else */
 
-static int is_frame_label(const char *pattern, const char *text) {
+int frames_are_marked_by(const char *pattern, const char *text) {
     return pattern ? text_matches(pattern, input_label_name(text)) : text_equal_ignoring_case(text, "frame");
 }
 
@@ -13,7 +13,7 @@ static void collect_brackets(frames *f, input *in, const char *pattern) {
     batch b;
     for (input_rewind(in, INPUT_ALL); input_next(in, &b);) {
         while (is_frame.count < in->labels.count) {
-            int matches = is_frame_label(pattern, in->labels.items[is_frame.count].text);
+            int matches = frames_are_marked_by(pattern, in->labels.items[is_frame.count].text);
             *PUSH(is_frame) = matches;
         }
         for (const record *r = b.records; r != b.records + b.record_count; r++) {

@@ -34,6 +34,7 @@ typedef struct frames {
 
 /* label is a pattern, or NULL for "frame" in any letter case and failing that the tags. There may be no frames. */
 void frames_find(frames *out, input *in, const char *label);
+int frames_are_marked_by(const char *pattern, const char *text); /* whether that label is a frame's */
 void frames_add_up(frames *f, input *in);
 /* The index of the frame that a record's own tag or start puts it in, or NOT_FOUND. */
 uint32_t frames_locate(const frames *f, uint32_t file, const record *r);

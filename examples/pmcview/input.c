@@ -36,14 +36,14 @@ struct input_pass {
 
 static size_t read_source(void *user, void *bytes, size_t size) {
     source *from = user;
-    size_t got;
     if (!from->follower && size > from->size - from->position) size = (size_t)(from->size - from->position);
-    do {
-        clearerr(from->file);
+    size_t got = fread(bytes, 1, size, from->file);
+    while (!got && !ferror(from->file) && from->follower &&
+           from->follower->wait_for_more(from->follower->wait_user, from->position)) {
+        os_seek(from->file, from->position); /* or the stream would remember its end */
         got = fread(bytes, 1, size, from->file);
-        if (ferror(from->file)) from->read_error = errno;
-    } while (!got && !from->read_error && from->follower &&
-             from->follower->wait_for_more(from->follower->wait_user, from->position));
+    }
+    if (ferror(from->file)) from->read_error = errno;
     from->position += got;
     return got;
 }

@@ -8,6 +8,8 @@
 
 #define NO_MODULE NOT_FOUND
 
+enum { NEAR_EMPTY_FACTOR = 2 }; /* a median wall time of at most so many empty brackets is mostly the library's own */
+
 typedef struct input_file {
     const char *path;
     char *description;     /* of the machine */

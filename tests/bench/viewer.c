@@ -1,4 +1,4 @@
-/* pmcview on 10 million results against 1 million, in CPU time and peak memory: viewer PMCVIEW FOLDER */
+/* pmcview on a capture against one of a tenth the size, in CPU time and peak memory: viewer PMCVIEW FOLDER */
 #include "bench.h"
 
 #define PMCTRACE_IMPLEMENTATION
@@ -12,13 +12,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FEW = 1000000, MANY = 10 * FEW, THREADS = 4, SYSTEMS = 9, PAIRS = 3 };
+enum { SCALE = 10, THREADS = 4, SYSTEMS = 9 };
 
 typedef struct job {
-    char *argv[5];
-    int repeats; /* so that both sides of a pair take as long, and meet the same noise */
+    char *argv[7];
     double peak_kb;
 } job;
+
+typedef struct question {
+    const char *name;
+    char *options[4];    /* "=" stands for the capture */
+    double memory_ratio; /* the most allowed: only what is kept for each frame may grow */
+} question;
 
 /* Frames of nine systems each, with counts that vary. */
 static int write_capture(const char *path, uint64_t result_count) {
@@ -66,10 +71,9 @@ static struct rusage wait_for(pid_t child, const char *what) {
 
 static double milliseconds(struct timeval time) { return (double)time.tv_sec * 1e3 + (double)time.tv_usec / 1e3; }
 
-static double run_viewer(void *context) {
-    job *j = context;
+static double run_viewer(job *j, int repeats) {
     double total = 0;
-    for (int i = 0; i < j->repeats; i++) {
+    for (int i = 0; i < repeats; i++) {
         pid_t child = fork();
         if (child == 0) {
             personality(ADDR_NO_RANDOMIZE); /* which pages of a library are mapped depends on its address */
@@ -81,33 +85,52 @@ static double run_viewer(void *context) {
         if ((double)usage.ru_maxrss > j->peak_kb) j->peak_kb = (double)usage.ru_maxrss;
         total += milliseconds(usage.ru_utime) + milliseconds(usage.ru_stime);
     }
-    return total / j->repeats;
+    return total;
 }
 
-static void measure(const char *name, char *viewer, char *few_path, char *many_path, char *option) {
-    job few = {{viewer, few_path, option, "-", NULL}, MANY / FEW, 0};
-    job many = {{viewer, many_path, option, "-", NULL}, 1, 0};
+static job job_for(const question *q, char *viewer, char *path) {
+    job j = {{viewer, path}, 0};
+    for (int i = 0; i < 4 && q->options[i]; i++) j.argv[2 + i] = strcmp(q->options[i], "=") ? q->options[i] : path;
+    return j;
+}
+
+/* The small capture is read as often before the large one as after it, so that both meet the same noise. */
+static void measure(const question *q, char *viewer, char *few_path, char *many_path, int millions) {
+    job few = job_for(q, viewer, few_path), many = job_for(q, viewer, many_path);
     char what[64];
-    snprintf(what, sizeof what, "pmcview %s, 10 million results: CPU time", name);
-    bench_row(what, "1 million", "ms", bench_compare(run_viewer, &many, run_viewer, &few, PAIRS), BENCH_RATIO_AT_MOST,
-              11);
-    snprintf(what, sizeof what, "pmcview %s, 10 million results: peak memory", name);
-    bench_row(what, "1 million", "KB", bench_exact(many.peak_kb, few.peak_kb), BENCH_RATIO_AT_MOST, 1);
+    double few_ms = run_viewer(&few, SCALE / 2), many_ms = run_viewer(&many, 1);
+    few_ms = (few_ms + run_viewer(&few, SCALE / 2)) / SCALE;
+    snprintf(what, sizeof what, "pmcview %s, %d million results: CPU time", q->name, millions);
+    bench_row(what, "a tenth as many", "ms", bench_exact(many_ms, few_ms), BENCH_RATIO_AT_MOST, 11);
+    snprintf(what, sizeof what, "pmcview %s, %d million results: peak memory", q->name, millions);
+    bench_row(what, "a tenth as many", "KB", bench_exact(many.peak_kb, few.peak_kb), BENCH_RATIO_AT_MOST,
+              q->memory_ratio);
+}
+
+static void measure_all(const question *questions, char *viewer, const char *folder, int millions) {
+    char few[4096], many[4096];
+    uint64_t count = (uint64_t)millions * 1000000;
+    snprintf(few, sizeof few, "%s/viewer-01.pmc", folder);
+    snprintf(many, sizeof many, "%s/viewer-10.pmc", folder);
+    /* In a child, since a process's peak memory starts from that of the one that forked it. */
+    pid_t writer = fork();
+    if (writer == 0) _exit(!write_capture(few, count / SCALE) || !write_capture(many, count));
+    wait_for(writer, "room for its captures");
+    for (const question *q = questions; q->name; q++) measure(q, viewer, few, many, millions);
+    remove(few);
+    remove(many);
 }
 
 int main(int argc, char **argv) {
-    char few[4096], many[4096];
+    static const question of_one_pass[] = {
+        {"tree", {NULL}, 1}, {"--csv", {"--csv", "-"}, 1}, {"--trace", {"--trace", "-"}, 1}, {NULL, {NULL}, 0}};
+    static const question of_several_passes[] = {{"--flat", {"--flat"}, 1},
+                                                 {"--frames", {"--frames"}, SCALE},
+                                                 {"--during", {"--during", "physics"}, SCALE},
+                                                 {"--fail-over", {"--baseline", "=", "--fail-over", "5"}, SCALE},
+                                                 {NULL, {NULL}, 0}};
     bench_require(argc == 3, "the path of pmcview, and a folder to write in");
-    snprintf(few, sizeof few, "%s/viewer-01.pmc", argv[2]);
-    snprintf(many, sizeof many, "%s/viewer-10.pmc", argv[2]);
-    /* In a child, since a process's peak memory starts from that of the one that forked it. */
-    pid_t writer = fork();
-    if (writer == 0) _exit(!write_capture(few, FEW) || !write_capture(many, MANY));
-    wait_for(writer, "room for its captures");
-    measure("tree", argv[1], few, many, NULL);
-    measure("--csv", argv[1], few, many, "--csv");
-    measure("--trace", argv[1], few, many, "--trace");
-    remove(few);
-    remove(many);
+    measure_all(of_one_pass, argv[1], argv[2], 10);
+    measure_all(of_several_passes, argv[1], argv[2], 3);
     return 0;
 }
