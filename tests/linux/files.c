@@ -86,8 +86,6 @@ static void *open_fifo_late(void *interrupted) {
 static void nor_does_a_signal_while_a_fifo_waits_for_its_reader(void) {
     pthread_t self = pthread_self(), thread;
     pmctrace_capture *capture;
-    unlink("fifo");
-    REQUIRE(mkfifo("fifo", 0600) == 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_interruption}, NULL);
     thread = spawn(open_fifo_late, &self);
     capture = pmctrace_capture_open(NULL, "fifo", NULL);
@@ -125,7 +123,8 @@ static void a_path_that_cannot_be_written_fails_at_once_and_leaves_nothing(void)
     static const struct {
         const char *path;
         uint32_t code;
-    } cases[] = {{"no such/run.pmc", ENOENT}, {".", EISDIR}, {"/dev/null/run.pmc", ENOTDIR}, {"", ENOENT}};
+    } cases[] = {
+        {"no such/run.pmc", ENOENT}, {".", EISDIR}, {"/dev/null/run.pmc", ENOTDIR}, {"", ENOENT}, {"fifo", ENXIO}};
     size_t descriptors = open_descriptors();
     for (size_t i = 0; i < COUNT(cases); i++) {
         pmctrace_error error;
@@ -172,6 +171,16 @@ static void a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting(void) {
     pmctrace_free(tracer);
 }
 
+static void exit_on_a_stalled_pipe(void) {
+    record_to(open_pipe(1), (pmctrace_config){.counters = "none"});
+    push_many("job", 50000);
+    exit(7);
+}
+
+static void a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting(void) {
+    CHECK_EQ(exit_status_of(exit_on_a_stalled_pipe), 7);
+}
+
 /* The game goes on, and finish tells of the failure each time that it is asked. */
 static void check_failure(pmctrace *tracer, uint32_t code) {
     push_many("job", 50000);
@@ -211,12 +220,14 @@ static void so_does_a_closed_pipe(void) {
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
+    REQUIRE(mkfifo("fifo", 0600) == 0 || errno == EEXIST);
     RUN_FORKED(signals_and_short_transfers_cost_a_capture_nothing);
     RUN_FORKED(nor_does_a_signal_while_a_fifo_waits_for_its_reader);
     RUN_FORKED(errors_show_a_path_as_it_was_typed_unless_that_is_unsafe);
     RUN_FORKED(a_path_that_cannot_be_written_fails_at_once_and_leaves_nothing);
     RUN_FORKED(a_recording_that_is_refused_spares_the_file);
     RUN_FORKED(a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting);
+    RUN(a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting);
     RUN_FORKED(a_full_disk_ends_the_capture_and_not_the_game);
     RUN_FORKED(so_does_a_limit_on_file_size_and_what_was_written_can_be_read);
     RUN_FORKED(so_does_a_closed_pipe);

@@ -108,21 +108,6 @@ static void no_descriptor_passes_to_another_program(void) {
 
 /* ---- Captures and recordings ---- */
 
-/* Unlike in_child's _exit, exit runs handlers and flushes streams. */
-static void fork_and_exit(void (*farewell)(void)) {
-    int wait_status = -1;
-    pid_t child;
-    fflush(stdout);
-    child = fork();
-    if (child == 0) {
-        alarm(HANG_SECONDS);
-        farewell();
-        exit(check_state.failures != 0);
-    }
-    waitpid(child, &wait_status, 0);
-    CHECK_EQ(wait_status, 0);
-}
-
 static void leave_all(void) {}
 static void free_tracer(void) { pmctrace_free(inherited.tracer); }
 
@@ -156,7 +141,7 @@ static void a_child_writes_nothing_to_its_parents_capture(void) {
                 result = result_of(inherited.tracer, empty_bracket(inherited.tracer, count++));
                 pmctrace_capture_write(inherited.capture, &result, 1);
             }
-            if (i < COUNT(farewells)) fork_and_exit(farewells[i]);
+            if (i < COUNT(farewells)) CHECK_EQ(exit_status_of(farewells[i]), 0);
         }
         CHECK_STATUS(pmctrace_capture_close(inherited.capture, NULL), OK);
         check_numbered(count);
@@ -187,7 +172,7 @@ static void a_child_leaves_its_parents_recording_whole(void) {
     inherited.tracer = record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
     for (size_t round = 0; round < 10 * COUNT(farewells); round++) {
         for (int step = 0; step < 1000; step++) empty_bracket(inherited.tracer, count++);
-        fork_and_exit(farewells[round % COUNT(farewells)]);
+        CHECK_EQ(exit_status_of(farewells[round % COUNT(farewells)]), 0);
     }
     CHECK_STATUS(pmctrace_finish(inherited.tracer, NULL), OK);
     check_numbered(count);

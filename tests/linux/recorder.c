@@ -261,26 +261,22 @@ static void *exit_elsewhere(void *unused) {
 
 static void push_at_exit(void) { push_many("at exit", 1); }
 
-static void play_until_exit(int round) {
-    alarm(HANG_SECONDS);
+static int game;
+
+static void play_until_exit(void) {
     atexit(push_at_exit);
-    record(round % 2 ? "none" : "page-faults");
+    record(game % 2 ? "none" : "page-faults");
     for (int i = 0; i < 3; i++) pthread_detach(spawn(push_for_ever, NULL));
     await_flag(&pushing);
     pmctrace_push("main");
     push_many("frame", 1000);
-    if (round % 3 == 1) join(spawn(exit_elsewhere, NULL));
-    if (round % 3 == 2) pmctrace_finish(pmctrace_default(), NULL);
-    exit(0);
+    if (game % 3 == 1) join(spawn(exit_elsewhere, NULL));
+    if (game % 3 == 2) pmctrace_finish(pmctrace_default(), NULL);
 }
 
 static void exit_leaves_a_complete_capture_while_threads_push(void) {
-    for (int round = 0; round < (SANITIZED ? 3 : 18); round++) {
-        int wait_status = -1;
-        pid_t child = fork();
-        if (child == 0) play_until_exit(round);
-        waitpid(child, &wait_status, 0);
-        CHECK_EQ(wait_status, 0);
+    for (game = 0; game < (SANITIZED ? 3 : 18); game++) {
+        CHECK_EQ(exit_status_of(play_until_exit), 0);
         CHECK_STATUS(keep_captured("run.pmc"), OK);
         CHECK_EQ(ok_records("frame"), 1000);
         CHECK(ok_records("job") >= 20);

@@ -250,6 +250,21 @@ static inline void in_child(void (*body)(void)) {
     if (wait_status) CHECK_EQ(wait_status, 0);
 }
 
+/* Runs a program in a child that ends by exit, which runs handlers and flushes streams. -1 if a signal ended it. */
+static inline int exit_status_of(void (*program)(void)) {
+    int wait_status = -1;
+    pid_t child;
+    fflush(stdout);
+    child = fork();
+    if (child == 0) {
+        alarm(HANG_SECONDS);
+        program();
+        exit(0);
+    }
+    waitpid(child, &wait_status, 0);
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
+}
+
 static void (*forked_test)(void) __attribute__((unused));
 static inline void run_forked_test(void) { in_child(forked_test); }
 #define RUN_FORKED(test) (forked_test = (test), check_run(run_forked_test, #test))
