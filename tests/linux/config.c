@@ -21,7 +21,7 @@ static void any_way_of_typing_a_set_selects_it(void) {
         "page-faults,task-clock,",        ",page-faults,,task-clock", "page-faults,task-clock\n",
         "page-faults,\r\ntask-clock\r\n", "page-faults,task-clock |", "| page-faults,task-clock",
         "page-faults,task-clock,|none",   "{page-faults,task-clock}", "{ faults, task-clock } | none",
-        "{page-faults},{task-clock}",     "faults:u,{task-clock}",
+        "{page-faults},{task-clock}",     "faults,{task-clock}",
     };
     for (size_t i = 0; i < COUNT(typed); i++)
         if (!CHECK_TEXT(selected_by(typed[i]), "page-faults,task-clock")) printf("    typed: \"%s\"\n", typed[i]);
@@ -100,8 +100,7 @@ static void malformed_sets_are_refused(void) {
                                             "cpu/event=1/x",
                                             "L1-icache-stores",
                                             "iTLB-prefetches",
-                                            "topdown:x",
-                                            "duration_time"};
+                                            "topdown:x"};
     for (size_t i = 0; i < COUNT(malformed); i++)
         if (!CHECK_RANGE(refusal_of(malformed[i]).status, PMCTRACE_BAD_CONFIG, PMCTRACE_UNKNOWN_COUNTER))
             printf("    typed: \"%s\"\n", malformed[i]);

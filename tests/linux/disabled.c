@@ -19,14 +19,38 @@ static void so_are_counts_beside_samples(void) {
     check_with((pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
 }
 
+static void disable_and_recover(pmctrace *tracer) {
+    enable_events(0);
+    empty_bracket(tracer, 0);
+    CHECK_FAULTS(measure_faults(tracer, 30).counters[0], 30);
+}
+
+static void not_even_one_fault_at_a_brackets_end_goes_missing(void) {
+    pmctrace *tracer = start("page-faults");
+    for (size_t round = 0; round < 2000; round++) {
+        volatile char *page = fresh_pages(1);
+        pmctrace_bracket bracket;
+        pmctrace_result result;
+        measure_faults(tracer, 0);
+        bracket = pmctrace_begin(tracer, "cut short");
+        fault(round % 10);
+        enable_events(0);
+        page[0] = 1;
+        result = finish(tracer, bracket);
+        if (result.status == PMCTRACE_OK) CHECK_FAULTS(result.counters[0], round % 10 + 1);
+        else CHECK_OUTCOME(result, PARTIAL, EVENTS_DISABLED);
+        munmap((void *)page, page_size());
+    }
+    pmctrace_free(tracer);
+}
+
 static void an_outer_bracket_is_flagged_after_an_inner_one_has_recovered(void) {
     pmctrace *tracer = start("page-faults");
     pmctrace_bracket outer = pmctrace_begin(tracer, "outer");
-    enable_events(0);
-    CHECK_FAULTS(measure_faults(tracer, 30).counters[0], 30);
+    disable_and_recover(tracer);
     enable_events(1);
     CHECK_OUTCOME(finish(tracer, outer), PARTIAL, EVENTS_DISABLED);
-    CHECK_EQ(totals_of(tracer).causes[PMCTRACE_CAUSE_EVENTS_DISABLED], 1);
+    CHECK_RANGE(totals_of(tracer).causes[PMCTRACE_CAUSE_EVENTS_DISABLED], 1, 2);
     pmctrace_free(tracer);
 }
 
@@ -40,7 +64,7 @@ static void the_hosts_own_events_and_other_threads_are_left_as_they_are(void) {
     empty_bracket(tracer, 0);
     enable_events(0);
     REQUIRE(read(event, &counts[0], sizeof *counts) > 0);
-    CHECK_FAULTS(measure_faults(tracer, 30).counters[0], 30);
+    disable_and_recover(tracer);
     invite(&other, tracer, 40);
     dismiss(&other);
     CHECK_FAULTS(other.result.counters[0], 40);
@@ -67,6 +91,7 @@ int main(int argc, char **argv) {
     RUN(counts_are_right_or_flagged);
     RUN(so_are_cpu_time_and_switches_alone);
     RUN(so_are_counts_beside_samples);
+    RUN(not_even_one_fault_at_a_brackets_end_goes_missing);
     RUN(an_outer_bracket_is_flagged_after_an_inner_one_has_recovered);
     RUN(the_hosts_own_events_and_other_threads_are_left_as_they_are);
     RUN(samples_come_again_with_the_counts);

@@ -4,7 +4,6 @@
 #define DISABLING_H
 
 #include "support.h"
-#include <sys/prctl.h>
 
 typedef struct disabling {
     pmctrace *tracer;
@@ -12,10 +11,6 @@ typedef struct disabling {
     void (*work)(void);
     uint64_t per_work, slack; /* what one piece of work adds to the first counter, and what all else may add */
 } disabling;
-
-static inline void enable_events(int enabled) {
-    REQUIRE(prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0) == 0);
-}
 
 /* In a script d disables, e enables, w works and s sleeps. Returns whether the bracket was OK, which means right. */
 static inline int play_disabling(const disabling *rig, const char *before, const char *inside) {
@@ -37,7 +32,8 @@ static inline int play_disabling(const disabling *rig, const char *before, const
     }
     result = finish(rig->tracer, bracket);
 
-    if (result.status != PMCTRACE_OK) CHECK_OUTCOME(result, PARTIAL, EVENTS_DISABLED);
+    if (result.cause == PMCTRACE_CAUSE_FROZEN) CHECK_EQ(works, 0); /* the mock's cycles move only with work */
+    else if (result.status != PMCTRACE_OK) CHECK_OUTCOME(result, PARTIAL, EVENTS_DISABLED);
     else if (result.counter_count)
         CHECK_RANGE(result.counters[0], works * rig->per_work, works * rig->per_work + rig->slack);
     if (result.status == PMCTRACE_OK && result.has_cpu_time) {
@@ -55,7 +51,8 @@ static inline void check_every_disabling(const disabling *rig, unsigned length) 
             char inside[8] = "";
             for (unsigned i = 0; i < length; i++) inside[i] = "dews"[choice >> 2 * i & 3];
             play_disabling(rig, befores[before], inside);
-            /* Whatever came before, and with no word from the host, the next one is right again. */
+            /* It may take one bracket to find out. With no word from the host, the one after that is right again. */
+            play_disabling(rig, "", "ws");
             if (!CHECK(play_disabling(rig, "", "w"))) printf("    after: %s[%s]\n", befores[before], inside);
         }
     for (int i = 0; i < 3; i++) {

@@ -115,6 +115,21 @@ static void an_early_return_is_blamed_for_the_brackets_that_it_blocks(void) {
     pmctrace_free(tracer);
 }
 
+static void with_several_leaks_the_blame_never_falls_on_a_bystander(void) {
+    static const char *const leaks[] = {"audio", "input", "script"};
+    for (size_t count = 2; count <= COUNT(leaks); count++) {
+        pmctrace *tracer = start("none");
+        pmctrace_begin(tracer, "game");
+        pmctrace_begin(tracer, "level");
+        pmctrace_begin(tracer, "frame");
+        pmctrace_begin(tracer, "update");
+        for (size_t i = 0; i < PMCTRACE_MAX_OPEN; i++) pmctrace_begin(tracer, leaks[i % count]);
+        keep_drained(tracer);
+        CHECK_CONTAINS("audio input script", gap_of(PMCTRACE_CAUSE_TOO_MANY_OPEN).label);
+        pmctrace_free(tracer);
+    }
+}
+
 static void too_many_threads_come_with_the_max_threads_that_is_enough(void) {
     pmctrace *tracer = start_with((pmctrace_config){.counters = "none", .max_threads = 2});
     guest guests[5];
@@ -206,8 +221,9 @@ static void a_thread_that_died_inside_brackets_never_ended_them(void) {
         else pmctrace_stop(tracer);
         keep_drained(tracer);
         CHECK_EQ(brackets_with(PMCTRACE_CAUSE_NEVER_ENDED), 3);
-        CHECK_OUTCOME(record_of("abandoned"), MISUSE, NEVER_ENDED);
-        CHECK_EQ(record_of("abandoned").thread_id, handed.result.thread_id);
+        CHECK_OUTCOME(records[0], MISUSE, NEVER_ENDED);
+        CHECK_TEXT(records[0].label, "abandoned");
+        CHECK_EQ(records[0].thread_id, handed.result.thread_id);
         pmctrace_stop(tracer);
         keep_drained(tracer);
         CHECK_EQ(record_count, 0);
@@ -236,6 +252,7 @@ int main(int argc, char **argv) {
     RUN(an_overflow_has_its_time_and_the_ring_size_that_is_enough);
     RUN(a_gap_never_names_the_thread_that_took_the_slot_next);
     RUN(an_early_return_is_blamed_for_the_brackets_that_it_blocks);
+    RUN(with_several_leaks_the_blame_never_falls_on_a_bystander);
     RUN(too_many_threads_come_with_the_max_threads_that_is_enough);
     RUN(each_misuse_is_reported_once_under_its_own_cause);
     RUN(brackets_open_at_stop_are_no_fault_unless_their_parent_has_ended);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 long __real_syscall(long number, ...);
@@ -39,7 +38,7 @@ static struct {
 } handles[MAX_HANDLES];
 static struct {
     int core, taken[MOCK_KINDS], multiplexed, settled, reprogram_in;
-    uint64_t opened, seed;
+    uint64_t opened, seed, now_ns;
 } state;
 
 /* The open events in turn, starting from NULL. */
@@ -83,6 +82,16 @@ static void publish(event *self) {
     page->time_running = self->leader->time_running;
 }
 
+/* Brings the groups' times up to the clock, and a little further, so that no two readings are alike. */
+static void pass_time(void) {
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), ns = now_ns - state.now_ns + 1;
+    state.now_ns = now_ns;
+    for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
+        if (leader->enabled && !leader->in_error) leader->time_enabled += ns;
+        if (leader->running) leader->time_running += ns;
+    }
+}
+
 /* A group goes on whole or not at all. A pinned one that does not fit stays in error until it is enabled again, but on
    the other kind of core it just rests. */
 static void schedule(void) {
@@ -107,13 +116,6 @@ static void schedule(void) {
     }
 }
 
-static void pass_time(uint64_t ns) {
-    for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
-        if (leader->enabled && !leader->in_error) leader->time_enabled += ns;
-        if (leader->running) leader->time_running += ns;
-    }
-}
-
 uint64_t mock_rate(uint32_t type, uint64_t config) { return 1 + type * 100003u + (uint32_t)config; }
 
 static uint64_t rate_of(const event *self) {
@@ -124,7 +126,7 @@ static uint64_t rate_of(const event *self) {
 
 void mock_work(uint64_t units) {
     int overflowed = 0;
-    pass_time(1000 * units);
+    pass_time();
     for (event *member = next_event(NULL); member; member = next_event(member)) {
         if (!member->leader->running) continue;
         member->count += units * rate_of(member);
@@ -279,11 +281,9 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     size_t count = 1;
     int grouped = (format & PERF_FORMAT_GROUP) != 0;
     mock_seen.reads++;
-    /* An emulated rdpmc costs a signal, so read() must cost more still to be the slow way. */
-    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !state.settled)
-        for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + MS / 2; clock_ns(CLOCK_MONOTONIC) < until;) continue;
+    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !state.settled) spin_for(MOCK_SLOW_READ_NS);
     if (!state.settled) mock_work(100);
-    pass_time(700); /* so two groups are never read at the same instant */
+    pass_time();
     if (self->leader->in_error) return 0;
 
     words[0] = grouped ? 0 : self->count;
@@ -308,6 +308,7 @@ static long control_mock(event *self, unsigned long request, uint64_t *id) {
         return 0;
     }
     if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE) return fail(ENOTTY);
+    pass_time();
     self->leader->enabled = request == PERF_EVENT_IOC_ENABLE;
     self->leader->in_error = 0;
     schedule();
@@ -315,7 +316,8 @@ static long control_mock(event *self, unsigned long request, uint64_t *id) {
 }
 
 void mock_enable_events(int enabled) {
-    REQUIRE(prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0) == 0);
+    enable_events(enabled);
+    pass_time();
     for (event *each = next_event(NULL); each; each = next_event(each)) {
         each->enabled = enabled;
         if (enabled) each->in_error = 0;

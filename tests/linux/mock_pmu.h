@@ -8,6 +8,8 @@
 
 enum { MOCK_BIG, MOCK_LITTLE, MOCK_LOW_POWER, MOCK_KINDS }; /* of core */
 
+enum { MOCK_SLOW_READ_NS = 300000 }; /* an emulated rdpmc costs a signal, so read() must cost more to be the slow way */
+
 typedef enum mock_rdpmc {
     MOCK_RDPMC_FORBIDDEN,
     MOCK_RDPMC_ALLOWED,

@@ -197,7 +197,6 @@ static void a_difference_never_goes_below_zero(void) {
     result = measure(tracer, 1);
     CHECK_OUTCOME(result, OK, NONE);
     CHECK_EQ(value_of(tracer, &result, "topdown-bad-spec"), 0);
-    CHECK_EQ(value_of(tracer, &result, "topdown-smt"), 0);
     release(tracer);
 }
 

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -160,6 +161,10 @@ static inline uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000 * MS + (uint64_t)now.tv_nsec;
+}
+
+static inline void spin_for(uint64_t wall_ns) {
+    for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + wall_ns; clock_ns(CLOCK_MONOTONIC) < until;) continue;
 }
 
 /* Uses that much CPU time, nearly all of it in user mode and in the caller's own code. */
@@ -335,6 +340,10 @@ static inline void set_limit(__rlimit_resource_t resource, rlim_t value) {
 static inline int open_event(struct perf_event_attr attr, int leader) {
     attr.size = sizeof attr;
     return (int)syscall(SYS_perf_event_open, &attr, 0, -1, leader, 0);
+}
+
+static inline void enable_events(int enabled) {
+    REQUIRE(prctl(enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0) == 0);
 }
 
 static inline int kernel_counts(uint32_t type, uint64_t config, int kernel_mode) {
