@@ -5,12 +5,25 @@
    from Casey Muratori's pmctrace challenge. Linux needs perf events and no root. C99 or C++11, and no link flags.
    The ETW back end has run over a model of Windows, NOT YET ON REAL WINDOWS. It checks itself at start-up.
 
-   USAGE
+   In one source file, define PMCTRACE_IMPLEMENTATION before the include. Each call's contract is at its declaration,
+   and NULL is legal for the tracer, config, error, out and label.
 
-   In one source file, define PMCTRACE_IMPLEMENTATION before the include. Then:
+   RECORD A GAME
+
+       pmctrace_record(NULL, "run.pmc", NULL);     // once; the capture is completed at exit
+
+       pmctrace_push("physics");                   // on any thread; in C++, PMCTRACE_ZONE("physics");
+       step_physics();
+       pmctrace_pop();
+
+   examples/pmcview shows the capture, and pmctrace_recorded_rows gives the latest second, for an overlay. A thread of
+   the library takes the results, so yours never wait for it or for the file. Pass a pmctrace_error to learn why a
+   counter or the path was refused, and call pmctrace_finish to learn of a full disk.
+
+   MEASURE ONE THING
 
        pmctrace_config config = PMCTRACE_CONFIG_INIT;
-       config.counters = "cycles,instructions | none";
+       config.counters = "cycles,instructions | task-clock | none";
        pmctrace_error error;
        pmctrace *tracer = pmctrace_start(&config, &error);    // NULL on failure, which every call accepts
        if (error.message[0]) puts(error.message);             // the cause and the remedy, also after a fallback
@@ -24,87 +37,109 @@
            use(result.counters[0], result.wall_ns);
        pmctrace_free(tracer);
 
-   A game does not wait. It keeps a ticket and polls it a few frames later, or drops its tickets and drains once a
-   frame. In C++, PMCTRACE_SCOPE(tracer, "physics") brackets the rest of a scope. Each call's contract is at its
-   declaration, and NULL is legal for the tracer, config, error, out and label.
+   A game does not wait: it polls the ticket a frame or two later. begin and end work on a recording tracer too, where
+   pmctrace_end_with adds a frame's number or a count of items. In C++ there is PMCTRACE_SCOPE(tracer, "physics").
 
    RESULTS
 
    OK means right. Counts are raw: nothing is scaled, and no estimate is subtracted. A result that cannot be vouched
-   for has another status and no counts. Every ticket becomes final, and after that it can change only to EXPIRED.
+   for has another status, a cause, and no counts; pmctrace_explain gives the remedy. Every ticket becomes final, and
+   after that it can change only to EXPIRED.
 
-       PENDING   Windows has not delivered it yet. That takes two to three times delivery_ms, which Windows rounds up
-                 to its timer's period, usually 15.6 ms. On Linux a result is final when end returns.
-       LOST      ETW dropped events or disturbed the counters while it was open or pending. Later ones are OK again.
-       PARTIAL   The counters were off the hardware for part of it, or cycles or instructions stood still. Close other
-                 profilers, or ask for fewer counters. Like LOST, it keeps its label, start_ns and wall_ns.
-       EXPIRED   Its thread has since ended ring_size more. Drain more often, or raise ring_size: pending results
-                 need room too, so on Windows the default serves about 50,000 brackets a second on one thread.
-       MISUSE    It was ended twice or on another thread, or the handle is made up. No other bracket suffers.
-       LIMIT     Its thread had 64 brackets open, max_threads were alive, or descriptors or memory had run out.
-       OFF       The tracer is NULL or stopped, the handle is zero, or this is a forked child (which may start its own).
+       PENDING   Windows has not delivered it yet, which takes about delivery_ms. On Linux none is pending.
+       LOST      ETW dropped events that it may need, or disturbed the counters. Later ones are OK again.
+       PARTIAL   The counters did not run for all of it. Like LOST, it keeps its label, start_ns and wall_ns.
+       EXPIRED   Its thread has since ended ring_size more. Pending results need room too.
+       MISUSE    It was ended twice, on another thread or never, or the handle is made up. No other bracket suffers.
+       LIMIT     It was refused: its thread had 64 brackets open, max_threads were alive, or resources had run out.
+       OFF       The tracer is NULL, paused or stopped, or this is a forked child (which may start its own).
 
-   The last three travel in the ticket: pmctrace_get_totals counts them, and drain does not see them.
+   No gap is silent: all but OFF reach the totals, the summary and the capture.
 
    COUNTERS
 
    config.counters is "a,b,c | d,e": commas between counters, up to 8, and bars between whole sets, up to 16. The first
-   set that works wins; pmctrace_counter_name and pmctrace_counter_index tell which. Letter case, blanks around names
-   and a trailing comma do not matter. The default, also for an empty string, is
+   set that works wins; pmctrace_counter_name and pmctrace_counter_index tell which. Letter case and blanks around names
+   do not matter. pmctrace_list_counters tells what this machine has. The default, also for an empty string, is
 
        cycles,instructions,branches,branch-misses | instructions,branches,branch-misses | cycles,instructions
 
-       portable        cycles, instructions, branches, branch-misses, cache-misses, L1-dcache-load-misses,
-                       L1-icache-load-misses, dTLB-load-misses, iTLB-load-misses
-       Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with a portable twin
-       Linux software  page-faults, minor-faults, major-faults, task-clock: these work in virtual machines
-       raw             r01c2, as in perf: the unit mask, then the event. Nobody checks that the CPU has it, and on a
-                       hybrid CPU it may mean two things.
-       none            no counters and no rights: wall time, and on Linux CPU time and switches where allowed
+       topdown         A whole set: why code is slow. Summaries and pmcview give each label's shares of the core's
+                       issue slots (retiring, bad speculation, front-end and back-end bound), a verdict and what to try.
+       memory          A whole set: loads, and the share of them that missed each cache.
+       perf's names    cycles, instructions, branches, branch-misses, cache-misses, LLC-load-misses and all the others
+                       of "perf list", with their aliases and {groups}. Windows has those with a certain twin.
+       no PMU needed   task-clock, context-switches and cpu-migrations; on Linux also page-faults and its kin
+       Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with a twin
+       raw             r01c2 or cpu/event=0xc2,umask=1/, as in perf. Nobody checks that the CPU has it.
+       none            A whole set, with no rights needed: wall time, and on Linux CPU time and switches where allowed.
 
-   Where Windows lists no source for a portable name, and the event's code is certain for the CPU, a custom source is
-   added until stop. pmctrace_list_counters tells what this machine has.
-
-   Meanings differ. cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page
-   walks on most x86 CPUs and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch
-   misses include speculation. A listed event may stay at zero; the summary points that out.
+   topdown and memory know Intel from Skylake to Arrow and Lunar Lake, and AMD Zen 4 and 5 (memory: from Zen 2). They
+   refuse other CPUs. None of their formulas has yet run on hardware. Where Windows can count only the P-cores of a
+   hybrid CPU, a bracket that ran on another core is PARTIAL.
 
    Windows counts user and kernel mode together, with the interrupts served on the thread. Linux counts user mode unless
-   a name ends in :k or :uk, which needs kernel.perf_event_paranoid at 1 or less; all else needs 2 or less.
+   a name ends in :k or :uk. That, and counting switches or migrations, needs kernel.perf_event_paranoid at 1 or less;
+   all else needs 2 or less. What a name means differs between CPUs: see @names.
 
-   THREADS
+   THREADS AND FIBERS
 
    Any thread may bracket, with no registration, and any may read. A bracket counts its own thread alone, across
-   preemption and migration. To count work handed to others, bracket it there and sum by label or tag. Brackets nest
-   and overlap freely; the parent is the newest one open at begin, and its counts include its children's.
+   preemption and migration. To count work handed to others, bracket it there and sum by label or tag. Brackets nest,
+   and a parent's counts include its children's. They may also overlap, but then their "self" is not known.
 
-   A thread's first bracket takes a lock and allocates its ring, and if all slots are taken it waits up to 50 ms for one
-   (1 s for a dead thread's pending results). After that, begin and end never block, lock or allocate, and they keep
-   errno and GetLastError. They are not for signal handlers. A thread that got no slot tries again now and then, without
-   waiting (on Linux, for up to four full tracers). Results outlive their thread: its slot passes to another only once
-   drained, or when max_threads are in use.
+   With fibers or stackful coroutines, call pmctrace_switch_fiber just before each switch, with the fiber that is to run.
+   A bracket then counts only while its fiber runs, on whichever threads, and gives one result. End a fiber's brackets
+   before you destroy it, since the next fiber at that address would inherit them.
 
-   A fiber or coroutine that resumes on another thread makes its open brackets MISUSE. End before a yield, begin after
-   it, and sum by tag. A label in a DLL that may be unloaded goes through pmctrace_intern. If the library itself is in a
-   DLL, call pmctrace_free before unloading it, and not from DllMain.
+   TAKING RESULTS YOURSELF
+
+   Without the recorder, feed a summary, a capture or both from pmctrace_drain, on whichever one thread you like:
+
+       pmctrace_summary *summary = pmctrace_summary_create(tracer);
+       pmctrace_capture *capture = pmctrace_capture_open(tracer, "run.pmc", &error);
+
+       size_t count = 256;                                        // once a frame; the bound keeps busy workers
+       for (int round = 0; round < 64 && count == 256; round++) { // from holding this thread for ever
+           count = pmctrace_drain(tracer, results, 256);
+           pmctrace_summary_add(summary, results, count);
+           pmctrace_capture_write(capture, results, count);
+       }
+
+       pmctrace_stop(tracer);                                     // at the end; then drain until it gives 0
+       pmctrace_summary_print(summary, stdout);                   // or pmctrace_summary_rows
+       pmctrace_summary_free(summary);
+       if (pmctrace_capture_close(capture, &error) != PMCTRACE_OK) puts(error.message);
+
+   The summary is a tree by label text and nesting. Each row has calls, and for each counter and time: total, self, min,
+   median, p99, max and the figure per item. A capture keeps every result, sample and thread name, in blocks that each
+   stand alone under a checksum. pmctrace_reader_open reads one in your own tools, and @capture-format has the layout.
+   pmctrace_publish writes results as ETW events for WPA and PerfView; examples/pmctrace.wprp records them.
+
+   SAMPLES
+
+   config.sample_hz also records where each thread that has bracketed is running, and sample_stacks who called it. A
+   capture takes the samples by itself, and "pmcview FILE --hot LABEL" shows them. If sampling is refused, start says
+   why and counts without it. A sample often points just past the slow instruction, so trust functions and loops more
+   than single addresses. Linux samples user mode only, and its stacks need -fno-omit-frame-pointer. Windows counts the
+   sampling interrupts in the brackets, and its interval is machine-wide: stop puts it back, but a crash does not.
 
    COST
 
    On Windows, EVERY SYSTEM CALL AND CONTEXT SWITCH ON THE MACHINE IS LOGGED while a tracer with counters runs. That
-   slows all programs that make many, and a thread of the library reads it all. begin and end are one system call each,
-   and a bracket includes the way out of the first and into the second. That floor makes it unfit for a few
-   instructions: bracket a loop of them. The doctor example measures the floor. Inner brackets' system calls are left
-   out of an outer one's counts, though not its times. A tracer takes 11 to 25 MB, and ETW 4 MB and 1 MB a CPU, or up to
-   four times that under load.
+   slows all programs that make many, and a thread of the library reads it all; pmctrace_pause stops it. begin and end
+   are one system call each, and a bracket includes the way out of the first and into the second. That floor, which
+   pmctrace_get_empty_cost gives, makes it unfit for a few instructions: bracket a loop of them. Inner brackets' system
+   calls are left out of an outer one's counts, though not its times.
 
    On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
-   kernel.perf_user_access=1). Otherwise, or with a software event in the set, begin and end are one read() each, or one
-   for each kind of core on a hybrid CPU. A thread holds a descriptor for each counter and kind of core, and one or two
-   more: with many threads, raise "ulimit -n". Do not pause the events with prctl(PR_TASK_PERF_EVENTS_DISABLE): that
-   leaves no trace, so a bracket across it would be short and OK.
+   kernel.perf_user_access=1). Otherwise, and for named sets and software events, begin and end make one to three system
+   calls each, which wall_ns includes. A thread holds a descriptor for each counter and kind of core: with many
+   threads, raise "ulimit -n".
 
-   The counters are read last in begin and first in end, so on Linux wall_ns and cpu_ns include that reading.
-   A thread takes under 1 MB at the defaults, and never more than at its first bracket.
+   A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
+   or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
+   record), and ETW 4 MB and 1 MB a CPU, or up to four times that under load.
 
    WINDOWS
 
@@ -112,81 +147,39 @@
    ExitProcess. After a crash it runs on until the next start reclaims it, or "logman stop pmctrace -ets". If somebody
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
-   Results are held back until every CPU's buffer must have arrived, which assumes that none is more than one flush
-   late. That limits "OK means right": if events_late rises in the totals, a bracket with context switches that was
-   final just before may be short. Late events spoil the brackets not yet final, and lengthen the hold-back until they
-   have stopped for a while. Where flushing does not work, results take 3 to 4 s. Some 250,000 records can wait
-   meanwhile: four a bracket and up to four a context switch. Brackets that find no room are LOST.
-
-   SUMMARY AND CAPTURE
-
-   Both take what pmctrace_drain gives, on whichever one thread you like:
-
-       pmctrace_summary *summary = pmctrace_summary_create(tracer);
-       pmctrace_capture *capture = pmctrace_capture_open(tracer, "run.pmc", &error);
-
-       do {                                                       // once a frame
-           count = pmctrace_drain(tracer, results, 256);
-           pmctrace_summary_add(summary, results, count);
-           pmctrace_capture_write(capture, results, count);
-       } while (count);
-
-       pmctrace_stop(tracer);                                     // at the end; then that loop once more, for the
-                                                                  // results that Windows had still to deliver
-       pmctrace_summary_print(summary, stdout);                   // or pmctrace_summary_rows, for an overlay
-       pmctrace_summary_free(summary);
-       if (pmctrace_capture_close(capture, &error) != PMCTRACE_OK) puts(error.message);
-
-   The summary is a tree by label text and nesting, of at most 512 rows unless you ask for more. Each row has calls,
-   and for each counter and time: total, self, min, median, p99, max and the figure per item. Median and p99 are
-   within 1/32, and the table rounds. Results that are not OK are counted beside the figures, never averaged in; but
-   their parent's self cannot leave them out. Until a parent ends, its children are shown under "(still open)". With
-   four counters it allocates 33 MB, once, and touches about 28 KB for each row in use.
-
-   A capture keeps every field of every result, the samples if sampling is on, and the names of counters and threads,
-   in blocks that each stand alone under a checksum. A block is written at 16 KB, or by the first write call that finds
-   it half a second old, so a crash costs at most that much and damage only the blocks that it hits. A full disk, a
-   limit on file size or a closed pipe ends the capture, not the program. examples/pmcview shows captures;
-   pmctrace_reader_open and pmctrace_reader_next read them in your own tools, and @capture-format has the layout. Close
-   a capture before freeing its tracer.
-
-   SAMPLES
-
-   config.sample_hz also records where each thread that has bracketed is running: by ETW's profile timer on Windows, and
-   on Linux by the cycle counter's overflow, or by timer where there is none to spare. A capture takes the samples by
-   itself, and "pmcview FILE --hot LABEL" shows them. Linux samples user mode only. Windows counts the sampling
-   interrupts in the brackets, and its interval is machine-wide: it is put back at stop, but after a crash only by a
-   reboot. If sampling is refused, start says why and counts without it.
-
-   Skid: an interrupt lands some instructions after its cause, so a sample often points just past the slow instruction,
-   at the one that waits for it. Trust functions and loops more than single addresses.
-
-   WPA AND PERFVIEW
-
-   pmctrace_publish writes drained results as "Bracket" events of the TraceLogging provider *pmctrace, with the fields
-   label, status, thread, start_ns, duration_ns, cpu_ns, age_ns, tag, items and one for each counter. An event is
-   stamped when it is published, and the bracket began age_ns before that. examples/pmctrace.wprp records them.
+   A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count of
+   the thread's switches. Where start-up finds that count unusable, its message says that a fallback is in use: a bracket
+   that was switched then waits some two seconds, by when ETW has handed over every buffer twice.
 
    SWITCHES
 
        PMCTRACE_IMPLEMENTATION   in one source file. On Windows that file gets <windows.h>, as you have configured it.
        PMCTRACE_STATIC           every call is static, for one source file
        PMCTRACE_API              goes before each declaration: __declspec(dllexport), say
-       PMCTRACE_MALLOC(size), PMCTRACE_FREE(pointer)   your allocator: thread-safe, and aligned as malloc is
-       PMCTRACE_NO_STDIO         no <stdio.h>: summaries and captures use callbacks alone
+       PMCTRACE_MALLOC(size), PMCTRACE_FREE(pointer)   your allocator: thread-safe, and aligned as malloc is. What a
+                                 bracket needs comes from the system instead, so that your allocator may bracket.
+       PMCTRACE_NO_STDIO         no <stdio.h>, and no pmctrace_summary_print
        PMCTRACE_DISABLE          every call is an inline nothing, with no OS header and no label in the binary. Labels
                                  are not evaluated. Automatic on systems other than Windows and Linux.
 
+   Several copies of the implementation, in different DLLs, may share a tracer, while the one that started it stays
+   loaded. Each copy has its own default tracer for push and pop.
+
    SECTIONS
 
-   Search for a tag. Each section uses only those above it.
+   Search for a tag. Each section uses only those above it. The implementation opens with a drawing of the whole.
 
        declarations   @api @disabled
-       shared         @base @errors @clock @names @rings @state @modules
-       Windows        @attribution @watermark @etw-events @etw-sources @etw-session @etw-consumer @etw-pacer @etw
-       Linux          @perf-events @perf-readings @perf-threads @perf
-       public calls   @roster @brackets @results @texts @lifetime
-       consumers      @files @summary @summary-table @capture-format @capture-writer @capture-reader @publish
+       base           @compiler @numbers @text @system @memory
+       names          @names @counter-string @plans
+       shared         @rings @modules @state @back-end
+       Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
+                      @etw-sources @etw-session @etw-counts @etw-consumer @etw-pacer @etw-start @etw
+       Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-readings @perf-brackets @perf-start
+                      @perf
+       public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
+       consumers      @explain @shares @statistics @summary-tree @summary @summary-rows @summary-table @capture-format
+                      @capture-writer @capture-reader @publish @recorder
 */
 
 /* ==== @api ==== */
@@ -196,34 +189,43 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PMCTRACE_VERSION 200 /* major * 10000 + minor * 100 + patch */
+
 #if !defined(PMCTRACE_DISABLE) && !defined(_WIN32) && !defined(__linux__)
 #define PMCTRACE_DISABLE
 #endif
 
-#if defined(_MSC_VER) && !defined(__clang__)
-#define PMCTRACE__LOCAL static __inline
-#elif defined(PMCTRACE_DISABLE)
-#define PMCTRACE__LOCAL static inline __attribute__((unused))
-#else
-#define PMCTRACE__LOCAL static __attribute__((unused))
-#endif
-
-#if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
-#define PMCTRACE__CALL PMCTRACE__LOCAL
-#elif defined(PMCTRACE_API)
-#define PMCTRACE__CALL PMCTRACE_API
-#else
-#define PMCTRACE__CALL extern
-#endif
-
+/* Every function here is kept from -finstrument-functions, so that its hooks may bracket. */
 #if defined(__GNUC__) || defined(__clang__)
+#define PMCTRACE__NO_HOOKS __attribute__((no_instrument_function))
+#define PMCTRACE__MAY_BE_UNUSED __attribute__((unused))
 #define PMCTRACE__MUST_USE __attribute__((warn_unused_result))
-#elif defined(_MSVC_LANG) && _MSVC_LANG >= 201703L
+#else
+#define PMCTRACE__NO_HOOKS
+#define PMCTRACE__MAY_BE_UNUSED
+#if defined(_MSVC_LANG) && _MSVC_LANG >= 201703L
 #define PMCTRACE__MUST_USE [[nodiscard]]
 #elif defined(_Check_return_)
 #define PMCTRACE__MUST_USE _Check_return_
 #else
 #define PMCTRACE__MUST_USE
+#endif
+#endif /* compilers */
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#define PMCTRACE__LOCAL static __inline
+#elif defined(PMCTRACE_DISABLE)
+#define PMCTRACE__LOCAL static inline PMCTRACE__MAY_BE_UNUSED PMCTRACE__NO_HOOKS
+#else
+#define PMCTRACE__LOCAL static PMCTRACE__MAY_BE_UNUSED PMCTRACE__NO_HOOKS
+#endif
+
+#if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
+#define PMCTRACE__CALL PMCTRACE__LOCAL
+#elif defined(PMCTRACE_API)
+#define PMCTRACE__CALL PMCTRACE_API PMCTRACE__NO_HOOKS
+#else
+#define PMCTRACE__CALL extern PMCTRACE__NO_HOOKS
 #endif
 
 /* clang-format off */
@@ -236,19 +238,23 @@ extern "C" {
 /* clang-format on */
 
 #define PMCTRACE_MAX_COUNTERS 8
-#define PMCTRACE_MAX_OPEN 64         /* brackets open at once on one thread */
+#define PMCTRACE_MAX_OPEN 64         /* brackets open at once on one thread or fiber */
+#define PMCTRACE_MAX_SUSPENDED 4096  /* brackets open on fibers that are not running, all together */
+#define PMCTRACE_MAX_CALLERS 32      /* kept with one sample */
+#define PMCTRACE_MAX_SHARES 5        /* that one set of counters gives */
 #define PMCTRACE_MAX_NAME 64         /* bytes in a counter's or a thread's name, with the NUL */
+#define PMCTRACE_MAX_LABEL 4096      /* bytes of a label or path that summaries and captures keep, with the NUL */
 #define PMCTRACE_FOREVER 0xFFFFFFFFu /* a timeout */
 
 #define PMCTRACE__STATUSES(X)                                                                                          \
     X(OK)              /* the counts are right */                                                                      \
     X(PENDING)         /* not delivered yet: ask again */                                                              \
-    X(LOST)            /* events that it may need were dropped */                                                      \
-    X(PARTIAL)         /* the counters were off the hardware for part of it */                                         \
+    X(LOST)            /* ETW did not deliver all that it needs */                                                     \
+    X(PARTIAL)         /* the counters did not run for all of it */                                                    \
     X(EXPIRED)         /* overwritten by newer results */                                                              \
-    X(MISUSE)          /* ended twice or on another thread, or a made-up handle */                                     \
-    X(LIMIT)           /* too many open brackets, threads or descriptors */                                            \
-    X(OFF)             /* a NULL or stopped tracer, a zero handle, a forked child */                                   \
+    X(MISUSE)          /* ended twice, on another thread or never, or a made-up handle */                              \
+    X(LIMIT)           /* refused at begin */                                                                          \
+    X(OFF)             /* a NULL, paused or stopped tracer, a zero handle, a forked child */                           \
     X(BAD_CONFIG)      /* from here on, of start-up: a field is malformed or past its limit */                         \
     X(UNKNOWN_COUNTER) /* no counter has that name */                                                                  \
     X(NO_PERMISSION)   /* not elevated, or forbidden by the kernel's settings */                                       \
@@ -256,13 +262,54 @@ extern "C" {
     X(BUSY)            /* another program holds the counters or the session */                                         \
     X(SYSTEM_ERROR)    /* anything else: see os_code and message */
 
-#define PMCTRACE__ENUMERATOR(name) PMCTRACE_##name,
-typedef enum pmctrace_status { PMCTRACE__STATUSES(PMCTRACE__ENUMERATOR) } pmctrace_status;
+/* Why a result is not OK. pmctrace_explain puts each into words, with its remedy. Captures hold these numbers. */
+#define PMCTRACE__CAUSES(X)                                                                                            \
+    X(NONE)               /* it is OK, or from a capture that kept no cause */                                         \
+    X(RING_FULL)          /* EXPIRED */                                                                                \
+    X(TOO_MANY_OPEN)      /* LIMIT: its thread had PMCTRACE_MAX_OPEN brackets open */                                  \
+    X(TOO_MANY_THREADS)   /* LIMIT: max_threads were alive */                                                          \
+    X(TOO_MANY_SUSPENDED) /* LIMIT: no room to keep it while its fiber was suspended */                                \
+    X(NO_RESOURCES)       /* LIMIT: memory, descriptors or counters had run out */                                     \
+    X(REENTERED)          /* LIMIT: begun by code that the library itself had called */                                \
+    X(WRONG_THREAD)       /* MISUSE: ended on another thread or fiber */                                               \
+    X(NOT_OPEN)           /* MISUSE: ended twice, or a made-up handle */                                               \
+    X(NEVER_ENDED)        /* MISUSE: it outlived its parent or its thread, and was never ended */                      \
+    X(STILL_OPEN)         /* OFF: the tracer stopped inside it, which is no fault */                                   \
+    X(OFF_HARDWARE)       /* PARTIAL: other users of the counters took them for a while */                             \
+    X(FROZEN)             /* PARTIAL: cycles or instructions stood still */                                            \
+    X(EVENTS_DISABLED)    /* PARTIAL: the program turned its perf events off */                                        \
+    X(DESCRIPTORS_CLOSED) /* PARTIAL: the program closed the library's descriptors */                                  \
+    X(PAUSED)             /* PARTIAL: still open a second after a pause */                                             \
+    X(EVENTS_DROPPED)     /* LOST: ETW reported lost events */                                                         \
+    X(BACKLOG)            /* LOST: no room for events that had to wait */                                              \
+    X(CORRUPTION)         /* LOST: Windows reported that the counters were disturbed */                                \
+    X(COUNTER_JUMPED)     /* LOST: a counter ran backwards, or impossibly fast */                                      \
+    X(EVENT_MISSING)      /* LOST: an event that it needs never came */                                                \
+    X(BAD_EVENT)          /* LOST: an event was cut short, or had no counters */                                       \
+    X(UNPROVED)           /* LOST: a CPU's events were too late to wait for */                                         \
+    X(COUNT_MISMATCH)     /* LOST: more switches were logged than the kernel counted */                                \
+    X(SESSION_ENDED)      /* LOST: the session was stopped from outside, or fell silent */                             \
+    X(OTHER_CORE)         /* PARTIAL: it ran on a kind of core that the named set cannot count */
 
-#define PMCTRACE__NAME_IF(name) status == PMCTRACE_##name ? #name:
+#define PMCTRACE__STATUS(name) PMCTRACE_##name,
+#define PMCTRACE__CAUSE(name) PMCTRACE_CAUSE_##name,
+typedef enum pmctrace_status { PMCTRACE__STATUSES(PMCTRACE__STATUS) } pmctrace_status;
+typedef enum pmctrace_cause { PMCTRACE__CAUSES(PMCTRACE__CAUSE) PMCTRACE_CAUSE_COUNT } pmctrace_cause;
+
+#define PMCTRACE__STATUS_NAME_IF(name) status == PMCTRACE_##name ? #name:
+#define PMCTRACE__CAUSE_NAME_IF(name) cause == PMCTRACE_CAUSE_##name ? #name:
 PMCTRACE__LOCAL const char *pmctrace__status_name(pmctrace_status status) {
-    return PMCTRACE__STATUSES(PMCTRACE__NAME_IF) "UNKNOWN";
+    return PMCTRACE__STATUSES(PMCTRACE__STATUS_NAME_IF) "UNKNOWN";
 }
+PMCTRACE__LOCAL const char *pmctrace__cause_name(pmctrace_cause cause) {
+    return PMCTRACE__CAUSES(PMCTRACE__CAUSE_NAME_IF) "UNKNOWN";
+}
+
+enum {                          /* a result's flags */
+       PMCTRACE_OVERLAPS = 1,   /* another bracket was partly inside it and partly outside, so its self is not known */
+       PMCTRACE_LOST_CHILD = 2, /* a bracket directly inside it gave no result, so its self is not known */
+       PMCTRACE_SUSPENDED = 4   /* its fiber was suspended for a while: wall_ns runs through, and all else does not */
+};
 
 typedef struct pmctrace pmctrace; /* a tracer */
 
@@ -277,9 +324,10 @@ typedef struct pmctrace_ticket { /* ended: claims its result */
 typedef struct pmctrace_config { /* zero means default, in every field: start from PMCTRACE_CONFIG_INIT */
     const char *counters;        /* see COUNTERS above; at most 1024 bytes */
     uint32_t max_threads;        /* 128 alive at once; at most 4096 */
-    uint32_t ring_size;          /* 4096 results kept per thread; rounded up to a power of two, at most 4194304 */
+    uint32_t ring_size;          /* results kept per thread: 4096, or 65536 to record; at most 4194304 */
     uint32_t delivery_ms;        /* 10: how often ETW hands over its buffers; at most 10000 */
     uint32_t sample_hz;          /* off: samples a second of a running thread; 10 to 8000 */
+    uint32_t sample_stacks;      /* 1: samples carry their callers */
 } pmctrace_config;
 
 typedef struct pmctrace_error {
@@ -288,24 +336,35 @@ typedef struct pmctrace_error {
     char message[1024]; /* the cause, then the remedy */
 } pmctrace_error;
 
+/* One bracket; or, with an id of 0, a gap: `items` brackets that gave no result, for one cause. A gap's times are the
+   span in which they lie, its label is the one to blame or NULL, its tag is the ring_size or max_threads that would
+   have been enough or 0, and its thread_id is 0 if that is not known. */
 typedef struct pmctrace_result {
     uint64_t counters[PMCTRACE_MAX_COUNTERS]; /* in the order asked for; nested brackets included; 0 unless OK */
     uint64_t start_ns, wall_ns, cpu_ns;       /* start_ns is on the clock of pmctrace_now_ns */
-    uint64_t id, parent_id;                   /* bracket ids; parent 0 at the top */
-    uint64_t tag, items;                      /* the caller's: a frame number, an entity count */
+    uint64_t id, parent_id; /* the parent is the innermost bracket open from before its begin to its end; 0 if none */
+    uint64_t tag, items;    /* the caller's: a frame number, an entity count */
     const char *label;
-    uint32_t thread_id, depth, context_switches, counter_count; /* thread_id is the OS's */
+    uint32_t thread_id, depth, context_switches, counter_count; /* thread_id is the OS's, of the thread that ended it */
     uint32_t has_cpu_time;                                      /* 0 where cpu_ns and context_switches are unknown */
     pmctrace_status status;
+    pmctrace_cause cause;
+    uint32_t flags;
 } pmctrace_result;
 
 typedef struct pmctrace_totals {
-    /* Ended brackets by status. EXPIRED is how many of them, whatever their status, drain has missed. */
-    uint64_t results[PMCTRACE_OFF + 1];
-    uint64_t events_lost, events_late; /* ETW's; a lost buffer counts as one event */
-    uint64_t samples, samples_lost;    /* handed out by drain_samples, and dropped on the way there */
-    uint64_t unsampled_threads;        /* Linux: those for which descriptors or locked memory had run out */
+    uint64_t results[PMCTRACE_OFF + 1];    /* by status. EXPIRED is how many, of any status, drain has missed. */
+    uint64_t events_lost, events_late;     /* ETW's: a lost buffer counts as one; late ones came after UNPROVED */
+    uint64_t samples, samples_lost;        /* handed out by drain_samples, and dropped on the way there */
+    uint64_t unsampled_threads;            /* Linux: those for which descriptors or locked memory had run out */
+    uint64_t causes[PMCTRACE_CAUSE_COUNT]; /* the results that are not OK, by cause */
+    uint64_t corruption_events;            /* ETW's, with the harmless ones that end a session */
 } pmctrace_totals;
+
+typedef struct pmctrace_cost { /* what an empty bracket shows: the median of some at start-up. Never subtracted. */
+    uint64_t wall_ns;          /* 0 if it is not known */
+    uint64_t counters[PMCTRACE_MAX_COUNTERS];
+} pmctrace_cost;
 
 typedef struct pmctrace_counter_info {
     char name[PMCTRACE_MAX_NAME];   /* as the counter string takes it */
@@ -318,27 +377,74 @@ typedef struct pmctrace_module { /* a program or library, as it was loaded */
     uint8_t build_id[32];        /* ELF: GNU's. PE: TimeDateStamp, SizeOfImage, and any CodeView GUID and age */
 } pmctrace_module;
 
+typedef struct pmctrace_caller { /* a return address, as a sample has its own */
+    uint64_t offset;
+    const pmctrace_module *module; /* never NULL */
+} pmctrace_caller;
+
 /* A sample belongs to each result of its thread with start_ns <= time_ns < start_ns + wall_ns. */
 typedef struct pmctrace_sample {
     uint64_t time_ns;
     uint64_t offset; /* what addr2line takes (ELF), or from the image base (PE); with no module, the address */
     const pmctrace_module *module; /* lives until free; NULL for the kernel, generated code, or when in doubt */
     uint32_t thread_id;
+    uint32_t in_doubt; /* 1 if modules came and went at that address, and it is not known which was there */
+    /* With sample_stacks, innermost first, and valid until the next drain_samples. Linux follows frame pointers, so a
+       function without one hides its caller: pmcview checks each step against the program's unwind tables. */
+    const pmctrace_caller *callers;
+    uint32_t caller_count;
+    uint32_t is_cut; /* 1 if the stack went on: past the limit, or to an address in no known module */
 } pmctrace_sample;
+
+/* ---- Recording ---- */
+
+/* Starts a tracer, and a thread that takes its results into a capture at path (NULL: no file). One records at a time.
+   The default counters end in "| none". PMCTRACE_COUNTERS and PMCTRACE_SAMPLE_HZ in the environment fill those fields
+   if they are zero. Returns NULL on failure, as pmctrace_start does. */
+PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error);
+/* The recording tracer, from record until finish; else NULL. */
+PMCTRACE__CALL pmctrace *pmctrace_default(void);
+/* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, at every call.
+   It frees nothing, so other threads may go on pushing. It also runs at a normal exit, and in pmctrace_free. */
+PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error);
+
+/* A bracket on the default tracer, with no handle to keep. pop ends its own push and nothing else, also when that push
+   was refused, paused, or came before there was a tracer. The label is kept, not copied: see pmctrace_intern. */
+PMCTRACE__CALL void pmctrace_push(const char *label);
+PMCTRACE__CALL void pmctrace_pop(void);
+
+/* ---- Starting and stopping, for a program that takes its results itself ---- */
 
 /* Returns NULL on failure, with nothing left running. On success error->status is OK, and the message says why any
    earlier set of counters, or sampling, was passed over. */
 PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error);
 /* Ends collection and makes every ticket final. Safe while other threads bracket: theirs become OFF. */
 PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer);
-/* Stops, then releases; nobody may use the tracer any more. Neither call belongs in DllMain. */
+/* Stops, then releases; nobody may use the tracer any more. If the library is in a DLL, call this before unloading it.
+   Neither call belongs in DllMain. */
 PMCTRACE__CALL void pmctrace_free(pmctrace *tracer);
 
-/* The label is kept, not copied: see pmctrace_intern. End a bracket once, on the thread that began it. */
+/* ---- Brackets ---- */
+
+/* The label is kept, not copied: see pmctrace_intern. End a bracket once, on the thread or fiber that began it. A
+   thread's first bracket takes a lock and maps its ring, and if max_threads are in use it waits up to 50 ms for one to
+   end (1 s for a dead thread's pending results). Later ones never block or allocate. Both calls keep errno and
+   GetLastError. They are not for signal handlers. */
 PMCTRACE__CALL pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
                                                  uint64_t items);
+
+/* On any thread. Brackets begun in a pause are OFF, which is no gap; those open or pending still get their results.
+   Once they have, or after a second (one still open is then PARTIAL), Windows logs nothing until resume. resume may
+   then wait for ETW to run again, so that the first bracket after it counts. Pauses do not nest. */
+PMCTRACE__CALL void pmctrace_pause(pmctrace *tracer);
+PMCTRACE__CALL void pmctrace_resume(pmctrace *tracer);
+
+/* This thread runs that fiber from now on. Any address names a fiber, and NULL is the thread's own stack. */
+PMCTRACE__CALL void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber);
+
+/* ---- Results ---- */
 
 /* Both always fill *out, and return its status. poll never blocks; wait sleeps, and gives PENDING at its timeout. */
 PMCTRACE__MUST_USE PMCTRACE__CALL pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket,
@@ -347,48 +453,63 @@ PMCTRACE__MUST_USE PMCTRACE__CALL pmctrace_status pmctrace_wait(pmctrace *tracer
                                                                 uint32_t timeout_ms, pmctrace_result *out);
 /* Sleeps until all that ended before the call is final: OK, or PENDING at the timeout. */
 PMCTRACE__CALL pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms);
-/* Hands out each final result once, in end order within a thread; poll still finds it. Where a ring was overwritten,
-   one EXPIRED record stands for the gap, with the number missed in items. Call it until it returns 0. */
+/* Hands out each final result once, children before their parents and in end order within a thread; poll still finds
+   it. Gaps come too, and after stop the brackets that were left open. It fills `out` unless nothing more is ready. A
+   recording tracer's results are its recorder's, so this gives 0 for one. */
 PMCTRACE__CALL size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity);
-/* The same for samples, of every thread that has bracketed, in no fixed order. Call it at least once a second. */
+/* The same for samples, of every thread that has bracketed, in no fixed order. Call it at least once a second, on one
+   thread at a time, until it returns 0. */
 PMCTRACE__CALL size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity);
-
+/* Writes why a result or a gap is not OK, and the remedy, as text that is safe for a terminal; "" if it is OK. 512
+   bytes hold any. Returns out. */
+PMCTRACE__CALL const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t size);
+/* "OK", "LOST" and so on; "RING_FULL" and so on. */
+PMCTRACE__CALL const char *pmctrace_status_name(pmctrace_status status);
+PMCTRACE__CALL const char *pmctrace_cause_name(pmctrace_cause cause);
+PMCTRACE__CALL void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out);
 /* Nanoseconds since start. */
 PMCTRACE__CALL uint64_t pmctrace_now_ns(const pmctrace *tracer);
 /* Every bracket whose end had returned before this time is final. */
 PMCTRACE__CALL uint64_t pmctrace_final_ns(const pmctrace *tracer);
-/* A copy that lives until free; equal texts share one. It locks and may allocate, so keep the pointer. */
+
+/* Windows: writes each result as a "Bracket" event of the TraceLogging provider *pmctrace, which the first call
+   registers and free unregisters. The fields are label, status, thread, start_ns, duration_ns, cpu_ns, age_ns, tag,
+   items and one for each counter. An event is stamped when it is published, and the bracket began age_ns before that.
+   Returns how many were written: 0 when nobody listens, and on other systems. */
+PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count);
+
+/* ---- Names ---- */
+
+/* A copy that lives until free, for a label that is built at run time or lies in a DLL that may be unloaded. Equal
+   texts share one. It locks, so keep the pointer. */
 PMCTRACE__CALL const char *pmctrace_intern(pmctrace *tracer, const char *text);
+/* Names the calling thread. Without this, it has the name that the OS knew at its first bracket. */
+PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name);
+/* Copies a thread's name and returns 1, or empties out and returns 0. The latest 2 * max_threads names are kept. */
+PMCTRACE__CALL int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]);
 /* The counters in use, in their usual spelling; NULL past the last. */
 PMCTRACE__CALL const char *pmctrace_counter_name(const pmctrace *tracer, uint32_t index);
 /* Where a counter is in a result, under any of its names; -1 if it is not in use. */
 PMCTRACE__CALL int pmctrace_counter_index(const pmctrace *tracer, const char *name);
 /* "instructions" for "TotalIssues", "INSTRUCTIONS" or "instructions:uk"; NULL if the counter has no portable name. */
 PMCTRACE__CALL const char *pmctrace_portable_name(const char *name);
-/* "OK", "LOST" and so on. */
-PMCTRACE__CALL const char *pmctrace_status_name(pmctrace_status status);
-PMCTRACE__CALL void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out);
-/* The rate at which samples are taken; 0 if sampling is off or was refused. */
-PMCTRACE__CALL uint32_t pmctrace_sample_hz(const pmctrace *tracer);
-/* One line on the system, the CPU and how the counters are read. */
-PMCTRACE__CALL const char *pmctrace_describe(const pmctrace *tracer);
-
-/* Names the calling thread. Without this, it has the name that the OS knew at its first bracket. */
-PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name);
-/* Copies a thread's name and returns 1, or empties out and returns 0. The latest 2 * max_threads names are kept. */
-PMCTRACE__CALL int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]);
-
 /* What this machine offers, portable names first. Returns how many there are, which may exceed capacity. Needs no
    tracer, nor elevation on Windows. If there is no hardware counter, error says why. */
 PMCTRACE__CALL size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctrace_error *error);
 
-/* Windows: writes each result as an event of the TraceLogging provider "pmctrace", which the first call registers and
-   free unregisters. Returns how many were written: 0 when nobody listens, and on Linux. */
-PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count);
+/* ---- About a tracer ---- */
 
-/* Summaries, captures and readers each belong to one thread at a time, and NULL is legal for each. */
+/* One line on the system, the CPU and how the counters are read. */
+PMCTRACE__CALL const char *pmctrace_describe(const pmctrace *tracer);
+/* The message that start gave; "" if there was none. */
+PMCTRACE__CALL const char *pmctrace_start_message(const pmctrace *tracer);
+/* The rate at which samples are taken; 0 if sampling is off or was refused. */
+PMCTRACE__CALL uint32_t pmctrace_sample_hz(const pmctrace *tracer);
+/* 1 if samples carry their callers. */
+PMCTRACE__CALL uint32_t pmctrace_sample_stacks(const pmctrace *tracer);
+PMCTRACE__CALL void pmctrace_get_empty_cost(const pmctrace *tracer, pmctrace_cost *out);
 
-#define PMCTRACE_MAX_LABEL 4096 /* bytes of a label or a path that they keep, with the NUL; more is cut off */
+/* ---- Summaries. These, captures and readers each belong to one thread at a time, and NULL is legal for each. ---- */
 
 /* Returns how many bytes it took or gave. Taking fewer than size is a failure; giving 0 is the end. */
 typedef size_t pmctrace_write_fn(void *user, const void *bytes, size_t size);
@@ -398,11 +519,12 @@ typedef struct pmctrace_summary pmctrace_summary; /* a tree of statistics, by la
 
 typedef struct pmctrace_stats { /* of one metric in one row, over OK results alone */
     uint64_t count;             /* the row's calls; for cpu_ns, those that had it */
-    uint64_t total, self;       /* self leaves out the OK children that ended inside the bracket */
+    uint64_t total, self;       /* self is the total less that of the brackets directly inside; 0 if not known */
     uint64_t min, max;
-    uint64_t median, p99; /* by nearest rank: exact below 32, else within 1/32, for up to 2^32 calls */
-    double variance;      /* of one call, with count - 1 as the divisor */
-    double per_item;      /* over the calls that gave items; 0 if none did */
+    uint64_t median, p99;  /* by nearest rank: exact below 32, else within 1/32, for up to 2^32 calls */
+    double variance;       /* of one call, with count - 1 as the divisor */
+    double per_item;       /* over the calls that gave items; 0 if none did */
+    uint64_t self_unknown; /* calls that overlapped another bracket, or held one that has no such figure */
 } pmctrace_stats;
 
 typedef struct pmctrace_row {
@@ -413,10 +535,21 @@ typedef struct pmctrace_row {
     uint64_t items;
     pmctrace_stats wall_ns, cpu_ns, counters[PMCTRACE_MAX_COUNTERS];
     double instructions_per_cycle, branch_miss_rate; /* negative where the counters do not allow them */
+    double shares[PMCTRACE_MAX_SHARES]; /* 0 to 1, in the order of pmctrace_list_shares; negative where there is none */
+    const char *verdict, *advice;       /* of the share that is furthest past its threshold; NULL if none is past */
 } pmctrace_row;
 
+typedef struct pmctrace_share { /* of "topdown" or "memory": one counter's total over another's, and at most 1 */
+    const char *name;           /* "back-end bound" */
+    const char *verdict;        /* what a high share means, in plain words */
+    const char *advice;         /* what to try */
+    uint32_t part, whole;       /* the two counters' indices */
+    uint64_t least;             /* calls whose mean `whole` is less than this are too short to have the share */
+    double threshold;           /* "furthest past" is by share / threshold */
+} pmctrace_share;
+
 typedef struct pmctrace_summary_totals {
-    uint64_t results[PMCTRACE_OFF + 1]; /* by status; an EXPIRED record counts as its items */
+    uint64_t results[PMCTRACE_OFF + 1]; /* by status; a gap counts as its items */
     uint64_t over_limit;                /* results that no row holds, for want of room */
     uint32_t never_moved;               /* bit i: there were OK results, and counter i was 0 in all */
 } pmctrace_summary_totals;
@@ -424,22 +557,32 @@ typedef struct pmctrace_summary_totals {
 /* For the tracer's counters, with up to 512 rows. NULL if out of memory. The summary may outlive the tracer. */
 PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer);
 /* The same from names, which are copied. max_rows is 0 for the default, and at most 65536, or the result is NULL. It
-   allocates once: 8 KB a row for each counter and 24 KB besides, of which it touches only the rows in use. */
+   grows with use, by 1 to 4 KB a row for each counter and time, and by the rows under parents that are still open. */
 PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
                                                               uint32_t max_rows);
 PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary);
 /* Takes results in drain's order, and copies their labels. Children wait under "(still open)" for their parent. One
-   with a parent_id of 0 goes to the top, whatever its depth; one at depth 64 or more under "(parent not seen)". */
+   with a parent_id of 0 goes to the top, whatever its depth. Past 16384 parents at once, the older half are given up. */
 PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count);
 /* Gives up on open parents, moving their children under "(parent not seen)". Call it after each capture file. */
 PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
-/* Forgets all rows and totals. */
+/* Forgets all rows and totals. Brackets that are open meanwhile still get a true self. */
 PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary);
 /* Parents before children, and siblings as first seen. Returns how many rows there are, which may exceed capacity. */
 PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity);
+/* The same for the latest whole second of a recording, on any thread. Labels live until free. */
+PMCTRACE__CALL size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity);
+/* All that was not OK, as one gap for each status, cause and label to blame; at most 64. STILL_OPEN is not among
+   them. Returns how many there are, which may exceed capacity. */
+PMCTRACE__CALL size_t pmctrace_summary_gaps(const pmctrace_summary *summary, pmctrace_result *out, size_t capacity);
 PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *summary, pmctrace_summary_totals *out);
 /* A table for a terminal. Control codes and invalid UTF-8 in labels are shown as \xNN. */
 PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *write, void *user);
+/* The shares that counters of these names give, on any machine. Returns how many. */
+PMCTRACE__CALL size_t pmctrace_list_shares(const char *const *counter_names, uint32_t counter_count,
+                                           pmctrace_share out[PMCTRACE_MAX_SHARES]);
+
+/* ---- Captures ---- */
 
 typedef struct pmctrace_capture pmctrace_capture; /* writes results and samples to a file */
 typedef struct pmctrace_reader pmctrace_reader;   /* reads them back */
@@ -454,6 +597,9 @@ typedef struct pmctrace_capture_info {
     const char *counter_names[PMCTRACE_MAX_COUNTERS];
     uint32_t counter_count, sample_hz;
     uint64_t samples_lost;
+    const char *message; /* the start-up message; 1023 bytes are kept */
+    uint32_t sample_stacks;
+    pmctrace_cost empty_cost;
 } pmctrace_capture_info;
 
 typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
@@ -475,12 +621,14 @@ typedef struct pmctrace_block { /* all that it points to is valid until the read
     uint64_t bytes_read; /* from the file's start to this block's end */
 } pmctrace_block;
 
-/* NULL on failure. The capture takes about 350 KB, and never more. */
+/* NULL on failure. The capture takes about 400 KB, and never more. In a forked child it writes nothing. */
+PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error);
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *config,
                                                             pmctrace_error *error);
-/* Adds results, and the tracer's new samples. A block goes out when it reaches 16 KB, or at the first call that finds
-   it half a second old by the tracer's clock, so call this even with no results. After a failed write, as on a full
-   disk, this and the next two do nothing but return SYSTEM_ERROR; close says why. With a NULL capture they give OFF. */
+/* Adds results, and the tracer's new samples. A block goes out when it reaches 16 KB, with the first gap of each
+   cause, or at the first call that finds it half a second old, so call this even with no results. A crash costs only
+   the block in hand. After a failed write, as on a full disk or a closed pipe, this and the next two do nothing but
+   return SYSTEM_ERROR; close says why. With a NULL capture they give OFF. */
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results,
                                                       size_t count);
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
@@ -491,6 +639,7 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture)
 PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error);
 
 /* NULL on failure: BAD_CONFIG for an empty or foreign file, one with no whole block, or a newer format. */
+PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error);
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error);
 /* Valid until close, and empty for NULL. Only samples_lost changes: it is as of the latest block. */
 PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
@@ -504,23 +653,21 @@ PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pm
 #ifndef PMCTRACE_NO_STDIO
 /* file is a FILE *, or NULL for stdout. */
 PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *summary, void *file);
-PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error);
-PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error);
 #endif
 
 #ifdef __cplusplus
 } /* extern "C" */
 
 #if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
-namespace { /* or the linker would take this file's version of the class for every file */
+namespace { /* or the linker would take this file's version of a class for every file */
 #endif
 /* Brackets the rest of a C++ scope. Set tag and items at any time; the result reaches drain. */
 class pmctrace_scope {
   public:
     uint64_t tag, items;
-    pmctrace_scope(pmctrace *tracer, const char *label)
+    PMCTRACE__NO_HOOKS pmctrace_scope(pmctrace *tracer, const char *label)
         : tag(0), items(0), tracer_(tracer), bracket_(pmctrace_begin(tracer, label)) {}
-    ~pmctrace_scope() { pmctrace_end_with(tracer_, bracket_, tag, items); }
+    PMCTRACE__NO_HOOKS ~pmctrace_scope() { pmctrace_end_with(tracer_, bracket_, tag, items); }
     pmctrace_scope(const pmctrace_scope &) = delete;
     pmctrace_scope &operator=(const pmctrace_scope &) = delete;
 
@@ -528,18 +675,29 @@ class pmctrace_scope {
     pmctrace *tracer_;
     pmctrace_bracket bracket_;
 };
+
+class pmctrace__zone {
+  public:
+    PMCTRACE__NO_HOOKS explicit pmctrace__zone(const char *label) { pmctrace_push(label); }
+    PMCTRACE__NO_HOOKS ~pmctrace__zone() { pmctrace_pop(); }
+    pmctrace__zone(const pmctrace__zone &) = delete;
+    pmctrace__zone &operator=(const pmctrace__zone &) = delete;
+};
 #if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
 } /* namespace */
 #endif
 #endif /* __cplusplus */
 
+/* C++: a bracket until the end of the scope. SCOPE is begin and end, and ZONE is push and pop. */
 #ifdef PMCTRACE_DISABLE
 #define PMCTRACE__LABEL(label) (0 ? (label) : (const char *)0) /* checked, but not evaluated or stored even at -O0 */
 #define PMCTRACE_SCOPE(tracer, label) ((void)(tracer), (void)PMCTRACE__LABEL(label))
+#define PMCTRACE_ZONE(label) ((void)PMCTRACE__LABEL(label))
 #else
 #define PMCTRACE__PASTE(a, b) a##b
-#define PMCTRACE__SCOPE_NAME(line) PMCTRACE__PASTE(pmctrace_scope_, line)
-#define PMCTRACE_SCOPE(tracer, label) pmctrace_scope PMCTRACE__SCOPE_NAME(__LINE__)(tracer, label)
+#define PMCTRACE__SCOPE_NAME(number) PMCTRACE__PASTE(pmctrace_scope_, number)
+#define PMCTRACE_SCOPE(tracer, label) pmctrace_scope PMCTRACE__SCOPE_NAME(__COUNTER__)(tracer, label)
+#define PMCTRACE_ZONE(label) pmctrace__zone PMCTRACE__SCOPE_NAME(__COUNTER__)(label)
 #endif
 
 #endif /* PMCTRACE_H */
@@ -549,11 +707,11 @@ class pmctrace_scope {
 #if defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__DISABLED)
 #define PMCTRACE__DISABLED
 
-static inline void pmctrace__zero(void *out, size_t size) {
+PMCTRACE__LOCAL void pmctrace__zero(void *out, size_t size) {
     for (size_t i = 0; out && i < size; i++) ((char *)out)[i] = 0;
 }
 
-static inline void pmctrace__say_off(pmctrace_error *error) {
+PMCTRACE__LOCAL void pmctrace__say_off(pmctrace_error *error) {
     static const char message[] = "pmctrace is compiled out. Build for Windows or Linux without PMCTRACE_DISABLE.";
     pmctrace__zero(error, sizeof *error);
     if (error) error->status = PMCTRACE_OFF;
@@ -562,12 +720,20 @@ static inline void pmctrace__say_off(pmctrace_error *error) {
 
 /* clang-format off */
 #define PMCTRACE__UNUSED(a, b, c) ((void)(a), (void)(b), (void)(c))
+PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) { PMCTRACE__UNUSED(config, path, 0); pmctrace__say_off(error); return NULL; }
+PMCTRACE__CALL pmctrace *pmctrace_default(void) { return NULL; }
+PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) { (void)tracer; pmctrace__zero(error, sizeof *error); return PMCTRACE_OK; }
+PMCTRACE__CALL void pmctrace_push(const char *label) { (void)label; }
+PMCTRACE__CALL void pmctrace_pop(void) {}
 PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) { (void)config; pmctrace__say_off(error); return NULL; }
 PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__CALL void pmctrace_free(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__CALL pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) { pmctrace_bracket off = {0}; PMCTRACE__UNUSED(tracer, label, 0); return off; }
 PMCTRACE__CALL pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) { pmctrace_ticket off = {0}; PMCTRACE__UNUSED(tracer, bracket, 0); return off; }
 PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag, uint64_t items) { PMCTRACE__UNUSED(tag, items, 0); return pmctrace_end(tracer, bracket); }
+PMCTRACE__CALL void pmctrace_pause(pmctrace *tracer) { (void)tracer; }
+PMCTRACE__CALL void pmctrace_resume(pmctrace *tracer) { (void)tracer; }
+PMCTRACE__CALL void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber) { PMCTRACE__UNUSED(tracer, fiber, 0); }
 PMCTRACE__CALL pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace_result *out) { PMCTRACE__UNUSED(tracer, ticket, 0); pmctrace__zero(out, sizeof *out); return out ? (out->status = PMCTRACE_OFF) : PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, uint32_t timeout_ms, pmctrace_result *out) { (void)timeout_ms; return pmctrace_poll(tracer, ticket, out); }
 PMCTRACE__CALL pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms) { PMCTRACE__UNUSED(tracer, timeout_ms, 0); return PMCTRACE_OFF; }
@@ -580,6 +746,11 @@ PMCTRACE__CALL const char *pmctrace_counter_name(const pmctrace *tracer, uint32_
 PMCTRACE__CALL int pmctrace_counter_index(const pmctrace *tracer, const char *name) { PMCTRACE__UNUSED(tracer, name, 0); return -1; }
 PMCTRACE__CALL const char *pmctrace_portable_name(const char *name) { (void)name; return NULL; }
 PMCTRACE__CALL const char *pmctrace_status_name(pmctrace_status status) { return pmctrace__status_name(status); }
+PMCTRACE__CALL const char *pmctrace_cause_name(pmctrace_cause cause) { return pmctrace__cause_name(cause); }
+PMCTRACE__CALL const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t size) { (void)result; pmctrace__zero(out, size != 0); return out; }
+PMCTRACE__CALL const char *pmctrace_start_message(const pmctrace *tracer) { (void)tracer; return ""; }
+PMCTRACE__CALL uint32_t pmctrace_sample_stacks(const pmctrace *tracer) { (void)tracer; return 0; }
+PMCTRACE__CALL void pmctrace_get_empty_cost(const pmctrace *tracer, pmctrace_cost *out) { (void)tracer; pmctrace__zero(out, sizeof *out); }
 PMCTRACE__CALL void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) { (void)tracer; pmctrace__zero(out, sizeof *out); }
 PMCTRACE__CALL uint32_t pmctrace_sample_hz(const pmctrace *tracer) { (void)tracer; return 0; }
 PMCTRACE__CALL const char *pmctrace_describe(const pmctrace *tracer) { (void)tracer; return ""; }
@@ -594,6 +765,9 @@ PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *s, const pmctrace_res
 PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *s) { (void)s; }
 PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *s) { (void)s; }
 PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *s, pmctrace_row *o, size_t n) { return (void)s, (void)o, (void)n, 0; }
+PMCTRACE__CALL size_t pmctrace_recorded_rows(pmctrace *t, pmctrace_row *o, size_t n) { return (void)t, (void)o, (void)n, 0; }
+PMCTRACE__CALL size_t pmctrace_summary_gaps(const pmctrace_summary *s, pmctrace_result *o, size_t n) { return (void)s, (void)o, (void)n, 0; }
+PMCTRACE__CALL size_t pmctrace_list_shares(const char *const *c, uint32_t n, pmctrace_share o[PMCTRACE_MAX_SHARES]) { return (void)c, (void)n, (void)o, 0; }
 PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *s, pmctrace_summary_totals *o) { (void)s, pmctrace__zero(o, sizeof *o); }
 PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *s, pmctrace_write_fn *w, void *u) { (void)s, (void)w, (void)u; }
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *c, pmctrace_error *e) { return (void)c, pmctrace__say_off(e), (pmctrace_capture *)0; }
@@ -602,43 +776,78 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *
 PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *c) { return (void)c, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *c, pmctrace_error *e) { return (void)c, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *r, void *u, pmctrace_error *e) { return (void)r, (void)u, pmctrace__say_off(e), (pmctrace_reader *)0; }
-PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0}; return (void)r, &none; }
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}}; return (void)r, &none; }
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *r, pmctrace_block *o) { return (void)r, pmctrace__zero(o, sizeof *o), 0; }
 PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *r, pmctrace_error *e) { return (void)r, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
-#ifndef PMCTRACE_NO_STDIO
-PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) { (void)s, (void)f; }
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *t, const char *p, pmctrace_error *e) { return (void)t, (void)p, pmctrace__say_off(e), (pmctrace_capture *)0; }
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *p, pmctrace_error *e) { return (void)p, pmctrace__say_off(e), (pmctrace_reader *)0; }
+#ifndef PMCTRACE_NO_STDIO
+PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) { (void)s, (void)f; }
 #endif
 /* clang-format on */
 #define pmctrace_begin(tracer, label) pmctrace_begin(tracer, PMCTRACE__LABEL(label))
 #define pmctrace_intern(tracer, text) pmctrace_intern(tracer, 0 ? (text) : "")
 #define pmctrace_name_thread(tracer, name) pmctrace_name_thread(tracer, PMCTRACE__LABEL(name))
+/* A plain pmctrace_push, with no parentheses, is still a function that an engine's hook can take. */
+#define pmctrace_push(label) pmctrace_push(PMCTRACE__LABEL(label))
 #endif /* PMCTRACE_DISABLE */
 
 #if defined(PMCTRACE_IMPLEMENTATION) && !defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__IMPLEMENTED)
 #define PMCTRACE__IMPLEMENTED
 
-/* ==== @base ==== */
-/* Memory, atomics, and every difference between compilers. */
+/* THE WAY OF ONE RESULT
+
+   Each thread that brackets holds a slot, with a stack of its open brackets and a ring of its results.
+
+   Linux: all on the program's own thread, and final when end returns.
+
+       begin: clock, counters -> open bracket          end: counters, clock -> differences -> results ring -> drain
+
+   Windows: a program cannot read the counters, but the kernel attaches them to the events that it logs for each system
+   call and context switch. So begin and end each make one system call, which logs a marker between two such readings.
+
+       begin, end ---- label, tag, ids ----------------------------------------------> results ring --+
+           | TraceEvent                                                                               |
+           v                                                                                          +-> drain
+       kernel: SysCallEnter, marker, SysCallExit, CSwitch; a buffer for each CPU                      |
+           | FLUSH, by the pacer thread, which also logs each thread's switch count                   |
+           v                                                                                          |
+       consumer thread: @etw-events -> @etw-cpus -> steps -> @etw-timelines -> proof -> counts ring --+
+
+   THREADS AND LOCKS
+
+       thread     there is            writes
+       owner      one for each slot   the slot's stack and results ring, with no lock
+       caller     any, in a call      only what a lock below covers, or atomics that say so
+       consumer   Windows, one        the tracker, the counts rings and the samples ring
+       pacer      Windows, one        heartbeats; it also starts and ends the consumer thread
+       recorder   pmctrace_record's   its summary and capture; to the tracer it is a caller
+
+       lock       in                  covers                                        may be held when taken
+       control    pmctrace            stop, pause and resume                        none
+       drain      pmctrace__drain     how far each slot has been drained            none
+       samples    pmctrace__samples   handing out samples, and the modules          none
+       roster     pmctrace__roster    who holds each slot, and threads' names       control, drain, samples
+       fibers     pmctrace__fibers    suspended brackets                            drain, roster
+       texts      pmctrace__texts     interned text, and the extensions             none
+       machine    @etw-session        starting and stopping the kernel's session    control
+       counts     pmctrace__session   the counts rings                              control
+       rows       pmctrace__recorder  the latest second's rows                      none
+
+   No lock is held across a call to the program's allocator, or across a cancellation point. */
+
+/* ==== @compiler ==== */
+/* Atomics, and every other difference between compilers. */
+#ifdef __TINYC__
+#error "TinyCC has no thread-local storage. Build the PMCTRACE_IMPLEMENTATION file with gcc or clang, and link that."
+#endif
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #ifndef PMCTRACE_NO_STDIO
 #include <stdio.h>
-#endif
-
-#ifdef _WIN32
-#include <windows.h>
-#include <evntrace.h>
-#include <evntcons.h>
-#include <evntprov.h>
-#else
-#include <elf.h>
-#include <linux/perf_event.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #endif
 
 #if defined(PMCTRACE_MALLOC) != defined(PMCTRACE_FREE)
@@ -648,21 +857,38 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *p, pmctrace_err
 #define PMCTRACE_FREE(pointer) free(pointer)
 #endif
 
+#define PMCTRACE__FN static PMCTRACE__NO_HOOKS
 #if defined(_MSC_VER) && !defined(__clang__)
 #define PMCTRACE__INLINE static __forceinline
 #define PMCTRACE__NOINLINE __declspec(noinline)
 #define PMCTRACE__RARELY(condition) (condition)
 #define PMCTRACE__PREFETCH(address) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, address)
+#define PMCTRACE__PREFETCH_TO_READ(address) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, address)
 #else
-#define PMCTRACE__INLINE static inline __attribute__((always_inline))
+#define PMCTRACE__INLINE static inline PMCTRACE__NO_HOOKS __attribute__((always_inline))
 #define PMCTRACE__NOINLINE __attribute__((noinline))
 #define PMCTRACE__RARELY(condition) __builtin_expect(!!(condition), 0)
 #define PMCTRACE__PREFETCH(address) __builtin_prefetch(address, 1)
+#define PMCTRACE__PREFETCH_TO_READ(address) __builtin_prefetch(address, 0)
+#endif
+
+#ifdef _WIN32
+#define PMCTRACE__CDECL __cdecl /* what the C library calls back, whatever /Gv or /Gz makes the default */
+#else
+#define PMCTRACE__CDECL
+#endif
+
+#if defined(__SANITIZE_THREAD__)
+#define PMCTRACE__HAS_TSAN 1
+#elif defined(__has_feature)
+#define PMCTRACE__HAS_TSAN __has_feature(thread_sanitizer)
+#else
+#define PMCTRACE__HAS_TSAN 0
 #endif
 
 /* load acquires and store releases. The relaxed forms order nothing; swap_if and add order everything. */
 #ifdef _MSC_VER
-#pragma comment(lib, "advapi32")
+#include <windows.h>
 #if defined(_M_X64) && !defined(_M_ARM64EC)
 #define PMCTRACE__ORDER() _ReadWriteBarrier() /* the hardware keeps the order already */
 #else
@@ -701,107 +927,159 @@ typedef uint64_t pmctrace__atomic __attribute__((aligned(8)));
 #define pmctrace__store(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #endif /* compilers */
 
-#define PMCTRACE__COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define PMCTRACE__APART 128 /* bytes between what different threads write: cache lines are fetched in pairs */
-
-static inline uint64_t pmctrace__min(uint64_t a, uint64_t b) { return a < b ? a : b; }
-static inline uint64_t pmctrace__max(uint64_t a, uint64_t b) { return a > b ? a : b; }
-
-/* For a number with one writer, which needs no locked instruction. */
-static inline void pmctrace__bump(pmctrace__atomic *at, uint64_t by) {
+/* Adds to a number that has one writer, and so needs no locked instruction. */
+PMCTRACE__INLINE void pmctrace__bump(pmctrace__atomic *at, uint64_t by) {
     pmctrace__store(at, pmctrace__load_relaxed(at) + by);
 }
 
+PMCTRACE__INLINE uint32_t pmctrace__bit_length(uint64_t value) {
+#if defined(__GNUC__) || defined(__clang__)
+    return (uint32_t)(64 - __builtin_clzll(value | 1)) - !value;
+#else
+    unsigned long bit;
+    if (_BitScanReverse(&bit, (unsigned long)(value >> 32))) return bit + 33;
+    return _BitScanReverse(&bit, (unsigned long)value) ? bit + 1 : 0;
+#endif
+}
+
+/* ==== @numbers ==== */
+/* Small arithmetic that many sections share. */
+
+#define PMCTRACE__COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PMCTRACE__MS ((uint64_t)1000000) /* in nanoseconds */
+#define PMCTRACE__SECOND (1000 * PMCTRACE__MS)
+
+PMCTRACE__INLINE uint64_t pmctrace__min(uint64_t a, uint64_t b) { return a < b ? a : b; }
+PMCTRACE__INLINE uint64_t pmctrace__max(uint64_t a, uint64_t b) { return a > b ? a : b; }
+PMCTRACE__INLINE uint64_t pmctrace__minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; } /* never below 0 */
+
+/* The least power of two that is no less. */
+PMCTRACE__FN uint64_t pmctrace__round_up(uint64_t value) {
+    return (uint64_t)1 << (pmctrace__bit_length(pmctrace__minus(value, 1)) & 63);
+}
+
 /* FNV-1a. Start from 0, or from an earlier hash to extend it. */
-static uint64_t pmctrace__hash(uint64_t hash, const void *bytes, size_t size) {
+PMCTRACE__FN uint64_t pmctrace__hash(uint64_t hash, const void *bytes, size_t size) {
     hash ^= 0xCBF29CE484222325u;
     for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3u;
     return hash;
 }
 
-/* Zeroed, and touched so that no page of it faults inside a bracket. The stores are volatile because compilers turn
-   malloc and memset into calloc, which touches nothing. */
-static void *pmctrace__allocate(size_t size) {
-    char *memory = (char *)PMCTRACE_MALLOC(size);
-    if (!memory) return NULL;
-    memset(memory, 0, size);
-    for (size_t at = 0; at < size; at += 4096) ((volatile char *)memory)[at] = 0;
-    ((volatile char *)memory)[size - 1] = 0;
-    return memory;
+/* Spreads a key over 0 to count - 1, by Fibonacci hashing. */
+PMCTRACE__INLINE uint32_t pmctrace__spread(uint64_t key, uint32_t count) {
+    return (uint32_t)((key * 0x9E3779B97F4A7C15u >> 32) * count >> 32);
 }
 
-static void pmctrace__release(void *memory) {
-    if (memory) PMCTRACE_FREE(memory);
+/* ==== @text ==== */
+/* Copying, escaping and formatting text, without stdio; and errors, which are made of it. */
+
+/* How much of the text fits in `most` bytes, if it is cut between UTF-8 characters. */
+PMCTRACE__FN size_t pmctrace__cut_length(const char *text, size_t most) {
+    size_t size = 0;
+    while (size < most && text[size]) size++;
+    for (int back = 0; back < 3 && size && (text[size] & 0xC0) == 0x80; back++) size--;
+    return size;
 }
 
-/* ==== @errors ==== */
-/* Messages, built without stdio. */
+/* Copies what fits. NULL is "". */
+PMCTRACE__FN char *pmctrace__copy_text(char *out, size_t capacity, const char *text) {
+    size_t size = text ? pmctrace__cut_length(text, capacity - 1) : 0;
+    if (size) memcpy(out, text, size);
+    out[size] = 0;
+    return out;
+}
 
-/* Appends to the string in out, cutting off what does not fit. %s is a string, %u and %x an unsigned, and %q a user's
-   text: quoted, shortened, and with nothing left in it that a terminal would act on. */
-static void pmctrace__append_list(char *out, size_t size, const char *format, va_list arguments) {
-    static const char digits[] = "0123456789abcdef";
+/* The length of the UTF-8 character at text, or 0 if it is invalid, or would steer a terminal or reorder the line. */
+PMCTRACE__FN size_t pmctrace__printable_length(const char *text) {
+    static const uint32_t least[5] = {0, 0x20, 0xA0, 0x800, 0x10000}; /* by length; below are controls and overlongs */
+    uint32_t code = (uint8_t)text[0];
+    size_t length = code < 0x7F ? 1 : code < 0xC0 ? 0 : code < 0xE0 ? 2 : code < 0xF0 ? 3 : code < 0xF8 ? 4 : 0;
+    if (length > 1) code &= 0x7Fu >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xC0) != 0x80) return 0;
+        code = code << 6 | (uint32_t)(text[i] & 0x3F);
+    }
+    if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return 0;
+    return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? 0 : length;
+}
+
+/* Takes one character off a user's text, and gives it as it may be shown: itself, or \xNN. */
+PMCTRACE__FN const char *pmctrace__next_shown(const char **text, char out[5]) {
+    size_t length = pmctrace__printable_length(*text);
+    memcpy(out, "\\x00", 5);
+    out[2] = "0123456789ABCDEF"[(uint8_t) * *text >> 4];
+    out[3] = "0123456789ABCDEF"[**text & 15];
+    if (length) ((char *)memcpy(out, *text, length))[length] = 0;
+    *text += length ? length : 1;
+    return out;
+}
+
+PMCTRACE__FN void pmctrace__append_text(char *out, size_t size, const char *text) {
     size_t used = strlen(out);
+    pmctrace__copy_text(out + used, size - used, text);
+}
+
+PMCTRACE__FN void pmctrace__append_quoted(char *out, size_t size, const char *text) {
+    char quoted[256] = "\"", shown[5];
+    while (text && *text && strlen(quoted) < sizeof quoted - 16)
+        pmctrace__append_text(quoted, sizeof quoted, pmctrace__next_shown(&text, shown));
+    pmctrace__append_text(quoted, sizeof quoted, text && *text ? "...\"" : "\"");
+    pmctrace__append_text(out, size, quoted);
+}
+
+/* Appends to the string in out, cutting off what does not fit. %s is a string, %u and %x an unsigned, %U a uint64_t,
+   and %q a user's text: quoted, shortened, and with nothing left in it that a terminal would act on. */
+PMCTRACE__FN void pmctrace__append_list(char *out, size_t size, const char *format, va_list arguments) {
     for (; *format; format++) {
-        char buffer[320], *at = buffer;
-        const char *piece = buffer;
+        char piece[24] = "", *at = piece + sizeof piece - 1;
         int kind = *format == '%' ? *++format : 0;
         if (kind == 's') {
-            piece = va_arg(arguments, const char *);
+            pmctrace__append_text(out, size, va_arg(arguments, const char *));
         } else if (kind == 'q') {
-            const uint8_t *text = (const uint8_t *)va_arg(arguments, const char *);
-            for (*at++ = '"'; text && *text && at < buffer + 300; text++) {
-                if (*text >= ' ' && *text < 127) {
-                    *at++ = (char)*text;
-                } else {
-                    *at++ = '\\';
-                    *at++ = 'x';
-                    *at++ = digits[*text >> 4];
-                    *at++ = digits[*text & 15];
-                }
-            }
-            for (int dot = 0; text && *text && dot < 3; dot++) *at++ = '.';
-            *at++ = '"';
+            pmctrace__append_quoted(out, size, va_arg(arguments, const char *));
         } else if (kind) {
-            unsigned value = va_arg(arguments, unsigned), base = kind == 'x' ? 16 : 10, place = 1;
-            while (value / place >= base) place *= base;
-            for (; place; place /= base) *at++ = digits[value / place % base];
+            uint64_t value = kind == 'U' ? va_arg(arguments, uint64_t) : (uint64_t)va_arg(arguments, unsigned);
+            uint64_t base = kind == 'x' ? 16 : 10;
+            do *--at = "0123456789abcdef"[value % base];
+            while (value /= base);
         } else {
-            *at++ = *format;
+            *--at = *format;
         }
-        *at = 0;
-        while (*piece && used + 1 < size) out[used++] = *piece++;
+        pmctrace__append_text(out, size, at);
     }
-    out[used] = 0;
 }
 
-static void pmctrace__append(char *out, size_t size, const char *format, ...) {
+PMCTRACE__FN void pmctrace__append(char *out, size_t size, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     pmctrace__append_list(out, size, format, arguments);
     va_end(arguments);
 }
 
-/* How much of the text fits in `most` bytes, if it is cut between UTF-8 characters. */
-static size_t pmctrace__cut_length(const char *text, size_t most) {
-    size_t size = 0;
-    while (text[size] && size < most) size++;
-    while (size && (text[size] & 0xC0) == 0x80) size--;
-    return size;
+/* The decimal number that follows the first `word` in the text, or 0. */
+PMCTRACE__FN uint32_t pmctrace__number_after(const char *text, const char *word) {
+    const char *at = strstr(text, word);
+    return at ? (uint32_t)strtoul(at + strlen(word), NULL, 10) : 0;
 }
 
-static void pmctrace__copy_name(char out[PMCTRACE_MAX_NAME], const char *name) {
-    size_t size = pmctrace__cut_length(name, PMCTRACE_MAX_NAME - 1);
-    memcpy(out, name, size);
-    out[size] = 0;
+/* The bytes of one blank at the front, counting the no-break space and the byte order mark that pasting brings. */
+PMCTRACE__FN size_t pmctrace__blank_length(const char *text) {
+    if (*text && strchr(" \t\r\n\v\f", *text)) return 1;
+    return strncmp(text, "\xC2\xA0", 2) == 0 ? 2 : strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
-static void pmctrace__clear_error(pmctrace_error *error) {
+PMCTRACE__FN const char *pmctrace__skip_blanks(const char *text) {
+    while (pmctrace__blank_length(text)) text += pmctrace__blank_length(text);
+    return text;
+}
+
+PMCTRACE__FN void pmctrace__clear_error(pmctrace_error *error) {
     if (error) memset(error, 0, sizeof *error);
 }
 
 /* Records the cause and then the remedy. Returns 0, so that the caller can return it as "failed". */
-static int pmctrace__fail(pmctrace_error *error, pmctrace_status status, uint32_t os_code, const char *format, ...) {
+PMCTRACE__FN int pmctrace__fail(pmctrace_error *error, pmctrace_status status, uint32_t os_code, const char *format,
+                                ...) {
     if (!error) return 0;
     error->status = status;
     error->os_code = os_code;
@@ -813,318 +1091,358 @@ static int pmctrace__fail(pmctrace_error *error, pmctrace_status status, uint32_
     return 0;
 }
 
-static int pmctrace__out_of_memory(pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__out_of_memory(pmctrace_error *error) {
     return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "Out of memory. Free some, or ask for less.");
 }
 
-/* ==== @clock ==== */
-/* Ticks, their conversion to nanoseconds, sleeping, and the lock that everything but a bracket may take. */
+/* ==== @system ==== */
+/* The plain services that the library needs of an operating system. Each back end defines them. Any thread may call
+   them, and none is a cancellation point or calls the program's allocator, unless it says so. */
+
+/* Zeroed pages, all present so that none faults inside a bracket; NULL if there are none. unmap accepts NULL. */
+PMCTRACE__FN void *pmctrace__map(size_t size);
+PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size);
+
+typedef union pmctrace__mutex { /* all zero is unlocked; not recursive */
+    void *pointer;
+    uint32_t word;
+} pmctrace__mutex;
+PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex);
+PMCTRACE__FN int pmctrace__try_lock(pmctrace__mutex *mutex);
+PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex);
 
 typedef struct pmctrace__clock {
-    uint64_t origin, scale; /* the ticks at start, and nanoseconds per tick times 2^32 */
-    int is_direct;          /* Linux: ticks come from the CPU's own counter, not from clock_gettime */
+    uint64_t origin; /* the ticks at start */
+    uint64_t scale;  /* nanoseconds in a tick, times 2^32 */
+    int is_direct;   /* ticks come from a register of the CPU, with no call */
 } pmctrace__clock;
+PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock);
+/* Never goes back, and agrees between CPUs. Keeps the program's error code. */
+PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock);
+PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds); /* less than 1000 */
 
-#ifdef _WIN32
-/* ETW's clock 1 is this one, so events and brackets share their ticks. */
-PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
-    LARGE_INTEGER now;
-    (void)clock;
-    QueryPerformanceCounter(&now);
-    return (uint64_t)now.QuadPart;
+PMCTRACE__FN uint32_t pmctrace__process_id(void);
+PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0 */
+PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]);
+/* errno, or GetLastError. */
+PMCTRACE__FN uint32_t pmctrace__get_last_error(void);
+PMCTRACE__FN void pmctrace__set_last_error(uint32_t code);
+/* Copies a variable of the environment, cut to fit; "" if it is not set. */
+PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size);
+
+typedef struct pmctrace__worker { /* a thread of the library's, which takes none of the program's signals */
+    void (*run)(void *argument);  /* set by the caller, with the next field */
+    void *argument;
+    uintptr_t handle;
+    void *module; /* the DLL that it keeps loaded */
+} pmctrace__worker;
+/* May call the program's allocator. */
+PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error);
+/* Whether the process, on its way out, has ended the thread from outside. */
+PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker);
+/* Makes a write that the worker is blocked in look at its file's must_give_up. */
+PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
+/* Once run is about to return. */
+PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
+
+typedef enum {
+    PMCTRACE__TO_READ,
+    PMCTRACE__TO_WRITE,
+    PMCTRACE__TO_RECORD /* to write, but without waiting for a pipe to get a reader */
+} pmctrace__file_use;
+
+typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
+    intptr_t handle;
+    uint64_t identity[2];          /* tells it from a file that the program has put in its place */
+    uint32_t failure;              /* the system's code for the first one; else 0 */
+    pmctrace__atomic must_give_up; /* any thread sets it: a write that is stalled fails */
+} pmctrace__file;
+/* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. May call the program's allocator. */
+PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
+/* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
+PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
+PMCTRACE__FN size_t pmctrace__file_read(void *file, void *bytes, size_t size);
+PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file);
+/* Puts file->failure into words. */
+PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *verb, const char *path,
+                                      pmctrace_error *error);
+
+PMCTRACE__INLINE uint64_t pmctrace__ticks_to_ns(const pmctrace__clock *clock, uint64_t ticks) {
+    uint64_t low = ticks & 0xFFFFFFFFu;
+    return (ticks >> 32) * clock->scale + low * (clock->scale >> 32) + (low * (clock->scale & 0xFFFFFFFFu) >> 32);
 }
 
-static void pmctrace__clock_start(pmctrace__clock *clock) {
-    LARGE_INTEGER hz;
-    QueryPerformanceFrequency(&hz);
-    clock->origin = pmctrace__ticks(clock);
-    clock->scale = ((uint64_t)1000000000 << 32) / (uint64_t)hz.QuadPart;
+PMCTRACE__INLINE uint64_t pmctrace__ns_at(const pmctrace__clock *clock, uint64_t ticks) {
+    return pmctrace__ticks_to_ns(clock, pmctrace__minus(ticks, clock->origin));
 }
 
-static void pmctrace__back_off(uint32_t attempt) { Sleep(attempt < 100 ? 0 : 1); }
-
-#else /* Linux */
-/* Under -std=c99 the C library hides these, and after another include it is too late for a feature macro. */
-typedef struct pmctrace__timespec {
-    long seconds, nanoseconds;
-} pmctrace__timespec;
-extern long pmctrace__syscall(long number, ...) __asm__("syscall");
-extern int pmctrace__clock_gettime(int clock, pmctrace__timespec *out) __asm__("clock_gettime");
-extern int pmctrace__nanosleep(const pmctrace__timespec *span, pmctrace__timespec *left) __asm__("nanosleep");
-enum { PMCTRACE__MONOTONIC_RAW = 4, PMCTRACE__AT_FDCWD = -100, PMCTRACE__O_CLOEXEC = 0x80000 };
-#define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
-
-static uint64_t pmctrace__system_ns(void) {
-    pmctrace__timespec now = {0, 0};
-    pmctrace__clock_gettime(PMCTRACE__MONOTONIC_RAW, &now);
-    return (uint64_t)now.seconds * 1000000000u + (uint64_t)now.nanoseconds;
-}
-
-static void pmctrace__sleep_us(long microseconds) {
-    pmctrace__timespec span = {0, microseconds * 1000};
-    pmctrace__nanosleep(&span, NULL);
-}
-
-static void pmctrace__back_off(uint32_t attempt) { pmctrace__sleep_us(attempt < 100 ? 10 : 1000); }
-
-static long pmctrace__open_path(const char *path) {
-    return pmctrace__syscall(SYS_openat, (long)PMCTRACE__AT_FDCWD, path, (long)PMCTRACE__O_CLOEXEC, 0L);
-}
-
-/* The start of a file as a string, empty if it cannot be read. */
-static const char *pmctrace__read_text(const char *path, char *out, size_t size) {
-    long file = pmctrace__open_path(path), got = file < 0 ? 0 : pmctrace__syscall(SYS_read, file, out, size - 1);
-    if (file >= 0) pmctrace__syscall(SYS_close, file);
-    out[got > 0 ? got : 0] = 0;
-    return out;
-}
-
-#if defined(__x86_64__)
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return __builtin_ia32_rdtsc(); }
-
-/* The kernel keeps the TSC as its clock only while it is steady and agrees between CPUs. */
-static int pmctrace__direct_ticks_work(void) {
-    char source[16];
-    uint32_t a = 0x80000007u, b, c = 0, d;
-    __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
-    pmctrace__read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
-    return (d >> 8 & 1) && strcmp(source, "tsc\n") == 0;
-}
-#elif defined(__aarch64__)
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) {
-    uint64_t ticks;
-    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-}
-static int pmctrace__direct_ticks_work(void) { return 1; }
-#else
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return pmctrace__system_ns(); }
-static int pmctrace__direct_ticks_work(void) { return 0; }
-#endif /* CPUs */
-
-PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
-    return clock->is_direct ? pmctrace__direct_ticks() : pmctrace__system_ns();
-}
-
-/* Both clocks at one moment: the tightest of several tries, since any one may be interrupted. */
-static uint64_t pmctrace__ticks_beside(const pmctrace__clock *clock, uint64_t *system_ns) {
-    uint64_t tightest = UINT64_MAX, ticks = 0;
-    *system_ns = 0;
-    for (int i = 0; i < 9; i++) {
-        uint64_t before = pmctrace__ticks(clock), now = pmctrace__system_ns(), span = pmctrace__ticks(clock) - before;
-        if (span < tightest) {
-            tightest = span;
-            ticks = before + span / 2;
-            *system_ns = now;
-        }
-    }
-    return ticks;
-}
-
-/* Two milliseconds give the rate to about 5 parts in a million. */
-static void pmctrace__clock_start(pmctrace__clock *clock) {
-    uint64_t first_ns, last_ns;
-    clock->is_direct = pmctrace__direct_ticks_work();
-    clock->origin = pmctrace__ticks_beside(clock, &first_ns);
-    clock->scale = (uint64_t)1 << 32;
-    if (!clock->is_direct) return;
-    while (pmctrace__system_ns() - first_ns < 2000000) pmctrace__sleep_us(2000);
-    uint64_t ticks = pmctrace__max(pmctrace__ticks_beside(clock, &last_ns) - clock->origin, 1);
-    clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * 4294967296.0);
-}
-#endif /* Linux */
-
-static inline uint64_t pmctrace__ns_at(const pmctrace__clock *clock, uint64_t ticks) {
-    uint64_t span = ticks > clock->origin ? ticks - clock->origin : 0, low = span & 0xFFFFFFFFu;
-    return (span >> 32) * clock->scale + low * (clock->scale >> 32) + (low * (clock->scale & 0xFFFFFFFFu) >> 32);
-}
-
-static uint64_t pmctrace__now_ns(const pmctrace__clock *clock) {
+PMCTRACE__FN uint64_t pmctrace__now_ns(const pmctrace__clock *clock) {
     return pmctrace__ns_at(clock, pmctrace__ticks(clock));
 }
 
-static int pmctrace__try_lock(pmctrace__atomic *lock) { return pmctrace__swap_if(lock, 0, 1); }
-static void pmctrace__unlock(pmctrace__atomic *lock) { pmctrace__store(lock, 0); }
-static void pmctrace__lock(pmctrace__atomic *lock) {
-    for (uint32_t attempt = 0; !pmctrace__try_lock(lock); attempt++) pmctrace__back_off(attempt);
+/* ==== @memory ==== */
+/* From the program's allocator where no lock is held, and else from an arena. */
+
+#define PMCTRACE__APART 128 /* bytes between what different threads write: cache lines are fetched in pairs */
+#define PMCTRACE__PAGE 4096 /* the least that a page holds */
+
+/* The stores are volatile, or compilers would drop them. */
+PMCTRACE__FN void *pmctrace__touch(void *memory, size_t size) {
+    for (size_t at = 0; memory && at < size; at += PMCTRACE__PAGE) ((volatile char *)memory)[at] = 0;
+    if (memory) ((volatile char *)memory)[size - 1] = 0;
+    return memory;
+}
+
+/* Zeroed, and touched so that no page of it faults inside a bracket. */
+PMCTRACE__FN void *pmctrace__allocate(size_t size) {
+    void *memory = PMCTRACE_MALLOC(size);
+    return memory ? pmctrace__touch(memset(memory, 0, size), size) : NULL;
+}
+
+PMCTRACE__FN void pmctrace__release(void *memory) {
+    if (memory) PMCTRACE_FREE(memory);
+}
+
+typedef struct pmctrace__arena { /* mapped pages, handed out in pieces and given back all at once; NULL is empty */
+    struct pmctrace__arena *older;
+    size_t size;
+    uint64_t used;
+} pmctrace__arena;
+
+/* Zeroed, and aligned to 8 bytes; NULL if there is no memory. */
+PMCTRACE__FN void *pmctrace__arena_take(pmctrace__arena **arena, size_t size) {
+    size = (size + 7) / 8 * 8;
+    if (!*arena || (*arena)->used + size > (*arena)->size) {
+        size_t whole = (size_t)pmctrace__max(sizeof **arena + size, 16 * PMCTRACE__PAGE);
+        pmctrace__arena *newer = (pmctrace__arena *)pmctrace__map(whole);
+        if (!newer) return NULL;
+        newer->older = *arena;
+        newer->size = whole;
+        newer->used = sizeof *newer;
+        *arena = newer;
+    }
+    (*arena)->used += size;
+    return (char *)*arena + (*arena)->used - size;
+}
+
+PMCTRACE__FN void pmctrace__arena_free(pmctrace__arena *arena) {
+    while (arena) {
+        pmctrace__arena *older = arena->older;
+        pmctrace__unmap(arena, arena->size);
+        arena = older;
+    }
 }
 
 /* ==== @names ==== */
-/* What counters are called, and the counter string. */
+/* What counters are called. The names and their numbers are perf's, on every system, but their meanings differ.
+   cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page walks on most x86 CPUs
+   and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch misses include speculation.
+   A raw code may mean two things on a hybrid CPU. A listed event may stay at zero; the summary points that out. */
 
-/* The order is that of the back ends' tables. */
-enum { PMCTRACE__CYCLES, PMCTRACE__INSTRUCTIONS, PMCTRACE__BRANCHES, PMCTRACE__HARDWARE = 9, PMCTRACE__PORTABLES = 13 };
+enum { PMCTRACE__HARDWARE = 0, PMCTRACE__SOFTWARE = 1, PMCTRACE__CACHE = 3, PMCTRACE__RAW = 4 }; /* perf's types */
+
+enum { /* rows of pmctrace__portables */
+       PMCTRACE__CYCLES,
+       PMCTRACE__INSTRUCTIONS,
+       PMCTRACE__BRANCHES,
+       PMCTRACE__BRANCH_MISSES,
+       PMCTRACE__CACHE_MISSES,
+       PMCTRACE__L1D_MISSES,
+       PMCTRACE__L1I_MISSES,
+       PMCTRACE__DTLB_MISSES,
+       PMCTRACE__ITLB_MISSES,
+       PMCTRACE__CACHE_REFERENCES,
+       PMCTRACE__PAGE_FAULTS = 14,
+       PMCTRACE__TASK_CLOCK,
+       PMCTRACE__CONTEXT_SWITCHES = 18,
+       PMCTRACE__MIGRATIONS,
+       PMCTRACE__CGROUP_SWITCHES,
+       PMCTRACE__CPU_CLOCK,
+       PMCTRACE__PORTABLES = 24
+};
+
 static const struct {
     const char *name;
+    const char *alias;
+    uint32_t type;
+    uint32_t config;
     uint32_t arm_event;  /* if every Arm core must have one */
     const char *sources; /* Windows' names for it, best first: a Fixed one leaves a general counter free */
 } pmctrace__portables[PMCTRACE__PORTABLES] = {
-    {"cycles", 0x11, "UnhaltedCoreCyclesFixed TotalCycles UnhaltedCoreCycles"},
-    {"instructions", 0x08, "InstructionsRetiredFixed InstructionRetired InstructionsRetired TotalIssues"},
-    {"branches", 0, "BranchInstructions BranchInstructionRetired"},
-    {"branch-misses", 0x10, "BranchMispredictions BranchMispredictsRetired"},
-    {"cache-misses", 0x03, "CacheMisses LLCMisses"},
-    {"L1-dcache-load-misses", 0x03, "DcacheMisses"},
-    {"L1-icache-load-misses", 0, "IcacheMisses"},
-    {"dTLB-load-misses", 0, ""},
-    {"iTLB-load-misses", 0, ""},
-    {"page-faults", 0, ""},
-    {"task-clock", 0, ""},
-    {"minor-faults", 0, ""},
-    {"major-faults", 0, ""},
+    {"cycles", "cpu-cycles", 0, 0, 0x11, "UnhaltedCoreCyclesFixed TotalCycles UnhaltedCoreCycles"},
+    {"instructions", "", 0, 1, 0x08, "InstructionsRetiredFixed InstructionRetired InstructionsRetired TotalIssues"},
+    {"branches", "branch-instructions", 0, 4, 0, "BranchInstructions BranchInstructionRetired"},
+    {"branch-misses", "", 0, 5, 0x10, "BranchMispredictions BranchMispredictsRetired"},
+    {"cache-misses", "", 0, 3, 0x03, "CacheMisses LLCMisses"},
+    {"L1-dcache-load-misses", "", 3, 0x10000, 0x03, "DcacheMisses"},
+    {"L1-icache-load-misses", "", 3, 0x10001, 0, "IcacheMisses"},
+    {"dTLB-load-misses", "", 3, 0x10003, 0, ""},
+    {"iTLB-load-misses", "", 3, 0x10004, 0, ""},
+    {"cache-references", "", 0, 2, 0, "LLCReference"},
+    {"ref-cycles", "", 0, 9, 0, "UnhaltedReferenceCyclesFixed"},
+    {"bus-cycles", "", 0, 6, 0, ""},
+    {"stalled-cycles-frontend", "idle-cycles-frontend", 0, 7, 0, ""},
+    {"stalled-cycles-backend", "idle-cycles-backend", 0, 8, 0, ""},
+    {"page-faults", "faults", 1, 2, 0, ""},
+    {"task-clock", "", 1, 1, 0, ""},
+    {"minor-faults", "", 1, 5, 0, ""},
+    {"major-faults", "", 1, 6, 0, ""},
+    {"context-switches", "cs", 1, 3, 0, ""},
+    {"cpu-migrations", "migrations", 1, 4, 0, ""},
+    {"cgroup-switches", "", 1, 11, 0, ""},
+    {"cpu-clock", "", 1, 0, 0, ""},
+    {"alignment-faults", "", 1, 7, 0, ""},
+    {"emulation-faults", "", 1, 8, 0, ""},
 };
 
 /* Real on some Windows machine, so asking for one elsewhere is no misspelling. */
-static const char pmctrace__other_sources[] = "UnhaltedReferenceCycles UnhaltedReferenceCyclesFixed LLCReference "
-                                              "LbrInserts DcacheAccesses IcacheIssues FpInstructions Timer TimerFixed";
+static const char pmctrace__other_sources[] =
+    "UnhaltedReferenceCycles LbrInserts DcacheAccesses IcacheIssues FpInstructions Timer TimerFixed";
 
-enum { PMCTRACE__USER = 1, PMCTRACE__KERNEL = 2 };
-typedef enum { PMCTRACE__UNHEARD_OF, PMCTRACE__PORTABLE, PMCTRACE__SOURCE, PMCTRACE__RAW } pmctrace__name_kind;
+/* A cache event is CACHE[-OPERATION][-RESULT], and its config has a byte for each. The usual spelling is first. */
+static const char *const pmctrace__caches[] = {
+    "L1-dcache l1-d l1d L1-data", "L1-icache l1-i l1i L1-instruction", "LLC L2", "dTLB d-tlb Data-TLB",
+    "iTLB i-tlb Instruction-TLB", "branch branches bpu btb bpc",       "node"};
+static const char *const pmctrace__cache_operations[] = {"load loads read", "store stores write",
+                                                         "prefetch prefetches speculative-read speculative-load"};
+static const char *const pmctrace__cache_results[] = {"refs Reference ops access", "misses miss"};
+
+enum { PMCTRACE__USER = 1, PMCTRACE__KERNEL = 2 }; /* modes */
+typedef enum {
+    PMCTRACE__UNKNOWN_NAME,
+    PMCTRACE__PERF_NAME,   /* a generic or raw event */
+    PMCTRACE__SOURCE_NAME, /* one of Windows' profile sources */
+    PMCTRACE__DERIVED      /* a named set's, worked out from events */
+} pmctrace__name_kind;
+typedef enum { PMCTRACE__ANY_CORE, PMCTRACE__P_CORE, PMCTRACE__E_CORE, PMCTRACE__LOW_POWER_CORE } pmctrace__core_kind;
 
 typedef struct pmctrace__counter {
     char name[PMCTRACE_MAX_NAME]; /* without the mode */
     pmctrace__name_kind kind;
-    int twin;      /* its row in pmctrace__portables, or -1 */
-    unsigned mode; /* USER and KERNEL as asked for; 0 if not */
-    uint64_t raw;
+    int portable;             /* the row of pmctrace__portables that counts the same, or -1 */
+    unsigned mode;            /* as asked for; 0 if it was not */
+    pmctrace__core_kind core; /* the only kind to count on */
+    uint32_t type;            /* with config: perf's numbers, for a PERF_NAME or where there is a portable row */
+    uint64_t config;
 } pmctrace__counter;
 
-typedef struct pmctrace__set {
-    pmctrace__counter counters[PMCTRACE_MAX_COUNTERS];
-    uint32_t count;
-} pmctrace__set;
+PMCTRACE__FN char pmctrace__lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 
-static char pmctrace__lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
-
-static int pmctrace__same_name(const char *a, const char *b) {
-    while (*a && pmctrace__lower(*a) == pmctrace__lower(*b)) {
-        a++;
-        b++;
-    }
-    return !*a && !*b;
+/* How many letters the two have in common at the front, in either case. */
+PMCTRACE__FN size_t pmctrace__common_length(const char *a, const char *b) {
+    size_t size = 0;
+    while (a[size] && pmctrace__lower(a[size]) == pmctrace__lower(b[size])) size++;
+    return size;
 }
 
-/* Takes the first word off one of the lists above; 0 at its end. */
-static int pmctrace__next_word(const char **list, char out[PMCTRACE_MAX_NAME]) {
+PMCTRACE__FN int pmctrace__same_name(const char *a, const char *b) {
+    size_t size = pmctrace__common_length(a, b);
+    return !a[size] && !b[size];
+}
+
+/* Takes the first word off a list with spaces between; 0 at its end. */
+PMCTRACE__FN int pmctrace__next_word(const char **list, char out[PMCTRACE_MAX_NAME]) {
     size_t size = strcspn(*list, " ");
-    memcpy(out, *list, size);
-    out[size] = 0;
+    pmctrace__copy_text(out, (size_t)pmctrace__min(size + 1, PMCTRACE_MAX_NAME), *list);
     *list += size + ((*list)[size] == ' ');
     return size != 0;
 }
 
 /* Whether the name is in the list; if so, it takes the list's spelling. */
-static int pmctrace__respell(char name[PMCTRACE_MAX_NAME], const char *list) {
+PMCTRACE__FN int pmctrace__respell(char name[PMCTRACE_MAX_NAME], const char *list) {
     char word[PMCTRACE_MAX_NAME];
     while (pmctrace__next_word(&list, word))
-        if (pmctrace__same_name(name, word)) {
-            pmctrace__copy_name(name, word);
-            return 1;
-        }
+        if (pmctrace__same_name(name, word)) return pmctrace__copy_text(name, PMCTRACE_MAX_NAME, word) != NULL;
     return 0;
 }
 
-static void pmctrace__identify(pmctrace__counter *counter) {
+PMCTRACE__FN void pmctrace__make_portable(pmctrace__counter *counter, int row, pmctrace__name_kind kind) {
+    if (kind == PMCTRACE__PERF_NAME)
+        pmctrace__copy_text(counter->name, sizeof counter->name, pmctrace__portables[row].name);
+    counter->kind = kind;
+    counter->portable = row;
+    counter->type = pmctrace__portables[row].type;
+    counter->config = pmctrace__portables[row].config;
+}
+
+/* Takes a word of one of the lists, and any hyphen after it, off the text. Returns that list's index, or -1. */
+PMCTRACE__FN int pmctrace__take_part(const char **text, const char *const *lists, size_t count) {
+    char word[PMCTRACE_MAX_NAME];
+    for (size_t i = 0; i < count; i++)
+        for (const char *list = lists[i]; pmctrace__next_word(&list, word);) {
+            const char *end = *text + pmctrace__common_length(word, *text);
+            if (word[end - *text] || (*end && (*end != '-' || !end[1]))) continue;
+            *text = end + (*end == '-');
+            return (int)i;
+        }
+    return -1;
+}
+
+PMCTRACE__FN int pmctrace__identify_cache_event(pmctrace__counter *counter) {
+    enum { L1I = 1, ITLB = 4, BRANCH = 5, STORE = 1, PREFETCH = 2 };
+    const char *text = counter->name;
+    char cache_word[PMCTRACE_MAX_NAME], operation_word[PMCTRACE_MAX_NAME];
+    int cache = pmctrace__take_part(&text, pmctrace__caches, PMCTRACE__COUNT(pmctrace__caches));
+    int result = pmctrace__take_part(&text, pmctrace__cache_results, 2);
+    int operation = pmctrace__take_part(&text, pmctrace__cache_operations, 3);
+    if (result < 0) result = pmctrace__take_part(&text, pmctrace__cache_results, 2);
+    if (operation < 0) operation = 0;
+    if (cache < 0 || *text || (cache == L1I && operation == STORE) || ((cache == ITLB || cache == BRANCH) && operation))
+        return 0;
+    const char *caches = pmctrace__caches[cache], *operations = pmctrace__cache_operations[operation];
+    pmctrace__next_word(&caches, cache_word);
+    pmctrace__next_word(&operations, operation_word);
+    counter->name[0] = 0;
+    pmctrace__append(counter->name, sizeof counter->name, "%s-%s%s", cache_word, operation_word,
+                     result > 0              ? "-misses"
+                     : operation == PREFETCH ? "es"
+                                             : "s");
+    counter->kind = PMCTRACE__PERF_NAME;
+    counter->type = PMCTRACE__CACHE;
+    counter->config = (uint64_t)(cache | operation << 8 | (result > 0) << 16);
+    return 1;
+}
+
+/* Fills in a counter from its name, which takes its usual spelling. */
+PMCTRACE__FN void pmctrace__identify(pmctrace__counter *counter) {
     char *name = counter->name;
-    for (int i = 0; i < PMCTRACE__PORTABLES; i++) {
-        counter->twin = i;
-        if (pmctrace__respell(name, pmctrace__portables[i].name)) counter->kind = PMCTRACE__PORTABLE;
-        else if (pmctrace__respell(name, pmctrace__portables[i].sources)) counter->kind = PMCTRACE__SOURCE;
-        if (counter->kind) return;
+    counter->portable = -1;
+    for (int pass = 0; pass < 2; pass++) { /* a cache event may be a portable one, spelt otherwise */
+        for (int i = 0; i < PMCTRACE__PORTABLES; i++) {
+            if (pmctrace__respell(name, pmctrace__portables[i].name) ||
+                pmctrace__respell(name, pmctrace__portables[i].alias))
+                pmctrace__make_portable(counter, i, PMCTRACE__PERF_NAME);
+            else if (pmctrace__respell(name, pmctrace__portables[i].sources))
+                pmctrace__make_portable(counter, i, PMCTRACE__SOURCE_NAME);
+        }
+        if (counter->kind || !pmctrace__identify_cache_event(counter)) break;
     }
-    counter->twin = -1;
-    size_t digits = strspn(name + 1, "0123456789abcdefABCDEF");
-    if (pmctrace__lower(name[0]) == 'r' && digits >= 1 && digits <= 16 && !name[digits + 1]) {
-        counter->kind = PMCTRACE__RAW;
-        counter->raw = strtoull(name + 1, NULL, 16);
+    if (counter->kind || !name[0]) return;
+    const char *hex = name + (pmctrace__common_length(name, "r0x") == 3 ? 3 : 1);
+    size_t digits = strspn(hex, "0123456789abcdefABCDEF");
+    if (pmctrace__lower(name[0]) == 'r' && digits >= 1 && digits <= 16 && !hex[digits]) {
+        counter->kind = PMCTRACE__PERF_NAME;
+        counter->type = PMCTRACE__RAW;
+        counter->config = strtoull(hex, NULL, 16);
         for (; *name; name++) *name = pmctrace__lower(*name);
     } else if (pmctrace__respell(name, pmctrace__other_sources)) {
-        counter->kind = PMCTRACE__SOURCE;
+        counter->kind = PMCTRACE__SOURCE_NAME;
     }
-}
-
-/* The bytes of one blank at the front, counting the no-break space and the byte order mark that pasting brings. */
-static size_t pmctrace__blank(const char *text) {
-    if (*text && strchr(" \t\r\n\v\f", *text)) return 1;
-    return strncmp(text, "\xC2\xA0", 2) == 0 ? 2 : strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-}
-
-/* Parses the name that comes before the next comma, bar or end. A blank one gives an empty name. */
-static int pmctrace__parse_counter(const char *text, pmctrace__counter *counter, pmctrace_error *error) {
-    char word[PMCTRACE_MAX_NAME] = "";
-    size_t size = 0;
-    memset(counter, 0, sizeof *counter);
-    for (int ended = 0; *text && *text != ',' && *text != '|';) {
-        size_t blank = pmctrace__blank(text);
-        if (blank) {
-            text += blank;
-            ended = size != 0;
-        } else if (ended || *text == ';') {
-            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                                  "A blank or a semicolon follows %q in counters. Put commas between the names.", word);
-        } else if (size == sizeof word - 1) {
-            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                                  "The counter name that starts %q is over 63 bytes long. Check its spelling.", word);
-        } else {
-            word[size++] = *text++;
-        }
-    }
-    size_t stem = strcspn(word, ":");
-    int well_formed = stem == size || (stem && stem + 1 < size);
-    for (size_t i = stem + 1; i < size; i++) {
-        char letter = pmctrace__lower(word[i]);
-        if (letter == 'u') counter->mode |= PMCTRACE__USER;
-        else if (letter == 'k') counter->mode |= PMCTRACE__KERNEL;
-        else well_formed = 0;
-    }
-    if (!well_formed)
-        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                              "%q has a mode that pmctrace does not know. End a name in :u, :k, :uk or nothing.", word);
-    memcpy(counter->name, word, stem);
-    pmctrace__identify(counter);
-    return 1;
-}
-
-/* Parses the set that comes before the next bar or end. */
-static int pmctrace__parse_set(const char *text, pmctrace__set *set, pmctrace_error *error) {
-    int has_none = 0;
-    set->count = 0;
-    do {
-        pmctrace__counter counter;
-        if (!pmctrace__parse_counter(text, &counter, error)) return 0;
-        if (pmctrace__same_name(counter.name, "none")) has_none = 1;
-        else if (counter.name[0] && set->count == PMCTRACE_MAX_COUNTERS)
-            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The set has more than 8 counters. Ask for fewer.");
-        else if (counter.name[0]) set->counters[set->count++] = counter;
-        text += strcspn(text, ",|");
-    } while (*text++ == ',');
-    if (has_none && set->count)
-        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                              "\"none\" is a whole set, not a counter. To fall back to it, write \"a,b | none\".");
-    return 1;
-}
-
-/* The counters, as bits, that cannot stand still while the thread runs: the rows up to `last`. */
-static uint32_t pmctrace__must_move(const pmctrace__set *set, int last) {
-    uint32_t mask = 0;
-    for (uint32_t i = 0; i < set->count; i++) {
-        const pmctrace__counter *counter = &set->counters[i];
-        if (counter->twin >= 0 && counter->twin <= last && counter->mode != PMCTRACE__KERNEL) mask |= 1u << i;
-    }
-    return mask;
 }
 
 typedef struct pmctrace__guess { /* the real name that is the fewest edits from a misspelt one */
     const char *typed;
     char nearest[PMCTRACE_MAX_NAME];
-    uint64_t distance; /* by edits, and then by how soon the two differ */
+    uint64_t edits;
+    size_t common; /* breaks ties: the letters that the two share at the front */
 } pmctrace__guess;
 
-static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
+PMCTRACE__FN void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
     char word[PMCTRACE_MAX_NAME];
     while (pmctrace__next_word(&list, word)) {
-        uint64_t row[PMCTRACE_MAX_NAME];
-        size_t size = strlen(word);
+        uint64_t row[PMCTRACE_MAX_NAME]; /* of Levenshtein's table */
+        size_t size = strlen(word), typed_size = strlen(guess->typed);
+        size_t common = pmctrace__common_length(word, guess->typed);
         for (size_t i = 0; i <= size; i++) row[i] = i;
         for (const char *typed = guess->typed; *typed; typed++) {
             uint64_t diagonal = row[0]++;
@@ -1134,27 +1452,26 @@ static void pmctrace__guess_from(pmctrace__guess *guess, const char *list) {
                 row[i] = pmctrace__min(replaced, pmctrace__min(row[i], row[i - 1]) + 1);
             }
         }
-        size_t typed_size = strlen(guess->typed);
-        if (typed_size >= 4 && row[size] + typed_size == size)
-            row[size] = pmctrace__min(row[size], 2); /* only left out */
-        size_t alike = 0;
-        while (word[alike] && pmctrace__lower(word[alike]) == pmctrace__lower(guess->typed[alike])) alike++;
-        if (!alike && row[size] > 2) row[size] *= 2; /* names share their endings, so those say little */
-        if (row[size] * 64 + 63 - alike >= guess->distance) continue;
-        guess->distance = row[size] * 64 + 63 - alike;
-        pmctrace__copy_name(guess->nearest, word);
+        uint64_t edits = row[size];
+        if (typed_size >= 4 && edits + typed_size == size) edits = pmctrace__min(edits, 2); /* it was only shortened */
+        if (!common && edits > 2) edits *= 2; /* names share their endings, so those say little */
+        if (edits > guess->edits || (edits == guess->edits && common <= guess->common)) continue;
+        guess->edits = edits;
+        guess->common = common;
+        pmctrace__copy_text(guess->nearest, sizeof guess->nearest, word);
     }
 }
 
 /* `listed` is the machine's own names, with spaces between. */
-static int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace_error *error) {
-    pmctrace__guess guess = {NULL, "", UINT64_MAX};
+PMCTRACE__FN int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace_error *error) {
+    pmctrace__guess guess = {NULL, "", UINT64_MAX, 0};
     guess.typed = name;
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].name);
     pmctrace__guess_from(&guess, listed);
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].sources);
-    pmctrace__guess_from(&guess, "none");
-    int is_near = guess.distance / 64 <= pmctrace__max(strlen(name) / 2, 2);
+    pmctrace__guess_from(&guess, "none topdown memory L1-dcache-loads L1-dcache-stores L1-icache-loads LLC-loads "
+                                 "LLC-load-misses LLC-stores LLC-store-misses dTLB-loads dTLB-stores iTLB-loads");
+    int is_near = guess.edits <= pmctrace__max(strlen(name) / 2, 2);
     return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
                           is_near
                               ? "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's."
@@ -1165,19 +1482,406 @@ static int pmctrace__fail_unknown(const char *name, const char *listed, pmctrace
 
 typedef struct pmctrace__listing { /* takes the counters on offer: into an array, or onto the end of a message */
     pmctrace_counter_info *out;
-    size_t capacity, count;
+    size_t capacity;
+    size_t count;
     pmctrace_error *error;
 } pmctrace__listing;
 
-static void pmctrace__list_add(pmctrace__listing *listing, const char *name, const char *source) {
+PMCTRACE__FN void pmctrace__list_add(pmctrace__listing *listing, const char *name, const char *source) {
+    enum { MOST_IN_A_MESSAGE = 14 };
     if (listing->count < listing->capacity) {
-        pmctrace__copy_name(listing->out[listing->count].name, name);
-        pmctrace__copy_name(listing->out[listing->count].source, source);
+        pmctrace__copy_text(listing->out[listing->count].name, PMCTRACE_MAX_NAME, name);
+        pmctrace__copy_text(listing->out[listing->count].source, PMCTRACE_MAX_NAME, source);
     }
-    if (listing->error && listing->count <= 14)
+    if (listing->error && listing->count <= MOST_IN_A_MESSAGE)
         pmctrace__append(listing->error->message, sizeof listing->error->message, listing->count ? ", %s" : " %s",
-                         listing->count < 14 ? name : "...");
+                         listing->count < MOST_IN_A_MESSAGE ? name : "...");
     listing->count++;
+}
+
+/* ==== @counter-string ==== */
+/* Parses config.counters, in the syntax of "perf stat -e". Each function moves *text past what it has read. */
+
+#define PMCTRACE__MAX_STRING 1024 /* bytes */
+#define PMCTRACE__DEFAULT_COUNTERS                                                                                     \
+    "cycles,instructions,branches,branch-misses | instructions,branches,branch-misses | cycles,instructions"
+
+typedef enum { PMCTRACE__PLAIN_SET, PMCTRACE__TOPDOWN_SET, PMCTRACE__MEMORY_SET } pmctrace__set_kind;
+
+typedef struct pmctrace__set {
+    pmctrace__counter counters[PMCTRACE_MAX_COUNTERS]; /* a named set gets its own from pmctrace__make_plan */
+    uint32_t count;
+    pmctrace__set_kind kind;
+    unsigned mode;  /* a named set's */
+    int is_reduced; /* a named set is to leave out the events that it can do without */
+    char note[320]; /* what the user should know about the set on this machine */
+} pmctrace__set;
+
+/* Reads up to the next blank or punctuation, and any blanks on either side. */
+PMCTRACE__FN int pmctrace__parse_word(const char **text, char out[PMCTRACE_MAX_NAME], pmctrace_error *error) {
+    static const char punctuation[] = ",|:{}/=";
+    const char *at = pmctrace__skip_blanks(*text);
+    size_t size = 0;
+    while (!strchr(punctuation, at[size]) && at[size] != ';' && !pmctrace__blank_length(at + size)) size++;
+    pmctrace__copy_text(out, (size_t)pmctrace__min(size + 1, PMCTRACE_MAX_NAME), at);
+    *text = pmctrace__skip_blanks(at + size);
+    if (size >= PMCTRACE_MAX_NAME)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "The counter name that starts %q is over 63 bytes long. Check its spelling.", out);
+    return strchr(punctuation, **text) ||
+           pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                          "A blank or a semicolon follows %q in counters. Put commas between the names.", out);
+}
+
+/* Of perf's modifiers, u and k choose the mode, and some others change nothing in a count of one thread. */
+PMCTRACE__FN int pmctrace__parse_mode(const char **text, const char *name, unsigned *mode, pmctrace_error *error) {
+    char letters[PMCTRACE_MAX_NAME];
+    int has_colon = **text == ':';
+    *text += has_colon;
+    if (!pmctrace__parse_word(text, letters, error)) return 0;
+    *mode = (unsigned)((strpbrk(letters, "uU") ? PMCTRACE__USER : 0) | (strpbrk(letters, "kK") ? PMCTRACE__KERNEL : 0));
+    if (!letters[strspn(letters, *mode ? "uUkKhpPDWSHI" : "pPDWSHI")] && (!has_colon || (letters[0] && name[0])))
+        return 1;
+    return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                          "%q has a mode that pmctrace does not know, %q. End a name in :u, :k, :uk or nothing.", name,
+                          letters);
+}
+
+/* One term of perf's PMU form, such as umask=0x04, with the bits that x86 gives it. */
+PMCTRACE__FN int pmctrace__parse_term(const char **text, pmctrace__counter *counter, pmctrace_error *error) {
+    static const struct {
+        const char *name;
+        uint64_t bits; /* of config, filled from the lowest */
+    } terms[] = {{"event", 0xF000000FFu}, {"umask", 0xFF00}, {"edge", 1 << 18},      {"pc", 1 << 19},
+                 {"any", 1 << 21},        {"inv", 1 << 23},  {"cmask", 0xFF000000u}, {"config", UINT64_MAX}};
+    pmctrace__counter named;
+    char value[PMCTRACE_MAX_NAME] = "1", *end;
+    memset(&named, 0, sizeof named);
+    if (!pmctrace__parse_word(text, named.name, error)) return 0;
+    if (**text == '=' && (++*text, !pmctrace__parse_word(text, value, error))) return 0;
+    if (pmctrace__same_name(named.name, "name")) pmctrace__copy_text(counter->name, sizeof counter->name, value);
+    if (pmctrace__respell(named.name, "name period")) return 1;
+    for (size_t i = 0; i < PMCTRACE__COUNT(terms); i++) {
+        if (!pmctrace__same_name(named.name, terms[i].name)) continue;
+        uint64_t number = strtoull(value, &end, pmctrace__common_length(value, "0x") == 2 ? 16 : 10);
+        for (uint64_t bit = 1; bit; bit <<= 1) {
+            if (!(terms[i].bits & bit)) continue;
+            counter->config |= number & 1 ? bit : 0;
+            number >>= 1;
+        }
+        return (!number && !*end && value[0] >= '0' && value[0] <= '9' && end - value <= 18) ||
+               pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "%q is no value for %s. Give a number that fits it, in decimal or after 0x.", value,
+                              terms[i].name);
+    }
+    pmctrace__identify(&named);
+    counter->portable = named.portable;
+    counter->type = named.type;
+    counter->config |= named.config;
+    return named.kind == PMCTRACE__PERF_NAME ||
+           pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                          "%q is no term that pmctrace can pass on. Use event, umask, edge, inv, cmask, any, pc, "
+                          "config or name.",
+                          named.name);
+}
+
+/* "cpu/event=0xd2,umask=4/", from its first slash. The counter is named as it was typed, unless a term names it. */
+PMCTRACE__FN int pmctrace__parse_pmu_form(const char **text, pmctrace__counter *counter, pmctrace_error *error) {
+    const char *terms = *text;
+    char pmu[PMCTRACE_MAX_NAME];
+    if (!pmctrace__respell(pmctrace__copy_text(pmu, sizeof pmu, counter->name), "cpu cpu_core cpu_atom"))
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "%q is no PMU that counts one thread. Use cpu, cpu_core or cpu_atom, or a raw event such "
+                              "as r01c2.",
+                              pmu);
+    counter->core = strstr(pmu, "core") ? PMCTRACE__P_CORE : strstr(pmu, "atom") ? PMCTRACE__E_CORE : counter->core;
+    counter->kind = PMCTRACE__PERF_NAME;
+    counter->type = PMCTRACE__RAW;
+    counter->portable = -1;
+    counter->name[0] = 0;
+    do {
+        ++*text;
+        if (!pmctrace__parse_term(text, counter, error)) return 0;
+    } while (**text == ',');
+    if (**text != '/')
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "The terms after %q have no closing slash. Write cpu/event=0xd2,umask=0x04/.", pmu);
+    ++*text;
+    if (counter->core) counter->portable = -1; /* it is only a part of that count */
+    if (counter->name[0]) return 1;
+    size_t size = strlen(pmctrace__copy_text(counter->name, sizeof counter->name, pmu));
+    for (; terms < *text && size + sizeof ":uk" < sizeof counter->name; terms = pmctrace__skip_blanks(terms + 1))
+        counter->name[size++] = *terms;
+    counter->name[size] = 0;
+    return 1;
+}
+
+/* A blank one gets an empty name. */
+PMCTRACE__FN int pmctrace__parse_counter(const char **text, pmctrace__counter *counter, pmctrace_error *error) {
+    memset(counter, 0, sizeof *counter);
+    if (!pmctrace__parse_word(text, counter->name, error)) return 0;
+    if (**text != '/') pmctrace__identify(counter);
+    else if (!pmctrace__parse_pmu_form(text, counter, error)) return 0;
+    return pmctrace__parse_mode(text, counter->name, &counter->mode, error);
+}
+
+/* Takes "none", "topdown" or "memory" as the whole set, and refuses perf's names for what is no counter. */
+PMCTRACE__FN int pmctrace__take_special_names(pmctrace__set *set, pmctrace_error *error) {
+    for (uint32_t i = 0; i < set->count; i++) {
+        char *name = set->counters[i].name;
+        if (set->counters[i].kind) continue;
+        if (pmctrace__respell(name, "duration_time user_time system_time dummy bpf-output"))
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                  "%q is a name of perf's, but no counter. Leave it out: each result has wall_ns and "
+                                  "cpu_ns.",
+                                  name);
+        if (!pmctrace__respell(name, "none topdown memory")) continue;
+        if (set->count > 1)
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "%q is a whole set, not a counter. To fall back to it, write \"a,b | %s\".", name,
+                                  name);
+        set->kind = name[0] == 't' ? PMCTRACE__TOPDOWN_SET : name[0] == 'm' ? PMCTRACE__MEMORY_SET : set->kind;
+        set->mode = set->counters[i].mode;
+        set->count = 0;
+    }
+    return 1;
+}
+
+/* Parses the set that comes before the next bar or the end. Braces only share a mode: every set is one group. */
+PMCTRACE__FN int pmctrace__parse_set(const char *text, pmctrace__set *set, pmctrace_error *error) {
+    pmctrace__counter counter, *group = NULL;
+    memset(set, 0, sizeof *set);
+    do {
+        text = pmctrace__skip_blanks(text);
+        if (*text == '{' && !group) {
+            group = set->counters + set->count;
+            text++;
+        }
+        if (!pmctrace__parse_counter(&text, &counter, error)) return 0;
+        if (counter.name[0] && set->count == PMCTRACE_MAX_COUNTERS)
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The set has more than 8 counters. Ask for fewer.");
+        if (counter.name[0]) set->counters[set->count++] = counter;
+        if (*text == '}' && group) {
+            text = pmctrace__skip_blanks(text + 1);
+            if (!pmctrace__parse_mode(&text, "{...}", &counter.mode, error)) return 0;
+            for (; group < set->counters + set->count; group++) group->mode |= counter.mode;
+            group = NULL;
+        }
+    } while (*text == ',' && text++);
+    if (group || (*text && *text != '|'))
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                              "counters has a stray sign or an open brace near %q. Write \"a,b:u,{c,d}:k | e\".",
+                              *text && *text != '|' ? text : counter.name);
+    return pmctrace__take_special_names(set, error);
+}
+
+/* ==== @plans ==== */
+/* From a set to the events that one kind of core must count for it. For a named set that depends on the CPU's model,
+   and since a wrong code would open and count something else, a model that is not listed here is refused. */
+
+typedef enum { PMCTRACE__OTHER_VENDOR, PMCTRACE__INTEL, PMCTRACE__AMD, PMCTRACE__ARM } pmctrace__vendor;
+
+typedef struct pmctrace__cpu {
+    pmctrace__vendor vendor;
+    uint32_t family;
+    uint32_t model;
+} pmctrace__cpu;
+
+typedef enum { /* designs of core, by Intel's short names: Skylake, Ice Lake, Golden and Lion Cove, and three E-cores */
+               PMCTRACE__UNLISTED,
+               PMCTRACE__SKL,
+               PMCTRACE__ICL,
+               PMCTRACE__GLC,
+               PMCTRACE__LNC,
+               PMCTRACE__GRT,
+               PMCTRACE__CMT,
+               PMCTRACE__SKT,
+               PMCTRACE__SKT_OF_LUNAR_LAKE,
+               PMCTRACE__LNC_OR_SKT, /* the codes that those two share */
+               PMCTRACE__ZEN_2,
+               PMCTRACE__ZEN_3,
+               PMCTRACE__ZEN_4,
+               PMCTRACE__ZEN_5
+} pmctrace__design;
+
+static const struct {
+    uint32_t family;            /* 6 is Intel's, and the others are AMD's */
+    const char *models;         /* in hex, alone or as ranges */
+    pmctrace__design design[3]; /* of the P-cores or the only kind, the E-cores, and the low-power cores */
+} pmctrace__models[] = {
+    {6, "4e 5e 8e 9e a5 a6 55", {PMCTRACE__SKL, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {6, "7d 7e 6a 6c 8c 8d a7", {PMCTRACE__ICL, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {6, "8f cf", {PMCTRACE__GLC, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {6, "97 9a b7 ba bf", {PMCTRACE__GLC, PMCTRACE__GRT, PMCTRACE__UNLISTED}},
+    {6, "be", {PMCTRACE__GRT, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {6, "aa ac b5", {PMCTRACE__GLC, PMCTRACE__CMT, PMCTRACE__UNLISTED}},
+    {6, "c5", {PMCTRACE__LNC, PMCTRACE__SKT, PMCTRACE__CMT}},
+    {6, "c6", {PMCTRACE__LNC, PMCTRACE__SKT, PMCTRACE__UNLISTED}},
+    {6, "bd", {PMCTRACE__LNC, PMCTRACE__SKT_OF_LUNAR_LAKE, PMCTRACE__UNLISTED}},
+    {0x17, "30-4f 60-7f 90-91 a0-af", {PMCTRACE__ZEN_2, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {0x19, "00-0f 20-5f", {PMCTRACE__ZEN_3, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {0x19, "10-1f 60-af", {PMCTRACE__ZEN_4, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {0x1a, "00-2f 40-4f 60-7f d0-d7", {PMCTRACE__ZEN_5, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+};
+
+/* The vendors' formulas, by design. Each is a sum of terms: a raw code in hex or "cycles", after any factor and a star.
+   A reduced set leaves out the terms that start with "?". "rest" is the first formula less all the others. */
+static const struct {
+    const char *topdown[6]; /* in slots: all, retiring, bad speculation, front end, back end, and the SMT sibling's */
+    const char *memory[5];  /* loads: all, missed L1, missed L2, missed L3, or else came from DRAM */
+} pmctrace__formulas[] = {
+    /* clang-format off */
+    /* unlisted   */ {{NULL}, {NULL}},
+    /* SKL        */ {{"4*cycles", "2c2", "10e -1*2c2 ?4*10d", "19c", "rest"}, {"81d0", "8d1", "10d1", "20d1"}},
+    /* ICL        */ {{"1a4", "2c2", "rest", "19c ?-1*100d", "2a4 ?5*104010d"}, {"81d0", "8d1", "10d1", "20d1"}},
+    /* GLC        */ {{"1a4", "2c2", "rest", "19c ?-1*10ad", "2a4"}, {"81d0", "8d1", "10d1", "20d1"}},
+    /* LNC        */ {{"1a4", "2c2", "rest", "19c", "2a4"}, {"81d0", "8d1", "10d1", "20d1"}},
+    /* GRT        */ {{"5*cycles", "c2", "rest", "71", "74"}, {"81d0", "8d1", "10d1", NULL, "80d1"}},
+    /* CMT        */ {{"6*cycles", "72", "73", "71", "74"}, {"81d0", "40d1", "80d1", NULL, "2d4"}},
+    /* SKT        */ {{"8*cycles", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1", NULL, "2d4"}},
+    /* Lunar SKT  */ {{"8*cycles", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1"}},
+    /* LNC or SKT */ {{"8*cycles", "2c2", "rest", "19c", "2a4"}, {NULL}},
+    /* Zen 2      */ {{NULL}, {"129", "5b43", "5a43", NULL, "4843"}},
+    /* Zen 3      */ {{NULL}, {"129", "5f43", "5e43", NULL, "4843"}},
+    /* Zen 4      */ {{"6*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"129", "ff43", "de43", NULL, "4843"}},
+    /* Zen 5      */ {{"8*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"129", "ff43", "de43", NULL, "4843"}},
+    /* clang-format on */
+};
+static const char *const pmctrace__topdown_names[6] = {
+    "slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound", "topdown-smt"};
+static const char *const pmctrace__memory_names[5] = {"loads", "loads-missed-L1", "loads-missed-L2", "loads-missed-L3",
+                                                      "loads-from-DRAM"};
+
+typedef struct pmctrace__plan { /* the set's counter i is the sum over j of weights[i][j] times event j */
+    pmctrace__counter events[PMCTRACE_MAX_COUNTERS];
+    uint32_t event_count;
+    int is_plain; /* counter i is event i */
+    int weights[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_COUNTERS];
+} pmctrace__plan;
+
+PMCTRACE__FN pmctrace__vendor pmctrace__vendor_in(const char *text) {
+    if (strstr(text, "GenuineIntel")) return PMCTRACE__INTEL;
+    return strstr(text, "AuthenticAMD") ? PMCTRACE__AMD : PMCTRACE__OTHER_VENDOR;
+}
+
+/* `models` is in hex, alone or as ranges, with spaces between. */
+PMCTRACE__FN int pmctrace__is_among(uint32_t model, const char *models) {
+    for (char *end; *models; models = end) {
+        unsigned long first = strtoul(models, &end, 16), last = *end == '-' ? strtoul(end + 1, &end, 16) : first;
+        if (model >= first && model <= last) return 1;
+    }
+    return 0;
+}
+
+PMCTRACE__FN pmctrace__design pmctrace__design_of(const pmctrace__cpu *cpu, pmctrace__core_kind core) {
+    for (size_t i = 0; i < PMCTRACE__COUNT(pmctrace__models); i++)
+        if (cpu->vendor == (cpu->family == 6 ? PMCTRACE__INTEL : PMCTRACE__AMD) &&
+            cpu->family == pmctrace__models[i].family && pmctrace__is_among(cpu->model, pmctrace__models[i].models))
+            return pmctrace__models[i].design[core ? core - PMCTRACE__P_CORE : 0];
+    return PMCTRACE__UNLISTED;
+}
+
+/* Adds a formula's events to the plan, and its factors to `weights`. */
+PMCTRACE__FN void pmctrace__plan_formula(pmctrace__plan *plan, const pmctrace__set *set, const char *formula,
+                                         int *weights) {
+    char term[PMCTRACE_MAX_NAME];
+    while (pmctrace__next_word(&formula, term)) {
+        const char *star = strchr(term, '*'), *code = star ? star + 1 : term;
+        pmctrace__counter event;
+        uint32_t j = 0;
+        if (term[0] == '?' && set->is_reduced) continue;
+        memset(&event, 0, sizeof event);
+        pmctrace__append(event.name, sizeof event.name, strcmp(code, "cycles") == 0 ? "%s" : "r%s", code);
+        pmctrace__identify(&event);
+        event.mode = set->mode;
+        while (j < plan->event_count && strcmp(plan->events[j].name, event.name) != 0) j++;
+        if (j == plan->event_count) plan->events[plan->event_count++] = event;
+        weights[j] += star ? (int)strtol(term + (term[0] == '?'), NULL, 10) : 1;
+    }
+}
+
+PMCTRACE__FN void pmctrace__note_named_set(pmctrace__set *set, pmctrace__design design) {
+    int is_topdown = set->kind == PMCTRACE__TOPDOWN_SET;
+    if (set->note[0]) return;
+    if (is_topdown && set->is_reduced)
+        pmctrace__append(set->note, sizeof set->note,
+                         "Too few counters are free for all of \"topdown\", so a smaller set is in use: %s ",
+                         design == PMCTRACE__SKL
+                             ? "recovery from bad speculation shows as back-end bound."
+                             : "some slots move between bad speculation and front-end or back-end bound.");
+    if (is_topdown && design == PMCTRACE__SKL)
+        pmctrace__append_text(set->note, sizeof set->note,
+                              "On this CPU, back-end bound is too high while the core's other SMT thread is busy.");
+    if (!is_topdown && design >= PMCTRACE__ZEN_2)
+        pmctrace__append_text(set->note, sizeof set->note,
+                              "On this CPU, \"memory\" counts lines filled as misses, which may include stores'.");
+}
+
+/* Plans a set for one kind of core. The first plan of a named set gives it its counters, and later ones may drop the
+   last if they cannot count it. */
+PMCTRACE__FN int pmctrace__make_plan(pmctrace__set *set, const pmctrace__cpu *cpu, pmctrace__design design,
+                                     pmctrace__core_kind core, pmctrace__plan *plan, pmctrace_error *error) {
+    int is_topdown = set->kind == PMCTRACE__TOPDOWN_SET, rest = 0;
+    const char *const *formulas = is_topdown ? pmctrace__formulas[design].topdown : pmctrace__formulas[design].memory;
+    uint32_t count = 0, earlier_count = set->count;
+    memset(plan, 0, sizeof *plan);
+    if (set->kind == PMCTRACE__PLAIN_SET) {
+        for (uint32_t i = 0; i < set->count; i++) {
+            if (set->counters[i].core && set->counters[i].core != (core ? core : PMCTRACE__P_CORE)) continue;
+            plan->weights[i][plan->event_count] = 1;
+            plan->events[plan->event_count++] = set->counters[i];
+        }
+        plan->is_plain = plan->event_count == set->count;
+        return 1;
+    }
+    if (!formulas[0])
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "%q %s this CPU (family 0x%x, model 0x%x), and a wrong code would count something else. "
+                              "Fall back with \"| cycles,instructions\", or give raw events.",
+                              is_topdown ? "topdown" : "memory",
+                              design ? "needs events that are not known on" : "has no listed events for",
+                              (unsigned)cpu->family, (unsigned)cpu->model);
+    for (int i = 0; i < (is_topdown ? 6 : 5); i++) {
+        if (!formulas[i]) continue;
+        pmctrace__counter *counter = &set->counters[count];
+        if (!earlier_count) {
+            pmctrace__copy_text(counter->name, sizeof counter->name,
+                                is_topdown ? pmctrace__topdown_names[i] : pmctrace__memory_names[i]);
+            counter->kind = PMCTRACE__DERIVED;
+            counter->portable = -1;
+            counter->mode = set->mode;
+        }
+        if (strcmp(formulas[i], "rest") == 0) rest = (int)count;
+        else pmctrace__plan_formula(plan, set, formulas[i], plan->weights[count]);
+        count++;
+    }
+    for (int i = 0; rest && i < (int)count; i++)
+        for (uint32_t j = 0; i != rest && j < plan->event_count; j++)
+            plan->weights[rest][j] += i ? -plan->weights[i][j] : plan->weights[i][j];
+    set->count = earlier_count && earlier_count < count ? earlier_count : count;
+    pmctrace__note_named_set(set, design);
+    return 1;
+}
+
+/* Modulo 2^64, so that it works on running totals too. Events are `stride` words apart. */
+PMCTRACE__FN uint64_t pmctrace__plan_apply(const pmctrace__plan *plan, uint32_t counter, const uint64_t *events,
+                                           size_t stride) {
+    uint64_t sum = 0;
+    for (uint32_t j = 0; j < plan->event_count; j++)
+        sum += (uint64_t)(int64_t)plan->weights[counter][j] * events[j * stride];
+    return sum;
+}
+
+/* The counters, as bits, that cannot stand still while a thread runs: the portable rows up to `last`, and slots. */
+PMCTRACE__FN uint32_t pmctrace__must_move(const pmctrace__counter *counters, uint32_t count, int last) {
+    uint32_t mask = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const pmctrace__counter *counter = &counters[i];
+        int is_slots = counter->kind == PMCTRACE__DERIVED && strcmp(counter->name, pmctrace__topdown_names[0]) == 0;
+        if ((is_slots || (counter->portable >= 0 && counter->portable <= last)) && counter->mode != PMCTRACE__KERNEL)
+            mask |= 1u << i;
+    }
+    return mask;
 }
 
 /* ==== @rings ==== */
@@ -1186,14 +1890,24 @@ static void pmctrace__list_add(pmctrace__listing *listing, const char *name, con
 
 typedef struct pmctrace__ring {
     pmctrace__atomic *words;
-    uint64_t mask, stride; /* records less one; words in a record */
+    uint64_t mask;   /* the number of records, less one */
+    uint64_t stride; /* words in a record */
 } pmctrace__ring;
 
-static int pmctrace__ring_create(pmctrace__ring *ring, uint32_t records, uint32_t stride) {
-    ring->words = (pmctrace__atomic *)pmctrace__allocate((size_t)records * stride * sizeof(uint64_t));
+PMCTRACE__FN size_t pmctrace__ring_bytes(const pmctrace__ring *ring) {
+    return (size_t)((ring->mask + 1) * ring->stride * sizeof(uint64_t));
+}
+
+PMCTRACE__FN int pmctrace__ring_create(pmctrace__ring *ring, uint32_t records, uint32_t stride) {
     ring->mask = records - 1;
     ring->stride = stride;
+    ring->words = (pmctrace__atomic *)pmctrace__map(pmctrace__ring_bytes(ring));
     return ring->words != NULL;
+}
+
+PMCTRACE__FN void pmctrace__ring_free(pmctrace__ring *ring) {
+    pmctrace__unmap(ring->words, pmctrace__ring_bytes(ring));
+    ring->words = NULL;
 }
 
 PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_at(const pmctrace__ring *ring, uint64_t n) {
@@ -1207,2189 +1921,1004 @@ PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_claim(const pmctrace__ring *ri
     return record;
 }
 
-/* Pairs with the reader's first load: whoever sees 2n+2 sees every word. */
+/* Pairs with pmctrace__ring_check: whoever sees 2n+2 sees every word. */
 PMCTRACE__INLINE void pmctrace__ring_seal(pmctrace__atomic *record, uint64_t n) { pmctrace__store(record, 2 * n + 2); }
 
-/* Copies words 1 and up to the same places in out. Never retries: an overwritten record is gone. */
-static pmctrace_status pmctrace__ring_read(const pmctrace__ring *ring, uint64_t n, uint64_t *out) {
-    uint64_t stride = ring->stride;
-    const pmctrace__atomic *record = pmctrace__ring_at(ring, n);
+/* A reader checks, takes the words with pmctrace__load, and checks again: had it taken a word of a later record, it
+   would then see that one's claim. It never retries, since an overwritten record is gone. */
+PMCTRACE__INLINE pmctrace_status pmctrace__ring_check(const pmctrace__atomic *record, uint64_t n) {
     uint64_t whole = 2 * n + 2, found = pmctrace__load(record);
-    if (found != whole) return found < whole ? PMCTRACE_PENDING : PMCTRACE_EXPIRED;
-    /* If one of these acquires a word of a later record, even the relaxed recheck must see the claim. */
-    for (uint64_t i = 1; i < stride; i++) out[i] = pmctrace__load(record + i);
-    return pmctrace__load_relaxed(record) == whole ? PMCTRACE_OK : PMCTRACE_EXPIRED;
+    return found == whole ? PMCTRACE_OK : found < whole ? PMCTRACE_PENDING : PMCTRACE_EXPIRED;
+}
+
+/* Copies `count` words of record n, from word `first` on. */
+PMCTRACE__FN pmctrace_status pmctrace__ring_read(const pmctrace__ring *ring, uint64_t n, uint64_t first, uint64_t count,
+                                                 uint64_t *out) {
+    const pmctrace__atomic *record = pmctrace__ring_at(ring, n);
+    pmctrace_status status = pmctrace__ring_check(record, n);
+    if (status != PMCTRACE_OK) return status;
+    for (uint64_t i = 0; i < count; i++) out[i] = pmctrace__load(record + first + i);
+    return pmctrace__ring_check(record, n);
 }
 
 /* The first record from n on that can still be there once `written` have gone in. */
-static uint64_t pmctrace__ring_oldest(const pmctrace__ring *ring, uint64_t n, uint64_t written) {
-    return written > ring->mask ? pmctrace__max(n, written - ring->mask - 1) : n;
-}
-
-/* ==== @state ==== */
-/* What a tracer and its threads hold on either system. Each back end embeds these at the front of its own. */
-
-/* A handle is a sequence number above a thread's slot. A ticket also has the top bit, to tell it from a bracket. */
-#define PMCTRACE__SLOT_BITS 12
-#define PMCTRACE__SLOTS (1u << PMCTRACE__SLOT_BITS)
-#define PMCTRACE__TICKET_BIT ((uint64_t)1 << 63)
-#define PMCTRACE__REFUSAL(status) (0x7FFFFF5EFA17ED00u + (status)) /* a handle that carries MISUSE or LIMIT */
-
-/* The words of a result. `end` writes them all, unless the counts come later from ETW: then it stops after END, and a
-   verdict, in a ring of its own, holds those from START on. Times are raw ticks. */
-enum {
-    PMCTRACE__ID = 1,
-    PMCTRACE__PARENT,
-    PMCTRACE__LABEL_AT,
-    PMCTRACE__TAG,
-    PMCTRACE__ITEMS,
-    PMCTRACE__WHO, /* thread id << 32 | depth */
-    PMCTRACE__START,
-    PMCTRACE__END,
-    PMCTRACE__STATE, /* switches << 32 | HAS_CPU_TIME | status */
-    PMCTRACE__AWAY_NS,
-    PMCTRACE__COUNTS,
-    PMCTRACE__WORDS = PMCTRACE__COUNTS + PMCTRACE_MAX_COUNTERS,
-    PMCTRACE__VERDICT = PMCTRACE__WHO, /* word i of a result is word i - VERDICT of a verdict */
-    PMCTRACE__HAS_CPU_TIME = 256
-};
-
-typedef struct pmctrace__open { /* a bracket that has begun */
-    pmctrace__atomic id;        /* 0 once ended. The owner writes it; an end on another thread may clear it. */
-    uint64_t id_as_parent;      /* the same, but nobody clears it */
-    uint64_t parent_id, who, start;
-    const char *label;
-    uint32_t index;
-    uint64_t switch_head, away_ns, gaps, reading[3 + PMCTRACE_MAX_COUNTERS]; /* Linux */
-} pmctrace__open;
-
-typedef struct pmctrace__thread { /* a slot: it passes from a dead thread to a new one, and its sequences run on */
-    /* Fixed while a thread holds the slot, and changed under the roster lock. */
-    pmctrace__ring results, verdicts;
-    pmctrace *tracer;
-    /* The back end's halves of begin and end, for the top bracket. Each way of reading has its own pair, reached by a
-       jump, so that none pays for another's registers and tests. */
-    pmctrace_bracket (*begin)(struct pmctrace__thread *, pmctrace_bracket, pmctrace__open *);
-    pmctrace_ticket (*end)(struct pmctrace__thread *, pmctrace_bracket, uint64_t tag, uint64_t items, pmctrace__open *);
-    pmctrace__open *opens; /* MAX_OPEN + 1 of them, after the back end's part: that keeps its offsets short */
-    uint64_t first_ticket;
-    pmctrace__atomic id; /* the OS's, kept after the thread has died */
-    uint32_t is_attached, name_index;
-    char apart_1[PMCTRACE__APART];
-
-    /* The owner's. stack[1] to *top are the open brackets, oldest first; the rest are free. stack[0] is the root. */
-    pmctrace__open **top;
-    pmctrace__atomic limit; /* the address at which top may not grow; another thread zeroes it to call for a tidying */
-    uint64_t next_id;
-    pmctrace__atomic ended, partial; /* counts of tickets. With verdicts, partial is their writer's. */
-    pmctrace__open *stack[PMCTRACE_MAX_OPEN + 1];
-    char apart_2[PMCTRACE__APART];
-
-    pmctrace__atomic drained;      /* written under the drain lock */
-    pmctrace__atomic judged, lost; /* written with the verdicts */
-    char apart_3[PMCTRACE__APART];
-} pmctrace__thread;
-
-typedef struct pmctrace__thread_name {
-    uint32_t thread_id, is_held;
-    char name[PMCTRACE_MAX_NAME];
-} pmctrace__thread_name;
-
-struct pmctrace {
-    /* Fixed after start. */
-    pmctrace_config config;
-    pmctrace__clock clock;
-    pmctrace__set set;
-    uint32_t must_move, has_verdicts;
-    uint64_t first_sequence;
-    char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME], description[256];
-    pmctrace__thread **threads;
-    pmctrace__ring samples; /* time_ns, address, thread id */
-
-    /* Seldom written. A slot is whole before thread_count's release covers it. */
-    pmctrace__atomic thread_count, roster_version, is_closed; /* closed: no more verdicts will come */
-    char apart[PMCTRACE__APART];
-
-    pmctrace__atomic roster_lock, text_lock, drain_lock, sample_lock, stop_lock;
-    uint32_t next_to_check, next_to_reuse, next_name; /* under roster_lock, as are the names */
-    pmctrace__thread_name *names;
-    char **texts; /* a hash table, under text_lock */
-    size_t text_count, text_capacity;
-    uint32_t next_to_drain;             /* under drain_lock */
-    struct pmctrace__mapping *mappings; /* under sample_lock, with the next line */
-    uint64_t scan_ns, scan_number, samples_read, samples_scanned;
-    pmctrace__atomic samples_written, final_ticks;
-    pmctrace__atomic refused[PMCTRACE_OFF + 1], events_lost, events_late, samples_given, samples_lost,
-        unsampled_threads;
-    void (*at_free)(pmctrace *); /* the publisher's, with the next line; set under text_lock */
-    pmctrace__atomic provider;
-};
-
-static uint32_t pmctrace__thread_count(const pmctrace *tracer) {
-    return (uint32_t)pmctrace__load(&tracer->thread_count);
-}
-
-/* Writes the words up to END, and returns the record for the caller to finish. */
-PMCTRACE__INLINE pmctrace__atomic *pmctrace__result_start(pmctrace__thread *thread, const pmctrace__open *open,
-                                                          uint64_t id, uint64_t tag, uint64_t items, uint64_t end) {
-    pmctrace__atomic *record = pmctrace__ring_claim(&thread->results, pmctrace__load_relaxed(&thread->ended));
-    pmctrace__store(record + PMCTRACE__ID, id);
-    pmctrace__store(record + PMCTRACE__PARENT, open->parent_id);
-    pmctrace__store(record + PMCTRACE__LABEL_AT, (uintptr_t)open->label);
-    pmctrace__store(record + PMCTRACE__TAG, tag);
-    pmctrace__store(record + PMCTRACE__ITEMS, items);
-    pmctrace__store(record + PMCTRACE__WHO, open->who);
-    pmctrace__store(record + PMCTRACE__START, open->start);
-    pmctrace__store(record + PMCTRACE__END, end);
-    return record;
-}
-
-/* Publishes the record and closes the bracket, which is the top one. */
-PMCTRACE__INLINE pmctrace_ticket pmctrace__result_finish(pmctrace__thread *thread, pmctrace__open *open,
-                                                         pmctrace__atomic *record) {
-    pmctrace_ticket ticket;
-    uint64_t n = pmctrace__load_relaxed(&thread->ended);
-    pmctrace__ring_seal(record, n);
-    pmctrace__store_relaxed(&open->id, 0);
-    thread->top--;
-    ticket.id = thread->first_ticket + (n << PMCTRACE__SLOT_BITS);
-    /* Last: every record below `ended` has been whole, and whoever takes over the slot acquires this. */
-    pmctrace__store(&thread->ended, n + 1);
-    return ticket;
-}
-
-/* The thread's oldest result that is neither judged nor overwritten: its number, and its words in out. 0 if none. */
-static int pmctrace__first_pending(const pmctrace__thread *thread, uint64_t *n, uint64_t *out) {
-    uint64_t ended = pmctrace__load(&thread->ended);
-    for (*n = pmctrace__max(*n, pmctrace__load(&thread->judged)); *n < ended; ++*n) {
-        *n = pmctrace__ring_oldest(&thread->results, *n, ended);
-        if (pmctrace__ring_read(&thread->results, *n, out) == PMCTRACE_OK) return 1;
-    }
-    return 0;
-}
-
-/* One writer at a time: ETW's consumer, or on Linux the holder of the roster lock. */
-static void pmctrace__sample_push(pmctrace *tracer, uint64_t time_ns, uint64_t address, uint64_t thread_id) {
-    uint64_t n = pmctrace__load_relaxed(&tracer->samples_written);
-    pmctrace__atomic *record = pmctrace__ring_claim(&tracer->samples, n);
-    pmctrace__store(record + 1, time_ns);
-    pmctrace__store(record + 2, address);
-    pmctrace__store(record + 3, thread_id);
-    pmctrace__ring_seal(record, n);
-    pmctrace__store(&tracer->samples_written, n + 1);
+PMCTRACE__FN uint64_t pmctrace__ring_oldest(const pmctrace__ring *ring, uint64_t n, uint64_t written) {
+    return pmctrace__max(n, pmctrace__minus(written, ring->mask + 1));
 }
 
 /* ==== @modules ==== */
 /* Which program or library lay at an address, and when. A game that reloads its code puts new modules where old ones
-   were, so each is known only to within the scans around it. All of it runs under the sample lock. */
+   were, and all that is known of that comes from scans of the system's list. */
 
 typedef struct pmctrace__mapping {
     struct pmctrace__mapping *next;
-    pmctrace_module module;
-    uint64_t low, high, bias, identity;
-    uint64_t from_ns, until_ns; /* not there before, and not there after */
-    uint64_t first_scan, last_scan;
+    pmctrace_module module; /* a path of NULL stands for modules that came and went between two scans */
+    uint64_t low;           /* with high: its addresses */
+    uint64_t high;
+    uint64_t bias;          /* an address less this is an offset */
+    uint64_t identity;      /* a hash that tells it from another module in the same place */
+    uint64_t maybe_from_ns; /* it was not there before this */
+    uint64_t sure_from_ns;  /* with sure_until_ns: it was there all the while */
+    uint64_t sure_until_ns;
+    uint64_t maybe_until_ns; /* it was not there after this; UINT64_MAX while it is loaded */
+    uint64_t last_scan;      /* the number of the latest scan that met it */
+    uint64_t position;       /* in the system's list at that scan, which is in the order of loading */
 } pmctrace__mapping;
 
-/* Whether the scan under way has met a module that the one before it met too. */
-static int pmctrace__module_still_there(pmctrace *tracer, const pmctrace__mapping *met) {
-    for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
-        if (known->low == met->low && known->identity == met->identity && known->until_ns == UINT64_MAX) {
-            known->last_scan = tracer->scan_number;
-            return 1;
-        }
+typedef struct pmctrace__modules {
+    pmctrace__arena *arena;
+    pmctrace__mapping *mappings;
+    uint64_t scans;    /* finished so far */
+    uint64_t scan_ns;  /* when the last of them began */
+    uint64_t met;      /* modules, in the scan under way */
+    uint64_t loads[2]; /* the system's count of them, at the last scan and in this one */
+    uint64_t unloads[2];
+} pmctrace__modules;
+
+/* The back end calls this for each module in the system's list. Returns 0 if pmctrace__modules_add must follow. */
+PMCTRACE__FN int pmctrace__modules_meet(pmctrace__modules *modules, uint64_t low, uint64_t identity) {
+    modules->met++;
+    for (pmctrace__mapping *known = modules->mappings; known; known = known->next) {
+        if (known->low != low || known->identity != identity || known->maybe_until_ns != UINT64_MAX) continue;
+        known->last_scan = modules->scans;
+        known->position = modules->met;
+        return 1;
+    }
     return 0;
 }
 
-static void pmctrace__module_add(pmctrace *tracer, const pmctrace__mapping *met, const char *path) {
-    size_t size = strlen(path) + 1;
-    pmctrace__mapping *mapping = (pmctrace__mapping *)pmctrace__allocate(sizeof *mapping + size);
-    if (!mapping) return;
-    *mapping = *met;
-    mapping->module.path = (const char *)memcpy(mapping + 1, path, size);
-    mapping->from_ns = tracer->scan_ns;
-    mapping->until_ns = UINT64_MAX;
-    mapping->first_scan = mapping->last_scan = tracer->scan_number;
-    mapping->next = tracer->mappings;
-    tracer->mappings = mapping;
+/* `met` has its addresses, identity and build id. */
+PMCTRACE__FN pmctrace__mapping *pmctrace__modules_add(pmctrace__modules *modules, const pmctrace__mapping *met,
+                                                      const char *path) {
+    size_t size = path ? strlen(path) + 1 : 0;
+    pmctrace__mapping *added = (pmctrace__mapping *)pmctrace__arena_take(&modules->arena, sizeof *added + size);
+    if (!added) return NULL;
+    *added = *met;
+    added->module.path = path ? (const char *)memcpy(added + 1, path, size) : NULL;
+    added->maybe_from_ns = modules->scan_ns;
+    added->sure_from_ns = added->maybe_until_ns = UINT64_MAX;
+    added->last_scan = modules->scans;
+    added->position = modules->met;
+    added->next = modules->mappings;
+    return modules->mappings = added;
 }
 
-/* `unloads` is how many modules the system says have gone since the last scan. If more went than are missed, one came
-   and went unseen, and it may have lain where a newcomer lies now. */
-static void pmctrace__module_scan_done(pmctrace *tracer, uint64_t began_ns, uint64_t unloads) {
-    uint64_t now = pmctrace__now_ns(&tracer->clock), missed = 0;
-    for (pmctrace__mapping *known = tracer->mappings; known; known = known->next)
-        if (known->last_scan != tracer->scan_number && known->until_ns == UINT64_MAX) {
-            known->until_ns = now;
-            missed++;
+/* If more modules were unloaded than are missed, some came and went unseen, or went and came back. One that came back
+   is among the last in the list, so those are sure to have been there only from this scan on. */
+PMCTRACE__FN void pmctrace__modules_end_scan(pmctrace__modules *modules, uint64_t began_ns, uint64_t ended_ns) {
+    uint64_t missed = 0, loads = modules->loads[1] - modules->loads[0];
+    for (pmctrace__mapping *known = modules->mappings; known; known = known->next) {
+        if (known->last_scan == modules->scans || known->maybe_until_ns != UINT64_MAX) continue;
+        known->maybe_until_ns = ended_ns;
+        missed++;
+    }
+    int is_in_doubt = modules->scans && modules->unloads[1] - modules->unloads[0] > missed;
+    for (pmctrace__mapping *known = modules->mappings; known; known = known->next) {
+        if (known->last_scan != modules->scans) continue;
+        if (known->sure_from_ns == UINT64_MAX) {
+            known->sure_from_ns = modules->scans ? ended_ns : 0;
+        } else if (is_in_doubt && known->position + loads > modules->met) {
+            pmctrace__mapping *earlier = pmctrace__modules_add(modules, known, known->module.path);
+            if (earlier) {
+                earlier->maybe_from_ns = known->maybe_from_ns;
+                earlier->sure_from_ns = known->sure_from_ns;
+                earlier->maybe_until_ns = ended_ns;
+            }
+            known->maybe_from_ns = modules->scan_ns;
+            known->sure_from_ns = ended_ns;
         }
-    for (pmctrace__mapping *known = tracer->mappings; known && unloads > missed; known = known->next)
-        if (known->first_scan == tracer->scan_number) known->from_ns = now;
-    tracer->scan_ns = began_ns;
-    tracer->scan_number++;
+        known->sure_until_ns = began_ns;
+    }
+    if (is_in_doubt) {
+        pmctrace__mapping anywhere;
+        memset(&anywhere, 0, sizeof anywhere);
+        anywhere.high = UINT64_MAX / 2; /* the kernel has the upper half */
+        pmctrace__mapping *unseen = pmctrace__modules_add(modules, &anywhere, NULL);
+        if (unseen) unseen->maybe_until_ns = ended_ns;
+    }
+    modules->loads[0] = modules->loads[1];
+    modules->unloads[0] = modules->unloads[1];
+    modules->scan_ns = began_ns;
+    modules->met = 0;
+    modules->scans++;
 }
 
-/* Turns the sample's address into a module and an offset, if exactly one module can have been there. */
-static void pmctrace__module_resolve(const pmctrace *tracer, pmctrace_sample *sample) {
-    const pmctrace__mapping *found = NULL;
-    sample->module = NULL;
-    for (const pmctrace__mapping *known = tracer->mappings; known; known = known->next) {
-        if (sample->offset < known->low || sample->offset >= known->high) continue;
-        if (sample->time_ns < known->from_ns || sample->time_ns > known->until_ns) continue;
-        if (found) return;
+/* The module that was at an address, with the address made an offset; NULL if there was none, or *in_doubt is set. */
+PMCTRACE__FN const pmctrace_module *pmctrace__modules_find(pmctrace__modules *modules, uint64_t *address,
+                                                           uint64_t time_ns, uint32_t *in_doubt) {
+    pmctrace__mapping *found = NULL;
+    *in_doubt = 0;
+    for (pmctrace__mapping **link = &modules->mappings, *known; (known = *link) != NULL; link = &known->next) {
+        if (*address < known->low || *address >= known->high) continue;
+        if (time_ns < known->maybe_from_ns || time_ns > known->maybe_until_ns) continue;
+        *in_doubt |= found || !known->module.path;
         found = known;
+        if (time_ns < known->sure_from_ns || time_ns > known->sure_until_ns) continue;
+        *in_doubt = 0;
+        *link = known->next; /* to the front, since the next address is likely in it too */
+        known->next = modules->mappings;
+        modules->mappings = known;
+        break;
     }
-    if (found) {
-        sample->module = &found->module;
-        sample->offset -= found->bias;
-    }
+    if (!found || *in_doubt) return NULL;
+    *address -= found->bias;
+    return &found->module;
 }
 
-/* The next three sections use no OS, so that tests can run them anywhere. */
-#if defined(_WIN32) || defined(PMCTRACE__PORTABLE_ETW)
+/* ==== @state ==== */
+/* What a tracer and its slots hold on any system. A back end puts each of pmctrace, pmctrace__slot and pmctrace__open
+   at the front of a larger struct of its own. */
 
-/* ==== @attribution ==== */
-/* From per-CPU events to per-bracket counts, on ETW's consumer thread alone.
+/* A handle has a slot's index in its low bits, and a sequence number above. A ticket also has the top bit. */
+#define PMCTRACE__SLOT_BITS 12
+#define PMCTRACE__MAX_SLOTS (1u << PMCTRACE__SLOT_BITS)
+#define PMCTRACE__TICKET_BIT ((uint64_t)1 << 63)
+#define PMCTRACE__REFUSED 0x7FFFFF5EFA17ED00u /* plus a cause: a handle that carries MISUSE or LIMIT */
 
-   Events arrive in order within a CPU only. So a first stage follows each CPU (a lane) as its events come: who owns
-   it, and how far its counters have moved. What concerns one of our threads becomes a step on that thread's track.
-   Once the watermark says that nothing earlier is on its way, a second stage replays each track by time and keeps the
-   thread's running tally. A bracket is that tally at the SysCallEnter before its end marker, less the tally at the
-   SysCallExit after its begin marker. Whatever does not add up breaks the brackets open on that thread, and no more. */
-
-#define PMCTRACE__STEPS (1u << 18) /* two a marker and up to four a switch, while results are held back */
-#define PMCTRACE__SPARE_STEPS 8192 /* the last of them, kept for saying where others were dropped */
-#define PMCTRACE__NOBODY 0xFFFFFFFFu
-
-/* The first three name their thread. The next three are the lane's belief, which a lost switch may have left stale.
-   A GAP stands for steps dropped between its time and its read_time. */
-enum {
-    PMCTRACE__IN,
-    PMCTRACE__OUT,
-    PMCTRACE__MARK,
-    PMCTRACE__ENTER,
-    PMCTRACE__EXIT,
-    PMCTRACE__GONE,
-    PMCTRACE__GAP,
-    PMCTRACE__NEITHER
+enum { /* the words of a record in a results ring; times are ticks */
+       PMCTRACE__ID = 1,
+       PMCTRACE__PARENT_ID,
+       PMCTRACE__LABEL_AT,
+       PMCTRACE__TAG,
+       PMCTRACE__ITEMS,
+       PMCTRACE__INFO,
+       PMCTRACE__START,
+       PMCTRACE__END,
+       PMCTRACE__BACK_END_WORDS /* the first of any that the back end adds */
 };
-enum { PMCTRACE__BROKEN = 1, PMCTRACE__FROZEN = 2, PMCTRACE__HAS_READING = 4 };
-/* A mark is its number * NEXT, plus END, plus the bracket's index. */
-enum { PMCTRACE__MARK_END = 64, PMCTRACE__MARK_NEXT = 128 };
 
-typedef struct pmctrace__step { /* followed by how far each counter has moved since the lane's last step */
-    uint64_t time, read_time;   /* a MARK may carry the reading of the SysCallEnter before it */
-    uint32_t next, mark, ticket;
-    uint16_t cpu;
-    uint8_t kind, flags;
-} pmctrace__step;
+/* An info word. Bits 0-7: depth. Bits 8-15: flags. Bits 16-23: cause. Bits 32-63: thread id. */
+enum { PMCTRACE__FLAGS_SHIFT = 8, PMCTRACE__CAUSE_SHIFT = 16, PMCTRACE__THREAD_SHIFT = 32 };
+enum { PMCTRACE__MOVED = 128 }; /* a flag that results do not show: the bracket's fiber has changed threads */
+#define PMCTRACE__FLAGS_AND_CAUSE ((uint64_t)0xFFFF << PMCTRACE__FLAGS_SHIFT)
 
-typedef struct pmctrace__tally {
-    uint64_t time, away, switches, breaks, freezes, counts[PMCTRACE_MAX_COUNTERS];
-} pmctrace__tally;
+typedef struct pmctrace__open { /* a bracket that has begun. The owner writes it, and drain reads it if it is left. */
+    pmctrace__atomic id;        /* 0 once it has ended; drain, or an end on another thread, may clear it too */
+    pmctrace__atomic parent_id;
+    pmctrace__atomic label;
+    pmctrace__atomic info;
+    pmctrace__atomic start;
+    uint64_t push_depth; /* the stack's, if pmctrace_push began it; else 0 */
+} pmctrace__open;
 
-typedef struct pmctrace__track {
-    uint32_t thread_id, first, last, is_unsorted; /* its steps, as a list */
-    uint32_t cpu, after, next_mark, beginning;    /* where the replay stands; `after` is ENTER, MARK or NEITHER */
-    uint64_t latest, left_at, lost_until;
-    pmctrace__tally now, entered;
-    void *owner;
-    struct {
-        uint64_t marked_at;
-        pmctrace__tally tally;
-    } open[PMCTRACE_MAX_OPEN];
-} pmctrace__track;
+typedef struct pmctrace__stack { /* the owner writes it */
+    pmctrace__open **top;        /* the newest open bracket in `entries` */
+    pmctrace__atomic limit;      /* begin is quick while top is below this. Any thread may zero it, to make it look. */
+    uint64_t next_id;
+    pmctrace__atomic ended; /* records put in the results ring */
+    uint64_t push_depth;    /* pushes less pops, from an arbitrary number that keeps it far from 0 */
+    const void *fiber;      /* that runs now */
+    const void *own_fiber;  /* stands for the thread's own stack: an address in the slot, new for each holder */
+    pmctrace__open *entries[1 + PMCTRACE_MAX_OPEN]; /* a root that is no bracket, the open ones, and the free ones */
+} pmctrace__stack;
 
-typedef struct pmctrace__lane {
-    pmctrace__track *track; /* the owner's, if that is one of ours */
-    uint32_t owner;
-    uint32_t events, earlier_events; /* these three lines are for @watermark */
-    uint64_t seen_until;
-    uint8_t was_fresh;
-    uint8_t flags;      /* for the next step */
-    uint8_t has_last;   /* last is a reading from this owner's time on the CPU */
-    uint8_t is_watched; /* the next system call event may be a marker's neighbour, so it gets a step */
-    uint8_t holds_enter;
-    uint64_t named_at, latest, read_time, last[PMCTRACE_MAX_COUNTERS], moved[PMCTRACE_MAX_COUNTERS];
-} pmctrace__lane;
+typedef struct pmctrace__refusals { /* brackets refused for one cause. Any thread adds to them. */
+    pmctrace__atomic count;
+    pmctrace__atomic reported; /* how many drain has told of; written under the drain lock */
+    pmctrace__atomic first;    /* ticks, of the first one after those */
+    pmctrace__atomic last;     /* ticks, of the latest one; the next two fields are its too */
+    pmctrace__atomic label;
+    pmctrace__atomic thread_id;
+} pmctrace__refusals;
+enum { PMCTRACE__REFUSAL_CAUSES = PMCTRACE_CAUSE_NEVER_ENDED + 1 }; /* no later cause is a refusal's */
 
-typedef struct pmctrace__seat {
+typedef enum { PMCTRACE__VACANT, PMCTRACE__ATTACHING, PMCTRACE__HELD } pmctrace__slot_state;
+
+typedef struct pmctrace__holder { /* which thread has a slot. Written under the roster lock. */
+    pmctrace__atomic state;
+    pmctrace__atomic thread_id; /* kept after the thread has died */
+    uint64_t first;             /* the number of its first result */
+    uint64_t since;             /* ticks */
+    uint64_t earlier_thread_id; /* with earlier_first: the same for the thread before it */
+    uint64_t earlier_first;
+    uint32_t name_index;
+    uint32_t count; /* of threads that have held it */
+} pmctrace__holder;
+
+typedef struct pmctrace__slot pmctrace__slot; /* passes from a dead thread to a new one, and its sequences run on */
+
+/* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin sets
+   open->start and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
+   pmctrace__record_finish gives. Neither may block, allocate, or change the program's error code. */
+typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, pmctrace_bracket bracket, pmctrace__open *open);
+typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag, uint64_t items,
+                                         pmctrace__open *open);
+
+struct pmctrace__slot {
+    pmctrace *tracer;       /* fixed when the slot is made, as are the next three fields */
+    pmctrace__ring results; /* the owner writes its records */
+    char *opens;            /* the back end's struct for each of stack.entries */
+    uint64_t first_ticket;
+    pmctrace__begin_fn *begin; /* with end: set by the owner. Each way of reading has a pair, and pays for no other. */
+    pmctrace__end_fn *end;
+    char apart_1[PMCTRACE__APART];
+    pmctrace__stack stack;
+    pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES];
+    char apart_2[PMCTRACE__APART];
+    pmctrace__holder holder;
+    pmctrace__atomic uncounted;                    /* written by start: its own results, which come first */
+    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK; written by who makes them final */
+    pmctrace__atomic drained;                      /* results; written under the drain lock, as are the next two */
+    uint64_t drained_until_ns;                     /* when the last of those ended */
+    int has_leaked;                                /* its stack was full at stop */
+    char apart_3[PMCTRACE__APART];
+};
+
+typedef struct pmctrace__setup { /* start writes it, and then it is fixed */
+    pmctrace_config config;      /* with the defaults filled in */
+    int has_default_ring;
+    pmctrace__clock clock;
+    pmctrace__set set;
+    uint64_t first_sequence;
+    uint32_t slot_bytes;   /* set by the back end, as are the next four fields: the size of its slot struct */
+    uint32_t open_bytes;   /* of its open struct; a multiple of 8 */
+    uint32_t record_words; /* in a results ring */
+    unsigned usual_mode;   /* of a counter that asks for none */
+    char description[256];
+    char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+    char message[sizeof(pmctrace_error)];
+    pmctrace_cost empty_cost;
+} pmctrace__setup;
+
+/* A program may hold several copies of the library, which share a tracer. What depends on a copy's thread-local or
+   static data, or leaves pointers to its code, is done by the copy that started the tracer. */
+typedef struct pmctrace__home {
+    pmctrace__slot *(*find_slot)(pmctrace *tracer, int may_admit, pmctrace_cause *refusal);
+    void (*stop)(pmctrace *tracer);
+    void (*destroy)(pmctrace *tracer);
+} pmctrace__home;
+
+typedef struct pmctrace__named_thread {
     uint32_t thread_id;
-    pmctrace__track *track;
-} pmctrace__seat;
+    uint32_t is_in_use; /* by a thread that holds a slot */
+    char name[PMCTRACE_MAX_NAME];
+} pmctrace__named_thread;
 
-/* Gets the low 32 bits of a ticket's number. With OK or PARTIAL, span is the end's tally less the begin's, except that
-   span->time is the end's. */
-typedef void pmctrace__verdict_fn(void *owner, uint32_t ticket, pmctrace_status status, uint64_t start,
-                                  const pmctrace__tally *span);
+typedef struct pmctrace__roster { /* written under its lock */
+    pmctrace__slot **slots;
+    pmctrace__atomic count;   /* read with no lock: a slot is whole before this covers it */
+    pmctrace__atomic version; /* read with no lock: rises when a slot changes hands */
+    char apart[PMCTRACE__APART];
+    pmctrace__mutex lock;
+    pmctrace__atomic locked_by; /* a thread's id, so that it does not wait for itself */
+    uint32_t being_made;        /* slots that newcomers are mapping */
+    uint32_t next_to_check;
+    uint32_t next_to_reuse;
+    uint32_t next_name;
+    pmctrace__named_thread *names; /* two for each slot, so that one is always free */
+} pmctrace__roster;
 
-typedef struct pmctrace__attribution {
-    pmctrace__lane *lanes;
-    uint32_t lane_count, counter_count, must_move, seat_mask;
-    uint64_t watermark;                /* all before it has been replayed */
-    uint64_t lost_until;               /* a bracket that began by then and is not yet judged may have lost events */
-    uint64_t doubt_until;              /* the same, but only if its thread left the CPU */
-    uint64_t expected, worst_lateness; /* all before `expected` should have come; how far behind it one has */
-    uint64_t second, late_events, dropped_steps;
-    pmctrace__seat *seats; /* our threads by id: a hash table, at most a quarter full */
-    pmctrace__track **tracks;
-    uint32_t track_count, free_step, used_steps;
-    uint64_t *steps; /* a step is known by its offset in here, and 0 is none */
-    pmctrace__verdict_fn *verdict;
-} pmctrace__attribution;
+typedef struct pmctrace__drain { /* written under its lock */
+    pmctrace__mutex lock;
+    uint32_t next_slot;
+    int is_held_up;           /* in this round, a slot has stopped short of its last final result */
+    pmctrace__atomic expired; /* results that it has missed */
+} pmctrace__drain;
 
-PMCTRACE__INLINE pmctrace__step *pmctrace__step_at(const pmctrace__attribution *a, uint32_t offset) {
-    return (pmctrace__step *)(void *)(a->steps + offset);
-}
+enum { PMCTRACE__SAMPLE_TIME = 1, PMCTRACE__SAMPLE_ADDRESS, PMCTRACE__SAMPLE_INFO, PMCTRACE__SAMPLE_CALLERS };
+enum { PMCTRACE__SAMPLE_IS_CUT = 256 }; /* in SAMPLE_INFO, with the number of callers below, and the thread id above */
 
-static void pmctrace__lanes_forget(pmctrace__attribution *a) {
-    memset(a->lanes, 0, a->lane_count * sizeof *a->lanes);
-    for (uint32_t i = 0; i < a->lane_count; i++) a->lanes[i].owner = PMCTRACE__NOBODY;
-}
+typedef struct pmctrace__samples { /* written under its lock, but for the first two fields */
+    pmctrace__ring ring;           /* with `written`: the back end's to write, on one thread at a time */
+    pmctrace__atomic written;
+    pmctrace__mutex lock;
+    uint64_t read;
+    uint64_t scanned;         /* `written` before the latest scan of the modules */
+    pmctrace__atomic given;   /* handed out */
+    pmctrace_caller *callers; /* of those last handed out */
+    pmctrace__modules modules;
+} pmctrace__samples;
 
-static void pmctrace__attribution_destroy(pmctrace__attribution *a) {
-    pmctrace__release(a->lanes);
-    pmctrace__release(a->seats);
-    pmctrace__release(a->tracks);
-    pmctrace__release(a->steps);
-}
+typedef struct pmctrace__suspended { /* an open bracket of a fiber that is not running; its open struct follows */
+    const void *fiber;
+    uint64_t push_depth;                     /* the fiber's */
+    struct pmctrace__suspended *inner;       /* the next bracket of that fiber, or the next free entry */
+    struct pmctrace__suspended *other_fiber; /* in an outermost bracket: the next in its chain of the table */
+} pmctrace__suspended;
 
-/* The caller has zeroed a, and set lane_count, counter_count, must_move, second (in ticks) and verdict. */
-static int pmctrace__attribution_create(pmctrace__attribution *a, uint32_t max_threads) {
-    uint32_t stride = (uint32_t)(sizeof(pmctrace__step) / sizeof(uint64_t)) + a->counter_count;
-    uint32_t steps = a->counter_count ? PMCTRACE__STEPS : 0; /* a session that only samples has none to give */
-    for (a->seat_mask = 255; a->seat_mask < 4 * max_threads - 1;) a->seat_mask = 2 * a->seat_mask + 1;
-    a->lanes = (pmctrace__lane *)pmctrace__allocate(a->lane_count * sizeof *a->lanes);
-    a->seats = (pmctrace__seat *)pmctrace__allocate((a->seat_mask + 1) * sizeof *a->seats);
-    a->tracks = (pmctrace__track **)pmctrace__allocate(max_threads * sizeof(pmctrace__track *));
-    a->steps = (uint64_t *)pmctrace__allocate((size_t)(steps + 1) * stride * sizeof(uint64_t));
-    if (!a->lanes || !a->seats || !a->tracks || !a->steps) return 0;
-    pmctrace__lanes_forget(a);
-    for (uint32_t i = 1; i < steps; i++) pmctrace__step_at(a, i * stride)->next = (i + 1) * stride;
-    a->free_step = steps ? stride : 0;
-    a->used_steps = PMCTRACE__STEPS - steps;
-    return 1;
-}
+typedef struct pmctrace__fibers { /* written under its lock */
+    pmctrace__mutex lock;
+    pmctrace__suspended **table; /* by fiber, with all the entries after it; mapped at the first need */
+    pmctrace__suspended *unused;
+    pmctrace__atomic count;   /* of entries in use; read with no lock */
+    pmctrace__atomic dropped; /* brackets that found no room, and whose end is yet to come; any thread lowers it */
+} pmctrace__fibers;
 
-PMCTRACE__INLINE pmctrace__seat *pmctrace__seat_of(const pmctrace__attribution *a, uint32_t thread_id) {
-    uint32_t at = thread_id * 0x9E3779B1u >> 18;
-    while (a->seats[at & a->seat_mask].track && a->seats[at & a->seat_mask].thread_id != thread_id) at++;
-    return &a->seats[at & a->seat_mask];
-}
+typedef struct pmctrace__extension { /* what a consumer keeps with a tracer */
+    pmctrace__atomic value;          /* read with no lock; 0 if there is none */
+    void (*at_free)(pmctrace *tracer);
+} pmctrace__extension;
+enum { PMCTRACE__RECORDER, PMCTRACE__PUBLISHER, PMCTRACE__EXTENSIONS };
 
-/* Our threads are given anew whenever they change: clear, then seat each. A track starts zeroed but for its owner. */
-static void pmctrace__seats_clear(pmctrace__attribution *a) {
-    memset(a->seats, 0, (a->seat_mask + 1) * sizeof *a->seats);
-    a->track_count = 0;
-}
+typedef struct pmctrace__texts { /* written under its lock */
+    pmctrace__mutex lock;
+    pmctrace__arena *arena;
+    char **table; /* by hash, and at most half full */
+    size_t count;
+    size_t capacity;
+    pmctrace__extension extensions[PMCTRACE__EXTENSIONS];
+} pmctrace__texts;
 
-static void pmctrace__seat_track(pmctrace__attribution *a, pmctrace__track *track, uint32_t thread_id) {
-    pmctrace__seat *seat = pmctrace__seat_of(a, thread_id);
-    if (!track->now.breaks) {
-        track->now.breaks = 1;
-        track->cpu = PMCTRACE__NOBODY;
-        track->after = PMCTRACE__NEITHER;
-    }
-    seat->thread_id = track->thread_id = thread_id;
-    seat->track = a->tracks[a->track_count++] = track;
-}
+typedef struct pmctrace__tallies {                         /* any thread adds to them */
+    pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES]; /* on threads that have no slot */
+    pmctrace__atomic has_unreported; /* some refusals here or in a slot are news to drain, which clears this */
+    pmctrace__atomic refused_threads;
+    pmctrace__atomic off;
+    pmctrace__atomic never_ended; /* that drain has handed out one by one */
+    pmctrace__atomic samples_lost;
+    pmctrace__atomic unsampled_threads;
+    pmctrace__atomic events_lost;
+    pmctrace__atomic events_late;
+    pmctrace__atomic corruption_events;
+    pmctrace__atomic final_ticks; /* the latest time that pmctrace_final_ns has given */
+} pmctrace__tallies;
 
-/* ---- first stage: lanes ---- */
-
-/* Whether a counter can have moved that far. A reset looks like a wrap, so a fall gets the tighter bound. The rates,
-   per nanosecond, are far above any CPU's. */
-static int pmctrace__is_possible(const pmctrace__attribution *a, uint64_t moved, int fell, uint64_t elapsed) {
-    double ns = (double)(elapsed + 1) * 1e9 / (double)a->second;
-    return fell ? ns < 4e9 && (double)moved <= 0x1000000 + 64 * ns : (double)moved <= 4294967296.0 + 512 * ns;
-}
-
-/* Counters are 48 bits wide, and Windows may or may not widen them: modulo 2^48 suits both. */
-PMCTRACE__INLINE void pmctrace__lane_read(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
-                                          const uint8_t *reading) {
-    uint64_t elapsed = time > lane->read_time ? time - lane->read_time : 0;
-    if (lane->has_last && elapsed > 3600 * a->second) lane->flags |= PMCTRACE__BROKEN; /* room for a whole wrap */
-    for (uint32_t i = 0; i < a->counter_count; i++) {
-        uint64_t value, last = lane->last[i];
-        memcpy(&value, reading + i * sizeof value, sizeof value);
-        lane->last[i] = value;
-        if (!lane->has_last) continue;
-        uint64_t moved = (value - last) & 0xFFFFFFFFFFFFu;
-        lane->moved[i] += moved;
-        if (!PMCTRACE__RARELY(moved > 0x1000000 || !moved)) continue;
-        if (!moved && (a->must_move >> i & 1)) lane->flags |= PMCTRACE__FROZEN;
-        if (moved && !pmctrace__is_possible(a, moved, value < last, elapsed)) lane->flags |= PMCTRACE__BROKEN;
-    }
-    lane->has_last = 1;
-    lane->read_time = time;
-}
-
-PMCTRACE__INLINE pmctrace__step *pmctrace__track_append(pmctrace__attribution *a, pmctrace__track *track, uint64_t time,
-                                                        int kind) {
-    uint32_t offset = a->free_step;
-    pmctrace__step *step = pmctrace__step_at(a, offset);
-    a->free_step = step->next;
-    a->used_steps++;
-    PMCTRACE__PREFETCH(pmctrace__step_at(a, a->free_step));
-    step->time = time;
-    step->next = 0;
-    step->kind = (uint8_t)kind;
-    if (track->first) pmctrace__step_at(a, track->last)->next = offset;
-    else track->first = offset;
-    track->last = offset;
-    track->is_unsorted |= time < track->latest;
-    track->latest = pmctrace__max(time, track->latest);
-    return step;
-}
-
-/* A step came too late, or found no room. A GAP just before it spares the queued brackets that had ended by then. */
-static void pmctrace__track_drop(pmctrace__attribution *a, pmctrace__track *track, uint64_t time) {
-    pmctrace__step *last = track->first ? pmctrace__step_at(a, track->last) : NULL;
-    a->dropped_steps += time >= a->watermark;
-    if (last && last->kind == PMCTRACE__GAP && last->time < time)
-        last->read_time = pmctrace__max(last->read_time, time);
-    else if (time > a->watermark && a->free_step)
-        pmctrace__track_append(a, track, time - 1, PMCTRACE__GAP)->read_time = time;
-    else track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));
-}
-
-/* Adds a step to the track, with all that the lane has gathered. NULL if it had to be dropped. */
-static pmctrace__step *pmctrace__lane_step(pmctrace__attribution *a, pmctrace__lane *lane, pmctrace__track *track,
-                                           uint64_t time, int kind, int flags) {
-    pmctrace__step *step = NULL;
-    time = lane->latest = pmctrace__max(time, lane->latest); /* so that sorting never reorders one CPU's events */
-    if (PMCTRACE__RARELY(a->used_steps >= PMCTRACE__STEPS - PMCTRACE__SPARE_STEPS || time < a->watermark)) {
-        pmctrace__track_drop(a, track, time);
-    } else {
-        step = pmctrace__track_append(a, track, time, kind);
-        step->read_time = lane->read_time;
-        step->cpu = (uint16_t)(lane - a->lanes);
-        step->flags = (uint8_t)(flags | lane->flags);
-        for (uint32_t i = 0; i < a->counter_count; i++) ((uint64_t *)(step + 1))[i] = lane->moved[i];
-    }
-    memset(lane->moved, 0, sizeof lane->moved);
-    lane->flags = lane->holds_enter = 0;
-    return step;
-}
-
-/* An event names an owner other than the lane's, so switches are missing and the stale owner must get nothing more.
-   Unless known loss explains it, any thread may have run here unseen. */
-static void pmctrace__lane_mismatch(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t named) {
-    if (lane->track) pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__GONE, 0);
-    if (lane->owner != PMCTRACE__NOBODY && lane->owner != named && lane->named_at > a->lost_until)
-        a->doubt_until = pmctrace__max(a->doubt_until, time);
-    lane->track = NULL;
-    lane->owner = PMCTRACE__NOBODY;
-    lane->has_last = lane->holds_enter = 0;
-}
-
-/* Only a marker's neighbours matter, since Enter and Exit are not reliably paired. An Enter is held in the lane in case
-   a marker or a switch comes next, so a thread's ordinary system calls take no steps. reading may be NULL. */
-static void pmctrace__on_system_call(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, int kind,
-                                     const uint8_t *reading) {
-    if (reading) pmctrace__lane_read(a, lane, time, reading);
-    lane->holds_enter = kind == PMCTRACE__ENTER && reading;
-    if (!lane->is_watched) return;
-    lane->is_watched = lane->holds_enter; /* whatever follows an Enter's step has to cancel it */
-    pmctrace__lane_step(a, lane, lane->track, time, kind, reading ? PMCTRACE__HAS_READING : 0);
-}
-
-static void pmctrace__on_switch_out(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t thread_id,
-                                    const uint8_t *reading) {
-    if (lane->owner != thread_id || !lane->track || lane->track->thread_id != thread_id) {
-        pmctrace__lane_mismatch(a, lane, time, thread_id);
-        pmctrace__track *track = pmctrace__seat_of(a, thread_id)->track;
-        if (track) pmctrace__lane_step(a, lane, track, time, PMCTRACE__OUT, PMCTRACE__BROKEN);
-        return;
-    }
-    if (lane->holds_enter) pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__ENTER, PMCTRACE__HAS_READING);
-    if (reading) pmctrace__lane_read(a, lane, time, reading);
-    pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__OUT, reading ? 0 : PMCTRACE__BROKEN);
-}
-
-/* Returns whether the new owner is ours, in which case pmctrace__on_switch_in must follow. */
-PMCTRACE__INLINE int pmctrace__lane_take(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
-                                         uint32_t thread_id) {
-    lane->owner = thread_id;
-    lane->named_at = time;
-    lane->track = pmctrace__seat_of(a, thread_id)->track;
-    return lane->track != NULL;
-}
-
-static void pmctrace__on_switch_in(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time,
-                                   const uint8_t *reading) {
-    lane->has_last = 0;
-    lane->is_watched = 1;
-    if (reading) pmctrace__lane_read(a, lane, time, reading);
-    pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__IN, reading ? 0 : PMCTRACE__BROKEN);
-}
-
-static void pmctrace__on_marker(pmctrace__attribution *a, pmctrace__lane *lane, uint64_t time, uint32_t thread_id,
-                                uint32_t mark, uint32_t ticket) {
-    int flags = lane->holds_enter ? PMCTRACE__HAS_READING : 0;
-    if (PMCTRACE__RARELY(lane->owner != thread_id || !lane->track || lane->track->thread_id != thread_id)) {
-        pmctrace__lane_mismatch(a, lane, time, thread_id); /* or the thread came in before it was ours */
-        flags = PMCTRACE__BROKEN;
-        if (!pmctrace__lane_take(a, lane, time, thread_id)) return;
-    }
-    pmctrace__step *step = pmctrace__lane_step(a, lane, lane->track, time, PMCTRACE__MARK, flags);
-    if (step) {
-        step->mark = mark;
-        step->ticket = ticket;
-    }
-    lane->is_watched = 1;
-}
-
-/* ---- second stage: tracks ---- */
-
-static uint32_t pmctrace__steps_merge(const pmctrace__attribution *a, uint32_t earlier, uint32_t later) {
-    uint32_t first = 0, *link = &first;
-    while (earlier && later) {
-        uint32_t *from = pmctrace__step_at(a, later)->time < pmctrace__step_at(a, earlier)->time ? &later : &earlier;
-        *link = *from;
-        link = &pmctrace__step_at(a, *from)->next;
-        *from = *link;
-    }
-    *link = earlier | later;
-    return first;
-}
-
-/* A stable merge of the runs that are already in order, of which there is about one for each buffer. */
-static void pmctrace__track_sort(const pmctrace__attribution *a, pmctrace__track *track) {
-    uint32_t merged[20] = {0}, run; /* merged[i] holds 2^i runs */
-    while ((run = track->first) != 0) {
-        pmctrace__step *step = pmctrace__step_at(a, run);
-        while (step->next && pmctrace__step_at(a, step->next)->time >= step->time)
-            step = pmctrace__step_at(a, step->next);
-        if (step->time == track->latest) track->last = (uint32_t)((uint64_t *)(void *)step - a->steps);
-        track->first = step->next;
-        step->next = 0;
-        size_t i = 0;
-        for (; merged[i]; merged[i++] = 0) run = pmctrace__steps_merge(a, merged[i], run);
-        merged[i] = run;
-    }
-    for (size_t i = 0; i < PMCTRACE__COUNT(merged); i++)
-        track->first = pmctrace__steps_merge(a, merged[i], track->first);
-    track->is_unsorted = 0;
-}
-
-/* Which step of the first tick comes next. A thread finishes with the CPU that it is on, so a switch-out precedes the
-   switch-in of the same tick. After that, a stay that ends within the tick precedes one that lasts. */
-static uint32_t *pmctrace__track_pick(const pmctrace__attribution *a, pmctrace__track *track) {
-    uint64_t time = pmctrace__step_at(a, track->first)->time;
-    uint32_t leaving = PMCTRACE__NOBODY, staying = track->cpu, *link = &track->first;
-    int seen = 0, is_ambiguous = 0, has_calls = 0;
-    for (pmctrace__step *step; *link && (step = pmctrace__step_at(a, *link))->time == time; link = &step->next) {
-        if (step->kind == PMCTRACE__GAP || (step->cpu == staying && step->kind != PMCTRACE__IN)) return link;
-        if (step->cpu == staying) staying = PMCTRACE__NOBODY; /* it had left, unseen */
-        if (step->kind == PMCTRACE__OUT && leaving == PMCTRACE__NOBODY) leaving = step->cpu;
-        is_ambiguous |= step->kind == PMCTRACE__OUT && step->cpu != leaving;
-        has_calls |= step->kind > PMCTRACE__OUT;
-        if (++seen == 64) break; /* no real tick has room for so many */
-    }
-    /* Nothing tells the order of two whole stays in one tick, which matters only if they hold more than switches. */
-    if ((is_ambiguous && has_calls) || seen == 64) track->lost_until = pmctrace__max(track->lost_until, time);
-    for (link = &track->first; leaving != PMCTRACE__NOBODY && pmctrace__step_at(a, *link)->cpu != leaving;)
-        link = &pmctrace__step_at(a, *link)->next;
-    return link;
-}
-
-static void pmctrace__track_break(pmctrace__track *track) {
-    track->now.breaks++;
-    track->after = PMCTRACE__NEITHER;
-}
-
-static void pmctrace__track_enter(pmctrace__track *track, const pmctrace__step *step) {
-    if (track->after == PMCTRACE__MARK) pmctrace__track_break(track); /* the marker's Exit never came */
-    track->entered = track->now;
-    track->entered.time = step->read_time;
-    track->after = step->flags & PMCTRACE__HAS_READING ? PMCTRACE__ENTER : PMCTRACE__NEITHER;
-}
-
-static void pmctrace__track_exit(pmctrace__track *track, const pmctrace__step *step) {
-    if (track->after == PMCTRACE__MARK && !(step->flags & PMCTRACE__HAS_READING)) pmctrace__track_break(track);
-    if (track->after == PMCTRACE__MARK) {
-        memcpy(track->now.counts, track->entered.counts, sizeof track->now.counts); /* a marker's cost is nobody's */
-        track->now.time = step->time;
-        if (track->beginning < PMCTRACE_MAX_OPEN) track->open[track->beginning].tally = track->now;
-    }
-    track->after = PMCTRACE__NEITHER;
-}
-
-static void pmctrace__track_mark(const pmctrace__attribution *a, pmctrace__track *track, const pmctrace__step *step) {
-    uint32_t index = step->mark % PMCTRACE_MAX_OPEN, number = step->mark & ~(uint32_t)(PMCTRACE__MARK_NEXT - 1);
-    pmctrace__tally *begin = &track->open[index].tally;
-    if (step->flags & PMCTRACE__HAS_READING) pmctrace__track_enter(track, step);
-    /* A skipped number is a marker that failed or was lost, whose cost is now in the enclosing brackets. */
-    if (track->after != PMCTRACE__ENTER || number != track->next_mark) pmctrace__track_break(track);
-    track->next_mark = number + PMCTRACE__MARK_NEXT;
-    track->after = PMCTRACE__MARK;
-    track->beginning = step->mark & PMCTRACE__MARK_END ? PMCTRACE_MAX_OPEN : index;
-    if (step->mark & PMCTRACE__MARK_END) {
-        pmctrace__tally span = track->entered;
-        uint64_t marked_at = track->open[index].marked_at;
-        pmctrace_status status = span.freezes == begin->freezes ? PMCTRACE_OK : PMCTRACE_PARTIAL;
-        span.away -= begin->away;
-        span.switches -= begin->switches;
-        for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) span.counts[i] -= begin->counts[i];
-        if (begin->breaks != track->now.breaks || marked_at <= pmctrace__max(a->lost_until, track->lost_until) ||
-            (span.switches && marked_at <= a->doubt_until))
-            status = PMCTRACE_LOST;
-        a->verdict(track->owner, step->ticket, status, begin->time, &span);
-    }
-    track->open[index].marked_at = step->time;
-    begin->breaks = 0; /* matches nothing, until the Exit after a begin marker fills the tally in */
-}
-
-static void pmctrace__track_apply(const pmctrace__attribution *a, pmctrace__track *track, const pmctrace__step *step) {
-    if (PMCTRACE__RARELY(step->kind == PMCTRACE__GAP)) {
-        track->lost_until = pmctrace__max(track->lost_until, step->read_time);
-        return;
-    }
-    if (step->cpu != track->cpu && step->kind >= PMCTRACE__ENTER) return; /* a stale lane: charged to nobody */
-    if (track->cpu != (step->kind == PMCTRACE__IN ? PMCTRACE__NOBODY : step->cpu) || (step->flags & PMCTRACE__BROKEN))
-        pmctrace__track_break(track);
-    track->cpu = step->cpu;
-    track->now.freezes += (step->flags & PMCTRACE__FROZEN) != 0;
-    for (uint32_t i = 0; i < a->counter_count; i++) track->now.counts[i] += ((const uint64_t *)(step + 1))[i];
-    switch (step->kind) {
-    case PMCTRACE__IN: track->now.away += step->time - track->left_at; break;
-    case PMCTRACE__OUT:
-        track->cpu = PMCTRACE__NOBODY;
-        track->left_at = step->time;
-        track->now.switches++;
-        break;
-    case PMCTRACE__MARK: pmctrace__track_mark(a, track, step); break;
-    case PMCTRACE__ENTER: pmctrace__track_enter(track, step); break;
-    case PMCTRACE__EXIT: pmctrace__track_exit(track, step); break;
-    default:
-        track->cpu = PMCTRACE__NOBODY;
-        pmctrace__track_break(track);
-        break;
-    }
-}
-
-/* Replays all that is earlier than the watermark, giving a verdict for each end marker in it. */
-static void pmctrace__replay(pmctrace__attribution *a, uint64_t watermark) {
-    a->watermark = pmctrace__max(a->watermark, watermark);
-    a->expected = pmctrace__max(a->expected, watermark);
-    for (uint32_t i = 0; i < a->track_count; i++) {
-        pmctrace__track *track = a->tracks[i];
-        if (track->is_unsorted) pmctrace__track_sort(a, track);
-        while (track->first && pmctrace__step_at(a, track->first)->time < a->watermark) {
-            uint32_t *link = &track->first;
-            const pmctrace__step *first = pmctrace__step_at(a, *link);
-            if (first->cpu != track->cpu || first->kind == PMCTRACE__IN) link = pmctrace__track_pick(a, track);
-            uint32_t offset = *link;
-            pmctrace__step *step = pmctrace__step_at(a, offset);
-            *link = step->next;
-            PMCTRACE__PREFETCH(pmctrace__step_at(a, step->next));
-            pmctrace__track_apply(a, track, step);
-            step->next = a->free_step;
-            a->free_step = offset;
-            a->used_steps--;
-        }
-    }
-}
-
-/* ==== @watermark ==== */
-/* How far it is safe to replay. The evidence is heartbeats: markers that the pacer thread writes before each FLUSH, and
-   that come back through the same buffers as everything else. The wall clock is no evidence, since a stalled consumer
-   falls behind it. The one assumption is that a buffer comes at most one flush late. */
-
-typedef struct pmctrace__heartbeat { /* all in ticks */
-    uint64_t written;
-    uint64_t flushed; /* two FLUSH calls have begun after this time, and returned success */
-    uint64_t echoed;  /* `written` of the latest heartbeat that had come back by then */
-} pmctrace__heartbeat;
-
-typedef struct pmctrace__delivery {
-    uint64_t buffer_bytes;       /* as ETW reports it, since it need not grant what was asked for */
-    uint64_t hold, hold_renewed; /* extra hold-back since events came late, and when it was last needed or halved */
-    /* A round ends with a heartbeat that was written after the last round's came back. */
-    uint64_t round_written, round_arrived;
-    uint32_t round_was_prompt, good_rounds;
-    /* When heartbeats were written, oldest first, with at least a quarter of a second of running between each two. */
-    uint64_t quarters[10], last_written, running;
-} pmctrace__delivery;
-
-static int pmctrace__flush_is_proved(const pmctrace__delivery *delivery) { return delivery->good_rounds >= 4; }
-
-/* FLUSH may succeed and do nothing. It is believed once four prompt rounds in a row have each brought, from any CPU,
-   a new buffer that cannot have been full: no event of this session takes more than 128 bytes. A round is judged at the
-   end of the next, when all of its buffers are in. */
-static void pmctrace__delivery_prove(pmctrace__delivery *delivery, pmctrace__attribution *a,
-                                     const pmctrace__heartbeat *beat, uint64_t now) {
-    int had_part_filled = 0;
-    if (pmctrace__flush_is_proved(delivery) || beat->echoed < delivery->round_written) return;
-    for (pmctrace__lane *lane = a->lanes; lane < a->lanes + a->lane_count; lane++) {
-        had_part_filled |= lane->was_fresh && lane->earlier_events + lane->events < delivery->buffer_bytes / 128;
-        lane->was_fresh = lane->events && lane->seen_until >= delivery->round_arrived;
-        lane->earlier_events = lane->events;
-        lane->events = 0;
-    }
-    delivery->good_rounds = delivery->round_was_prompt && had_part_filled ? delivery->good_rounds + 1 : 0;
-    delivery->round_was_prompt = now - beat->written < a->second / 10;
-    delivery->round_written = beat->written;
-    delivery->round_arrived = now;
-}
-
-/* Events that come later than expected lengthen the hold-back to twice their lateness. They are still noticed while it
-   covers them, and ten seconds without any halve it, or one hiccup would leave rings overflowing for good. */
-static void pmctrace__delivery_adapt(pmctrace__delivery *delivery, pmctrace__attribution *a, uint64_t now) {
-    if (a->worst_lateness) {
-        uint64_t wanted = 2 * pmctrace__min(a->worst_lateness, 2 * a->second) + a->second / 50;
-        if (2 * wanted > delivery->hold) delivery->hold_renewed = now;
-        delivery->hold = pmctrace__max(delivery->hold, wanted);
-        a->worst_lateness = 0;
-    }
-    if (now - delivery->hold_renewed < 10 * a->second) return;
-    delivery->hold /= 2;
-    delivery->hold_renewed = now;
-}
-
-/* With no help from FLUSH, ETW hands over every buffer once a second, so all is in after two and a bit. Those have to
-   be seconds in which the machine ran: a sleep or a paused virtual machine counts as one quarter at most. */
-static uint64_t pmctrace__delivery_unaided(pmctrace__delivery *delivery, uint64_t written, uint64_t second) {
-    delivery->running += written - pmctrace__min(written, delivery->last_written);
-    delivery->last_written = pmctrace__max(written, delivery->last_written);
-    if (delivery->running >= second / 4) {
-        memmove(delivery->quarters, delivery->quarters + 1, sizeof delivery->quarters - sizeof(uint64_t));
-        delivery->quarters[PMCTRACE__COUNT(delivery->quarters) - 1] = written;
-        delivery->running = 0;
-    }
-    return delivery->quarters[0];
-}
-
-/* The watermark that a heartbeat's arrival allows. */
-static uint64_t pmctrace__delivery_advance(pmctrace__delivery *delivery, pmctrace__attribution *a,
-                                           const pmctrace__heartbeat *beat, uint64_t now) {
-    uint64_t safe = pmctrace__delivery_unaided(delivery, beat->written, a->second), certain = beat->written;
-    pmctrace__delivery_prove(delivery, a, beat, now);
-    if (pmctrace__flush_is_proved(delivery)) {
-        /* The echo shows that FLUSH still works. A stalled consumer's backlog has none, yet must not overflow. */
-        int is_crowded = a->used_steps > PMCTRACE__STEPS / 2;
-        safe = pmctrace__max(safe, is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed));
-    }
-    a->expected = pmctrace__max(a->expected, safe);
-    pmctrace__delivery_adapt(delivery, a, now);
-    safe -= pmctrace__min(safe, delivery->hold);
-    /* Once every CPU has been heard from, nothing need be assumed. That serves a machine too busy for the proof. */
-    for (uint32_t i = 0; i < a->lane_count; i++) certain = pmctrace__min(certain, a->lanes[i].seen_until);
-    return pmctrace__max(safe, certain);
-}
-
-/* ==== @etw-events ==== */
-/* Decodes one event. Every system call and switch on the machine passes here, so those of other programs leave early.
-   Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
-
-typedef struct pmctrace__event_item { /* EVENT_HEADER_EXTENDED_DATA_ITEM */
-    uint16_t reserved, type, linkage, size;
-    uint64_t address;
-} pmctrace__event_item;
-
-typedef struct pmctrace__event { /* EVENT_RECORD */
-    uint16_t size, header_type, flags, property;
-    uint32_t thread_id, process_id;
-    uint64_t time, provider[2];
-    uint8_t id_to_level[5], opcode, task[2];
-    uint64_t keyword, cpu_time, activity[2];
-    uint16_t cpu, logger, item_count, data_size;
-    const pmctrace__event_item *items;
-    const uint8_t *data;
-    void *context;
-} pmctrace__event;
-
-/* GUIDs, as they lie in memory. */
-static const uint64_t pmctrace__thread_events[2] = {0x11D0FE053D6FA8D1u, 0x7CBAD74FC000DA9Du};
-static const uint64_t pmctrace__perfinfo_events[2] = {0x4DA6137ECE1DBFB4u, 0xBC2C10AA593FB087u};
-static const uint64_t pmctrace__loss_events[2] = {0x4DE94BC66A399AE0u, 0x7E7E94F857360B87u};
-static const uint64_t pmctrace__marker_events[2] = {0x4B1F62D8A7C3509Eu, 0x35E1C97A08D4B6A2u};
-enum { PMCTRACE__OP_BRACKET = 10, PMCTRACE__OP_HEARTBEAT = 11, PMCTRACE__OP_SAMPLE = 46, PMCTRACE__OP_CORRUPTION = 49 };
-enum { PMCTRACE__OP_SWITCH = 36, PMCTRACE__OP_ENTER = 51, PMCTRACE__OP_EXIT = 52 };
-
-typedef struct pmctrace__bracket_marker {
-    uint32_t mark, ticket;
-} pmctrace__bracket_marker;
-
-/* What the self-check has seen: three kinds of event, the same with counters on them, and the counters that moved. */
-enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4 };
-enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
-
-typedef struct pmctrace__decoder {
-    pmctrace__attribution attribution;
-    uint64_t nonce; /* leads each marker, so that nobody else's passes for ours */
-    uint32_t process_id;
-    uint32_t is_checking, findings; /* the self-check looks at events from checking_from on */
-    uint64_t checking_from;
-    uint32_t sample_thread; /* these three lines describe the event just decoded */
-    pmctrace__heartbeat beat;
-    uint64_t sample_address;
-} pmctrace__decoder;
-
-typedef enum { PMCTRACE__HANDLED, PMCTRACE__GOT_HEARTBEAT, PMCTRACE__GOT_SAMPLE, PMCTRACE__GOT_LOSS } pmctrace__decoded;
-
-PMCTRACE__INLINE int pmctrace__is_from(const pmctrace__event *event, const uint64_t provider[2]) {
-    return event->provider[0] == provider[0] && event->provider[1] == provider[1];
-}
-
-/* The event's counters, or NULL unless it has exactly ours. */
-PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__event *event, uint32_t counter_count) {
-    for (uint32_t i = 0; event->items && i < event->item_count; i++)
-        if (event->items[i].type == 8 && event->items[i].size == counter_count * sizeof(uint64_t))
-            return (const uint8_t *)(uintptr_t)event->items[i].address;
-    return NULL;
-}
-
-/* The event's CPU, or NULL if that is beyond the table, which counts as loss. Anybody's late event is a warning. */
-PMCTRACE__INLINE pmctrace__lane *pmctrace__lane_of(pmctrace__attribution *a, const pmctrace__event *event) {
-    uint32_t cpu = event->flags & 0x200 ? event->cpu : event->cpu & 0xFFu;
-    if (PMCTRACE__RARELY(event->time < a->expected)) {
-        a->late_events += event->time < a->watermark;
-        a->worst_lateness = pmctrace__max(a->worst_lateness, a->expected - event->time);
-    }
-    if (PMCTRACE__RARELY(cpu >= a->lane_count)) return NULL;
-    a->lanes[cpu].events++;
-    a->lanes[cpu].seen_until = event->time;
-    return &a->lanes[cpu];
-}
-
-/* No thread is ours during the self-check, so it can borrow the lane's last reading. */
-static void pmctrace__observe(pmctrace__decoder *decoder, const pmctrace__event *event, pmctrace__lane *lane,
-                              uint32_t kind) {
-    uint32_t counter_count = decoder->attribution.counter_count;
-    const uint8_t *reading = pmctrace__reading_of(event, counter_count);
-    if (event->time < decoder->checking_from || lane->track) return;
-    decoder->findings |= reading ? kind | kind << PMCTRACE__COUNTED_SHIFT : kind;
-    for (uint32_t i = 0; reading && lane->has_last && i < counter_count; i++)
-        if (memcmp(&lane->last[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
-            decoder->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
-    if (reading) {
-        memcpy(lane->last, reading, counter_count * sizeof(uint64_t));
-        lane->has_last = 1;
-    }
-}
-
-/* The payload is 24 or 28 bytes, by version. The first eight never change. */
-static void pmctrace__decode_switch(pmctrace__attribution *a, const pmctrace__event *event, pmctrace__lane *lane) {
-    uint32_t ids[2]; /* new, old */
-    if (PMCTRACE__RARELY(event->data_size < sizeof ids || !event->data)) {
-        pmctrace__lane_mismatch(a, lane, event->time, PMCTRACE__NOBODY);
-        a->doubt_until = pmctrace__max(a->doubt_until, event->time);
-        return;
-    }
-    memcpy(ids, event->data, sizeof ids);
-    if (lane->track || lane->owner != ids[1])
-        pmctrace__on_switch_out(a, lane, event->time, ids[1], pmctrace__reading_of(event, a->counter_count));
-    if (pmctrace__lane_take(a, lane, event->time, ids[0]))
-        pmctrace__on_switch_in(a, lane, event->time, pmctrace__reading_of(event, a->counter_count));
-}
-
-static pmctrace__decoded pmctrace__decode_marker(pmctrace__decoder *decoder, const pmctrace__event *event) {
-    pmctrace__attribution *a = &decoder->attribution;
-    pmctrace__bracket_marker marker;
-    size_t size = event->opcode == PMCTRACE__OP_BRACKET ? sizeof marker : sizeof decoder->beat;
-    if (event->process_id != decoder->process_id || !event->data || event->data_size < sizeof decoder->nonce + size ||
-        memcmp(event->data, &decoder->nonce, sizeof decoder->nonce) != 0)
-        return PMCTRACE__HANDLED;
-    pmctrace__lane *lane = pmctrace__lane_of(a, event);
-    if (!lane) return PMCTRACE__GOT_LOSS;
-    if (event->opcode == PMCTRACE__OP_BRACKET) {
-        memcpy(&marker, event->data + sizeof decoder->nonce, sizeof marker);
-        pmctrace__on_marker(a, lane, event->time, event->thread_id, marker.mark, marker.ticket);
-        return PMCTRACE__HANDLED;
-    }
-    memcpy(&decoder->beat, event->data + sizeof decoder->nonce, sizeof decoder->beat);
-    return event->opcode == PMCTRACE__OP_HEARTBEAT ? PMCTRACE__GOT_HEARTBEAT : PMCTRACE__HANDLED;
-}
-
-/* A sample names its own thread, which near a switch need not be the lane's owner. The address is as wide as the
-   kernel's, not as this program's. */
-static pmctrace__decoded pmctrace__decode_sample(pmctrace__decoder *decoder, const pmctrace__event *event) {
-    size_t width = event->flags & 0x20 ? 4 : 8;
-    pmctrace__lane_of(&decoder->attribution, event);
-    if (event->data_size < width + sizeof(uint32_t) || !event->data) return PMCTRACE__HANDLED;
-    decoder->sample_address = 0;
-    memcpy(&decoder->sample_address, event->data, width);
-    memcpy(&decoder->sample_thread, event->data + width, sizeof(uint32_t));
-    return pmctrace__seat_of(&decoder->attribution, decoder->sample_thread)->track ? PMCTRACE__GOT_SAMPLE
-                                                                                   : PMCTRACE__HANDLED;
-}
-
-PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__decoder *decoder, const pmctrace__event *event) {
-    pmctrace__attribution *a = &decoder->attribution;
-    int opcode = event->opcode, is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
-    if (is_perfinfo && (opcode == PMCTRACE__OP_ENTER || opcode == PMCTRACE__OP_EXIT)) {
-        pmctrace__lane *lane = pmctrace__lane_of(a, event);
-        if (!lane) return PMCTRACE__GOT_LOSS;
-        if (lane->track)
-            pmctrace__on_system_call(a, lane, event->time, PMCTRACE__ENTER + (opcode == PMCTRACE__OP_EXIT),
-                                     pmctrace__reading_of(event, a->counter_count));
-        else if (PMCTRACE__RARELY(decoder->is_checking))
-            pmctrace__observe(decoder, event, lane,
-                              opcode == PMCTRACE__OP_EXIT ? PMCTRACE__SAW_EXIT : PMCTRACE__SAW_ENTER);
-        return PMCTRACE__HANDLED;
-    }
-    if (opcode == PMCTRACE__OP_SWITCH && pmctrace__is_from(event, pmctrace__thread_events)) {
-        pmctrace__lane *lane = pmctrace__lane_of(a, event);
-        if (!lane) return PMCTRACE__GOT_LOSS;
-        if (PMCTRACE__RARELY(decoder->is_checking)) pmctrace__observe(decoder, event, lane, PMCTRACE__SAW_SWITCH);
-        pmctrace__decode_switch(a, event, lane);
-        return PMCTRACE__HANDLED;
-    }
-    if (pmctrace__is_from(event, pmctrace__marker_events)) return pmctrace__decode_marker(decoder, event);
-    if (is_perfinfo && opcode == PMCTRACE__OP_SAMPLE) return pmctrace__decode_sample(decoder, event);
-    if (is_perfinfo && opcode == PMCTRACE__OP_CORRUPTION) return PMCTRACE__GOT_LOSS;
-    return pmctrace__is_from(event, pmctrace__loss_events) ? PMCTRACE__GOT_LOSS : PMCTRACE__HANDLED;
-}
-
-#endif /* the OS-free part of the ETW back end */
-
-#ifdef _WIN32
-
-/* ==== @etw-sources ==== */
-/* From counter names to Windows' profile sources, adding custom ones for raw events. */
-
-#define PMCTRACE__RAW_PREFIX "pmctrace_" /* the event follows, so a name left by a crash cannot mean anything else */
-enum {
-    PMCTRACE__INFO_INTERVAL = 5,
-    PMCTRACE__INFO_SOURCES = 7,
-    PMCTRACE__INFO_EVENTS = 8,
-    PMCTRACE__INFO_COUNTERS = 9
+struct pmctrace {
+    pmctrace__setup setup;
+    const pmctrace__home *home; /* fixed */
+    pmctrace__mutex control_lock;
+    pmctrace__atomic is_paused; /* written under the control lock */
+    pmctrace__atomic is_closed; /* no more results will become final; set by stop, or by the back end at exit */
+    pmctrace__roster roster;
+    pmctrace__drain drain;
+    pmctrace__samples samples;
+    pmctrace__fibers fibers;
+    pmctrace__texts texts;
+    pmctrace__tallies tallies;
+    char apart[PMCTRACE__APART];
 };
 
-/* For the few functions that old systems or import libraries lack. Cast the result to the function's type. */
-typedef void (*pmctrace__any_fn)(void);
-static pmctrace__any_fn pmctrace__look_up(const wchar_t *library, const char *name) {
-    HMODULE module = GetModuleHandleW(library);
-    return module ? (pmctrace__any_fn)GetProcAddress(module, name) : NULL;
+static pmctrace__atomic pmctrace__default_tracer; /* of push and pop; written by pmctrace_record and pmctrace_finish */
+
+PMCTRACE__INLINE uint32_t pmctrace__slot_count(const pmctrace *tracer) {
+    return (uint32_t)pmctrace__load(&tracer->roster.count);
 }
 
-static ULONG pmctrace__query_system(int info, void *out, ULONG size, ULONG *needed) {
-    typedef ULONG(WINAPI * query_fn)(TRACEHANDLE, int, void *, ULONG, ULONG *);
-    query_fn query = (query_fn)pmctrace__look_up(L"advapi32.dll", "TraceQueryInformation");
-    return query ? query(0, info, out, size, needed) : ERROR_CALL_NOT_IMPLEMENTED;
+PMCTRACE__FN void pmctrace__lock_roster(pmctrace *tracer) {
+    uint32_t thread_id = pmctrace__thread_id();
+    pmctrace__lock(&tracer->roster.lock);
+    pmctrace__store(&tracer->roster.locked_by, thread_id);
 }
 
-static const char *pmctrace__registry_text(const char *key, const char *value, char out[128]) {
-    DWORD size = 128;
-    if (RegGetValueA(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, NULL, out, &size) != 0) out[0] = 0;
+PMCTRACE__FN void pmctrace__unlock_roster(pmctrace *tracer) {
+    pmctrace__store(&tracer->roster.locked_by, 0);
+    pmctrace__unlock(&tracer->roster.lock);
+}
+
+/* In the order of their addresses, from 0, which is the root. */
+PMCTRACE__INLINE pmctrace__open *pmctrace__open_at(const pmctrace__slot *slot, uint32_t index) {
+    return (pmctrace__open *)(void *)(slot->opens + (size_t)index * slot->tracer->setup.open_bytes);
+}
+
+PMCTRACE__FN pmctrace__open *pmctrace__suspended_open(pmctrace__suspended *entry) {
+    return (pmctrace__open *)(void *)(entry + 1);
+}
+
+/* On any thread, so the answer may be stale at once. */
+PMCTRACE__FN uint32_t pmctrace__count_open(const pmctrace__slot *slot) {
+    uint32_t count = 0;
+    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) count += pmctrace__load(&pmctrace__open_at(slot, i)->id) != 0;
+    return count;
+}
+
+PMCTRACE__FN void pmctrace__set_flags(pmctrace__open *open, uint64_t flags) {
+    pmctrace__store_relaxed(&open->info, pmctrace__load_relaxed(&open->info) | flags << PMCTRACE__FLAGS_SHIFT);
+}
+
+PMCTRACE__INLINE pmctrace_cause pmctrace__cause_in(uint64_t info) {
+    return (pmctrace_cause)(info >> PMCTRACE__CAUSE_SHIFT & 0xFF);
+}
+
+PMCTRACE__FN pmctrace_status pmctrace__status_of(pmctrace_cause cause) {
+    if (cause <= PMCTRACE_CAUSE_RING_FULL) return cause ? PMCTRACE_EXPIRED : PMCTRACE_OK;
+    if (cause <= PMCTRACE_CAUSE_REENTERED) return PMCTRACE_LIMIT;
+    if (cause <= PMCTRACE_CAUSE_NEVER_ENDED) return PMCTRACE_MISUSE;
+    if (cause == PMCTRACE_CAUSE_STILL_OPEN) return PMCTRACE_OFF;
+    return cause <= PMCTRACE_CAUSE_PAUSED || cause == PMCTRACE_CAUSE_OTHER_CORE ? PMCTRACE_PARTIAL : PMCTRACE_LOST;
+}
+
+/* Writes the words up to END, and returns the record for the back end to add its own. */
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__record_start(pmctrace__slot *slot, const pmctrace__open *open, uint64_t id,
+                                                          uint64_t tag, uint64_t items, uint64_t end) {
+    pmctrace__atomic *record = pmctrace__ring_claim(&slot->results, pmctrace__load_relaxed(&slot->stack.ended));
+    pmctrace__store(record + PMCTRACE__ID, id);
+    pmctrace__store(record + PMCTRACE__PARENT_ID, pmctrace__load_relaxed(&open->parent_id));
+    pmctrace__store(record + PMCTRACE__LABEL_AT, pmctrace__load_relaxed(&open->label));
+    pmctrace__store(record + PMCTRACE__TAG, tag);
+    pmctrace__store(record + PMCTRACE__ITEMS, items);
+    pmctrace__store(record + PMCTRACE__INFO, pmctrace__load_relaxed(&open->info));
+    pmctrace__store(record + PMCTRACE__START, pmctrace__load_relaxed(&open->start));
+    pmctrace__store(record + PMCTRACE__END, end);
+    return record;
+}
+
+/* Publishes the record, and closes the top bracket. */
+PMCTRACE__INLINE pmctrace_ticket pmctrace__record_finish(pmctrace__slot *slot, pmctrace__open *open,
+                                                         pmctrace__atomic *record) {
+    pmctrace_ticket ticket;
+    uint64_t n = pmctrace__load_relaxed(&slot->stack.ended);
+    pmctrace__ring_seal(record, n);
+    pmctrace__store_relaxed(&open->id, 0);
+    slot->stack.top--;
+    ticket.id = slot->first_ticket + (n << PMCTRACE__SLOT_BITS);
+    /* Last: every record below `ended` has been whole, and whoever takes over the slot acquires this. */
+    pmctrace__store(&slot->stack.ended, n + 1);
+    return ticket;
+}
+
+/* Moves *n on to the first result that has not been overwritten, and gives its START and END. 0 if there is none. */
+PMCTRACE__FN int pmctrace__next_times(const pmctrace__slot *slot, uint64_t *n, uint64_t times[2]) {
+    for (uint64_t ended = pmctrace__load(&slot->stack.ended); *n < ended; ++*n) {
+        *n = pmctrace__ring_oldest(&slot->results, *n, ended);
+        if (pmctrace__ring_read(&slot->results, *n, PMCTRACE__START, 2, times) == PMCTRACE_OK) return 1;
+    }
+    return 0;
+}
+
+/* Queues a sample. `callers` may be longer than can be kept. */
+PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uint64_t time_ns, uint64_t address,
+                                       const uint64_t *callers, uint64_t caller_count, int is_cut) {
+    pmctrace__samples *samples = &tracer->samples;
+    uint64_t n = pmctrace__load_relaxed(&samples->written);
+    uint64_t kept = pmctrace__min(caller_count, samples->ring.stride - PMCTRACE__SAMPLE_CALLERS);
+    uint64_t cut = is_cut || kept < caller_count ? PMCTRACE__SAMPLE_IS_CUT : 0;
+    pmctrace__atomic *record = pmctrace__ring_claim(&samples->ring, n);
+    pmctrace__store(record + PMCTRACE__SAMPLE_TIME, time_ns);
+    pmctrace__store(record + PMCTRACE__SAMPLE_ADDRESS, address);
+    pmctrace__store(record + PMCTRACE__SAMPLE_INFO, (uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | cut | kept);
+    for (uint64_t i = 0; i < kept; i++) pmctrace__store(record + PMCTRACE__SAMPLE_CALLERS + i, callers[i]);
+    pmctrace__ring_seal(record, n);
+    pmctrace__store(&samples->written, n + 1);
+}
+
+/* ==== @back-end ==== */
+/* All that the public calls need of a system's counters. A back end is one stretch of sections under an #if of its own,
+   which defines these and those of @system. The only other line that it touches is the one in @api that defines
+   PMCTRACE_DISABLE for unknown systems. Each contract starts with the thread that calls, and the lock that it holds. */
+
+/* ---- A tracer ---- */
+
+/* start; no lock. Allocates the back end's struct, zeroed, with pmctrace__allocate, and starts its clock. */
+PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error);
+/* start; no lock. Begins to count setup.set, and to sample if setup.config says so, and fills in its part of setup. It
+   may add to set.note. On failure it leaves nothing running, and start may call it again with other settings. */
+PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error);
+/* Any thread; control lock. Brackets begin only outside a pause, so resume returns once they can be counted. */
+PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer);
+PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer);
+/* Any thread; control lock; maybe more than once. Makes is_stopped true, and as many results final as it can. */
+PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer);
+/* free; no lock; after stop, or in a forked child. Returns 0 if a thread may still use the tracer, which then stays. */
+PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer);
+/* Any thread; any lock. Whether this process is a child that inherited the tracer. */
+PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer);
+/* Any thread; any lock. Whether brackets are OFF for good, as they are in a forked child too. */
+PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer);
+/* Any thread; no lock. Sleeps until more results may be final, and for no longer than this. */
+PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms);
+/* Any thread; no tracer. Lists the machine's counters, and says in error why there is no hardware one. */
+PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error);
+
+/* ---- A slot ---- */
+
+/* The thread that makes the slot; no lock. Adds what the back end keeps from one holder to the next. */
+PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot);
+/* As above, or free. The slot is vacant, and may be half made. */
+PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot);
+/* The new owner; no lock; the roster already has its id. Starts counting this thread, and sets slot->begin and end. */
+PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *slot);
+/* Any thread; roster lock; the owner has died or brackets no more. Undoes attach. */
+PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot);
+/* Any thread; roster lock; the slot is held. May say no for a little while after the death. */
+PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot);
+/* The owner; no lock. After suspend, the open brackets' structs hold all that they have counted, and are copied away.
+   Resume goes on counting for such copies, which may have come from another slot. */
+PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot);
+PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot);
+
+/* ---- The calling thread. None of these takes a lock, or changes the program's error code. ---- */
+
+/* One value for this thread and tracer, 0 at first: its slot's address, or an odd number, which may be forgotten. */
+PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value);
+PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer);
+/* Its slot, at once, unless the tracer is stopped. NULL is always allowed, and sends the caller the long way. */
+PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer);
+/* Tells this copy of the library what pmctrace__os_current should give. */
+PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot);
+
+/* ---- Results and samples ---- */
+
+/* Any thread; any lock. All of the slot's results below this number are final, and are in slot->spoilt if not OK. */
+PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot);
+/* Any thread; any lock. `out` has what record n's shared words say, and zeros. Adds the counts and the CPU time, or
+   sets out->cause; it may refine the times. Returns OK, or PENDING or EXPIRED if they are not to be had. */
+PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
+                                                          const pmctrace__atomic *record, pmctrace_result *out);
+/* Any thread; roster lock. Gives pmctrace__put_sample all the samples that the system still holds. */
+PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
+/* Any thread; samples lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
+PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules);
+
+#ifdef __linux__
+
+/* ==== @linux ==== */
+/* The services of @system. Under -std=c99 the C library hides much of what they need, and after another include it is
+   too late for a feature macro, so they go through syscall(), which is also never a cancellation point. The kernel's
+   and ELF's headers are left out too: some toolchains lack them, and they take ordinary names. */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+typedef struct pmctrace__timespec {
+    long seconds;
+    long nanoseconds;
+} pmctrace__timespec;
+extern long pmctrace__syscall(long number, ...) __asm__("syscall");
+extern int pmctrace__clock_gettime(int clock, pmctrace__timespec *out) __asm__("clock_gettime");
+extern unsigned long pmctrace__getauxval(unsigned long type) __asm__("getauxval");
+extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath");
+
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
+#define PMCTRACE__IN_LIBPTHREAD __attribute__((weak)) /* so that a program that does not record needs no -pthread */
+#else
+#define PMCTRACE__IN_LIBPTHREAD
+#endif
+extern int pmctrace__pthread_create(uintptr_t *thread, const void *attributes, void *(*run)(void *),
+                                    void *argument) __asm__("pthread_create") PMCTRACE__IN_LIBPTHREAD;
+extern int pmctrace__pthread_join(uintptr_t thread, void **result) __asm__("pthread_join") PMCTRACE__IN_LIBPTHREAD;
+
+enum {
+    PMCTRACE__CLOCK_MONOTONIC_RAW = 4,
+    PMCTRACE__AT_FDCWD = -100,
+    PMCTRACE__O_WRITE_ANEW = 0x241, /* O_WRONLY, O_CREAT and O_TRUNC */
+    PMCTRACE__O_NONBLOCK = 0x800,
+    PMCTRACE__O_CLOEXEC = 0x80000,
+#if defined(__arm__)
+    PMCTRACE__O_LARGEFILE = 0x20000,
+#else
+    PMCTRACE__O_LARGEFILE = sizeof(long) == 4 ? 0x8000 : 0,
+#endif
+    PMCTRACE__F_DUPFD_CLOEXEC = 1030,
+    PMCTRACE__MAP_ANONYMOUS = 0x20,
+    PMCTRACE__MAP_POPULATE = 0x8000,
+    PMCTRACE__FUTEX_WAIT_PRIVATE = 128,
+    PMCTRACE__FUTEX_WAKE_PRIVATE = 129,
+    PMCTRACE__SIG_BLOCK = 0,
+    PMCTRACE__SIG_SETMASK = 2
+};
+#define PMCTRACE__SIGNAL(number) ((uint64_t)1 << ((number)-1))
+#define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
+
+PMCTRACE__FN void *pmctrace__map(size_t size) {
+    int flags = MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS | PMCTRACE__MAP_POPULATE;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
+    if (memory) munmap(memory, size);
+}
+
+/* The word is 1 while it is locked, and 2 if a thread may be waiting too. */
+PMCTRACE__FN int pmctrace__try_lock(pmctrace__mutex *mutex) { return __sync_bool_compare_and_swap(&mutex->word, 0, 1); }
+
+PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex) {
+    int program_error = errno;
+    for (int spin = 0; spin < 200; spin++)
+        if (!__atomic_load_n(&mutex->word, __ATOMIC_RELAXED) && pmctrace__try_lock(mutex)) return;
+    while (__atomic_exchange_n(&mutex->word, 2, __ATOMIC_ACQUIRE))
+        pmctrace__syscall(SYS_futex, &mutex->word, (long)PMCTRACE__FUTEX_WAIT_PRIVATE, 2L, 0L);
+    errno = program_error;
+}
+
+PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) {
+    if (__atomic_exchange_n(&mutex->word, 0, __ATOMIC_RELEASE) == 2)
+        pmctrace__syscall(SYS_futex, &mutex->word, (long)PMCTRACE__FUTEX_WAKE_PRIVATE, 1L);
+}
+
+PMCTRACE__FN uint64_t pmctrace__system_ns(void) {
+    pmctrace__timespec now = {0, 0};
+    pmctrace__clock_gettime(PMCTRACE__CLOCK_MONOTONIC_RAW, &now);
+    return (uint64_t)now.seconds * PMCTRACE__SECOND + (uint64_t)now.nanoseconds;
+}
+
+PMCTRACE__FN void pmctrace__sleep_us(long microseconds) {
+    pmctrace__timespec span = {0, microseconds * 1000};
+    pmctrace__syscall(SYS_nanosleep, &span, 0L);
+}
+
+PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds) { pmctrace__sleep_us((long)milliseconds * 1000); }
+PMCTRACE__FN uint32_t pmctrace__process_id(void) { return (uint32_t)pmctrace__syscall(SYS_getpid); }
+PMCTRACE__FN uint32_t pmctrace__thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
+PMCTRACE__FN uint32_t pmctrace__get_last_error(void) { return (uint32_t)errno; }
+PMCTRACE__FN void pmctrace__set_last_error(uint32_t code) { errno = (int)code; }
+
+PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
+    enum { GET_NAME = 16 };
+    pmctrace__syscall(SYS_prctl, (long)GET_NAME, memset(out, 0, PMCTRACE_MAX_NAME), 0L, 0L, 0L);
+}
+
+PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size) {
+    pmctrace__copy_text(out, size, getenv(name));
+}
+
+PMCTRACE__FN long pmctrace__open_path(const char *path, long flags) {
+    flags |= PMCTRACE__O_CLOEXEC | PMCTRACE__O_LARGEFILE;
+    return pmctrace__syscall(SYS_openat, (long)PMCTRACE__AT_FDCWD, path, flags, 0666L);
+}
+
+/* A program that closes every descriptor gets the lowest numbers again, so ours keep out of their way. */
+PMCTRACE__FN long pmctrace__move_high(long descriptor) {
+    long high = descriptor < 0 || descriptor >= 512
+                    ? -1
+                    : pmctrace__syscall(SYS_fcntl, descriptor, (long)PMCTRACE__F_DUPFD_CLOEXEC, 512L);
+    if (high >= 0) pmctrace__syscall(SYS_close, descriptor);
+    return high >= 0 ? high : descriptor;
+}
+
+/* The start of a file as a string, empty if it cannot be read. */
+PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size) {
+    long file = pmctrace__open_path(path, 0), got = file < 0 ? 0 : pmctrace__syscall(SYS_read, file, out, size - 1);
+    if (file >= 0) pmctrace__syscall(SYS_close, file);
+    out[got > 0 ? got : 0] = 0;
     return out;
 }
 
-static uint32_t pmctrace__number_after(const char *text, const char *word) {
-    const char *at = strstr(text, word);
-    return at ? (uint32_t)strtoul(at + strlen(word), NULL, 10) : 0;
+#if defined(__x86_64__)
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return __builtin_ia32_rdtsc(); }
+
+/* The kernel keeps the TSC as its clock only while it is steady and agrees between CPUs. */
+PMCTRACE__FN int pmctrace__direct_ticks_work(void) {
+    enum { INVARIANT_TSC = 1 << 8 };
+    char source[16];
+    uint32_t a = 0x80000007u, b, c = 0, d;
+    __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
+    pmctrace__read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
+    return (d & INVARIANT_TSC) && strcmp(source, "tsc\n") == 0;
 }
-
-enum { PMCTRACE__OTHER_CPU, PMCTRACE__INTEL, PMCTRACE__AMD, PMCTRACE__ARM };
-typedef struct pmctrace__machine {
-    uint32_t vendor, family, model, build;
-    char cpu_name[128];
-    uint8_t *sources; /* PROFILE_SOURCE_INFO entries */
-    ULONG sources_size, query_code;
-} pmctrace__machine;
-
-static void pmctrace__machine_list_sources(pmctrace__machine *machine) {
-    ULONG size = 0, code = pmctrace__query_system(PMCTRACE__INFO_SOURCES, NULL, 0, &size);
-    machine->sources_size = 0;
-    for (int attempt = 0; attempt < 4 && size && size < (1u << 24); attempt++) { /* the list may grow between calls */
-        if (code && code != ERROR_BAD_LENGTH && code != ERROR_INSUFFICIENT_BUFFER && code != ERROR_MORE_DATA) break;
-        ULONG room = size;
-        pmctrace__release(machine->sources);
-        machine->sources = (uint8_t *)pmctrace__allocate(room);
-        code = machine->sources ? pmctrace__query_system(PMCTRACE__INFO_SOURCES, machine->sources, room, &size)
-                                : ERROR_OUTOFMEMORY;
-        if (code) continue;
-        machine->sources_size = room;
-        break;
-    }
-    machine->query_code = code;
+#elif defined(__aarch64__)
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) {
+    uint64_t ticks;
+    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
 }
-
-/* The registry tells the real CPU even to an x64 program emulated on Arm, which CPUID does not. */
-static void pmctrace__machine_identify(pmctrace__machine *machine) {
-    static const char cpu_key[] = "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0";
-    char text[128];
-    memset(machine, 0, sizeof *machine);
-    pmctrace__registry_text(cpu_key, "ProcessorNameString", machine->cpu_name);
-    pmctrace__registry_text(cpu_key, "VendorIdentifier", text);
-    if (strcmp(text, "GenuineIntel") == 0) machine->vendor = PMCTRACE__INTEL;
-    if (strcmp(text, "AuthenticAMD") == 0) machine->vendor = PMCTRACE__AMD;
-    if (strncmp(pmctrace__registry_text(cpu_key, "Identifier", text), "ARM", 3) == 0) machine->vendor = PMCTRACE__ARM;
-    machine->family = pmctrace__number_after(text, "Family ");
-    machine->model = pmctrace__number_after(text, "Model ");
-    pmctrace__registry_text("SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion", "CurrentBuildNumber", text);
-    machine->build = pmctrace__number_after(text, "");
-}
-
-/* Walks the sources that count events, from *at = 0. An entry is the offset of the next, the id, and from byte 24 a
-   UTF-16 name. The last one, whose offset is 0, is still an entry. */
-static int pmctrace__next_source(const pmctrace__machine *machine, uint64_t *at, char name[PMCTRACE_MAX_NAME],
-                                 ULONG *id) {
-    while (*at + 26 <= machine->sources_size) {
-        const uint8_t *entry = machine->sources + *at;
-        uint32_t next, size = 0;
-        for (; size < PMCTRACE_MAX_NAME - 1 && *at + 26 + 2 * (uint64_t)size <= machine->sources_size; size++) {
-            const uint8_t *letter = entry + 24 + 2 * (size_t)size;
-            if (!letter[0] && !letter[1]) break;
-            name[size] = (char)(letter[1] || letter[0] <= ' ' || letter[0] > '~' ? '_' : letter[0]);
-        }
-        name[size] = 0;
-        memcpy(&next, entry, sizeof next);
-        memcpy(id, entry + 4, sizeof *id);
-        *at = next ? *at + next : machine->sources_size;
-        if (*id && size && strcmp(name, "TimerFixed") != 0) return 1;
-    }
-    return 0;
-}
-
-/* The id of a source, or 0. The name takes the machine's spelling. */
-static ULONG pmctrace__find_source(const pmctrace__machine *machine, char name[PMCTRACE_MAX_NAME]) {
-    char listed[PMCTRACE_MAX_NAME];
-    ULONG id;
-    for (uint64_t at = 0; pmctrace__next_source(machine, &at, listed, &id);)
-        if (pmctrace__respell(name, listed)) return id;
-    return 0;
-}
-
-static int pmctrace__has_sources(const pmctrace__machine *machine, pmctrace_error *error) {
-    char name[PMCTRACE_MAX_NAME];
-    uint64_t at = 0;
-    ULONG id;
-    if (pmctrace__next_source(machine, &at, name, &id)) return 1;
-    if (machine->query_code == ERROR_OUTOFMEMORY) return pmctrace__out_of_memory(error);
-    if (machine->query_code)
-        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, machine->query_code,
-                              "ETW cannot list counters on this system (error %u). Use Windows 10 version 1903 or "
-                              "later, or add \"| none\" to measure time alone.",
-                              (unsigned)machine->query_code);
-    return pmctrace__fail(
-        error, PMCTRACE_NO_COUNTERS, 0,
-        "Windows lists no hardware counter, as in most virtual machines. Run on real hardware, turn on "
-        "the virtual PMU (Hyper-V: Set-VMProcessor NAME -Perfmon @(\"pmu\")), or add \"| none\".");
-}
-
-/* The raw event for a portable name, or 0. Windows counts whatever code it is given, so this holds only those that the
-   architecture or the model's manual fixes. Hybrid Intel CPUs get the first kind alone: their cores disagree. */
-static uint32_t pmctrace__certain_event(const pmctrace__machine *machine, int twin) {
-    static const uint16_t intel[5] = {0x3c, 0xc0, 0xc4, 0xc5, 0x412e};
-    static const uint16_t zen[9] = {0x76, 0xc0, 0xc2, 0xc3, 0x0964, 0xc860, 0x81, 0xf045, 0xff85};
-    static const struct {
-        const char *models;
-        uint16_t events[4];
-    } intel_cores[] = {
-        {"\x3c\x3f\x45\x46", {0x0151, 0x0280, 0x0108, 0x0185}}, /* Haswell */
-        {"\x4e\x5e\x55\x8e\x9e\xa5\xa6\x7d\x7e\x6a\x6c\x8c\x8d",
-         {0x0151, 0x0283, 0x0e08, 0x0e85}},             /* Skylake to Tiger Lake */
-        {"\x8f\xcf", {0xe124, 0xe424, 0x0e12, 0x0e11}}, /* Sapphire and Emerald Rapids */
-    };
-    uint32_t family = machine->family, model = machine->model;
-    if (twin >= PMCTRACE__HARDWARE) return 0;
-    if (machine->vendor == PMCTRACE__ARM) return pmctrace__portables[twin].arm_event;
-    if (machine->vendor == PMCTRACE__AMD) {
-        int is_up_to_zen_3 = family == 0x17 || (family == 0x19 && (model < 0x10 || (model >= 0x20 && model < 0x60)));
-        int is_certain = is_up_to_zen_3 || (family == 0x19 && zen[twin] != 0x81) || (family == 0x1a && twin < 4);
-        return is_certain ? zen[twin] : 0;
-    }
-    if (machine->vendor != PMCTRACE__INTEL || family != 6) return 0;
-    if (twin < 5) return intel[twin];
-    for (size_t i = 0; i < PMCTRACE__COUNT(intel_cores); i++)
-        if (model && model < 256 && strchr(intel_cores[i].models, (int)model)) return intel_cores[i].events[twin - 5];
-    return 0;
-}
-
-/* Builds 17134 to 18361 may read the request in an older layout. Earlier ones refuse it by themselves. */
-static int pmctrace__takes_custom_sources(const pmctrace__machine *machine) {
-    return machine->vendor != PMCTRACE__OTHER_CPU && (machine->build < 17134 || machine->build >= 18362);
-}
-
-/* What stands for a portable name here: a listed source's id, with its name; or 0, with any raw event in *raw. */
-static ULONG pmctrace__supply(const pmctrace__machine *machine, int twin, int shun_fixed, char name[PMCTRACE_MAX_NAME],
-                              uint64_t *raw) {
-    for (const char *list = pmctrace__portables[twin].sources; pmctrace__next_word(&list, name);) {
-        ULONG id = shun_fixed && strstr(name, "Fixed") ? 0 : pmctrace__find_source(machine, name);
-        if (id) return id;
-    }
-    *raw = pmctrace__takes_custom_sources(machine) ? pmctrace__certain_event(machine, twin) : 0;
-    return 0;
-}
-
-static void pmctrace__machine_offer(const pmctrace__machine *machine, pmctrace__listing *listing) {
-    char name[PMCTRACE_MAX_NAME];
-    ULONG id;
-    for (int twin = 0; twin < PMCTRACE__HARDWARE; twin++) {
-        uint64_t raw = 0;
-        if (!pmctrace__supply(machine, twin, 0, name, &raw) && raw)
-            pmctrace__append(name, sizeof name, "r%x", (unsigned)raw);
-        if (name[0]) pmctrace__list_add(listing, pmctrace__portables[twin].name, name);
-    }
-    for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
-        if (!strstr(name, PMCTRACE__RAW_PREFIX)) pmctrace__list_add(listing, name, "");
-}
-
-/* Custom sources are undocumented: information class 31, with operation 0x15 to add and 0x16 to remove. */
-static LONG pmctrace__request_source(void *request, size_t size) {
-    typedef LONG(WINAPI * set_fn)(int, void *, ULONG);
-    set_fn set = (set_fn)pmctrace__look_up(L"ntdll.dll", "NtSetSystemInformation");
-    return set ? set(31, request, (ULONG)size) : (LONG)0xC0000002u; /* not implemented */
-}
-
-static void pmctrace__remove_source(ULONG id) {
-    uint32_t request[5] = {0x16, 0, UINT32_MAX, UINT32_MAX, UINT32_MAX}; /* on any family, model and stepping */
-    request[1] = id;
-    pmctrace__request_source(request, sizeof request);
-}
-
-/* Lays perf's raw syntax out as the request's eight event bytes. Returns its version, or 0 if they have no room. */
-static uint32_t pmctrace__encode_event(const pmctrace__machine *machine, uint64_t raw, uint64_t *bytes) {
-    uint64_t event = raw & 0xFF, unit = raw >> 8 & 0xFF, mask = raw >> 24 & 0xFF, invert = raw >> 23 & 1;
-    uint64_t edge = raw >> 18 & 1, any_thread = raw >> 21 & 1;
-    *bytes = raw;
-    if (machine->vendor == PMCTRACE__ARM || raw <= 0xFFFF) return raw <= 0xFFFF ? 2 : 0;
-    if (machine->vendor == PMCTRACE__INTEL) {
-        *bytes = event | unit << 8 | mask << 16 | invert << 24 | any_thread << 32 | edge << 40;
-        return raw & ~(uint64_t)0xFFA4FFFFu ? 0 : 2;
-    }
-    *bytes = event | (raw >> 32) << 8 | unit << 16 | mask << 24 | invert << 32 | edge << 40;
-    return raw & ~(uint64_t)0xFFF84FFFFu ? 0 : 3;
-}
-
-static int pmctrace__fail_not_elevated(ULONG code, pmctrace_error *error) {
-    return pmctrace__fail(
-        error, PMCTRACE_NO_PERMISSION, code,
-        "Windows gives its counters only to an elevated program. Run it as administrator, or start it "
-        "from an IDE or prompt that is.");
-}
-
-/* Returns the new source's id, or 0. Windows tells no id, so the source is looked up by name. */
-static ULONG pmctrace__add_source(pmctrace__machine *machine, const char *asked, uint64_t raw, pmctrace_error *error) {
-    struct {
-        uint32_t operation, version;
-        uint64_t event;
-        uint32_t cpu[3], interval;
-        uint16_t persist, name[PMCTRACE_MAX_NAME];
-    } request = {0x15, 0, 0, {UINT32_MAX, UINT32_MAX, UINT32_MAX}, 0x10000, 0, {0}};
-    char name[PMCTRACE_MAX_NAME] = PMCTRACE__RAW_PREFIX;
-    request.version = pmctrace__encode_event(machine, raw, &request.event);
-    if (!request.version)
-        return (ULONG)pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                                     "%q sets bits that Windows cannot pass on. Keep to the event, unit mask, edge, "
-                                     "invert and counter mask.",
-                                     asked);
-    pmctrace__append(name, sizeof name, "%x_%x", (unsigned)(raw >> 32), (unsigned)raw);
-    size_t size = strlen(name);
-    for (size_t i = 0; i < size; i++) request.name[i] = (uint8_t)name[i];
-    uint32_t status = (uint32_t)pmctrace__request_source(&request, 34 + 2 * (size + 1));
-    pmctrace__machine_list_sources(machine);
-    ULONG id = pmctrace__find_source(machine, name);
-    if (id) return id;
-    if (status == 0xC0000022u || status == 0xC0000061u) return (ULONG)pmctrace__fail_not_elevated(status, error);
-    return (ULONG)pmctrace__fail(
-        error, PMCTRACE_NO_COUNTERS, status,
-        "Windows did not take %q as a custom source (status 0x%x). Update Windows, or choose a "
-        "source that \"wpr -pmcsources\" lists.",
-        asked, (unsigned)status);
-}
-
-typedef struct pmctrace__selection {      /* a set, as sources. Two names for one source share its column. */
-    ULONG ids[PMCTRACE_MAX_COUNTERS];     /* by column; 0 while a custom source is not yet added */
-    uint64_t raws[PMCTRACE_MAX_COUNTERS]; /* by column */
-    uint8_t columns[PMCTRACE_MAX_COUNTERS], counters[PMCTRACE_MAX_COUNTERS]; /* by counter; by column */
-    uint32_t count, custom_mask, has_fixed;
-} pmctrace__selection;
-
-static int pmctrace__fail_unlisted(const pmctrace__machine *machine, const pmctrace__counter *counter,
-                                   pmctrace_error *error) {
-    char listed[8192] = "", name[PMCTRACE_MAX_NAME];
-    pmctrace__listing listing = {NULL, 0, 0, NULL};
-    ULONG id;
-    if (counter->kind == PMCTRACE__UNHEARD_OF) {
-        for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
-            pmctrace__append(listed, sizeof listed, "%s ", name);
-        return pmctrace__fail_unknown(counter->name, listed, error);
-    }
-    if (counter->twin >= PMCTRACE__HARDWARE)
-        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                              "%q is counted only on Linux. Add another set after a \"|\".", counter->name);
-    if (!pmctrace__has_sources(machine, error)) return 0;
-    pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                   "Windows cannot count %q on this machine. Choose from:", counter->name);
-    listing.error = error;
-    pmctrace__machine_offer(machine, &listing);
-    return 0;
-}
-
-/* Changes nothing on the machine. Misspellings are looked for first, since they are wrong everywhere. */
-static int pmctrace__select(const pmctrace__machine *machine, pmctrace__set *set, int shun_fixed,
-                            pmctrace__selection *out, pmctrace_error *error) {
-    memset(out, 0, sizeof *out);
-    for (pmctrace__counter *counter = set->counters; counter < set->counters + set->count; counter++) {
-        if (counter->kind == PMCTRACE__UNHEARD_OF && !pmctrace__find_source(machine, counter->name))
-            return pmctrace__fail_unlisted(machine, counter, error);
-        if (counter->mode && counter->mode != (PMCTRACE__USER | PMCTRACE__KERNEL))
-            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                                  "Windows counts user and kernel mode together. Take the :u or :k off %q.",
-                                  counter->name);
-    }
-    for (uint32_t i = 0; i < set->count; i++) {
-        pmctrace__counter *counter = &set->counters[i];
-        char name[PMCTRACE_MAX_NAME] = "";
-        uint64_t raw = counter->raw;
-        ULONG id = counter->kind == PMCTRACE__PORTABLE
-                       ? pmctrace__supply(machine, counter->twin, shun_fixed, name, &raw)
-                       : pmctrace__find_source(machine, counter->name);
-        int can_add = (raw || counter->kind == PMCTRACE__RAW) && pmctrace__takes_custom_sources(machine);
-        if (!id && !(can_add && pmctrace__has_sources(machine, NULL)))
-            return pmctrace__fail_unlisted(machine, counter, error);
-        uint32_t column = 0;
-        while (column < out->count && (out->ids[column] != id || out->raws[column] != raw)) column++;
-        out->columns[i] = (uint8_t)column;
-        out->has_fixed |= strstr(name, "Fixed") != NULL;
-        if (column < out->count) continue;
-        out->ids[column] = id;
-        out->raws[column] = raw;
-        out->counters[column] = (uint8_t)i;
-        out->count++;
-    }
-    return 1;
-}
-
-static uint32_t pmctrace__by_column(const pmctrace__selection *selection, uint32_t counter_mask) {
-    uint32_t mask = 0;
-    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) mask |= (counter_mask >> i & 1) << selection->columns[i];
-    return mask;
-}
-
-/* ==== @etw-session ==== */
-/* The kernel's session, and all else that outlives the process unless it is undone. */
-
-#define PMCTRACE__SESSION_NAME L"pmctrace" /* fixed, so that any number of crashes leave at most one session */
-#define PMCTRACE__FIRST_BEATS 64           /* until FLUSH is proved, these follow at once on each other's return */
-
-typedef struct pmctrace__etw_thread {
-    pmctrace__thread base;
-    HANDLE handle;      /* tells when it has died, and keeps its id from being reused */
-    uint32_t next_mark; /* the owner's */
-    char apart[PMCTRACE__APART];
-    pmctrace__track track; /* the consumer's */
-} pmctrace__etw_thread;
-
-typedef struct pmctrace__session {
-    /* Fixed after start, but for the handle: 0 while the kernel has no session, and written under the session lock. */
-    pmctrace *tracer;
-    pmctrace__atomic handle;
-    uint64_t nonce;
-    pmctrace__selection selection;
-    HANDLE claim, pacer, wake;
-    ULONG old_interval; /* the sampling interval to put back, or 0 */
-    char apart[PMCTRACE__APART];
-
-    pmctrace__decoder decoder; /* the consumer thread's, with the next two lines */
-    pmctrace__delivery delivery;
-    uint64_t roster_seen, losses_seen;
-
-    HANDLE consumer;         /* the pacer thread's, with the next line */
-    pmctrace__atomic reader; /* 0 once closed */
-    pmctrace__atomic verdict_lock;
-    /* From the consumer, but for the last, which is from the pacer. */
-    pmctrace__atomic echoed, heartbeats, findings, watermark, is_proved, is_backlogged;
-    pmctrace__atomic consumer_error, query_error, marker_error;
-    pmctrace__atomic final_losses; /* from STOP, plus one; else 0 */
-    pmctrace__atomic is_halted;
-} pmctrace__session;
-
-typedef struct pmctrace__etw {
-    pmctrace base;
-    pmctrace__session *session; /* NULL for "none" without sampling */
-    pmctrace__atomic is_stopped;
-    DWORD tls;
-    uint32_t is_stuck; /* the consumer thread never returned, so its memory must stay */
-    CONDITION_VARIABLE news;
-} pmctrace__etw;
-
-/* ControlTrace writes its results over the block, so every call gets a fresh one. */
-typedef struct pmctrace__properties {
-    EVENT_TRACE_PROPERTIES head;
-    WCHAR name[1024];
-} pmctrace__properties;
-
-static EVENT_TRACE_PROPERTIES *pmctrace__fresh_properties(pmctrace__properties *block) {
-    memset(block, 0, sizeof *block);
-    block->head.Wnode.BufferSize = sizeof *block;
-    block->head.LoggerNameOffset = sizeof block->head;
-    return &block->head;
-}
-
-typedef struct pmctrace__session_facts {
-    uint64_t losses, buffer_bytes;
-} pmctrace__session_facts;
-
-/* By name, since the handle of a session that somebody stopped may by now be another program's. */
-static ULONG pmctrace__control(ULONG code, pmctrace__session_facts *facts) {
-    pmctrace__properties block;
-    ULONG result = ControlTraceW(0, PMCTRACE__SESSION_NAME, pmctrace__fresh_properties(&block), code);
-    if (!facts) return result;
-    facts->losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
-    facts->buffer_bytes = (uint64_t)block.head.BufferSize * 1024;
-    return result;
-}
-
-static int pmctrace__fail_call(const char *call, ULONG code, pmctrace_error *error) {
-    if (code == ERROR_ACCESS_DENIED || code == ERROR_PRIVILEGE_NOT_HELD)
-        return pmctrace__fail_not_elevated(code, error);
-    if (code == ERROR_BUSY)
-        return pmctrace__fail(
-            error, PMCTRACE_BUSY, code,
-            "The counters are taken, or fewer are free than were asked for (error 170). Close other "
-            "profilers (WPR, VTune, uProf) and hardware monitors; antivirus software such as Defender "
-            "takes them too. \"wpr -pmcsessions\" may name the holder. Or ask for fewer counters.");
-    if (code == ERROR_NO_SYSTEM_RESOURCES)
-        return pmctrace__fail(error, PMCTRACE_BUSY, code,
-                              "Windows has no free slot for a kernel trace session (error 1450). List them with "
-                              "\"logman query -ets\", and end one with \"logman stop NAME -ets\".");
-    if (code == ERROR_ALREADY_EXISTS)
-        return pmctrace__fail(error, PMCTRACE_BUSY, code,
-                              "An earlier session would not stop (error 183). Run \"logman stop pmctrace -ets\".");
-    return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, code,
-                          "%s failed with error %u. Check that this is Windows 10 version 1903 or later, and report "
-                          "what the doctor example prints.",
-                          call, (unsigned)code);
-}
-
-static int pmctrace__fail_counters(ULONG code, pmctrace_error *error) {
-    if (code == ERROR_INCORRECT_SIZE || code == ERROR_INVALID_PARAMETER || code == ERROR_NOT_SUPPORTED ||
-        code == ERROR_INVALID_FUNCTION)
-        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, code,
-                              "Windows cannot count this set (error %u), most likely as the CPU has too few counters. "
-                              "Ask for fewer.",
-                              (unsigned)code);
-    return pmctrace__fail_call("Setting the counters", code, error);
-}
-
-/* Sampling needs it. Counting may not, so a refusal is left for StartTrace to report. */
-static void pmctrace__enable_profile_privilege(void) {
-    HANDLE token;
-    TOKEN_PRIVILEGES wanted;
-    if (!OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token)) return;
-    wanted.PrivilegeCount = 1;
-    wanted.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
-    if (LookupPrivilegeValueW(NULL, L"SeSystemProfilePrivilege", &wanted.Privileges[0].Luid))
-        AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
-    CloseHandle(token);
-}
-
-static ULONG pmctrace__set_information(TRACEHANDLE handle, int info, void *data, size_t size) {
-    return TraceSetInformation(handle, (TRACE_INFO_CLASS)info, data, (ULONG)size);
-}
-
-static ULONG pmctrace__set_interval(ULONG interval) {
-    ULONG timer[2] = {0, 0}; /* source, interval in 100 ns */
-    timer[1] = interval;
-    return pmctrace__set_information(0, PMCTRACE__INFO_INTERVAL, timer, sizeof timer);
-}
-
-/* Takes the machine-wide claim, and makes the machine-wide changes. */
-static int pmctrace__session_prepare(pmctrace__session *session, pmctrace__machine *machine, pmctrace_error *error) {
-    pmctrace__selection *selection = &session->selection;
-    const pmctrace *tracer = session->tracer;
-    SetLastError(0);
-    HANDLE claim = CreateMutexW(NULL, FALSE, L"Global\\pmctrace"); /* dies with its process, unlike the session */
-    ULONG code = GetLastError(), timer[2] = {0, 0}, size;
-    if (claim && code != ERROR_ALREADY_EXISTS) session->claim = claim;
-    else if (claim) CloseHandle(claim);
-    if (code == ERROR_ALREADY_EXISTS || (!claim && code == ERROR_ACCESS_DENIED))
-        return pmctrace__fail(
-            error, PMCTRACE_BUSY, code,
-            "Another pmctrace tracer is running, in this program or another, and Windows has counters "
-            "for one. Stop that one first.");
-    if (!claim) return pmctrace__fail_call("CreateMutex", code, error);
-    pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* with the claim ours, any session is left from a crash */
-    pmctrace__enable_profile_privilege();
-    for (uint32_t i = 0; i < selection->count; i++) {
-        if (selection->ids[i]) continue;
-        const char *asked = tracer->set.counters[selection->counters[i]].name;
-        selection->ids[i] = pmctrace__add_source(machine, asked, selection->raws[i], error);
-        if (!selection->ids[i]) return 0;
-        selection->custom_mask |= 1u << i;
-    }
-    if (!tracer->config.sample_hz) return 1;
-    code = pmctrace__query_system(PMCTRACE__INFO_INTERVAL, timer, sizeof timer, &size);
-    if (!code) code = pmctrace__set_interval(10000000 / tracer->config.sample_hz);
-    if (!code) session->old_interval = timer[1];
-    return code ? pmctrace__fail_call("Setting the sampling interval", code, error) : 1;
-}
-
-/* The order and the values are those known to work on real machines. The undocumented millisecond timer is not among
-   them, and FLUSH does its job. On failure the session may exist, and the caller stops it. */
-static int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
-    DWORD cpus = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
-    pmctrace__selection *selection = &session->selection;
-    pmctrace__properties block;
-    TRACEHANDLE handle = 0;
-    ULONG code = ERROR_ALREADY_EXISTS;
-    for (int attempt = 0; attempt < 10 && code == ERROR_ALREADY_EXISTS; attempt++) {
-        if (attempt) { /* the last one is still stopping */
-            pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL);
-            Sleep(20);
-        }
-        EVENT_TRACE_PROPERTIES *properties = pmctrace__fresh_properties(&block);
-        properties->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
-        properties->Wnode.ClientContext = 1;
-        properties->LogFileMode = 0x02000100;                  /* a system logger, in real time */
-        properties->EnableFlags = 0x10000000;                  /* no system configuration events */
-        if (selection->count) properties->EnableFlags |= 0x90; /* switches and system calls */
-        if (session->tracer->config.sample_hz) properties->EnableFlags |= 0x01000000;
-        properties->BufferSize = 256;               /* KB */
-        properties->MinimumBuffers = 4 * cpus + 16; /* the pool cannot grow at the moment of a switch */
-        properties->MaximumBuffers = 4 * properties->MinimumBuffers;
-        code = StartTraceW(&handle, PMCTRACE__SESSION_NAME, properties);
-    }
-    if (code) return pmctrace__fail_call("StartTrace", code, error);
-    pmctrace__store(&session->final_losses, 0);
-    pmctrace__store(&session->handle, handle);
-    if (!selection->count) return 1;
-    code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, selection->ids, selection->count * sizeof(ULONG));
-    if (code) return pmctrace__fail_counters(code, error);
-    uint64_t events[3][3]; /* CLASSIC_EVENT_ID: a GUID, then an opcode and seven zero bytes */
-    for (int i = 0; i < 3; i++) {
-        memcpy(events[i], i ? pmctrace__perfinfo_events : pmctrace__thread_events, sizeof(GUID));
-        events[i][2] = i == 0 ? PMCTRACE__OP_SWITCH : i == 1 ? PMCTRACE__OP_ENTER : PMCTRACE__OP_EXIT;
-    }
-    code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, events, sizeof events);
-    return code ? pmctrace__fail_counters(code, error) : 1;
-}
-
-/* Only STOP delivers every buffer. It also gives the last loss totals, which cannot be asked for afterwards. */
-static void pmctrace__session_stop(pmctrace__session *session) {
-    pmctrace__session_facts facts;
-    if (!pmctrace__load(&session->handle)) return;
-    pmctrace__store(&session->handle, 0);
-    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &facts)) pmctrace__store(&session->final_losses, facts.losses + 1);
-}
-
-/* The lock covers starting and stopping the kernel's session, and this pointer. */
-static pmctrace__atomic pmctrace__session_lock;
-static pmctrace__session *pmctrace__running;
-
-/* Puts the machine back as it was, without waiting for any thread. Needs the session lock. */
-static void pmctrace__session_halt(pmctrace__session *session) {
-    if (pmctrace__running == session) pmctrace__running = NULL;
-    if (!pmctrace__swap_if(&session->is_halted, 0, 1)) return;
-    pmctrace__session_stop(session);
-    if (session->old_interval) pmctrace__set_interval(session->old_interval);
-    for (uint32_t i = 0; i < session->selection.count; i++)
-        if (session->selection.custom_mask >> i & 1) pmctrace__remove_source(session->selection.ids[i]);
-    if (session->wake) SetEvent(session->wake);
-}
-
-/* A session outlives its process, and goes on logging every system call. By now the lock's holder may be dead. */
-static void pmctrace__at_exit(void) {
-    int is_locked = pmctrace__try_lock(&pmctrace__session_lock);
-    for (int attempt = 0; !is_locked && attempt < 50; attempt++) {
-        Sleep(10);
-        is_locked = pmctrace__try_lock(&pmctrace__session_lock);
-    }
-    if (pmctrace__running) {
-        pmctrace__store(&((pmctrace__etw *)pmctrace__running->tracer)->is_stopped, 1);
-        pmctrace__session_halt(pmctrace__running);
-    }
-    if (is_locked) pmctrace__unlock(&pmctrace__session_lock);
-}
-
-/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
-static void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
-    (void)image, (void)reserved;
-    if (reason == DLL_PROCESS_DETACH) pmctrace__at_exit();
-}
-#ifdef _MSC_VER
-#ifdef _M_IX86
-#pragma comment(linker, "/include:__tls_used")
+PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 1; }
 #else
-#pragma comment(linker, "/include:_tls_used")
-#endif
-#pragma section(".CRT$XLP", read)
-__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
+PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return pmctrace__system_ns(); }
+PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 0; }
+#endif /* CPUs */
+
+PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
+    return clock->is_direct ? pmctrace__direct_ticks() : pmctrace__system_ns();
+}
+
+/* Both clocks at one moment: the tightest of several tries, since any one may be interrupted. */
+PMCTRACE__FN uint64_t pmctrace__ticks_beside(const pmctrace__clock *clock, uint64_t *system_ns) {
+    uint64_t tightest = UINT64_MAX, ticks = 0;
+    *system_ns = 0;
+    for (int i = 0; i < 9; i++) {
+        uint64_t before = pmctrace__ticks(clock), now = pmctrace__system_ns(), span = pmctrace__ticks(clock) - before;
+        if (span >= tightest) continue;
+        tightest = span;
+        ticks = before + span / 2;
+        *system_ns = now;
+    }
+    return ticks;
+}
+
+/* Two milliseconds give the rate to about 5 parts in a million. */
+PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
+    uint64_t first_ns, last_ns;
+    clock->is_direct = pmctrace__direct_ticks_work();
+    clock->origin = pmctrace__ticks_beside(clock, &first_ns);
+    clock->scale = (uint64_t)1 << 32;
+    if (!clock->is_direct) return;
+    while (pmctrace__system_ns() - first_ns < 2 * PMCTRACE__MS) pmctrace__sleep_ms(2);
+    uint64_t ticks = pmctrace__max(pmctrace__ticks_beside(clock, &last_ns) - clock->origin, 1);
+    clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * (double)clock->scale);
+}
+
+PMCTRACE__FN void *pmctrace__run_worker(void *worker) {
+    enum { SET_NAME = 15 };
+    pmctrace__syscall(SYS_prctl, (long)SET_NAME, "pmctrace", 0L, 0L, 0L);
+    ((pmctrace__worker *)worker)->run(((pmctrace__worker *)worker)->argument);
+    return NULL;
+}
+
+/* A thread starts with its creator's mask. Signals 32 to 34 are the C library's, which setuid waits on. */
+PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error) {
+    int (*volatile create)(uintptr_t *, const void *, void *(*)(void *), void *) = pmctrace__pthread_create;
+    uint64_t all = ~(PMCTRACE__SIGNAL(32) | PMCTRACE__SIGNAL(33) | PMCTRACE__SIGNAL(34)), mask = 0;
+    if (!create)
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "Recording needs a thread. Link with -pthread.");
+    pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_BLOCK, &all, &mask, sizeof mask);
+    int code = create(&worker->handle, NULL, pmctrace__run_worker, worker);
+    pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_SETMASK, &mask, 0L, sizeof mask);
+    return !code || pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)code,
+                                   "The recorder's thread could not start. Free some memory, or raise \"ulimit -u\".");
+}
+
+/* Threads run on through exit's handlers, and a stalled write looks at must_give_up by itself. */
+PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) { return !worker->handle; }
+PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
+
+/* pthread_join is a cancellation point, so cancellation is put off for that while. */
+extern int pmctrace__pthread_setcancelstate(int state,
+                                            int *old) __asm__("pthread_setcancelstate") PMCTRACE__IN_LIBPTHREAD;
+PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
+    int state = 1; /* disabled */
+    (void)is_exiting;
+    pmctrace__pthread_setcancelstate(state, &state);
+    pmctrace__pthread_join(worker->handle, NULL);
+    pmctrace__pthread_setcancelstate(state, &state);
+}
+
+/* The device and the inode, which lead every CPU's struct stat; zeros if the descriptor is closed. */
+PMCTRACE__FN uint64_t *pmctrace__file_identity(const pmctrace__file *file, uint64_t out[2]) {
+    uint64_t status[32] = {0};
+#ifdef SYS_fstat64
+    pmctrace__syscall(SYS_fstat64, (long)file->handle, status);
 #else
-__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
-    pmctrace__on_image_event;
+    pmctrace__syscall(SYS_fstat, (long)file->handle, status);
 #endif
-
-/* Needs the session lock. */
-static void pmctrace__halt_at_exit(pmctrace__session *session) {
-    static const PIMAGE_TLS_CALLBACK *volatile hooked; /* the reference keeps the linker from dropping the hook */
-    if (!hooked) (void)atexit(pmctrace__at_exit);
-    hooked = &pmctrace__image_hook;
-    pmctrace__running = session;
+    return (uint64_t *)memcpy(out, status, 2 * sizeof *out);
 }
 
-/* One system call, which never blocks. It fails when ETW has no buffer, which the marks' numbers then show. */
-PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace__session *session, int opcode, const void *data,
-                                              size_t size) {
+PMCTRACE__FN int pmctrace__file_is_ours(pmctrace__file *file) {
+    uint64_t identity[2];
+    if (memcmp(pmctrace__file_identity(file, identity), file->identity, sizeof identity) == 0) return 1;
+    if (!file->failure) file->failure = EBADF;
+    return 0;
+}
+
+PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
+    long flags = use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE_ANEW, descriptor;
+    int waits_left = 100; /* of 10 ms, for a pipe's reader that was started with the program */
+    if (use == PMCTRACE__TO_RECORD) flags |= PMCTRACE__O_NONBLOCK;
+    while ((descriptor = pmctrace__open_path(path, flags)) < 0 && (errno == EINTR || (errno == ENXIO && waits_left--)))
+        pmctrace__sleep_ms(10);
+    file->failure = descriptor < 0 ? (uint32_t)errno : 0;
+    file->handle = (intptr_t)pmctrace__move_high(descriptor);
+    pmctrace__file_identity(file, file->identity);
+    return descriptor >= 0;
+}
+
+/* With EPIPE and EFBIG comes a signal that would kill the program. It is held back on this thread, and then taken. */
+PMCTRACE__FN size_t pmctrace__file_write(void *opaque, const void *bytes, size_t size) {
+    enum { BROKEN_PIPE = 13, FILE_TOO_LARGE = 25, WRITABLE = 4 };
+    pmctrace__file *file = (pmctrace__file *)opaque;
+    uint64_t signals = PMCTRACE__SIGNAL(BROKEN_PIPE) | PMCTRACE__SIGNAL(FILE_TOO_LARGE), mask = 0, programs_own = 0;
+    size_t done = 0;
+    int is_masked = !pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_BLOCK, &signals, &mask, sizeof mask);
+    pmctrace__syscall(SYS_rt_sigpending, &programs_own, sizeof programs_own);
+    while (done < size && !file->failure && pmctrace__file_is_ours(file)) {
+        long wrote = pmctrace__syscall(SYS_write, (long)file->handle, (const char *)bytes + done, size - done);
+        struct {
+            int descriptor;
+            short wanted, got;
+        } watch = {(int)file->handle, WRITABLE, 0};
+        pmctrace__timespec a_while = {0, 50 * (long)PMCTRACE__MS};
+        if (wrote > 0) done += (size_t)wrote;
+        else if (!wrote || (errno != EAGAIN && errno != EINTR)) file->failure = wrote ? (uint32_t)errno : EIO;
+        else if (pmctrace__load(&file->must_give_up)) file->failure = ETIMEDOUT;
+        else pmctrace__syscall(SYS_ppoll, &watch, 1L, &a_while, 0L, 0L);
+    }
+    if (file->failure == EPIPE || file->failure == EFBIG) {
+        pmctrace__timespec at_once = {0, 0};
+        signals = PMCTRACE__SIGNAL(file->failure == EPIPE ? BROKEN_PIPE : FILE_TOO_LARGE) & ~programs_own;
+        pmctrace__syscall(SYS_rt_sigtimedwait, &signals, 0L, &at_once, sizeof signals);
+    }
+    if (is_masked) pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_SETMASK, &mask, 0L, sizeof mask);
+    return done;
+}
+
+PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) {
+    pmctrace__file *file = (pmctrace__file *)opaque;
+    while (!file->failure && pmctrace__file_is_ours(file)) {
+        long got = pmctrace__syscall(SYS_read, (long)file->handle, bytes, size);
+        if (got >= 0) return (size_t)got;
+        if (errno != EINTR) file->failure = (uint32_t)errno;
+    }
+    return 0;
+}
+
+PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
+    if (pmctrace__file_is_ours(file) && pmctrace__syscall(SYS_close, (long)file->handle) != 0 && errno != EINTR &&
+        !file->failure)
+        file->failure = (uint32_t)errno;
+    file->handle = -1;
+}
+
+PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *verb, const char *path,
+                                      pmctrace_error *error) {
+    const char *why = "the system refused; check the path and the disk";
+    switch (file->failure) {
+    case ENOENT: why = "it or its folder does not exist; check the path"; break;
+    case EISDIR: why = "it is a folder; give a file's name"; break;
+    case EACCES: why = "access is denied; check the permissions, and that no other program holds it"; break;
+    case EROFS: why = "the disk is read-only; give a path on another"; break;
+    case ENOSPC: why = "the disk is full; free some space. The blocks written so far can be read"; break;
+    case EFBIG: why = "it is as large as a file may be; raise \"ulimit -f\", or use another disk"; break;
+    case EPIPE: why = "the pipe's reader has gone; keep it running, or give a file's name"; break;
+    case ENXIO: why = "it is a pipe that nobody reads; start its reader first"; break;
+    case ETIMEDOUT: why = "its reader has taken nothing for 10 s; keep it running, or give a file's name"; break;
+    case EBADF: why = "the program closed its descriptor; open the capture after closing descriptors"; break;
+    default: break;
+    }
+    pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, file->failure, "Cannot %s %q: %s.", verb, path, why);
+}
+
+/* ==== @elf ==== */
+/* The modules of this process. */
+
+typedef struct pmctrace__segment { /* ElfW(Phdr) */
+    uint32_t type;
+#if UINTPTR_MAX > 0xFFFFFFFFu
+    uint32_t flags;
+    uint64_t file_offset, address, physical_address, file_size, size, alignment;
+#else
+    uint32_t file_offset, address, physical_address, file_size, size, flags, alignment;
+#endif
+} pmctrace__segment;
+
+typedef struct pmctrace__elf { /* dl_phdr_info */
+    uintptr_t bias;
+    const char *name;
+    const pmctrace__segment *segments;
+    uint16_t segment_count;
+    unsigned long long loads, unloads;
+} pmctrace__elf;
+extern int pmctrace__each_elf(int (*visit)(pmctrace__elf *, size_t, void *), void *user) __asm__("dl_iterate_phdr");
+
+PMCTRACE__FN void pmctrace__find_build_id(const uint8_t *notes, uint64_t size, uint64_t align,
+                                          pmctrace_module *module) {
+    enum { GNU_BUILD_ID = 3 };
     struct {
-        EVENT_TRACE_HEADER header;
-        uint64_t nonce;
-        pmctrace__heartbeat data; /* the larger of the two payloads */
-    } marker;
-    TRACEHANDLE handle = pmctrace__load_relaxed(&session->handle); /* a stale one only makes the call fail */
-    memset(&marker.header, 0, sizeof marker.header);
-    marker.header.Size = (USHORT)(sizeof marker.header + sizeof marker.nonce + size);
-    marker.header.Class.Type = (UCHAR)opcode;
-    marker.header.Flags = WNODE_FLAG_TRACED_GUID;
-    memcpy(&marker.header.Guid, pmctrace__marker_events, sizeof(GUID));
-    marker.nonce = session->nonce;
-    memcpy(&marker.data, data, size);
-    return handle ? TraceEvent(handle, &marker.header) : 0;
-}
-
-/* ==== @etw-consumer ==== */
-/* The thread in ProcessTrace: its callback, and the verdicts, which are written under the verdict lock. */
-
-/* Gives the thread's next ticket its verdict. */
-static void pmctrace__judge(pmctrace__thread *thread, pmctrace_status status, uint64_t start,
-                            const pmctrace__tally *span) {
-    const pmctrace *tracer = thread->tracer;
-    uint64_t n = pmctrace__load_relaxed(&thread->judged);
-    pmctrace__atomic *record = pmctrace__ring_claim(&thread->verdicts, n);
-    int is_timed = status != PMCTRACE_LOST;
-    pmctrace__store(record + (PMCTRACE__START - PMCTRACE__VERDICT), is_timed ? start : 0);
-    pmctrace__store(record + (PMCTRACE__END - PMCTRACE__VERDICT), is_timed ? span->time : 0);
-    pmctrace__store(record + (PMCTRACE__STATE - PMCTRACE__VERDICT),
-                    (is_timed ? span->switches << 32 | PMCTRACE__HAS_CPU_TIME : 0) | (uint64_t)status);
-    if (status == PMCTRACE_OK) {
-        const uint8_t *columns = ((const pmctrace__etw *)tracer)->session->selection.columns;
-        pmctrace__store(record + (PMCTRACE__AWAY_NS - PMCTRACE__VERDICT),
-                        pmctrace__ns_at(&tracer->clock, tracer->clock.origin + span->away));
-        for (uint32_t i = 0; i < tracer->set.count; i++)
-            pmctrace__store(record + (PMCTRACE__COUNTS - PMCTRACE__VERDICT) + i, span->counts[columns[i]]);
-    }
-    pmctrace__ring_seal(record, n);
-    pmctrace__store(&thread->judged, n + 1);
-    if (status != PMCTRACE_OK) pmctrace__bump(is_timed ? &thread->partial : &thread->lost, 1);
-}
-
-/* End markers come in order, so any ticket passed over has lost its own. */
-static void pmctrace__take_verdict(void *owner, uint32_t ticket, pmctrace_status status, uint64_t start,
-                                   const pmctrace__tally *span) {
-    pmctrace__thread *thread = (pmctrace__thread *)owner;
-    uint32_t skipped = ticket - (uint32_t)pmctrace__load_relaxed(&thread->judged);
-    if (skipped && pmctrace__load_relaxed(&thread->judged) + skipped > pmctrace__load(&thread->ended))
-        return; /* given up on */
-    for (; skipped; skipped--) pmctrace__judge(thread, PMCTRACE_LOST, 0, NULL);
-    pmctrace__judge(thread, status, start, span);
-}
-
-/* Makes LOST every ticket that ended before a time and still has no verdict. */
-static void pmctrace__give_up_before(pmctrace *tracer, uint64_t ticks) {
-    for (uint32_t i = 0, count = tracer->has_verdicts ? pmctrace__thread_count(tracer) : 0; i < count; i++) {
-        pmctrace__thread *thread = tracer->threads[i];
-        uint64_t n = 0, words[PMCTRACE__WORDS] = {0};
-        while (pmctrace__first_pending(thread, &n, words) && words[PMCTRACE__END] < ticks)
-            while (pmctrace__load_relaxed(&thread->judged) <= n) pmctrace__judge(thread, PMCTRACE_LOST, 0, NULL);
-    }
-    WakeAllConditionVariable(&((pmctrace__etw *)tracer)->news);
-}
-
-/* Loss does not say when or where it struck, so it touches all that has begun and is not yet judged. */
-static void pmctrace__note_loss(pmctrace__session *session) {
-    session->decoder.attribution.lost_until = pmctrace__ticks(&session->tracer->clock);
-}
-
-/* The loss totals were read after the evidence for the watermark came, so they cover all before it. */
-static void pmctrace__publish_until(pmctrace__session *session, uint64_t watermark, uint64_t losses) {
-    pmctrace__attribution *a = &session->decoder.attribution;
-    pmctrace *tracer = session->tracer;
-    if (losses != session->losses_seen) pmctrace__note_loss(session);
-    pmctrace__bump(&tracer->events_lost, (uint32_t)(losses - session->losses_seen) + a->dropped_steps);
-    pmctrace__bump(&tracer->events_late, a->late_events);
-    session->losses_seen = losses;
-    a->dropped_steps = a->late_events = 0;
-    pmctrace__lock(&session->verdict_lock);
-    pmctrace__replay(a, watermark);
-    pmctrace__give_up_before(tracer, a->watermark);
-    pmctrace__unlock(&session->verdict_lock);
-    pmctrace__store(&session->watermark, a->watermark);
-    pmctrace__store(&session->is_backlogged, a->counter_count && a->used_steps > PMCTRACE__STEPS / 32);
-}
-
-static void pmctrace__on_heartbeat(pmctrace__session *session) {
-    pmctrace__decoder *decoder = &session->decoder;
-    uint64_t now = pmctrace__ticks(&session->tracer->clock);
-    pmctrace__session_facts facts = {0, 0};
-    facts.losses = pmctrace__load(&session->final_losses) - 1;
-    ULONG code = facts.losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &facts) : 0;
-    if (!code && facts.buffer_bytes) session->delivery.buffer_bytes = facts.buffer_bytes;
-    uint64_t watermark = pmctrace__delivery_advance(&session->delivery, &decoder->attribution, &decoder->beat, now);
-    if (!code) pmctrace__publish_until(session, watermark, facts.losses);
-    pmctrace__store(&session->query_error, code);
-    pmctrace__store(&session->echoed, pmctrace__max(decoder->beat.written, pmctrace__load_relaxed(&session->echoed)));
-    pmctrace__store(&session->findings, decoder->findings);
-    pmctrace__store(&session->is_proved, (uint64_t)pmctrace__flush_is_proved(&session->delivery));
-    pmctrace__bump(&session->heartbeats, 1);
-    if (!pmctrace__flush_is_proved(&session->delivery) &&
-        pmctrace__load_relaxed(&session->heartbeats) < PMCTRACE__FIRST_BEATS)
-        SetEvent(session->wake);
-}
-
-/* A thread joins the roster before its first marker, so it is seated before any event that matters to it. */
-static void pmctrace__seat_threads(pmctrace__session *session) {
-    const pmctrace *tracer = session->tracer;
-    session->roster_seen = pmctrace__load(&tracer->roster_version);
-    session->decoder.is_checking = 0; /* threads come only after start */
-    pmctrace__seats_clear(&session->decoder.attribution);
-    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
-        pmctrace__etw_thread *thread = (pmctrace__etw_thread *)tracer->threads[i];
-        thread->track.owner = thread;
-        pmctrace__seat_track(&session->decoder.attribution, &thread->track, (uint32_t)pmctrace__load(&thread->base.id));
+        uint32_t name_size, value_size, type;
+    } note;
+    for (uint64_t at = 0, value; at + sizeof note <= size; at = (value + note.value_size + align - 1) / align * align) {
+        memcpy(&note, notes + at, sizeof note);
+        value = (at + sizeof note + note.name_size + align - 1) / align * align;
+        if (note.type == GNU_BUILD_ID && note.name_size == 4 && note.value_size <= sizeof module->build_id &&
+            value + note.value_size <= size && memcmp(notes + at + sizeof note, "GNU", 4) == 0)
+            memcpy(module->build_id, notes + value, module->build_id_size = note.value_size);
     }
 }
 
-typedef char pmctrace__event_layout_check[sizeof(pmctrace__event) == sizeof(EVENT_RECORD) &&
-                                                  offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData)
-                                              ? 1
-                                              : -1];
-
-/* It makes a system call only for a heartbeat: each one is traced, so one an event would feed itself. */
-static void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
-    const pmctrace__event *event = (const pmctrace__event *)(const void *)record;
-    pmctrace__session *session = (pmctrace__session *)event->context;
-    pmctrace *tracer = session->tracer;
-    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&tracer->roster_version) != session->roster_seen))
-        pmctrace__seat_threads(session);
-    pmctrace__decoded decoded = pmctrace__decode(&session->decoder, event);
-    if (!PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) return;
-    if (decoded == PMCTRACE__GOT_HEARTBEAT) pmctrace__on_heartbeat(session);
-    else if (decoded == PMCTRACE__GOT_LOSS) pmctrace__note_loss(session);
-    else if (tracer->samples.words)
-        pmctrace__sample_push(tracer, pmctrace__ns_at(&tracer->clock, event->time), session->decoder.sample_address,
-                              session->decoder.sample_thread);
-}
-
-static DWORD WINAPI pmctrace__consume(void *argument) {
-    pmctrace__session *session = (pmctrace__session *)argument;
-    TRACEHANDLE reader = pmctrace__load(&session->reader);
-    ULONG code = reader ? ProcessTrace(&reader, 1, NULL, NULL) : 0;
-    if (code) pmctrace__store(&session->consumer_error, code);
-    return code;
-}
-
-/* Above the game's threads, which may fill every CPU: falling behind loses events. */
-static HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, pmctrace__session *session, pmctrace_error *error) {
-    HANDLE thread = CreateThread(NULL, 0, routine, session, 0, NULL);
-    if (thread) SetThreadPriority(thread, THREAD_PRIORITY_ABOVE_NORMAL);
-    else pmctrace__fail_call("CreateThread", GetLastError(), error);
-    return thread;
-}
-
-/* ProcessTrace returns soon after this, whether or not it has delivered everything. */
-static void pmctrace__close_reader(pmctrace__session *session) {
-    TRACEHANDLE reader = pmctrace__load(&session->reader);
-    pmctrace__store(&session->reader, 0);
-    if (reader) CloseTrace(reader);
-}
-
-static int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *error) {
-    WCHAR name[] = PMCTRACE__SESSION_NAME;
-    EVENT_TRACE_LOGFILEW log;
-    memset(&log, 0, sizeof log);
-    log.LoggerName = name;
-    log.ProcessTraceMode = 0x10001100; /* event records, raw timestamps, real time */
-    log.EventRecordCallback = pmctrace__on_event;
-    log.Context = session;
-    TRACEHANDLE reader = OpenTraceW(&log);
-    if (reader == UINT64_MAX || reader == UINT32_MAX) /* the second is 32-bit Windows' */
-        return pmctrace__fail_call("OpenTrace", GetLastError(), error);
-    pmctrace__store(&session->reader, reader);
-    pmctrace__lanes_forget(&session->decoder.attribution);
-    pmctrace__note_loss(session);
-    session->losses_seen = 0;
-    session->decoder.checking_from = session->decoder.attribution.lost_until; /* earlier events had no counters yet */
-    session->consumer = pmctrace__spawn(pmctrace__consume, session, error);
-    if (!session->consumer) pmctrace__close_reader(session);
-    return session->consumer != NULL;
-}
-
-/* Once the session is stopped: lets the consumer take the last buffers, then judges what is left. Closing the reader
-   first could cut events off. Returns 0 if the thread will not end. */
-static int pmctrace__consumer_finish(pmctrace__session *session) {
-    DWORD result = ERROR_TIMEOUT;
-    if (!session->consumer) return 1;
-    if (WaitForSingleObject(session->consumer, 10000) == WAIT_OBJECT_0) GetExitCodeThread(session->consumer, &result);
-    int is_cut_off = !pmctrace__load(&session->reader) || (result && result != ERROR_WMI_INSTANCE_NOT_FOUND);
-    pmctrace__close_reader(session);
-    if (WaitForSingleObject(session->consumer, 5000) != WAIT_OBJECT_0) return 0;
-    CloseHandle(session->consumer);
-    session->consumer = NULL;
-    uint64_t losses = pmctrace__load(&session->final_losses);
-    if (!losses || is_cut_off) pmctrace__note_loss(session);
-    pmctrace__publish_until(session, pmctrace__ticks(&session->tracer->clock) + 1,
-                            losses ? losses - 1 : session->losses_seen);
-    return 1;
-}
-
-/* ==== @etw-pacer ==== */
-/* The thread that writes heartbeats, calls FLUSH, and starts a new session when this one dies or falls silent. */
-
-typedef struct pmctrace__pace {
-    uint64_t flushes[2];           /* the ticks before the last two FLUSH calls that succeeded, older first */
-    uint64_t beat_ms, retry_ms;    /* when it last beat; when it may next try for a new session */
-    uint64_t watermark, silent_ms; /* how long tickets have waited with the watermark standing there */
-    ULONG flush_error;
-} pmctrace__pace;
-
-static int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
-    pmctrace__lock(&pmctrace__session_lock);
-    int is_open = !pmctrace__load(&session->is_halted) && pmctrace__session_start(session, error) &&
-                  pmctrace__consumer_start(session, error);
-    if (!is_open) pmctrace__session_stop(session);
-    pmctrace__unlock(&pmctrace__session_lock);
-    return is_open;
-}
-
-static void pmctrace__give_up(pmctrace__session *session) {
-    pmctrace__lock(&session->verdict_lock);
-    pmctrace__give_up_before(session->tracer, UINT64_MAX);
-    pmctrace__unlock(&session->verdict_lock);
-}
-
-/* Tickets are LOST for as long as there is no session. */
-static void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace, uint64_t now_ms) {
-    if (pmctrace__load(&session->is_halted)) return; /* gone by request, so its last buffers still count */
-    pmctrace__lock(&pmctrace__session_lock);
-    pmctrace__session_stop(session);
-    pmctrace__unlock(&pmctrace__session_lock);
-    pmctrace__give_up(session);
-    if (session->consumer && WaitForSingleObject(session->consumer, 0) != WAIT_OBJECT_0) {
-        pmctrace__close_reader(session);
-        return;
-    }
-    pmctrace__consumer_finish(session);
-    if (now_ms < pace->retry_ms) return;
-    pace->retry_ms = now_ms + 1000;
-    if (pmctrace__session_open(session, NULL)) pace->silent_ms = 0;
-}
-
-static void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace) {
-    pmctrace__heartbeat beat;
-    beat.echoed = pmctrace__load(&session->echoed);
-    beat.flushed = pace->flushes[0];
-    beat.written = pmctrace__ticks(&session->tracer->clock);
-    pmctrace__store(&session->marker_error,
-                    pmctrace__write_marker(session, PMCTRACE__OP_HEARTBEAT, &beat, sizeof beat));
-    pace->flush_error = pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL);
-    if (pace->flush_error) return;
-    pace->flushes[0] = pace->flushes[1];
-    pace->flushes[1] = beat.written;
-}
-
-static int pmctrace__has_unjudged(const pmctrace *tracer) {
-    for (uint32_t i = 0, count = tracer->has_verdicts ? pmctrace__thread_count(tracer) : 0; i < count; i++)
-        if (pmctrace__load(&tracer->threads[i]->judged) < pmctrace__load(&tracer->threads[i]->ended)) return 1;
-    return 0;
-}
-
-static DWORD WINAPI pmctrace__run_pacer(void *argument) {
-    pmctrace__session *session = (pmctrace__session *)argument;
-    pmctrace *tracer = session->tracer;
-    pmctrace__pace pace = {{0, 0}, 0, 0, 0, 0, 0};
-    uint64_t period_ms = 0, then_ms = 0;
-    while (WaitForSingleObject(session->wake, (DWORD)period_ms) != WAIT_FAILED &&
-           !pmctrace__load(&session->is_halted)) {
-        uint64_t now_ms = pmctrace__now_ns(&tracer->clock) / 1000000, watermark = pmctrace__load(&session->watermark);
-        uint64_t heartbeats = pmctrace__load(&session->heartbeats); /* the self-check and the proof need these soon */
-        int is_new = heartbeats < (pmctrace__load(&session->is_proved) ? 8 : PMCTRACE__FIRST_BEATS);
-        int is_awaited = pmctrace__has_unjudged(tracer);
-        /* Without FLUSH the watermark goes by the heartbeats' spacing, so a long period would only slow it further. */
-        int is_flushing = pmctrace__load(&session->is_proved) && !pace.flush_error;
-        period_ms = pmctrace__min(tracer->config.delivery_ms, is_new ? 10 : is_flushing ? UINT32_MAX : 100);
-        /* A pause in a debugger counts as one period, not as silence. */
-        pace.silent_ms += pmctrace__min(now_ms - then_ms, period_ms + 100);
-        if (!is_awaited || watermark != pace.watermark) pace.silent_ms = 0;
-        pace.watermark = watermark;
-        then_ms = now_ms;
-        if (!pmctrace__load(&session->handle) || WaitForSingleObject(session->consumer, 0) == WAIT_OBJECT_0 ||
-            pace.silent_ms > 10000 + 4 * period_ms) {
-            pmctrace__recover(session, &pace, now_ms);
-        } else if (is_new || is_awaited || pmctrace__load(&session->is_backlogged) || now_ms - pace.beat_ms >= 100) {
-            pace.beat_ms = now_ms; /* with nothing awaited, beats only keep the queue short */
-            pmctrace__beat(session, &pace);
-        }
-    }
-    pmctrace__lock(&pmctrace__session_lock); /* until the halt has the last loss totals */
-    pmctrace__unlock(&pmctrace__session_lock);
-    /* After the exit hook there may be no stop to do these. */
-    if (pmctrace__consumer_finish(session)) pmctrace__give_up(session);
-    if (pmctrace__load(&((pmctrace__etw *)tracer)->is_stopped) && !session->consumer)
-        pmctrace__store(&tracer->is_closed, 1);
-    return 0;
-}
-
-/* ==== @etw ==== */
-/* What the public calls need of a back end. @perf has the same, and they are all named pmctrace__os_:
-
-     tracer, thread       its types, which start with struct pmctrace and pmctrace__thread
-     create, destroy      for the whole of a tracer's life. destroy returns whether its memory may be released.
-     open, stop           starts counting tracer->set, and sampling if asked, or fails and leaves nothing running;
-                          ends that for good, after which no verdict comes
-     attach, detach       readies a slot for the calling thread, with its begin and end; lets go of what the OS holds
-     has_died             whether a slot's thread is gone
-     remember, recall     a value for this thread and tracer: 0, its slot's address, or an odd number
-     current              the slot quickly, if the tracer runs. NULL sends the caller the long way round.
-     collect_samples      moves samples to the tracer's ring; needs the roster lock
-     scan_modules         tells @modules of each, and returns how many were unloaded since the last scan
-     list, doze, is_stopped, is_forked, thread_id, thread_name, get_error, set_error */
-
-typedef pmctrace__etw pmctrace__os_tracer;
-typedef pmctrace__etw_thread pmctrace__os_thread;
-
-static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__etw *etw = (pmctrace__etw *)tracer;
-    etw->tls = TlsAlloc(); /* zero in every thread, and with no hook to outlive the tracer */
-    return etw->tls != TLS_OUT_OF_INDEXES || pmctrace__fail_call("TlsAlloc", GetLastError(), error);
-}
-
-/* Accepts a half-built session, and one that has ended already. */
-static void pmctrace__session_end(pmctrace__session *session) {
-    pmctrace__lock(&pmctrace__session_lock);
-    pmctrace__session_halt(session);
-    pmctrace__unlock(&pmctrace__session_lock);
-    if (session->pacer) {
-        WaitForSingleObject(session->pacer, INFINITE);
-        CloseHandle(session->pacer);
-    }
-    pmctrace__etw *etw = (pmctrace__etw *)session->tracer;
-    if (!etw->is_stuck && !pmctrace__consumer_finish(session)) etw->is_stuck = 1;
-    pmctrace__give_up(session);
-
-    if (session->wake) CloseHandle(session->wake);
-    if (session->claim) CloseHandle(session->claim);
-    session->pacer = session->wake = session->claim = NULL;
-}
-
-static void pmctrace__session_free(pmctrace__etw *etw) {
-    if (!etw->session) return;
-    pmctrace__session_end(etw->session);
-    if (!etw->is_stuck) {
-        pmctrace__attribution_destroy(&etw->session->decoder.attribution);
-        pmctrace__release(etw->session);
-    }
-    etw->session = NULL;
-}
-
-static int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *error) {
-    const pmctrace__selection *selection = &session->selection;
-    const pmctrace__set *set = &session->tracer->set;
-    uint32_t calls = PMCTRACE__SAW_ENTER | PMCTRACE__SAW_EXIT;
-    ULONG code = (ULONG)pmctrace__load(&session->consumer_error);
-    if (code) return pmctrace__fail_call("ProcessTrace", code, error);
-    code = (ULONG)pmctrace__load(&session->query_error);
-    if (code) return pmctrace__fail_call("Asking ETW for its loss totals", code, error);
-    code = (ULONG)pmctrace__load(&session->marker_error);
-    if (code && !pmctrace__load(&session->heartbeats)) return pmctrace__fail_call("TraceEvent", code, error);
-    if (!pmctrace__load(&session->heartbeats))
-        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
-                              "ETW accepted the session but delivered no events. Close security or anti-cheat software "
-                              "that may block tracing, or restart Windows.");
-    uint32_t findings = (uint32_t)pmctrace__load(&session->findings);
-    if (selection->count && (findings & calls) != calls)
-        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
-                              "ETW delivers no system call events, which carry the counters. Close security or "
-                              "anti-cheat software that may block them, or restart Windows.");
-    if (selection->count && findings & ~(findings >> PMCTRACE__COUNTED_SHIFT) & (calls | PMCTRACE__SAW_SWITCH))
-        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                              "ETW delivers events with no counters attached. Ask for fewer counters; in a virtual "
-                              "machine, turn on the virtual PMU.");
-    uint32_t stuck = pmctrace__by_column(selection, pmctrace__must_move(set, PMCTRACE__BRANCHES)) &
-                     ~(findings >> PMCTRACE__MOVED_SHIFT);
-    for (uint32_t i = 0; i < selection->count; i++)
-        if (stuck >> i & 1)
-            return pmctrace__fail(
-                error, PMCTRACE_NO_COUNTERS, 0,
-                "%q is stuck at zero or frozen while code runs. Close profilers and hardware monitors "
-                "that have a driver; in a virtual machine, turn on the virtual PMU.",
-                set->counters[selection->counters[i]].name);
-    return 1;
-}
-
-/* Watches the first heartbeats, whose own system calls must show all that a bracket needs. It allows three seconds,
-   because without FLUSH the first buffer takes one, and may be late. It also gives the proof of FLUSH a moment, as that
-   is easiest before the program gets busy. */
-static int pmctrace__self_check(const pmctrace__session *session, pmctrace_error *error) {
-    const pmctrace__clock *clock = &session->tracer->clock;
-    for (uint64_t waited_ms = 0, patience_ms = 3000; waited_ms < patience_ms;) {
-        uint64_t before = pmctrace__now_ns(clock), heartbeats = pmctrace__load(&session->heartbeats);
-        if (pmctrace__load(&session->is_proved) && pmctrace__diagnose(session, NULL)) return 1;
-        if (pmctrace__load(&session->consumer_error)) break;
-        if (heartbeats >= 4) patience_ms = pmctrace__min(patience_ms, waited_ms + 400);
-        Sleep(2);
-        waited_ms += pmctrace__min((pmctrace__now_ns(clock) - before) / 1000000 + 1, 100);
-    }
-    return pmctrace__diagnose(session, error);
-}
-
-static int pmctrace__session_try(pmctrace__etw *etw, pmctrace__machine *machine, const pmctrace__selection *selection,
-                                 pmctrace_error *error) {
-    pmctrace *tracer = &etw->base;
-    pmctrace__session *session = etw->session = (pmctrace__session *)pmctrace__allocate(sizeof *session);
-    if (!session) return pmctrace__out_of_memory(error);
-    pmctrace__attribution *a = &session->decoder.attribution;
-    LARGE_INTEGER hz;
-    QueryPerformanceFrequency(&hz);
-    session->tracer = tracer;
-    session->selection = *selection;
-    session->nonce = session->decoder.nonce = pmctrace__ticks(&tracer->clock) * 0x9E3779B97F4A7C15u;
-    session->decoder.process_id = GetCurrentProcessId();
-    session->decoder.is_checking = 1;
-    a->lane_count = (uint32_t)pmctrace__max(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS), 1);
-    a->counter_count = selection->count;
-    a->must_move = pmctrace__by_column(selection, tracer->must_move);
-    a->second = (uint64_t)hz.QuadPart;
-    a->verdict = pmctrace__take_verdict;
-    session->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
-    int works = (session->wake && pmctrace__attribution_create(a, tracer->config.max_threads)) ||
-                pmctrace__out_of_memory(error);
-    pmctrace__lock(&pmctrace__session_lock);
-    works = works && pmctrace__session_prepare(session, machine, error);
-    if (session->claim) pmctrace__halt_at_exit(session);
-    pmctrace__unlock(&pmctrace__session_lock);
-    works = works && pmctrace__session_open(session, error);
-    if (works) session->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
-    if (session->pacer && pmctrace__self_check(session, error)) return 1;
-    pmctrace__session_free(etw);
-    return 0;
-}
-
-static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__etw *etw = (pmctrace__etw *)tracer;
-    pmctrace__machine machine;
-    pmctrace__selection selection;
-    pmctrace__machine_identify(&machine);
-    if (tracer->set.count) pmctrace__machine_list_sources(&machine);
-    tracer->has_verdicts = tracer->set.count != 0;
-    int works = pmctrace__select(&machine, &tracer->set, 0, &selection, error);
-    if (works && (selection.count || tracer->config.sample_hz)) {
-        works = pmctrace__session_try(etw, &machine, &selection, error);
-        /* A fixed counter may be held or dead while general ones are free. */
-        if (!works && selection.has_fixed && (error->status == PMCTRACE_BUSY || error->status == PMCTRACE_NO_COUNTERS))
-            works = pmctrace__select(&machine, &tracer->set, 1, &selection, NULL) &&
-                    pmctrace__session_try(etw, &machine, &selection, NULL);
-    }
-    if (works)
-        pmctrace__append(tracer->description, sizeof tracer->description, "Windows build %u, %s, %u CPUs, %s",
-                         (unsigned)machine.build, machine.cpu_name,
-                         (unsigned)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS),
-                         tracer->set.count ? "counters by ETW" : "no counters");
-    pmctrace__release(machine.sources);
-    return works;
-}
-
-static void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
-    pmctrace__machine machine;
-    pmctrace__machine_identify(&machine);
-    pmctrace__machine_list_sources(&machine);
-    if (pmctrace__has_sources(&machine, error)) pmctrace__machine_offer(&machine, listing);
-    pmctrace__release(machine.sources);
-}
-
-static void pmctrace__os_stop(pmctrace *tracer) {
-    pmctrace__etw *etw = (pmctrace__etw *)tracer;
-    pmctrace__store(&etw->is_stopped, 1);
-    if (etw->session) pmctrace__session_end(etw->session);
-}
-
-static int pmctrace__os_destroy(pmctrace *tracer) {
-    pmctrace__etw *etw = (pmctrace__etw *)tracer;
-    pmctrace__session_free(etw);
-    for (uint32_t i = 0; i < pmctrace__thread_count(tracer); i++)
-        CloseHandle(((pmctrace__etw_thread *)tracer->threads[i])->handle);
-    if (etw->tls != TLS_OUT_OF_INDEXES) TlsFree(etw->tls);
-    return !etw->is_stuck;
-}
-
-static int pmctrace__os_is_forked(const pmctrace *tracer) {
-    (void)tracer;
-    return 0;
-}
-PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
-    return pmctrace__load_relaxed(&((const pmctrace__etw *)tracer)->is_stopped) != 0;
-}
-
-/* Sleeps until there may be new verdicts. Missing a wake-up costs no more than the short timeout. */
-static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
-    SRWLOCK lock = SRWLOCK_INIT;
-    AcquireSRWLockExclusive(&lock);
-    SleepConditionVariableSRW(&((pmctrace__etw *)tracer)->news, &lock, at_most_ms < 10 ? at_most_ms : 10, 0);
-    ReleaseSRWLockExclusive(&lock);
-}
-
-PMCTRACE__INLINE uintptr_t pmctrace__os_recall(pmctrace *tracer) {
-    DWORD last_error = GetLastError(); /* TlsGetValue clears it, and it is the program's */
-    uintptr_t value = (uintptr_t)TlsGetValue(((pmctrace__etw *)tracer)->tls);
-    SetLastError(last_error);
-    return value;
-}
-
-static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
-    TlsSetValue(((pmctrace__etw *)tracer)->tls, (void *)value);
-}
-
-PMCTRACE__INLINE pmctrace__thread *pmctrace__os_current(pmctrace *tracer) {
-    uintptr_t value = pmctrace__os_recall(tracer);
-    return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__thread *)value;
-}
-
-static uint32_t pmctrace__os_thread_id(void) { return GetCurrentThreadId(); }
-static uint32_t pmctrace__os_get_error(void) { return GetLastError(); }
-static void pmctrace__os_set_error(uint32_t code) { SetLastError(code); }
-
-static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
-    typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
-    describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
-    char name[4 * PMCTRACE_MAX_NAME] = "";
-    WCHAR *wide = NULL;
-    if (describe && describe(GetCurrentThread(), &wide) >= 0 && wide) {
-        WideCharToMultiByte(CP_UTF8, 0, wide, (int)pmctrace__min(wcslen(wide), PMCTRACE_MAX_NAME), name,
-                            sizeof name - 1, NULL, NULL);
-        LocalFree(wide);
-    }
-    pmctrace__copy_name(out, name);
-}
-
-/* The handle stays until the slot is reused, or the id could pass to another program's thread while still seated. */
-static void pmctrace__os_detach(pmctrace__thread *thread) { (void)thread; }
-
-static int pmctrace__os_has_died(const pmctrace__thread *thread) {
-    return WaitForSingleObject(((const pmctrace__etw_thread *)thread)->handle, 0) == WAIT_OBJECT_0;
-}
-
-PMCTRACE__INLINE void pmctrace__mark(pmctrace__thread *thread, uint32_t what) {
-    pmctrace__etw_thread *own = (pmctrace__etw_thread *)thread;
-    pmctrace__bracket_marker marker;
-    DWORD last_error = GetLastError();
-    marker.mark = own->next_mark | what;
-    marker.ticket = (uint32_t)pmctrace__load_relaxed(&thread->ended);
-    own->next_mark += PMCTRACE__MARK_NEXT;
-    pmctrace__write_marker(((pmctrace__etw *)thread->tracer)->session, PMCTRACE__OP_BRACKET, &marker, sizeof marker);
-    SetLastError(last_error);
-}
-
-/* The ticks are read outside the markers. They time a LOST bracket, and show when its end marker is overdue. */
-static pmctrace_bracket pmctrace__begin_marked(pmctrace__thread *thread, pmctrace_bracket bracket,
-                                               pmctrace__open *open) {
-    open->start = pmctrace__ticks(NULL);
-    if (thread->verdicts.words) pmctrace__mark(thread, open->index);
-    return bracket;
-}
-
-static pmctrace_ticket pmctrace__end_marked(pmctrace__thread *thread, pmctrace_bracket bracket, uint64_t tag,
-                                            uint64_t items, pmctrace__open *open) {
-    if (thread->verdicts.words) pmctrace__mark(thread, open->index | PMCTRACE__MARK_END);
-    pmctrace__atomic *record = pmctrace__result_start(thread, open, bracket.id, tag, items, pmctrace__ticks(NULL));
-    return pmctrace__result_finish(thread, open, record); /* with "none" the other words stay 0: OK, and no CPU time */
-}
-
-static int pmctrace__os_attach(pmctrace__thread *thread) {
-    HANDLE process = GetCurrentProcess(), handle, *kept = &((pmctrace__etw_thread *)thread)->handle;
-    if (!DuplicateHandle(process, GetCurrentThread(), process, &handle, SYNCHRONIZE, FALSE, 0)) return 0;
-    if (*kept) CloseHandle(*kept);
-    *kept = handle;
-    thread->begin = pmctrace__begin_marked;
-    thread->end = pmctrace__end_marked;
-    return 1;
-}
-
-static void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; /* the callback has */ }
-
-/* A module may be unloaded at any moment, and ReadProcessMemory fails where a load would fault. */
-static int pmctrace__peek(uint64_t address, void *out, size_t size) {
-    return ReadProcessMemory(GetCurrentProcess(), (const void *)(uintptr_t)address, out, size, NULL) != 0;
-}
-
-static void pmctrace__scan_module(pmctrace *tracer, HMODULE module) {
+PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *user) {
+    enum { LOADED = 1, NOTES = 4 }; /* types of segment */
+    pmctrace__modules *modules = (pmctrace__modules *)user;
     pmctrace__mapping met;
-    IMAGE_DOS_HEADER dos;
-    IMAGE_NT_HEADERS image;
-    IMAGE_DEBUG_DIRECTORY entry;
-    WCHAR wide[1024];
-    char path[3 * PMCTRACE__COUNT(wide)];
+    const char *name = elf->name && elf->name[0] ? elf->name : "/proc/self/exe";
+    char path[4096];
     memset(&met, 0, sizeof met);
-    met.low = met.bias = (uintptr_t)module;
-    if (!pmctrace__peek(met.low, &dos, sizeof dos) ||
-        !pmctrace__peek(met.low + (uint32_t)dos.e_lfanew, &image, sizeof image))
-        return;
-    met.high = met.low + image.OptionalHeader.SizeOfImage;
-    met.identity = pmctrace__hash(0, &image, sizeof image);
-    if (pmctrace__module_still_there(tracer, &met)) return;
-    memcpy(met.module.build_id, &image.FileHeader.TimeDateStamp, 4);
-    memcpy(met.module.build_id + 4, &image.OptionalHeader.SizeOfImage, 4);
-    met.module.build_id_size = 8;
-    IMAGE_DATA_DIRECTORY debug = image.OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
-    for (uint64_t at = 0; at < pmctrace__min(debug.Size, 16 * sizeof entry); at += sizeof entry) {
-        uint8_t code_view[24]; /* "RSDS", GUID, age */
-        if (pmctrace__peek(met.low + debug.VirtualAddress + at, &entry, sizeof entry) &&
-            entry.Type == IMAGE_DEBUG_TYPE_CODEVIEW &&
-            pmctrace__peek(met.low + entry.AddressOfRawData, code_view, sizeof code_view) &&
-            memcmp(code_view, "RSDS", 4) == 0) {
-            memcpy(met.module.build_id + 8, code_view + 4, 20);
-            met.module.build_id_size = 28;
-        }
+    met.bias = elf->bias;
+    met.low = UINT64_MAX;
+    modules->loads[1] = size >= sizeof *elf ? elf->loads : 0;
+    modules->unloads[1] = size >= sizeof *elf ? elf->unloads : 0;
+    for (const pmctrace__segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++) {
+        uintptr_t start = elf->bias + segment->address;
+        if (segment->type == NOTES)
+            pmctrace__find_build_id((const uint8_t *)start, segment->size, segment->alignment == 8 ? 8 : 4,
+                                    &met.module);
+        if (segment->type != LOADED) continue;
+        met.low = pmctrace__min(met.low, start);
+        met.high = pmctrace__max(met.high, start + segment->size);
     }
-    DWORD size = GetModuleFileNameW(module, wide, PMCTRACE__COUNT(wide));
-    if (size && size < PMCTRACE__COUNT(wide) &&
-        WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, sizeof path, NULL, NULL))
-        pmctrace__module_add(tracer, &met, path);
-}
-
-/* Windows does not tell how many were unloaded. */
-static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
-    typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
-    list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
-    HMODULE modules[1024] = {NULL};
-    DWORD size = 0;
-    for (int attempt = 0; list && attempt < 4; attempt++) /* it fails while the loader is changing its list */
-        if (list(GetCurrentProcess(), modules, sizeof modules, &size)) break;
-        else size = 0;
-    for (size_t i = 0; i < pmctrace__min(size, sizeof modules) / sizeof(HMODULE); i++)
-        pmctrace__scan_module(tracer, modules[i]);
+    met.identity =
+        pmctrace__hash(pmctrace__hash(met.high, name, strlen(name)), met.module.build_id, met.module.build_id_size);
+    if (!pmctrace__modules_meet(modules, met.low, met.identity))
+        pmctrace__modules_add(modules, &met, pmctrace__realpath(name, path) ? path : name);
     return 0;
 }
 
-#else /* Linux */
+PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
+    (void)tracer;
+    pmctrace__each_elf(pmctrace__scan_module, modules);
+}
 
 /* ==== @perf-events ==== */
-/* From counter names to perf events, and why one would not open. */
+/* Opening one perf event, and saying why it would not open. */
 
-#define PMCTRACE__CORE_KINDS 4
+typedef struct pmctrace__perf_attr { /* perf_event_attr */
+    uint32_t type, size;
+    uint64_t config, sample_period, sample_type, read_format;
+    unsigned disabled : 1, : 1, pinned : 1, : 1, exclude_user : 1, exclude_kernel : 1, exclude_hv : 1, : 3;
+    unsigned period_is_a_rate : 1, : 7, sample_id_all : 1, : 1, exclude_guest : 1, exclude_callchain_kernel : 1, : 3;
+    unsigned use_clockid : 1, context_switch : 1, : 5;
+    uint32_t unused_1[3];
+    uint64_t config1;
+    uint32_t unused_2[7], clockid, unused_3[3];
+    uint16_t sample_max_stack, unused_4[13];
+} pmctrace__perf_attr;
 
-/* The PMUs of a hybrid CPU. With one kind of core, count is 1 and no type is needed. */
-typedef struct pmctrace__cores {
-    uint32_t count, types[PMCTRACE__CORE_KINDS];
+typedef struct pmctrace__perf_page { /* perf_event_mmap_page */
+    uint32_t versions[2];
+    uint32_t lock;  /* changes whenever the kernel changes the page */
+    uint32_t index; /* of the hardware counter, plus one; 0 if it has none now */
+    uint64_t offset, time_enabled, time_running, capabilities;
+    uint16_t counter_bits, unused[487];
+    pmctrace__atomic data_head, data_tail; /* of the ring in the pages after this one */
+} pmctrace__perf_page;
+
+enum {
+    PMCTRACE__DUMMY_EVENT = 9, /* a software event that counts nothing */
+    PMCTRACE__SAMPLE_IP_FIELD = 1,
+    PMCTRACE__SAMPLE_TIME_FIELD = 4,
+    PMCTRACE__SAMPLE_CALLCHAIN_FIELD = 32,
+    PMCTRACE__READ_GROUP = 15, /* read() gives the count of events, two times, and each event's value and id */
+    PMCTRACE__READ_LOST = 16,  /* read() also gives the number of samples lost, from Linux 6.0 on */
+    PMCTRACE__CAN_READ_IN_USER_SPACE = 4,
+    PMCTRACE__IOC_ENABLE = 0x2400,
+    PMCTRACE__IOC_DISABLE = 0x2401,
+    PMCTRACE__MAX_CORE_KINDS = 4
+};
+#define PMCTRACE__IOC_ID (0x80002407ul | sizeof(void *) << 16)
+
+typedef struct pmctrace__event_file {
+    int descriptor; /* -1 if there is none */
+    uint64_t id;    /* the kernel's, which tells it from whatever the program may have put at that number */
+} pmctrace__event_file;
+
+typedef struct pmctrace__cores { /* the kinds of core. With just one, count is 1 and the rest is unused. */
+    uint32_t count;              /* may be past the limit, for the caller to refuse */
+    uint32_t types[PMCTRACE__MAX_CORE_KINDS];
+    pmctrace__core_kind kinds[PMCTRACE__MAX_CORE_KINDS];
 } pmctrace__cores;
 
-/* A core's PMU is one with a list of `cpus`. Kinds past the limit leave count too high, for the caller to refuse. */
-static void pmctrace__find_cores(pmctrace__cores *cores) {
+/* A core's PMU is one with a list of `cpus`. The P-cores' comes first. */
+PMCTRACE__FN void pmctrace__find_cores(pmctrace__cores *cores) {
     static const char root[] = "/sys/bus/event_source/devices";
-    long directory = pmctrace__open_path(root), size;
+    enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
+    long directory = pmctrace__open_path(root, 0), size;
     char entries[2048], text[32];
     memset(cores, 0, sizeof *cores);
     while (directory >= 0 && (size = pmctrace__syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
         uint16_t entry_size = 1;
         for (long at = 0; at < size && entry_size; at += entry_size) {
+            const char *name = entries + at + NAME_AT;
             char path[320] = "";
-            memcpy(&entry_size, entries + at + 16, sizeof entry_size);
-            pmctrace__append(path, sizeof path, "%s/%s/cpus", root, entries + at + 19);
+            memcpy(&entry_size, entries + at + SIZE_AT, sizeof entry_size);
+            pmctrace__append(path, sizeof path, "%s/%s/cpus", root, name);
             if (!strpbrk(pmctrace__read_text(path, text, sizeof text), "0123456789")) continue;
-            memcpy(path + strlen(path) - 4, "type", 5);
-            if (cores->count < PMCTRACE__CORE_KINDS)
-                cores->types[cores->count] = (uint32_t)strtoul(pmctrace__read_text(path, text, sizeof text), NULL, 10);
-            cores->count++;
+            if (cores->count++ >= PMCTRACE__MAX_CORE_KINDS) continue;
+            memcpy(path + strlen(path) - strlen("cpus"), "type", sizeof "type");
+            pmctrace__core_kind kind = strcmp(name, "cpu_core") == 0       ? PMCTRACE__P_CORE
+                                       : strcmp(name, "cpu_atom") == 0     ? PMCTRACE__E_CORE
+                                       : strcmp(name, "cpu_lowpower") == 0 ? PMCTRACE__LOW_POWER_CORE
+                                                                           : PMCTRACE__ANY_CORE;
+            uint32_t last = cores->count - 1, place = kind == PMCTRACE__P_CORE ? 0 : last;
+            cores->types[last] = cores->types[place];
+            cores->kinds[last] = cores->kinds[place];
+            cores->types[place] = pmctrace__number_after(pmctrace__read_text(path, text, sizeof text), "");
+            cores->kinds[place] = kind;
         }
     }
     if (directory >= 0) pmctrace__syscall(SYS_close, directory);
     if (!cores->count) cores->count = 1;
 }
 
-static struct perf_event_attr pmctrace__user_event(uint32_t type, uint64_t config) {
-    struct perf_event_attr event;
+PMCTRACE__FN pmctrace__perf_attr pmctrace__user_event(uint32_t type, uint64_t config) {
+    pmctrace__perf_attr event;
     memset(&event, 0, sizeof event);
     event.size = sizeof event;
     event.type = type;
@@ -3398,77 +2927,103 @@ static struct perf_event_attr pmctrace__user_event(uint32_t type, uint64_t confi
     return event;
 }
 
-static int pmctrace__open_event(struct perf_event_attr *event, int leader) {
-    return (int)pmctrace__syscall(SYS_perf_event_open, event, 0L, -1L, (long)leader, (long)PERF_FLAG_FD_CLOEXEC);
+/* For the calling thread. Returns the descriptor, or -1 with errno. Apple silicon insists on exclude_guest. */
+PMCTRACE__FN long pmctrace__open_event(pmctrace__perf_attr event, int leader) {
+    enum { CLOSE_ON_EXEC = 8 };
+    for (;; event.exclude_guest = 1) {
+        long descriptor = pmctrace__syscall(SYS_perf_event_open, &event, 0L, -1L, (long)leader, (long)CLOSE_ON_EXEC);
+        if (descriptor >= 0 || errno != EOPNOTSUPP || event.exclude_guest) return descriptor;
+    }
 }
 
-static void pmctrace__close_event(int *file) {
-    if (*file >= 0) pmctrace__syscall(SYS_close, (long)*file);
-    *file = -1;
+PMCTRACE__FN int pmctrace__keep_event(pmctrace__event_file *file, long descriptor) {
+    file->descriptor = (int)pmctrace__move_high(descriptor);
+    if (descriptor >= 0) pmctrace__syscall(SYS_ioctl, (long)file->descriptor, PMCTRACE__IOC_ID, &file->id);
+    return descriptor >= 0;
 }
 
-static int pmctrace__is_software(const pmctrace__counter *counter) { return counter->twin >= PMCTRACE__HARDWARE; }
+/* Any other kind of file refuses the request, and is left as it was. */
+PMCTRACE__FN int pmctrace__event_is_ours(const pmctrace__event_file *file) {
+    uint64_t id = 0;
+    return file->descriptor >= 0 && !pmctrace__syscall(SYS_ioctl, (long)file->descriptor, PMCTRACE__IOC_ID, &id) &&
+           id == file->id;
+}
 
-/* Opens the counter for the calling thread, on one kind of core. A leader is pinned, against multiplexing. */
-static int pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
-                                  int leader) {
-    static const struct {
-        uint32_t type, config;
-    } events[PMCTRACE__PORTABLES] = {{0, 0},       {0, 1},       {0, 4}, {0, 5}, {0, 3}, {3, 0x10000}, {3, 0x10001},
-                                     {3, 0x10003}, {3, 0x10004}, {1, 2}, {1, 1}, {1, 5}, {1, 6}};
-    int twin = counter->twin, is_per_kind = cores->count > 1 && !pmctrace__is_software(counter);
-    struct perf_event_attr event = twin < 0 ? pmctrace__user_event(PERF_TYPE_RAW, counter->raw)
-                                            : pmctrace__user_event(events[twin].type, events[twin].config);
-    if (is_per_kind && twin < 0) event.type = cores->types[kind];
+PMCTRACE__FN void pmctrace__control_event(const pmctrace__event_file *file, long request) {
+    if (pmctrace__event_is_ours(file)) pmctrace__syscall(SYS_ioctl, (long)file->descriptor, request, 0L);
+}
+
+PMCTRACE__FN void pmctrace__close_event(pmctrace__event_file *file) {
+    if (pmctrace__event_is_ours(file)) pmctrace__syscall(SYS_close, (long)file->descriptor);
+    file->descriptor = -1;
+}
+
+/* NULL past the limit on locked memory. Touching the pages now keeps their faults out of the first bracket. */
+PMCTRACE__FN pmctrace__perf_page *pmctrace__map_event(int descriptor, size_t size, int protection) {
+    void *pages = descriptor < 0 ? MAP_FAILED : mmap(NULL, size, protection, MAP_SHARED, descriptor, 0);
+    if (pages == MAP_FAILED) return NULL;
+    (void)((volatile char *)pages)[0], (void)((volatile char *)pages)[size - 1];
+    return (pmctrace__perf_page *)pages;
+}
+
+/* These happen in the kernel, so in user mode alone they would open and stay at zero. */
+PMCTRACE__FN int pmctrace__needs_kernel_mode(const pmctrace__counter *counter) {
+    return counter->portable >= PMCTRACE__CONTEXT_SWITCHES && counter->portable <= PMCTRACE__CGROUP_SWITCHES;
+}
+
+/* Opens a counter on one kind of core. A leader is pinned, so that the kernel does not make groups take turns. */
+PMCTRACE__FN long pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
+                                         int leader) {
+    pmctrace__perf_attr event = pmctrace__user_event(counter->type, counter->config);
+    int is_per_kind = cores->count > 1 && counter->type != PMCTRACE__SOFTWARE;
+    if (is_per_kind && counter->type == PMCTRACE__RAW) event.type = cores->types[kind];
     else if (is_per_kind) event.config |= (uint64_t)cores->types[kind] << 32;
-    if (counter->mode & PMCTRACE__KERNEL) event.exclude_kernel = 0;
-    if (counter->mode == PMCTRACE__KERNEL) event.exclude_user = 1;
-    if (leader < 0) {
-        event.disabled = event.pinned = 1;
-        event.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    }
+    event.exclude_kernel = !(counter->mode & PMCTRACE__KERNEL) && !pmctrace__needs_kernel_mode(counter);
+    event.exclude_user = counter->mode == PMCTRACE__KERNEL;
+    event.disabled = event.pinned = leader < 0;
+    event.read_format = leader < 0 ? PMCTRACE__READ_GROUP : 0;
 #ifdef __aarch64__
-    if (!pmctrace__is_software(counter) && !is_per_kind) event.config1 = 2; /* asks for reads in user space */
+    if (counter->type != PMCTRACE__SOFTWARE && !is_per_kind) event.config1 = 2; /* asks for reads in user space */
+    long descriptor = pmctrace__open_event(event, leader);
+    uint32_t code = counter->portable < 0 ? 0 : pmctrace__portables[counter->portable].arm_event;
+    if (descriptor >= 0 || errno != ENOENT || !is_per_kind || !code) return descriptor;
+    event.type = cores->types[kind]; /* older kernels take a kind of core only with a raw code */
+    event.config = code;
 #endif
-    int file = pmctrace__open_event(&event, leader);
-#ifdef __aarch64__
-    /* Older kernels take a kind of core only with a raw code, which they do not check. */
-    if (file < 0 && errno == ENOENT && is_per_kind && twin >= 0 && pmctrace__portables[twin].arm_event) {
-        event.type = cores->types[kind];
-        event.config = pmctrace__portables[twin].arm_event;
-        file = pmctrace__open_event(&event, leader);
-    }
-#endif
-    return file;
+    return pmctrace__open_event(event, leader);
 }
 
-/* 0 if the portable counter opens on every kind of core, else errno. */
-static int pmctrace__try_portable(const pmctrace__cores *cores, int twin) {
-    pmctrace__counter counter = {"", PMCTRACE__PORTABLE, twin, 0, 0};
-    for (uint32_t kind = 0; kind < pmctrace__min(cores->count, PMCTRACE__CORE_KINDS); kind++) {
-        int file = pmctrace__open_counter(&counter, cores, kind, -1);
-        if (file < 0) return errno;
-        pmctrace__close_event(&file);
+/* 0 if the counter opens alone on every kind of core, else errno. */
+PMCTRACE__FN int pmctrace__try_portable(const pmctrace__cores *cores, int row) {
+    pmctrace__counter counter;
+    memset(&counter, 0, sizeof counter);
+    pmctrace__make_portable(&counter, row, PMCTRACE__PERF_NAME);
+    for (uint32_t kind = 0; kind < pmctrace__min(cores->count, PMCTRACE__MAX_CORE_KINDS); kind++) {
+        long descriptor = pmctrace__open_counter(&counter, cores, kind, -1);
+        if (descriptor < 0) return errno;
+        pmctrace__syscall(SYS_close, descriptor);
     }
     return 0;
 }
 
-static void pmctrace__offer(const pmctrace__cores *cores, pmctrace__listing *listing) {
-    for (int twin = 0; twin < PMCTRACE__PORTABLES; twin++)
-        if (!pmctrace__try_portable(cores, twin)) pmctrace__list_add(listing, pmctrace__portables[twin].name, "");
+PMCTRACE__FN void pmctrace__list_portables(const pmctrace__cores *cores, pmctrace__listing *listing) {
+    for (int row = 0; row < PMCTRACE__PORTABLES; row++)
+        if (!pmctrace__try_portable(cores, row)) pmctrace__list_add(listing, pmctrace__portables[row].name, "");
 }
 
 /* Explains an errno from opening a counter, or from opening the sampler if counter is NULL. */
-static int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrace__counter *counter, int code,
-                               pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrace__counter *counter, int code,
+                                     pmctrace_error *error) {
     pmctrace__listing listing = {NULL, 0, 0, error};
     uint32_t os_code = (uint32_t)code;
     if (!error) return 0;
-    if (code == EACCES && counter && counter->mode & PMCTRACE__KERNEL &&
-        !pmctrace__try_portable(cores, PMCTRACE__HARDWARE))
+    if (code == EACCES && counter && !pmctrace__try_portable(cores, PMCTRACE__PAGE_FAULTS))
         return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, os_code,
-                              "This user may not count in kernel mode. Take the :k or :uk off %q, or run \"sudo sysctl "
-                              "kernel.perf_event_paranoid=1\".",
+                              pmctrace__needs_kernel_mode(counter)
+                                  ? "%q is counted in kernel mode, which this user may not do. Run \"sudo sysctl "
+                                    "kernel.perf_event_paranoid=1\", or use each result's context_switches."
+                                  : "This user may not count in kernel mode. Take the :k or :uk off %q, or run \"sudo "
+                                    "sysctl kernel.perf_event_paranoid=1\".",
                               counter->name);
     if (code == EACCES)
         return pmctrace__fail(
@@ -3487,66 +3042,367 @@ static int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrace__cou
             error, PMCTRACE_SYSTEM_ERROR, os_code,
             "There are no file descriptors left, and a thread needs one for each counter. Raise \"ulimit -n\".");
     if (!counter || (code != ENOENT && code != ENODEV && code != EOPNOTSUPP && code != EINVAL))
-        return pmctrace__fail(
-            error, PMCTRACE_SYSTEM_ERROR, os_code,
-            "perf_event_open failed with errno %u. Use Linux 4.3 or later, and report what the doctor "
-            "example prints.",
-            (unsigned)code);
-    if (!pmctrace__is_software(counter) && pmctrace__try_portable(cores, PMCTRACE__CYCLES))
-        return pmctrace__fail(
-            error, PMCTRACE_NO_COUNTERS, os_code,
-            "This machine has no hardware counters (no PMU), as in most virtual machines. Run on real "
-            "hardware, turn on the virtual PMU, or fall back with \"| page-faults | none\".");
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, os_code,
+                              "perf_event_open failed with errno %u. Use Linux 4.3 or later (4.8 for stacks), and "
+                              "report what the doctor example prints.",
+                              (unsigned)code);
+    if (counter->type != PMCTRACE__SOFTWARE && pmctrace__try_portable(cores, PMCTRACE__CYCLES))
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, os_code,
+                              "This machine has no hardware counters (no PMU), as in most virtual machines. Run on "
+                              "real hardware, turn on the virtual PMU, or fall back with \"| task-clock | none\".");
     pmctrace__fail(error, PMCTRACE_NO_COUNTERS, os_code,
                    "Linux cannot count %q on this CPU. Choose from:", counter->name);
-    pmctrace__offer(cores, &listing);
+    pmctrace__list_portables(cores, &listing);
     return 0;
 }
 
-static void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
-    pmctrace__counter cycles = {"cycles", PMCTRACE__PORTABLE, PMCTRACE__CYCLES, 0, 0};
+PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
+    pmctrace__counter cycles;
     pmctrace__cores cores;
+    memset(&cycles, 0, sizeof cycles);
+    pmctrace__make_portable(&cycles, PMCTRACE__CYCLES, PMCTRACE__PERF_NAME);
     pmctrace__find_cores(&cores);
-    pmctrace__offer(&cores, listing);
+    pmctrace__list_portables(&cores, listing);
     int code = pmctrace__try_portable(&cores, PMCTRACE__CYCLES);
     if (code) pmctrace__fail_open(&cores, &cycles, code, error);
 }
 
-/* ==== @perf-readings ==== */
-/* A thread's events, and begin and end over them. Only the thread itself runs this. */
+/* ==== @perf-thread ==== */
+/* A thread's events: a group of counters for each kind of core, a log of its switches, and a tripwire.
 
-typedef volatile struct perf_event_mmap_page pmctrace__page;
-#define PMCTRACE__UNKNOWN UINT64_MAX
-#define PMCTRACE__SWITCH_BYTES 32 /* a switch out and back in appends two records to the switch event's ring */
+   The switch log is a dummy event whose ring, being read-only, overwrites and never fills. It gives CPU time and
+   switches with no system call and no rights. The tripwire is a dummy event that is left disabled. A program may turn
+   all of a thread's events off and on again with prctl, which leaves no trace in ours, but starts that one. Both live
+   on in their mappings, and need no descriptor. */
 
-typedef struct pmctrace__live_counter {
-    pmctrace__page *page;
-    size_t word; /* in a reading, which is laid out as read() gives it: count, two times, values */
-} pmctrace__live_counter;
-
-typedef struct pmctrace__perf_thread {
-    pmctrace__thread base;
-    uint32_t counter_count, group_count, must_move;
-    const volatile __u64 *switch_head; /* the ring's, or a constant if there is no ring */
-    uint64_t seen_head, away_ns; /* away_ns: time off the CPU up to seen_head, from an arbitrary zero; or UNKNOWN */
-    uint64_t state, revivals;    /* state: a result's, if there was no switch */
-    uint32_t seen_lock;
-    const int *errno_at;                                           /* the holder's, to save a call */
-    pmctrace__clock clock;                                         /* the tracer's, to save a cache line */
-    pmctrace__live_counter live[PMCTRACE_MAX_COUNTERS], *live_end; /* the first is read nearest to the measured code */
-    uint64_t reading[3 + PMCTRACE_MAX_COUNTERS];
-    int groups[PMCTRACE__CORE_KINDS][PMCTRACE_MAX_COUNTERS], switch_file, sample_file;
-    pmctrace__page *switch_page;
+typedef struct pmctrace__perf_setup { /* start writes it, and then it is fixed */
+    /* life[0] is the key, which stop zeroes, and life[1] is 1. They lie in a page that fork wipes. Where there is no
+       such page they are plain_life, and every bracket checks the process id instead. */
+    pmctrace__atomic *life;
+    pmctrace__atomic plain_life[2];
+    uint64_t key; /* no other tracer's, past or present; never 0 or 1 */
+    uint32_t process_id;
     size_t page_size;
+    pmctrace__cores cores;
+    uint32_t group_count;
+    pmctrace__plan plans[PMCTRACE__MAX_CORE_KINDS];
+    int reads_in_user_space;
+    int samples_cycles;
+    uint64_t read_ticks;      /* what reading the groups by system call takes */
+    int enabled_time_is_fine; /* a group's time_enabled rises between any two reads */
+} pmctrace__perf_setup;
 
-    char apart[PMCTRACE__APART]; /* the rest is used under the roster lock */
-    struct perf_event_mmap_page *sample_page;
-    uint64_t sample_bytes, losses_told, losses_counted;
-    pmctrace__atomic token; /* the holder's, from its thread-local storage */
-} pmctrace__perf_thread;
+typedef struct pmctrace__perf_tracer {
+    pmctrace base;
+    pmctrace__perf_setup setup;
+    char apart[PMCTRACE__APART];
+    uint64_t collected_ns; /* under the roster lock, as are the next two: when samples were last collected */
+    uint64_t collected_system_ns;
+    uint64_t stopped_ns;
+} pmctrace__perf_tracer;
+#define PMCTRACE__PERF(tracer) (&((const pmctrace__perf_tracer *)(tracer))->setup)
+
+#define PMCTRACE__NOT_KNOWN UINT64_MAX
+#define PMCTRACE__SWITCH_BYTES 32 /* a switch out and back in appends two records to the switch log */
+
+typedef struct pmctrace__reading {
+    uint64_t off_ns; /* how long the group has been enabled but off the hardware */
+    uint64_t values[PMCTRACE_MAX_COUNTERS];
+} pmctrace__reading;
+
+typedef struct pmctrace__perf_open { /* the owner writes it, at begin */
+    pmctrace__open base;
+    uint64_t switch_head;
+    uint64_t away_ns;
+    pmctrace__reading reading;
+} pmctrace__perf_open;
+
+typedef struct pmctrace__mapped_counter {
+    const volatile pmctrace__perf_page *page;
+    size_t index; /* in the set */
+} pmctrace__mapped_counter;
+
+typedef struct pmctrace__perf_events { /* the owner writes it, and after its death the holder of the roster lock */
+    const volatile pmctrace__atomic *switch_head; /* the switch log's, or a constant if there is none */
+    uint64_t seen_head;
+    uint64_t away_ns;      /* time off the CPU up to seen_head, from an arbitrary zero; or NOT_KNOWN */
+    uint64_t has_cpu_time; /* 1 if there is a switch log */
+    uint64_t check_ticks;  /* with no counters, a longer bracket than this checks that the log is still on */
+    const volatile uint32_t *tripwire; /* the lock word of its page, or a constant if there is none */
+    uint32_t tripwire_at_rest;
+    uint32_t seen_lock; /* the switch log's, at seen_head */
+    uint32_t counter_count;
+    uint32_t must_move;
+    int *errno_at;         /* the thread's own, to save a call */
+    pmctrace__clock clock; /* the tracer's, to save a cache line */
+    pmctrace__mapped_counter *mapped_end;
+    pmctrace__mapped_counter mapped[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
+    pmctrace__reading reading;                              /* at the latest end */
+    uint64_t checked_at;        /* ticks, at the latest read by system call or check of the log */
+    uint64_t enabled_ns;        /* the first group's, at that read */
+    uint64_t unlogged_switches; /* the kernel's count less the log's */
+    const volatile pmctrace__perf_page *switch_page;
+    const volatile pmctrace__perf_page *tripwire_page;
+    pmctrace__event_file tripwire_file; /* kept only if there was no locked memory for its page */
+    pmctrace__event_file groups[PMCTRACE__MAX_CORE_KINDS][PMCTRACE_MAX_COUNTERS];
+} pmctrace__perf_events;
+
+typedef struct pmctrace__perf_sampler { /* attach fills it, and then it is used under the roster lock */
+    pmctrace__event_file file;
+    pmctrace__perf_page *page;
+    uint64_t ring_bytes;
+    uint64_t losses_told; /* by records in the ring */
+    uint64_t losses_counted;
+} pmctrace__perf_sampler;
+
+typedef struct pmctrace__perf_slot {
+    pmctrace__slot base;
+    pmctrace__perf_events events;
+    char apart[PMCTRACE__APART];
+    pmctrace__perf_sampler sampler;
+    pmctrace__atomic token; /* the owner's, from its thread-local storage; detach clears it */
+} pmctrace__perf_slot;
+
+PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) {
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    return perf->life == perf->plain_life ? pmctrace__process_id() != perf->process_id
+                                          : !pmctrace__load_relaxed(perf->life + 1);
+}
+
+/* A forked child has the descriptors but not the mappings, and something else may lie there by now. */
+PMCTRACE__FN void pmctrace__unmap_event(const pmctrace *tracer, const volatile void *page, uint64_t ring_bytes) {
+    if (!pmctrace__os_is_forked(tracer))
+        pmctrace__unmap((void *)(uintptr_t)page, PMCTRACE__PERF(tracer)->page_size + (size_t)ring_bytes);
+}
+
+/* Leaves it with nothing open, and fit to be read: that then fails, and opens the events again. */
+PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pmctrace *tracer) {
+    static const pmctrace__atomic no_switches = 0;
+    static const uint32_t no_tripwire = 0;
+    memset(events, 0, sizeof *events);
+    memset(events->groups, -1, sizeof events->groups);
+    events->tripwire_file.descriptor = -1;
+    events->switch_head = &no_switches;
+    events->tripwire = &no_tripwire;
+    events->check_ticks = UINT64_MAX;
+    events->errno_at = &errno;
+    events->clock = tracer->setup.clock;
+    events->counter_count = tracer->setup.set.count;
+    events->must_move = pmctrace__must_move(tracer->setup.set.counters, events->counter_count, PMCTRACE__INSTRUCTIONS);
+}
+
+PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pmctrace *tracer) {
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) pmctrace__unmap_event(tracer, events->mapped[i].page, 0);
+    pmctrace__unmap_event(tracer, events->switch_page, PMCTRACE__PERF(tracer)->page_size);
+    pmctrace__unmap_event(tracer, events->tripwire_page, 0);
+    pmctrace__close_event(&events->tripwire_file);
+    for (uint32_t group = 0; group < PMCTRACE__MAX_CORE_KINDS; group++)
+        for (uint32_t i = PMCTRACE_MAX_COUNTERS; i--;) pmctrace__close_event(&events->groups[group][i]);
+    pmctrace__events_reset(events, tracer);
+}
+
+/* Members join before the leader is enabled, since one added later can stay at zero. */
+PMCTRACE__FN int pmctrace__open_groups(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
+                                       pmctrace_error *error) {
+    for (uint32_t group = 0; group < perf->group_count; group++) {
+        pmctrace__event_file *files = events->groups[group];
+        for (uint32_t i = 0; i < perf->plans[group].event_count; i++) {
+            const pmctrace__counter *counter = &perf->plans[group].events[i];
+            long descriptor = pmctrace__open_counter(counter, &perf->cores, group, i ? files->descriptor : -1);
+            int code = errno;
+            if (pmctrace__keep_event(&files[i], descriptor)) continue;
+            descriptor = i && code == EINVAL ? pmctrace__open_counter(counter, &perf->cores, group, -1) : -1;
+            if (descriptor < 0) return pmctrace__fail_open(&perf->cores, counter, code, error);
+            pmctrace__syscall(SYS_close, descriptor);
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, EINVAL,
+                                  "The CPU has no counter left for %q after the first %u. Ask for fewer.",
+                                  counter->name, (unsigned)i);
+        }
+        pmctrace__control_event(files, PMCTRACE__IOC_ENABLE);
+    }
+    return 1;
+}
+
+/* Instructions are read innermost, so that they take in the least of the library's own. */
+PMCTRACE__FN void pmctrace__map_counters(pmctrace__perf_events *events, const pmctrace__perf_setup *perf) {
+    for (uint32_t i = 0; i < events->counter_count; i++) {
+        pmctrace__mapped_counter counter = {
+            pmctrace__map_event(events->groups[0][i].descriptor, perf->page_size, PROT_READ), i};
+        if (!counter.page) return;
+        uint32_t at = perf->plans[0].events[i].portable == PMCTRACE__INSTRUCTIONS ? 0 : i;
+        events->mapped[i] = events->mapped[at];
+        events->mapped[at] = counter;
+    }
+    events->mapped_end = events->mapped + events->counter_count;
+}
+
+/* How many more switches the kernel has counted for this thread than the log holds. */
+PMCTRACE__FN uint64_t pmctrace__unlogged_switches(const pmctrace__perf_events *events) {
+    enum { THIS_THREAD = 1, VOLUNTARY = 16, INVOLUNTARY = 17 };
+    for (;;) {
+        long usage[18] = {0}; /* struct rusage */
+        uint64_t head = *events->switch_head;
+        if (pmctrace__syscall(SYS_getrusage, (long)THIS_THREAD, usage) != 0) return 0;
+        if (*events->switch_head == head)
+            return (uint64_t)usage[VOLUNTARY] + (uint64_t)usage[INVOLUNTARY] - head / PMCTRACE__SWITCH_BYTES;
+    }
+}
+
+/* It comes last, since opening other events disturbs its times. Time off the CPU is known from its first record on. */
+PMCTRACE__FN void pmctrace__open_switch_log(pmctrace__perf_events *events, const pmctrace__perf_setup *perf) {
+    pmctrace__perf_attr event = pmctrace__user_event(PMCTRACE__SOFTWARE, PMCTRACE__DUMMY_EVENT);
+    event.pinned = event.context_switch = event.sample_id_all = 1;
+    event.sample_type = PMCTRACE__SAMPLE_TIME_FIELD;
+    long descriptor = pmctrace__open_event(event, -1);
+    events->switch_page = pmctrace__map_event((int)descriptor, 2 * perf->page_size, PROT_READ);
+    if (descriptor >= 0) pmctrace__syscall(SYS_close, descriptor);
+    if (!events->switch_page) return;
+    events->switch_head = &events->switch_page->data_head;
+    events->seen_lock = events->switch_page->lock;
+    events->seen_head = *events->switch_head;
+    events->away_ns = PMCTRACE__NOT_KNOWN;
+    events->has_cpu_time = 1;
+    events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock.scale;
+    for (long attempt = 1; attempt <= 100 && *events->switch_head == events->seen_head; attempt++)
+        pmctrace__sleep_us(attempt);
+    events->unlogged_switches = pmctrace__unlogged_switches(events);
+}
+
+PMCTRACE__FN void pmctrace__open_tripwire(pmctrace__perf_events *events, const pmctrace__perf_setup *perf) {
+    enum { READ_TIME_ENABLED = 1 };
+    pmctrace__perf_attr event = pmctrace__user_event(PMCTRACE__SOFTWARE, PMCTRACE__DUMMY_EVENT);
+    event.disabled = 1;
+    event.read_format = READ_TIME_ENABLED;
+    long descriptor = pmctrace__open_event(event, -1);
+    events->tripwire_page = pmctrace__map_event((int)descriptor, perf->page_size, PROT_READ);
+    if (!events->tripwire_page) {
+        pmctrace__keep_event(&events->tripwire_file, descriptor);
+        return;
+    }
+    pmctrace__syscall(SYS_close, descriptor);
+    events->tripwire = &events->tripwire_page->lock;
+    events->tripwire_at_rest = *events->tripwire;
+}
+
+/* `events` has nothing open, and on failure it is left so. */
+PMCTRACE__FN int pmctrace__events_open(pmctrace__perf_events *events, const pmctrace *tracer, pmctrace_error *error) {
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    if (!pmctrace__open_groups(events, perf, error)) {
+        pmctrace__events_close(events, tracer);
+        return 0;
+    }
+    pmctrace__open_tripwire(events, perf);
+    if (perf->reads_in_user_space && events->tripwire_page) pmctrace__map_counters(events, perf);
+    pmctrace__open_switch_log(events, perf);
+    return 1;
+}
+
+/* ==== @perf-samples ==== */
+/* A thread's sampler, and the collecting of its samples. */
+
+PMCTRACE__FN void pmctrace__sampler_close(pmctrace__perf_sampler *sampler, const pmctrace *tracer) {
+    pmctrace__unmap_event(tracer, sampler->page, sampler->ring_bytes);
+    if (sampler->ring_bytes) pmctrace__close_event(&sampler->file);
+    memset(sampler, 0, sizeof *sampler);
+}
+
+/* Not pinned, so that it never pushes the counters off. It stays on, and samples are chosen by time. */
+PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const pmctrace *tracer,
+                                        pmctrace_error *error) {
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    uint32_t hz = tracer->setup.config.sample_hz, has_stacks = tracer->setup.config.sample_stacks;
+    int row = perf->samples_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
+    pmctrace__perf_attr event = pmctrace__user_event(pmctrace__portables[row].type, pmctrace__portables[row].config);
+    if (!hz) return 1;
+    event.period_is_a_rate = perf->samples_cycles != 0;
+    event.sample_period = perf->samples_cycles ? hz : PMCTRACE__SECOND / hz;
+    event.sample_type = PMCTRACE__SAMPLE_IP_FIELD | PMCTRACE__SAMPLE_TIME_FIELD;
+    event.use_clockid = 1;
+    event.clockid = PMCTRACE__CLOCK_MONOTONIC_RAW;
+    event.read_format = PMCTRACE__READ_LOST;
+    if (has_stacks) {
+        event.sample_type |= PMCTRACE__SAMPLE_CALLCHAIN_FIELD;
+        event.exclude_callchain_kernel = 1;
+        event.sample_max_stack = PMCTRACE_MAX_CALLERS + 2; /* the sample's own address, and one to show a cut */
+    }
+    long descriptor = pmctrace__open_event(event, -1);
+    event.read_format = 0;
+    if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event(event, -1);
+    if (descriptor < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
+    pmctrace__keep_event(&sampler->file, descriptor);
+    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? 160 : 24), most = has_stacks ? 512 << 10 : 256 << 10;
+    size_t size = (size_t)pmctrace__max(pmctrace__round_up(pmctrace__min(two_seconds, most)), perf->page_size);
+    for (; size >= perf->page_size && !sampler->page; size /= 2) { /* locked memory is scarce */
+        sampler->page = pmctrace__map_event(sampler->file.descriptor, perf->page_size + size, PROT_READ | PROT_WRITE);
+        sampler->ring_bytes = size;
+    }
+    if (sampler->page) return 1;
+    pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)errno,
+                   "There is no locked memory left for samples. Raise \"ulimit -l\" or kernel.perf_event_mlock_kb.");
+    pmctrace__sampler_close(sampler, tracer);
+    return 0;
+}
+
+/* Takes the samples up to system_ns, which is ns on the tracer's clock. Their times are interpolated between this
+   collection and the last, so the clocks' slight difference in rate never adds up. */
+PMCTRACE__FN void pmctrace__collect_slot(pmctrace__perf_slot *slot, uint64_t ns, uint64_t system_ns) {
+    enum { LOST_RECORD = 2, THROTTLE_RECORD = 5, SAMPLE_RECORD = 9 };
+    enum { ADDRESS = 1, TIME = 2, LOSSES = 2, FIRST_CALLER = 6 }; /* words; a chain starts: size, marker, address */
+    pmctrace *tracer = slot->base.tracer;
+    const pmctrace__perf_tracer *perf = (const pmctrace__perf_tracer *)tracer;
+    pmctrace__perf_sampler *sampler = &slot->sampler;
+    const uint64_t *ring = (const uint64_t *)(const void *)sampler->page + perf->setup.page_size / sizeof(uint64_t);
+    uint64_t head = pmctrace__load(&sampler->page->data_head), tail = sampler->page->data_tail, totals[2] = {0, 0};
+    double rate = (double)(ns - perf->collected_ns) / (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
+    /* A full ring tells of its losses only with the next sample, if there is one. */
+    if (head - tail > sampler->ring_bytes / 2 && pmctrace__event_is_ours(&sampler->file))
+        pmctrace__syscall(SYS_read, (long)sampler->file.descriptor, totals, sizeof totals);
+    while (tail < head) {
+        uint64_t words[FIRST_CALLER + PMCTRACE_MAX_CALLERS + 1] = {0}, count = 1;
+        struct {
+            uint32_t type;
+            uint16_t misc, size;
+        } header;
+        memcpy(&header, ring + (tail & (sampler->ring_bytes - 1)) / sizeof *ring, sizeof header);
+        for (; count < pmctrace__min(header.size / sizeof *ring, PMCTRACE__COUNT(words)); count++)
+            words[count] = ring[(tail / sizeof *ring + count) & (sampler->ring_bytes / sizeof *ring - 1)];
+        if (header.type == SAMPLE_RECORD && words[TIME] > system_ns) break;
+        if (header.type == SAMPLE_RECORD) {
+            uint64_t time_ns = pmctrace__minus(ns, (uint64_t)((double)(system_ns - words[TIME]) * rate));
+            if (time_ns < perf->stopped_ns)
+                pmctrace__put_sample(tracer, (uint32_t)pmctrace__load(&slot->base.holder.thread_id), time_ns,
+                                     words[ADDRESS], words + FIRST_CALLER, pmctrace__minus(count, FIRST_CALLER), 0);
+        }
+        if (header.type == LOST_RECORD) sampler->losses_told += words[LOSSES];
+        if (header.type == THROTTLE_RECORD) pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
+        tail = header.size ? tail + header.size : head;
+    }
+    pmctrace__store(&sampler->page->data_tail, tail);
+    uint64_t losses = pmctrace__max(sampler->losses_counted, pmctrace__max(sampler->losses_told, totals[1]));
+    pmctrace__add(&tracer->tallies.samples_lost, losses - sampler->losses_counted);
+    sampler->losses_counted = losses;
+}
+
+/* The slot at an index, if a thread holds it and has a sampler; else NULL. Needs the roster lock. */
+PMCTRACE__FN pmctrace__perf_slot *pmctrace__sampled_slot(const pmctrace *tracer, uint32_t index) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)tracer->roster.slots[index];
+    return pmctrace__load(&slot->base.holder.state) == PMCTRACE__HELD && slot->sampler.page ? slot : NULL;
+}
+
+PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) {
+    const pmctrace__clock *clock = &tracer->setup.clock;
+    uint64_t system_ns, ns = pmctrace__ns_at(clock, pmctrace__ticks_beside(clock, &system_ns));
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
+        if (pmctrace__sampled_slot(tracer, i)) pmctrace__collect_slot(pmctrace__sampled_slot(tracer, i), ns, system_ns);
+    ((pmctrace__perf_tracer *)tracer)->collected_ns = ns;
+    ((pmctrace__perf_tracer *)tracer)->collected_system_ns = system_ns;
+}
+
+/* ==== @perf-readings ==== */
+/* Reading a thread's counters and clock. Only the thread itself runs this. */
 
 #if defined(__x86_64__)
-#define PMCTRACE__USER_SPACE "rdpmc"
+#define PMCTRACE__USER_SPACE_READ "rdpmc"
 #define PMCTRACE__FENCE() __asm__ volatile("lfence" ::: "memory") /* rdpmc waits for nothing */
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     uint32_t low, high;
@@ -3556,7 +3412,7 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     return 1;
 }
 #elif defined(__aarch64__)
-#define PMCTRACE__USER_SPACE "mrs"
+#define PMCTRACE__USER_SPACE_READ "mrs"
 #define PMCTRACE__FENCE() __asm__ volatile("isb" ::: "memory")
 #define PMCTRACE__READ(name) __asm__ volatile("mrs %0, " #name "_el0" : "=r"(*out) : : "memory")
 /* The register is part of the instruction. Choosing it bit by bit costs the same for each, and less than a switch. */
@@ -3581,7 +3437,7 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     return 1;
 }
 #else
-#define PMCTRACE__USER_SPACE ""
+#define PMCTRACE__USER_SPACE_READ ""
 #define PMCTRACE__FENCE() PMCTRACE__BARRIER()
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     (void)index;
@@ -3590,524 +3446,406 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 }
 #endif /* CPUs */
 
-/* The kernel changes `lock` whenever it changes the page. Returns 0 if the counter is not ours to read just now. The
-   offset and the width are loaded on the side that is outside the bracket. */
-PMCTRACE__INLINE int pmctrace__read_page(const pmctrace__live_counter *counter, uint64_t *reading, int is_begin) {
-    pmctrace__page *page = counter->page;
+/* Returns 0 if the counter is not ours to read just now. The offset and the width are loaded on the side that is
+   outside the bracket. */
+PMCTRACE__INLINE int pmctrace__read_mapped(const pmctrace__mapped_counter *counter, pmctrace__reading *reading,
+                                           int is_begin) {
+    const volatile pmctrace__perf_page *page = counter->page;
     for (;;) {
         uint32_t lock = page->lock;
-        uint64_t raw, offset = 0, unused = 0, *out = reading + counter->word;
+        uint64_t raw, offset = 0, unused_bits = 0, *out = reading->values + counter->index;
         if (is_begin) {
-            offset = (uint64_t)page->offset;
-            unused = (0u - page->pmc_width) & 63;
+            offset = page->offset;
+            unused_bits = (0u - page->counter_bits) & 63;
         }
-        if (PMCTRACE__RARELY(!(page->capabilities & 4) || !pmctrace__read_hardware(page->index, &raw))) return 0;
+        if (PMCTRACE__RARELY(!(page->capabilities & PMCTRACE__CAN_READ_IN_USER_SPACE) ||
+                             !pmctrace__read_hardware(page->index, &raw)))
+            return 0;
         if (!is_begin) {
-            offset = (uint64_t)page->offset;
-            unused = (0u - page->pmc_width) & 63;
+            offset = page->offset;
+            unused_bits = (0u - page->counter_bits) & 63;
         }
-        *out = offset + (uint64_t)((int64_t)(raw << unused) >> unused);
+        *out = offset + (uint64_t)((int64_t)(raw << unused_bits) >> unused_bits);
         if (!PMCTRACE__RARELY(page->lock != lock)) return 1;
     }
 }
 
-/* A reading's gaps are a number that stays the same for as long as the group stays on the hardware. */
-PMCTRACE__INLINE uint64_t pmctrace__page_gaps(const pmctrace__perf_thread *thread) {
-    pmctrace__page *page = thread->live[0].page;
+PMCTRACE__INLINE uint64_t pmctrace__mapped_off_ns(const pmctrace__perf_events *events) {
+    const volatile pmctrace__perf_page *page = events->mapped[0].page;
     for (;;) {
         uint32_t lock = page->lock;
         uint64_t off_ns = page->time_enabled - page->time_running;
-        if (!PMCTRACE__RARELY(page->lock != lock)) return off_ns + thread->revivals;
+        if (!PMCTRACE__RARELY(page->lock != lock)) return off_ns;
     }
 }
 
-PMCTRACE__INLINE int pmctrace__read_group(const pmctrace__perf_thread *thread, uint32_t group, uint64_t *reading) {
-    size_t size = (3 + thread->counter_count) * sizeof *reading;
-    return pmctrace__syscall(SYS_read, (long)thread->groups[group][0], reading, size) == (long)size;
+PMCTRACE__INLINE int pmctrace__is_tripped(const pmctrace__perf_events *events) {
+    return *events->tripwire != events->tripwire_at_rest;
 }
 
-/* A pinned group that was pushed off the hardware reads as empty until it is enabled again, and its times do not show
-   the gap. So the revivals go into the gaps. */
-static uint64_t pmctrace__revive(pmctrace__perf_thread *thread, uint32_t group, int old_errno) {
-    pmctrace__syscall(SYS_ioctl, (long)thread->groups[group][0], (long)PERF_EVENT_IOC_ENABLE,
-                      (long)PERF_IOC_FLAG_GROUP);
-    thread->revivals++;
-    errno = old_errno;
-    return PMCTRACE__UNKNOWN;
-}
-
-/* Reads by system call, and returns the gaps or UNKNOWN. On a hybrid CPU each kind of core has a group, which rests
-   while the thread is elsewhere: their sum is the whole count, and their times mean nothing. */
-PMCTRACE__INLINE uint64_t pmctrace__read_groups(pmctrace__perf_thread *thread, uint64_t *reading) {
-    int old_errno = *thread->errno_at;
-    uint64_t gaps =
-        pmctrace__read_group(thread, 0, reading) ? thread->revivals : pmctrace__revive(thread, 0, old_errno);
-    if (thread->group_count == 1) return gaps == PMCTRACE__UNKNOWN ? gaps : gaps + reading[1] - reading[2];
-    for (uint32_t group = 1; group < thread->group_count; group++) {
-        uint64_t part[3 + PMCTRACE_MAX_COUNTERS] = {0};
-        if (!pmctrace__read_group(thread, group, part)) gaps = pmctrace__revive(thread, group, old_errno);
-        for (uint32_t i = 2; i < 3 + thread->counter_count; i++) reading[i] += part[i];
+/* Reads by system call. On a hybrid CPU each kind of core has a group, which rests while the thread is elsewhere: their
+   sum is the whole count, and their time off the hardware means nothing. */
+PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
+                                                      pmctrace__reading *reading) {
+    enum { ENABLED = 1, RUNNING, VALUE, ID };
+    for (uint32_t group = 0; group < perf->group_count; group++) {
+        const pmctrace__plan *plan = &perf->plans[group];
+        uint64_t words[VALUE + 2 * PMCTRACE_MAX_COUNTERS];
+        long size = (long)((VALUE + 2 * plan->event_count) * sizeof *words);
+        if (PMCTRACE__RARELY(!plan->event_count)) {
+            if (!group) memset(reading, 0, sizeof *reading);
+            continue;
+        }
+        long got = pmctrace__syscall(SYS_read, (long)events->groups[group]->descriptor, words, size);
+        if (PMCTRACE__RARELY(got != size || words[ID] != events->groups[group]->id))
+            return got ? PMCTRACE_CAUSE_DESCRIPTORS_CLOSED : PMCTRACE_CAUSE_OFF_HARDWARE;
+        for (uint32_t i = 0; i < events->counter_count; i++)
+            reading->values[i] =
+                (group ? reading->values[i] : 0) +
+                (plan->is_plain ? words[VALUE + 2 * i] : pmctrace__plan_apply(plan, i, words + VALUE, 2));
+        reading->off_ns = perf->group_count == 1 ? words[ENABLED] - words[RUNNING] : 0;
+        events->enabled_ns = words[ENABLED];
     }
-    return gaps;
+    return PMCTRACE_CAUSE_NONE;
+}
+
+/* A disabled group's time stands still, which a second read shows. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_cause pmctrace__check_enabled(pmctrace__perf_events *events,
+                                                                       const pmctrace__perf_setup *perf) {
+    pmctrace__reading unwanted;
+    uint64_t enabled_ns = events->enabled_ns, tripwire[2] = {0, 0}; /* its count, and its time enabled */
+    if (pmctrace__event_is_ours(&events->tripwire_file))
+        pmctrace__syscall(SYS_read, (long)events->tripwire_file.descriptor, tripwire, sizeof tripwire);
+    events->checked_at = pmctrace__ticks(&events->clock);
+    pmctrace_cause cause = pmctrace__read_groups(events, perf, &unwanted);
+    int stands_still = events->enabled_ns == enabled_ns && perf->enabled_time_is_fine;
+    return !cause && (stands_still || tripwire[1]) ? PMCTRACE_CAUSE_EVENTS_DISABLED : cause;
+}
+
+/* Reads by system call, and makes sure that the program has not interfered. Closing a descriptor and opening another in
+   its place takes longer than a few reads, and so does disabling the events and doing any work. */
+PMCTRACE__INLINE pmctrace_cause pmctrace__read_checked(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
+                                                       pmctrace__reading *reading, uint64_t now, int is_begin) {
+    uint64_t since = now - events->checked_at, enabled_ns = events->enabled_ns;
+    events->checked_at = now;
+    for (uint32_t group = 0; since > 3 * perf->read_ticks && group < perf->group_count; group++)
+        if (perf->plans[group].event_count && !pmctrace__event_is_ours(events->groups[group]))
+            return PMCTRACE_CAUSE_DESCRIPTORS_CLOSED;
+    pmctrace_cause cause = pmctrace__read_groups(events, perf, reading);
+    if (PMCTRACE__RARELY(cause)) return cause;
+    if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return PMCTRACE_CAUSE_EVENTS_DISABLED;
+    uint64_t ran_ns = events->enabled_ns - enabled_ns;
+    if (PMCTRACE__RARELY(!ran_ns) ||
+        (!is_begin && pmctrace__ticks_to_ns(&events->clock, pmctrace__minus(since, perf->read_ticks)) > ran_ns))
+        return pmctrace__check_enabled(events, perf);
+    return PMCTRACE_CAUSE_NONE;
 }
 
 /* Catches up with the switches since the last bracket, and returns ticks from before any further one. The last record
    is the switch back in, and time_running is the CPU time up to it, so their difference grows only off the CPU. */
-static PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_thread *thread) {
-    pmctrace__page *page = thread->switch_page;
+PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_slot *slot) {
+    pmctrace__perf_events *events = &slot->events;
+    const volatile pmctrace__perf_page *page = events->switch_page;
+    size_t page_size = PMCTRACE__PERF(slot->base.tracer)->page_size;
     for (;;) {
         uint32_t lock = page->lock;
-        uint64_t head = page->data_head, at = thread->page_size + (head - sizeof(uint64_t)) % thread->page_size;
+        uint64_t head = page->data_head, at = page_size + ((head - sizeof(uint64_t)) & (page_size - 1));
         uint64_t away_ns = ((const volatile uint64_t *)page)[at / sizeof(uint64_t)] - page->time_running;
-        uint64_t ticks = pmctrace__ticks(&thread->clock);
+        uint64_t ticks = pmctrace__ticks(&events->clock);
         PMCTRACE__BARRIER();
         if (page->data_head != head || page->lock != lock) continue;
         /* More than two updates a switch: enabling some other event has moved time_running, and left no record. */
-        int is_spoilt = lock - thread->seen_lock > (head - thread->seen_head) / (PMCTRACE__SWITCH_BYTES / 2);
-        thread->away_ns = is_spoilt ? PMCTRACE__UNKNOWN : away_ns;
-        thread->seen_head = head;
-        thread->seen_lock = lock;
+        int is_spoilt = lock - events->seen_lock > (head - events->seen_head) / (PMCTRACE__SWITCH_BYTES / 2);
+        events->away_ns = is_spoilt ? PMCTRACE__NOT_KNOWN : away_ns;
+        events->seen_head = head;
+        events->seen_lock = lock;
         return ticks;
     }
 }
 
-/* The head is loaded after the ticks: if it has not moved, no switch came before them. */
-PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_thread *thread) {
-    uint64_t ticks = pmctrace__ticks(&thread->clock);
+/* The ticks, with the log read up to them. The head is loaded last: if it has not moved, no switch came before. */
+PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_slot *slot) {
+    uint64_t ticks = pmctrace__ticks(&slot->events.clock);
     PMCTRACE__BARRIER();
-    return PMCTRACE__RARELY(*thread->switch_head != thread->seen_head) ? pmctrace__catch_up(thread) : ticks;
+    return PMCTRACE__RARELY(*slot->events.switch_head != slot->events.seen_head) ? pmctrace__catch_up(slot) : ticks;
 }
 
-PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_thread *thread, pmctrace__open *open, uint64_t ticks) {
-    open->start = ticks;
-    open->switch_head = thread->seen_head;
-    open->away_ns = thread->away_ns;
+/* ==== @perf-brackets ==== */
+/* begin and end, in three ways: by the clock alone, by reading the counters in user space, and by system call, which
+   the first two also turn to whenever anything is amiss. The counters are read last in begin and first in end. */
+
+enum {                                                /* the words that a record gains */
+       PMCTRACE__SWITCHES = PMCTRACE__BACK_END_WORDS, /* their number, doubled, plus 1 if it and AWAY_NS are known */
+       PMCTRACE__AWAY_NS,                             /* off the CPU; unset if it was never switched or suspended */
+       PMCTRACE__COUNTS
+};
+
+PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot);
+
+/* Spoils the open brackets, and gets the events going again for later ones. A pinned group that was pushed off the
+   hardware reads as empty until it is enabled again, and its times do not show the gap. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot, pmctrace_cause cause,
+                                                       int program_error) {
+    pmctrace__perf_events *events = &slot->events;
+    pmctrace *tracer = slot->base.tracer;
+    for (pmctrace__open **at = slot->base.stack.top; at > slot->base.stack.entries; at--) {
+        uint64_t info = pmctrace__load_relaxed(&(*at)->info);
+        if (events->counter_count && !pmctrace__cause_in(info))
+            pmctrace__store_relaxed(&(*at)->info, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
+        ((pmctrace__perf_open *)*at)->switch_head = ((pmctrace__perf_open *)*at)->away_ns = PMCTRACE__NOT_KNOWN;
+    }
+    if (cause == PMCTRACE_CAUSE_OFF_HARDWARE) {
+        for (uint32_t group = 0; group < PMCTRACE__MAX_CORE_KINDS; group++)
+            pmctrace__control_event(events->groups[group], PMCTRACE__IOC_ENABLE);
+    } else {
+        if (cause == PMCTRACE_CAUSE_EVENTS_DISABLED && slot->sampler.page) {
+            pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_ENABLE);
+            pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
+        }
+        pmctrace__events_close(events, tracer);
+        pmctrace__events_open(events, tracer, NULL);
+        pmctrace__choose_way(slot);
+    }
+    errno = program_error;
 }
 
-static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__thread *base, pmctrace_bracket bracket,
-                                                                   pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    pmctrace__note_start(thread, open, pmctrace__stamp(thread));
-    open->gaps = 0;
+PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_events *events, pmctrace__perf_open *open,
+                                           uint64_t ticks) {
+    pmctrace__store_relaxed(&open->base.start, ticks);
+    open->switch_head = events->seen_head;
+    open->away_ns = events->away_ns;
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                                         pmctrace__open *base_open) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    pmctrace__perf_open *open = (pmctrace__perf_open *)base_open;
+    pmctrace__perf_events *events = &slot->events;
+    int program_error = *events->errno_at;
     /* A system call waits for earlier stores, so fetch the record now that end will write. */
-    const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->ended));
+    const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->stack.ended));
     PMCTRACE__PREFETCH(record);
     PMCTRACE__PREFETCH(record + PMCTRACE__END);
     PMCTRACE__PREFETCH(record + base->results.stride - 1);
-    for (int attempt = 0; thread->group_count && attempt < 2; attempt++) { /* a revived group can count this bracket */
-        open->gaps = pmctrace__read_groups(thread, open->reading);
-        if (open->gaps != PMCTRACE__UNKNOWN) break;
+    for (int attempt = 0; attempt < 2; attempt++) { /* after a recovery, this bracket can still be counted */
+        uint64_t ticks = pmctrace__stamp(slot);
+        pmctrace__store_relaxed(&base_open->info,
+                                pmctrace__load_relaxed(&base_open->info) & ~PMCTRACE__FLAGS_AND_CAUSE);
+        pmctrace__note_start(events, open, ticks);
+        pmctrace_cause cause = pmctrace__is_tripped(events) ? PMCTRACE_CAUSE_EVENTS_DISABLED : PMCTRACE_CAUSE_NONE;
+        if (!cause && events->counter_count)
+            cause = pmctrace__read_checked(events, PMCTRACE__PERF(base->tracer), &open->reading, ticks, 1);
+        if (!PMCTRACE__RARELY(cause)) break;
+        pmctrace__recover(slot, cause, program_error);
     }
     return bracket;
 }
 
 /* On its own, so that no registers are left to restore once the counters are read. */
-static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctrace__thread *base, pmctrace_bracket bracket,
-                                                                    pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    const pmctrace__live_counter *counter = thread->live_end;
-    open->gaps = pmctrace__page_gaps(thread);
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctrace__slot *base,
+                                                                          pmctrace_bracket bracket,
+                                                                          pmctrace__open *open) {
+    const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
+    const pmctrace__mapped_counter *counter = events->mapped_end;
+    pmctrace__reading *reading = &((pmctrace__perf_open *)open)->reading;
+    if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__begin_by_read(base, bracket, open);
+    reading->off_ns = pmctrace__mapped_off_ns(events);
     PMCTRACE__FENCE();
     do {
-        if (!pmctrace__read_page(--counter, open->reading, 1)) return pmctrace__begin_by_read(base, bracket, open);
-    } while (counter != thread->live);
+        if (!pmctrace__read_mapped(--counter, reading, 1)) return pmctrace__begin_by_read(base, bracket, open);
+    } while (counter != events->mapped);
     PMCTRACE__FENCE();
     return bracket;
 }
 
-static pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__thread *base, pmctrace_bracket bracket,
-                                                      pmctrace__open *open) {
-    pmctrace__note_start((pmctrace__perf_thread *)base, open, pmctrace__stamp((pmctrace__perf_thread *)base));
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                            pmctrace__open *open) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    pmctrace__note_start(&slot->events, (pmctrace__perf_open *)open, pmctrace__stamp(slot));
     return pmctrace__begin_counting(base, bracket, open);
 }
 
-static pmctrace_bracket pmctrace__begin_by_ticks(pmctrace__thread *base, pmctrace_bracket bracket,
-                                                 pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    pmctrace__note_start(thread, open, pmctrace__direct_ticks());
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                       pmctrace__open *open) {
+    const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
+    pmctrace__note_start(events, (pmctrace__perf_open *)open, pmctrace__direct_ticks());
     PMCTRACE__BARRIER();
-    if (PMCTRACE__RARELY(*thread->switch_head != thread->seen_head))
-        return pmctrace__begin_by_read(base, bracket, open);
-    return bracket;
+    return PMCTRACE__RARELY(*events->switch_head != events->seen_head) ? pmctrace__begin_by_read(base, bracket, open)
+                                                                       : bracket;
 }
 
-/* All of `end` that comes after the counters are in thread->reading. */
-static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__perf_thread *thread, pmctrace_bracket bracket,
-                                                                uint64_t tag, uint64_t items, pmctrace__open *open,
-                                                                uint64_t gaps) {
-    pmctrace__atomic *record =
-        pmctrace__result_start(&thread->base, open, bracket.id, tag, items, pmctrace__stamp(thread));
-    uint64_t state = thread->state, switches = (thread->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES;
-    int is_partial = gaps != open->gaps || gaps == PMCTRACE__UNKNOWN;
-    for (uint32_t i = 0, count = thread->counter_count; i < count; i++) {
-        uint64_t moved = thread->reading[3 + i] - open->reading[3 + i];
-        if (PMCTRACE__RARELY((int64_t)moved <= 0)) is_partial |= moved || (thread->must_move >> i & 1);
+/* All of end that comes after the counters are in events->reading. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                                      uint64_t tag, uint64_t items,
+                                                                      pmctrace__open *base_open) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    const pmctrace__perf_open *open = (const pmctrace__perf_open *)base_open;
+    const pmctrace__perf_events *events = &slot->events;
+    pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items, pmctrace__stamp(slot));
+    uint64_t info = pmctrace__load_relaxed(&base_open->info), is_known = events->has_cpu_time;
+    pmctrace_cause cause = pmctrace__cause_in(info);
+    if (PMCTRACE__RARELY(events->reading.off_ns != open->reading.off_ns) && !cause) cause = PMCTRACE_CAUSE_OFF_HARDWARE;
+    for (uint32_t i = 0, count = events->counter_count; i < count; i++) {
+        uint64_t moved = events->reading.values[i] - open->reading.values[i];
+        if (PMCTRACE__RARELY((int64_t)moved <= 0)) {
+            int is_a_difference = base->tracer->setup.set.kind == PMCTRACE__TOPDOWN_SET; /* may dip below 0 */
+            if (!cause && ((events->must_move >> i & 1) || (moved && !is_a_difference))) cause = PMCTRACE_CAUSE_FROZEN;
+            moved = 0;
+        }
         pmctrace__store(record + PMCTRACE__COUNTS + i, moved);
     }
-    if (switches)
-        state = thread->away_ns == PMCTRACE__UNKNOWN || open->away_ns == PMCTRACE__UNKNOWN ? 0 : state | switches << 32;
-    pmctrace__store(record + PMCTRACE__STATE, is_partial ? (uint64_t)PMCTRACE_PARTIAL : state);
-    pmctrace__store(record + PMCTRACE__AWAY_NS, thread->away_ns - open->away_ns);
-    pmctrace_ticket ticket = pmctrace__result_finish(&thread->base, open, record);
-    if (PMCTRACE__RARELY(is_partial)) pmctrace__bump(&thread->base.partial, 1);
+    if (events->seen_head != open->switch_head || (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED))
+        is_known &= events->away_ns != PMCTRACE__NOT_KNOWN && open->away_ns != PMCTRACE__NOT_KNOWN;
+    pmctrace__store(record + PMCTRACE__SWITCHES,
+                    (events->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES * 2 + is_known);
+    pmctrace__store(record + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
+    if (!PMCTRACE__RARELY(cause)) return pmctrace__record_finish(base, base_open, record);
+    pmctrace__store(record + PMCTRACE__INFO, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
+    pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record);
+    if (pmctrace__load_relaxed(&base->stack.ended) > pmctrace__load_relaxed(&base->uncounted))
+        pmctrace__bump(&base->spoilt[cause], 1);
     return ticket;
 }
 
-static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__thread *base, pmctrace_bracket bracket,
-                                                                uint64_t tag, uint64_t items, pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    uint64_t gaps = thread->group_count ? pmctrace__read_groups(thread, thread->reading) : (open->gaps = 0);
-    return pmctrace__end_counted(thread, bracket, tag, items, open, gaps);
+/* Fills events->reading, for brackets that began at `start` or later. With no counters, only CPU time is at stake. */
+PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t start) {
+    pmctrace__perf_events *events = &slot->events;
+    pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
+    int program_error = *events->errno_at;
+    uint64_t now = pmctrace__ticks(&events->clock);
+    if (events->counter_count) {
+        cause = pmctrace__read_checked(events, PMCTRACE__PERF(slot->base.tracer), &events->reading, now, 0);
+    } else if (pmctrace__is_tripped(events)) {
+        cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
+    } else if (now - pmctrace__max(start, events->checked_at) > events->check_ticks) {
+        events->checked_at = now;
+        if (pmctrace__unlogged_switches(events) != events->unlogged_switches) cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
+    }
+    if (PMCTRACE__RARELY(cause)) pmctrace__recover(slot, cause, program_error);
+    *events->errno_at = program_error;
 }
 
-static pmctrace_ticket pmctrace__end_in_user_space(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
-                                                   uint64_t items, pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    const pmctrace__live_counter *counter = thread->live;
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                                      uint64_t tag, uint64_t items,
+                                                                      pmctrace__open *open) {
+    pmctrace__take_reading((pmctrace__perf_slot *)base, pmctrace__load_relaxed(&open->start));
+    return pmctrace__end_counted(base, bracket, tag, items, open);
+}
+
+PMCTRACE__FN pmctrace_ticket pmctrace__end_in_user_space(pmctrace__slot *base, pmctrace_bracket bracket, uint64_t tag,
+                                                         uint64_t items, pmctrace__open *open) {
+    pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
+    const pmctrace__mapped_counter *counter = events->mapped;
     PMCTRACE__FENCE();
     do {
-        if (!pmctrace__read_page(counter, thread->reading, 0))
+        if (!pmctrace__read_mapped(counter, &events->reading, 0))
             return pmctrace__end_by_read(base, bracket, tag, items, open);
-    } while (++counter != thread->live_end);
+    } while (++counter != events->mapped_end);
     PMCTRACE__FENCE();
-    return pmctrace__end_counted(thread, bracket, tag, items, open, pmctrace__page_gaps(thread));
+    if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__end_by_read(base, bracket, tag, items, open);
+    events->reading.off_ns = pmctrace__mapped_off_ns(events);
+    return pmctrace__end_counted(base, bracket, tag, items, open);
 }
 
-static pmctrace_ticket pmctrace__end_by_ticks(pmctrace__thread *base, pmctrace_bracket bracket, uint64_t tag,
-                                              uint64_t items, pmctrace__open *open) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
+/* A bracket that was suspended has an odd switch_head here, which sends it the long way. */
+PMCTRACE__FN pmctrace_ticket pmctrace__end_by_clock(pmctrace__slot *base, pmctrace_bracket bracket, uint64_t tag,
+                                                    uint64_t items, pmctrace__open *open) {
+    const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
     uint64_t ticks = pmctrace__direct_ticks();
     PMCTRACE__BARRIER();
-    if (PMCTRACE__RARELY(*thread->switch_head != open->switch_head))
+    if (PMCTRACE__RARELY(*events->switch_head != ((pmctrace__perf_open *)open)->switch_head ||
+                         ticks - pmctrace__load_relaxed(&open->start) > events->check_ticks))
         return pmctrace__end_by_read(base, bracket, tag, items, open);
-    pmctrace__atomic *record = pmctrace__result_start(base, open, bracket.id, tag, items, ticks);
-    pmctrace__store(record + PMCTRACE__STATE, thread->state); /* with no switch, nobody looks at AWAY_NS */
-    return pmctrace__result_finish(base, open, record);
+    pmctrace__atomic *record = pmctrace__record_start(base, open, bracket.id, tag, items, ticks);
+    pmctrace__store(record + PMCTRACE__SWITCHES, events->has_cpu_time);
+    return pmctrace__record_finish(base, open, record);
 }
 
-/* ==== @perf-threads ==== */
-/* Opening and closing a thread's events, and collecting its samples. */
-
-typedef struct pmctrace__perf {
-    /* Two words in a page that fork wipes: the key until stop, and 1. If there is no such page they are `plain`, and
-       every bracket checks the process id instead. */
-    pmctrace__atomic *life, plain[2];
-    uint64_t key; /* no other tracer's, past or present; never 0 or 1 */
-    long process_id;
-    pmctrace__cores cores;
-    size_t page_size;
-    int reads_in_user_space, samples_cycles;
-    uint64_t unloads;                                       /* under the sample lock */
-    uint64_t collected_ns, collected_system_ns, stopped_ns; /* under the roster lock */
-} pmctrace__perf;
-
-typedef struct pmctrace__os_tracer {
-    pmctrace base;
-    char apart[PMCTRACE__APART];
-    pmctrace__perf perf;
-} pmctrace__os_tracer;
-typedef pmctrace__perf_thread pmctrace__os_thread;
-#define PMCTRACE__PERF(tracer) (&((pmctrace__os_tracer *)(tracer))->perf)
-#define PMCTRACE__CONST_PERF(tracer) (&((const pmctrace__os_tracer *)(tracer))->perf)
-
-static int pmctrace__os_is_forked(const pmctrace *tracer) {
-    const pmctrace__perf *perf = PMCTRACE__CONST_PERF(tracer);
-    return perf->life == perf->plain ? pmctrace__syscall(SYS_getpid) != perf->process_id
-                                     : !pmctrace__load_relaxed(perf->life + 1);
+PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
+    int by_clock = !slot->events.counter_count && slot->events.clock.is_direct;
+    slot->base.begin = by_clock ? pmctrace__begin_by_clock : pmctrace__begin_by_read;
+    slot->base.end = by_clock ? pmctrace__end_by_clock : pmctrace__end_by_read;
+    if (!slot->events.mapped_end) return;
+    slot->base.begin = pmctrace__begin_in_user_space;
+    slot->base.end = pmctrace__end_in_user_space;
 }
 
-/* NULL past the limit on locked memory. Touching the pages now keeps their faults out of the first bracket. */
-static struct perf_event_mmap_page *pmctrace__map_event(int file, size_t size, int protection) {
-    void *pages = file < 0 ? MAP_FAILED : mmap(NULL, size, protection, MAP_SHARED, file, 0);
-    if (pages == MAP_FAILED) return NULL;
-    (void)((volatile char *)pages)[0], (void)((volatile char *)pages)[size - 1];
-    return (struct perf_event_mmap_page *)pages;
-}
-
-/* A forked child has the descriptors but not the mappings, and something else may lie there by now. */
-static void pmctrace__os_detach(pmctrace__thread *base) {
-    pmctrace__perf_thread *thread = (pmctrace__perf_thread *)base;
-    if (!pmctrace__os_is_forked(base->tracer)) {
-        for (uint32_t i = 0; i < thread->counter_count; i++)
-            if (thread->live[i].page) munmap((void *)(uintptr_t)thread->live[i].page, thread->page_size);
-        if (thread->switch_page) munmap((void *)(uintptr_t)thread->switch_page, 2 * thread->page_size);
-        if (thread->sample_page) munmap(thread->sample_page, thread->page_size + (size_t)thread->sample_bytes);
+/* Replaces each number of the open brackets by the present one less it. At suspend that turns a reading from begin into
+   the count so far, and at resume it turns that back into a reading that end can subtract, on whichever thread. The time
+   between the two is added to the time off the CPU. */
+PMCTRACE__FN void pmctrace__turn_readings(pmctrace__perf_slot *slot, pmctrace__open **top, int is_resuming) {
+    pmctrace__perf_events *events = &slot->events;
+    int is_read = events->mapped_end && !pmctrace__is_tripped(events);
+    uint64_t ticks = is_resuming ? pmctrace__stamp(slot) : 0;
+    PMCTRACE__FENCE();
+    for (const pmctrace__mapped_counter *counter = events->mapped; is_read && counter < events->mapped_end; counter++)
+        is_read = pmctrace__read_mapped(counter, &events->reading, is_resuming);
+    PMCTRACE__FENCE();
+    if (is_read) events->reading.off_ns = pmctrace__mapped_off_ns(events);
+    else pmctrace__take_reading(slot, 0);
+    uint64_t now_ns = pmctrace__ns_at(&events->clock, is_resuming ? ticks : pmctrace__stamp(slot));
+    for (; top > slot->base.stack.entries; top--) {
+        pmctrace__perf_open *open = (pmctrace__perf_open *)*top;
+        int is_known = events->has_cpu_time && events->away_ns != PMCTRACE__NOT_KNOWN;
+        open->away_ns = is_known && open->away_ns != PMCTRACE__NOT_KNOWN ? events->away_ns - open->away_ns - now_ns
+                                                                         : PMCTRACE__NOT_KNOWN;
+        open->switch_head = (events->seen_head - open->switch_head) | (uint64_t)!is_resuming;
+        open->reading.off_ns = events->reading.off_ns - open->reading.off_ns;
+        for (uint32_t i = 0; i < events->counter_count; i++)
+            open->reading.values[i] = events->reading.values[i] - open->reading.values[i];
     }
-    for (uint32_t group = 0; group < thread->group_count; group++)
-        for (uint32_t i = thread->counter_count; i--;) pmctrace__close_event(&thread->groups[group][i]);
-    pmctrace__close_event(&thread->switch_file);
-    pmctrace__close_event(&thread->sample_file);
-    thread->sample_page = NULL;
-    pmctrace__store(&thread->token, 0);
 }
 
-/* Members join before the leader is enabled, since one added later can stay at zero. */
-static int pmctrace__open_groups(pmctrace__perf_thread *thread, const pmctrace__perf *perf, const pmctrace__set *set,
-                                 pmctrace_error *error) {
-    for (uint32_t group = 0; group < thread->group_count; group++) {
-        int *files = thread->groups[group];
-        for (uint32_t i = 0; i < set->count; i++) {
-            files[i] = pmctrace__open_counter(&set->counters[i], &perf->cores, group, i ? files[0] : -1);
-            if (files[i] >= 0) continue;
-            int code = errno,
-                alone = i && code == EINVAL ? pmctrace__open_counter(&set->counters[i], &perf->cores, group, -1) : -1;
-            if (alone < 0) return pmctrace__fail_open(&perf->cores, &set->counters[i], code, error);
-            pmctrace__close_event(&alone);
-            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, EINVAL,
-                                  "The CPU has no counter left for %q after the first %u. Ask for fewer.",
-                                  set->counters[i].name, (unsigned)i);
-        }
-        pmctrace__revive(thread, group, 0);
-    }
-    return 1;
+PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot) {
+    pmctrace__turn_readings((pmctrace__perf_slot *)slot, slot->stack.top, 0);
 }
 
-/* Instructions are read innermost, so that they take in the least of the library's own. */
-static int pmctrace__map_counters(pmctrace__perf_thread *thread, const pmctrace__set *set) {
-    for (uint32_t i = 0; i < set->count; i++) {
-        pmctrace__live_counter reader = {pmctrace__map_event(thread->groups[0][i], thread->page_size, PROT_READ),
-                                         3 + i};
-        if (!reader.page) return 0;
-        uint32_t at = set->counters[i].twin == PMCTRACE__INSTRUCTIONS ? 0 : i;
-        thread->live[i] = thread->live[at];
-        thread->live[at] = reader;
-    }
-    thread->live_end = thread->live + set->count;
-    return 1;
+PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot) {
+    pmctrace__turn_readings((pmctrace__perf_slot *)slot, slot->stack.top, 1);
 }
 
-/* Not pinned, so that it never pushes the counters off. It stays on, and samples are chosen by time. */
-static int pmctrace__open_sampler(pmctrace__perf_thread *thread, const pmctrace__perf *perf, uint32_t hz,
-                                  pmctrace_error *error) {
-    struct perf_event_attr event = perf->samples_cycles
-                                       ? pmctrace__user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
-                                       : pmctrace__user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-    if (perf->samples_cycles) {
-        event.freq = 1;
-        event.sample_freq = hz;
-    } else {
-        event.sample_period = 1000000000u / hz;
-    }
-    event.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME;
-    event.use_clockid = 1;
-    event.clockid = PMCTRACE__MONOTONIC_RAW;
-    event.read_format = 16; /* the number lost, from Linux 6.0 on */
-    thread->sample_file = pmctrace__open_event(&event, -1);
-    if (thread->sample_file < 0 && errno == EINVAL) {
-        event.read_format = 0;
-        thread->sample_file = pmctrace__open_event(&event, -1);
-    }
-    if (thread->sample_file < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
-    size_t size = thread->page_size;
-    /* Two seconds' worth, as locked memory is scarce. */
-    while (size < pmctrace__min((uint64_t)hz * 2 * 24, 256 << 10)) size *= 2;
-    for (; size >= thread->page_size && !thread->sample_page; size /= 2) {
-        thread->sample_page =
-            pmctrace__map_event(thread->sample_file, thread->page_size + size, PROT_READ | PROT_WRITE);
-        thread->sample_bytes = size;
-    }
-    return thread->sample_page ||
-           pmctrace__fail(
-               error, PMCTRACE_SYSTEM_ERROR, (uint32_t)errno,
-               "There is no locked memory left for samples. Raise \"ulimit -l\" or kernel.perf_event_mlock_kb.");
+PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot) {
+    return pmctrace__load(&slot->stack.ended);
 }
 
-/* A dummy event whose ring, being read-only, overwrites and never fills. It gives CPU time and switches with no system
-   call, where the context-switches event reads 0 in user mode. It comes last: opening others disturbs its times. */
-static void pmctrace__open_switches(pmctrace__perf_thread *thread) {
-    struct perf_event_attr event = pmctrace__user_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    event.pinned = event.context_switch = event.sample_id_all = 1;
-    event.sample_type = PERF_SAMPLE_TIME;
-    thread->switch_file = pmctrace__open_event(&event, -1);
-    thread->switch_page = pmctrace__map_event(thread->switch_file, 2 * thread->page_size, PROT_READ);
-    if (!thread->switch_page) return;
-    thread->seen_lock = thread->switch_page->lock;
-    thread->seen_head = thread->switch_page->data_head;
-    thread->away_ns = PMCTRACE__UNKNOWN;
-    thread->switch_head = &thread->switch_page->data_head;
-    thread->state = PMCTRACE__HAS_CPU_TIME;
-    for (long attempt = 1; attempt <= 100 && *thread->switch_head == thread->seen_head; attempt++)
-        pmctrace__sleep_us(attempt);
+PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
+                                                          const pmctrace__atomic *record, pmctrace_result *out) {
+    (void)slot, (void)n;
+    if (PMCTRACE__RARELY(out->cause)) return PMCTRACE_OK;
+    for (uint32_t i = 0; i < out->counter_count; i++) out->counters[i] = pmctrace__load(record + PMCTRACE__COUNTS + i);
+    uint64_t switches = pmctrace__load(record + PMCTRACE__SWITCHES);
+    if (PMCTRACE__RARELY(!(switches & 1))) return PMCTRACE_OK;
+    out->has_cpu_time = 1;
+    out->cpu_ns = out->wall_ns;
+    if (!PMCTRACE__RARELY(switches > 1 || (out->flags & PMCTRACE_SUSPENDED))) return PMCTRACE_OK;
+    int64_t away_ns = (int64_t)pmctrace__load(record + PMCTRACE__AWAY_NS);
+    out->context_switches = (uint32_t)(switches / 2);
+    out->cpu_ns = pmctrace__minus(out->wall_ns, away_ns > 0 ? (uint64_t)away_ns : 0);
+    return PMCTRACE_OK;
 }
 
-/* With an error to fill, a refused sampler is a failure. Without, the thread goes unsampled. */
-static int pmctrace__open_thread(pmctrace__perf_thread *thread, pmctrace_error *error) {
-    static const __u64 no_switches = 0;
-    const pmctrace *tracer = thread->base.tracer;
-    const pmctrace__perf *perf = PMCTRACE__CONST_PERF(tracer);
-    memset(&thread->base + 1, 0, offsetof(pmctrace__perf_thread, token) - sizeof thread->base);
-    memset(thread->groups, -1, sizeof thread->groups);
-    thread->switch_file = thread->sample_file = -1;
-    thread->switch_head = &no_switches;
-    thread->errno_at = &errno;
-    thread->clock = tracer->clock;
-    thread->page_size = perf->page_size;
-    thread->counter_count = tracer->set.count;
-    thread->must_move = tracer->must_move;
-    for (uint32_t i = 0; i < tracer->set.count; i++)
-        thread->group_count =
-            pmctrace__is_software(&tracer->set.counters[i]) && thread->group_count < 2 ? 1 : perf->cores.count;
-    int works = pmctrace__open_groups(thread, perf, &tracer->set, error);
-    if (works && tracer->config.sample_hz && !pmctrace__open_sampler(thread, perf, tracer->config.sample_hz, error)) {
-        pmctrace__close_event(&thread->sample_file);
-        if (error) works = 0;
-        else pmctrace__add(&thread->base.tracer->unsampled_threads, 1);
-    }
-    if (!works) {
-        pmctrace__os_detach(&thread->base);
-        return 0;
-    }
-    pmctrace__thread *base = &thread->base;
-    if (perf->reads_in_user_space && pmctrace__map_counters(thread, &tracer->set)) {
-        base->begin = pmctrace__begin_in_user_space;
-        base->end = pmctrace__end_in_user_space;
-    } else if (!tracer->set.count && tracer->clock.is_direct) {
-        base->begin = pmctrace__begin_by_ticks;
-        base->end = pmctrace__end_by_ticks;
-    } else {
-        base->begin = pmctrace__begin_by_read;
-        base->end = pmctrace__end_by_read;
-    }
-    pmctrace__open_switches(thread);
-    return 1;
-}
+/* ==== @perf-start ==== */
+/* Trying a set on the calling thread, and finding out how best to read and to sample. */
 
-static int pmctrace__os_attach(pmctrace__thread *thread) {
-    return pmctrace__open_thread((pmctrace__perf_thread *)thread, NULL);
-}
-
-/* A mapped event hangs up when its thread is gone, and a reused thread id cannot fool that. */
-static int pmctrace__os_has_died(const pmctrace__thread *base) {
-    const pmctrace__perf_thread *thread = (const pmctrace__perf_thread *)base;
-    struct {
-        int file;
-        short wanted, got;
-    } watch = {thread->switch_file, 0, 0};
-    pmctrace__timespec no_wait = {0, 0};
-    if (thread->switch_page)
-        return pmctrace__syscall(SYS_ppoll, &watch, 1L, &no_wait, 0L, 0L) == 1 && (watch.got & 0x10);
-    long process_id = PMCTRACE__CONST_PERF(base->tracer)->process_id;
-    return pmctrace__syscall(SYS_tgkill, process_id, (long)pmctrace__load(&base->id), 0L) < 0 && errno == ESRCH;
-}
-
-/* Takes the samples up to system_ns, which is ns on the tracer's clock. Their times are interpolated between this
-   collection and the last, so the clocks' slight difference in rate never adds up. */
-static void pmctrace__collect_thread(pmctrace *tracer, pmctrace__perf_thread *thread, uint64_t ns, uint64_t system_ns) {
-    const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    const uint64_t *ring = (const uint64_t *)(const void *)thread->sample_page + thread->page_size / sizeof(uint64_t);
-    pmctrace__atomic *ends = (pmctrace__atomic *)(void *)&thread->sample_page->data_head; /* then data_tail */
-    uint64_t head = pmctrace__load(&ends[0]), tail = ends[1];
-    uint64_t totals[2] = {0, 0}, mask = thread->sample_bytes / sizeof(uint64_t) - 1;
-    double rate = (double)(ns - perf->collected_ns) / (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
-    if (head - tail > thread->sample_bytes / 2) /* a full ring tells of its losses only with the next sample, if any */
-        pmctrace__syscall(SYS_read, (long)thread->sample_file, totals, sizeof totals);
-    while (tail < head) {
-        struct perf_event_header header;
-        uint64_t at = tail / sizeof(uint64_t), first = ring[(at + 1) & mask], second = ring[(at + 2) & mask];
-        memcpy(&header, ring + (at & mask), sizeof header);
-        if (header.type == PERF_RECORD_SAMPLE && second > system_ns) break;
-        if (header.type == PERF_RECORD_SAMPLE) {
-            uint64_t time_ns = ns - pmctrace__min(ns, (uint64_t)((double)(system_ns - second) * rate));
-            if (time_ns < perf->stopped_ns)
-                pmctrace__sample_push(tracer, time_ns, first, pmctrace__load(&thread->base.id));
-        }
-        if (header.type == PERF_RECORD_LOST) thread->losses_told += second;
-        if (header.type == PERF_RECORD_THROTTLE) pmctrace__add(&tracer->samples_lost, 1); /* at least */
-        tail = header.size ? tail + header.size : head;
-    }
-    pmctrace__store(&ends[1], tail);
-    uint64_t losses = pmctrace__max(thread->losses_counted, pmctrace__max(thread->losses_told, totals[1]));
-    pmctrace__add(&tracer->samples_lost, losses - thread->losses_counted);
-    thread->losses_counted = losses;
-}
-
-static void pmctrace__os_collect_samples(pmctrace *tracer) {
-    uint64_t system_ns, ns = pmctrace__ns_at(&tracer->clock, pmctrace__ticks_beside(&tracer->clock, &system_ns));
-    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
-        pmctrace__perf_thread *thread = (pmctrace__perf_thread *)tracer->threads[i];
-        if (thread->sample_page) pmctrace__collect_thread(tracer, thread, ns, system_ns);
-    }
-    PMCTRACE__PERF(tracer)->collected_ns = ns;
-    PMCTRACE__PERF(tracer)->collected_system_ns = system_ns;
-}
-
-/* ==== @perf ==== */
-/* The rest of the back end's calls, which @etw lists. */
-
-extern unsigned long pmctrace__getauxval(unsigned long type) __asm__("getauxval");
-extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath");
-
-/* The last tracer that this thread used, with its value. The token finds the thread's slot in any other. */
-static __thread struct {
-    uint64_t key;
-    uintptr_t value;
-    uint64_t token;
-    struct {
-        uint64_t key;
-        uintptr_t value;
-    } refusals[4]; /* the latest first. Forgetting one costs a wait. */
-} pmctrace__tls = {1, 0, 0, {{0, 0}}};
-
-static uint32_t pmctrace__os_thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
-static uint32_t pmctrace__os_get_error(void) { return (uint32_t)errno; }
-static void pmctrace__os_set_error(uint32_t code) { errno = (int)code; }
-
-/* Unlike a counter, this differs even between copies of the library in one program. */
-static uint64_t pmctrace__unique(void) {
-    return ((pmctrace__system_ns() * 0x9E3779B97F4A7C15u) ^ pmctrace__os_thread_id()) | PMCTRACE__TICKET_BIT;
-}
-
-static int pmctrace__os_create(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    perf->page_size = pmctrace__getauxval(AT_PAGESZ);
-    void *page = mmap(NULL, perf->page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | 0x20 /* anonymous */, -1, 0);
-    if (page != MAP_FAILED && pmctrace__syscall(SYS_madvise, page, perf->page_size, 18L /* wipe on fork */) != 0) {
-        munmap(page, perf->page_size);
-        page = MAP_FAILED;
-    }
-    perf->life = page == MAP_FAILED ? perf->plain : (pmctrace__atomic *)page;
-    perf->life[0] = perf->key = pmctrace__unique();
-    perf->life[1] = 1;
-    perf->process_id = pmctrace__syscall(SYS_getpid);
-    perf->stopped_ns = UINT64_MAX;
-    pmctrace__os_collect_samples(tracer);
-    pmctrace__find_cores(&perf->cores);
-    (void)error;
-    return 1;
-}
-
-static void pmctrace__spin(void) {
+PMCTRACE__FN void pmctrace__spin(void) {
     for (volatile int i = 0; i < 20000;) i = i + 1;
 }
 
-/* A hypervisor may trap the instruction, at a higher cost than the system call's. */
-static int pmctrace__user_space_pays(pmctrace__perf_thread *thread) {
-    const pmctrace__clock *clock = &thread->clock;
-    uint64_t in_user_space = UINT64_MAX, by_read = UINT64_MAX;
-    for (int round = 0; round < 8; round++) {
-        uint64_t first = pmctrace__ticks(clock);
-        for (uint32_t i = 0; i < thread->counter_count; i++)
-            if (!pmctrace__read_page(&thread->live[i], thread->reading, 0)) return 0;
-        uint64_t second = pmctrace__ticks(clock);
-        pmctrace__read_groups(thread, thread->reading);
-        by_read = pmctrace__min(by_read, pmctrace__ticks(clock) - second);
-        in_user_space = pmctrace__min(in_user_space, second - first);
-    }
-    return in_user_space <= by_read;
-}
-
 /* Opening a group does not show that it will be scheduled, or that it counts. */
-static int pmctrace__self_check(pmctrace__perf_thread *thread, const pmctrace__set *set, pmctrace_error *error) {
-    uint64_t before[3 + PMCTRACE_MAX_COUNTERS] = {0}, *after = thread->reading;
-    uint32_t must_move = pmctrace__must_move(set, PMCTRACE__BRANCHES);
-    uint64_t gaps = pmctrace__read_groups(thread, before);
+PMCTRACE__FN int pmctrace__check_counting(pmctrace__perf_events *events, const pmctrace *tracer,
+                                          pmctrace_error *error) {
+    const pmctrace__set *set = &tracer->setup.set;
+    pmctrace__reading before = {0, {0}}, *after = &events->reading;
+    uint32_t must_move = pmctrace__must_move(set->counters, set->count, PMCTRACE__BRANCHES);
+    pmctrace_cause cause = pmctrace__read_groups(events, PMCTRACE__PERF(tracer), &before);
     pmctrace__spin();
-    if (gaps == PMCTRACE__UNKNOWN || pmctrace__read_groups(thread, after) == PMCTRACE__UNKNOWN || !after[2])
+    if (cause || pmctrace__read_groups(events, PMCTRACE__PERF(tracer), after) ||
+        (after->off_ns && after->off_ns == events->enabled_ns))
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "The counters open but never run, because too few are free. Ask for fewer, close other "
                               "profilers, or free one with \"sudo sysctl kernel.nmi_watchdog=0\".");
     for (uint32_t i = 0; i < set->count; i++)
-        if ((must_move >> i & 1) && after[3 + i] == before[3 + i])
+        if ((must_move >> i & 1) && after->values[i] == before.values[i])
             return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                                   "%q is stuck at zero or frozen while code runs. In a virtual machine, turn on the "
                                   "virtual PMU; otherwise close profilers that have a driver.",
@@ -4115,555 +3853,925 @@ static int pmctrace__self_check(pmctrace__perf_thread *thread, const pmctrace__s
     return 1;
 }
 
-/* Whether overflows of the cycle counter get through: there may be no counter left, or no interrupt for it. */
-static int pmctrace__sampler_fires(const pmctrace__perf_thread *thread) {
-    const volatile __u64 *head = &thread->sample_page->data_head;
-    for (int i = 0; i < 200 && !*head; i++) pmctrace__spin();
-    return *head != 0;
+/* A hypervisor may trap the instruction that reads in user space, at a higher cost than the system call's. */
+PMCTRACE__FN void pmctrace__time_readings(pmctrace__perf_events *events, pmctrace__perf_setup *perf) {
+    uint64_t in_user_space = UINT64_MAX;
+    perf->read_ticks = UINT64_MAX;
+    perf->enabled_time_is_fine = 1;
+    perf->reads_in_user_space = events->mapped_end != NULL;
+    for (int round = 0; round < 8; round++) {
+        uint64_t first = pmctrace__ticks(&events->clock), enabled_ns = events->enabled_ns;
+        for (uint32_t i = 0; perf->reads_in_user_space && i < events->counter_count; i++)
+            perf->reads_in_user_space = pmctrace__read_mapped(&events->mapped[i], &events->reading, 0);
+        uint64_t second = pmctrace__ticks(&events->clock);
+        pmctrace__read_groups(events, perf, &events->reading);
+        perf->read_ticks = pmctrace__min(perf->read_ticks, pmctrace__ticks(&events->clock) - second);
+        perf->enabled_time_is_fine &= events->enabled_ns != enabled_ns;
+        in_user_space = pmctrace__min(in_user_space, second - first);
+    }
+    perf->reads_in_user_space &= in_user_space <= perf->read_ticks;
 }
 
-static void pmctrace__describe(pmctrace *tracer, const pmctrace__perf *perf) {
-    char system[6][65] = {""}, text[2048];
-    uint64_t mask[64] = {0};
-    unsigned cpus = 0;
-    pmctrace__syscall(SYS_uname, system);
-    pmctrace__syscall(SYS_sched_getaffinity, 0L, sizeof mask, mask);
-    for (size_t i = 0; i < PMCTRACE__COUNT(mask); i++) cpus += (unsigned)__builtin_popcountll(mask[i]);
-    pmctrace__read_text("/proc/cpuinfo", text, sizeof text);
-    char *model = strstr(text, "model name\t: ");
-    if (model) model[strcspn(model, "\n")] = 0;
-    pmctrace__append(tracer->description, sizeof tracer->description, "Linux %s, %s, %u CPUs, %s%s%s", system[2],
-                     model ? model + strlen("model name\t: ") : system[4], cpus,
-                     tracer->set.count ? "counters by " : "no counters",
-                     !tracer->set.count          ? ""
-                     : perf->reads_in_user_space ? PMCTRACE__USER_SPACE
-                                                 : "read()",
-                     !tracer->config.sample_hz ? ""
-                     : perf->samples_cycles    ? ", samples by cycles"
-                                               : ", samples by timer");
+/* Overflows of the cycle counter may not get through: there may be no counter left, or no interrupt for it. */
+PMCTRACE__FN int pmctrace__try_sampling(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__perf_setup *perf = &((pmctrace__perf_tracer *)tracer)->setup;
+    pmctrace__perf_sampler sampler;
+    memset(&sampler, 0, sizeof sampler);
+    perf->samples_cycles = tracer->setup.config.sample_hz && perf->cores.count == 1;
+    if (perf->samples_cycles && pmctrace__sampler_open(&sampler, tracer, NULL))
+        for (int i = 0; i < 200 && !pmctrace__load(&sampler.page->data_head); i++) pmctrace__spin();
+    perf->samples_cycles = sampler.page && pmctrace__load(&sampler.page->data_head);
+    pmctrace__sampler_close(&sampler, tracer);
+    int works = perf->samples_cycles || pmctrace__sampler_open(&sampler, tracer, error);
+    pmctrace__sampler_close(&sampler, tracer);
+    return works;
 }
 
-static int pmctrace__check_names(const pmctrace__set *set, const pmctrace__cores *cores, pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__check_names(const pmctrace__set *set, const pmctrace__cores *cores, pmctrace_error *error) {
     pmctrace__listing listing = {NULL, 0, 0, error};
     const pmctrace__counter *end = set->counters + set->count, *counter;
     for (counter = set->counters; counter < end; counter++)
-        if (counter->kind == PMCTRACE__UNHEARD_OF) return pmctrace__fail_unknown(counter->name, "", error);
+        if (counter->kind == PMCTRACE__UNKNOWN_NAME) return pmctrace__fail_unknown(counter->name, "", error);
     for (counter = set->counters; counter < end; counter++) {
-        if (cores->count > PMCTRACE__CORE_KINDS && !pmctrace__is_software(counter))
-            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                                  "This CPU has more than 4 kinds of core. Count software events.");
-        if (counter->kind != PMCTRACE__SOURCE || counter->twin >= 0) continue;
+        if (counter->mode == PMCTRACE__USER && pmctrace__needs_kernel_mode(counter))
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "%q happen in kernel mode, so with :u they would stay at zero. Take it off.",
+                                  counter->name);
+        if (counter->core == PMCTRACE__E_CORE && cores->kinds[1] != PMCTRACE__E_CORE &&
+            cores->kinds[2] != PMCTRACE__E_CORE)
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0, "This CPU has no cpu_atom for %q. Write cpu/.../.",
+                                  counter->name);
+        if (counter->kind != PMCTRACE__SOURCE_NAME || counter->portable >= 0) continue;
         pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                        "%q is counted only on Windows. Use a raw event, or choose from:", counter->name);
-        pmctrace__offer(cores, &listing);
+        pmctrace__list_portables(cores, &listing);
         return 0;
     }
     return 1;
 }
 
-/* Tries the set on the calling thread, and finds out how best to read and to sample. */
-static int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    const pmctrace__set *set = &tracer->set;
-    if (!pmctrace__check_names(set, &perf->cores, error)) return 0;
-    pmctrace__perf_thread *trial = (pmctrace__perf_thread *)pmctrace__allocate(sizeof *trial);
-    if (!trial) return pmctrace__out_of_memory(error);
-    trial->base.tracer = tracer;
-    perf->reads_in_user_space = set->count && perf->cores.count == 1 && sizeof PMCTRACE__USER_SPACE > 1;
-    for (uint32_t i = 0; i < set->count; i++) perf->reads_in_user_space &= !pmctrace__is_software(&set->counters[i]);
-    perf->samples_cycles = tracer->config.sample_hz && perf->cores.count == 1;
-    int works = perf->samples_cycles && pmctrace__open_thread(trial, error);
-    if (works && !pmctrace__sampler_fires(trial)) {
-        pmctrace__os_detach(&trial->base);
-        works = 0;
+/* One plan for each kind of core, or just one if all the counters are the kernel's own. */
+PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup *perf, const char *cpuinfo,
+                                       pmctrace_error *error) {
+    pmctrace__cpu cpu = {pmctrace__vendor_in(cpuinfo), pmctrace__number_after(cpuinfo, "\ncpu family\t:"),
+                         pmctrace__number_after(cpuinfo, "\nmodel\t\t:")};
+    uint32_t hardware = 0;
+    for (uint32_t i = 0; i < set->count; i++) hardware += set->counters[i].type != PMCTRACE__SOFTWARE;
+    perf->group_count = hardware || set->kind ? perf->cores.count : set->count != 0;
+    if (perf->group_count > PMCTRACE__MAX_CORE_KINDS)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "This CPU has more than 4 kinds of core. Count software events.");
+    if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count < 3)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "This CPU's low-power cores take other codes than its E-cores, and this kernel does not "
+                              "tell them apart. Use Linux 6.13 or later, or fall back with \"| cycles,instructions\".");
+    for (uint32_t group = 0; group < perf->group_count; group++) {
+        pmctrace__core_kind kind = perf->cores.kinds[group];
+        pmctrace__design design = kind || !group ? pmctrace__design_of(&cpu, kind) : PMCTRACE__UNLISTED;
+        if (!pmctrace__make_plan(set, &cpu, design, kind, &perf->plans[group], error)) return 0;
     }
-    if (!works) {
-        perf->samples_cycles = 0;
-        works = pmctrace__open_thread(trial, error);
-    }
-    if (works) {
-        works = !set->count || pmctrace__self_check(trial, set, error);
-        if (works && trial->live_end) perf->reads_in_user_space = pmctrace__user_space_pays(trial);
-        else perf->reads_in_user_space = 0;
-        pmctrace__os_detach(&trial->base);
-    }
-    pmctrace__release(trial);
-    if (works) pmctrace__describe(tracer, perf);
-    return works;
-}
-
-/* The counters stay on until free: on Arm, reading one that was disabled a moment ago raises SIGILL. */
-static void pmctrace__os_stop(pmctrace *tracer) {
-    pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
-    if (!tracer->samples.words) return;
-    pmctrace__lock(&tracer->roster_lock);
-    PMCTRACE__PERF(tracer)->stopped_ns =
-        pmctrace__min(PMCTRACE__PERF(tracer)->stopped_ns, pmctrace__now_ns(&tracer->clock));
-    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
-        const pmctrace__perf_thread *thread = (const pmctrace__perf_thread *)tracer->threads[i];
-        if (thread->sample_page)
-            pmctrace__syscall(SYS_ioctl, (long)thread->sample_file, (long)PERF_EVENT_IOC_DISABLE, 0L);
-    }
-    pmctrace__unlock(&tracer->roster_lock);
-}
-
-static int pmctrace__os_destroy(pmctrace *tracer) {
-    pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    if (perf->life != perf->plain) munmap(perf->life, perf->page_size);
+    perf->reads_in_user_space = hardware && hardware == set->count && perf->cores.count == 1 &&
+                                perf->plans[0].is_plain && sizeof PMCTRACE__USER_SPACE_READ > 1;
     return 1;
 }
 
-static int pmctrace__os_is_stopped(const pmctrace *tracer) {
-    return !pmctrace__load_relaxed(PMCTRACE__CONST_PERF(tracer)->life) || pmctrace__os_is_forked(tracer);
+PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, char *cpuinfo) {
+    enum { RELEASE = 2, MACHINE = 4 };
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    char *out = tracer->setup.description, system[6][65] = {""}, *model = strstr(cpuinfo, "model name\t: ");
+    uint64_t mask[64] = {0};
+    unsigned cpus = 0;
+    pmctrace__syscall(SYS_uname, system);
+    pmctrace__syscall(SYS_sched_getaffinity, 0L, sizeof mask, mask);
+    for (size_t i = 0; i < PMCTRACE__COUNT(mask); i++) cpus += (unsigned)__builtin_popcountll(mask[i]);
+    if (model) model[strcspn(model, "\n")] = 0;
+    pmctrace__append(out, sizeof tracer->setup.description, "Linux %s, %s, %u CPUs, ", system[RELEASE],
+                     model ? strchr(model, ':') + 2 : system[MACHINE], cpus);
+    pmctrace__append(out, sizeof tracer->setup.description, tracer->setup.set.count ? "counters by %s" : "no counters",
+                     perf->reads_in_user_space ? PMCTRACE__USER_SPACE_READ : "read()");
+    if (tracer->setup.config.sample_hz)
+        pmctrace__append(out, sizeof tracer->setup.description, ", samples by %s",
+                         perf->samples_cycles ? "cycles" : "timer");
 }
 
-static void pmctrace__os_doze(pmctrace *tracer, uint32_t at_most_ms) {
+PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__perf_setup *perf = &((pmctrace__perf_tracer *)tracer)->setup;
+    pmctrace__set *set = &tracer->setup.set;
+    pmctrace__perf_events events;
+    char cpuinfo[2048];
+    pmctrace__read_text("/proc/cpuinfo", cpuinfo, sizeof cpuinfo);
+    if (!pmctrace__check_names(set, &perf->cores, error) || !pmctrace__plan_groups(set, perf, cpuinfo, error)) return 0;
+    pmctrace__events_reset(&events, tracer);
+    int works = !set->count ||
+                (pmctrace__events_open(&events, tracer, error) && pmctrace__check_counting(&events, tracer, error));
+    if (works) pmctrace__time_readings(&events, perf);
+    works = works && pmctrace__try_sampling(tracer, error);
+    pmctrace__events_close(&events, tracer);
+    tracer->setup.slot_bytes = sizeof(pmctrace__perf_slot);
+    tracer->setup.open_bytes = sizeof(pmctrace__perf_open);
+    tracer->setup.record_words = PMCTRACE__COUNTS + set->count;
+    tracer->setup.usual_mode = PMCTRACE__USER;
+    if (works) pmctrace__describe(tracer, cpuinfo);
+    return works;
+}
+
+/* ==== @perf ==== */
+/* The rest of @back-end. */
+
+static __thread struct {
+    uint64_t key; /* of the tracer that this thread used last; else 1 */
+    pmctrace__slot *slot;
+    uint64_t token; /* finds this thread's slot in any tracer, as an id could not: those are used again */
+    struct {
+        uint64_t key;
+        uintptr_t value;
+    } odd_values[4]; /* the latest first */
+} pmctrace__this_thread = {1, NULL, 0, {{0, 0}}};
+
+/* Unlike a counter, this differs even between copies of the library in one program. */
+PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
+    return ((pmctrace__system_ns() * 0x9E3779B97F4A7C15u) ^ pmctrace__thread_id()) | (uint64_t)1 << 63;
+}
+
+PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
+    enum { PAGE_SIZE_ENTRY = 6, WIPE_ON_FORK = 18 };
+    pmctrace__perf_tracer *tracer = (pmctrace__perf_tracer *)pmctrace__allocate(sizeof *tracer);
+    if (!tracer) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
+    pmctrace__perf_setup *perf = &tracer->setup;
+    perf->page_size = pmctrace__getauxval(PAGE_SIZE_ENTRY);
+    perf->life = (pmctrace__atomic *)pmctrace__map(perf->page_size);
+    if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, perf->page_size, (long)WIPE_ON_FORK) != 0) {
+        pmctrace__unmap(perf->life, perf->page_size);
+        perf->life = perf->plain_life;
+    }
+    perf->life[0] = perf->key = pmctrace__unique_number();
+    perf->life[1] = 1;
+    perf->process_id = pmctrace__process_id();
+    pmctrace__find_cores(&perf->cores);
+    pmctrace__clock_start(&tracer->base.setup.clock);
+    pmctrace__os_collect_samples(&tracer->base);
+    tracer->stopped_ns = UINT64_MAX;
+    return &tracer->base;
+}
+
+/* Counting costs nothing between brackets, so a pause changes nothing here. */
+PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) { (void)tracer; }
+PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) { (void)tracer; }
+
+/* The counters stay on until free: on Arm, reading one that was disabled a moment ago raises SIGILL. */
+PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
+    pmctrace__perf_tracer *perf = (pmctrace__perf_tracer *)tracer;
+    pmctrace__store(perf->setup.life, 0);
+    pmctrace__lock_roster(tracer);
+    perf->stopped_ns = pmctrace__min(perf->stopped_ns, pmctrace__now_ns(&tracer->setup.clock));
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
+        if (pmctrace__sampled_slot(tracer, i))
+            pmctrace__control_event(&pmctrace__sampled_slot(tracer, i)->sampler.file, PMCTRACE__IOC_DISABLE);
+    pmctrace__unlock_roster(tracer);
+}
+
+PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    if (perf->life != perf->plain_life) pmctrace__unmap(perf->life, perf->page_size);
+    return 1;
+}
+
+PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
+    return !pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life) || pmctrace__os_is_forked(tracer);
+}
+
+PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
     (void)tracer;
-    pmctrace__sleep_us(at_most_ms ? 200 : 0);
+    pmctrace__sleep_ms(at_most_ms != 0);
 }
 
-/* This tracer's place among the refusals, or else the last. */
-static size_t pmctrace__find_refusal(uint64_t key) {
+PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) { return slot != NULL; }
+PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; }
+
+/* A thread for which there is no sampler still counts. */
+PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    int is_sampled = pmctrace__sampler_open(&slot->sampler, base->tracer, NULL);
+    pmctrace__events_reset(&slot->events, base->tracer);
+    if (!pmctrace__events_open(&slot->events, base->tracer, NULL)) {
+        pmctrace__sampler_close(&slot->sampler, base->tracer);
+        is_sampled = 0;
+        if (!pmctrace__events_open(&slot->events, base->tracer, NULL)) return 0;
+    }
+    if (!is_sampled && base->tracer->setup.config.sample_hz) pmctrace__add(&base->tracer->tallies.unsampled_threads, 1);
+    pmctrace__choose_way(slot);
+    return 1;
+}
+
+PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *base) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    pmctrace__events_close(&slot->events, base->tracer);
+    pmctrace__sampler_close(&slot->sampler, base->tracer);
+    pmctrace__store(&slot->token, 0);
+}
+
+PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
+    long process_id = (long)PMCTRACE__PERF(slot->tracer)->process_id;
+    return pmctrace__syscall(SYS_tgkill, process_id, (long)pmctrace__load(&slot->holder.thread_id), 0L) < 0 &&
+           errno == ESRCH;
+}
+
+/* This tracer's place among the odd values, or else the last. */
+PMCTRACE__FN size_t pmctrace__find_odd_value(uint64_t key) {
     size_t at = 0;
-    while (at + 1 < PMCTRACE__COUNT(pmctrace__tls.refusals) && pmctrace__tls.refusals[at].key != key) at++;
+    while (at + 1 < PMCTRACE__COUNT(pmctrace__this_thread.odd_values) &&
+           pmctrace__this_thread.odd_values[at].key != key)
+        at++;
     return at;
 }
 
-static void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
-    const pmctrace__perf *perf = PMCTRACE__PERF(tracer);
-    if (!value || value & 1) {
-        if (pmctrace__tls.key == perf->key) pmctrace__tls.key = 1;
-        for (size_t at = pmctrace__find_refusal(perf->key); at; at--)
-            pmctrace__tls.refusals[at] = pmctrace__tls.refusals[at - 1];
-        pmctrace__tls.refusals[0].key = perf->key;
-        pmctrace__tls.refusals[0].value = value;
+PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
+    uint64_t key = PMCTRACE__PERF(tracer)->key;
+    if (value && !(value & 1)) {
+        if (!pmctrace__this_thread.token) pmctrace__this_thread.token = pmctrace__unique_number();
+        pmctrace__store(&((pmctrace__perf_slot *)value)->token, pmctrace__this_thread.token);
         return;
     }
-    if (!pmctrace__tls.token) pmctrace__tls.token = pmctrace__unique();
-    pmctrace__store(&((pmctrace__perf_thread *)value)->token, pmctrace__tls.token);
-    pmctrace__tls.key = perf->life == perf->plain ? 1 : perf->key;
-    pmctrace__tls.value = value;
+    if (pmctrace__this_thread.key == key) pmctrace__this_thread.key = 1;
+    for (size_t at = pmctrace__find_odd_value(key); at; at--)
+        pmctrace__this_thread.odd_values[at] = pmctrace__this_thread.odd_values[at - 1];
+    pmctrace__this_thread.odd_values[0].key = key;
+    pmctrace__this_thread.odd_values[0].value = value;
 }
 
-static uintptr_t pmctrace__os_recall(pmctrace *tracer) {
-    for (uint32_t i = 0, count = pmctrace__tls.token ? pmctrace__thread_count(tracer) : 0; i < count; i++) {
-        if (pmctrace__load(&((pmctrace__perf_thread *)tracer->threads[i])->token) != pmctrace__tls.token) continue;
-        pmctrace__os_remember(tracer, (uintptr_t)tracer->threads[i]);
-        return (uintptr_t)tracer->threads[i];
-    }
-    size_t at = pmctrace__find_refusal(PMCTRACE__PERF(tracer)->key);
-    return pmctrace__tls.refusals[at].key == PMCTRACE__PERF(tracer)->key ? pmctrace__tls.refusals[at].value : 0;
+PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer) {
+    uint64_t key = PMCTRACE__PERF(tracer)->key, token = pmctrace__this_thread.token;
+    if (pmctrace__this_thread.key == key) return (uintptr_t)pmctrace__this_thread.slot;
+    for (uint32_t i = 0, count = token ? pmctrace__slot_count(tracer) : 0; i < count; i++)
+        if (pmctrace__load(&((pmctrace__perf_slot *)tracer->roster.slots[i])->token) == token)
+            return (uintptr_t)tracer->roster.slots[i];
+    size_t at = pmctrace__find_odd_value(key);
+    return pmctrace__this_thread.odd_values[at].key == key ? pmctrace__this_thread.odd_values[at].value : 0;
+}
+
+PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot) {
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    pmctrace__this_thread.key = perf->life == perf->plain_life ? 1 : perf->key;
+    pmctrace__this_thread.slot = slot;
 }
 
 /* One comparison covers a new thread, another tracer, stop and fork. */
-PMCTRACE__INLINE pmctrace__thread *pmctrace__os_current(pmctrace *tracer) {
-    if (PMCTRACE__RARELY(pmctrace__tls.key != pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life))) return NULL;
-    if (!pmctrace__tls.value) __builtin_unreachable();
-    return (pmctrace__thread *)pmctrace__tls.value;
+PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
+    if (PMCTRACE__RARELY(pmctrace__this_thread.key != pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life)))
+        return NULL;
+    if (!pmctrace__this_thread.slot) __builtin_unreachable();
+    return pmctrace__this_thread.slot;
 }
 
-static void pmctrace__os_thread_name(char out[PMCTRACE_MAX_NAME]) {
-    memset(out, 0, PMCTRACE_MAX_NAME);
-    pmctrace__syscall(SYS_prctl, 16L /* get name */, out, 0L, 0L, 0L);
-}
+#endif /* __linux__ */
 
-#if UINTPTR_MAX > 0xFFFFFFFFu
-typedef Elf64_Phdr pmctrace__segment;
-#else
-typedef Elf32_Phdr pmctrace__segment;
-#endif
-typedef struct pmctrace__elf { /* dl_phdr_info */
-    uintptr_t bias;
-    const char *name;
-    const pmctrace__segment *segments;
-    uint16_t segment_count;
-    unsigned long long loads, unloads;
-} pmctrace__elf;
-extern int pmctrace__each_elf(int (*visit)(pmctrace__elf *, size_t, void *), void *user) __asm__("dl_iterate_phdr");
-
-static void pmctrace__find_build_id(const uint8_t *notes, uint64_t size, uint64_t align, pmctrace_module *module) {
-    uint32_t note[3]; /* the sizes of the name and the value; the type */
-    for (uint64_t at = 0, value; at + sizeof note <= size; at = (value + note[1] + align - 1) / align * align) {
-        memcpy(note, notes + at, sizeof note);
-        value = (at + sizeof note + note[0] + align - 1) / align * align;
-        if (note[2] == NT_GNU_BUILD_ID && note[0] == 4 && note[1] <= sizeof module->build_id &&
-            value + note[1] <= size && memcmp(notes + at + sizeof note, "GNU", 4) == 0)
-            memcpy(module->build_id, notes + value, module->build_id_size = note[1]);
-    }
-}
-
-static int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *user) {
-    pmctrace *tracer = (pmctrace *)user;
-    pmctrace__mapping met;
-    const char *name = elf->name && elf->name[0] ? elf->name : "/proc/self/exe";
-    char path[4096];
-    memset(&met, 0, sizeof met);
-    met.bias = elf->bias;
-    met.low = UINT64_MAX;
-    if (size >= sizeof *elf) PMCTRACE__PERF(tracer)->unloads = elf->unloads;
-    for (const pmctrace__segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++) {
-        uintptr_t start = elf->bias + segment->p_vaddr;
-        if (segment->p_type == PT_NOTE)
-            pmctrace__find_build_id((const uint8_t *)start, segment->p_memsz, segment->p_align == 8 ? 8 : 4,
-                                    &met.module);
-        if (segment->p_type != PT_LOAD) continue;
-        met.low = pmctrace__min(met.low, start);
-        met.high = pmctrace__max(met.high, start + segment->p_memsz);
-    }
-    met.identity =
-        pmctrace__hash(pmctrace__hash(met.high, name, strlen(name)), met.module.build_id, met.module.build_id_size);
-    if (!pmctrace__module_still_there(tracer, &met))
-        pmctrace__module_add(tracer, &met, pmctrace__realpath(name, path) ? path : name);
-    return 0;
-}
-
-static uint64_t pmctrace__os_scan_modules(pmctrace *tracer) {
-    uint64_t before = PMCTRACE__PERF(tracer)->unloads;
-    pmctrace__each_elf(pmctrace__scan_module, tracer);
-    return tracer->scan_number ? PMCTRACE__PERF(tracer)->unloads - before : 0;
-}
-
-#endif /* Linux */
-
-/* ==== @roster ==== */
+/* ==== @slots ==== */
 /* Gives each thread a slot at its first bracket. No hook tells of a thread's exit, since one would race free and
-   outlive a DLL, so a newcomer looks for the dead. All of it runs under the roster lock. */
+   outlive a DLL, so a newcomer looks for the dead. The slow parts, mapping and attaching, hold no lock. */
 
-static void pmctrace__thread_free(pmctrace__thread *thread) {
-    if (!thread) return;
-    if (thread->is_attached) pmctrace__os_detach(thread);
-    pmctrace__release(thread->results.words);
-    pmctrace__release(thread->verdicts.words);
-    pmctrace__release(thread);
+#define PMCTRACE__ADMITTING 1 /* what a thread remembers while it is getting a slot */
+
+/* On any thread, and with no lock. `slot` is the calling thread's, or NULL. */
+PMCTRACE__FN void pmctrace__refuse(pmctrace *tracer, pmctrace__slot *slot, pmctrace_cause cause, uint64_t label,
+                                   uint64_t count) {
+    pmctrace__refusals *refusals = &(slot ? slot->refusals : tracer->tallies.refusals)[cause];
+    uint64_t now = pmctrace__ticks(&tracer->setup.clock);
+    if (pmctrace__load(&refusals->count) == pmctrace__load(&refusals->reported)) pmctrace__store(&refusals->first, now);
+    pmctrace__store(&refusals->last, now);
+    pmctrace__store(&refusals->label, label);
+    pmctrace__store(&refusals->thread_id, slot ? pmctrace__load(&slot->holder.thread_id) : 0);
+    pmctrace__add(&refusals->count, count);
+    if (!pmctrace__load(&tracer->tallies.has_unreported)) pmctrace__store(&tracer->tallies.has_unreported, 1);
 }
 
-static pmctrace__thread *pmctrace__thread_create(pmctrace *tracer, uint32_t slot) {
-    size_t opens_size = (PMCTRACE_MAX_OPEN + 1) * sizeof(pmctrace__open) + PMCTRACE__APART;
-    pmctrace__thread *thread = (pmctrace__thread *)pmctrace__allocate(sizeof(pmctrace__os_thread) + opens_size);
-    uint32_t size = tracer->config.ring_size, words = PMCTRACE__COUNTS + tracer->set.count;
-    if (!thread || !pmctrace__ring_create(&thread->results, size, tracer->has_verdicts ? PMCTRACE__END + 1 : words) ||
-        (tracer->has_verdicts && !pmctrace__ring_create(&thread->verdicts, size, words - PMCTRACE__VERDICT))) {
-        pmctrace__thread_free(thread);
-        return NULL;
-    }
-    thread->tracer = tracer;
-    thread->opens = (pmctrace__open *)(void *)((pmctrace__os_thread *)thread + 1);
-    thread->next_id = tracer->first_sequence << PMCTRACE__SLOT_BITS | slot;
-    thread->first_ticket = thread->next_id | PMCTRACE__TICKET_BIT;
-    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) {
-        thread->stack[i] = &thread->opens[i];
-        thread->opens[i].index = i - 1;
-    }
-    return thread;
+PMCTRACE__FN size_t pmctrace__slot_size(const pmctrace *tracer) {
+    return tracer->setup.slot_bytes + (1 + PMCTRACE_MAX_OPEN) * (size_t)tracer->setup.open_bytes;
 }
 
-/* Releases what the OS holds for dead threads, looking at up to `effort` slots. */
-static void pmctrace__bury(pmctrace *tracer, uint32_t effort) {
-    uint32_t count = pmctrace__thread_count(tracer);
+PMCTRACE__FN void pmctrace__slot_free(pmctrace__slot *slot) {
+    pmctrace__os_slot_destroy(slot);
+    pmctrace__ring_free(&slot->results);
+    pmctrace__unmap(slot, pmctrace__slot_size(slot->tracer));
+}
+
+PMCTRACE__FN pmctrace__slot *pmctrace__slot_create(pmctrace *tracer) {
+    pmctrace__slot *slot = (pmctrace__slot *)pmctrace__map(pmctrace__slot_size(tracer));
+    if (!slot) return NULL;
+    slot->tracer = tracer;
+    slot->opens = (char *)slot + tracer->setup.slot_bytes;
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) slot->stack.entries[i] = pmctrace__open_at(slot, i);
+    if (pmctrace__ring_create(&slot->results, tracer->setup.config.ring_size, tracer->setup.record_words) &&
+        pmctrace__os_slot_create(slot))
+        return slot;
+    pmctrace__slot_free(slot);
+    return NULL;
+}
+
+/* From here to pmctrace__hand_over, all runs under the roster lock. */
+PMCTRACE__FN void pmctrace__enrol(pmctrace *tracer, pmctrace__slot *slot) {
+    uint32_t index = pmctrace__slot_count(tracer);
+    slot->stack.next_id = tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | index;
+    slot->first_ticket = slot->stack.next_id | PMCTRACE__TICKET_BIT;
+    tracer->roster.slots[index] = slot;
+    pmctrace__store(&tracer->roster.count, index + 1);
+}
+
+PMCTRACE__FN void pmctrace__vacate(pmctrace *tracer, pmctrace__slot *slot) {
+    (void)pmctrace__load(&slot->stack.ended); /* pairs with its last end, or with pmctrace__may_be_last */
+    if (tracer->setup.config.sample_hz) pmctrace__os_collect_samples(tracer);
+    pmctrace__os_detach(slot);
+    tracer->roster.names[slot->holder.name_index].is_in_use = 0;
+    pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
+}
+
+/* Looks at up to `effort` slots. */
+PMCTRACE__FN void pmctrace__reap_dead_threads(pmctrace *tracer, uint32_t effort) {
+    uint32_t count = pmctrace__slot_count(tracer);
     for (uint32_t i = 0; i < count && i < effort; i++) {
-        pmctrace__thread *thread = tracer->threads[tracer->next_to_check++ % count];
-        if (!thread->is_attached || !pmctrace__os_has_died(thread)) continue;
-        (void)pmctrace__load(&thread->ended); /* pairs with its last end, or with pmctrace__let_go */
-        if (tracer->samples.words) pmctrace__os_collect_samples(tracer);
-        pmctrace__os_detach(thread);
-        thread->is_attached = tracer->names[thread->name_index].is_held = 0;
+        pmctrace__slot *slot = tracer->roster.slots[tracer->roster.next_to_check++ % count];
+        if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD && pmctrace__os_has_died(slot))
+            pmctrace__vacate(tracer, slot);
     }
 }
 
-/* The slot that a newcomer should take, so as to overwrite the least: a dead thread's that has been drained, else a new
-   one (thread_count), else any dead thread's. max_threads if there is none; *will_free if one only awaits verdicts. */
-static uint32_t pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int *will_free) {
-    uint32_t count = pmctrace__thread_count(tracer), drained = UINT32_MAX, any = count;
+/* The vacant slot whose reuse overwrites the least, or NULL. One that has not been drained is taken only if must_reuse.
+   *will_come says that one only waits for its results to be final. */
+PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int must_reuse,
+                                                   int *will_come) {
+    pmctrace__slot *drained = NULL, *any = NULL;
+    uint32_t count = pmctrace__slot_count(tracer), first = tracer->roster.next_to_reuse++;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t slot = (tracer->next_to_reuse + i) % count;
-        pmctrace__thread *thread = tracer->threads[slot];
-        /* Attribution knows threads by id, so should one come back in spite of its handle, it gets its old slot. */
-        if (tracer->has_verdicts && pmctrace__load(&thread->id) == thread_id) return slot;
-        if (thread->is_attached) continue;
-        uint64_t ended = pmctrace__load(&thread->ended);
-        if (tracer->has_verdicts && pmctrace__load(&thread->judged) < ended) *will_free = 1;
-        else if (pmctrace__load(&thread->drained) == ended && drained == UINT32_MAX) drained = slot;
-        else if (any == count) any = slot;
+        pmctrace__slot *slot = tracer->roster.slots[(first + i) % count];
+        int is_vacant = pmctrace__load(&slot->holder.state) == PMCTRACE__VACANT;
+        if (pmctrace__load(&slot->holder.thread_id) == thread_id) { /* so that no two slots have one id */
+            if (!is_vacant) pmctrace__vacate(tracer, slot);
+            return slot;
+        }
+        if (!is_vacant || drained) continue;
+        uint64_t ended = pmctrace__load(&slot->stack.ended);
+        if (pmctrace__os_final_count(slot) < ended) *will_come = 1;
+        else if (pmctrace__load(&slot->drained) == ended && !pmctrace__count_open(slot)) drained = slot;
+        else if (!any) any = slot;
     }
-    return drained != UINT32_MAX ? drained : count < tracer->config.max_threads ? count : any;
+    return drained ? drained : must_reuse ? any : NULL;
 }
 
-/* There are two entries for each slot, so one is always free. */
-static void pmctrace__enter_name(pmctrace *tracer, pmctrace__thread *thread, uint32_t thread_id) {
-    uint32_t count = 2 * tracer->config.max_threads;
+PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, uint32_t thread_id) {
+    pmctrace__roster *roster = &tracer->roster;
+    uint32_t count = 2 * tracer->setup.config.max_threads;
     for (uint32_t i = 0; i < count; i++)
-        if (tracer->names[i].thread_id == thread_id) tracer->names[i].thread_id = 0;
-    do tracer->next_name = tracer->next_name + 1 < count ? tracer->next_name + 1 : 0;
-    while (tracer->names[tracer->next_name].is_held);
-    thread->name_index = tracer->next_name;
-    tracer->names[thread->name_index].thread_id = thread_id;
-    tracer->names[thread->name_index].is_held = 1;
-    pmctrace__os_thread_name(tracer->names[thread->name_index].name);
+        if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
+    do roster->next_name = (roster->next_name + 1) % count;
+    while (roster->names[roster->next_name].is_in_use);
+    slot->holder.name_index = roster->next_name;
+    roster->names[roster->next_name].thread_id = thread_id;
+    roster->names[roster->next_name].is_in_use = 1;
 }
 
-static pmctrace__thread *pmctrace__seat_newcomer(pmctrace *tracer, int *will_free) {
-    uint32_t thread_id = pmctrace__os_thread_id(), count = pmctrace__thread_count(tracer);
-    uint32_t slot = pmctrace__choose_slot(tracer, thread_id, will_free);
-    if (slot == tracer->config.max_threads) return NULL;
-    pmctrace__thread *thread = slot < count ? tracer->threads[slot] : pmctrace__thread_create(tracer, slot);
-    if (!thread) return NULL;
-    if (thread->is_attached) {
-        pmctrace__os_detach(thread);
-        tracer->names[thread->name_index].is_held = 0;
+/* Makes a vacant slot the calling thread's. Brackets that the last one left open, unreported, become a gap. */
+PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, uint32_t thread_id) {
+    pmctrace__holder *holder = &slot->holder;
+    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
+        pmctrace__open *open = pmctrace__open_at(slot, i);
+        uint64_t id = pmctrace__load(&open->id);
+        if (id && pmctrace__swap_if(&open->id, id, 0))
+            pmctrace__refuse(tracer, slot, PMCTRACE_CAUSE_NEVER_ENDED, pmctrace__load(&open->label), 1);
+        open->push_depth = 0;
     }
-    thread->is_attached = (uint32_t)pmctrace__os_attach(thread);
-    if (!thread->is_attached) {
-        pmctrace__thread_free(slot < count ? NULL : thread);
-        return NULL;
-    }
-    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) pmctrace__store(&thread->opens[i].id, 0);
-    thread->opens[0].who = ((uint64_t)thread_id << 32) - 1; /* a child's is its parent's plus one */
-    thread->top = thread->stack;
-    pmctrace__store(&thread->limit, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN));
-    pmctrace__enter_name(tracer, thread, thread_id);
-    pmctrace__store(&thread->id, thread_id);
-    if (slot == count) {
-        tracer->threads[slot] = thread;
-        pmctrace__store(&tracer->thread_count, count + 1);
-    }
-    pmctrace__add(&tracer->roster_version, 1);
-    tracer->next_to_reuse = slot + 1;
-    pmctrace__os_remember(tracer, (uintptr_t)thread);
-    return thread;
+    holder->earlier_thread_id = pmctrace__load(&holder->thread_id);
+    holder->earlier_first = holder->first;
+    holder->first = pmctrace__load(&slot->stack.ended);
+    holder->since = pmctrace__ticks(&tracer->setup.clock);
+    pmctrace__store(&holder->thread_id, thread_id);
+    pmctrace__store(&holder->state, PMCTRACE__ATTACHING);
+    pmctrace__enter_name(tracer, slot, thread_id);
+    /* A child's info is its parent's plus one, so the root's is such that its children get this id and depth 0. */
+    pmctrace__store(&slot->stack.entries[0]->info, (uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | 0xFF);
+    pmctrace__store(&slot->stack.limit, 0);
+    slot->stack.top = slot->stack.entries;
+    slot->stack.push_depth = (uint64_t)1 << 62;
+    slot->stack.fiber = slot->stack.own_fiber = (const char *)slot + holder->count++ % PMCTRACE__PAGE;
+    pmctrace__add(&tracer->roster.version, 1);
 }
 
-/* A refused thread remembers, as an odd number of microseconds, when it may ask again. That keeps its attempts to a
-   twentieth of its time, and they never wait. Only the first does: a thread's death shows a little after its join. */
-static pmctrace__thread *pmctrace__admit_newcomer(pmctrace *tracer, uint32_t refusal) {
-    uint64_t first_us = pmctrace__now_ns(&tracer->clock) / 1000;
-    if (refusal && refusal - (uint32_t)first_us < 1000000) return NULL;
-    for (;;) {
-        int will_free = 0;
-        if (!refusal) pmctrace__lock(&tracer->roster_lock);
-        else if (!pmctrace__try_lock(&tracer->roster_lock)) return NULL;
-        uint64_t began_us = pmctrace__now_ns(&tracer->clock) / 1000;
-        pmctrace__bury(tracer, 16);
-        pmctrace__thread *thread = pmctrace__seat_newcomer(tracer, &will_free);
-        if (!thread) {
-            pmctrace__bury(tracer, UINT32_MAX);
-            thread = pmctrace__seat_newcomer(tracer, &will_free);
-        }
-        pmctrace__unlock(&tracer->roster_lock);
-        if (thread) return thread;
-        uint64_t now_us = pmctrace__now_ns(&tracer->clock) / 1000;
-        if (refusal || now_us - first_us > (will_free ? 1000000u : 50000u) || pmctrace__os_is_stopped(tracer)) {
-            pmctrace__os_remember(tracer, (uint32_t)(now_us + pmctrace__min(20 * (now_us - began_us), 100000)) | 1u);
-            return NULL;
-        }
-        pmctrace__os_doze(tracer, 1);
+/* One try. Returns the slot, not yet attached; or NULL, and *refusal says why. */
+PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, pmctrace_cause *refusal, int *will_come) {
+    pmctrace__roster *roster = &tracer->roster;
+    uint32_t thread_id = pmctrace__thread_id();
+    pmctrace__lock_roster(tracer);
+    int is_full = pmctrace__slot_count(tracer) + roster->being_made == tracer->setup.config.max_threads;
+    pmctrace__reap_dead_threads(tracer, is_full ? UINT32_MAX : 16);
+    pmctrace__slot *slot = pmctrace__choose_slot(tracer, thread_id, is_full, will_come);
+    *refusal = is_full ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
+    if (!slot && !is_full) {
+        roster->being_made++;
+        pmctrace__unlock_roster(tracer);
+        slot = pmctrace__slot_create(tracer);
+        pmctrace__lock_roster(tracer);
+        roster->being_made--;
+        if (slot) pmctrace__enrol(tracer, slot);
+        else slot = pmctrace__choose_slot(tracer, thread_id, 1, will_come);
     }
+    if (slot) pmctrace__hand_over(tracer, slot, thread_id);
+    pmctrace__unlock_roster(tracer);
+    return slot;
 }
 
-/* The calling thread's slot; or NULL, and *status says why. */
-static pmctrace__thread *pmctrace__find_thread(pmctrace *tracer, int may_admit, pmctrace_status *status) {
-    *status = PMCTRACE_OFF;
-    if (!tracer || pmctrace__os_is_stopped(tracer)) return NULL;
+PMCTRACE__FN pmctrace__slot *pmctrace__try_to_admit(pmctrace *tracer, pmctrace_cause *refusal, int *will_come) {
+    char name[PMCTRACE_MAX_NAME];
+    pmctrace__slot *slot = pmctrace__claim_slot(tracer, refusal, will_come);
+    if (!slot) return NULL;
+    int works = pmctrace__os_attach(slot);
+    pmctrace__thread_name(name);
+    pmctrace__lock_roster(tracer);
+    if (!works) pmctrace__reap_dead_threads(tracer, UINT32_MAX); /* they may hold the descriptors that it lacked */
+    memcpy(tracer->roster.names[slot->holder.name_index].name, name, sizeof name);
+    tracer->roster.names[slot->holder.name_index].is_in_use = (uint32_t)works;
+    pmctrace__store(&slot->holder.state, works ? PMCTRACE__HELD : PMCTRACE__VACANT);
+    pmctrace__unlock_roster(tracer);
+    *refusal = PMCTRACE_CAUSE_NO_RESOURCES;
+    return works ? slot : NULL;
+}
+
+/* A refused thread remembers, in microseconds, when it may ask again. That keeps its attempts to a twentieth of its
+   time, and they never wait. Only the first does, since a thread's death shows a little after it has been joined. The
+   two lowest bits are 1 and whether the cause was max_threads. */
+PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uint32_t refused, pmctrace_cause *refusal) {
+    enum { WAS_FULL = 2, MOST_US = 100000 };
+    uint64_t first_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
+    *refusal = refused & WAS_FULL ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
+    if (refused > PMCTRACE__ADMITTING && refused - (uint32_t)first_us < 2 * MOST_US) return NULL;
+    *refusal = PMCTRACE_CAUSE_REENTERED;
+    if (refused == PMCTRACE__ADMITTING) return NULL;
+    pmctrace__os_remember(tracer, PMCTRACE__ADMITTING);
+    pmctrace__slot *slot = NULL;
+    uintptr_t outcome = refused;
+    for (int will_come = 0; pmctrace__load(&tracer->roster.locked_by) != pmctrace__thread_id(); will_come = 0) {
+        uint64_t began_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
+        slot = pmctrace__try_to_admit(tracer, refusal, &will_come);
+        uint64_t now_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
+        uint32_t again_us = (uint32_t)(now_us + pmctrace__min(20 * (now_us - began_us), MOST_US));
+        outcome = (again_us & ~7u) | (*refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS ? 5u + WAS_FULL : 5u);
+        if (slot || refused || now_us - first_us > (will_come ? 1000000u : 50000u) || pmctrace__os_is_stopped(tracer))
+            break;
+        pmctrace__os_wait(tracer, 1);
+    }
+    if (!refused && *refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS) pmctrace__add(&tracer->tallies.refused_threads, 1);
+    pmctrace__os_remember(tracer, slot ? (uintptr_t)slot : outcome);
+    return slot;
+}
+
+PMCTRACE__FN pmctrace__slot *pmctrace__find_slot_here(pmctrace *tracer, int may_admit, pmctrace_cause *refusal) {
     uintptr_t value = pmctrace__os_recall(tracer);
-    *status = may_admit ? PMCTRACE_LIMIT : PMCTRACE_MISUSE;
-    if (value && !(value & 1)) return (pmctrace__thread *)value;
+    if (value && !(value & 1)) return (pmctrace__slot *)value;
     if (!may_admit) return NULL;
-    uint32_t program_error = pmctrace__os_get_error();
-    pmctrace__thread *thread = pmctrace__admit_newcomer(tracer, (uint32_t)value);
-    pmctrace__os_set_error(program_error);
-    return thread;
+    uint32_t program_error = pmctrace__get_last_error();
+    pmctrace__slot *slot = pmctrace__admit(tracer, (uint32_t)value, refusal);
+    pmctrace__set_last_error(program_error);
+    return slot;
 }
 
-/* ==== @brackets ==== */
-/* begin and end. They are never inlined: a fiber may change threads between them, and a compiler would keep the old
-   thread's storage. The usual case, ending the newest bracket, takes no lock, loop or call. */
-
-static pmctrace__thread *pmctrace__thread_of(const pmctrace *tracer, uint64_t handle) {
-    uint32_t slot = (uint32_t)(handle % PMCTRACE__SLOTS);
-    return slot < pmctrace__thread_count(tracer) ? tracer->threads[slot] : NULL;
+/* The calling thread's slot in a tracer that has not stopped. If it may get one and cannot, *refusal says why. */
+PMCTRACE__FN pmctrace__slot *pmctrace__find_slot(pmctrace *tracer, int may_admit, pmctrace_cause *refusal) {
+    pmctrace__slot *slot = tracer->home->find_slot(tracer, may_admit, refusal);
+    if (slot) pmctrace__os_make_current(tracer, slot);
+    return slot;
 }
 
 /* A thread's death orders all that it did before whatever its slot's next holder does. ThreadSanitizer cannot see that,
    so a call that may be the thread's last, and ends no bracket, tells it. */
-#if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
-#define PMCTRACE__HAS_TSAN __has_feature(thread_sanitizer)
-#elif defined(__SANITIZE_THREAD__)
-#define PMCTRACE__HAS_TSAN 1
-#else
-#define PMCTRACE__HAS_TSAN 0
-#endif
-static void pmctrace__let_go(pmctrace__thread *thread) {
-    if (thread) pmctrace__bump(&thread->ended, 0);
+PMCTRACE__INLINE void pmctrace__may_be_last(pmctrace__slot *slot) {
+    if (PMCTRACE__HAS_TSAN && slot) pmctrace__bump(&slot->stack.ended, 0);
 }
 
-/* Makes an open bracket the top one, keeping the others in order. */
-static void pmctrace__raise(pmctrace__thread *thread, pmctrace__open **at) {
+/* ==== @brackets ==== */
+/* begin and end, push and pop. They are never inlined: a fiber may change threads between them, and a compiler would
+   keep the old thread's storage. The usual case, ending the newest bracket, takes no lock or loop. */
+
+PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t handle) {
+    uint32_t index = (uint32_t)(handle % PMCTRACE__MAX_SLOTS);
+    return index < pmctrace__slot_count(tracer) ? tracer->roster.slots[index] : NULL;
+}
+
+PMCTRACE__INLINE int pmctrace__has_quick_room(const pmctrace__slot *slot) {
+    return (uintptr_t)slot->stack.top < pmctrace__load_relaxed(&slot->stack.limit);
+}
+
+PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label) {
+    pmctrace__open **top = slot->stack.top, *parent = top[0], *open = top[1];
+    pmctrace_bracket bracket = {slot->stack.next_id};
+    slot->stack.next_id += PMCTRACE__MAX_SLOTS;
+    slot->stack.top = top + 1;
+    pmctrace__store_relaxed(&open->label, (uintptr_t)label);
+    pmctrace__store_relaxed(&open->info, (pmctrace__load_relaxed(&parent->info) + 1) & ~PMCTRACE__FLAGS_AND_CAUSE);
+    pmctrace__store_relaxed(&open->parent_id, pmctrace__load_relaxed(&parent->id));
+    pmctrace__store(&open->id, bracket.id);
+    if (!PMCTRACE__HAS_TSAN) return slot->begin(slot, bracket, open);
+    slot->begin(slot, bracket, open);
+    pmctrace__may_be_last(slot);
+    return bracket;
+}
+
+/* Makes an open bracket the top one, so that it can end. Those that began inside it now lie in its parent. */
+PMCTRACE__FN void pmctrace__raise(pmctrace__stack *stack, pmctrace__open **at, uint64_t flags) {
     pmctrace__open *open = *at;
-    for (; at < thread->top; at++) at[0] = at[1];
+    if (at < stack->top) pmctrace__store_relaxed(&at[1]->parent_id, pmctrace__load_relaxed(&open->parent_id));
+    for (; at < stack->top; at++) {
+        at[0] = at[1];
+        pmctrace__store_relaxed(&(*at)->info, pmctrace__load_relaxed(&(*at)->info) - 1); /* its depth */
+        pmctrace__set_flags(*at, flags);
+        pmctrace__set_flags(open, flags);
+    }
     *at = open;
 }
 
-PMCTRACE__INLINE pmctrace__open *pmctrace__push(pmctrace__thread *thread, const char *label,
-                                                pmctrace_bracket *bracket) {
-    pmctrace__open **top = thread->top, *parent = top[0], *open = top[1];
-    bracket->id = thread->next_id;
-    thread->next_id += PMCTRACE__SLOTS;
-    thread->top = top + 1;
-    open->label = label;
-    open->who = parent->who + 1;
-    open->id_as_parent = bracket->id;
-    open->parent_id = parent->id_as_parent;
-    pmctrace__store_relaxed(&open->id, bracket->id); /* another thread only compares it */
-    return open;
+/* Drops the brackets that another thread has ended. */
+PMCTRACE__FN void pmctrace__drop_cancelled(pmctrace__stack *stack) {
+    for (pmctrace__open **at = stack->top; at > stack->entries; at--) {
+        if (pmctrace__load(&(*at)->id)) continue;
+        pmctrace__set_flags(at[-1], PMCTRACE_LOST_CHILD);
+        pmctrace__raise(stack, at, 0);
+        (*stack->top--)->push_depth = 0;
+    }
 }
 
-static PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *tracer, const char *label) {
-    pmctrace_status status;
-    pmctrace_bracket bracket = {0};
-    pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
-    if (thread && pmctrace__swap_if(&thread->limit, 0, (uintptr_t)(thread->stack + PMCTRACE_MAX_OPEN)))
-        for (pmctrace__open **at = thread->top; at > thread->stack; at--) /* drop those that another thread ended */
-            if (!pmctrace__load(&(*at)->id)) {
-                pmctrace__raise(thread, at);
-                thread->top--;
-            }
-    if (status != PMCTRACE_OFF) bracket.id = PMCTRACE__REFUSAL(PMCTRACE_LIMIT);
-    if (thread && thread->top < thread->stack + PMCTRACE_MAX_OPEN) {
-        pmctrace__open *open = pmctrace__push(thread, label, &bracket);
-        thread->begin(thread, bracket, open);
+/* The label that is open most often, which is likely the one whose end is skipped. Boyer and Moore's majority vote. */
+PMCTRACE__FN uint64_t pmctrace__commonest_label(const pmctrace__stack *stack) {
+    uint64_t label = 0, lead = 0;
+    for (pmctrace__open *const *at = stack->top; at > stack->entries; at--) {
+        if (!lead) label = pmctrace__load_relaxed(&(*at)->label);
+        lead += pmctrace__load_relaxed(&(*at)->label) == label ? 1 : UINT64_MAX;
     }
-    pmctrace__let_go(thread);
-    return bracket;
+    return label;
+}
+
+/* The thread's slot, with room for a bracket; else NULL, and *refused is the handle to give instead. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tracer, const char *label,
+                                                                    pmctrace_bracket *refused) {
+    pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
+    refused->id = 0;
+    if (pmctrace__load(&tracer->is_paused) || pmctrace__os_is_stopped(tracer)) return NULL;
+    pmctrace__slot *slot = pmctrace__find_slot(tracer, 1, &cause);
+    uint64_t blamed = (uintptr_t)label;
+    if (slot) {
+        pmctrace__stack *stack = &slot->stack;
+        if (pmctrace__swap_if(&stack->limit, 0, (uintptr_t)(stack->entries + PMCTRACE_MAX_OPEN))) {
+            pmctrace__drop_cancelled(stack);
+            if (pmctrace__load(&tracer->is_paused)) pmctrace__store(&stack->limit, 0); /* a pause has just begun */
+        }
+        if (stack->top < stack->entries + PMCTRACE_MAX_OPEN) return slot;
+        cause = PMCTRACE_CAUSE_TOO_MANY_OPEN;
+        blamed = pmctrace__commonest_label(stack);
+        pmctrace__set_flags(*stack->top, PMCTRACE_LOST_CHILD);
+    }
+    pmctrace__refuse(tracer, slot, cause, blamed, 1);
+    pmctrace__may_be_last(slot);
+    refused->id = PMCTRACE__REFUSED + (uint64_t)cause;
+    return NULL;
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *tracer, const char *label) {
+    pmctrace_bracket refused;
+    pmctrace__slot *slot = pmctrace__make_room(tracer, label, &refused);
+    return slot ? pmctrace__open_bracket(slot, label) : refused;
 }
 
 PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) {
-    pmctrace_bracket bracket = {0};
-    if (!tracer) return bracket;
-    pmctrace__thread *thread = pmctrace__os_current(tracer);
-    if (PMCTRACE__RARELY(!thread || (uintptr_t)thread->top >= pmctrace__load_relaxed(&thread->limit)))
-        return pmctrace__begin_slowly(tracer, label);
-    pmctrace__open *open = pmctrace__push(thread, label, &bracket);
-#if PMCTRACE__HAS_TSAN
-    thread->begin(thread, bracket, open);
-    pmctrace__let_go(thread);
-    return bracket;
-#else
-    return thread->begin(thread, bracket, open);
-#endif
+    pmctrace_bracket off = {0};
+    if (!tracer) return off;
+    pmctrace__slot *slot = pmctrace__os_current(tracer);
+    if (PMCTRACE__RARELY(!slot || !pmctrace__has_quick_room(slot))) return pmctrace__begin_slowly(tracer, label);
+    return pmctrace__open_bracket(slot, label);
 }
 
-/* Frees the slot of a bracket that was ended on the wrong thread. Its owner tidies up at its next begin. */
-static void pmctrace__cancel(const pmctrace *tracer, pmctrace_bracket bracket) {
-    pmctrace__thread *owner = pmctrace__thread_of(tracer, bracket.id);
-    for (uint32_t i = 1; owner && i <= PMCTRACE_MAX_OPEN; i++)
-        if (pmctrace__load(&owner->opens[i].id) == bracket.id && pmctrace__swap_if(&owner->opens[i].id, bracket.id, 0))
-            pmctrace__store(&owner->limit, 0);
+/* The cause in a handle that carries a refusal; else NONE. */
+PMCTRACE__FN pmctrace_cause pmctrace__refusal_in(uint64_t handle) {
+    uint64_t cause = handle - PMCTRACE__REFUSED;
+    int is_refusal = cause > PMCTRACE_CAUSE_RING_FULL && cause < PMCTRACE__REFUSAL_CAUSES;
+    return is_refusal ? (pmctrace_cause)cause : PMCTRACE_CAUSE_NONE;
 }
 
-static PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
-                                                               uint64_t items) {
-    pmctrace_status status;
-    pmctrace_ticket refused = {0};
-    pmctrace__thread *thread = pmctrace__find_thread(tracer, 0, &status);
-    for (pmctrace__open **at = thread && bracket.id ? thread->top : NULL; at && at > thread->stack; at--) {
-        if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
-        pmctrace__raise(thread, at);
-        return thread->end(thread, bracket, tag, items, *thread->top);
+/* Whether a fiber that is not running holds the bracket. If so it is taken from it, and dropped when that resumes. */
+PMCTRACE__FN int pmctrace__is_suspended(pmctrace *tracer, uint64_t id, uint64_t *label) {
+    int found = 0;
+    if (!pmctrace__load(&tracer->fibers.count)) return 0;
+    pmctrace__lock(&tracer->fibers.lock);
+    for (size_t i = 0; i < PMCTRACE_MAX_SUSPENDED; i++)
+        for (pmctrace__suspended *fiber = tracer->fibers.table[i]; fiber; fiber = fiber->other_fiber)
+            for (pmctrace__suspended *entry = fiber; entry; entry = entry->inner) {
+                if (!pmctrace__swap_if(&pmctrace__suspended_open(entry)->id, id, 0)) continue;
+                *label = pmctrace__suspended_open(entry)->label;
+                found = 1;
+            }
+    pmctrace__unlock(&tracer->fibers.lock);
+    return found;
+}
+
+/* Says why a bracket is not open here. One that is open on another thread is taken from it, so that it does not stay
+   for ever; that thread drops it at its next begin. */
+PMCTRACE__FN pmctrace_cause pmctrace__end_elsewhere(pmctrace *tracer, pmctrace__slot *slot, uint64_t id) {
+    pmctrace__slot *owner = pmctrace__slot_of(tracer, id);
+    for (uint32_t i = 1; owner && i <= PMCTRACE_MAX_OPEN; i++) {
+        pmctrace__open *open = pmctrace__open_at(owner, i);
+        uint64_t found = pmctrace__load(&open->id), label = pmctrace__load(&open->label);
+        if (found != id || !pmctrace__swap_if(&open->id, id, 0)) continue;
+        pmctrace__store(&owner->stack.limit, 0);
+        pmctrace__refuse(tracer, slot, PMCTRACE_CAUSE_WRONG_THREAD, label, 1);
+        return PMCTRACE_CAUSE_WRONG_THREAD;
     }
-    if (!bracket.id) status = PMCTRACE_OFF;
-    if (bracket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) status = PMCTRACE_LIMIT;
-    if (status == PMCTRACE_MISUSE) pmctrace__cancel(tracer, bracket);
-    if (thread) pmctrace__store(&thread->limit, 0); /* a thread that has just cancelled it may not have got this far */
-    if (status != PMCTRACE_OFF) refused.id = PMCTRACE__REFUSAL(status);
-    pmctrace__add(&tracer->refused[status], 1);
-    pmctrace__let_go(thread);
-    return refused;
+    for (uint64_t dropped; (dropped = pmctrace__load(&tracer->fibers.dropped)) != 0;) /* these were counted then */
+        if (pmctrace__swap_if(&tracer->fibers.dropped, dropped, dropped - 1)) return PMCTRACE_CAUSE_TOO_MANY_SUSPENDED;
+    uint64_t label = 0;
+    pmctrace_cause cause =
+        pmctrace__is_suspended(tracer, id, &label) ? PMCTRACE_CAUSE_WRONG_THREAD : PMCTRACE_CAUSE_NOT_OPEN;
+    pmctrace__refuse(tracer, slot, cause, label, 1);
+    return cause;
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer, pmctrace_bracket bracket,
+                                                                     uint64_t tag, uint64_t items) {
+    pmctrace_ticket ticket = {0};
+    if (pmctrace__status_of(pmctrace__refusal_in(bracket.id)) == PMCTRACE_LIMIT) {
+        ticket.id = bracket.id;
+    } else if (!bracket.id || pmctrace__os_is_stopped(tracer)) {
+        pmctrace__add(&tracer->tallies.off, 1);
+    } else {
+        pmctrace__slot *slot = pmctrace__find_slot(tracer, 0, NULL);
+        if (slot) pmctrace__drop_cancelled(&slot->stack);
+        for (pmctrace__open **at = slot ? slot->stack.top : NULL; at && at > slot->stack.entries; at--) {
+            if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
+            (*at)->push_depth = 0;
+            pmctrace__raise(&slot->stack, at, PMCTRACE_OVERLAPS);
+            return slot->end(slot, bracket, tag, items, *slot->stack.top);
+        }
+        ticket.id = PMCTRACE__REFUSED + (uint64_t)pmctrace__end_elsewhere(tracer, slot, bracket.id);
+        pmctrace__may_be_last(slot);
+    }
+    return ticket;
 }
 
 PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
                                                      uint64_t items) {
     pmctrace_ticket off = {0};
     if (!tracer) return off;
-    pmctrace__thread *thread = pmctrace__os_current(tracer);
-    if (PMCTRACE__RARELY(!thread)) return pmctrace__end_slowly(tracer, bracket, tag, items);
-    if (PMCTRACE__RARELY(!bracket.id || pmctrace__load_relaxed(&(*thread->top)->id) != bracket.id))
-        return pmctrace__end_slowly(thread->tracer, bracket, tag, items);
-    return thread->end(thread, bracket, tag, items, *thread->top);
+    pmctrace__slot *slot = pmctrace__os_current(tracer);
+    if (PMCTRACE__RARELY(!slot)) return pmctrace__end_slowly(tracer, bracket, tag, items);
+    if (PMCTRACE__RARELY(!bracket.id || pmctrace__load_relaxed(&(*slot->stack.top)->id) != bracket.id))
+        return pmctrace__end_slowly(slot->tracer, bracket, tag, items);
+    return slot->end(slot, bracket, tag, items, *slot->stack.top);
 }
 
 pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
     return pmctrace_end_with(tracer, bracket, 0, 0);
 }
 
+/* Every push raises the stack's push_depth, and one that opens a bracket leaves that number in it. A pop ends the
+   bracket that has the present number, if there is one. A thread with no slot has none open, so it need not count. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, const char *label) {
+    pmctrace_bracket refused;
+    pmctrace__slot *roomy = pmctrace__make_room(tracer, label, &refused);
+    pmctrace__slot *slot = roomy || pmctrace__os_is_stopped(tracer) ? roomy : pmctrace__find_slot(tracer, 0, NULL);
+    if (slot) slot->stack.push_depth++;
+    if (roomy) roomy->stack.top[1]->push_depth = roomy->stack.push_depth;
+    if (roomy) pmctrace__open_bracket(roomy, label);
+    pmctrace__may_be_last(slot);
+}
+
+PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
+    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (slot && pmctrace__has_quick_room(slot)) {
+        slot->stack.top[1]->push_depth = ++slot->stack.push_depth;
+        pmctrace__open_bracket(slot, label);
+    } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
+        slot->stack.push_depth++;
+        pmctrace__may_be_last(slot);
+    } else if (tracer) {
+        pmctrace__push_slowly(tracer, label);
+    }
+}
+
+/* For a pushed bracket that is not the top one, since begin has opened others after it. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, uint64_t push_depth) {
+    pmctrace__open **at = slot->stack.top;
+    while (at > slot->stack.entries && !(*at)->push_depth) at--;
+    pmctrace_bracket bracket = {pmctrace__load_relaxed(&(*at)->id)};
+    if ((*at)->push_depth == push_depth) pmctrace__end_slowly(slot->tracer, bracket, 0, 0);
+}
+
+PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot) {
+    pmctrace__open *open = *slot->stack.top;
+    uint64_t push_depth = slot->stack.push_depth--;
+    pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
+    pmctrace__may_be_last(slot);
+    if (open->push_depth == push_depth && bracket.id) {
+        open->push_depth = 0;
+        slot->end(slot, bracket, 0, 0, open);
+    } else if (!open->push_depth && slot->stack.top > slot->stack.entries + 1) {
+        pmctrace__pop_slowly(slot, push_depth);
+    }
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer) {
+    pmctrace__slot *slot = pmctrace__os_is_stopped(tracer) ? NULL : pmctrace__find_slot(tracer, 0, NULL);
+    if (slot) pmctrace__pop_in(slot);
+}
+
+PMCTRACE__NOINLINE void pmctrace_pop(void) {
+    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (slot) pmctrace__pop_in(slot);
+    else if (tracer) pmctrace__find_and_pop(tracer);
+}
+
+/* ==== @fibers ==== */
+/* A thread's stack of open brackets is that of the fiber that it runs. At a switch they are copied to a table that all
+   threads share, and the next fiber's are copied back. All but the public call runs under the fibers lock. */
+
+PMCTRACE__FN size_t pmctrace__fiber_table_size(const pmctrace *tracer) {
+    return PMCTRACE_MAX_SUSPENDED * (sizeof(void *) + sizeof(pmctrace__suspended) + tracer->setup.open_bytes);
+}
+
+PMCTRACE__FN int pmctrace__fibers_make_table(pmctrace *tracer) {
+    pmctrace__fibers *fibers = &tracer->fibers;
+    fibers->table = (pmctrace__suspended **)pmctrace__map(pmctrace__fiber_table_size(tracer));
+    for (size_t i = 0; fibers->table && i < PMCTRACE_MAX_SUSPENDED; i++) {
+        size_t offset = i * (sizeof(pmctrace__suspended) + tracer->setup.open_bytes);
+        pmctrace__suspended *entry =
+            (pmctrace__suspended *)(void *)((char *)(fibers->table + PMCTRACE_MAX_SUSPENDED) + offset);
+        entry->inner = fibers->unused;
+        fibers->unused = entry;
+    }
+    return fibers->table != NULL;
+}
+
+/* The link that points to the fiber's outermost bracket, or to NULL. */
+PMCTRACE__FN pmctrace__suspended **pmctrace__fiber_find(pmctrace__fibers *fibers, const void *fiber) {
+    pmctrace__suspended **link = &fibers->table[pmctrace__spread((uintptr_t)fiber, PMCTRACE_MAX_SUSPENDED)];
+    while (*link && (*link)->fiber != fiber) link = &(*link)->other_fiber;
+    return link;
+}
+
+/* Word by word, and the id last, since other threads may look at a slot's open brackets. */
+PMCTRACE__FN void pmctrace__copy_open(const pmctrace *tracer, pmctrace__open *to, const pmctrace__open *from) {
+    for (size_t i = tracer->setup.open_bytes / sizeof(uint64_t); i--;)
+        pmctrace__store(&to->id + i, pmctrace__load_relaxed(&from->id + i));
+}
+
+/* A bracket that cannot go on is a gap now, and its end, if it has a handle, will be told LIMIT. */
+PMCTRACE__FN void pmctrace__drop_open(pmctrace *tracer, pmctrace__slot *slot, const pmctrace__open *open,
+                                      pmctrace_cause cause) {
+    pmctrace__refuse(tracer, slot, cause, pmctrace__load_relaxed(&open->label), 1);
+    if (!open->push_depth) pmctrace__add(&tracer->fibers.dropped, 1);
+}
+
+/* Empties the slot's stack into the table. */
+PMCTRACE__FN void pmctrace__fiber_save(pmctrace *tracer, pmctrace__slot *slot) {
+    pmctrace__fibers *fibers = &tracer->fibers;
+    pmctrace__stack *stack = &slot->stack;
+    pmctrace__suspended *outermost = NULL;
+    uint64_t count = (uint64_t)(stack->top - stack->entries);
+    int fits = pmctrace__load(&fibers->count) + count <= PMCTRACE_MAX_SUSPENDED &&
+               (fibers->table || pmctrace__fibers_make_table(tracer));
+    for (; stack->top > stack->entries; stack->top--) {
+        pmctrace__open *open = *stack->top;
+        if (fits) {
+            pmctrace__suspended *entry = fibers->unused;
+            fibers->unused = entry->inner;
+            entry->inner = outermost;
+            entry->fiber = stack->fiber;
+            entry->push_depth = stack->push_depth;
+            pmctrace__set_flags(open, PMCTRACE_SUSPENDED);
+            pmctrace__copy_open(tracer, pmctrace__suspended_open(entry), open);
+            outermost = entry;
+        } else {
+            pmctrace__drop_open(tracer, slot, open, PMCTRACE_CAUSE_TOO_MANY_SUSPENDED);
+        }
+        pmctrace__store(&open->id, 0);
+        open->push_depth = 0;
+    }
+    if (!outermost) return;
+    pmctrace__suspended **link = pmctrace__fiber_find(fibers, stack->fiber);
+    outermost->other_fiber = *link;
+    *link = outermost;
+    pmctrace__bump(&fibers->count, count);
+}
+
+/* Takes a fiber's brackets out of the table: onto the slot's empty stack, or with no slot into a gap for `cause`. */
+PMCTRACE__FN void pmctrace__fiber_restore(pmctrace *tracer, pmctrace__slot *slot, const void *fiber,
+                                          pmctrace_cause cause) {
+    pmctrace__fibers *fibers = &tracer->fibers;
+    pmctrace__suspended **link = fibers->table ? pmctrace__fiber_find(fibers, fiber) : NULL;
+    pmctrace__suspended *entry = link ? *link : NULL, *inner;
+    if (entry) *link = entry->other_fiber;
+    for (; entry; entry = inner) {
+        pmctrace__open *open = pmctrace__suspended_open(entry);
+        if (slot) {
+            uint64_t here = pmctrace__load(&slot->holder.thread_id) << PMCTRACE__THREAD_SHIFT;
+            if ((open->info ^ here) >> PMCTRACE__THREAD_SHIFT) pmctrace__set_flags(open, PMCTRACE__MOVED);
+            open->info = (uint32_t)open->info | here;
+            pmctrace__copy_open(tracer, *++slot->stack.top, open);
+            slot->stack.push_depth = entry->push_depth;
+        } else if (open->id) {
+            pmctrace__drop_open(tracer, NULL, open, cause);
+        }
+        inner = entry->inner;
+        entry->inner = fibers->unused;
+        fibers->unused = entry;
+        pmctrace__bump(&fibers->count, UINT64_MAX);
+    }
+}
+
+PMCTRACE__NOINLINE void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber) {
+    pmctrace_cause refusal = PMCTRACE_CAUSE_NONE;
+    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
+    pmctrace__slot *slot = pmctrace__os_current(tracer);
+    if (!slot) slot = pmctrace__find_slot(tracer, 1, &refusal);
+    if (slot && !fiber) fiber = slot->stack.own_fiber;
+    if (slot && fiber == slot->stack.fiber) return;
+    if (slot) pmctrace__drop_cancelled(&slot->stack);
+    int has_open = slot && slot->stack.top > slot->stack.entries;
+    if (has_open) pmctrace__os_suspend(slot);
+    if (has_open || pmctrace__load(&tracer->fibers.count)) {
+        uint32_t program_error = pmctrace__get_last_error();
+        pmctrace__lock(&tracer->fibers.lock);
+        if (has_open) pmctrace__fiber_save(tracer, slot);
+        pmctrace__fiber_restore(tracer, slot, fiber, refusal);
+        pmctrace__unlock(&tracer->fibers.lock);
+        pmctrace__set_last_error(program_error);
+    }
+    if (slot) slot->stack.fiber = fiber;
+    if (slot) pmctrace__drop_cancelled(&slot->stack);
+    if (slot && slot->stack.top > slot->stack.entries) pmctrace__os_resume_brackets(slot);
+    pmctrace__may_be_last(slot);
+}
+
 /* ==== @results ==== */
-/* Reading results and samples, from any thread. Raw words become nanoseconds here, not in the bracket. */
+/* Reading results by ticket, on any thread. Ticks become nanoseconds here, not in the bracket. */
 
 /* A forked child has a copy of the parent's results, and perhaps of a lock that nobody will release. */
-static int pmctrace__is_usable(const pmctrace *tracer) { return tracer && !pmctrace__os_is_forked(tracer); }
+PMCTRACE__FN int pmctrace__is_usable(const pmctrace *tracer) { return tracer && !pmctrace__os_is_forked(tracer); }
 
-static pmctrace_status pmctrace__no_result(pmctrace_status status, pmctrace_result *out) {
-    if (out) {
-        memset(out, 0, sizeof *out);
-        out->status = status;
-    }
-    return status;
+PMCTRACE__FN pmctrace_status pmctrace__no_result(pmctrace_status status, pmctrace_cause cause, pmctrace_result *out) {
+    if (!out) return status;
+    memset(out, 0, sizeof *out);
+    out->cause = cause;
+    return out->status = status;
 }
 
-static pmctrace_status pmctrace__read_verdict(const pmctrace__thread *thread, uint64_t n, uint64_t *words) {
-    uint64_t verdict[PMCTRACE__WORDS] = {0}, is_closed = pmctrace__load(&thread->tracer->is_closed);
-    pmctrace_status status = pmctrace__ring_read(&thread->verdicts, n, verdict);
-    words[PMCTRACE__STATE] = PMCTRACE_LOST;
-    if (status == PMCTRACE_PENDING && is_closed) return PMCTRACE_OK; /* its end was under way during stop */
-    if (status == PMCTRACE_OK && verdict[PMCTRACE__STATE - PMCTRACE__VERDICT] != PMCTRACE_LOST)
-        memcpy(words + PMCTRACE__START, verdict + 1, (PMCTRACE__WORDS - PMCTRACE__START) * sizeof *words);
-    return status;
+PMCTRACE__INLINE void pmctrace__take_info(uint64_t info, pmctrace_result *out) {
+    out->thread_id = (uint32_t)(info >> PMCTRACE__THREAD_SHIFT);
+    out->depth = (uint32_t)(info & 0xFF);
+    out->flags = (uint32_t)(info >> PMCTRACE__FLAGS_SHIFT & 0xFF);
+    out->cause = pmctrace__cause_in(info);
 }
 
-/* Fills out unless the result is PENDING or EXPIRED. */
-static pmctrace_status pmctrace__read_result(const pmctrace__thread *thread, uint64_t n, pmctrace_result *out) {
-    const pmctrace *tracer = thread->tracer;
-    uint64_t words[PMCTRACE__WORDS] = {0};
-    pmctrace_status status = pmctrace__ring_read(&thread->results, n, words);
-    if (status == PMCTRACE_OK && tracer->has_verdicts) status = pmctrace__read_verdict(thread, n, words);
-    if (status != PMCTRACE_OK) return status;
-    status = pmctrace__no_result((pmctrace_status)(words[PMCTRACE__STATE] & 0xFF), out);
-    out->start_ns = pmctrace__ns_at(&tracer->clock, words[PMCTRACE__START]);
-    out->wall_ns = pmctrace__max(pmctrace__ns_at(&tracer->clock, words[PMCTRACE__END]), out->start_ns) - out->start_ns;
-    out->id = words[PMCTRACE__ID];
-    out->parent_id = words[PMCTRACE__PARENT];
-    out->tag = words[PMCTRACE__TAG];
-    out->items = words[PMCTRACE__ITEMS];
-    out->label = (const char *)(uintptr_t)words[PMCTRACE__LABEL_AT];
-    out->thread_id = (uint32_t)(words[PMCTRACE__WHO] >> 32);
-    out->depth = (uint32_t)words[PMCTRACE__WHO];
-    out->counter_count = tracer->set.count;
-    if (status != PMCTRACE_OK) return status;
-    memcpy(out->counters, words + PMCTRACE__COUNTS, sizeof out->counters);
-    if (!(words[PMCTRACE__STATE] & PMCTRACE__HAS_CPU_TIME)) return status;
-    int64_t away_ns = words[PMCTRACE__STATE] >> 32 ? (int64_t)words[PMCTRACE__AWAY_NS] : 0;
-    out->has_cpu_time = 1;
-    out->context_switches = (uint32_t)(words[PMCTRACE__STATE] >> 32);
-    out->cpu_ns = out->wall_ns - pmctrace__min(away_ns > 0 ? (uint64_t)away_ns : 0, out->wall_ns);
-    return status;
+/* Returns OK if out is now result n, whatever its status and with private flags too; else PENDING or EXPIRED. */
+PMCTRACE__INLINE pmctrace_status pmctrace__read_result(const pmctrace__slot *slot, uint64_t n, pmctrace_result *out) {
+    const pmctrace__setup *setup = &slot->tracer->setup;
+    const pmctrace__atomic *record = pmctrace__ring_at(&slot->results, n);
+    pmctrace_status found = pmctrace__ring_check(record, n);
+    if (PMCTRACE__RARELY(found != PMCTRACE_OK)) return found;
+    memset(out->counters, 0, sizeof out->counters);
+    out->id = pmctrace__load(record + PMCTRACE__ID);
+    out->parent_id = pmctrace__load(record + PMCTRACE__PARENT_ID);
+    out->label = (const char *)(uintptr_t)pmctrace__load(record + PMCTRACE__LABEL_AT);
+    out->tag = pmctrace__load(record + PMCTRACE__TAG);
+    out->items = pmctrace__load(record + PMCTRACE__ITEMS);
+    pmctrace__take_info(pmctrace__load(record + PMCTRACE__INFO), out);
+    uint64_t start_ns = pmctrace__ns_at(&setup->clock, pmctrace__load(record + PMCTRACE__START));
+    out->start_ns = start_ns;
+    out->wall_ns = pmctrace__minus(pmctrace__ns_at(&setup->clock, pmctrace__load(record + PMCTRACE__END)), start_ns);
+    out->cpu_ns = out->context_switches = out->has_cpu_time = 0;
+    out->counter_count = setup->set.count;
+    found = pmctrace__os_read_counts(slot, n, record, out);
+    out->status = PMCTRACE__RARELY(out->cause) ? pmctrace__status_of(out->cause) : PMCTRACE_OK;
+    return found != PMCTRACE_OK ? found : pmctrace__ring_check(record, n);
 }
 
 pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace_result *out) {
     pmctrace_result unwanted;
-    if (!pmctrace__is_usable(tracer) || !ticket.id) return pmctrace__no_result(PMCTRACE_OFF, out);
-    if (ticket.id == PMCTRACE__REFUSAL(PMCTRACE_LIMIT)) return pmctrace__no_result(PMCTRACE_LIMIT, out);
-    const pmctrace__thread *thread = pmctrace__thread_of(tracer, ticket.id);
-    if (!thread || ticket.id < thread->first_ticket) return pmctrace__no_result(PMCTRACE_MISUSE, out);
-    uint64_t n = (ticket.id - thread->first_ticket) >> PMCTRACE__SLOT_BITS;
-    pmctrace_status status = pmctrace__read_result(thread, n, out ? out : &unwanted);
-    if (status == PMCTRACE_PENDING && n >= pmctrace__load(&thread->ended))
-        return pmctrace__no_result(PMCTRACE_MISUSE, out);
-    return status == PMCTRACE_PENDING || status == PMCTRACE_EXPIRED ? pmctrace__no_result(status, out) : status;
+    pmctrace_cause refusal = pmctrace__refusal_in(ticket.id);
+    if (!out) out = &unwanted;
+    if (!pmctrace__is_usable(tracer) || !ticket.id) return pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_NONE, out);
+    if (refusal) return pmctrace__no_result(pmctrace__status_of(refusal), refusal, out);
+    const pmctrace__slot *slot = pmctrace__slot_of(tracer, ticket.id);
+    uint64_t n = slot ? (ticket.id - slot->first_ticket) >> PMCTRACE__SLOT_BITS : 0;
+    if (!slot || ticket.id < slot->first_ticket || n < pmctrace__load(&slot->uncounted) ||
+        n >= pmctrace__load(&slot->stack.ended))
+        return pmctrace__no_result(PMCTRACE_MISUSE, PMCTRACE_CAUSE_NOT_OPEN, out);
+    pmctrace_status found = pmctrace__read_result(slot, n, out);
+    if (found != PMCTRACE_OK)
+        return pmctrace__no_result(found, found == PMCTRACE_EXPIRED ? PMCTRACE_CAUSE_RING_FULL : refusal, out);
+    out->flags &= ~(uint32_t)PMCTRACE__MOVED;
+    return out->status;
 }
 
 /* Sleeps a little and returns 1, or returns 0 once the timeout has run out. */
-static int pmctrace__keep_waiting(pmctrace *tracer, uint64_t since_ns, uint32_t timeout_ms) {
-    uint64_t waited_ms = (pmctrace__now_ns(&tracer->clock) - since_ns) / 1000000;
+PMCTRACE__FN int pmctrace__keep_waiting(pmctrace *tracer, uint64_t since_ns, uint32_t timeout_ms) {
+    uint64_t waited_ms = (pmctrace_now_ns(tracer) - since_ns) / PMCTRACE__MS;
     if (timeout_ms != PMCTRACE_FOREVER && waited_ms >= timeout_ms) return 0;
-    pmctrace__os_doze(tracer, timeout_ms == PMCTRACE_FOREVER ? timeout_ms : timeout_ms - (uint32_t)waited_ms);
+    pmctrace__os_wait(tracer, timeout_ms == PMCTRACE_FOREVER ? timeout_ms : timeout_ms - (uint32_t)waited_ms);
     return 1;
 }
 
@@ -4675,232 +4783,442 @@ pmctrace_status pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, uint32_t
     return status;
 }
 
-/* The earliest START or END among the threads' first pending results; UINT64_MAX if none is pending. */
-static uint64_t pmctrace__earliest_pending(const pmctrace *tracer, int word) {
-    uint64_t earliest = UINT64_MAX;
-    if (!tracer->has_verdicts || pmctrace__load(&tracer->is_closed)) return earliest;
-    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
-        uint64_t n = 0, words[PMCTRACE__WORDS] = {0};
-        if (pmctrace__first_pending(tracer->threads[i], &n, words)) earliest = pmctrace__min(earliest, words[word]);
+/* The earliest start or end, in ticks, among each slot's first pending result; UINT64_MAX if none is pending. */
+PMCTRACE__FN uint64_t pmctrace__earliest_pending(const pmctrace *tracer, int of_ends) {
+    uint64_t earliest = UINT64_MAX, times[2];
+    for (uint32_t i = 0, count = pmctrace__load(&tracer->is_closed) ? 0 : pmctrace__slot_count(tracer); i < count;
+         i++) {
+        const pmctrace__slot *slot = tracer->roster.slots[i];
+        uint64_t n = pmctrace__max(pmctrace__os_final_count(slot), pmctrace__load(&slot->uncounted));
+        if (pmctrace__next_times(slot, &n, times) && n >= pmctrace__os_final_count(slot))
+            earliest = pmctrace__min(earliest, times[of_ends]);
     }
     return earliest;
 }
 
 /* What was final stays so, which keeps final_ns from going back when a long bracket ends. */
-static uint64_t pmctrace__raise_final(pmctrace *tracer, uint64_t ticks) {
+PMCTRACE__FN uint64_t pmctrace__raise_final(pmctrace *tracer, uint64_t ticks) {
     for (;;) {
-        uint64_t known = pmctrace__load(&tracer->final_ticks);
-        if (known >= ticks || pmctrace__swap_if(&tracer->final_ticks, known, ticks)) return pmctrace__max(known, ticks);
+        uint64_t known = pmctrace__load(&tracer->tallies.final_ticks);
+        if (known >= ticks || pmctrace__swap_if(&tracer->tallies.final_ticks, known, ticks))
+            return pmctrace__max(known, ticks);
     }
 }
 
 pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms) {
     if (!pmctrace__is_usable(tracer)) return PMCTRACE_OFF;
-    uint64_t called = pmctrace__ticks(&tracer->clock);
-    while (pmctrace__earliest_pending(tracer, PMCTRACE__END) <= called)
-        if (!pmctrace__keep_waiting(tracer, pmctrace__ns_at(&tracer->clock, called), timeout_ms))
+    uint64_t called = pmctrace__ticks(&tracer->setup.clock);
+    while (pmctrace__earliest_pending(tracer, 1) <= called)
+        if (!pmctrace__keep_waiting(tracer, pmctrace__ns_at(&tracer->setup.clock, called), timeout_ms))
             return PMCTRACE_PENDING;
     pmctrace__raise_final(tracer, called);
     return PMCTRACE_OK;
 }
 
-uint64_t pmctrace_now_ns(const pmctrace *tracer) { return tracer ? pmctrace__now_ns(&tracer->clock) : 0; }
+uint64_t pmctrace_now_ns(const pmctrace *tracer) { return tracer ? pmctrace__now_ns(&tracer->setup.clock) : 0; }
 
 uint64_t pmctrace_final_ns(const pmctrace *tracer) {
     if (!tracer) return 0;
-    uint64_t now = pmctrace__ticks(&tracer->clock); /* first: what ends during the search ends after this */
-    uint64_t ticks = pmctrace__min(now, pmctrace__earliest_pending(tracer, PMCTRACE__START));
-    return pmctrace__ns_at(&tracer->clock, pmctrace__raise_final((pmctrace *)(uintptr_t)tracer, ticks));
-}
-
-/* A gap grows in place while the writer stays a lap ahead, but each try uses up effort, so the call always ends. */
-static size_t pmctrace__drain_thread(pmctrace__thread *thread, pmctrace_result *out, size_t capacity) {
-    uint64_t n = pmctrace__load_relaxed(&thread->drained);
-    size_t count = 0;
-    for (size_t effort = 0; count < capacity && effort < 64;) {
-        pmctrace_status status = pmctrace__read_result(thread, n, out + count);
-        if (status == PMCTRACE_PENDING) break;
-        uint64_t next = n + 1;
-        if (status == PMCTRACE_EXPIRED) {
-            next = pmctrace__ring_oldest(&thread->results, next, pmctrace__load(&thread->ended));
-            if (count && out[count - 1].status == PMCTRACE_EXPIRED) {
-                count--;
-                effort++;
-            } else {
-                pmctrace__no_result(PMCTRACE_EXPIRED, out + count);
-            }
-            out[count].items += next - n;
-            out[count].thread_id = (uint32_t)pmctrace__load(&thread->id);
-            out[count].counter_count = thread->tracer->set.count;
-            pmctrace__bump(&thread->tracer->refused[PMCTRACE_EXPIRED], next - n);
-        }
-        n = next;
-        count++;
-    }
-    pmctrace__store(&thread->drained, n);
-    return count;
-}
-
-size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
-    size_t count = 0;
-    if (!pmctrace__is_usable(tracer) || !out) return 0;
-    pmctrace__lock(&tracer->drain_lock);
-    for (uint32_t i = 0, threads = pmctrace__thread_count(tracer); i < threads && count < capacity; i++) {
-        tracer->next_to_drain = (tracer->next_to_drain + 1) % threads; /* in turn, so a busy one starves no other */
-        count += pmctrace__drain_thread(tracer->threads[tracer->next_to_drain], out + count, capacity - count);
-    }
-    pmctrace__unlock(&tracer->drain_lock);
-    return count;
-}
-
-static void pmctrace__scan_modules(pmctrace *tracer) {
-    uint64_t began_ns = pmctrace__now_ns(&tracer->clock);
-    pmctrace__module_scan_done(tracer, began_ns, pmctrace__os_scan_modules(tracer));
-}
-
-/* Only samples from before the latest scan of the modules are handed out. */
-size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
-    size_t count = 0;
-    if (!pmctrace__is_usable(tracer) || !out || !tracer->samples.words) return 0;
-    pmctrace__lock(&tracer->sample_lock);
-    for (int has_scanned = 0; count < capacity;) {
-        uint64_t n = tracer->samples_read, words[4] = {0};
-        if (n >= tracer->samples_scanned) {
-            if (has_scanned++) break;
-            pmctrace__lock(&tracer->roster_lock);
-            pmctrace__os_collect_samples(tracer);
-            pmctrace__unlock(&tracer->roster_lock);
-            tracer->samples_scanned = pmctrace__load(&tracer->samples_written);
-            if (n < tracer->samples_scanned) pmctrace__scan_modules(tracer);
-        } else if (pmctrace__ring_read(&tracer->samples, tracer->samples_read++, words) == PMCTRACE_OK) {
-            out[count].time_ns = words[1];
-            out[count].offset = words[2];
-            out[count].thread_id = (uint32_t)words[3];
-            pmctrace__module_resolve(tracer, &out[count++]);
-        } else {
-            tracer->samples_read =
-                pmctrace__ring_oldest(&tracer->samples, n + 1, pmctrace__load(&tracer->samples_written));
-            pmctrace__add(&tracer->samples_lost, tracer->samples_read - n);
-        }
-    }
-    pmctrace__bump(&tracer->samples_given, count);
-    pmctrace__unlock(&tracer->sample_lock);
-    return count;
+    uint64_t now = pmctrace__ticks(&tracer->setup.clock); /* first: what ends during the search ends after this */
+    uint64_t ticks = pmctrace__min(now, pmctrace__earliest_pending(tracer, 0));
+    return pmctrace__ns_at(&tracer->setup.clock, pmctrace__raise_final((pmctrace *)(uintptr_t)tracer, ticks));
 }
 
 void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
     if (out) memset(out, 0, sizeof *out);
     if (!out || !tracer) return;
-    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
-    for (int status = 0; status <= PMCTRACE_OFF; status++)
-        out->results[status] = pmctrace__load(&tracer->refused[status]);
-    for (uint32_t i = 0, count = pmctrace__thread_count(tracer); i < count; i++) {
-        const pmctrace__thread *thread = tracer->threads[i];
-        /* Each of these is raised after the next, so in this order no difference is negative. */
-        uint64_t partial = pmctrace__load(&thread->partial), lost = pmctrace__load(&thread->lost);
-        uint64_t judged = pmctrace__load(tracer->has_verdicts ? &thread->judged : &thread->ended);
-        out->results[PMCTRACE_OK] += judged - partial - lost;
-        out->results[PMCTRACE_PARTIAL] += partial;
-        out->results[PMCTRACE_LOST] += lost;
-        if (tracer->has_verdicts)
-            out->results[is_closed ? PMCTRACE_LOST : PMCTRACE_PENDING] +=
-                pmctrace__max(pmctrace__load(&thread->ended), judged) - judged;
+    const pmctrace__tallies *tallies = &tracer->tallies;
+    uint64_t *unfinished = pmctrace__load(&tracer->is_closed) ? &out->causes[PMCTRACE_CAUSE_SESSION_ENDED]
+                                                              : &out->results[PMCTRACE_PENDING];
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++) {
+        const pmctrace__slot *slot = tracer->roster.slots[i];
+        uint64_t uncounted = pmctrace__load(&slot->uncounted), not_ok = uncounted;
+        for (int cause = 0; cause < PMCTRACE_CAUSE_COUNT; cause++) {
+            uint64_t spoilt = pmctrace__load(&slot->spoilt[cause]);
+            out->causes[cause] += spoilt;
+            not_ok += spoilt;
+            if (cause < PMCTRACE__REFUSAL_CAUSES) out->causes[cause] += pmctrace__load(&slot->refusals[cause].count);
+        }
+        uint64_t final_count = pmctrace__max(pmctrace__os_final_count(slot), uncounted);
+        out->results[PMCTRACE_OK] += pmctrace__minus(final_count, not_ok);
+        uint64_t ended = pmctrace__load(&slot->stack.ended);
+        *unfinished += pmctrace__minus(ended, pmctrace__max(pmctrace__os_final_count(slot), uncounted));
     }
-    out->events_lost = pmctrace__load(&tracer->events_lost);
-    out->events_late = pmctrace__load(&tracer->events_late);
-    out->samples = pmctrace__load(&tracer->samples_given);
-    out->samples_lost = pmctrace__load(&tracer->samples_lost);
-    out->unsampled_threads = pmctrace__load(&tracer->unsampled_threads);
+    for (int cause = 0; cause < PMCTRACE__REFUSAL_CAUSES; cause++)
+        out->causes[cause] += pmctrace__load(&tallies->refusals[cause].count);
+    out->causes[PMCTRACE_CAUSE_RING_FULL] += pmctrace__load(&tracer->drain.expired);
+    out->causes[PMCTRACE_CAUSE_NEVER_ENDED] += pmctrace__load(&tallies->never_ended);
+    for (int cause = 1; cause < PMCTRACE_CAUSE_COUNT; cause++)
+        out->results[pmctrace__status_of((pmctrace_cause)cause)] += out->causes[cause];
+    out->results[PMCTRACE_OFF] = pmctrace__load(&tallies->off);
+    out->events_lost = pmctrace__load(&tallies->events_lost);
+    out->events_late = pmctrace__load(&tallies->events_late);
+    out->corruption_events = pmctrace__load(&tallies->corruption_events);
+    out->samples = pmctrace__load(&tracer->samples.given);
+    out->samples_lost = pmctrace__load(&tallies->samples_lost);
+    out->unsampled_threads = pmctrace__load(&tallies->unsampled_threads);
+}
+
+/* ==== @drain ==== */
+/* Handing out every result once, and an account of every bracket that gave none. Runs under the drain lock. */
+
+typedef struct pmctrace__batch { /* the caller's array */
+    pmctrace_result *next;
+    pmctrace_result *end;
+} pmctrace__batch;
+
+PMCTRACE__FN pmctrace_result *pmctrace__add_gap(const pmctrace *tracer, pmctrace__batch *batch, pmctrace_cause cause,
+                                                uint64_t from_ns, uint64_t until_ns) {
+    pmctrace_result *gap = batch->next++;
+    pmctrace__no_result(pmctrace__status_of(cause), cause, gap);
+    gap->counter_count = tracer->setup.set.count;
+    gap->start_ns = from_ns;
+    gap->wall_ns = pmctrace__minus(until_ns, from_ns);
+    return gap;
+}
+
+/* Accounts for overwritten results from n on, as far as they were one thread's, and returns the number after them. */
+PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, pmctrace__batch *batch) {
+    pmctrace *tracer = slot->tracer;
+    const pmctrace__holder *holder = &slot->holder;
+    uint64_t next = n + 1, times[2], from_ns = slot->drained_until_ns, thread_id = 0;
+    if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->setup.clock);
+    pmctrace__lock_roster(tracer);
+    uint64_t since_ns = pmctrace__ns_at(&tracer->setup.clock, holder->since);
+    uint64_t until_ns = pmctrace__ns_at(&tracer->setup.clock, times[1]);
+    if (n >= holder->first) {
+        thread_id = pmctrace__load(&holder->thread_id);
+        from_ns = pmctrace__max(from_ns, since_ns);
+    } else {
+        thread_id = n >= holder->earlier_first ? holder->earlier_thread_id : 0;
+        next = pmctrace__min(next, thread_id ? holder->first : holder->earlier_first);
+        until_ns = pmctrace__min(until_ns, since_ns);
+    }
+    pmctrace__unlock_roster(tracer);
+    pmctrace_result *gap = pmctrace__add_gap(tracer, batch, PMCTRACE_CAUSE_RING_FULL, from_ns, until_ns);
+    gap->thread_id = (uint32_t)thread_id;
+    gap->items = next - n;
+    gap->tag = pmctrace__round_up(pmctrace__load(&slot->stack.ended) - pmctrace__load_relaxed(&slot->drained));
+    pmctrace__bump(&tracer->drain.expired, gap->items);
+    return next;
+}
+
+/* When the earliest result that other slots have yet to hand out ended; 0 if that is not known. */
+PMCTRACE__FN uint64_t pmctrace__others_drained_until(const pmctrace__slot *slot) {
+    const pmctrace *tracer = slot->tracer;
+    uint64_t earliest = pmctrace__ticks(&tracer->setup.clock), end = 0;
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++) {
+        const pmctrace__slot *other = tracer->roster.slots[i];
+        uint64_t n = pmctrace__load_relaxed(&other->drained);
+        if (other == slot || n >= pmctrace__load(&other->stack.ended)) continue;
+        if (pmctrace__ring_read(&other->results, n, PMCTRACE__END, 1, &end) != PMCTRACE_OK) return 0;
+        earliest = pmctrace__min(earliest, end);
+    }
+    return earliest;
+}
+
+/* A bracket that has changed threads has children in other rings, and waits until those are out. */
+PMCTRACE__FN void pmctrace__drain_ring(pmctrace__slot *slot, pmctrace__batch *batch) {
+    uint64_t n = pmctrace__load_relaxed(&slot->drained), others_until = 0;
+    pmctrace_result *out = batch->next;
+    while (out < batch->end) {
+        PMCTRACE__PREFETCH_TO_READ(pmctrace__ring_at(&slot->results, n + 8));
+        pmctrace_status found = pmctrace__read_result(slot, n, out);
+        if (found == PMCTRACE_PENDING) break;
+        if (PMCTRACE__RARELY(found == PMCTRACE_EXPIRED)) {
+            batch->next = out++;
+            n = pmctrace__drain_expired(slot, n, batch);
+            continue;
+        }
+        if (PMCTRACE__RARELY(out->flags & PMCTRACE__MOVED)) {
+            uint64_t end = pmctrace__load(pmctrace__ring_at(&slot->results, n) + PMCTRACE__END);
+            if (end > others_until) others_until = pmctrace__others_drained_until(slot);
+            slot->tracer->drain.is_held_up |= end > others_until;
+            if (end > others_until) break;
+            out->flags &= ~(uint32_t)PMCTRACE__MOVED;
+        }
+        slot->drained_until_ns = out->start_ns + out->wall_ns;
+        out++;
+        n++;
+    }
+    batch->next = out;
+    pmctrace__store(&slot->drained, n);
+}
+
+/* Returns 0 if some are left for want of room. */
+PMCTRACE__FN int pmctrace__drain_refusals(const pmctrace *tracer, pmctrace__refusals *all, pmctrace__batch *batch) {
+    for (int cause = 0; cause < PMCTRACE__REFUSAL_CAUSES; cause++) {
+        pmctrace__refusals *refusals = &all[cause];
+        uint64_t count = pmctrace__load(&refusals->count), reported = pmctrace__load_relaxed(&refusals->reported);
+        if (count == reported) continue;
+        if (batch->next == batch->end) return 0;
+        pmctrace_result *gap =
+            pmctrace__add_gap(tracer, batch, (pmctrace_cause)cause,
+                              pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&refusals->first)),
+                              pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&refusals->last)));
+        gap->items = count - reported;
+        gap->label = (const char *)(uintptr_t)pmctrace__load(&refusals->label);
+        gap->thread_id = (uint32_t)pmctrace__load(&refusals->thread_id);
+        if (cause == PMCTRACE_CAUSE_TOO_MANY_THREADS)
+            gap->tag = tracer->setup.config.max_threads + pmctrace__load(&tracer->tallies.refused_threads);
+        pmctrace__store(&refusals->reported, count);
+    }
+    return 1;
+}
+
+/* Hands out a bracket that will never end, unless another thread gets to it first. */
+PMCTRACE__FN void pmctrace__drain_open(pmctrace *tracer, pmctrace__open *open, int is_a_fault, pmctrace__batch *batch) {
+    uint64_t id = pmctrace__load(&open->id);
+    pmctrace_result *out = pmctrace__add_gap(tracer, batch, PMCTRACE_CAUSE_NONE, 0, 0);
+    out->id = id;
+    out->parent_id = pmctrace__load(&open->parent_id);
+    out->label = (const char *)(uintptr_t)pmctrace__load(&open->label);
+    out->start_ns = pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&open->start));
+    pmctrace__take_info(pmctrace__load(&open->info), out);
+    out->flags &= ~(uint32_t)PMCTRACE__MOVED;
+    out->cause = is_a_fault || out->flags & PMCTRACE_OVERLAPS ? PMCTRACE_CAUSE_NEVER_ENDED : PMCTRACE_CAUSE_STILL_OPEN;
+    out->status = pmctrace__status_of(out->cause);
+    if (!id || !pmctrace__swap_if(&open->id, id, 0)) batch->next--;
+    else pmctrace__add(&tracer->tallies.never_ended, out->cause == PMCTRACE_CAUSE_NEVER_ENDED);
+}
+
+/* Those of a thread that has died, or of any thread after stop, innermost first. A stack that is full is a leak. */
+PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batch *batch) {
+    uint64_t state = pmctrace__load(&slot->holder.state);
+    if (state != PMCTRACE__VACANT && !pmctrace__load(&slot->tracer->is_closed)) return;
+    if (pmctrace__load_relaxed(&slot->drained) < pmctrace__load(&slot->stack.ended)) return;
+    for (int attempt = 0; attempt < 2 * PMCTRACE_MAX_OPEN && batch->next < batch->end; attempt++) {
+        pmctrace__open *deepest = NULL;
+        uint64_t depth = 0;
+        for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
+            pmctrace__open *open = pmctrace__open_at(slot, i);
+            if (!pmctrace__load(&open->id) || (pmctrace__load(&open->info) & 0xFF) < depth) continue;
+            deepest = open;
+            depth = pmctrace__load(&open->info) & 0xFF;
+        }
+        if (!deepest || pmctrace__load(&slot->holder.state) != state) return;
+        if (depth == PMCTRACE_MAX_OPEN - 1) slot->has_leaked = 1;
+        pmctrace__drain_open(slot->tracer, deepest, state == PMCTRACE__VACANT || slot->has_leaked, batch);
+    }
+}
+
+/* After stop, and after all else: the brackets of fibers that were suspended, innermost first. */
+PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *batch) {
+    pmctrace__fibers *fibers = &tracer->fibers;
+    pmctrace__lock(&fibers->lock);
+    for (size_t i = 0; pmctrace__load(&fibers->count) && i < PMCTRACE_MAX_SUSPENDED; i++)
+        while (fibers->table[i] && batch->next < batch->end) {
+            pmctrace__suspended **link = &fibers->table[i];
+            while ((*link)->inner) link = &(*link)->inner;
+            pmctrace__drain_open(tracer, pmctrace__suspended_open(*link), 0, batch);
+            pmctrace__suspended *entry = *link;
+            *link = link == &fibers->table[i] ? entry->other_fiber : NULL;
+            entry->inner = fibers->unused;
+            fibers->unused = entry;
+            pmctrace__bump(&fibers->count, UINT64_MAX);
+        }
+    pmctrace__unlock(&fibers->lock);
+}
+
+/* Takes the slots in turn, so that a busy one starves no other, and goes round again while any is held up by another. */
+PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
+    pmctrace__batch batch = {out, out + capacity};
+    pmctrace__lock(&tracer->drain.lock);
+    uint32_t count = pmctrace__slot_count(tracer);
+    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
+    if (pmctrace__load(&tracer->tallies.has_unreported) && pmctrace__swap_if(&tracer->tallies.has_unreported, 1, 0)) {
+        int is_done = pmctrace__drain_refusals(tracer, tracer->tallies.refusals, &batch);
+        for (uint32_t i = 0; i < count && is_done; i++)
+            is_done = pmctrace__drain_refusals(tracer, tracer->roster.slots[i]->refusals, &batch);
+        if (!is_done) pmctrace__store(&tracer->tallies.has_unreported, 1);
+    }
+    for (const pmctrace_result *before = NULL; before != batch.next && (!before || tracer->drain.is_held_up);) {
+        before = batch.next;
+        tracer->drain.is_held_up = 0;
+        for (uint32_t i = 0; i < count && batch.next < batch.end; i++) {
+            tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
+            pmctrace__drain_ring(tracer->roster.slots[tracer->drain.next_slot], &batch);
+        }
+    }
+    for (uint32_t i = 0; i < count && batch.next < batch.end; i++)
+        pmctrace__drain_left_open(tracer->roster.slots[i], &batch);
+    if (is_closed) pmctrace__drain_suspended(tracer, &batch);
+    pmctrace__unlock(&tracer->drain.lock);
+    return (size_t)(batch.next - out);
+}
+
+/* The recorder has a recording tracer's results and samples to itself. */
+PMCTRACE__FN int pmctrace__may_drain(const pmctrace *tracer) {
+    return pmctrace__is_usable(tracer) && !pmctrace__load(&tracer->texts.extensions[PMCTRACE__RECORDER].value);
+}
+
+size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
+    return pmctrace__may_drain(tracer) && out ? pmctrace__take_results(tracer, out, capacity) : 0;
+}
+
+/* ==== @samples ==== */
+/* Handing out samples, with their addresses made into modules and offsets. Runs under the samples lock. */
+
+#define PMCTRACE__STACKS_IN_A_CALL 256
+
+PMCTRACE__FN void pmctrace__scan_modules(pmctrace *tracer) {
+    uint64_t began_ns = pmctrace_now_ns(tracer);
+    pmctrace__os_scan_modules(tracer, &tracer->samples.modules);
+    pmctrace__modules_end_scan(&tracer->samples.modules, began_ns, pmctrace_now_ns(tracer));
+}
+
+/* An address in no known module may be garbage, and so may all after it. */
+PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uint64_t *words, pmctrace_caller *callers,
+                                           pmctrace_sample *out) {
+    uint32_t count = (uint32_t)(words[PMCTRACE__SAMPLE_INFO] % PMCTRACE__SAMPLE_IS_CUT), in_doubt;
+    memset(out, 0, sizeof *out);
+    out->time_ns = words[PMCTRACE__SAMPLE_TIME];
+    out->offset = words[PMCTRACE__SAMPLE_ADDRESS];
+    out->thread_id = (uint32_t)(words[PMCTRACE__SAMPLE_INFO] >> PMCTRACE__THREAD_SHIFT);
+    out->module = pmctrace__modules_find(modules, &out->offset, out->time_ns, &out->in_doubt);
+    out->callers = callers;
+    for (; out->caller_count < count; out->caller_count++, callers++) {
+        callers->offset = words[PMCTRACE__SAMPLE_CALLERS + out->caller_count];
+        callers->module = pmctrace__modules_find(modules, &callers->offset, out->time_ns, &in_doubt);
+        if (!callers->module) break;
+    }
+    out->is_cut = out->caller_count < count || (words[PMCTRACE__SAMPLE_INFO] & PMCTRACE__SAMPLE_IS_CUT);
+}
+
+/* Only samples from before the latest scan of the modules are handed out. */
+PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
+    pmctrace__samples *samples = &tracer->samples;
+    size_t count = 0;
+    if (!tracer->setup.config.sample_hz) return 0;
+    if (samples->callers && capacity > PMCTRACE__STACKS_IN_A_CALL) capacity = PMCTRACE__STACKS_IN_A_CALL;
+    pmctrace__lock(&samples->lock);
+    for (int has_scanned = 0; count < capacity;) {
+        uint64_t n = samples->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
+        if (n >= samples->scanned) {
+            if (has_scanned++) break;
+            pmctrace__lock_roster(tracer);
+            pmctrace__os_collect_samples(tracer);
+            pmctrace__unlock_roster(tracer);
+            samples->scanned = pmctrace__load(&samples->written);
+            if (n < samples->scanned) pmctrace__scan_modules(tracer);
+        } else if (pmctrace__ring_read(&samples->ring, samples->read++, 0, samples->ring.stride, words) ==
+                   PMCTRACE_OK) {
+            pmctrace_caller *callers = samples->callers ? samples->callers + count * PMCTRACE_MAX_CALLERS : NULL;
+            pmctrace__resolve_sample(&samples->modules, words, callers, &out[count++]);
+        } else {
+            samples->read = pmctrace__ring_oldest(&samples->ring, n + 1, pmctrace__load(&samples->written));
+            pmctrace__add(&tracer->tallies.samples_lost, samples->read - n);
+        }
+    }
+    pmctrace__bump(&samples->given, count);
+    pmctrace__unlock(&samples->lock);
+    return count;
+}
+
+size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
+    return pmctrace__may_drain(tracer) && out ? pmctrace__take_samples(tracer, out, capacity) : 0;
 }
 
 /* ==== @texts ==== */
-/* The calls that give or take names. */
+/* The calls that give or take names, and other facts about a tracer. */
 
-static char **pmctrace__text_seat(char **table, size_t capacity, const char *text) {
+PMCTRACE__FN char **pmctrace__find_text(char **table, size_t capacity, const char *text) {
     size_t at = (size_t)(pmctrace__hash(0, text, strlen(text)) >> 16);
     while (table[at & (capacity - 1)] && strcmp(table[at & (capacity - 1)], text) != 0) at++;
     return &table[at & (capacity - 1)];
 }
 
-/* Keeps the table at most half full. */
-static int pmctrace__texts_make_room(pmctrace *tracer) {
-    if (2 * tracer->text_count < tracer->text_capacity) return 1;
-    size_t capacity = tracer->text_capacity ? 2 * tracer->text_capacity : 64;
-    char **old = tracer->texts, **table = (char **)pmctrace__allocate(capacity * sizeof(char *));
+PMCTRACE__FN int pmctrace__texts_make_room(pmctrace__texts *texts) {
+    if (2 * texts->count < texts->capacity) return 1;
+    size_t capacity = texts->capacity ? 2 * texts->capacity : 512;
+    char **table = (char **)pmctrace__map(capacity * sizeof(char *));
     if (!table) return 0;
-    for (size_t i = 0; i < tracer->text_capacity; i++)
-        if (old[i]) *pmctrace__text_seat(table, capacity, old[i]) = old[i];
-    tracer->texts = table;
-    tracer->text_capacity = capacity;
-    pmctrace__release(old);
+    for (size_t i = 0; i < texts->capacity; i++)
+        if (texts->table[i]) *pmctrace__find_text(table, capacity, texts->table[i]) = texts->table[i];
+    pmctrace__unmap((void *)texts->table, texts->capacity * sizeof(char *));
+    texts->table = table;
+    texts->capacity = capacity;
     return 1;
 }
 
 const char *pmctrace_intern(pmctrace *tracer, const char *text) {
     if (!pmctrace__is_usable(tracer) || !text) return text;
-    pmctrace__lock(&tracer->text_lock);
-    char **seat =
-        pmctrace__texts_make_room(tracer) ? pmctrace__text_seat(tracer->texts, tracer->text_capacity, text) : NULL;
-    char *copy = !seat ? NULL : *seat ? *seat : (char *)pmctrace__allocate(strlen(text) + 1);
-    if (copy && !*seat) {
-        *seat = (char *)memcpy(copy, text, strlen(text) + 1);
-        tracer->text_count++;
+    pmctrace__texts *texts = &tracer->texts;
+    size_t size = strlen(text) + 1;
+    pmctrace__lock(&texts->lock);
+    char **place = pmctrace__texts_make_room(texts) ? pmctrace__find_text(texts->table, texts->capacity, text) : NULL;
+    char *copy = !place ? NULL : *place ? *place : (char *)pmctrace__arena_take(&texts->arena, size);
+    if (copy && !*place) {
+        *place = (char *)memcpy(copy, text, size);
+        texts->count++;
     }
-    pmctrace__unlock(&tracer->text_lock);
+    pmctrace__unlock(&texts->lock);
     return copy ? copy : "(out of memory)";
 }
 
 const char *pmctrace_counter_name(const pmctrace *tracer, uint32_t index) {
-    return tracer && index < tracer->set.count ? tracer->counter_names[index] : NULL;
+    return tracer && index < tracer->setup.set.count ? tracer->setup.counter_names[index] : NULL;
 }
 
-/* The very name wins over an alias. A name with no mode matches any, but prefers user mode alone. */
+/* The very name wins over an alias. A name with no mode matches any, but prefers the usual one. */
 int pmctrace_counter_index(const pmctrace *tracer, const char *name) {
     pmctrace__counter wanted;
     int best = -1, best_score = 0;
-    if (!tracer || !name || strpbrk(name, ",|") || !pmctrace__parse_counter(name, &wanted, NULL)) return -1;
-    for (uint32_t i = 0; i < tracer->set.count; i++) {
-        const pmctrace__counter *counter = &tracer->set.counters[i];
+    if (!tracer || !name || !pmctrace__parse_counter(&name, &wanted, NULL) || *name) return -1;
+    for (uint32_t i = 0; i < tracer->setup.set.count; i++) {
+        const pmctrace__counter *counter = &tracer->setup.set.counters[i];
         int is_same = pmctrace__same_name(counter->name, wanted.name);
-        int is_alias = wanted.kind == PMCTRACE__RAW ? counter->kind == PMCTRACE__RAW && counter->raw == wanted.raw
-                                                    : wanted.twin >= 0 && counter->twin == wanted.twin;
-        unsigned usual = tracer->has_verdicts ? PMCTRACE__USER | PMCTRACE__KERNEL : PMCTRACE__USER;
+        int is_alias = wanted.portable >= 0 ? counter->portable == wanted.portable
+                                            : wanted.kind == PMCTRACE__PERF_NAME && counter->kind == wanted.kind &&
+                                                  counter->type == wanted.type && counter->config == wanted.config &&
+                                                  counter->core == wanted.core;
+        unsigned usual = tracer->setup.usual_mode;
         int has_mode = (counter->mode ? counter->mode : usual) == (wanted.mode ? wanted.mode : usual);
         int score = (is_same || is_alias) && (has_mode || !wanted.mode) ? 1 + is_same + 2 * has_mode : 0;
-        if (score > best_score) {
-            best = (int)i;
-            best_score = score;
-        }
+        if (score <= best_score) continue;
+        best = (int)i;
+        best_score = score;
     }
     return best;
 }
 
 const char *pmctrace_portable_name(const char *name) {
     pmctrace__counter counter;
-    return name && pmctrace__parse_counter(name, &counter, NULL) && counter.twin >= 0
-               ? pmctrace__portables[counter.twin].name
-               : NULL;
+    if (!name || !pmctrace__parse_counter(&name, &counter, NULL) || counter.portable < 0) return NULL;
+    return pmctrace__portables[counter.portable].name;
 }
 
 const char *pmctrace_status_name(pmctrace_status status) { return pmctrace__status_name(status); }
-const char *pmctrace_describe(const pmctrace *tracer) { return tracer ? tracer->description : ""; }
+const char *pmctrace_cause_name(pmctrace_cause cause) { return pmctrace__cause_name(cause); }
+const char *pmctrace_describe(const pmctrace *tracer) { return tracer ? tracer->setup.description : ""; }
+const char *pmctrace_start_message(const pmctrace *tracer) { return tracer ? tracer->setup.message : ""; }
+uint32_t pmctrace_sample_hz(const pmctrace *tracer) { return tracer ? tracer->setup.config.sample_hz : 0; }
+uint32_t pmctrace_sample_stacks(const pmctrace *tracer) {
+    return pmctrace_sample_hz(tracer) && tracer->setup.config.sample_stacks;
+}
+
+void pmctrace_get_empty_cost(const pmctrace *tracer, pmctrace_cost *out) {
+    if (out) memset(out, 0, sizeof *out);
+    if (out && tracer) *out = tracer->setup.empty_cost;
+}
 
 void pmctrace_name_thread(pmctrace *tracer, const char *name) {
-    pmctrace_status status;
-    pmctrace__thread *thread = pmctrace__find_thread(tracer, 1, &status);
-    if (!thread) return;
-    pmctrace__lock(&tracer->roster_lock);
-    pmctrace__copy_name(tracer->names[thread->name_index].name, name ? name : "");
-    pmctrace__unlock(&tracer->roster_lock);
+    pmctrace_cause refusal;
+    pmctrace__slot *slot = tracer && !pmctrace__os_is_stopped(tracer) ? pmctrace__find_slot(tracer, 1, &refusal) : NULL;
+    if (!slot) return;
+    pmctrace__lock_roster(tracer);
+    pmctrace__copy_text(tracer->roster.names[slot->holder.name_index].name, PMCTRACE_MAX_NAME, name);
+    pmctrace__unlock_roster(tracer);
 }
 
 int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
     if (out) out[0] = 0;
     if (!pmctrace__is_usable(tracer) || !out || !thread_id) return 0;
-    pmctrace__lock(&tracer->roster_lock);
-    for (uint32_t i = 0; i < 2 * tracer->config.max_threads; i++)
-        if (tracer->names[i].thread_id == thread_id) pmctrace__copy_name(out, tracer->names[i].name);
-    pmctrace__unlock(&tracer->roster_lock);
+    pmctrace__lock_roster(tracer);
+    for (uint32_t i = 0; i < 2 * tracer->setup.config.max_threads; i++)
+        if (tracer->roster.names[i].thread_id == thread_id)
+            pmctrace__copy_text(out, PMCTRACE_MAX_NAME, tracer->roster.names[i].name);
+    pmctrace__unlock_roster(tracer);
     return out[0] != 0;
 }
 
@@ -4914,1141 +5232,1743 @@ size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctr
 }
 
 /* ==== @lifetime ==== */
-/* start, stop and free. */
+/* start, pause, resume, stop and free. */
 
-#define PMCTRACE__MAX_SETS 16
-
-static int pmctrace__take_number(uint32_t *value, const char *name, uint32_t usual, uint32_t most,
-                                 pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__take_number(uint32_t *value, const char *name, uint32_t usual, uint32_t most,
+                                       pmctrace_error *error) {
     if (!*value) *value = usual;
     return *value <= most || pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "%s is %u; use %u or fewer.", name,
                                             (unsigned)*value, (unsigned)most);
 }
 
 /* The one place that fills in defaults and checks limits. */
-static int pmctrace__take_config(pmctrace_config *config, pmctrace_error *error) {
-    uint32_t sets = 1, ring_size = 1;
-    int is_blank = 1;
-    for (const char *at = config->counters; at && *at; at += pmctrace__max(pmctrace__blank(at), 1)) {
-        is_blank &= pmctrace__blank(at) != 0;
-        sets += *at == '|';
-        if (at - config->counters >= 1024 || sets > PMCTRACE__MAX_SETS)
+PMCTRACE__FN int pmctrace__take_config(pmctrace_config *config, pmctrace_error *error) {
+    enum { MOST_SETS = 16, LEAST_HZ = 10 };
+    uint32_t sets = 1;
+    for (const char *at = config->counters; at && *at; at++)
+        if (at - config->counters >= PMCTRACE__MAX_STRING || (*at == '|' && ++sets > MOST_SETS))
             return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
                                   "counters is too long; use at most 1024 bytes and 16 sets.");
-    }
-    if (is_blank)
-        config->counters =
-            "cycles,instructions,branches,branch-misses | instructions,branches,branch-misses | cycles,instructions";
-    if (!pmctrace__take_number(&config->max_threads, "max_threads", 128, PMCTRACE__SLOTS, error) ||
+    if (!config->counters || !*pmctrace__skip_blanks(config->counters)) config->counters = PMCTRACE__DEFAULT_COUNTERS;
+    if (!pmctrace__take_number(&config->max_threads, "max_threads", 128, PMCTRACE__MAX_SLOTS, error) ||
         !pmctrace__take_number(&config->ring_size, "ring_size", 4096, 1u << 22, error) ||
         !pmctrace__take_number(&config->delivery_ms, "delivery_ms", 10, 10000, error) ||
-        !pmctrace__take_number(&config->sample_hz, "sample_hz", 0, 8000, error))
+        !pmctrace__take_number(&config->sample_hz, "sample_hz", 0, 8000, error) ||
+        !pmctrace__take_number(&config->sample_stacks, "sample_stacks", 0, 1, error))
         return 0;
-    if (config->sample_hz && config->sample_hz < 10)
+    if (config->sample_hz && config->sample_hz < LEAST_HZ)
         return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "sample_hz is %u; use 10 or more, or 0 for no samples.",
                               (unsigned)config->sample_hz);
-    while (ring_size < config->ring_size) ring_size *= 2;
-    config->ring_size = ring_size;
+    config->ring_size = (uint32_t)pmctrace__round_up(config->ring_size);
     return 1;
 }
 
-/* Sampling may be refused, or take the counter that the set needs. Counting comes first. */
-static int pmctrace__open_set(pmctrace *tracer, pmctrace_error *error) {
-    uint32_t sample_hz = tracer->config.sample_hz;
+/* Opens the set as it is, or else a named set without the events that it can spare. */
+PMCTRACE__FN int pmctrace__open_whole_or_reduced(pmctrace *tracer, const char *text, pmctrace_error *error) {
+    pmctrace__set *set = &tracer->setup.set;
+    pmctrace_error unwanted;
+    if (!pmctrace__parse_set(text, set, error)) return 0;
+    if (pmctrace__os_open(tracer, error)) return 1;
+    if (set->kind != PMCTRACE__TOPDOWN_SET || (error->status != PMCTRACE_NO_COUNTERS && error->status != PMCTRACE_BUSY))
+        return 0;
+    pmctrace__parse_set(text, set, NULL);
+    set->is_reduced = 1;
+    return pmctrace__os_open(tracer, &unwanted);
+}
+
+/* Sampling may be refused, or take the counter that the set needs. Counting comes first, and error then says why
+   sampling is off. */
+PMCTRACE__FN int pmctrace__open_set(pmctrace *tracer, const char *text, pmctrace_error *error) {
+    uint32_t sample_hz = tracer->setup.config.sample_hz;
     pmctrace_error without;
-    tracer->must_move = pmctrace__must_move(&tracer->set, PMCTRACE__INSTRUCTIONS);
-    if (pmctrace__os_open(tracer, error)) {
+    if (pmctrace__open_whole_or_reduced(tracer, text, error)) {
         pmctrace__clear_error(error);
         return 1;
     }
     if (!sample_hz) return 0;
-    tracer->config.sample_hz = 0;
-    if (pmctrace__os_open(tracer, &without)) return 1;
-    tracer->config.sample_hz = sample_hz;
+    tracer->setup.config.sample_hz = 0;
+    if (pmctrace__open_whole_or_reduced(tracer, text, &without)) return 1;
+    tracer->setup.config.sample_hz = sample_hz;
     *error = without;
     return 0;
 }
 
+PMCTRACE__FN void pmctrace__add_line(pmctrace_error *report, const char *line) {
+    if (line[0]) pmctrace__append(report->message, sizeof report->message, report->message[0] ? "\n%s" : "%s", line);
+}
+
 /* Tries each set in turn, and writes a line in the report for each that it passes over. */
-static int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace_error *report) {
+PMCTRACE__FN int pmctrace__open_first_set(pmctrace *tracer, const char *text, pmctrace_error *report) {
     pmctrace_error error, last;
     int has_several = strchr(text, '|') != NULL;
     pmctrace__clear_error(&last);
     for (const char *end = text; *text; text = *end ? end + 1 : end) {
-        char shown[PMCTRACE_MAX_NAME + 8] = "";
+        char shown[PMCTRACE_MAX_NAME + 8] = "", line[sizeof error.message] = "";
         end = text + strcspn(text, "|");
-        for (const char *at = text; at < end; at += pmctrace__max(pmctrace__blank(at), 1))
-            if (!pmctrace__blank(at) && strlen(shown) < sizeof shown - 1) shown[strlen(shown)] = *at;
-        if (!shown[strspn(shown, ",")]) continue;
+        for (const char *at = pmctrace__skip_blanks(text); at < end; at = pmctrace__skip_blanks(at + 1))
+            if (strlen(shown) < sizeof shown - 1) shown[strlen(shown)] = *at;
+        if (!shown[strspn(shown, ",{}")]) continue;
         pmctrace__clear_error(&error);
-        int works = pmctrace__parse_set(text, &tracer->set, &error) && pmctrace__open_set(tracer, &error);
+        int works = pmctrace__open_set(tracer, text, &error);
         if (error.status) {
-            const char *format = works ? "%sSampling is off beside %q: " : has_several ? "%s%q: " : "";
-            pmctrace__append(report->message, sizeof report->message, format, report->message[0] ? "\n" : "", shown);
-            pmctrace__append(report->message, sizeof report->message, "%s",
-                             strcmp(error.message, last.message) == 0 ? "the same cause." : error.message);
-            if (!report->status) {
-                report->status = error.status;
-                report->os_code = error.os_code;
-            }
+            pmctrace__append(line, sizeof line,
+                             works         ? "Sampling is off beside %q: "
+                             : has_several ? "%q: "
+                                           : "",
+                             shown);
+            pmctrace__append_text(line, sizeof line,
+                                  strcmp(error.message, last.message) == 0 ? "the same cause." : error.message);
+            pmctrace__add_line(report, line);
+            if (!report->status) report->os_code = error.os_code;
+            if (!report->status) report->status = error.status;
             last = error;
         }
-        if (works) {
-            report->status = PMCTRACE_OK;
-            report->os_code = 0;
-            return 1;
-        }
+        if (!works) continue;
+        pmctrace__add_line(report, tracer->setup.set.note);
+        report->status = PMCTRACE_OK;
+        report->os_code = 0;
+        return 1;
     }
     if (report->status) return 0;
     return pmctrace__fail(report, PMCTRACE_BAD_CONFIG, 0,
                           "counters has commas or bars but no name. Name a counter, or pass NULL for the default.");
 }
 
-/* Runs a bracket and forgets it, so that no user's bracket counts the first fault on a page of end's code. */
-static void pmctrace__rehearse(pmctrace *tracer) {
-    int counts_faults = 0;
-    for (uint32_t i = 0; i < tracer->set.count; i++)
-        counts_faults |= tracer->set.counters[i].twin >= PMCTRACE__HARDWARE;
-    if (!counts_faults) return;
-    pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
-    if (pmctrace__thread_count(tracer)) pmctrace__thread_free(tracer->threads[0]);
-    tracer->thread_count = tracer->refused[PMCTRACE_LIMIT] = tracer->unsampled_threads = 0;
-    memset(&tracer->names[tracer->next_name], 0, sizeof *tracer->names);
-    pmctrace__os_remember(tracer, 0);
+PMCTRACE__FN uint64_t pmctrace__median(uint64_t *values, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = i; j && values[j] < values[j - 1]; j--) {
+            uint64_t greater = values[j - 1];
+            values[j - 1] = values[j];
+            values[j] = greater;
+        }
+    return count ? values[count / 2] : 0;
 }
 
-static int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
+/* Runs empty brackets, and then gives the slot up and forgets them. That measures their cost, and keeps the first fault
+   on each page of end's code out of the program's own brackets. */
+PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer) {
+    enum { TRIALS = 15, PATIENCE_MS = 200 };
+    uint64_t values[1 + PMCTRACE_MAX_COUNTERS][TRIALS], since_ns = pmctrace_now_ns(tracer);
+    pmctrace__slot *slot = tracer->roster.slots[0];
+    size_t count = 0;
+    pmctrace__store(&slot->uncounted, TRIALS);
+    for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
+    uint64_t ended = pmctrace__load(&slot->stack.ended);
+    while (pmctrace__os_final_count(slot) < ended && pmctrace__keep_waiting(tracer, since_ns, PATIENCE_MS)) continue;
+    for (uint64_t n = 0; n < ended; n++) {
+        pmctrace_result result;
+        if (pmctrace__read_result(slot, n, &result) != PMCTRACE_OK || result.status != PMCTRACE_OK) continue;
+        for (int i = 0; i < PMCTRACE_MAX_COUNTERS; i++) values[1 + i][count] = result.counters[i];
+        values[0][count++] = pmctrace__max(result.wall_ns, 1);
+    }
+    tracer->setup.empty_cost.wall_ns = pmctrace__median(values[0], count);
+    for (int i = 0; i < PMCTRACE_MAX_COUNTERS; i++)
+        tracer->setup.empty_cost.counters[i] = pmctrace__median(values[1 + i], count);
+    pmctrace__store(&slot->uncounted, ended);
+    pmctrace__store(&slot->drained, ended);
+    if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD) pmctrace__os_detach(slot);
+    pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
+    pmctrace__os_remember(tracer, 0);
+    memset(&tracer->roster.names[slot->holder.name_index], 0, sizeof *tracer->roster.names);
+    memset(tracer->tallies.refusals, 0, sizeof tracer->tallies.refusals);
+    pmctrace__store(&tracer->tallies.unsampled_threads, 0);
+}
+
+PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
     static pmctrace__atomic tracers; /* each starts its sequences elsewhere, so that one's handles are not another's */
     static const char *const modes[] = {"", ":u", ":k", ":uk"};
-    tracer->first_sequence = (pmctrace__add(&tracers, 1) % 1024) << 40 | 1u << 20;
-    pmctrace__clock_start(&tracer->clock);
-    if (!pmctrace__os_create(tracer, error)) return 0;
-    tracer->threads = (pmctrace__thread **)pmctrace__allocate(tracer->config.max_threads * sizeof(pmctrace__thread *));
-    tracer->names = (pmctrace__thread_name *)pmctrace__allocate(sizeof *tracer->names * 2 * tracer->config.max_threads);
-    if (!tracer->threads || !tracer->names ||
-        (tracer->config.sample_hz && !pmctrace__ring_create(&tracer->samples, 1u << 16, 4)))
+    pmctrace__setup *setup = &tracer->setup;
+    pmctrace__samples *samples = &tracer->samples;
+    size_t max_threads = setup->config.max_threads;
+    int has_stacks = setup->config.sample_hz && setup->config.sample_stacks;
+    setup->first_sequence = (pmctrace__add(&tracers, 1) % 1024) << 40 | 1u << 20;
+    tracer->roster.slots = (pmctrace__slot **)pmctrace__allocate(max_threads * sizeof(pmctrace__slot *));
+    tracer->roster.names = (pmctrace__named_thread *)pmctrace__allocate(2 * max_threads * sizeof *tracer->roster.names);
+    if (has_stacks)
+        samples->callers = (pmctrace_caller *)pmctrace__allocate(PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS *
+                                                                 sizeof *samples->callers);
+    if (!tracer->roster.slots || !tracer->roster.names || (has_stacks && !samples->callers) ||
+        (setup->config.sample_hz &&
+         !pmctrace__ring_create(&samples->ring, has_stacks ? 1u << 15 : 1u << 16,
+                                PMCTRACE__SAMPLE_CALLERS + (has_stacks ? PMCTRACE_MAX_CALLERS : 0u))))
         return pmctrace__out_of_memory(error);
-    if (!pmctrace__open_first_set(tracer, tracer->config.counters, error)) return 0;
-    tracer->config.counters = NULL; /* the caller's */
-    for (uint32_t i = 0; i < tracer->set.count; i++)
-        pmctrace__append(tracer->counter_names[i], PMCTRACE_MAX_NAME, "%s%s", tracer->set.counters[i].name,
-                         modes[tracer->set.counters[i].mode]);
-    if (tracer->config.sample_hz) pmctrace__scan_modules(tracer);
-    pmctrace__rehearse(tracer);
+    if (!pmctrace__open_first_set(tracer, setup->config.counters, error)) return 0;
+    setup->config.counters = NULL; /* the caller's */
+    for (uint32_t i = 0; i < setup->set.count; i++)
+        pmctrace__append(setup->counter_names[i], PMCTRACE_MAX_NAME, "%s%s", setup->set.counters[i].name,
+                         modes[setup->set.counters[i].mode]);
+    pmctrace__slot *first = pmctrace__slot_create(tracer);
+    if (!first)
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                              "Out of memory: there is no room for a thread's ring of %u results. Lower ring_size.",
+                              (unsigned)setup->config.ring_size);
+    pmctrace__enrol(tracer, first);
+    if (setup->config.sample_hz) pmctrace__scan_modules(tracer);
+    pmctrace__measure_empty_bracket(tracer);
+    if (setup->config.sample_stacks && !has_stacks)
+        pmctrace__add_line(error, "sample_stacks does nothing while sample_hz is 0. Set that too.");
+    memcpy(setup->message, error->message, sizeof error->message);
     return 1;
 }
 
+/* Threads that have died are found first, so that what they left open is told from what the stop cut short. */
+PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
+    pmctrace__lock(&tracer->control_lock);
+    if (!pmctrace__os_is_stopped(tracer)) {
+        pmctrace__lock_roster(tracer);
+        pmctrace__reap_dead_threads(tracer, UINT32_MAX);
+        pmctrace__unlock_roster(tracer);
+    }
+    pmctrace__os_stop(tracer);
+    pmctrace__store(&tracer->is_closed, 1);
+    pmctrace__unlock(&tracer->control_lock);
+}
+
+PMCTRACE__FN void pmctrace__destroy_here(pmctrace *tracer) {
+    for (int i = 0; i < PMCTRACE__EXTENSIONS; i++)
+        if (tracer->texts.extensions[i].at_free) tracer->texts.extensions[i].at_free(tracer);
+    pmctrace_stop(tracer);
+    uint32_t count = pmctrace__slot_count(tracer);
+    for (uint32_t i = 0; i < count; i++)
+        if (pmctrace__load(&tracer->roster.slots[i]->holder.state) == PMCTRACE__HELD)
+            pmctrace__os_detach(tracer->roster.slots[i]);
+    if (!pmctrace__os_destroy(tracer)) return;
+    for (uint32_t i = 0; i < count; i++) pmctrace__slot_free(tracer->roster.slots[i]);
+    pmctrace__unmap((void *)tracer->fibers.table, pmctrace__fiber_table_size(tracer));
+    pmctrace__unmap((void *)tracer->texts.table, tracer->texts.capacity * sizeof(char *));
+    pmctrace__arena_free(tracer->texts.arena);
+    pmctrace__arena_free(tracer->samples.modules.arena);
+    pmctrace__ring_free(&tracer->samples.ring);
+    pmctrace__release(tracer->samples.callers);
+    pmctrace__release(tracer->roster.names);
+    pmctrace__release((void *)tracer->roster.slots);
+    pmctrace__release(tracer);
+}
+
 pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
+    static const pmctrace__home home = {pmctrace__find_slot_here, pmctrace__stop_here, pmctrace__destroy_here};
     pmctrace_config settings = PMCTRACE_CONFIG_INIT;
     pmctrace_error unwanted;
     if (config) settings = *config;
     if (!error) error = &unwanted;
     pmctrace__clear_error(error);
-    if (!pmctrace__take_config(&settings, error)) return NULL;
-    pmctrace *tracer = (pmctrace *)pmctrace__allocate(sizeof(pmctrace__os_tracer));
-    if (!tracer) {
-        pmctrace__out_of_memory(error);
-        return NULL;
-    }
-    tracer->config = settings;
+    pmctrace *tracer = pmctrace__take_config(&settings, error) ? pmctrace__os_create(error) : NULL;
+    if (!tracer) return NULL;
+    tracer->home = &home;
+    tracer->setup.config = settings;
+    tracer->setup.has_default_ring = !config || !config->ring_size;
     if (pmctrace__set_up(tracer, error)) return tracer;
     pmctrace_free(tracer);
     return NULL;
 }
 
-uint32_t pmctrace_sample_hz(const pmctrace *tracer) { return tracer ? tracer->config.sample_hz : 0; }
+/* A limit of zero sends a thread's next begin the long way, where it finds the pause. */
+void pmctrace_pause(pmctrace *tracer) {
+    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
+    pmctrace__lock(&tracer->control_lock);
+    if (pmctrace__swap_if(&tracer->is_paused, 0, 1)) {
+        for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
+            pmctrace__store(&tracer->roster.slots[i]->stack.limit, 0);
+        pmctrace__os_pause(tracer);
+    }
+    pmctrace__unlock(&tracer->control_lock);
+}
+
+void pmctrace_resume(pmctrace *tracer) {
+    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
+    pmctrace__lock(&tracer->control_lock);
+    if (pmctrace__load(&tracer->is_paused)) pmctrace__os_resume(tracer);
+    pmctrace__store(&tracer->is_paused, 0);
+    pmctrace__unlock(&tracer->control_lock);
+}
 
 void pmctrace_stop(pmctrace *tracer) {
-    if (!pmctrace__is_usable(tracer)) return;
-    pmctrace__lock(&tracer->stop_lock);
-    pmctrace__os_stop(tracer);
-    pmctrace__store(&tracer->is_closed, 1);
-    pmctrace__unlock(&tracer->stop_lock);
+    if (pmctrace__is_usable(tracer)) tracer->home->stop(tracer);
 }
 
 void pmctrace_free(pmctrace *tracer) {
-    if (!tracer) return;
-    pmctrace_stop(tracer);
-    if (tracer->at_free) tracer->at_free(tracer);
-    uint32_t thread_count = pmctrace__thread_count(tracer);
-    for (uint32_t i = 0; i < thread_count; i++) {
-        if (tracer->threads[i]->is_attached) pmctrace__os_detach(tracer->threads[i]);
-        tracer->threads[i]->is_attached = 0;
-    }
-    if (!pmctrace__os_destroy(tracer)) return;
-    for (uint32_t i = 0; i < thread_count; i++) pmctrace__thread_free(tracer->threads[i]);
-    for (size_t i = 0; i < tracer->text_capacity; i++) pmctrace__release(tracer->texts[i]);
-    for (pmctrace__mapping *mapping = tracer->mappings, *next; mapping; mapping = next) {
-        next = mapping->next;
-        pmctrace__release(mapping);
-    }
-    pmctrace__release(tracer->texts);
-    pmctrace__release(tracer->samples.words);
-    pmctrace__release(tracer->names);
-    pmctrace__release(tracer->threads);
-    pmctrace__release(tracer);
+    if (tracer) tracer->home->destroy(tracer);
 }
 
-/* ==== @files ==== */
-/* The library's only use of stdio. */
+/* The sections from here on consume results. They use base and the public calls, and see nothing else of a tracer but
+   its extensions. The recorder also takes results and samples by the two functions behind the public drains. */
 
-static void pmctrace__fail_file(pmctrace_error *error, int code, const char *verb, const char *path) {
-    const char *why = code == ENOENT   ? "it or its folder does not exist; check the path"
-                      : code == EISDIR ? "it is a folder; give a file's name"
-                      : code == EACCES ? "access is denied; check the permissions, and that no other program holds it"
-                      : code == ENOSPC ? "the disk is full; free some space. The blocks written so far can be read"
-                      : code == EFBIG  ? "it is as large as a file may be; raise \"ulimit -f\", or use another disk"
-                      : code == EPIPE  ? "the pipe's reader has gone; keep it running, or give a file's name"
-                                       : "the system refused; check the path and the disk";
-    if (path) pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)code, "Cannot %s %q: %s.", verb, path, why);
-    else
-        pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
-                       "The write function did not take a whole block, so the capture ends there.");
+/* ==== @explain ==== */
+/* Each cause in words, with its remedy. */
+
+const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t size) {
+    static const char *const words[PMCTRACE_CAUSE_COUNT] = {
+        /* NONE */ "Its cause was not kept. Record again with this version of pmctrace.h to see it.",
+        /* RING_FULL */ "Results were overwritten before they were taken. Drain more often, or raise ring_size",
+        /* TOO_MANY_OPEN */
+        "A thread had 64 brackets open, so it could begin no more. End each bracket on every path, early returns too, "
+        "or bracket fewer levels of a recursion.",
+        /* TOO_MANY_THREADS */ "Too many threads were alive for each to have a slot. Raise max_threads",
+        /* TOO_MANY_SUSPENDED */ "Suspended fibers held more than 4096 open brackets. End some before they yield.",
+        /* NO_RESOURCES */
+        "A thread could not get the memory or descriptors to count. Lower ring_size, raise \"ulimit -n\", or ask for "
+        "fewer counters.",
+        /* REENTERED */
+        "A bracket began in code that pmctrace had called, such as a hook of mmap. Make that thread's first bracket "
+        "outside the hook, or guard the hook against pmctrace's own calls.",
+        /* WRONG_THREAD */
+        "A bracket was ended on another thread or fiber than began it. End it where it began, and tell "
+        "pmctrace_switch_fiber of each switch.",
+        /* NOT_OPEN */ "A bracket was ended twice, or with a handle that begin never gave. End each one once.",
+        /* NEVER_ENDED */ "A bracket was never ended. End it on every path, early returns too.",
+        /* STILL_OPEN */ "The tracer stopped inside this bracket. To measure it, end it before the stop.",
+        /* OFF_HARDWARE */
+        "The counters were off the hardware for part of it. Close other profilers, or ask for fewer counters.",
+        /* FROZEN */
+        "A counter that must move stood still. Close profilers and hardware monitors that have a driver; in a virtual "
+        "machine, turn on the virtual PMU.",
+        /* EVENTS_DISABLED */
+        "The program turned its perf events off or on with prctl. Use pmctrace_pause, or call prctl between brackets.",
+        /* DESCRIPTORS_CLOSED */
+        "The program closed pmctrace's descriptors. Close descriptors before the tracer starts.",
+        /* PAUSED */ "It was still open a second after a pause, when Windows stopped logging. Pause outside it.",
+        /* EVENTS_DROPPED */
+        "ETW dropped events. Close programs that make many system calls, bracket less often, and do not stop in a "
+        "debugger.",
+        /* BACKLOG */
+        "There was no room for events that had to wait for a late CPU. Raise ring_size, or bracket less often.",
+        /* CORRUPTION */
+        "Windows reported that something else had changed the counters. Close other profilers and hardware monitors.",
+        /* COUNTER_JUMPED */
+        "A counter ran backwards or impossibly fast, as after sleep. If that goes on, close other profilers and "
+        "hardware monitors.",
+        /* EVENT_MISSING */
+        "An event that it needs never came, though ETW reported no loss. If that goes on, report what the doctor "
+        "example prints.",
+        /* BAD_EVENT */
+        "An event was cut short or had no counters. If that goes on, report what the doctor example prints.",
+        /* UNPROVED */
+        "Its thread was switched, and the events of some CPU were over two seconds late. If that goes on, report what "
+        "the doctor example prints.",
+        /* COUNT_MISMATCH */
+        "ETW logged more switches of its thread than the kernel counted. Report what the doctor example prints.",
+        /* SESSION_ENDED */
+        "The ETW session ended or fell silent before it was delivered. Do not stop the session \"pmctrace\" from "
+        "outside.",
+        /* OTHER_CORE */
+        "It ran on an E-core, where this set's events mean something else. Keep its thread on the P-cores, or ask for "
+        "cycles,instructions."};
+    if (!out || !size) return out;
+    out[0] = 0;
+    if (!result || result->status == PMCTRACE_OK) return out;
+    uint32_t cause = (uint32_t)result->cause < PMCTRACE_CAUSE_COUNT ? (uint32_t)result->cause : 0;
+    if (!cause && result->status == PMCTRACE_EXPIRED) cause = PMCTRACE_CAUSE_RING_FULL;
+    if (!cause && result->status == PMCTRACE_PENDING)
+        return pmctrace__copy_text(out, size, "Not delivered yet. Ask again.");
+    if (!cause && result->status == PMCTRACE_OFF)
+        return pmctrace__copy_text(out, size, "The tracer was NULL, paused or stopped. Start or resume it.");
+    pmctrace__append_text(out, size, words[cause]);
+    if (cause == PMCTRACE_CAUSE_RING_FULL || cause == PMCTRACE_CAUSE_TOO_MANY_THREADS)
+        pmctrace__append(out, size, result->tag ? " to %U." : ".", result->tag);
+    else if (result->label && cause >= PMCTRACE_CAUSE_TOO_MANY_OPEN && cause <= PMCTRACE_CAUSE_NEVER_ENDED)
+        pmctrace__append(out, size, cause == PMCTRACE_CAUSE_TOO_MANY_OPEN ? " Most often open: %q." : " Look at %q.",
+                         result->label);
+    return out;
 }
 
-#ifndef PMCTRACE_NO_STDIO
-static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *error) {
-#ifdef _WIN32
-    FILE *file = NULL;
-    int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
-    if (!length) {
-        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is not UTF-8; convert it first.", path);
-        return NULL;
-    }
-    wchar_t *wide = (wchar_t *)PMCTRACE_MALLOC((size_t)length * sizeof *wide);
-    if (wide && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length))
-        file = _wfsopen(wide, writing ? L"wb" : L"rb", 0x40); /* _SH_DENYNO: a viewer may read it as it grows */
-    int code = wide ? errno : ENOMEM;
-    pmctrace__release(wide);
-#else
-    FILE *file = fopen(path, writing ? "wbe" : "rbe");
-    int code = errno;
-#endif
-    if (file) (void)setvbuf(file, NULL, _IONBF, 0); /* a block left in a buffer would die with the program */
-    else pmctrace__fail_file(error, code, writing ? "create" : "open", path);
-    return file;
-}
-static size_t pmctrace__file_write(void *file, const void *bytes, size_t size) {
-    return fwrite(bytes, 1, size, (FILE *)file);
-}
-#ifdef _WIN32
-#define pmctrace__file_write_unsignalled pmctrace__file_write
-#else
-/* With EPIPE and EFBIG comes a signal that would kill the host. It is held back on this thread, and then taken. */
-static size_t pmctrace__file_write_unsignalled(void *file, const void *bytes, size_t size) {
-    enum { block = 0, set_mask = 2, sigpipe = 1 << (13 - 1), sigxfsz = 1 << (25 - 1) };
-    unsigned long signals[2] = {sigpipe | sigxfsz, 0}, mask[2] = {0, 0}, pending[2] = {0, 0};
-    pmctrace__timespec at_once = {0, 0};
-    if (pmctrace__syscall(SYS_rt_sigprocmask, (long)block, signals, mask, 8L) != 0)
-        return pmctrace__file_write(file, bytes, size);
-    pmctrace__syscall(SYS_rt_sigpending, pending, 8L); /* these are the host's own */
-    size_t written = pmctrace__file_write(file, bytes, size);
-    int code = errno;
-    signals[0] = (unsigned long)(code == EPIPE ? sigpipe : code == EFBIG ? sigxfsz : 0) & ~pending[0];
-    if (written < size) pmctrace__syscall(SYS_rt_sigtimedwait, signals, 0L, &at_once, 8L);
-    pmctrace__syscall(SYS_rt_sigprocmask, (long)set_mask, mask, 0L, 8L);
-    errno = code;
-    return written;
-}
-#endif
-static size_t pmctrace__file_read(void *file, void *bytes, size_t size) { return fread(bytes, 1, size, (FILE *)file); }
-static int pmctrace__file_error(void *file) { return !ferror((FILE *)file) ? 0 : errno ? errno : EIO; }
-static int pmctrace__file_close(void *file) { return fclose((FILE *)file); }
-#else
-static void *pmctrace__file_open(const char *path, int writing, pmctrace_error *error) {
-    pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "Cannot %s %q, as PMCTRACE_NO_STDIO is defined; give a callback.",
-                   writing ? "create" : "open", path);
-    return NULL;
-}
-#define pmctrace__file_write_unsignalled NULL
-#define pmctrace__file_read NULL
-static int pmctrace__file_error(void *file) { return file == NULL; }
-static int pmctrace__file_close(void *file) { return file == NULL; }
-#endif /* PMCTRACE_NO_STDIO */
+/* ==== @shares ==== */
+/* What the named sets' counters mean, by their names alone. The thresholds of "topdown" are Intel's for P-cores, and the
+   others are rules of thumb. Issue and retirement are apart in time, so a short bracket's slots are not its own. */
 
-/* ==== @summary ==== */
-/* A tree of statistics. Children end before their parent, whose label is unknown until then, so they gather in a tree
-   of their own under a placeholder, which is grafted onto the parent's row when that arrives. */
-
-#define PMCTRACE__METRICS (PMCTRACE_MAX_COUNTERS + 2) /* wall time, CPU time, then the counters */
-#define PMCTRACE__BUCKETS 976                         /* 16 to each power of two */
-#define PMCTRACE__LEVELS 4096
-
-typedef struct pmctrace__metric {
-    uint64_t count, total, self, min, max, items, total_with_items;
-    double mean, squares; /* of the distances from the mean */
-    uint32_t buckets[PMCTRACE__BUCKETS];
-} pmctrace__metric;
-
-typedef struct pmctrace__node {
-    struct pmctrace__node *parent, *first, *last, *next; /* next is a sibling, or on the free list */
-    struct pmctrace__node *chain;                        /* in the table by parent and label */
-    struct pmctrace__level *level;                       /* the latest level to point here */
-    pmctrace__metric *metrics;
-    uint64_t hash, calls, not_ok, items;
-    uint32_t row_count; /* in a root: of its whole tree */
-    char label[PMCTRACE_MAX_LABEL];
-} pmctrace__node;
-
-/* The latest bracket at one depth of one thread. No two open brackets of a thread share a depth, and nothing can begin
-   at a parent's depth while its child is open, so this is a result's parent even if the two overlap. */
-typedef struct pmctrace__level {
-    uint64_t id, used_at, children[PMCTRACE__METRICS];
-    pmctrace__node *node; /* the placeholder while it is open, and then its row; may be NULL */
-    uint32_t thread_id, depth, is_open;
-} pmctrace__level;
-
-struct pmctrace_summary {
-    char names[PMCTRACE__METRICS][PMCTRACE_MAX_NAME];
-    uint32_t metric_count, max_rows, node_count, nodes_touched, nodes_in_use;
-    int instructions, cycles, branches, branch_misses; /* metrics, or -1 */
-    uint64_t clock, moved;
-    pmctrace_summary_totals totals;
-    pmctrace__node top, orphans, *nodes, *free_nodes, **table;
-    pmctrace__metric *metrics;
-    pmctrace__level levels[PMCTRACE__LEVELS];
-};
-
-PMCTRACE__INLINE uint32_t pmctrace__bit_length(uint64_t value) {
-#if defined(__GNUC__) || defined(__clang__)
-    return (uint32_t)(64 - __builtin_clzll(value | 1)) - !value;
-#else
-    unsigned long bit;
-    if (_BitScanReverse(&bit, (unsigned long)(value >> 32))) return bit + 33;
-    return _BitScanReverse(&bit, (unsigned long)value) ? bit + 1 : 0;
-#endif
+/* The index of the counter with this name, whatever its mode; else count. */
+PMCTRACE__FN uint32_t pmctrace__index_of_name(const char *const *names, uint32_t count, const char *name) {
+    uint32_t i = 0;
+    size_t size = strlen(name);
+    while (i < count && !(names[i] && strncmp(names[i], name, size) == 0 && strchr(":", names[i][size]))) i++;
+    return i;
 }
 
-/* Spreads a key over 0 to count - 1. */
-PMCTRACE__INLINE uint32_t pmctrace__spread(uint64_t key, uint32_t count) {
-    return (uint32_t)((key * 0x9E3779B97F4A7C15u >> 32) * count >> 32);
-}
-
-static void pmctrace__keep_text(char *out, size_t capacity, const char *text) {
-    size_t length = 0;
-    for (; text && length + 1 < capacity && text[length]; length++) out[length] = text[length];
-    out[length] = 0;
-}
-
-static uint32_t pmctrace__bucket(uint64_t value) {
-    uint32_t shift = pmctrace__bit_length(value >> 5);
-    return shift * 16 + (uint32_t)(value >> shift);
-}
-
-/* Takes in the moments of count more values, by Chan's formula, which does not cancel as a sum of squares would. */
-static void pmctrace__metric_widen(pmctrace__metric *metric, uint64_t count, uint64_t min, uint64_t max, double mean) {
-    double distance = mean - metric->mean, share = (double)count / (double)(metric->count + count);
-    metric->squares += distance * distance * share * (double)metric->count;
-    metric->mean += distance * share;
-    metric->min = metric->count ? pmctrace__min(metric->min, min) : min;
-    metric->max = pmctrace__max(metric->max, max);
-    metric->count += count;
-}
-
-static void pmctrace__metric_add(pmctrace__metric *metric, uint64_t value, uint64_t children, uint64_t items) {
-    uint32_t *bucket = &metric->buckets[pmctrace__bucket(value)];
-    *bucket += *bucket < UINT32_MAX;
-    pmctrace__metric_widen(metric, 1, value, value, (double)value);
-    metric->total += value;
-    metric->self += value - pmctrace__min(value, children);
-    metric->items += items;
-    metric->total_with_items += items ? value : 0;
-}
-
-static void pmctrace__metric_merge(pmctrace__metric *into, const pmctrace__metric *from) {
-    if (!from->count) return;
-    for (uint32_t i = pmctrace__bucket(from->min), last = pmctrace__bucket(from->max); i <= last; i++)
-        into->buckets[i] = (uint32_t)pmctrace__min((uint64_t)into->buckets[i] + from->buckets[i], UINT32_MAX);
-    pmctrace__metric_widen(into, from->count, from->min, from->max, from->mean);
-    into->squares += from->squares;
-    into->total += from->total;
-    into->self += from->self;
-    into->items += from->items;
-    into->total_with_items += from->total_with_items;
-}
-
-static uint64_t pmctrace__metric_percentile(const pmctrace__metric *metric, uint64_t percent) {
-    uint64_t rank = (metric->count * percent + 99) / 100;
-    if (rank == metric->count) return metric->max;
-    uint32_t i = pmctrace__bucket(metric->min), last = pmctrace__bucket(metric->max);
-    while (i < last && rank > metric->buckets[i]) rank -= metric->buckets[i++];
-    uint64_t middle = i < 32 ? i : (uint64_t)(i % 16 * 2 + 33) << (i / 16 - 2);
-    return pmctrace__min(pmctrace__max(middle, metric->min), metric->max);
-}
-
-/* A node with no figures and no links. The caller has made room. */
-static pmctrace__node *pmctrace__node_take(pmctrace_summary *summary) {
-    pmctrace__node *node = summary->free_nodes ? summary->free_nodes : &summary->nodes[summary->nodes_touched];
-    if (summary->free_nodes) summary->free_nodes = node->next;
-    summary->nodes_in_use++;
-    memset(node, 0, offsetof(pmctrace__node, label));
-    node->metrics = summary->metrics + (size_t)(node - summary->nodes) * summary->metric_count;
-    if (node == &summary->nodes[summary->nodes_touched]) {
-        memset(node->metrics, 0, summary->metric_count * sizeof *node->metrics);
-        summary->nodes_touched++;
-    }
-    return node;
-}
-
-static void pmctrace__node_release(pmctrace_summary *summary, pmctrace__node *node) {
-    for (pmctrace__metric *metric = node->metrics; metric < node->metrics + summary->metric_count; metric++) {
-        uint32_t first = pmctrace__bucket(metric->min);
-        memset(metric->buckets + first, 0, (pmctrace__bucket(metric->max) - first + 1) * sizeof(uint32_t));
-        memset(metric, 0, offsetof(pmctrace__metric, buckets));
-    }
-    node->next = summary->free_nodes;
-    summary->free_nodes = node;
-    summary->nodes_in_use--;
-}
-
-/* The link in the table that points to this child of parent, or to NULL if there is none. */
-static pmctrace__node **pmctrace__node_find(pmctrace_summary *summary, const pmctrace__node *parent, const char *label,
-                                            uint64_t hash) {
-    pmctrace__node **link = &summary->table[pmctrace__spread(hash + (uintptr_t)parent, summary->node_count)];
-    while (*link && ((*link)->parent != parent || (*link)->hash != hash ||
-                     strncmp((*link)->label, label, PMCTRACE_MAX_LABEL - 1) != 0))
-        link = &(*link)->chain;
-    return link;
-}
-
-/* Returns 0, and does nothing, if the tree is full. */
-static int pmctrace__node_attach(pmctrace_summary *summary, pmctrace__node *node, pmctrace__node *parent) {
-    pmctrace__node *root = parent;
-    while (root->parent) root = root->parent;
-    if (root->row_count == summary->max_rows) return 0;
-    root->row_count++;
-    node->parent = parent;
-    node->first = node->last = node->next = node->chain = NULL;
-    *(parent->last ? &parent->last->next : &parent->first) = node;
-    parent->last = node;
-    *pmctrace__node_find(summary, parent, node->label, node->hash) = node;
-    return 1;
-}
-
-/* Moves a list of siblings and all below them to parent, merging equal labels. With no parent they are dropped. */
-static void pmctrace__node_graft(pmctrace_summary *summary, pmctrace__node *siblings, pmctrace__node *parent) {
-    while (siblings) {
-        pmctrace__node *node = siblings, *children = node->first, *home = NULL;
-        siblings = node->next;
-        *pmctrace__node_find(summary, node->parent, node->label, node->hash) = node->chain;
-        node->parent = NULL;
-        if (parent) home = *pmctrace__node_find(summary, parent, node->label, node->hash);
-        if (home) {
-            home->calls += node->calls;
-            home->not_ok += node->not_ok;
-            home->items += node->items;
-            for (uint32_t i = 0; i < summary->metric_count; i++)
-                pmctrace__metric_merge(&home->metrics[i], &node->metrics[i]);
-        } else if (parent && pmctrace__node_attach(summary, node, parent)) {
-            home = node;
-        } else {
-            summary->totals.over_limit += node->calls + node->not_ok;
-        }
-        if (node->level && node->level->node == node) {
-            node->level->node = home;
-            if (home) home->level = node->level;
-        }
-        pmctrace__node_graft(summary, children, home);
-        if (home != node) pmctrace__node_release(summary, node);
-    }
-}
-
-/* The row for a label under parent, made if need be; NULL if there is no room. */
-static pmctrace__node *pmctrace__node_child(pmctrace_summary *summary, pmctrace__node *parent, const char *label) {
-    size_t length = (size_t)pmctrace__min(strlen(label), PMCTRACE_MAX_LABEL - 1);
-    uint64_t hash = pmctrace__hash(0, label, length);
-    pmctrace__node *node = *pmctrace__node_find(summary, parent, label, hash);
-    if (node) return node;
-    node = pmctrace__node_take(summary);
-    node->hash = hash;
-    pmctrace__keep_text(node->label, length + 1, label);
-    if (pmctrace__node_attach(summary, node, parent)) return node;
-    pmctrace__node_release(summary, node);
-    return NULL;
-}
-
-/* Hands the children that waited at a level to parent, and empties it. */
-static void pmctrace__level_close(pmctrace_summary *summary, pmctrace__level *level, pmctrace__node *parent) {
-    if (level->is_open && level->node) {
-        pmctrace__node_graft(summary, level->node->first, parent);
-        pmctrace__node_release(summary, level->node);
-    }
-    memset(level->children, 0, sizeof level->children);
-    level->node = NULL;
-    level->id = level->is_open = 0;
-}
-
-/* The level of a bracket, opened for it if it held another. Threads come and go, so stale levels give way. */
-static pmctrace__level *pmctrace__level_find(pmctrace_summary *summary, uint32_t thread_id, uint32_t depth,
-                                             uint64_t id) {
-    pmctrace__level *ways = &summary->levels[pmctrace__spread((uint64_t)thread_id << 6 | depth, PMCTRACE__LEVELS - 7)];
-    pmctrace__level *level = NULL, *stalest = ways + (ways->used_at == summary->clock);
-    for (pmctrace__level *way = ways; way < ways + 8 && !level; way++) {
-        if (way->thread_id == thread_id && way->depth == depth && way->used_at) level = way;
-        if (way->used_at == summary->clock) continue; /* the same result's other level */
-        if (way->is_open == stalest->is_open ? way->used_at < stalest->used_at : !way->is_open) stalest = way;
-    }
-    if (!level || level->id != id) {
-        if (!level) level = stalest;
-        pmctrace__level_close(summary, level, &summary->orphans);
-        level->thread_id = thread_id;
-        level->depth = depth;
-        level->id = id;
-        level->is_open = 1;
-    }
-    level->used_at = summary->clock;
-    return level;
-}
-
-/* Gives up on the parents that have waited longest since a child came, which were likely filtered out or lost. */
-static void pmctrace__summary_make_room(pmctrace_summary *summary) {
-    uint64_t oldest = summary->clock;
-    for (pmctrace__level *level = summary->levels; level < summary->levels + PMCTRACE__LEVELS; level++)
-        if (level->is_open && level->node) oldest = pmctrace__min(oldest, level->used_at);
-    for (pmctrace__level *level = summary->levels; level < summary->levels + PMCTRACE__LEVELS; level++)
-        if (level->is_open && level->node && level->used_at <= oldest + (summary->clock - oldest) / 2)
-            pmctrace__level_close(summary, level, &summary->orphans);
-}
-
-static void pmctrace__summary_add(pmctrace_summary *summary, const pmctrace_result *result) {
-    pmctrace__level *level = NULL, *outer = NULL;
-    pmctrace__node *parent = result->parent_id && result->depth ? &summary->orphans : &summary->top;
-    summary->clock++;
-    while (summary->nodes_in_use + 2 > summary->node_count) pmctrace__summary_make_room(summary);
-    if (result->depth < PMCTRACE_MAX_OPEN) { /* which bounds the tree's height, and so all recursion */
-        level = pmctrace__level_find(summary, result->thread_id, result->depth, result->id);
-        if (parent != &summary->top)
-            outer = pmctrace__level_find(summary, result->thread_id, result->depth - 1, result->parent_id);
-        if (outer && outer->is_open && !outer->node) outer->node = pmctrace__node_take(summary);
-        if (outer && outer->node) parent = outer->node;
-    }
-    const char *label = result->label ? result->label : "(no label)";
-    pmctrace__node *node = pmctrace__node_child(summary, parent, label);
-    if (!node) summary->totals.over_limit++;
-    else if (result->status != PMCTRACE_OK) node->not_ok++;
-    else {
-        node->calls++;
-        node->items += result->items;
-    }
-
-    for (uint32_t i = 0; i < summary->metric_count && result->status == PMCTRACE_OK; i++) {
-        uint64_t value = i == 0 ? result->wall_ns : i == 1 ? result->cpu_ns : result->counters[i - 2];
-        if (i == 1 && !result->has_cpu_time) continue;
-        if (value) summary->moved |= (uint64_t)1 << i;
-        if (outer && outer->is_open) outer->children[i] += value;
-        if (node) pmctrace__metric_add(&node->metrics[i], value, level ? level->children[i] : 0, result->items);
-    }
-    if (!level) return;
-    pmctrace__level_close(summary, level, node);
-    level->id = result->id;
-    level->node = node;
-    if (node) node->level = level;
-}
-
-/* The metric with a portable name, or -1. With a partner, it must count in the same modes (:k, :uk) as that one. */
-static int pmctrace__summary_metric(const pmctrace_summary *summary, const char *wanted, int partner) {
-    const char *modes = partner < 0 ? NULL : strchr(summary->names[partner], ':');
-    for (int i = 2; i < (int)summary->metric_count; i++) {
-        const char *portable = pmctrace_portable_name(summary->names[i]), *own = strchr(summary->names[i], ':');
-        if (!portable || strcmp(portable, wanted) != 0) continue;
-        if (partner < 0 || strcmp(modes ? modes : ":u", own ? own : ":u") == 0) return i;
-    }
-    return -1;
-}
-
-PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
-                                                              uint32_t max_rows) {
-    if (counter_count > PMCTRACE_MAX_COUNTERS || (counter_count && !counter_names) || max_rows > 65536) return NULL;
-    if (!max_rows) max_rows = 512;
-    uint32_t node_count = 2 * max_rows + 2 * PMCTRACE_MAX_OPEN; /* a frame's rows wait beside those of earlier frames */
-    uint64_t node_size = sizeof(pmctrace__node) + (counter_count + 2) * sizeof(pmctrace__metric) + sizeof(void *);
-    uint64_t size = sizeof(pmctrace_summary) + node_count * node_size;
-    pmctrace_summary *summary = size == (size_t)size ? (pmctrace_summary *)PMCTRACE_MALLOC((size_t)size) : NULL;
-    if (!summary) return NULL;
-    memset(summary, 0, sizeof *summary);
-    summary->metric_count = counter_count + 2;
-    summary->max_rows = max_rows;
-    summary->node_count = node_count;
-    summary->nodes = (pmctrace__node *)(void *)(summary + 1);
-    summary->metrics = (pmctrace__metric *)(void *)(summary->nodes + node_count);
-    summary->table = (pmctrace__node **)(void *)(summary->metrics + (size_t)node_count * summary->metric_count);
-    for (uint32_t i = 0; i < summary->metric_count; i++)
-        pmctrace__keep_text(summary->names[i], PMCTRACE_MAX_NAME,
-                            i == 0   ? "wall time"
-                            : i == 1 ? "CPU time"
-                                     : counter_names[i - 2]);
-    summary->instructions = pmctrace__summary_metric(summary, "instructions", -1);
-    summary->cycles = pmctrace__summary_metric(summary, "cycles", summary->instructions);
-    summary->branch_misses = pmctrace__summary_metric(summary, "branch-misses", -1);
-    summary->branches = pmctrace__summary_metric(summary, "branches", summary->branch_misses);
-    pmctrace_summary_reset(summary);
-    return summary;
-}
-
-static uint32_t pmctrace__counter_names(const pmctrace *tracer, const char *names[PMCTRACE_MAX_COUNTERS]) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) {
-        names[i] = pmctrace_counter_name(tracer, i);
-        count += names[i] != NULL;
+size_t pmctrace_list_shares(const char *const *counter_names, uint32_t counter_count,
+                            pmctrace_share out[PMCTRACE_MAX_SHARES]) {
+    enum { SLOTS = 100000, LOADS = 1000 };
+    static const struct {
+        const char *part, *whole;
+        pmctrace_share share;
+    } known[] = {
+        /* clang-format off */
+        {"topdown-retiring", "slots", {"retiring", "The core is busy with useful work",
+            "Do less: a better algorithm, SIMD, or fewer calls.", 0, 0, SLOTS, 0.70}},
+        {"topdown-bad-spec", "slots", {"bad speculation", "Work is thrown away after mispredicted branches",
+            "Sort or group the data so that branches repeat, or select without a branch.", 0, 0, SLOTS, 0.15}},
+        {"topdown-fe-bound", "slots", {"front-end bound", "The core waits for instructions",
+            "Make the hot code smaller: fewer virtual calls, like objects in batches, profile-guided builds.", 0, 0, SLOTS, 0.15}},
+        {"topdown-be-bound", "slots", {"back-end bound", "The core waits for data, or for long chains of arithmetic",
+            "Count \"memory\" next. Keep hot data together and in order, and break up chains and divisions.", 0, 0, SLOTS, 0.20}},
+        {"topdown-smt", "slots", {"SMT sibling", "The core's other thread takes its slots",
+            "Run fewer busy threads, or give this one a core of its own.", 0, 0, SLOTS, 0.30}},
+        {"loads-missed-L1", "loads", {"missed L1", "Loads often miss the first cache",
+            "Work in blocks that fit it, and pack the fields that are used together.", 0, 0, LOADS, 0.05}},
+        {"loads-missed-L2", "loads", {"missed L2", "Loads often miss the core's own caches",
+            "Shrink the data that a pass touches, and keep it from other threads' writes.", 0, 0, LOADS, 0.02}},
+        {"loads-missed-L3", "loads", {"missed L3", "Loads often go to main memory",
+            "Walk arrays in order instead of chasing pointers, or prefetch.", 0, 0, LOADS, 0.005}},
+        {"loads-from-DRAM", "loads", {"from DRAM", "Loads often go to main memory",
+            "Walk arrays in order instead of chasing pointers, or prefetch.", 0, 0, LOADS, 0.005}},
+        /* clang-format on */
+    };
+    size_t count = 0;
+    for (size_t i = 0; counter_names && out && i < PMCTRACE__COUNT(known) && count < PMCTRACE_MAX_SHARES; i++) {
+        pmctrace_share share = known[i].share;
+        share.part = pmctrace__index_of_name(counter_names, counter_count, known[i].part);
+        share.whole = pmctrace__index_of_name(counter_names, counter_count, known[i].whole);
+        if (share.part < counter_count && share.whole < counter_count) out[count++] = share;
     }
     return count;
 }
 
-PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer) {
+/* Returns how many there are. */
+PMCTRACE__FN uint32_t pmctrace__counter_names(const pmctrace *tracer, const char *names[PMCTRACE_MAX_COUNTERS]) {
+    uint32_t count = 0;
+    while (count < PMCTRACE_MAX_COUNTERS && (names[count] = pmctrace_counter_name(tracer, count)) != NULL) count++;
+    return count;
+}
+
+/* ==== @statistics ==== */
+/* The figures of one metric: a time or a counter. Its histogram has 16 buckets to each power of two, of which only
+   those from the least value's to the greatest's need be there. */
+
+#define PMCTRACE__BUCKETS 976
+
+typedef struct pmctrace__metric {
+    uint64_t count, total, self, self_unknown, min, max;
+    uint64_t items, total_with_items; /* over the calls that gave items */
+    double pivot;                     /* the first value: distances from it do not cancel, as the values would */
+    double distances, squares;        /* their sum, and that of their squares */
+    uint32_t *buckets;                /* kept when the metric is cleared */
+    uint32_t first_bucket, capacity;
+} pmctrace__metric;
+
+PMCTRACE__INLINE uint32_t pmctrace__bucket(uint64_t value) {
+    uint32_t shift = pmctrace__bit_length(value | 16) - 5;
+    return shift * 16 + (uint32_t)(value >> shift);
+}
+
+PMCTRACE__INLINE double pmctrace__to_double(uint64_t value) { /* the signed conversion is one instruction */
+    return PMCTRACE__RARELY(value >> 63) ? (double)value : (double)(int64_t)value;
+}
+
+/* The buckets from the least value's on, and how many there are up to the greatest's. */
+PMCTRACE__FN uint32_t *pmctrace__metric_buckets(const pmctrace__metric *metric, size_t *count) {
+    *count = metric->count ? pmctrace__bucket(metric->max) - pmctrace__bucket(metric->min) + 1 : 0;
+    return *count ? metric->buckets + (pmctrace__bucket(metric->min) - metric->first_bucket) : NULL;
+}
+
+PMCTRACE__FN void pmctrace__metric_clear(pmctrace__metric *metric) {
+    size_t count;
+    uint32_t *buckets = pmctrace__metric_buckets(metric, &count);
+    while (count) buckets[--count] = 0;
+    memset(metric, 0, offsetof(pmctrace__metric, buckets));
+    metric->min = UINT64_MAX;
+}
+
+/* Makes room for values from min to max. Returns 0 if there is no memory. */
+PMCTRACE__FN int pmctrace__metric_widen(pmctrace__metric *metric, uint64_t min, uint64_t max) {
+    min = pmctrace__min(min, metric->min);
+    max = pmctrace__max(max, metric->max);
+    uint32_t first = pmctrace__bucket(min), needed = pmctrace__bucket(max) - first + 1, capacity = metric->capacity;
+    if (first < metric->first_bucket || first + needed > metric->first_bucket + capacity) {
+        size_t count;
+        uint32_t kept[PMCTRACE__BUCKETS], *old = pmctrace__metric_buckets(metric, &count), *buckets = metric->buckets;
+        if (needed > capacity) {
+            capacity = (uint32_t)pmctrace__min(2 * needed + 62, PMCTRACE__BUCKETS);
+            buckets = (uint32_t *)pmctrace__allocate(capacity * sizeof *buckets);
+            if (!buckets) return 0;
+        }
+        if (count) memcpy(kept, old, count * sizeof *old);
+        if (count) memset(old, 0, count * sizeof *old);
+        if (buckets != metric->buckets) pmctrace__release(metric->buckets);
+        metric->buckets = buckets;
+        metric->capacity = capacity;
+        metric->first_bucket = (uint32_t)pmctrace__minus(first, (capacity - needed) / 2);
+        if (count) memcpy(pmctrace__metric_buckets(metric, &count), kept, count * sizeof *old);
+    }
+    if (!metric->count) metric->pivot = (double)min;
+    metric->min = min;
+    metric->max = max;
+    return 1;
+}
+
+/* `inside` is the sum over the bracket's children. Returns 0 if there is no memory. */
+PMCTRACE__INLINE int pmctrace__metric_add(pmctrace__metric *metric, uint64_t value, uint64_t inside,
+                                          uint64_t is_unknown, uint64_t items) {
+    if (PMCTRACE__RARELY(value < metric->min || value > metric->max || !metric->count) &&
+        !pmctrace__metric_widen(metric, value, value))
+        return 0;
+    uint32_t *bucket = &metric->buckets[pmctrace__bucket(value) - metric->first_bucket];
+    double distance = pmctrace__to_double(value) - metric->pivot;
+    *bucket += *bucket < UINT32_MAX;
+    metric->count++;
+    metric->total += value;
+    metric->self += pmctrace__minus(value, inside);
+    if (PMCTRACE__RARELY(is_unknown)) metric->self_unknown++;
+    metric->distances += distance;
+    metric->squares += distance * distance;
+    if (!items) return 1;
+    metric->items += items;
+    metric->total_with_items += value;
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__metric_merge(pmctrace__metric *into, const pmctrace__metric *from) {
+    size_t count;
+    const uint32_t *buckets = pmctrace__metric_buckets(from, &count);
+    if (!count) return 1;
+    if ((from->min < into->min || from->max > into->max || !into->count) &&
+        !pmctrace__metric_widen(into, from->min, from->max))
+        return 0;
+    uint32_t *sums = into->buckets + (pmctrace__bucket(from->min) - into->first_bucket);
+    for (size_t i = 0; i < count; i++) sums[i] = (uint32_t)pmctrace__min((uint64_t)sums[i] + buckets[i], UINT32_MAX);
+    double shift = from->pivot - into->pivot, calls = pmctrace__to_double(from->count);
+    into->squares += from->squares + shift * (2 * from->distances + calls * shift);
+    into->distances += from->distances + calls * shift;
+    into->count += from->count;
+    into->total += from->total;
+    into->self += from->self;
+    into->self_unknown += from->self_unknown;
+    into->items += from->items;
+    into->total_with_items += from->total_with_items;
+    return 1;
+}
+
+PMCTRACE__FN uint64_t pmctrace__metric_percentile(const pmctrace__metric *metric, uint64_t percent) {
+    uint64_t rank = (metric->count * percent + 99) / 100;
+    if (rank == metric->count) return metric->max;
+    uint32_t i = pmctrace__bucket(metric->min), last = pmctrace__bucket(metric->max);
+    for (; i < last && rank > metric->buckets[i - metric->first_bucket]; i++)
+        rank -= metric->buckets[i - metric->first_bucket];
+    uint64_t middle = i < 32 ? i : (uint64_t)(i % 16 * 2 + 33) << (i / 16 - 2);
+    return pmctrace__min(pmctrace__max(middle, metric->min), metric->max);
+}
+
+PMCTRACE__FN void pmctrace__metric_stats(const pmctrace__metric *metric, pmctrace_stats *out) {
+    double count = (double)metric->count;
+    if (!metric->count) return;
+    out->count = metric->count;
+    out->total = metric->total;
+    out->self = metric->self_unknown ? 0 : metric->self;
+    out->self_unknown = metric->self_unknown;
+    out->min = metric->min;
+    out->max = metric->max;
+    out->median = pmctrace__metric_percentile(metric, 50);
+    out->p99 = pmctrace__metric_percentile(metric, 99);
+    double spread = metric->squares - metric->distances * metric->distances / count;
+    out->variance = metric->min < metric->max && spread > 0 ? spread / (count - 1) : 0;
+    out->per_item = metric->items ? (double)metric->total_with_items / (double)metric->items : 0;
+}
+
+/* ==== @summary-tree ==== */
+/* Rows, found by parent and label. Besides the summary's own tree there is one for each parent that is still open. */
+
+enum { PMCTRACE__WALL_METRIC, PMCTRACE__CPU_METRIC, PMCTRACE__COUNTER_METRICS }; /* a row's; the counters come last */
+#define PMCTRACE__METRICS (PMCTRACE__COUNTER_METRICS + PMCTRACE_MAX_COUNTERS)
+
+typedef struct pmctrace__node {    /* a row, or a root; a row's metrics follow it */
+    struct pmctrace__node *parent; /* NULL in a root */
+    struct pmctrace__node *first_child, *last_child;
+    struct pmctrace__node *next;  /* sibling, or unused node */
+    struct pmctrace__node *chain; /* in the table */
+    uint64_t hash;                /* of the label */
+    uint64_t calls, not_ok, items;
+    uint32_t row_count; /* in a root: of its whole tree */
+    char *label;        /* kept, with the next two fields, when the node is used again */
+    size_t label_capacity;
+    struct pmctrace__node *older; /* of all that were ever allocated */
+} pmctrace__node;
+
+typedef struct pmctrace__forest {
+    uint32_t metric_count;
+    uint32_t max_rows; /* in one tree */
+    uint32_t node_count;
+    uint32_t table_size;
+    uint64_t over_limit; /* results that no row holds */
+    pmctrace__node **table;
+    pmctrace__node *unused;
+    pmctrace__node *newest;
+    pmctrace__node *recent[1024]; /* by parent and the label's address: a guess, which saves hashing the text */
+} pmctrace__forest;
+
+PMCTRACE__INLINE pmctrace__metric *pmctrace__metrics_of(const pmctrace__node *node) {
+    return (pmctrace__metric *)(uintptr_t)(node + 1);
+}
+
+PMCTRACE__FN void pmctrace__node_clear(pmctrace__forest *forest, pmctrace__node *node) {
+    for (uint32_t i = 0; i < forest->metric_count; i++) pmctrace__metric_clear(&pmctrace__metrics_of(node)[i]);
+    node->calls = node->not_ok = node->items = 0;
+}
+
+/* When memory runs out, a row loses all its figures, rather than keep wrong ones. */
+PMCTRACE__FN void pmctrace__node_give_up(pmctrace__forest *forest, pmctrace__node *node) {
+    forest->over_limit += node->calls + node->not_ok;
+    for (uint32_t i = 0; i < forest->metric_count; i++) {
+        pmctrace__metric *metric = &pmctrace__metrics_of(node)[i];
+        if (metric->buckets) memset(metric->buckets, 0, metric->capacity * sizeof *metric->buckets);
+        metric->count = 0;
+    }
+    pmctrace__node_clear(forest, node);
+}
+
+/* With no figures and no links; NULL if there is no memory. */
+PMCTRACE__FN pmctrace__node *pmctrace__node_take(pmctrace__forest *forest) {
+    pmctrace__node *node = forest->unused;
+    if (node) {
+        forest->unused = node->next;
+    } else {
+        node = (pmctrace__node *)pmctrace__allocate(sizeof *node + forest->metric_count * sizeof(pmctrace__metric));
+        if (!node) return NULL;
+        pmctrace__node_clear(forest, node);
+        node->older = forest->newest;
+        forest->newest = node;
+    }
+    forest->node_count++;
+    memset(node, 0, offsetof(pmctrace__node, label));
+    return node;
+}
+
+PMCTRACE__FN void pmctrace__node_release(pmctrace__forest *forest, pmctrace__node *node) {
+    if (node->calls) pmctrace__node_clear(forest, node);
+    node->parent = NULL;
+    node->next = forest->unused;
+    forest->unused = node;
+    forest->node_count--;
+}
+
+PMCTRACE__INLINE int pmctrace__node_is(const pmctrace__node *node, const pmctrace__node *parent, const char *label) {
+    return node->parent == parent && strncmp(node->label, label, PMCTRACE_MAX_LABEL - 1) == 0;
+}
+
+/* The link in the table that points to this child of parent, or to NULL if there is none. */
+PMCTRACE__FN pmctrace__node **pmctrace__node_find(pmctrace__forest *forest, const pmctrace__node *parent,
+                                                  const char *label, uint64_t hash) {
+    pmctrace__node **link = &forest->table[pmctrace__spread(hash + (uintptr_t)parent, forest->table_size)];
+    while (*link && ((*link)->hash != hash || ((*link)->label != label && !pmctrace__node_is(*link, parent, label))))
+        link = &(*link)->chain;
+    return link;
+}
+
+/* Keeps the table's chains short, as far as there is memory. */
+PMCTRACE__FN int pmctrace__forest_grow_table(pmctrace__forest *forest) {
+    uint32_t size = forest->table_size ? 4 * forest->table_size : 1024;
+    pmctrace__node **table = (pmctrace__node **)pmctrace__allocate(size * sizeof(pmctrace__node *));
+    if (!table) return 0;
+    for (uint32_t i = 0; i < forest->table_size; i++)
+        for (pmctrace__node *node = forest->table[i], *chain; node; node = chain) {
+            pmctrace__node **link = &table[pmctrace__spread(node->hash + (uintptr_t)node->parent, size)];
+            chain = node->chain;
+            node->chain = *link;
+            *link = node;
+        }
+    pmctrace__release((void *)forest->table);
+    forest->table = table;
+    forest->table_size = size;
+    return 1;
+}
+
+/* `link` is the end of the node's chain in the table. Returns 0, and does nothing, if the tree is full. */
+PMCTRACE__FN int pmctrace__node_attach(pmctrace__forest *forest, pmctrace__node *node, pmctrace__node *parent,
+                                       pmctrace__node **link) {
+    pmctrace__node *root = parent;
+    while (root->parent) root = root->parent;
+    if (root->row_count == forest->max_rows) return 0;
+    root->row_count++;
+    node->parent = parent;
+    node->first_child = node->last_child = node->next = node->chain = NULL;
+    *(parent->last_child ? &parent->last_child->next : &parent->first_child) = node;
+    parent->last_child = *link = node;
+    return 1;
+}
+
+/* Moves a list of siblings and all below them to parent, merging equal labels. With no parent they are dropped. */
+PMCTRACE__FN void pmctrace__node_graft(pmctrace__forest *forest, pmctrace__node *siblings, pmctrace__node *parent) {
+    while (siblings) {
+        pmctrace__node *node = siblings, *children = node->first_child;
+        siblings = node->next;
+        *pmctrace__node_find(forest, node->parent, node->label, node->hash) = node->chain;
+        pmctrace__node **link = parent ? pmctrace__node_find(forest, parent, node->label, node->hash) : NULL;
+        pmctrace__node *home = link ? *link : NULL;
+        if (home) {
+            int works = 1;
+            home->calls += node->calls;
+            home->not_ok += node->not_ok;
+            home->items += node->items;
+            for (uint32_t i = 0; i < forest->metric_count; i++)
+                works &= pmctrace__metric_merge(&pmctrace__metrics_of(home)[i], &pmctrace__metrics_of(node)[i]);
+            if (!works) pmctrace__node_give_up(forest, home);
+        } else if (link && pmctrace__node_attach(forest, node, parent, link)) {
+            home = node;
+        } else {
+            forest->over_limit += node->calls + node->not_ok;
+        }
+        pmctrace__node_graft(forest, children, home);
+        if (home != node) pmctrace__node_release(forest, node);
+    }
+}
+
+PMCTRACE__FN pmctrace__node *pmctrace__node_find_or_add(pmctrace__forest *forest, pmctrace__node *parent,
+                                                        const char *label) {
+    size_t size = (size_t)pmctrace__min(strlen(label), PMCTRACE_MAX_LABEL - 1);
+    uint64_t hash = pmctrace__hash(0, label, size);
+    if (forest->node_count > forest->table_size) pmctrace__forest_grow_table(forest);
+    pmctrace__node **link = pmctrace__node_find(forest, parent, label, hash);
+    pmctrace__node *node = *link ? *link : pmctrace__node_take(forest);
+    if (*link || !node) return node;
+    if (node->label_capacity <= size) {
+        pmctrace__release(node->label);
+        node->label = (char *)pmctrace__allocate(size + 32);
+        node->label_capacity = node->label ? size + 32 : 0;
+    }
+    node->hash = hash;
+    if (node->label) ((char *)memcpy(node->label, label, size))[size] = 0;
+    if (node->label && pmctrace__node_attach(forest, node, parent, link)) return node;
+    pmctrace__node_release(forest, node);
+    return NULL;
+}
+
+/* The row for a label under parent, made if need be; NULL if there is no room, or no parent. */
+PMCTRACE__INLINE pmctrace__node *pmctrace__node_child(pmctrace__forest *forest, pmctrace__node *parent,
+                                                      const char *label) {
+    uint64_t key = (uintptr_t)parent + ((uint64_t)(uintptr_t)label << 13);
+    pmctrace__node **recent = &forest->recent[pmctrace__spread(key, PMCTRACE__COUNT(forest->recent))];
+    if (!label) label = "(no label)";
+    if (PMCTRACE__RARELY(!parent)) return NULL;
+    if (!*recent || !pmctrace__node_is(*recent, parent, label))
+        *recent = pmctrace__node_find_or_add(forest, parent, label);
+    return *recent;
+}
+
+PMCTRACE__FN void pmctrace__forest_free(pmctrace__forest *forest) {
+    for (pmctrace__node *node = forest->newest, *older; node; node = older) {
+        older = node->older;
+        for (uint32_t i = 0; i < forest->metric_count; i++) pmctrace__release(pmctrace__metrics_of(node)[i].buckets);
+        pmctrace__release(node->label);
+        pmctrace__release(node);
+    }
+    pmctrace__release((void *)forest->table);
+}
+
+/* ==== @summary ==== */
+/* Children end before their parent, so a result's row is not known until all its ancestors have come. Results are taken
+   in batches. A first pass links each to its parent, and sums it into that one's children. A second gives each its
+   row: in the summary's tree if the batch had all its ancestors, and else in the tree of the first that is missing,
+   which is grafted onto that one's row when it comes. */
+
+#define PMCTRACE__BATCH 256
+#define PMCTRACE__MAX_PARENTS 16384  /* that wait at once; more, and the older half are given up */
+#define PMCTRACE__MAX_WAITING 262144 /* rows under them; likewise */
+#define PMCTRACE__MAX_GAPS 64
+
+typedef struct pmctrace__parent { /* a bracket whose children have come before it */
+    uint64_t id;
+    uint64_t since_ns;                  /* when its first child began */
+    uint64_t inside[PMCTRACE__METRICS]; /* the sums over its children */
+    uint32_t unknown;                   /* the metrics, as bits, for which those sums are not known */
+    uint32_t height;                    /* of the tree below it */
+    uint32_t arrival;                   /* 1 + its index in the batch, once it has come */
+    pmctrace__node *waiting;            /* the root of its children's tree; may be NULL */
+    struct pmctrace__parent *chain;     /* in the table, or the next unused one */
+    struct pmctrace__parent *older, *newer;
+} pmctrace__parent;
+
+typedef struct pmctrace__place { /* of one result in the batch */
+    pmctrace__parent *outer;     /* its parent; NULL at the top */
+    pmctrace__parent *own;       /* NULL if it has no children */
+    pmctrace__node *row;         /* with the next field: valid once is_placed; NULL if there was no room */
+    pmctrace__node *children_row;
+    uint32_t unknown; /* the metrics, as bits, whose self is not known */
+    uint8_t has_row;  /* 0 for a gap */
+    uint8_t is_placed;
+    uint8_t is_too_deep;
+} pmctrace__place;
+
+typedef struct pmctrace__doubt { /* brackets that began before this time may have lost children */
+    uint32_t thread_id;
+    uint64_t until_ns;
+} pmctrace__doubt;
+
+struct pmctrace_summary {
+    char names[PMCTRACE__METRICS][PMCTRACE_MAX_NAME];
+    int instructions, cycles, branches, branch_misses; /* metrics, or -1 */
+    pmctrace_share shares[PMCTRACE_MAX_SHARES];
+    size_t share_count;
+    pmctrace__forest forest;
+    pmctrace__node top;
+    pmctrace__node orphans;  /* "(parent not seen)": under top, but not among its children */
+    uint64_t hidden_from_ns; /* the recorder's: parents that have waited only since then are not shown, nor reset */
+    uint64_t results[PMCTRACE_OFF + 1];
+    uint64_t still_open;
+    uint64_t moved[PMCTRACE__METRICS]; /* not 0 if some OK result's was not */
+    pmctrace_result gaps[PMCTRACE__MAX_GAPS];
+    char gap_labels[PMCTRACE__MAX_GAPS][256];
+    size_t gap_count;
+    pmctrace__doubt doubts[256]; /* the first is for every thread */
+    size_t doubt_count;
+    uint64_t latest_doubt_ns;
+    int has_untimed_gap; /* it lasted until the next result ended, at most */
+    pmctrace__parent *parents[4096];
+    pmctrace__parent waiting; /* the head of a circular list of them, from the oldest */
+    pmctrace__parent *unused_parents;
+    size_t parent_count;
+    pmctrace__place places[PMCTRACE__BATCH];
+};
+
+PMCTRACE__FN void pmctrace__note_doubt(pmctrace_summary *summary, uint32_t thread_id, uint64_t time_ns) {
+    size_t i = 0;
+    while (i < summary->doubt_count && summary->doubts[i].thread_id != thread_id) i++;
+    if (i == PMCTRACE__COUNT(summary->doubts)) i = 0;
+    if (i == summary->doubt_count) summary->doubts[summary->doubt_count++].thread_id = thread_id;
+    summary->doubts[i].until_ns = pmctrace__max(summary->doubts[i].until_ns, pmctrace__max(time_ns, time_ns + 1));
+    summary->latest_doubt_ns = pmctrace__max(summary->latest_doubt_ns, summary->doubts[i].until_ns);
+}
+
+/* A fiber's bracket may have had children on any thread. */
+PMCTRACE__FN int pmctrace__is_in_doubt(const pmctrace_summary *summary, const pmctrace_result *result) {
+    for (size_t i = 0; i < summary->doubt_count; i++)
+        if (result->start_ns < summary->doubts[i].until_ns &&
+            (!i || summary->doubts[i].thread_id == result->thread_id || result->flags & PMCTRACE_SUSPENDED))
+            return 1;
+    return 0;
+}
+
+/* Half the room is kept for gaps with no label, which is enough for every cause. */
+PMCTRACE__FN void pmctrace__note_gap(pmctrace_summary *summary, const pmctrace_result *result, uint64_t count) {
+    int has_blame = result->status == PMCTRACE_LIMIT || result->status == PMCTRACE_MISUSE;
+    char label[sizeof summary->gap_labels[0]];
+    pmctrace__copy_text(label, sizeof label, has_blame ? result->label : NULL);
+    pmctrace_result *gap = summary->gaps;
+    for (int pass = 0; pass < 2; pass++, label[0] = 0) {
+        for (gap = summary->gaps; gap < summary->gaps + summary->gap_count; gap++)
+            if (gap->status == result->status && gap->cause == result->cause &&
+                strcmp(gap->label ? gap->label : "", label) == 0)
+                break;
+        if (gap < summary->gaps + summary->gap_count || summary->gap_count < PMCTRACE__MAX_GAPS / 2) break;
+    }
+    if (gap == summary->gaps + PMCTRACE__MAX_GAPS) gap--;
+    if (gap == summary->gaps + summary->gap_count) {
+        memset(gap, 0, sizeof *gap);
+        gap->status = result->status;
+        gap->cause = result->cause;
+        gap->thread_id = result->thread_id;
+        gap->label =
+            label[0] ? (const char *)memcpy(summary->gap_labels[summary->gap_count], label, sizeof label) : NULL;
+        summary->gap_count++;
+    }
+    uint64_t end_ns = pmctrace__max(gap->start_ns + gap->wall_ns, result->start_ns + result->wall_ns);
+    if (!gap->start_ns && !gap->wall_ns) gap->start_ns = result->start_ns;
+    if (result->start_ns || result->wall_ns) gap->start_ns = pmctrace__min(gap->start_ns, result->start_ns);
+    gap->wall_ns = end_ns - gap->start_ns;
+    gap->items += count;
+    if (!result->id && result->status >= PMCTRACE_EXPIRED) gap->tag = pmctrace__max(gap->tag, result->tag);
+    if (gap->thread_id != result->thread_id) gap->thread_id = 0;
+}
+
+/* Counts a result that is not OK, and returns whether it is a bracket, with a place in the tree. */
+PMCTRACE__FN int pmctrace__count_not_ok(pmctrace_summary *summary, const pmctrace_result *result) {
+    uint32_t status = (uint32_t)pmctrace__min((uint32_t)result->status, PMCTRACE_OFF);
+    int is_left_open =
+        result->id && (result->cause == PMCTRACE_CAUSE_NEVER_ENDED || result->cause == PMCTRACE_CAUSE_STILL_OPEN);
+    int is_bracket = is_left_open || status == PMCTRACE_LOST || status == PMCTRACE_PARTIAL;
+    uint64_t count = is_bracket || status == PMCTRACE_OFF ? 1 : pmctrace__max(result->items, 1);
+    if (is_left_open && status == PMCTRACE_OFF) summary->still_open++;
+    else summary->results[status] += count;
+    if (status != PMCTRACE_PENDING && status != PMCTRACE_OFF) pmctrace__note_gap(summary, result, count);
+    if (is_left_open)
+        pmctrace__note_doubt(summary, result->thread_id, result->start_ns); /* its end may race the stop */
+    if (status == PMCTRACE_EXPIRED && !result->start_ns && !result->wall_ns) summary->has_untimed_gap = 1;
+    else if (status == PMCTRACE_EXPIRED)
+        pmctrace__note_doubt(summary, result->thread_id, result->start_ns + result->wall_ns);
+    return is_bracket;
+}
+
+PMCTRACE__INLINE pmctrace__parent **pmctrace__parent_find(pmctrace_summary *summary, uint64_t id) {
+    pmctrace__parent **link = &summary->parents[pmctrace__spread(id, PMCTRACE__COUNT(summary->parents))];
+    while (*link && (*link)->id != id) link = &(*link)->chain;
+    return link;
+}
+
+/* NULL if there is no memory. */
+PMCTRACE__FN pmctrace__parent *pmctrace__parent_add(pmctrace_summary *summary, const pmctrace_result *child) {
+    pmctrace__parent *parent = summary->unused_parents;
+    if (parent) summary->unused_parents = parent->chain;
+    else parent = (pmctrace__parent *)PMCTRACE_MALLOC(sizeof *parent);
+    if (!parent) return NULL;
+    for (uint32_t i = 0; i < PMCTRACE__METRICS; i++) parent->inside[i] = 0;
+    parent->id = child->parent_id;
+    parent->since_ns = child->start_ns;
+    parent->unknown = parent->height = parent->arrival = 0;
+    parent->waiting = NULL;
+    parent->chain = NULL;
+    parent->newer = &summary->waiting;
+    parent->older = summary->waiting.older;
+    parent->older->newer = summary->waiting.older = parent;
+    summary->parent_count++;
+    return parent;
+}
+
+/* Moves the rows that have waited for a parent under `row`, or drops them if that is NULL. */
+PMCTRACE__FN void pmctrace__parent_graft(pmctrace_summary *summary, pmctrace__parent *parent, pmctrace__node *row) {
+    if (!parent->waiting) return;
+    pmctrace__node_graft(&summary->forest, parent->waiting->first_child, row);
+    pmctrace__node_release(&summary->forest, parent->waiting);
+    parent->waiting = NULL;
+}
+
+/* It is out of the table already. */
+PMCTRACE__INLINE void pmctrace__parent_release(pmctrace_summary *summary, pmctrace__parent *parent) {
+    parent->older->newer = parent->newer;
+    parent->newer->older = parent->older;
+    parent->chain = summary->unused_parents;
+    summary->unused_parents = parent;
+    summary->parent_count--;
+}
+
+/* Gives up on the oldest parents, which were likely filtered out or lost. Should one come, its self is not known. */
+PMCTRACE__FN void pmctrace__give_up_parents(pmctrace_summary *summary, size_t count) {
+    for (; count; count--) {
+        pmctrace__parent *parent = summary->waiting.newer;
+        *pmctrace__parent_find(summary, parent->id) = parent->chain;
+        pmctrace__note_doubt(summary, 0, parent->since_ns);
+        pmctrace__parent_graft(summary, parent, &summary->orphans);
+        pmctrace__parent_release(summary, parent);
+    }
+}
+
+/* The first pass. The limit on height bounds all recursion over rows. */
+PMCTRACE__INLINE void pmctrace__link_result(pmctrace_summary *summary, const pmctrace_result *result, uint32_t index) {
+    pmctrace__place *place = &summary->places[index];
+    int is_ok = result->status == PMCTRACE_OK;
+    place->is_placed = place->is_too_deep = 0;
+    place->has_row = is_ok || pmctrace__count_not_ok(summary, result);
+    if (PMCTRACE__RARELY(!place->has_row)) return;
+    if (PMCTRACE__RARELY(summary->has_untimed_gap))
+        pmctrace__note_doubt(summary, result->thread_id, result->start_ns + result->wall_ns);
+    summary->has_untimed_gap = 0;
+    summary->results[PMCTRACE_OK] += (uint64_t)is_ok;
+
+    pmctrace__parent **link = pmctrace__parent_find(summary, result->id), *own = *link, *outer = NULL;
+    if (own) *link = own->chain;
+    if (own) own->arrival = index + 1;
+    place->own = own;
+    place->unknown = own ? own->unknown : 0;
+    if (PMCTRACE__RARELY(result->flags & (PMCTRACE_OVERLAPS | PMCTRACE_LOST_CHILD)) ||
+        (PMCTRACE__RARELY(result->start_ns < summary->latest_doubt_ns) && pmctrace__is_in_doubt(summary, result)))
+        place->unknown = UINT32_MAX;
+
+    uint32_t height = own ? own->height + 1 : 1;
+    if (result->parent_id && result->depth) {
+        link = pmctrace__parent_find(summary, result->parent_id);
+        outer = *link ? *link : (*link = pmctrace__parent_add(summary, result));
+        place->is_too_deep = !outer || height >= PMCTRACE_MAX_OPEN;
+        if (PMCTRACE__RARELY(!outer)) pmctrace__note_doubt(summary, 0, result->start_ns);
+    }
+    place->outer = outer;
+    if (!outer) return;
+    if (!place->is_too_deep && height > outer->height) outer->height = height;
+    if (PMCTRACE__RARELY(!is_ok || result->flags & PMCTRACE_OVERLAPS)) outer->unknown = UINT32_MAX;
+    if (PMCTRACE__RARELY(!result->has_cpu_time)) outer->unknown |= 1u << PMCTRACE__CPU_METRIC;
+    outer->inside[PMCTRACE__WALL_METRIC] += result->wall_ns;
+    outer->inside[PMCTRACE__CPU_METRIC] += result->cpu_ns;
+    for (uint32_t i = PMCTRACE__COUNTER_METRICS; i < summary->forest.metric_count; i++)
+        outer->inside[i] += result->counters[i - PMCTRACE__COUNTER_METRICS];
+}
+
+/* Finds a result's row, after those of its ancestors in the batch. A bracket that was never ended encloses nothing, so
+   its children go beside it. */
+PMCTRACE__FN void pmctrace__place_result(pmctrace_summary *summary, const pmctrace_result *batch, uint32_t index) {
+    pmctrace__place *place = &summary->places[index];
+    pmctrace__parent *outer = place->outer;
+    pmctrace__node *parent_row = place->is_too_deep ? &summary->orphans : &summary->top;
+    if (outer && !place->is_too_deep && outer->arrival) {
+        if (!summary->places[outer->arrival - 1].is_placed) pmctrace__place_result(summary, batch, outer->arrival - 1);
+        parent_row = summary->places[outer->arrival - 1].children_row;
+    } else if (outer && !place->is_too_deep) {
+        if (!outer->waiting) outer->waiting = pmctrace__node_take(&summary->forest);
+        parent_row = outer->waiting;
+    }
+    place->is_placed = 1;
+    if (PMCTRACE__RARELY(batch[index].cause == PMCTRACE_CAUSE_NEVER_ENDED)) {
+        if (place->own) pmctrace__parent_graft(summary, place->own, parent_row);
+        place->row = pmctrace__node_child(&summary->forest, place->children_row = parent_row, batch[index].label);
+        return;
+    }
+    place->row = place->children_row = pmctrace__node_child(&summary->forest, parent_row, batch[index].label);
+    if (place->own && place->own->waiting) pmctrace__parent_graft(summary, place->own, place->row);
+}
+
+/* The second pass. */
+PMCTRACE__INLINE void pmctrace__add_figures(pmctrace_summary *summary, const pmctrace_result *result,
+                                            const pmctrace__place *place) {
+    static const uint64_t nothing_inside[PMCTRACE__METRICS] = {0};
+    const uint64_t *inside = place->own ? place->own->inside : nothing_inside;
+    pmctrace__node *row = place->row;
+    if (PMCTRACE__RARELY(!row || result->status != PMCTRACE_OK)) {
+        if (result->cause != PMCTRACE_CAUSE_STILL_OPEN) ++*(row ? &row->not_ok : &summary->forest.over_limit);
+        return;
+    }
+    pmctrace__metric *metrics = pmctrace__metrics_of(row);
+    uint64_t items = result->items, unknown = place->unknown;
+    row->calls++;
+    row->items += items;
+    int works = pmctrace__metric_add(metrics, result->wall_ns, inside[PMCTRACE__WALL_METRIC], unknown & 1, items);
+    if (result->has_cpu_time)
+        works &= pmctrace__metric_add(metrics + PMCTRACE__CPU_METRIC, result->cpu_ns, inside[PMCTRACE__CPU_METRIC],
+                                      unknown >> PMCTRACE__CPU_METRIC & 1, items);
+    for (uint32_t i = PMCTRACE__COUNTER_METRICS, count = summary->forest.metric_count; i < count; i++)
+        works &= pmctrace__metric_add(metrics + i, result->counters[i - PMCTRACE__COUNTER_METRICS], inside[i],
+                                      unknown & 1, items);
+    if (PMCTRACE__RARELY(!works)) pmctrace__node_give_up(&summary->forest, row);
+}
+
+/* Looks only at the metrics that have not moved yet, which are soon none. */
+PMCTRACE__FN void pmctrace__note_movement(pmctrace_summary *summary, const pmctrace_result *results, size_t count) {
+    for (uint32_t i = PMCTRACE__CPU_METRIC; i < summary->forest.metric_count; i++)
+        for (const pmctrace_result *result = results; !summary->moved[i] && result < results + count; result++)
+            if (result->status == PMCTRACE_OK)
+                summary->moved[i] =
+                    i == PMCTRACE__CPU_METRIC ? result->has_cpu_time : result->counters[i - PMCTRACE__COUNTER_METRICS];
+}
+
+void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count) {
+    for (uint32_t size; summary && results && count; results += size, count -= size) {
+        size = (uint32_t)pmctrace__min(count, PMCTRACE__BATCH);
+        while (summary->parent_count > PMCTRACE__MAX_PARENTS ||
+               summary->forest.node_count > PMCTRACE__MAX_WAITING + summary->forest.max_rows)
+            pmctrace__give_up_parents(summary, (summary->parent_count + 1) / 2);
+        pmctrace__note_movement(summary, results, size);
+        for (uint32_t i = 0; i < size; i++) pmctrace__link_result(summary, &results[i], i);
+        for (uint32_t i = 0; i < size; i++) {
+            const pmctrace__place *place = &summary->places[i];
+            if (PMCTRACE__RARELY(!place->has_row)) continue;
+            if (!place->is_placed) pmctrace__place_result(summary, results, i);
+            pmctrace__add_figures(summary, &results[i], place);
+            if (place->own) pmctrace__parent_release(summary, place->own);
+        }
+    }
+}
+
+void pmctrace_summary_finish(pmctrace_summary *summary) {
+    if (!summary) return;
+    pmctrace__give_up_parents(summary, summary->parent_count);
+    memset(summary->doubts, 0, sizeof summary->doubts); /* the next file has a clock of its own */
+    summary->doubt_count = 1;
+    summary->latest_doubt_ns = 0;
+    summary->has_untimed_gap = 0;
+}
+
+void pmctrace_summary_reset(pmctrace_summary *summary) {
+    if (!summary) return;
+    for (pmctrace__parent *parent = summary->waiting.newer; parent != &summary->waiting; parent = parent->newer)
+        if (parent->since_ns < summary->hidden_from_ns) pmctrace__parent_graft(summary, parent, NULL);
+    pmctrace__node_graft(&summary->forest, summary->top.first_child, NULL);
+    pmctrace__node_graft(&summary->forest, summary->orphans.first_child, NULL);
+    memset(&summary->top, 0, sizeof summary->top);
+    memset(&summary->orphans, 0, sizeof summary->orphans);
+    memset(summary->results, 0, sizeof summary->results);
+    memset(summary->moved, 0, sizeof summary->moved);
+    summary->orphans.parent = &summary->top; /* the two share one limit */
+    summary->forest.over_limit = summary->still_open = summary->gap_count = 0;
+}
+
+/* The metric with a portable name, or -1. With a partner it must count in the same modes; else user mode is preferred. */
+PMCTRACE__FN int pmctrace__find_metric(const pmctrace_summary *summary, const char *wanted, int partner) {
+    const char *modes = partner < 0 ? NULL : strchr(summary->names[partner], ':');
+    int found = -1;
+    for (int i = (int)summary->forest.metric_count - 1; i >= PMCTRACE__COUNTER_METRICS; i--) {
+        const char *portable = pmctrace_portable_name(summary->names[i]), *own = strchr(summary->names[i], ':');
+        if (!portable || strcmp(portable, wanted) != 0) continue;
+        if (partner < 0 || strcmp(modes ? modes : ":u", own ? own : ":u") == 0) found = i;
+    }
+    return found;
+}
+
+pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
+                                               uint32_t max_rows) {
+    if (counter_count > PMCTRACE_MAX_COUNTERS || (counter_count && !counter_names) || max_rows > 65536) return NULL;
+    pmctrace_summary *summary = (pmctrace_summary *)pmctrace__allocate(sizeof *summary);
+    if (!summary || !pmctrace__forest_grow_table(&summary->forest)) {
+        pmctrace__release(summary);
+        return NULL;
+    }
+    summary->forest.metric_count = PMCTRACE__COUNTER_METRICS + counter_count;
+    summary->forest.max_rows = max_rows ? max_rows : 512;
+    summary->waiting.older = summary->waiting.newer = &summary->waiting;
+    summary->orphans.parent = &summary->top;
+    summary->hidden_from_ns = UINT64_MAX;
+    summary->doubt_count = 1;
+    pmctrace__copy_text(summary->names[PMCTRACE__WALL_METRIC], PMCTRACE_MAX_NAME, "wall time");
+    pmctrace__copy_text(summary->names[PMCTRACE__CPU_METRIC], PMCTRACE_MAX_NAME, "CPU time");
+    for (uint32_t i = 0; i < counter_count; i++)
+        pmctrace__copy_text(summary->names[PMCTRACE__COUNTER_METRICS + i], PMCTRACE_MAX_NAME, counter_names[i]);
+    summary->instructions = pmctrace__find_metric(summary, "instructions", -1);
+    summary->cycles = pmctrace__find_metric(summary, "cycles", summary->instructions);
+    summary->branch_misses = pmctrace__find_metric(summary, "branch-misses", -1);
+    summary->branches = pmctrace__find_metric(summary, "branches", summary->branch_misses);
+    summary->share_count = pmctrace_list_shares(counter_names, counter_count, summary->shares);
+    return summary;
+}
+
+pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer) {
     const char *names[PMCTRACE_MAX_COUNTERS];
     return pmctrace_summary_create_with(names, pmctrace__counter_names(tracer, names), 0);
 }
 
-PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary) { pmctrace__release(summary); }
-
-PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count) {
-    for (size_t i = 0; summary && results && i < count; i++) {
-        uint32_t status = (uint32_t)pmctrace__min((uint32_t)results[i].status, PMCTRACE_OFF);
-        summary->totals.results[status] += status == PMCTRACE_EXPIRED ? pmctrace__max(results[i].items, 1) : 1;
-        /* These are all that drain gives a place in the tree; the rest, from poll, have no label or parent. */
-        if (status == PMCTRACE_OK || status == PMCTRACE_LOST || status == PMCTRACE_PARTIAL)
-            pmctrace__summary_add(summary, &results[i]);
-    }
-}
-
-PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary) {
-    for (int i = 0; summary && i < PMCTRACE__LEVELS; i++)
-        pmctrace__level_close(summary, &summary->levels[i], &summary->orphans);
-}
-
-PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary) {
+void pmctrace_summary_free(pmctrace_summary *summary) {
     if (!summary) return;
-    /* Levels keep their sums, so that self is right for a bracket that is open now. */
-    for (int i = 0; i < PMCTRACE__LEVELS; i++) summary->levels[i].node = NULL;
-    summary->free_nodes = NULL;
-    summary->nodes_in_use = summary->nodes_touched;
-    for (uint32_t i = 0; i < summary->nodes_touched; i++) pmctrace__node_release(summary, &summary->nodes[i]);
-    memset((void *)summary->table, 0, summary->node_count * sizeof(void *));
-    memset(&summary->totals, 0, sizeof summary->totals);
-    memset(&summary->top, 0, sizeof summary->top);
-    memset(&summary->orphans, 0, sizeof summary->orphans);
-    summary->orphans.parent = &summary->top; /* the two share one limit */
-    summary->moved = 0;
+    while (summary->parent_count) pmctrace__parent_release(summary, summary->waiting.newer);
+    for (pmctrace__parent *parent = summary->unused_parents, *chain; parent; parent = chain) {
+        chain = parent->chain;
+        pmctrace__release(parent);
+    }
+    pmctrace__forest_free(&summary->forest);
+    pmctrace__release(summary);
 }
 
-PMCTRACE__CALL void pmctrace_summary_get_totals(const pmctrace_summary *summary, pmctrace_summary_totals *out) {
-    if (out) memset(out, 0, sizeof *out);
-    if (!out || !summary) return;
-    *out = summary->totals;
-    if (out->results[PMCTRACE_OK])
-        out->never_moved = (~(uint32_t)summary->moved & ((1u << summary->metric_count) - 1)) >> 2;
-}
+/* ==== @summary-rows ==== */
+/* Reading a summary out. */
 
-/* Where a walk over the rows is: node is NULL before the first. */
-typedef struct pmctrace__walk {
-    const pmctrace__node *node;
-    const char *placeholder;
-    uint32_t depth, roots_seen;
+typedef struct pmctrace__walk {     /* over the rows: the summary's tree, the orphans, then each open parent's tree */
+    const pmctrace__node *node;     /* NULL before the first */
+    const pmctrace__parent *parent; /* whose tree it is in; NULL before those */
+    const char *placeholder;        /* the label, if node is a root */
+    uint32_t depth;
+    uint32_t roots_seen;
 } pmctrace__walk;
 
-static int pmctrace__walk_next(const pmctrace_summary *summary, pmctrace__walk *walk) {
+PMCTRACE__FN int pmctrace__walk_next(const pmctrace_summary *summary, pmctrace__walk *walk) {
     const pmctrace__node *node = walk->node;
     walk->placeholder = NULL;
-    if (node && node->first) {
-        walk->node = node->first;
+    if (node && node->first_child) {
+        walk->node = node->first_child;
         walk->depth++;
         return 1;
     }
     for (; node && walk->depth && !node->next; walk->depth--) node = node->parent;
     walk->node = node ? node->next : NULL;
-    while (!walk->node && walk->roots_seen < PMCTRACE__LEVELS + 2) {
-        uint32_t i = walk->roots_seen++;
-        node = i == 0 ? summary->top.first : i == 1 ? &summary->orphans : summary->levels[i - 2].node;
-        if (i && !(node && node->first && (i == 1 || summary->levels[i - 2].is_open))) continue;
-        walk->node = node;
-        walk->placeholder = i == 0 ? NULL : i == 1 ? "(parent not seen)" : "(still open)";
+    if (!walk->node && walk->roots_seen < 1 && ++walk->roots_seen) walk->node = summary->top.first_child;
+    if (!walk->node && walk->roots_seen < 2 && ++walk->roots_seen && summary->orphans.first_child) {
+        walk->node = &summary->orphans;
+        walk->placeholder = "(parent not seen)";
     }
-    return walk->node != NULL;
+    while (!walk->node) {
+        walk->parent = (walk->parent ? walk->parent : &summary->waiting)->newer;
+        if (walk->parent == &summary->waiting) return 0;
+        node = walk->parent->since_ns < summary->hidden_from_ns ? walk->parent->waiting : NULL;
+        walk->node = node && node->first_child ? node : NULL;
+        walk->placeholder = "(still open)";
+    }
+    return 1;
 }
 
-static void pmctrace__node_stats(const pmctrace__node *node, uint32_t index, pmctrace_stats *out) {
-    const pmctrace__metric *metric = &node->metrics[index];
-    out->count = metric->count;
-    out->total = metric->total;
-    out->self = metric->self;
-    out->min = metric->min;
-    out->max = metric->max;
-    out->median = pmctrace__metric_percentile(metric, 50);
-    out->p99 = pmctrace__metric_percentile(metric, 99);
-    out->variance = metric->count > 1 ? metric->squares / (double)(metric->count - 1) : 0;
-    out->per_item = metric->items ? (double)metric->total_with_items / (double)metric->items : 0;
+PMCTRACE__FN pmctrace_stats *pmctrace__stats_in(pmctrace_row *row, int metric) {
+    if (metric >= PMCTRACE__COUNTER_METRICS) return &row->counters[metric - PMCTRACE__COUNTER_METRICS];
+    return metric == PMCTRACE__WALL_METRIC ? &row->wall_ns : &row->cpu_ns;
 }
 
-static double pmctrace__node_ratio(const pmctrace__node *node, int above, int below) {
-    if (above < 0 || below < 0 || !node->calls || !node->metrics[below].total) return -1;
-    return (double)node->metrics[above].total / (double)node->metrics[below].total;
+PMCTRACE__FN double pmctrace__ratio_in(pmctrace_row *row, int above, int below) {
+    if (above < 0 || below < 0 || !pmctrace__stats_in(row, below)->total) return -1;
+    return (double)pmctrace__stats_in(row, above)->total / (double)pmctrace__stats_in(row, below)->total;
 }
 
-PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity) {
-    pmctrace__walk walk = {NULL, NULL, 0, 0};
+PMCTRACE__FN void pmctrace__fill_row(const pmctrace_summary *summary, const pmctrace__walk *walk, pmctrace_row *row) {
+    double furthest = 1;
+    memset(row, 0, sizeof *row);
+    row->label = walk->placeholder ? walk->placeholder : walk->node->label;
+    row->depth = walk->depth;
+    row->is_placeholder = walk->placeholder != NULL;
+    row->calls = walk->node->calls;
+    row->not_ok = walk->node->not_ok;
+    row->items = walk->node->items;
+    for (uint32_t i = 0; row->calls && i < summary->forest.metric_count; i++)
+        pmctrace__metric_stats(&pmctrace__metrics_of(walk->node)[i], pmctrace__stats_in(row, (int)i));
+    row->instructions_per_cycle = pmctrace__ratio_in(row, summary->instructions, summary->cycles);
+    row->branch_miss_rate = pmctrace__ratio_in(row, summary->branch_misses, summary->branches);
+    for (size_t i = 0; i < PMCTRACE_MAX_SHARES; i++) {
+        const pmctrace_share *share = &summary->shares[i];
+        uint64_t part = row->counters[share->part].total, whole = row->counters[share->whole].total;
+        int has_share = i < summary->share_count && row->calls && whole / row->calls >= share->least;
+        row->shares[i] = has_share ? (double)pmctrace__min(part, whole) / (double)whole : -1;
+        if (!has_share || row->shares[i] / share->threshold < furthest) continue;
+        furthest = row->shares[i] / share->threshold;
+        row->verdict = share->verdict;
+        row->advice = share->advice;
+    }
+}
+
+size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity) {
+    pmctrace__walk walk = {NULL, NULL, NULL, 0, 0};
     size_t count = 0;
-    for (; summary && pmctrace__walk_next(summary, &walk); count++) {
-        if (!out || count >= capacity) continue;
-        pmctrace_row *row = &out[count];
-        memset(row, 0, sizeof *row);
-        row->label = walk.placeholder ? walk.placeholder : walk.node->label;
-        row->depth = walk.depth;
-        row->is_placeholder = walk.placeholder != NULL;
-        row->calls = walk.node->calls;
-        row->not_ok = walk.node->not_ok;
-        row->items = walk.node->items;
-        for (uint32_t i = 0; row->calls && i < summary->metric_count; i++)
-            pmctrace__node_stats(walk.node, i, i == 0 ? &row->wall_ns : i == 1 ? &row->cpu_ns : &row->counters[i - 2]);
-        row->instructions_per_cycle = pmctrace__node_ratio(walk.node, summary->instructions, summary->cycles);
-        row->branch_miss_rate = pmctrace__node_ratio(walk.node, summary->branch_misses, summary->branches);
-    }
+    for (; summary && pmctrace__walk_next(summary, &walk); count++)
+        if (out && count < capacity) pmctrace__fill_row(summary, &walk, &out[count]);
     return count;
+}
+
+size_t pmctrace_summary_gaps(const pmctrace_summary *summary, pmctrace_result *out, size_t capacity) {
+    for (size_t i = 0; summary && out && i < summary->gap_count && i < capacity; i++) out[i] = summary->gaps[i];
+    return summary ? summary->gap_count : 0;
+}
+
+void pmctrace_summary_get_totals(const pmctrace_summary *summary, pmctrace_summary_totals *out) {
+    if (out) memset(out, 0, sizeof *out);
+    if (!out || !summary) return;
+    memcpy(out->results, summary->results, sizeof out->results);
+    out->over_limit = summary->forest.over_limit;
+    for (uint32_t i = PMCTRACE__COUNTER_METRICS; out->results[PMCTRACE_OK] && i < summary->forest.metric_count; i++)
+        out->never_moved |= (uint32_t)!summary->moved[i] << (i - PMCTRACE__COUNTER_METRICS);
 }
 
 /* ==== @summary-table ==== */
 /* The summary as text: a table for each metric. Labels come last on a line, so that none can upset the columns. */
 
-typedef struct pmctrace__printer {
+enum { PMCTRACE__COLUMN = 9 }; /* its width */
+
+typedef struct pmctrace__printer { /* hands over a line at a time */
     pmctrace_write_fn *write;
     void *user;
+    int has_unknown_self;
     size_t length;
     char line[256];
 } pmctrace__printer;
 
-static void pmctrace__print(pmctrace__printer *printer, const char *text) {
-    for (; *text; text++) {
-        printer->line[printer->length++] = *text;
-        if (*text != '\n' && printer->length < sizeof printer->line) continue;
+/* The format is that of pmctrace__append. */
+PMCTRACE__FN void pmctrace__print(pmctrace__printer *printer, const char *format, ...) {
+    char text[640] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    pmctrace__append_list(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (const char *at = text; *at; at++) {
+        printer->line[printer->length++] = *at;
+        if (*at != '\n' && printer->length < sizeof printer->line) continue;
         printer->write(printer->user, printer->line, printer->length);
         printer->length = 0;
     }
 }
 
-static void pmctrace__print_cell(pmctrace__printer *printer, const char *text, size_t width) {
+PMCTRACE__FN void pmctrace__print_cell(pmctrace__printer *printer, const char *text, size_t width) {
     for (size_t length = strlen(text); length < width; length++) pmctrace__print(printer, " ");
-    pmctrace__print(printer, text);
+    pmctrace__print(printer, "%s", text);
 }
 
-/* Prints value / 10^decimals. */
-static void pmctrace__print_fixed(pmctrace__printer *printer, uint64_t value, int decimals, const char *unit,
-                                  size_t width) {
-    char text[32], *at = text + 24;
-    pmctrace__keep_text(at, 8, unit);
-    for (int digit = 0; value || digit <= decimals; digit++, value /= 10) {
-        if (digit && digit == decimals) *--at = '.';
-        *--at = (char)('0' + value % 10);
-    }
-    if (width) pmctrace__print(printer, " ");
-    pmctrace__print_cell(printer, at, width);
-}
-
-/* Whole counts are exact up to seven digits, and all else has three that matter. Negative means unknown. */
-static void pmctrace__print_amount(pmctrace__printer *printer, double value, int is_time, int is_whole) {
+/* Whole counts are exact up to seven digits, and all else has three that matter. Negative means that there is none. */
+PMCTRACE__FN void pmctrace__print_amount(pmctrace__printer *printer, double value, int is_time, int is_whole) {
     static const char *const units[2][7] = {{"", " k", " M", " G", " T", " P", " E"}, {" ns", " us", " ms", " s"}};
+    char text[32], *at = text + 24;
     int unit = 0, decimals = 0;
     if (value < 0 || (value > 0 && value < (is_time ? 0.001 : 0.00001))) {
-        pmctrace__print_cell(printer, value < 0 ? "-" : "~0", 9);
+        pmctrace__print_cell(printer, value < 0 ? "-" : "~0", PMCTRACE__COLUMN);
         return;
     }
     if (is_time || value >= 1e7)
         for (; value >= 999.5 && unit < (is_time ? 3 : 6); unit++) value /= 1000;
     for (; (unit || !is_whole) && value > 0 && value < 99.95 && decimals < 5 - 2 * is_time; decimals++) value *= 10;
-    pmctrace__print_fixed(printer, (uint64_t)(value + 0.5), decimals, units[is_time][unit], 8);
-}
-
-/* The length of the UTF-8 character at text, or 0 if it is invalid, or would steer a terminal or reorder the line. */
-static size_t pmctrace__printable_length(const char *text) {
-    static const uint32_t least[5] = {0, 0x20, 0xA0, 0x800, 0x10000};
-    uint32_t code = (uint8_t)text[0];
-    size_t length = code < 0x7F ? 1 : code < 0xC0 ? 0 : code < 0xE0 ? 2 : code < 0xF0 ? 3 : code < 0xF8 ? 4 : 0;
-    if (length > 1) code &= 0x7Fu >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xC0) != 0x80) return 0;
-        code = code << 6 | (uint32_t)(text[i] & 0x3F);
+    pmctrace__copy_text(at, 8, units[is_time][unit]);
+    uint64_t digits = (uint64_t)(value + 0.5);
+    for (int digit = 0; digits || digit <= decimals; digit++, digits /= 10) {
+        if (digit && digit == decimals) *--at = '.';
+        *--at = (char)('0' + digits % 10);
     }
-    if (code < least[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return 0;
-    return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? 0 : length;
+    *--at = ' ';
+    pmctrace__print_cell(printer, at, PMCTRACE__COLUMN);
 }
 
-static void pmctrace__print_label(pmctrace__printer *printer, const char *label) {
-    while (*label) {
-        size_t length = pmctrace__printable_length(label);
-        char text[5] = "\\x";
-        text[2] = "0123456789ABCDEF"[(uint8_t)*label >> 4];
-        text[3] = "0123456789ABCDEF"[*label & 15];
-        if (length) pmctrace__keep_text(text, length + 1, label);
-        pmctrace__print(printer, text);
-        label += length ? length : 1;
-    }
+PMCTRACE__FN void pmctrace__print_label(pmctrace__printer *printer, const char *label, size_t indent) {
+    char shown[5];
+    pmctrace__print_cell(printer, "", indent);
+    while (*label) pmctrace__print(printer, "%s", pmctrace__next_shown(&label, shown));
 }
 
-static void pmctrace__print_table(pmctrace__printer *printer, const pmctrace_summary *summary, int index) {
-    const char *portable = index < 2 ? NULL : pmctrace_portable_name(summary->names[index]), *ratio = "";
-    int is_time = index < 2 || strncmp(summary->names[index], "task-clock", 10) == 0, below = -1;
+PMCTRACE__FN void pmctrace__print_table(pmctrace__printer *printer, const pmctrace_summary *summary, int metric) {
+    const char *portable = metric < PMCTRACE__COUNTER_METRICS ? "" : pmctrace_portable_name(summary->names[metric]);
+    int is_time = portable && (!portable[0] || strstr(portable, "-clock")), below = -1;
+    const char *ratio = "";
     double factor = 1;
-    if (index == summary->instructions) {
+    if (metric == summary->instructions) {
         ratio = "/cycle";
         below = summary->cycles;
-    } else if (index == summary->branch_misses && summary->branches >= 0) {
+    } else if (metric == summary->branch_misses && summary->branches >= 0) {
         ratio = "% missed";
         below = summary->branches;
         factor = 100;
-    } else if (portable && strstr(portable, "misses")) {
+    } else if (strstr(portable ? portable : summary->names[metric], "misses")) {
         ratio = "/k instr";
-        below = pmctrace__summary_metric(summary, "instructions", index);
+        below = pmctrace__find_metric(summary, "instructions", metric);
         factor = 1000;
     }
     pmctrace__print(printer, "    calls    total     self      min   median      p99      max    /item");
-    if (below >= 0) pmctrace__print_cell(printer, ratio, 9);
-    pmctrace__print(printer, "  ");
-    pmctrace__print_label(printer, summary->names[index]);
+    if (below >= 0) pmctrace__print_cell(printer, ratio, PMCTRACE__COLUMN);
+    pmctrace__print_label(printer, summary->names[metric], 2);
     pmctrace__print(printer, "\n");
-
-    pmctrace__walk walk = {NULL, NULL, 0, 0};
-    while (pmctrace__walk_next(summary, &walk)) {
-        pmctrace_stats stats;
-        memset(&stats, 0, sizeof stats);
-        if (walk.node->calls) pmctrace__node_stats(walk.node, (uint32_t)index, &stats);
-        pmctrace__print_amount(printer, walk.placeholder ? -1 : (double)stats.count, 0, 1);
-        for (int i = 0; i < 6; i++) {
-            uint64_t cell = i == 0   ? stats.total
-                            : i == 1 ? stats.self
-                            : i == 2 ? stats.min
-                            : i == 3 ? stats.median
-                            : i == 4 ? stats.p99
-                                     : stats.max;
-            pmctrace__print_amount(printer, stats.count ? (double)cell : -1, is_time, 1);
-        }
-        pmctrace__print_amount(printer, stats.count && walk.node->items ? stats.per_item : -1, is_time, 0);
-        if (below >= 0) pmctrace__print_amount(printer, factor * pmctrace__node_ratio(walk.node, index, below), 0, 0);
-        pmctrace__print_cell(printer, "", 2 * walk.depth + 4);
-        pmctrace__print_label(printer, walk.placeholder ? walk.placeholder : walk.node->label);
-        if (walk.node->not_ok) {
-            pmctrace__print(printer, "  [");
-            pmctrace__print_fixed(printer, walk.node->not_ok, 0, "", 0);
-            pmctrace__print(printer, " not OK]");
-        }
-        pmctrace__print(printer, "\n");
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);) {
+        pmctrace_row row;
+        pmctrace__fill_row(summary, &walk, &row);
+        const pmctrace_stats *stats = pmctrace__stats_in(&row, metric);
+        const uint64_t *cells[] = {&stats->total, &stats->self, &stats->min, &stats->median, &stats->p99, &stats->max};
+        pmctrace__print_amount(printer, row.is_placeholder ? -1 : (double)stats->count, 0, 1);
+        for (size_t i = 0; i < PMCTRACE__COUNT(cells); i++)
+            if (cells[i] == &stats->self && stats->self_unknown) pmctrace__print_cell(printer, "?", PMCTRACE__COLUMN);
+            else pmctrace__print_amount(printer, stats->count ? (double)*cells[i] : -1, is_time, 1);
+        printer->has_unknown_self |= stats->self_unknown != 0;
+        pmctrace__print_amount(printer, stats->count && row.items ? stats->per_item : -1, is_time, 0);
+        if (below >= 0) pmctrace__print_amount(printer, factor * pmctrace__ratio_in(&row, metric, below), 0, 0);
+        pmctrace__print_label(printer, row.label, 2 * row.depth + 4);
+        pmctrace__print(printer, row.not_ok ? "  [%U not OK]\n" : "\n", row.not_ok);
     }
     pmctrace__print(printer, "\n");
 }
 
-PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *write, void *user) {
-    if (!summary || !write) return;
-    pmctrace_summary_totals totals;
-    pmctrace_summary_get_totals(summary, &totals);
-    pmctrace__printer printer;
-    printer.write = write;
-    printer.user = user;
-    printer.length = 0;
-    for (int i = 0; i < (int)summary->metric_count; i++)
-        if (i == 0 || summary->moved >> i & 1) pmctrace__print_table(&printer, summary, i);
+/* Each verdict's advice is given once, under the table. */
+PMCTRACE__FN void pmctrace__print_shares(pmctrace__printer *printer, const pmctrace_summary *summary) {
+    enum { WIDTH = 17 };
+    uint32_t verdicts = 0;
+    for (size_t i = 0; i < summary->share_count; i++) pmctrace__print_cell(printer, summary->shares[i].name, WIDTH);
+    pmctrace__print(printer, "  shares; \"-\" is too short to have one\n");
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);) {
+        pmctrace_row row;
+        pmctrace__fill_row(summary, &walk, &row);
+        for (size_t i = 0; i < summary->share_count; i++) {
+            unsigned tenths = row.shares[i] < 0 ? 0 : (unsigned)(row.shares[i] * 2000 + 1) / 2;
+            char text[16] = "";
+            pmctrace__append(text, sizeof text, row.shares[i] < 0 ? "-" : "%u.%u%s", tenths / 10, tenths % 10, "%");
+            pmctrace__print_cell(printer, text, WIDTH);
+            verdicts |= (uint32_t)(row.verdict == summary->shares[i].verdict) << i;
+        }
+        pmctrace__print_label(printer, row.label, 2 * row.depth + 4);
+        pmctrace__print(printer, row.verdict ? "  [%s]\n" : "\n", row.verdict);
+    }
+    for (size_t i = 0; i < summary->share_count; i++)
+        if (verdicts >> i & 1)
+            pmctrace__print(printer, "%s: %s\n", summary->shares[i].verdict, summary->shares[i].advice);
+    pmctrace__print(printer, "\n");
+}
 
-    pmctrace__print(&printer, "Results: ");
-    for (int status = PMCTRACE_OK; status <= PMCTRACE_OFF; status++) {
-        if (status != PMCTRACE_OK && !totals.results[status]) continue;
-        pmctrace__print(&printer, status == PMCTRACE_OK ? "" : ", ");
-        pmctrace__print_fixed(&printer, totals.results[status], 0, " ", 0);
-        pmctrace__print(&printer, pmctrace_status_name((pmctrace_status)status));
-    }
-    pmctrace__print(&printer, ". The figures are of OK results alone; median and p99 are within 3.2%.\n");
-    if (totals.results[PMCTRACE_LOST] || totals.results[PMCTRACE_PARTIAL] || totals.results[PMCTRACE_EXPIRED])
-        pmctrace__print(&printer, "A child that is not OK stays in its parent's self, which is then too high.\n");
-    if (totals.results[PMCTRACE_EXPIRED])
-        pmctrace__print(&printer, "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n");
-    if (totals.over_limit) {
-        pmctrace__print(&printer, "Results in no row, as the summary is full: ");
-        pmctrace__print_fixed(&printer, totals.over_limit, 0, "", 0);
-        pmctrace__print(&printer, ". Use fewer labels or more rows.\n");
-    }
-    for (uint32_t i = 2; i < summary->metric_count; i++) {
-        if (!(totals.never_moved >> (i - 2) & 1)) continue;
-        pmctrace__print_label(&printer, summary->names[i]);
+void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *write, void *user) {
+    pmctrace__printer printer = {write, user, 0, 0, ""};
+    char text[512];
+    if (!summary || !write) return;
+    for (int i = 0; i < (int)summary->forest.metric_count; i++)
+        if (i == PMCTRACE__WALL_METRIC || summary->moved[i]) pmctrace__print_table(&printer, summary, i);
+    if (summary->share_count) pmctrace__print_shares(&printer, summary);
+    for (int status = PMCTRACE_OK; status <= PMCTRACE_OFF; status++)
+        if (status == PMCTRACE_OK || summary->results[status])
+            pmctrace__print(&printer, status == PMCTRACE_OK ? "Results: %U %s" : ", %U %s", summary->results[status],
+                            pmctrace_status_name((pmctrace_status)status));
+    pmctrace__print(&printer, ". The figures are of OK results alone; median and p99 are within 3.2%s.\n", "%");
+    for (const pmctrace_result *gap = summary->gaps; gap < summary->gaps + summary->gap_count; gap++)
+        pmctrace__print(&printer, "%U %s: %s\n", gap->items, pmctrace_status_name(gap->status),
+                        pmctrace_explain(gap, text, sizeof text));
+    if (summary->still_open)
+        pmctrace__print(&printer, "Still open when the tracer stopped, and in no figure: %U.\n", summary->still_open);
+    if (printer.has_unknown_self)
+        pmctrace__print(&printer, "A self of ? is not known: brackets overlapped, or one inside has no such figure.\n");
+    if (summary->forest.over_limit)
+        pmctrace__print(&printer, "Results in no row, as the summary is full: %U. Use fewer labels or more rows.\n",
+                        summary->forest.over_limit);
+    for (uint32_t i = PMCTRACE__COUNTER_METRICS; summary->results[PMCTRACE_OK] && i < summary->forest.metric_count;
+         i++) {
+        if (summary->moved[i]) continue;
+        pmctrace__print_label(&printer, summary->names[i], 0);
         pmctrace__print(&printer, " never moved: either it did not happen, or this machine does not count it.\n");
     }
 }
 
+#ifndef PMCTRACE_NO_STDIO
+PMCTRACE__FN size_t pmctrace__write_to_stream(void *stream, const void *bytes, size_t size) {
+    return fwrite(bytes, 1, size, (FILE *)stream);
+}
+
+void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
+    pmctrace_summary_write(summary, pmctrace__write_to_stream, file ? file : stdout);
+}
+#endif
+
 /* ==== @capture-format ==== */
-/* Format 1. A capture is a series of blocks, each of which can be read alone. Integers are little-endian.
+/* Format 2. Format 1 is the same without what is marked (2), and there those values are 0 or empty.
 
-     offset 0  "pmctrace"                  offset 16  u16 size, with this header; at most 16384
-            8  u32 CRC-32 (as in zlib)            18  u16 number of records; at most 4096
-                   of all from offset 12          20  u32 number of the block, from 0
-           12  u16 format, below 256              24  bits, from the lowest of each byte; zeros fill the last
-           14  u16 kind: 1, or 2 in the last block. Readers skip other kinds, which may be up to 65535 bytes.
+   A capture is a series of blocks, each of which can be read alone. A block has a header of little-endian integers:
 
-   bits(n)    n bits, lowest first.
-   number(k)  With e the bit length of value >> k: e zeros and a one, or if e >= 12, 12 zeros and bits(6) of e - 12.
-              Then bits(k) of the value if e is 0, else the k + e - 1 bits below its leading one. "number" has k = 0.
-   signed(k)  number(k) of 0, -1, 1, -2... as 0, 1, 2, 3... All arithmetic is modulo 2^64.
-   text       bits(8) for each byte, and a zero byte.
-   index      bits(n), n being the bit length of a table's size. The size itself adds an entry, defined right there.
-   field(b)   b + offset + signed(max(cost - 8, 0) / 16). Each field has its own offset and cost; then offset becomes
-              value - b, and cost becomes cost * 3 / 4 + 4 * the bit length of the number that was read.
+       offset  0  the 8 bytes "pmctrace"
+               8  u32  CRC-32, as in zlib, of all from offset 12 to the block's end
+              12  u16  format, below 256
+              14  u16  kind: 1, or 2 in the capture's last block. Readers skip other kinds, of up to 65535 bytes.
+              16  u16  size in bytes, with this header; at most 16384
+              18  u16  number of records; at most 4096
+              20  u32  number of the block, from 0
+              24  a stream of bits, taken from the lowest of each byte on; zeros fill the last byte
 
-   block      text description, number sample_hz, bits(4) counter count, text for each counter's name, the records,
-              number samples_lost. The tables of threads (256) and sites (512) start empty, and all state at 0.
-   record     If the thread changes: bits 0 0, index of the thread. Then bit 1 for the site that last came after the
-              thread's latest site, on any thread, or else bits 0 1, index of the site. Then a sample or a result.
-   thread     number thread_id, text name.
-   site       bits(1) is a sample's, bits(1) has a text, and if so the text: a label, or a module's path. For samples,
-              number build_id_size and bits(8) for each byte. For results, number depth, number status, number
-              counter_count, number has_cpu_time, bits(4) width: how many counters are stored. The rest are 0.
-   sample     time_ns = field(the thread's last sample's time_ns), offset = field(0).
-   result     A thread keeps ids[16], starts[16], newest, and its last result's d (as p), end time and tag.
-              d = min(depth, 15), and it is a leaf if d >= p. For i from p up to d, ids[i] = newest += 4096.
-              id is ids[d], and parent_id is ids[d - 1] (0 if d is 0), each turned right by 12 bits, plus signed(0),
-              turned back. Between the two, a leaf adds id - ids[d] to ids[p to d] and to newest; after them,
-              ids[d - 1] = parent_id. Then come:
-                tag = field(the last tag), items = field(0), start_ns = field(leaf ? the last end : starts[d]),
-                wall_ns = field(leaf ? 0 : the last end - start_ns), context_switches = field(0),
-                cpu_ns = field(has_cpu_time ? wall_ns : 0), and each stored counter = field(0).
-              Last, starts[i] = start_ns for p <= i < d.
-   Fields belong to the site. It has two for tag and for start_ns, the second used when d > p, and two for cpu_ns, the
-   second used when context_switches is not 0. */
+   CODES. Arithmetic is modulo 2^64, and divisions round down. length(x) is the number of bits in x: 0 for 0.
 
-#define PMCTRACE__FORMAT 1
-#define PMCTRACE__HEADER 24
-#define PMCTRACE__BLOCK 16384
-#define PMCTRACE__RECORDS 4096 /* in a block, at most; likewise the next two */
-#define PMCTRACE__SITES 512
-#define PMCTRACE__STRANDS 256
-#define PMCTRACE__RECORD_BYTES 640 /* more than any record takes, its label aside */
-#define PMCTRACE__DEPTHS 16
-#define PMCTRACE__DESCRIPTION 512
+   bits(n)    n bits, of which the first is the value's lowest.
+   number(k)  First e: the count of zero bits before a one bit, which is taken too; but after 12 zeros no one bit comes,
+              and e = 12 + bits(6). If e is 0, the value is bits(k). Else, with n = k + e - 1, it is 2^n + bits(n).
+              Plain "number" is number(0).
+   signed(k)  number(k), where 0, 1, 2, 3, 4... stand for 0, -1, 1, -2, 2...
+   text       bits(8) for each byte, and then a zero byte. It is usually UTF-8.
+   index      An entry of a table, as bits(length(size)), size being how many entries it has so far. If the index equals
+              size, the table gains an entry, whose definition comes at once.
+   id(g)      Rotate g right by 12 of its 64 bits, add signed(0), and rotate the sum left by 12.
+   field(b)   A field has two numbers of state, `offset` and `cost`. Let k = (cost - 8) / 16, or 0 if cost < 8. Read
+              signed(k), and add it to offset. The value is b + offset. Then cost becomes cost * 3 / 4 + 4 * length(x),
+              x being the number(k) that was read.
 
-enum { PMCTRACE__KIND_RECORDS = 1, PMCTRACE__KIND_LAST = 2 };
+   THE STREAM. In each block the tables of threads and of sites start empty, and all state starts at 0 or "none".
+
+   block      text description; number sample_hz; bits(4) count of counters, at most 8; a text for each one's name.
+              (2) number sample_stacks; number for an empty bracket's wall_ns, and one for each of its counters; text
+              start-up message, which only block 0 need have.
+              Then the records. Last, number samples_lost, which counts from the capture's start.
+   record     If the next two bits are 0 and 0, take them, and then the index of a thread: the current thread from now
+              on. A block's first record always has this. Next comes one bit. If it is 1, the record's site is the
+              successor of the current thread's latest site. If it is 0, a 1 bit follows, and then the index of the
+              site. The thread's latest site, if it has one, gets this site as its successor, and this site becomes the
+              thread's latest. Then comes a sample or a result, as the site says.
+   thread     The table has at most 256. Definition: number thread_id; text name, which may be empty.
+   site       What records have in common; at most 512. Definition: bits(1) is_sample; bits(1) has_text; if has_text, a
+              text: a result's label, or the path of a sample's module. Without it the label or module is NULL.
+              For samples: number build_id_size, at most 32; bits(8) for each byte; (2) number flags: 1 in_doubt,
+              2 is_cut, 4 has callers.
+              For results: number depth; number status; number counter_count; number has_cpu_time; bits(4) width, the
+              count of counters stored, the rest being 0; (2) number cause; (2) number flags. Statuses, causes and these
+              flags have the numbers that @api gives them, from 0 in the order listed.
+              Every field below belongs to the record's site, and each mention is a field of its own.
+   sample     time_ns = field(the time_ns of the thread's last sample); offset = field(0). If it has callers: number of
+              them, at most 32, and at most 16384 in the block; for each, innermost first, the index of a sample's site,
+              for its module, and offset = field(0), which is a third field, and belongs to that site.
+   result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
+              more. The result is a leaf if d >= p, and a first child if d > p. In this order:
+               1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
+               2. (2) bits(1) is_usual. If it is 1, each value below that is marked * is not in the stream, and is just
+                  the g or b of its code; its field does not change.
+               3. id* = id(ids[d]). If a leaf: add id - ids[d] to each of ids[p] to ids[d], and set newest to id.
+               4. parent_id* = id(ids[d - 1]), or id(0) if d is 0. Unless d is 0, set ids[d - 1] to parent_id.
+               5. tag* = field(last_tag), with one field for first children and one for the others.
+               6. items = field(0).
+               7. start_ns = field(last_end if a leaf, else starts[d]), with two fields as for tag.
+               8. wall_ns = field(0 if a leaf, else last_end - start_ns).
+               9. context_switches* = field(0).
+              10. cpu_ns* = field(wall_ns if has_cpu_time, else 0), with one field for when context_switches is 0 and one
+                  for when it is not.
+              11. Each stored counter = field(0), with a field for each.
+              12. Set starts[i] to start_ns for p <= i < d; p to d; last_end to start_ns + wall_ns; last_tag to tag. */
+
+#define PMCTRACE__FORMAT 2
+#define PMCTRACE__BLOCK_BYTES 16384
+#define PMCTRACE__RECORD_BYTES 640 /* more than any record takes, its texts and callers aside */
+#define PMCTRACE__DESCRIPTION_BYTES 512
+#define PMCTRACE__MESSAGE_BYTES 1024
+enum { PMCTRACE__CRC_AT = 8, PMCTRACE__FORMAT_AT = 12, PMCTRACE__SIZE_AT = 16, PMCTRACE__NUMBER_AT = 20 };
+enum { PMCTRACE__HEADER_BYTES = 24, PMCTRACE__USUAL_BLOCK = 1, PMCTRACE__LAST_BLOCK = 2 };
+enum { PMCTRACE__BLOCK_RECORDS = 4096, PMCTRACE__BLOCK_SITES = 512, PMCTRACE__BLOCK_THREADS = 256 };
+enum { PMCTRACE__BLOCK_CALLERS = 16384, PMCTRACE__GUESSED_DEPTHS = 16 };
+enum { PMCTRACE__SITE_IN_DOUBT = 1, PMCTRACE__SITE_IS_CUT = 2, PMCTRACE__SITE_HAS_CALLERS = 4 };
 
 typedef struct pmctrace__field {
     uint64_t offset;
     uint32_t cost; /* the running mean length of its errors, in 16ths of a bit */
 } pmctrace__field;
 
-typedef struct pmctrace__site_key {
-    uint32_t is_sample, has_text, depth, status, counter_count, has_cpu_time, width, build_id_size;
+typedef struct pmctrace__site_key { /* a site's definition, but for its text */
+    uint32_t is_sample, has_text, depth, status, counter_count, has_cpu_time, width, cause, flags, build_id_size;
     uint8_t build_id[32];
 } pmctrace__site_key;
 
-typedef struct pmctrace__site { /* what the records of one label, or one module, have in common */
+typedef struct pmctrace__site {
     pmctrace__site_key key;
     const char *text;
-    struct pmctrace__site *successor, *chain;
+    struct pmctrace__site *successor;
+    struct pmctrace__site *chain; /* in the writer's table */
     pmctrace__field tag[2], start[2], cpu[2], items, wall, switches, counters[PMCTRACE_MAX_COUNTERS];
 } pmctrace__site;
 
-typedef struct pmctrace__strand { /* a thread */
-    uint32_t thread_id, depth;
+typedef struct pmctrace__block_thread {
+    uint32_t thread_id;
+    uint32_t depth; /* p */
     pmctrace__site *site;
     uint64_t newest_id, end_ns, tag, sample_ns;
-    uint64_t ids[PMCTRACE__DEPTHS], starts[PMCTRACE__DEPTHS]; /* guesses for the brackets still open */
-} pmctrace__strand;
+    uint64_t ids[PMCTRACE__GUESSED_DEPTHS], starts[PMCTRACE__GUESSED_DEPTHS]; /* guesses for the brackets still open */
+} pmctrace__block_thread;
 
-/* One block's bits and model. The pmctrace__code functions serve both ways, so that the two cannot disagree: each takes
-   a value, which it ignores when reading, and returns the one that is in the block. */
-typedef struct pmctrace__codec {
+typedef struct pmctrace__bits { /* a place in the stream; small, so that a copy can stay in registers */
     uint8_t *bytes;
-    size_t at, end; /* in bits */
-    uint64_t partial;
-    uint32_t site_count, strand_count, text_size;
-    pmctrace__strand *strand, strands[PMCTRACE__STRANDS];
-    pmctrace__site sites[PMCTRACE__SITES];
-    char texts[2 * PMCTRACE__BLOCK];
-    uint32_t crc_tables[4][256]; /* for a byte with 0 to 3 more after it */
+    size_t at;
+    uint64_t partial; /* when writing: the bits so far of the byte at `at` */
+} pmctrace__bits;
+
+/* One block's stream and state. The pmctrace__code functions serve both ways, so that the two cannot disagree: each
+   takes a value, which it ignores when reading, and returns the one that is in the block. */
+typedef struct pmctrace__codec {
+    pmctrace__bits bits;
+    size_t end; /* of the stream, in bits */
+    uint32_t format;
+    uint32_t site_count, thread_count, text_size;
+    pmctrace__block_thread *thread; /* the current one */
+    pmctrace__block_thread threads[PMCTRACE__BLOCK_THREADS];
+    pmctrace__site sites[PMCTRACE__BLOCK_SITES];
+    char texts[2 * PMCTRACE__BLOCK_BYTES];
+    uint32_t crc_tables[8][256]; /* for a byte with 0 to 7 more after it */
 } pmctrace__codec;
 
 PMCTRACE__INLINE uint32_t pmctrace__get32(const uint8_t *at) {
     return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
-PMCTRACE__INLINE void pmctrace__put32(uint8_t *at, uint64_t value) {
-    at[0] = (uint8_t)value;
-    at[1] = (uint8_t)(value >> 8);
-    at[2] = (uint8_t)(value >> 16);
-    at[3] = (uint8_t)(value >> 24);
+PMCTRACE__INLINE uint64_t pmctrace__get64(const uint8_t *at) {
+    return pmctrace__get32(at) | (uint64_t)pmctrace__get32(at + 4) << 32;
 }
 
-static uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
+PMCTRACE__INLINE void pmctrace__put64(uint8_t *at, uint64_t value) {
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    value = __builtin_bswap64(value);
+#endif
+    memcpy(at, &value, sizeof value);
+}
+
+PMCTRACE__FN uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
     uint32_t(*tables)[256] = codec->crc_tables, crc = UINT32_MAX;
-    for (uint32_t i = 0; !tables[3][255]; i++) {
-        uint32_t entry = i % 256;
-        for (uint32_t bit = 0; bit < 8 * (i / 256 + 1); bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
+    for (uint32_t i = 0; !tables[7][255]; i++) {
+        uint32_t entry = i < 256 ? i : tables[i / 256 - 1][i % 256];
+        for (int bit = 0; bit < 8; bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
         tables[i / 256][i % 256] = entry;
     }
-    size_t at = 12;
-    for (; at + 4 <= size; at += 4) {
-        crc ^= pmctrace__get32(block + at);
-        crc = tables[3][crc & 255] ^ tables[2][crc >> 8 & 255] ^ tables[1][crc >> 16 & 255] ^ tables[0][crc >> 24];
+    size_t at = PMCTRACE__FORMAT_AT;
+    for (; at + 8 <= size; at += 8) {
+        uint32_t low = crc ^ pmctrace__get32(block + at), high = pmctrace__get32(block + at + 4);
+        crc = tables[7][low & 255] ^ tables[6][low >> 8 & 255] ^ tables[5][low >> 16 & 255] ^ tables[4][low >> 24] ^
+              tables[3][high & 255] ^ tables[2][high >> 8 & 255] ^ tables[1][high >> 16 & 255] ^ tables[0][high >> 24];
     }
     for (; at < size; at++) crc = crc >> 8 ^ tables[0][(crc ^ block[at]) & 255];
     return ~crc;
 }
 
-static void pmctrace__codec_restart(pmctrace__codec *codec, uint8_t *block) {
-    codec->bytes = block + PMCTRACE__HEADER;
-    codec->partial = codec->at = codec->site_count = codec->strand_count = codec->text_size = 0;
-    codec->strand = NULL;
+PMCTRACE__FN void pmctrace__codec_restart(pmctrace__codec *codec, uint8_t *block, size_t size, uint32_t format) {
+    codec->bits.bytes = block + PMCTRACE__HEADER_BYTES;
+    codec->bits.partial = codec->bits.at = codec->site_count = codec->thread_count = codec->text_size = 0;
+    codec->end = 8 * (size - PMCTRACE__HEADER_BYTES);
+    codec->format = format;
+    codec->thread = NULL;
 }
 
 /* At least 56 bits from where the reader is. */
-PMCTRACE__INLINE uint64_t pmctrace__peek_bits(const pmctrace__codec *codec) {
-    const uint8_t *at = codec->bytes + codec->at / 8;
-    return (pmctrace__get32(at) | (uint64_t)pmctrace__get32(at + 4) << 32) >> codec->at % 8;
+PMCTRACE__INLINE uint64_t pmctrace__peek_bits(const pmctrace__bits *bits) {
+    return pmctrace__get64(bits->bytes + bits->at / 8) >> bits->at % 8;
 }
 
-/* Up to 32 bits. */
-PMCTRACE__INLINE uint64_t pmctrace__code_bits(pmctrace__codec *codec, int writing, uint64_t value, uint32_t count) {
-    value = (writing ? value : pmctrace__peek_bits(codec)) & (((uint64_t)1 << count) - 1);
-    size_t at = codec->at;
-    codec->at = at + count;
+/* Up to 56 bits. */
+PMCTRACE__INLINE uint64_t pmctrace__code_bits(pmctrace__bits *bits, int writing, uint64_t value, uint32_t count) {
+    value = (writing ? value : pmctrace__peek_bits(bits)) & (((uint64_t)1 << count) - 1);
     if (writing) {
-        uint64_t bits = codec->partial | value << at % 32;
-        codec->partial = bits >> ((at % 32 + count) & 32);
-        pmctrace__put32(codec->bytes + at / 32 * 4, bits);
+        uint64_t pending = bits->partial | value << bits->at % 8;
+        pmctrace__put64(bits->bytes + bits->at / 8, pending);
+        bits->partial = pending >> ((bits->at % 8 + count) & 56);
     }
+    bits->at += count;
     return value;
 }
 
-/* Any number; the next function is the short way for those of 32 bits or fewer in all. */
-static uint64_t pmctrace__code_long(pmctrace__codec *codec, int writing, uint64_t value, uint32_t order) {
+/* Any number; the next function is the short way for most. */
+PMCTRACE__FN uint64_t pmctrace__code_long(pmctrace__bits *bits, int writing, uint64_t value, uint32_t order) {
     uint32_t wanted = pmctrace__bit_length(value >> order), excess = 0;
-    while (excess < 12 && !pmctrace__code_bits(codec, writing, excess == wanted, 1)) excess++;
-    if (excess == 12) excess += (uint32_t)pmctrace__code_bits(codec, writing, wanted - 12, 6);
+    while (excess < 12 && !pmctrace__code_bits(bits, writing, excess == wanted, 1)) excess++;
+    if (excess == 12) excess += (uint32_t)pmctrace__code_bits(bits, writing, wanted - 12, 6);
     uint32_t count = (order + excess - (excess > 0)) & 63;
-    uint64_t number = pmctrace__code_bits(codec, writing, value, count < 32 ? count : 32);
-    if (count > 32) number |= pmctrace__code_bits(codec, writing, value >> 32, count - 32) << 32;
+    uint64_t number = pmctrace__code_bits(bits, writing, value, count < 32 ? count : 32);
+    if (count > 32) number |= pmctrace__code_bits(bits, writing, value >> 32, count - 32) << 32;
     return number | (uint64_t)(excess > 0) << count;
 }
 
-PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__codec *codec, int writing, uint64_t value, uint32_t order) {
-    uint64_t bits = writing ? 0 : pmctrace__peek_bits(codec);
-    if (!order && (writing ? !value : bits & 1)) { /* many fields are guessed exactly, and predictably so */
-        pmctrace__code_bits(codec, writing, 1, 1);
-        return 0;
-    }
-    uint32_t excess = writing ? pmctrace__bit_length(value >> order) : pmctrace__bit_length(bits ^ (bits - 1)) - 1;
+PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__bits *bits, int writing, uint64_t value, uint32_t order) {
+    uint64_t next = writing ? 0 : pmctrace__peek_bits(bits);
+    uint32_t excess = writing ? pmctrace__bit_length(value >> order) : pmctrace__bit_length(next ^ (next - 1)) - 1;
     uint32_t count = order + excess - (excess > 0);
-    if (excess >= 12 || excess + count >= 32) return pmctrace__code_long(codec, writing, value, order);
-    bits = pmctrace__code_bits(codec, writing, (value << 1 | 1) << excess, excess + 1 + count);
-    return writing ? value : bits >> (excess + 1) | (uint64_t)(excess > 0) << count;
+    if (PMCTRACE__RARELY(excess >= 12 || order >= 32)) {
+        pmctrace__bits copy = *bits; /* so that the caller's never has its address taken */
+        value = pmctrace__code_long(&copy, writing, value, order);
+        *bits = copy;
+        return value;
+    }
+    next = pmctrace__code_bits(bits, writing, (value << 1 | 1) << excess, excess + 1 + count);
+    return writing ? value : next >> (excess + 1) | (uint64_t)(excess > 0) << count;
 }
 
-static uint64_t pmctrace__code_plain(pmctrace__codec *codec, int writing, uint64_t value) {
-    return pmctrace__code_long(codec, writing, value, 0);
+PMCTRACE__FN uint32_t pmctrace__code_small(pmctrace__codec *codec, int writing, uint32_t value) {
+    return (uint32_t)pmctrace__code_long(&codec->bits, writing, value, 0);
 }
 
 /* Returns a copy that lasts as long as the block. A reader that runs past the block's end gets less, and finds out. */
-static const char *pmctrace__code_text(pmctrace__codec *codec, int writing, const char *text, size_t capacity) {
+PMCTRACE__FN const char *pmctrace__code_text(pmctrace__codec *codec, int writing, const char *text, size_t capacity) {
     char *copy = codec->texts + codec->text_size;
-    if (writing) pmctrace__keep_text(copy, capacity, text);
-    size_t length = 0;
-    for (; length < capacity && codec->at < codec->end; length++) {
-        copy[length] = (char)pmctrace__code_bits(codec, writing, (uint8_t)copy[length], 8);
+    for (size_t length = 0; length < capacity && codec->bits.at < codec->end; length++) {
+        uint64_t byte = writing && text && length + 1 < capacity ? (uint8_t)text[length] : 0;
+        copy[length] = (char)pmctrace__code_bits(&codec->bits, writing, byte, 8);
         if (copy[length]) continue;
         codec->text_size += (uint32_t)length + 1;
         return copy;
     }
-    codec->at = codec->end + 1;
+    codec->bits.at = codec->end + 1;
     return "";
 }
 
-static void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctrace_capture_info *info) {
-    info->description = pmctrace__code_text(codec, writing, info->description, PMCTRACE__DESCRIPTION);
-    info->sample_hz = (uint32_t)pmctrace__code_plain(codec, writing, info->sample_hz);
-    info->counter_count = (uint32_t)pmctrace__code_bits(codec, writing, info->counter_count, 4);
-    for (uint32_t i = 0; i < info->counter_count && i < PMCTRACE_MAX_COUNTERS; i++)
+PMCTRACE__FN void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctrace_capture_info *info) {
+    info->description = pmctrace__code_text(codec, writing, info->description, PMCTRACE__DESCRIPTION_BYTES);
+    info->sample_hz = pmctrace__code_small(codec, writing, info->sample_hz);
+    info->counter_count = (uint32_t)pmctrace__code_bits(&codec->bits, writing, info->counter_count, 4);
+    uint32_t count = (uint32_t)pmctrace__min(info->counter_count, PMCTRACE_MAX_COUNTERS);
+    for (uint32_t i = 0; i < count; i++)
         info->counter_names[i] = pmctrace__code_text(codec, writing, info->counter_names[i], PMCTRACE_MAX_NAME);
+    if (codec->format < 2) return;
+    info->sample_stacks = pmctrace__code_small(codec, writing, info->sample_stacks);
+    info->empty_cost.wall_ns = pmctrace__code_long(&codec->bits, writing, info->empty_cost.wall_ns, 0);
+    for (uint32_t i = 0; i < count; i++)
+        info->empty_cost.counters[i] = pmctrace__code_long(&codec->bits, writing, info->empty_cost.counters[i], 0);
+    info->message = pmctrace__code_text(codec, writing, info->message, PMCTRACE__MESSAGE_BYTES);
 }
 
 /* Adds a thread, and returns its name. */
-static const char *pmctrace__code_strand(pmctrace__codec *codec, int writing, uint32_t thread_id, const char *name) {
-    pmctrace__strand *strand = &codec->strands[codec->strand_count++];
-    memset(strand, 0, sizeof *strand);
-    strand->thread_id = (uint32_t)pmctrace__code_plain(codec, writing, thread_id);
+PMCTRACE__FN const char *pmctrace__code_thread(pmctrace__codec *codec, int writing, uint32_t thread_id,
+                                               const char *name) {
+    pmctrace__block_thread *thread = &codec->threads[codec->thread_count++];
+    memset(thread, 0, sizeof *thread);
+    thread->thread_id = pmctrace__code_small(codec, writing, thread_id);
     return pmctrace__code_text(codec, writing, name, PMCTRACE_MAX_NAME);
 }
 
 /* Adds a site. */
-static void pmctrace__code_site(pmctrace__codec *codec, int writing, const pmctrace__site_key *given,
-                                const char *text) {
+PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const pmctrace__site_key *given,
+                                      const char *text) {
     pmctrace__site *site = &codec->sites[codec->site_count++];
     pmctrace__site_key *key = &site->key;
     memset(site, 0, sizeof *site);
     if (writing) *key = *given;
-    key->is_sample = (uint32_t)pmctrace__code_bits(codec, writing, key->is_sample, 1);
-    key->has_text = (uint32_t)pmctrace__code_bits(codec, writing, key->has_text, 1);
+    key->is_sample = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->is_sample, 1);
+    key->has_text = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->has_text, 1);
     if (key->has_text) site->text = pmctrace__code_text(codec, writing, text, PMCTRACE_MAX_LABEL);
     if (key->is_sample) {
-        key->build_id_size = (uint32_t)pmctrace__code_plain(codec, writing, key->build_id_size);
+        key->build_id_size = pmctrace__code_small(codec, writing, key->build_id_size);
         for (uint32_t i = 0; i < key->build_id_size && i < sizeof key->build_id; i++)
-            key->build_id[i] = (uint8_t)pmctrace__code_bits(codec, writing, key->build_id[i], 8);
-        return;
+            key->build_id[i] = (uint8_t)pmctrace__code_bits(&codec->bits, writing, key->build_id[i], 8);
+    } else {
+        key->depth = pmctrace__code_small(codec, writing, key->depth);
+        key->status = pmctrace__code_small(codec, writing, key->status);
+        key->counter_count = pmctrace__code_small(codec, writing, key->counter_count);
+        key->has_cpu_time = pmctrace__code_small(codec, writing, key->has_cpu_time);
+        key->width = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->width, 4);
+        if (codec->format >= 2) key->cause = pmctrace__code_small(codec, writing, key->cause);
     }
-    key->depth = (uint32_t)pmctrace__code_plain(codec, writing, key->depth);
-    key->status = (uint32_t)pmctrace__code_plain(codec, writing, key->status);
-    key->counter_count = (uint32_t)pmctrace__code_plain(codec, writing, key->counter_count);
-    key->has_cpu_time = (uint32_t)pmctrace__code_plain(codec, writing, key->has_cpu_time);
-    key->width = (uint32_t)pmctrace__code_bits(codec, writing, key->width, 4);
+    if (codec->format >= 2) key->flags = pmctrace__code_small(codec, writing, key->flags);
 }
 
-static pmctrace__site *pmctrace__strand_visit(pmctrace__strand *strand, pmctrace__site *site) {
-    if (strand->site) strand->site->successor = site;
-    return strand->site = site;
+PMCTRACE__INLINE pmctrace__site *pmctrace__visit_site(pmctrace__block_thread *thread, pmctrace__site *site) {
+    if (thread->site) thread->site->successor = site;
+    return thread->site = site;
 }
 
 PMCTRACE__INLINE uint64_t pmctrace__fold(uint64_t error) { return error << 1 ^ (0 - (error >> 63)); }
 PMCTRACE__INLINE uint64_t pmctrace__unfold(uint64_t folded) { return folded >> 1 ^ (0 - (folded & 1)); }
 
-PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__codec *codec, int writing, pmctrace__field *field,
+PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__bits *bits, int writing, pmctrace__field *field,
                                                uint64_t value, uint64_t base) {
-    uint64_t folded = pmctrace__code_number(codec, writing, pmctrace__fold(value - base - field->offset),
-                                            field->cost < 8 ? 0 : (field->cost - 8) / 16);
-    field->cost = field->cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
-    field->offset += pmctrace__unfold(folded);
-    return base + field->offset;
+    uint64_t offset = field->offset, error = value - base - offset;
+    uint32_t cost = field->cost;
+    if (!cost && (writing ? !error : pmctrace__peek_bits(bits) & 1)) { /* many fields never change */
+        pmctrace__code_bits(bits, writing, 1, 1);
+        return base + offset;
+    }
+    uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(error), cost < 8 ? 0 : (cost - 8) / 16);
+    field->cost = cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
+    field->offset = offset += writing ? error : pmctrace__unfold(folded);
+    return base + offset;
 }
 
-/* Ids are a sequence number above a thread's slot of 12 bits; turned, they count by one. */
-PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__codec *codec, int writing, uint64_t id, uint64_t guess) {
+/* Ids are a sequence number above a slot's index of 12 bits; rotated, they count by one. */
+PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__bits *bits, int writing, uint64_t id, uint64_t guess) {
     guess = guess >> 12 | guess << 52;
     id = id >> 12 | id << 52;
-    id = guess + pmctrace__unfold(pmctrace__code_number(codec, writing, pmctrace__fold(id - guess), 0));
+    id = guess + pmctrace__unfold(pmctrace__code_number(bits, writing, pmctrace__fold(id - guess), 0));
     return id << 12 | id >> 52;
 }
 
+/* `in` is what to write, and `out` takes what is read: one of the two is NULL. */
 PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing, pmctrace__site *site,
-                                            pmctrace_result *r) {
-    pmctrace__strand *strand = codec->strand;
-    uint32_t depth = (uint32_t)pmctrace__min(site->key.depth, PMCTRACE__DEPTHS - 1), was = strand->depth;
+                                            const pmctrace_result *in, pmctrace_result *out) {
+    pmctrace__bits bits = codec->bits;
+    pmctrace__block_thread *thread = codec->thread;
+    uint32_t depth = (uint32_t)pmctrace__min(site->key.depth, PMCTRACE__GUESSED_DEPTHS - 1), was = thread->depth;
     int is_leaf = depth >= was, is_first_child = depth > was;
+    if (!writing) in = out;
     for (uint32_t i = was; i <= depth; i++)
-        strand->ids[i] = strand->newest_id += 4096; /* begun since the last result */
-    r->id = pmctrace__code_id(codec, writing, r->id, strand->ids[depth]);
-    for (uint32_t i = was; i <= depth; i++) strand->ids[i] += r->id - strand->ids[depth];
-    if (is_leaf) strand->newest_id = r->id;
-    r->parent_id = pmctrace__code_id(codec, writing, r->parent_id, depth ? strand->ids[depth - 1] : 0);
-    if (depth) strand->ids[depth - 1] = r->parent_id;
-
-    r->tag = strand->tag = pmctrace__code_field(codec, writing, &site->tag[is_first_child], r->tag, strand->tag);
-    r->items = pmctrace__code_field(codec, writing, &site->items, r->items, 0);
-    r->start_ns = pmctrace__code_field(codec, writing, &site->start[is_first_child], r->start_ns,
-                                       is_leaf ? strand->end_ns : strand->starts[depth]);
-    r->wall_ns =
-        pmctrace__code_field(codec, writing, &site->wall, r->wall_ns, is_leaf ? 0 : strand->end_ns - r->start_ns);
-    r->context_switches = (uint32_t)pmctrace__code_field(codec, writing, &site->switches, r->context_switches, 0);
-    r->cpu_ns = pmctrace__code_field(codec, writing, &site->cpu[r->context_switches != 0], r->cpu_ns,
-                                     site->key.has_cpu_time ? r->wall_ns : 0);
-    for (uint32_t i = 0; i < site->key.width; i++)
-        r->counters[i] = pmctrace__code_field(codec, writing, &site->counters[i], r->counters[i], 0);
-
-    for (uint32_t i = was; i < depth; i++) strand->starts[i] = r->start_ns;
-    strand->depth = depth;
-    strand->end_ns = r->start_ns + r->wall_ns;
+        thread->ids[i] = thread->newest_id += 4096; /* begun since the last result */
+    uint64_t id = thread->ids[depth], parent_id = depth ? thread->ids[depth - 1] : 0, switches = 0;
+    uint64_t is_usual = writing && in->id == id && in->parent_id == parent_id && in->tag == thread->tag &&
+                        !in->context_switches && in->cpu_ns == (site->key.has_cpu_time ? in->wall_ns : 0);
+    if (writing || codec->format >= 2) is_usual = pmctrace__code_bits(&bits, writing, is_usual, 1);
+    if (!is_usual) {
+        id = pmctrace__code_id(&bits, writing, in->id, id);
+        for (uint32_t i = was; i <= depth; i++) thread->ids[i] += id - thread->ids[depth];
+        if (is_leaf) thread->newest_id = id;
+        parent_id = pmctrace__code_id(&bits, writing, in->parent_id, parent_id);
+        if (depth) thread->ids[depth - 1] = parent_id;
+        thread->tag = pmctrace__code_field(&bits, writing, &site->tag[is_first_child], in->tag, thread->tag);
+    }
+    uint64_t items = pmctrace__code_field(&bits, writing, &site->items, in->items, 0);
+    uint64_t start_ns = pmctrace__code_field(&bits, writing, &site->start[is_first_child], in->start_ns,
+                                             is_leaf ? thread->end_ns : thread->starts[depth]);
+    uint64_t wall_ns =
+        pmctrace__code_field(&bits, writing, &site->wall, in->wall_ns, is_leaf ? 0 : thread->end_ns - start_ns);
+    uint64_t cpu_ns = site->key.has_cpu_time ? wall_ns : 0;
+    if (!is_usual) {
+        switches = (uint32_t)pmctrace__code_field(&bits, writing, &site->switches, in->context_switches, 0);
+        cpu_ns = pmctrace__code_field(&bits, writing, &site->cpu[switches != 0], in->cpu_ns, cpu_ns);
+    }
+    for (uint32_t i = 0, width = site->key.width; i < width; i++) {
+        uint64_t count = pmctrace__code_field(&bits, writing, &site->counters[i], in->counters[i], 0);
+        if (!writing) out->counters[i] = count;
+    }
+    for (uint32_t i = was; i < depth; i++) thread->starts[i] = start_ns;
+    thread->depth = depth;
+    thread->end_ns = start_ns + wall_ns;
+    codec->bits = bits;
+    if (writing) return;
+    out->id = id;
+    out->parent_id = parent_id;
+    out->tag = thread->tag;
+    out->items = items;
+    out->start_ns = start_ns;
+    out->wall_ns = wall_ns;
+    out->context_switches = (uint32_t)switches;
+    out->cpu_ns = cpu_ns;
 }
 
-static void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace__site *site, pmctrace_sample *sample) {
-    uint64_t *last_ns = &codec->strand->sample_ns;
-    sample->time_ns = *last_ns = pmctrace__code_field(codec, writing, site->start, sample->time_ns, *last_ns);
-    sample->offset = pmctrace__code_field(codec, writing, &site->items, sample->offset, 0);
+/* All but the callers themselves. A sample's site keeps its three fields in start[0], items and wall. */
+PMCTRACE__FN void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace__site *site,
+                                        pmctrace_sample *sample) {
+    uint64_t *last_ns = &codec->thread->sample_ns;
+    sample->time_ns = *last_ns = pmctrace__code_field(&codec->bits, writing, site->start, sample->time_ns, *last_ns);
+    sample->offset = pmctrace__code_field(&codec->bits, writing, &site->items, sample->offset, 0);
+    int has_callers = (site->key.flags & PMCTRACE__SITE_HAS_CALLERS) != 0;
+    sample->caller_count = has_callers ? pmctrace__code_small(codec, writing, sample->caller_count) : 0;
+}
+
+PMCTRACE__FN uint64_t pmctrace__code_caller(pmctrace__codec *codec, int writing, pmctrace__site *site,
+                                            uint64_t offset) {
+    return pmctrace__code_field(&codec->bits, writing, &site->wall, offset, 0);
+}
+
+typedef struct pmctrace__kept_info { /* a capture's info, with its own copy of each text */
+    pmctrace_capture_info info;
+    char description[PMCTRACE__DESCRIPTION_BYTES];
+    char message[PMCTRACE__MESSAGE_BYTES];
+    char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+} pmctrace__kept_info;
+
+PMCTRACE__FN void pmctrace__keep_info(pmctrace__kept_info *kept, const pmctrace_capture_info *info) {
+    kept->info = *info;
+    kept->info.description = pmctrace__copy_text(kept->description, sizeof kept->description, info->description);
+    kept->info.message = pmctrace__copy_text(kept->message, sizeof kept->message, info->message);
+    for (uint32_t i = 0; i < info->counter_count; i++)
+        kept->info.counter_names[i] =
+            pmctrace__copy_text(kept->counter_names[i], PMCTRACE_MAX_NAME, info->counter_names[i]);
 }
 
 /* ==== @capture-writer ==== */
@@ -6056,169 +6976,258 @@ static void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace_
 
 struct pmctrace_capture {
     pmctrace_capture_config config;
+    pmctrace__kept_info kept;
+    pmctrace__file file;  /* if there is a path, which follows this struct */
     pmctrace_error error; /* the first failure */
-    char description[PMCTRACE__DESCRIPTION], names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
-    uint32_t sequence, record_count, labels_cut;
-    uint64_t begun_ns; /* when the block got its first record */
-    pmctrace__site *table[PMCTRACE__SITES];
+    uint32_t process_id;
+    uint32_t block_number;
+    uint32_t record_count; /* in the block, as is the next */
+    uint32_t caller_count;
+    uint64_t begun_ns;    /* when the block got its first record */
+    uint32_t causes_seen; /* as bits */
+    int has_new_cause;
+    int has_cut_text;
+    pmctrace__site *table[PMCTRACE__BLOCK_SITES]; /* by the hash of the text */
     pmctrace__codec codec;
-    uint8_t block[PMCTRACE__BLOCK];
+    uint8_t block[PMCTRACE__BLOCK_BYTES];
 };
 
-static void pmctrace__capture_begin_block(pmctrace_capture *capture) {
-    pmctrace_capture_info info = capture->config.info;
-    pmctrace__codec_restart(&capture->codec, capture->block);
-    capture->codec.end = (size_t)8 * PMCTRACE__BLOCK;
+PMCTRACE__FN void pmctrace__capture_begin_block(pmctrace_capture *capture) {
+    pmctrace_capture_info info = capture->kept.info;
+    if (capture->block_number) info.message = "";
+    pmctrace__codec_restart(&capture->codec, capture->block, sizeof capture->block, PMCTRACE__FORMAT);
     pmctrace__code_info(&capture->codec, 1, &info);
     memset((void *)capture->table, 0, sizeof capture->table);
-    capture->record_count = 0;
+    capture->record_count = capture->caller_count = 0;
+    capture->has_new_cause = 0;
 }
 
-static void pmctrace__capture_end_block(pmctrace_capture *capture, uint32_t kind) {
-    pmctrace_capture_config *config = &capture->config;
+PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_t kind) {
+    const pmctrace_capture_config *config = &capture->config;
+    uint8_t *block = capture->block;
     pmctrace_totals totals;
-    pmctrace_get_totals(config->tracer, &totals);
-    pmctrace__code_plain(&capture->codec, 1, config->tracer ? totals.samples_lost : config->info.samples_lost);
-    size_t size = PMCTRACE__HEADER + (capture->codec.at + 7) / 8;
-    pmctrace__code_bits(&capture->codec, 1, 0, 0); /* stores the last partial word */
-    memcpy(capture->block, "pmctrace", 8);
-    pmctrace__put32(capture->block + 12, PMCTRACE__FORMAT | kind << 16);
-    pmctrace__put32(capture->block + 16, size | capture->record_count << 16);
-    pmctrace__put32(capture->block + 20, capture->sequence++);
-    pmctrace__put32(capture->block + 8, pmctrace__block_crc(&capture->codec, capture->block, size));
-    errno = 0;
-    if (!capture->error.status && config->write(config->user, capture->block, size) != size)
-        pmctrace__fail_file(&capture->error, config->path ? errno : 0, "write to", config->path);
+    pmctrace_get_totals(pmctrace_sample_hz(config->tracer) ? config->tracer : NULL, &totals);
+    pmctrace__code_long(&capture->codec.bits, 1, config->tracer ? totals.samples_lost : config->info.samples_lost, 0);
+    size_t size = PMCTRACE__HEADER_BYTES + (capture->codec.bits.at + 7) / 8;
+    uint64_t format_and_kind = (PMCTRACE__FORMAT | kind << 16) << 32;
+    memcpy(block, "pmctrace", 8);
+    pmctrace__put64(block + PMCTRACE__SIZE_AT,
+                    size | (uint64_t)capture->record_count << 16 | (uint64_t)capture->block_number++ << 32);
+    pmctrace__put64(block + PMCTRACE__CRC_AT, format_and_kind);
+    pmctrace__put64(block + PMCTRACE__CRC_AT, format_and_kind | pmctrace__block_crc(&capture->codec, block, size));
+    if (pmctrace__process_id() != capture->process_id) {
+        pmctrace__fail(&capture->error, PMCTRACE_OFF, 0,
+                       "The capture is the parent process's, so this one wrote nothing to it. Open another.");
+    } else if (!capture->error.status && config->write(config->user, block, size) != size) {
+        pmctrace__fail(&capture->error, PMCTRACE_SYSTEM_ERROR, 0,
+                       "The write function did not take a whole block, so the capture ends there.");
+        if (config->path) pmctrace__fail_file(&capture->file, "write to", config->path, &capture->error);
+    }
     pmctrace__capture_begin_block(capture);
 }
 
-static void pmctrace__capture_choose_strand(pmctrace_capture *capture, uint32_t thread_id) {
+PMCTRACE__FN void pmctrace__capture_switch_thread(pmctrace_capture *capture, uint32_t thread_id) {
     pmctrace__codec *codec = &capture->codec;
     uint32_t index = 0;
-    while (index < codec->strand_count && codec->strands[index].thread_id != thread_id) index++;
-    pmctrace__code_bits(codec, 1, 0, 2);
-    pmctrace__code_bits(codec, 1, index, pmctrace__bit_length(codec->strand_count));
-    codec->strand = &codec->strands[index];
-    if (index < codec->strand_count) return;
+    while (index < codec->thread_count && codec->threads[index].thread_id != thread_id) index++;
+    pmctrace__code_bits(&codec->bits, 1, (uint64_t)index << 2, 2 + pmctrace__bit_length(codec->thread_count));
+    codec->thread = &codec->threads[index];
+    if (index < codec->thread_count) return;
     char name[PMCTRACE_MAX_NAME];
     pmctrace_thread_name(capture->config.tracer, thread_id, name);
     for (size_t i = 0; !name[0] && capture->config.threads && i < capture->config.thread_count; i++)
         if (capture->config.threads[i].thread_id == thread_id)
-            pmctrace__keep_text(name, sizeof name, capture->config.threads[i].name);
-    pmctrace__code_strand(codec, 1, thread_id, name);
+            memcpy(name, capture->config.threads[i].name, sizeof name);
+    pmctrace__code_thread(codec, 1, thread_id, name);
 }
 
 /* By text, not by pointer: a reader, for one, reuses its memory. */
-static int pmctrace__site_matches(const pmctrace__site *site, const pmctrace__site_key *key, const char *text) {
-    return site && memcmp(&site->key, key, sizeof *key) == 0 &&
-           (!text || strncmp(site->text, text, PMCTRACE_MAX_LABEL - 1) == 0);
+PMCTRACE__INLINE int pmctrace__site_has_text(const pmctrace__site *site, const char *text) {
+    return site->text && text ? strncmp(site->text, text, PMCTRACE_MAX_LABEL - 1) == 0 : site->text == text;
 }
 
-/* Makes room for a record, and writes its thread and its site. */
-static pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *capture, uint32_t thread_id,
-                                                      const pmctrace__site_key *key, const char *text) {
+PMCTRACE__FN int pmctrace__site_is(const pmctrace__site *site, const pmctrace__site_key *key, const char *text) {
+    return memcmp(&site->key, key, sizeof *key) == 0 && pmctrace__site_has_text(site, text);
+}
+
+PMCTRACE__FN size_t pmctrace__capture_text_size(pmctrace_capture *capture, const char *text) {
+    size_t size = text ? strlen(text) : 0;
+    capture->has_cut_text |= size >= PMCTRACE_MAX_LABEL;
+    return (size_t)pmctrace__min(size, PMCTRACE_MAX_LABEL - 1);
+}
+
+/* Writes a site's index, and its definition if it is new. */
+PMCTRACE__FN pmctrace__site *pmctrace__capture_name_site(pmctrace_capture *capture, const pmctrace__site_key *key,
+                                                         const char *text) {
     pmctrace__codec *codec = &capture->codec;
-    size_t length = text ? strlen(text) : 0;
-    if (length >= PMCTRACE_MAX_LABEL) {
-        capture->labels_cut = 1;
-        length = PMCTRACE_MAX_LABEL - 1;
-    }
-    if (PMCTRACE__HEADER + codec->at / 8 + length + PMCTRACE__RECORD_BYTES > PMCTRACE__BLOCK ||
-        capture->record_count == PMCTRACE__RECORDS || codec->site_count == PMCTRACE__SITES ||
-        codec->strand_count == PMCTRACE__STRANDS)
-        pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
-    if (!capture->record_count++) capture->begun_ns = pmctrace_now_ns(capture->config.tracer);
-    if (!codec->strand || codec->strand->thread_id != thread_id) pmctrace__capture_choose_strand(capture, thread_id);
-
-    pmctrace__site *site = codec->strand->site ? codec->strand->site->successor : NULL;
-    if (pmctrace__site_matches(site, key, text)) {
-        pmctrace__code_bits(codec, 1, 1, 1);
-        return pmctrace__strand_visit(codec->strand, site);
-    }
-    pmctrace__site **link = &capture->table[pmctrace__spread(pmctrace__hash(0, text, length), PMCTRACE__SITES)];
-    while (*link && !pmctrace__site_matches(*link, key, text)) link = &(*link)->chain;
-    site = *link ? *link : &codec->sites[codec->site_count];
-    pmctrace__code_bits(codec, 1, 2, 2);
-    pmctrace__code_bits(codec, 1, (uint64_t)(site - codec->sites), pmctrace__bit_length(codec->site_count));
+    uint64_t hash = pmctrace__hash(key->depth, text, pmctrace__capture_text_size(capture, text));
+    pmctrace__site **link = &capture->table[pmctrace__spread(hash, PMCTRACE__BLOCK_SITES)];
+    while (*link && !pmctrace__site_is(*link, key, text)) link = &(*link)->chain;
+    pmctrace__site *site = *link ? *link : &codec->sites[codec->site_count];
+    pmctrace__code_bits(&codec->bits, 1, (uint64_t)(site - codec->sites), pmctrace__bit_length(codec->site_count));
     if (!*link) pmctrace__code_site(codec, 1, key, text);
-    return pmctrace__strand_visit(codec->strand, *link = site);
+    return *link = site;
 }
 
-PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
-                                                              size_t count) {
-    if (!capture) return PMCTRACE_OFF;
-    for (size_t i = 0; samples && i < count && !capture->error.status; i++) {
-        pmctrace_sample sample = samples[i];
-        const char *path = !sample.module ? NULL : sample.module->path ? sample.module->path : "";
-        pmctrace__site_key key;
-        memset(&key, 0, sizeof key);
-        key.is_sample = 1;
-        if (path) {
-            key.has_text = 1;
-            key.build_id_size = (uint32_t)pmctrace__min(sample.module->build_id_size, sizeof key.build_id);
-            memcpy(key.build_id, sample.module->build_id, key.build_id_size);
-        }
-        pmctrace__site *site = pmctrace__capture_begin_record(capture, sample.thread_id, &key, path);
-        pmctrace__code_sample(&capture->codec, 1, site, &sample);
+PMCTRACE__INLINE int pmctrace__capture_has_room(const pmctrace_capture *capture, size_t bytes) {
+    return PMCTRACE__HEADER_BYTES + capture->codec.bits.at / 8 + bytes + PMCTRACE__RECORD_BYTES <=
+               PMCTRACE__BLOCK_BYTES &&
+           capture->record_count < PMCTRACE__BLOCK_RECORDS;
+}
+
+/* Makes room for a record with these callers, and writes its thread and its site. */
+PMCTRACE__FN pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *capture, uint32_t thread_id,
+                                                            const pmctrace__site_key *key, const char *text,
+                                                            uint32_t callers, size_t caller_bytes) {
+    enum { SUCCESSOR = 1, BY_INDEX = 2 };
+    pmctrace__codec *codec = &capture->codec;
+    if (!pmctrace__capture_has_room(capture, pmctrace__capture_text_size(capture, text) + caller_bytes) ||
+        codec->site_count + callers >= PMCTRACE__BLOCK_SITES || codec->thread_count == PMCTRACE__BLOCK_THREADS ||
+        capture->caller_count + callers > PMCTRACE__BLOCK_CALLERS)
+        pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
+    if (!capture->record_count++) capture->begun_ns = pmctrace_now_ns(capture->config.tracer);
+    capture->caller_count += callers;
+    if (!codec->thread || codec->thread->thread_id != thread_id) pmctrace__capture_switch_thread(capture, thread_id);
+    pmctrace__site *site = codec->thread->site ? codec->thread->site->successor : NULL;
+    int is_successor = site && pmctrace__site_is(site, key, text);
+    pmctrace__code_bits(&codec->bits, 1, is_successor ? SUCCESSOR : BY_INDEX, is_successor ? 1 : 2);
+    return pmctrace__visit_site(codec->thread, is_successor ? site : pmctrace__capture_name_site(capture, key, text));
+}
+
+/* Returns the module's path, or NULL. */
+PMCTRACE__FN const char *pmctrace__module_key(const pmctrace_module *module, pmctrace__site_key *key) {
+    memset(key, 0, sizeof *key);
+    key->is_sample = 1;
+    if (!module) return NULL;
+    key->has_text = 1;
+    key->build_id_size = (uint32_t)pmctrace__min(module->build_id_size, sizeof key->build_id);
+    memcpy(key->build_id, module->build_id, key->build_id_size);
+    return module->path ? module->path : "";
+}
+
+/* A stack is cut where its modules' paths would no longer fit in a block. */
+PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_sample sample) {
+    enum { CALLER_BYTES = 80 }; /* with its module's definition, but for the path */
+    pmctrace__site_key key;
+    uint32_t count = 0;
+    size_t bytes = 0;
+    for (; sample.callers && count < sample.caller_count && count < PMCTRACE_MAX_CALLERS; count++) {
+        const pmctrace_module *module = sample.callers[count].module;
+        int is_new = module && (!count || module != sample.callers[count - 1].module);
+        size_t more = CALLER_BYTES + (is_new ? pmctrace__capture_text_size(capture, module->path) : 0);
+        if (!module || bytes + more > PMCTRACE__BLOCK_BYTES / 2) break;
+        bytes += more;
     }
+    const char *path = pmctrace__module_key(sample.module, &key);
+    key.flags = (uint32_t)((sample.in_doubt ? PMCTRACE__SITE_IN_DOUBT : 0) | (count ? PMCTRACE__SITE_HAS_CALLERS : 0) |
+                           (sample.is_cut || count < sample.caller_count ? PMCTRACE__SITE_IS_CUT : 0));
+    sample.caller_count = count;
+    pmctrace__site *site = pmctrace__capture_begin_record(capture, sample.thread_id, &key, path, count, bytes);
+    pmctrace__code_sample(&capture->codec, 1, site, &sample);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i && sample.callers[i].module == sample.callers[i - 1].module) {
+            pmctrace__code_bits(&capture->codec.bits, 1, (uint64_t)(site - capture->codec.sites),
+                                pmctrace__bit_length(capture->codec.site_count));
+        } else {
+            path = pmctrace__module_key(sample.callers[i].module, &key);
+            site = pmctrace__capture_name_site(capture, &key, path);
+        }
+        pmctrace__code_caller(&capture->codec, 1, site, sample.callers[i].offset);
+    }
+}
+
+pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
+                                               size_t count) {
+    if (!capture) return PMCTRACE_OFF;
+    for (size_t i = 0; samples && i < count && !capture->error.status; i++)
+        pmctrace__capture_sample(capture, samples[i]);
     return capture->error.status;
 }
 
-static void pmctrace__capture_drain_samples(pmctrace_capture *capture) {
+PMCTRACE__FN void pmctrace__capture_drain_samples(pmctrace_capture *capture) {
     pmctrace_sample samples[64];
-    while (!capture->config.leave_samples && !capture->error.status) {
-        size_t count = pmctrace_drain_samples(capture->config.tracer, samples, 64);
-        if (!count) return;
+    for (size_t count = 1; count && !capture->config.leave_samples && !capture->error.status;) {
+        count = pmctrace_drain_samples(capture->config.tracer, samples, PMCTRACE__COUNT(samples));
         pmctrace_capture_write_samples(capture, samples, count);
     }
 }
 
-PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results,
-                                                      size_t count) {
-    if (!capture) return PMCTRACE_OFF;
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *
+pmctrace__capture_find_site(pmctrace_capture *capture, const pmctrace_result *result, uint32_t width) {
     pmctrace__site_key key;
     memset(&key, 0, sizeof key);
-    for (size_t i = 0; results && i < count && !capture->error.status; i++) {
-        pmctrace_result result = results[i];
-        key.has_text = result.label != NULL;
-        key.depth = result.depth;
-        key.status = (uint32_t)pmctrace__min((uint32_t)result.status, PMCTRACE_SYSTEM_ERROR);
-        key.counter_count = (uint32_t)pmctrace__min(result.counter_count, PMCTRACE_MAX_COUNTERS);
-        key.has_cpu_time = result.has_cpu_time;
-        key.width = PMCTRACE_MAX_COUNTERS;
-        while (key.width > result.counter_count && !result.counters[key.width - 1]) key.width--;
-        pmctrace__site *site = pmctrace__capture_begin_record(capture, result.thread_id, &key, result.label);
-        pmctrace__code_result(&capture->codec, 1, site, &result);
+    key.has_text = result->label != NULL;
+    key.depth = result->depth;
+    key.status = (uint32_t)pmctrace__min((uint32_t)result->status, PMCTRACE_SYSTEM_ERROR);
+    key.counter_count = (uint32_t)pmctrace__min(result->counter_count, PMCTRACE_MAX_COUNTERS);
+    key.has_cpu_time = result->has_cpu_time;
+    key.width = width;
+    key.cause = (uint32_t)result->cause < PMCTRACE_CAUSE_COUNT ? (uint32_t)result->cause : 0;
+    key.flags = result->flags;
+    pmctrace__site *site = pmctrace__capture_begin_record(capture, result->thread_id, &key, result->label, 0, 0);
+    capture->has_new_cause |= key.cause && !(capture->causes_seen >> key.cause & 1);
+    capture->causes_seen |= 1u << key.cause;
+    return site;
+}
+
+/* Most results are of the same thread as the last, and of the site that came next the time before. */
+PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const pmctrace_result *result) {
+    pmctrace__codec *codec = &capture->codec;
+    pmctrace__block_thread *thread = codec->thread;
+    pmctrace__site *site = thread && thread->thread_id == result->thread_id ? thread->site->successor : NULL;
+    uint32_t width = (uint32_t)pmctrace__min(result->counter_count, PMCTRACE_MAX_COUNTERS);
+    uint64_t beyond = 0;
+    for (uint32_t i = width; i < PMCTRACE_MAX_COUNTERS; i++) beyond |= result->counters[i];
+    if (PMCTRACE__RARELY(beyond)) width = PMCTRACE_MAX_COUNTERS;
+    if (site &&
+        !(site->key.is_sample | (site->key.depth ^ result->depth) | (site->key.status ^ (uint32_t)result->status) |
+          (site->key.counter_count ^ result->counter_count) | (site->key.has_cpu_time ^ result->has_cpu_time) |
+          (site->key.width ^ width) | (site->key.cause ^ (uint32_t)result->cause) |
+          (site->key.flags ^ result->flags)) &&
+        pmctrace__capture_has_room(capture, 0) && pmctrace__site_has_text(site, result->label)) {
+        pmctrace__code_bits(&codec->bits, 1, 1, 1);
+        capture->record_count++;
+        thread->site = site;
+    } else {
+        site = pmctrace__capture_find_site(capture, result, width);
     }
-    pmctrace__capture_drain_samples(capture);
-    if (pmctrace_now_ns(capture->config.tracer) - capture->begun_ns >= 500000000) pmctrace_capture_flush(capture);
-    return capture->error.status;
+    pmctrace__code_result(codec, 1, site, result, NULL);
 }
 
-PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture) {
+pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture) {
     if (!capture) return PMCTRACE_OFF;
-    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
+    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
     return capture->error.status;
 }
 
-PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error) {
+pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results, size_t count) {
+    if (!capture) return PMCTRACE_OFF;
+    for (size_t i = 0; results && i < count && !capture->error.status; i++)
+        pmctrace__capture_result(capture, &results[i]);
+    pmctrace__capture_drain_samples(capture);
+    if (capture->has_new_cause || pmctrace_now_ns(capture->config.tracer) - capture->begun_ns >= PMCTRACE__SECOND / 2)
+        pmctrace_capture_flush(capture);
+    return capture->error.status;
+}
+
+pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!capture) return PMCTRACE_OK;
     pmctrace__capture_drain_samples(capture);
-    pmctrace__capture_end_block(capture, PMCTRACE__KIND_LAST);
-    if (capture->config.path && pmctrace__file_close(capture->config.user) != 0 && !capture->error.status)
-        pmctrace__fail_file(&capture->error, errno, "write to", capture->config.path);
+    pmctrace__capture_end_block(capture, PMCTRACE__LAST_BLOCK);
+    if (capture->config.path) pmctrace__file_close(&capture->file);
+    if (capture->file.failure && !capture->error.status)
+        pmctrace__fail_file(&capture->file, "write to", capture->config.path, &capture->error);
     pmctrace_status status = capture->error.status;
     if (error && status) *error = capture->error;
-    if (!status && capture->labels_cut)
+    if (!status && capture->has_cut_text)
         pmctrace__fail(error, PMCTRACE_OK, 0, "Labels or paths were cut to %u bytes; use shorter ones.",
                        PMCTRACE_MAX_LABEL - 1u);
-    PMCTRACE_FREE(capture);
+    pmctrace__release(capture);
     return status;
 }
 
-PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *given,
-                                                            pmctrace_error *error) {
+pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *given, pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!given || !given->path == !given->write || given->info.counter_count > PMCTRACE_MAX_COUNTERS) {
         pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
@@ -6227,39 +7236,43 @@ PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_captu
     }
     size_t path_size = given->path ? strlen(given->path) + 1 : 0;
     pmctrace_capture *capture = (pmctrace_capture *)pmctrace__allocate(sizeof *capture + path_size);
-    if (!capture) {
-        pmctrace__out_of_memory(error);
-        return NULL;
-    }
+    if (!capture) return pmctrace__out_of_memory(error), (pmctrace_capture *)NULL;
     pmctrace_capture_config *config = &capture->config;
-    pmctrace_capture_info *info = &config->info;
     *config = *given;
     if (config->tracer) {
-        info->description = pmctrace_describe(config->tracer);
-        info->sample_hz = pmctrace_sample_hz(config->tracer);
-        info->counter_count = pmctrace__counter_names(config->tracer, info->counter_names);
+        config->info.description = pmctrace_describe(config->tracer);
+        config->info.message = pmctrace_start_message(config->tracer);
+        config->info.sample_hz = pmctrace_sample_hz(config->tracer);
+        config->info.sample_stacks = pmctrace_sample_stacks(config->tracer);
+        config->info.counter_count = pmctrace__counter_names(config->tracer, config->info.counter_names);
+        pmctrace_get_empty_cost(config->tracer, &config->info.empty_cost);
     }
-    pmctrace__keep_text(capture->description, sizeof capture->description, info->description);
-    info->description = capture->description;
-    for (uint32_t i = 0; i < info->counter_count; i++) {
-        pmctrace__keep_text(capture->names[i], PMCTRACE_MAX_NAME, info->counter_names[i]);
-        info->counter_names[i] = capture->names[i];
-    }
+    pmctrace__keep_info(&capture->kept, &config->info);
+    capture->process_id = pmctrace__process_id();
     if (given->path) {
         config->path = (const char *)memcpy(capture + 1, given->path, path_size);
-        config->write = pmctrace__file_write_unsignalled;
-        config->user = pmctrace__file_open(given->path, 1, error);
-        if (!config->user) {
-            PMCTRACE_FREE(capture);
+        config->write = pmctrace__file_write;
+        config->user = &capture->file;
+        if (!pmctrace__file_open(&capture->file, given->path, PMCTRACE__TO_WRITE)) {
+            pmctrace__fail_file(&capture->file, "create", given->path, error);
+            pmctrace__release(capture);
             return NULL;
         }
     }
     /* An empty block, so that a program that dies at once leaves a capture, and a full disk shows now. */
     pmctrace__capture_begin_block(capture);
-    pmctrace__capture_end_block(capture, PMCTRACE__KIND_RECORDS);
+    pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
     if (!capture->error.status) return capture;
     pmctrace_capture_close(capture, error);
     return NULL;
+}
+
+pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error) {
+    pmctrace_capture_config config;
+    memset(&config, 0, sizeof config);
+    config.tracer = tracer;
+    config.path = path;
+    return pmctrace_capture_open_with(&config, error);
 }
 
 /* ==== @capture-reader ==== */
@@ -6267,62 +7280,69 @@ PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_captu
 
 #define PMCTRACE__WINDOW 131072 /* twice the largest block of any format */
 
+typedef struct pmctrace__ended { /* the latest result at one depth of one thread */
+    uint64_t id;
+    uint32_t block, index; /* where it was */
+} pmctrace__ended;
+
+typedef struct pmctrace__thread_doubt { /* brackets that began before until_ns have a child that is not known */
+    uint32_t thread_id;
+    uint32_t blocks_lost; /* the reader's, at this thread's last result */
+    uint64_t until_ns;
+} pmctrace__thread_doubt;
+
 struct pmctrace_reader {
     pmctrace_read_fn *read;
     void *user;
     const char *path; /* NULL with a callback */
-    pmctrace_capture_info info;
+    pmctrace__file file;
+    pmctrace__kept_info kept;
     pmctrace_block block;
     uint64_t position;       /* of window[start] in the file */
     uint64_t summed_in_vain; /* bytes; kept in proportion, or a file of false headers would take very long */
-    size_t start, end;
-    uint32_t next_sequence, blocks_lost, newer_format, has_magic, has_info, is_waiting, is_complete, is_drained, is_cut;
-    int read_errno;
-    char info_texts[PMCTRACE__DESCRIPTION + PMCTRACE_MAX_COUNTERS * PMCTRACE_MAX_NAME];
+    size_t start, end;       /* of what is still to be read in the window */
+    size_t caller_count;
+    uint32_t next_number; /* of a block */
+    uint32_t blocks_lost;
+    uint32_t newer_format; /* that it met and cannot read; else 0 */
+    int has_magic;         /* the file is a capture */
+    int has_info;
+    int is_waiting;  /* `block` has not been handed out */
+    int is_complete; /* the latest block was a last one */
+    int is_drained;  /* there are no more bytes */
+    int is_cut;
+    pmctrace__ended ended[4096];
+    pmctrace__thread_doubt doubts[4096];
     pmctrace__codec codec;
-    pmctrace_result results[PMCTRACE__RECORDS];
-    pmctrace_sample samples[PMCTRACE__RECORDS];
-    pmctrace_module modules[PMCTRACE__SITES];
-    pmctrace_thread threads[PMCTRACE__STRANDS];
+    pmctrace_result results[PMCTRACE__BLOCK_RECORDS];
+    pmctrace_sample samples[PMCTRACE__BLOCK_RECORDS];
+    pmctrace_caller callers[PMCTRACE__BLOCK_CALLERS];
+    pmctrace_module modules[PMCTRACE__BLOCK_SITES];
+    pmctrace_thread threads[PMCTRACE__BLOCK_THREADS];
     uint8_t window[PMCTRACE__WINDOW + 2 * PMCTRACE__RECORD_BYTES]; /* decoding checks for the end between records */
 };
 
 /* Whether size bytes could be had at window[start]. */
-static int pmctrace__reader_fill(pmctrace_reader *reader, size_t size) {
+PMCTRACE__FN int pmctrace__reader_fill(pmctrace_reader *reader, size_t size) {
     if (reader->start + size > PMCTRACE__WINDOW) {
         memmove(reader->window, reader->window + reader->start, reader->end - reader->start);
         reader->end -= reader->start;
         reader->start = 0;
     }
     while (reader->end - reader->start < size && !reader->is_drained) {
-        size_t room = PMCTRACE__WINDOW - reader->end,
-               got = reader->read(reader->user, reader->window + reader->end, room);
+        size_t room = PMCTRACE__WINDOW - reader->end;
+        size_t got = reader->read(reader->user, reader->window + reader->end, room);
         reader->is_drained = got == 0 || got > room;
         if (!reader->is_drained) reader->end += got;
-        else if (reader->path) reader->read_errno = pmctrace__file_error(reader->user);
     }
     return reader->end - reader->start >= size;
 }
 
-/* Reads a record's thread and site, or returns NULL if they make no sense. */
-static pmctrace__site *pmctrace__reader_site(pmctrace_reader *reader) {
+/* Reads a site's index, and its definition if it is new. NULL if they make no sense. */
+PMCTRACE__FN pmctrace__site *pmctrace__reader_site(pmctrace_reader *reader) {
     pmctrace__codec *codec = &reader->codec;
-    if (!(pmctrace__peek_bits(codec) & 3)) {
-        uint64_t index = pmctrace__code_bits(codec, 0, 0, 2 + pmctrace__bit_length(codec->strand_count)) >> 2;
-        if (index > codec->strand_count || index == PMCTRACE__STRANDS) return NULL;
-        codec->strand = &codec->strands[index];
-        if (index == codec->strand_count) {
-            pmctrace_thread *thread = &reader->threads[reader->block.thread_count];
-            pmctrace__keep_text(thread->name, sizeof thread->name, pmctrace__code_strand(codec, 0, 0, NULL));
-            thread->thread_id = codec->strand->thread_id;
-            reader->block.thread_count += thread->name[0] != 0;
-        }
-    }
-    if (!codec->strand) return NULL;
-    if (pmctrace__code_bits(codec, 0, 0, 1)) return codec->strand->site ? codec->strand->site->successor : NULL;
-    if (!pmctrace__code_bits(codec, 0, 0, 1)) return NULL;
-    uint64_t index = pmctrace__code_bits(codec, 0, 0, pmctrace__bit_length(codec->site_count));
-    if (index > codec->site_count || index == PMCTRACE__SITES) return NULL;
+    uint64_t index = pmctrace__code_bits(&codec->bits, 0, 0, pmctrace__bit_length(codec->site_count));
+    if (index > codec->site_count || index == PMCTRACE__BLOCK_SITES) return NULL;
     pmctrace__site *site = &codec->sites[index];
     if (index < codec->site_count) return site;
     pmctrace__code_site(codec, 0, NULL, NULL);
@@ -6330,86 +7350,149 @@ static pmctrace__site *pmctrace__reader_site(pmctrace_reader *reader) {
     module->path = site->text;
     module->build_id_size = site->key.build_id_size;
     memcpy(module->build_id, site->key.build_id, sizeof module->build_id);
-    return site->key.width <= PMCTRACE_MAX_COUNTERS && site->key.status <= PMCTRACE_SYSTEM_ERROR &&
-                   site->key.counter_count <= PMCTRACE_MAX_COUNTERS && module->build_id_size <= sizeof module->build_id
-               ? site
-               : NULL;
+    if (site->key.cause >= PMCTRACE_CAUSE_COUNT) site->key.cause = PMCTRACE_CAUSE_NONE; /* a later version's */
+    int makes_sense = site->key.width <= PMCTRACE_MAX_COUNTERS && site->key.status <= PMCTRACE_SYSTEM_ERROR &&
+                      site->key.counter_count <= PMCTRACE_MAX_COUNTERS &&
+                      module->build_id_size <= sizeof module->build_id;
+    return makes_sense ? site : NULL;
 }
 
-static int pmctrace__reader_record(pmctrace_reader *reader) {
+PMCTRACE__FN int pmctrace__reader_switch_thread(pmctrace_reader *reader) {
     pmctrace__codec *codec = &reader->codec;
-    pmctrace__site *site = pmctrace__reader_site(reader);
-    if (!site) return 0;
-    pmctrace__strand_visit(codec->strand, site);
-    if (site->key.is_sample) {
-        pmctrace_sample *sample = &reader->samples[reader->block.sample_count++];
-        sample->thread_id = codec->strand->thread_id;
-        sample->module = site->text ? &reader->modules[site - codec->sites] : NULL;
-        pmctrace__code_sample(codec, 0, site, sample);
-        return 1;
+    uint64_t index = pmctrace__code_bits(&codec->bits, 0, 0, 2 + pmctrace__bit_length(codec->thread_count)) >> 2;
+    if (index > codec->thread_count || index == PMCTRACE__BLOCK_THREADS) return 0;
+    codec->thread = &codec->threads[index];
+    if (index < codec->thread_count) return 1;
+    pmctrace_thread *thread = &reader->threads[reader->block.thread_count];
+    pmctrace__copy_text(thread->name, sizeof thread->name, pmctrace__code_thread(codec, 0, 0, NULL));
+    thread->thread_id = codec->thread->thread_id;
+    reader->block.thread_count += thread->name[0] != 0;
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__reader_sample(pmctrace_reader *reader, pmctrace__site *site) {
+    pmctrace__codec *codec = &reader->codec;
+    pmctrace_sample *sample = &reader->samples[reader->block.sample_count++];
+    sample->thread_id = codec->thread->thread_id;
+    sample->module = site->text ? &reader->modules[site - codec->sites] : NULL;
+    sample->in_doubt = (site->key.flags & PMCTRACE__SITE_IN_DOUBT) != 0;
+    sample->is_cut = (site->key.flags & PMCTRACE__SITE_IS_CUT) != 0;
+    pmctrace__code_sample(codec, 0, site, sample);
+    sample->callers = sample->caller_count ? reader->callers + reader->caller_count : NULL;
+    if (sample->caller_count > PMCTRACE_MAX_CALLERS) return 0;
+    for (uint32_t i = 0; i < sample->caller_count; i++) {
+        site = codec->bits.at <= codec->end ? pmctrace__reader_site(reader) : NULL;
+        if (!site || !site->key.is_sample || !site->text || reader->caller_count == PMCTRACE__BLOCK_CALLERS) return 0;
+        reader->callers[reader->caller_count].module = &reader->modules[site - codec->sites];
+        reader->callers[reader->caller_count++].offset = pmctrace__code_caller(codec, 0, site, 0);
     }
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__reader_record(pmctrace_reader *reader) {
+    pmctrace__codec *codec = &reader->codec;
+    pmctrace__site *site = NULL;
+    if ((!(pmctrace__peek_bits(&codec->bits) & 3) && !pmctrace__reader_switch_thread(reader)) || !codec->thread)
+        return 0;
+    if (pmctrace__code_bits(&codec->bits, 0, 0, 1)) site = codec->thread->site ? codec->thread->site->successor : NULL;
+    else if (pmctrace__code_bits(&codec->bits, 0, 0, 1)) site = pmctrace__reader_site(reader);
+    if (!site) return 0;
+    pmctrace__visit_site(codec->thread, site);
+    if (site->key.is_sample) return pmctrace__reader_sample(reader, site);
     pmctrace_result *result = &reader->results[reader->block.result_count++];
     memset(result->counters, 0, sizeof result->counters);
     result->label = site->text;
-    result->thread_id = codec->strand->thread_id;
+    result->thread_id = codec->thread->thread_id;
     result->depth = site->key.depth;
     result->counter_count = site->key.counter_count;
     result->has_cpu_time = site->key.has_cpu_time;
     result->status = (pmctrace_status)site->key.status;
-    pmctrace__code_result(codec, 0, site, result);
+    result->cause = (pmctrace_cause)site->key.cause;
+    result->flags = site->key.flags;
+    pmctrace__code_result(codec, 0, site, NULL, result);
     return 1;
+}
+
+/* Flags the results whose self is not known, where the writer could not. After a lost block, those are the brackets
+   that were open by their thread's next result. Format 1 had no flags: there a result's parent was the newest bracket
+   open at its begin, so one that comes after its parent overlapped it. */
+PMCTRACE__FN void pmctrace__reader_add_flags(pmctrace_reader *reader) {
+    for (uint32_t i = 0; i < reader->block.result_count; i++) {
+        pmctrace_result *result = &reader->results[i];
+        uint64_t place = (uint64_t)result->thread_id << 32 | result->depth;
+        pmctrace__ended *own = &reader->ended[pmctrace__spread(place, PMCTRACE__COUNT(reader->ended))];
+        const pmctrace__ended *parent = &reader->ended[pmctrace__spread(place - 1, PMCTRACE__COUNT(reader->ended))];
+        pmctrace__thread_doubt *doubt = &reader->doubts[pmctrace__spread(place >> 32, PMCTRACE__COUNT(reader->doubts))];
+        if (!result->id) continue;
+        if (reader->blocks_lost &&
+            (doubt->thread_id != result->thread_id || doubt->blocks_lost != reader->blocks_lost)) {
+            doubt->thread_id = result->thread_id;
+            doubt->blocks_lost = reader->blocks_lost;
+            doubt->until_ns = result->start_ns + result->wall_ns;
+        }
+        if (doubt->thread_id == result->thread_id && result->start_ns < doubt->until_ns)
+            result->flags |= PMCTRACE_LOST_CHILD;
+        if (reader->codec.format == 1 && result->parent_id && parent->id == result->parent_id) {
+            result->flags |= PMCTRACE_OVERLAPS;
+            if (parent->block == reader->next_number) reader->results[parent->index].flags |= PMCTRACE_OVERLAPS;
+            doubt->thread_id = result->thread_id;
+            doubt->until_ns = pmctrace__max(doubt->until_ns, result->start_ns);
+        }
+        own->id = result->id;
+        own->block = reader->next_number;
+        own->index = i;
+    }
 }
 
 /* Keeps the first block's info. A later one must name the same counters, or its numbers would be taken for others. */
-static int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctrace_capture_info *info) {
-    if (!reader->has_info) {
-        reader->info = *info;
-        reader->info.description =
-            (const char *)memcpy(reader->info_texts, reader->codec.texts, sizeof reader->info_texts);
-        for (uint32_t i = 0; i < info->counter_count; i++)
-            reader->info.counter_names[i] = reader->info_texts + (info->counter_names[i] - info->description);
-        reader->has_info = 1;
-    }
-    if (info->counter_count != reader->info.counter_count) return 0;
+PMCTRACE__FN int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctrace_capture_info *info) {
+    if (!reader->has_info) pmctrace__keep_info(&reader->kept, info);
+    reader->has_info = 1;
+    if (info->counter_count != reader->kept.info.counter_count) return 0;
     for (uint32_t i = 0; i < info->counter_count; i++)
-        if (strcmp(info->counter_names[i], reader->info.counter_names[i]) != 0) return 0;
-    reader->info.samples_lost = info->samples_lost;
+        if (strcmp(info->counter_names[i], reader->kept.info.counter_names[i]) != 0) return 0;
+    reader->kept.info.samples_lost = info->samples_lost;
     return 1;
 }
 
-static int pmctrace__reader_decode(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t record_count) {
+PMCTRACE__FN int pmctrace__reader_decode(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t format) {
     pmctrace__codec *codec = &reader->codec;
+    uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
     pmctrace_capture_info info;
     memset(&info, 0, sizeof info);
-    if (size > PMCTRACE__BLOCK || record_count > PMCTRACE__RECORDS) return 0;
-    pmctrace__codec_restart(codec, block);
-    codec->end = 8 * (size - PMCTRACE__HEADER);
+    if (size > PMCTRACE__BLOCK_BYTES || record_count > PMCTRACE__BLOCK_RECORDS) return 0;
+    pmctrace__codec_restart(codec, block, size, format);
     pmctrace__code_info(codec, 0, &info);
     for (uint32_t i = 0; i < record_count; i++)
-        if (codec->at > codec->end || !pmctrace__reader_record(reader)) return 0;
-    info.samples_lost = pmctrace__code_plain(codec, 0, 0);
-    return (codec->at + 7) / 8 == codec->end / 8 && info.counter_count <= PMCTRACE_MAX_COUNTERS &&
-           pmctrace__reader_take_info(reader, &info);
+        if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
+    info.samples_lost = pmctrace__code_long(&codec->bits, 0, 0, 0);
+    if ((codec->bits.at + 7) / 8 != codec->end / 8 || info.counter_count > PMCTRACE_MAX_COUNTERS) return 0;
+    if (format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
+    return pmctrace__reader_take_info(reader, &info);
+}
+
+/* The format, if these bytes start as a block does; else 0. */
+PMCTRACE__FN uint32_t pmctrace__format_of(const uint8_t *block) {
+    return memcmp(block, "pmctrace", 8) == 0 && !block[PMCTRACE__FORMAT_AT + 1] ? block[PMCTRACE__FORMAT_AT] : 0u;
 }
 
 /* Passes over bytes until a block with a right checksum, and returns its size, or 0 if there is none. */
-static size_t pmctrace__reader_find_block(pmctrace_reader *reader) {
-    for (; pmctrace__reader_fill(reader, PMCTRACE__HEADER); reader->start++, reader->position++) {
+PMCTRACE__FN size_t pmctrace__reader_find_block(pmctrace_reader *reader) {
+    for (; pmctrace__reader_fill(reader, PMCTRACE__HEADER_BYTES); reader->start++, reader->position++) {
         const uint8_t *block = reader->window + reader->start;
         if (!reader->has_magic && reader->position > 1 << 20) break; /* a foreign file, and perhaps an endless one */
-        if (memcmp(block, "pmctrace", 8) != 0 || block[13] || reader->summed_in_vain / 16 > reader->position + 65536)
-            continue;
-        size_t size = pmctrace__get32(block + 16) & 0xFFFF;
-        if (size < PMCTRACE__HEADER || !pmctrace__reader_fill(reader, size)) continue;
+        if (!pmctrace__format_of(block) || reader->summed_in_vain / 16 > reader->position + 65536) continue;
+        size_t size = pmctrace__get32(block + PMCTRACE__SIZE_AT) & 0xFFFF;
+        if (size < PMCTRACE__HEADER_BYTES || !pmctrace__reader_fill(reader, size)) continue;
         block = reader->window + reader->start;
-        if (pmctrace__get32(block + 8) == pmctrace__block_crc(&reader->codec, block, size)) return size;
+        if (pmctrace__get32(block + PMCTRACE__CRC_AT) == pmctrace__block_crc(&reader->codec, block, size)) return size;
         reader->summed_in_vain += size;
     }
     return 0;
 }
 
 /* Decodes the next good block of a known kind, which may be empty, and keeps count of what lay before it. */
-static int pmctrace__reader_advance(pmctrace_reader *reader) {
+PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
     for (;;) {
         uint64_t from = reader->position;
         size_t size = pmctrace__reader_find_block(reader);
@@ -6418,32 +7501,33 @@ static int pmctrace__reader_advance(pmctrace_reader *reader) {
             return 0;
         }
         uint8_t *block = reader->window + reader->start;
-        uint32_t format = pmctrace__get32(block + 12) & 0xFFFF, kind = pmctrace__get32(block + 12) >> 16;
-        uint32_t sequence = pmctrace__get32(block + 20);
-        int is_repeat = sequence && sequence + 1 == reader->next_sequence; /* 0 starts a capture that was joined on */
-        if (sequence > reader->next_sequence) reader->blocks_lost += sequence - reader->next_sequence;
-        else reader->blocks_lost += reader->position > from || (sequence && sequence < reader->next_sequence);
-        reader->is_cut |= !sequence && reader->next_sequence && !reader->is_complete;
-        reader->next_sequence = sequence + 1;
+        uint32_t format = pmctrace__format_of(block), kind = pmctrace__get32(block + PMCTRACE__FORMAT_AT) >> 16;
+        uint32_t number = pmctrace__get32(block + PMCTRACE__NUMBER_AT);
+        int is_repeat = number && number + 1 == reader->next_number, is_known = format <= PMCTRACE__FORMAT;
+        if (number > reader->next_number) reader->blocks_lost += number - reader->next_number;
+        else reader->blocks_lost += reader->position > from || (number && number < reader->next_number);
+        if (!number && reader->next_number) { /* another capture was joined on */
+            reader->is_cut |= !reader->is_complete;
+            memset(reader->ended, 0, sizeof reader->ended);
+            memset(reader->doubts, 0, sizeof reader->doubts);
+        }
+        reader->next_number = number + 1;
         reader->has_magic = 1;
         reader->start += size;
         reader->block.bytes_read = reader->position += size;
-        reader->block.result_count = reader->block.sample_count = reader->block.thread_count = 0;
-        if (format > PMCTRACE__FORMAT && !reader->has_info) {
+        reader->block.result_count = reader->block.sample_count = reader->block.thread_count = reader->caller_count = 0;
+        if (!is_known && !reader->has_info) {
             reader->newer_format = format;
             return 0;
         }
-        if (is_repeat || (format == PMCTRACE__FORMAT && kind != PMCTRACE__KIND_RECORDS && kind != PMCTRACE__KIND_LAST))
-            continue;
-        reader->is_complete = kind == PMCTRACE__KIND_LAST;
-        if (format == PMCTRACE__FORMAT &&
-            pmctrace__reader_decode(reader, block, size, pmctrace__get32(block + 16) >> 16))
-            return 1;
+        if (is_repeat || (is_known && kind != PMCTRACE__USUAL_BLOCK && kind != PMCTRACE__LAST_BLOCK)) continue;
+        reader->is_complete = kind == PMCTRACE__LAST_BLOCK;
+        if (is_known && pmctrace__reader_decode(reader, block, size, format)) return 1;
         reader->blocks_lost++;
     }
 }
 
-PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
+int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
     if (out) memset(out, 0, sizeof *out);
     while (reader && (reader->is_waiting || pmctrace__reader_advance(reader))) {
         reader->is_waiting = 0;
@@ -6454,48 +7538,47 @@ PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block 
     return 0;
 }
 
-PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
-    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0};
-    return reader ? &reader->info : &none;
+const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
+    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}};
+    return reader ? &reader->kept.info : &none;
 }
 
-PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error) {
-    pmctrace__clear_error(error);
-    if (!reader) return PMCTRACE_OK;
-    pmctrace_status status = PMCTRACE_LOST;
-    const char *cut = "The capture is incomplete: its program was killed or is still running, or the file was cut "
-                      "short. Every whole block was read.";
-    if (reader->read_errno) {
-        status = PMCTRACE_SYSTEM_ERROR;
-        pmctrace__fail_file(error, reader->read_errno, "read", reader->path);
-    } else if (reader->newer_format) {
-        status = PMCTRACE_BAD_CONFIG;
-        pmctrace__fail(
-            error, status, 0,
-            "The capture is in format %u, and this program reads format %u; build it with a newer pmctrace.h.",
-            reader->newer_format, (unsigned)PMCTRACE__FORMAT);
-    } else if (!reader->has_info) {
-        status = PMCTRACE_BAD_CONFIG;
-        pmctrace__fail(error, status, 0, "%s",
-                       reader->has_magic ? "The capture is incomplete, and holds no whole block; record it again."
-                       : reader->end ? "The file is not a pmctrace capture; give one that pmctrace_capture_open wrote."
-                                     : "The file is empty; give a capture that pmctrace_capture_open wrote.");
-    } else if (reader->blocks_lost) {
-        pmctrace__fail(error, status, 0, "The capture is damaged: %u of its blocks had to be left out. %s",
-                       reader->blocks_lost, reader->is_cut ? cut : "The rest were read.");
-    } else if (reader->is_cut) {
-        pmctrace__fail(error, status, 0, "%s", cut);
-    } else {
-        status = PMCTRACE_OK;
+pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error) {
+    static const char cut[] = "The capture is incomplete: its program was killed or is still running, or the file was "
+                              "cut short. Every whole block was read.";
+    pmctrace_error outcome;
+    pmctrace__clear_error(&outcome);
+    if (!reader) {
+        pmctrace__clear_error(error);
+        return PMCTRACE_OK;
     }
-    if (reader->path) pmctrace__file_close(reader->user);
-    PMCTRACE_FREE(reader);
-    return status;
+    if (reader->file.failure) {
+        pmctrace__fail_file(&reader->file, "read", reader->path, &outcome);
+    } else if (reader->newer_format) {
+        pmctrace__fail(&outcome, PMCTRACE_BAD_CONFIG, 0,
+                       "The capture is in format %u, and this program reads up to format %u; build it with a newer "
+                       "pmctrace.h.",
+                       (unsigned)reader->newer_format, (unsigned)PMCTRACE__FORMAT);
+    } else if (!reader->has_info) {
+        pmctrace__fail(&outcome, PMCTRACE_BAD_CONFIG, 0,
+                       reader->has_magic ? "The capture is incomplete, and holds no whole block; record it again."
+                       : reader->end     ? "The file is not a pmctrace capture; give one that pmctrace_record wrote."
+                                         : "The file is empty; give a capture that pmctrace_record wrote.");
+    } else if (reader->blocks_lost) {
+        pmctrace__fail(&outcome, PMCTRACE_LOST, 0, "The capture is damaged: %u of its blocks had to be left out. %s",
+                       (unsigned)reader->blocks_lost, reader->is_cut ? cut : "The rest were read.");
+    } else if (reader->is_cut) {
+        pmctrace__fail(&outcome, PMCTRACE_LOST, 0, cut);
+    }
+    if (reader->path) pmctrace__file_close(&reader->file);
+    pmctrace__release(reader);
+    if (error) *error = outcome;
+    return outcome.status;
 }
 
 /* From a path, or else from the callback. */
-static pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_read_fn *read, void *user,
-                                              pmctrace_error *error) {
+PMCTRACE__FN pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_read_fn *read, void *user,
+                                                    pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!path && !read) {
         pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "There is nothing to read from; give a path or a read function.");
@@ -6503,102 +7586,91 @@ static pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_read_fn
     }
     size_t path_size = path ? strlen(path) + 1 : 0;
     pmctrace_reader *reader = (pmctrace_reader *)pmctrace__allocate(sizeof *reader + path_size);
-    if (!reader) {
-        pmctrace__out_of_memory(error);
+    if (!reader) return pmctrace__out_of_memory(error), (pmctrace_reader *)NULL;
+    if (path && !pmctrace__file_open(&reader->file, path, PMCTRACE__TO_READ)) {
+        pmctrace__fail_file(&reader->file, "open", path, error);
+        pmctrace__release(reader);
         return NULL;
     }
     reader->read = path ? pmctrace__file_read : read;
-    reader->user = path ? pmctrace__file_open(path, 0, error) : user;
-    if (path && !reader->user) {
-        PMCTRACE_FREE(reader);
-        return NULL;
-    }
+    reader->user = path ? &reader->file : user;
     if (path) reader->path = (const char *)memcpy(reader + 1, path, path_size);
     reader->block.results = reader->results;
     reader->block.samples = reader->samples;
     reader->block.threads = reader->threads;
-    /* Read now, in case a newer format frames its blocks otherwise. Text after the word gives a large one. */
-    pmctrace__reader_fill(reader, 16);
-    uint32_t format = pmctrace__get32(reader->window + 12) & 0xFFFF;
-    reader->has_magic = memcmp(reader->window, "pmctrace", 8) == 0 && format < 256;
-    if (!reader->has_magic) format = 0;
-    reader->is_waiting = (uint32_t)pmctrace__reader_advance(reader);
+    /* The format is noted now, in case a newer one frames its blocks otherwise. */
+    pmctrace__reader_fill(reader, PMCTRACE__SIZE_AT);
+    uint32_t format = pmctrace__format_of(reader->window);
+    reader->has_magic = format || (reader->end <= PMCTRACE__FORMAT_AT && memcmp(reader->window, "pmctrace", 8) == 0);
+    reader->is_waiting = pmctrace__reader_advance(reader);
     if (reader->is_waiting) return reader;
     if (format > PMCTRACE__FORMAT) reader->newer_format = format;
     pmctrace_reader_close(reader, error);
     return NULL;
 }
 
-PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error) {
-    return pmctrace__reader_open(NULL, read, user, error);
-}
-
-#ifndef PMCTRACE_NO_STDIO
-PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error) {
+pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error) {
     return pmctrace__reader_open(path, NULL, NULL, error);
 }
 
-PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error) {
-    pmctrace_capture_config config;
-    memset(&config, 0, sizeof config);
-    config.tracer = tracer;
-    config.path = path;
-    return pmctrace_capture_open_with(&config, error);
+pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error) {
+    return pmctrace__reader_open(NULL, read, user, error);
 }
-
-PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
-    pmctrace_summary_write(summary, pmctrace__file_write, file ? file : stdout);
-}
-#endif /* PMCTRACE_NO_STDIO */
 
 /* ==== @publish ==== */
 /* Results as TraceLogging events. Each event carries its own layout, so there is no manifest to build or register. */
 #ifdef _WIN32
 
-static const uint8_t pmctrace__provider_traits[] = {11, 0, 'p', 'm', 'c', 't', 'r', 'a', 'c', 'e', 0};
+static const uint8_t pmctrace__provider_traits[] = {11, 0, 'p', 'm', 'c', 't', 'r', 'a', 'c', 'e', 0}; /* size, name */
+#define PMCTRACE__NO_PROVIDER UINT64_MAX
 
-static void pmctrace__unregister(pmctrace *tracer) { EventUnregister(pmctrace__load(&tracer->provider)); }
-
-/* Tries once. The GUID is the standard hash of the name, which lets tools find the provider as *pmctrace. */
-static REGHANDLE pmctrace__register(pmctrace *tracer) {
-    static const GUID provider = {0xdfd74d5c, 0x7bc1, 0x5791, {0xe7, 0xe0, 0x19, 0xe1, 0x23, 0x50, 0x44, 0xc5}};
-    typedef ULONG(WINAPI * set_fn)(REGHANDLE, int, const void *, ULONG);
-    set_fn set = (set_fn)pmctrace__look_up(L"advapi32.dll", "EventSetInformation");
-    REGHANDLE handle = 0;
-    pmctrace__lock(&tracer->text_lock);
-    if (!pmctrace__load(&tracer->provider)) {
-        if (set && EventRegister(&provider, NULL, NULL, &handle) == 0) {
-            /* Without this, ETW would take the layouts for values, and no tool could read the events. */
-            if (set(handle, 2, pmctrace__provider_traits, sizeof pmctrace__provider_traits) == 0)
-                tracer->at_free = pmctrace__unregister;
-            else EventUnregister(handle);
-        }
-        pmctrace__store(&tracer->provider, tracer->at_free ? handle : UINT64_MAX);
-    }
-    pmctrace__unlock(&tracer->text_lock);
-    return pmctrace__load(&tracer->provider);
+PMCTRACE__FN void pmctrace__unregister_provider(pmctrace *tracer) {
+    EventUnregister(pmctrace__load(&tracer->texts.extensions[PMCTRACE__PUBLISHER].value));
 }
 
-/* The event's layout: its size, a tag, its name, then each field's name and type. The values follow in this order. */
-static size_t pmctrace__event_layout(const pmctrace *tracer, uint8_t *out) {
+/* Tries once. The GUID is the standard hash of the name, which lets tools find the provider as *pmctrace. */
+PMCTRACE__FN REGHANDLE pmctrace__provider(pmctrace *tracer) {
+    static const GUID guid = {0xdfd74d5c, 0x7bc1, 0x5791, {0xe7, 0xe0, 0x19, 0xe1, 0x23, 0x50, 0x44, 0xc5}};
+    enum { SET_TRAITS = 2 };
+    typedef ULONG(WINAPI * set_fn)(REGHANDLE, int, const void *, ULONG);
+    pmctrace__extension *extension = &tracer->texts.extensions[PMCTRACE__PUBLISHER];
+    REGHANDLE handle = pmctrace__load(&extension->value);
+    if (handle) return handle;
+    set_fn set = (set_fn)pmctrace__look_up(L"advapi32.dll", "EventSetInformation");
+    pmctrace__lock(&tracer->texts.lock);
+    if (!pmctrace__load(&extension->value)) {
+        if (set && EventRegister(&guid, NULL, NULL, &handle) == 0) {
+            /* Without the traits, ETW would take the layouts for values, and no tool could read the events. */
+            if (set(handle, SET_TRAITS, pmctrace__provider_traits, sizeof pmctrace__provider_traits) == 0)
+                extension->at_free = pmctrace__unregister_provider;
+            else EventUnregister(handle);
+        }
+        pmctrace__store(&extension->value, extension->at_free ? handle : PMCTRACE__NO_PROVIDER);
+    }
+    pmctrace__unlock(&tracer->texts.lock);
+    return pmctrace__load(&extension->value);
+}
+
+/* The event's layout: its size, a tag, its name, then each field's name and type. The values follow in this order. Type
+   0x0a is a 64-bit number, 0x02 a string, 0x82 0x23 a UTF-8 string, and 0x88 0x06 a thread id. */
+PMCTRACE__FN size_t pmctrace__event_layout(const char *const *names, uint32_t count, uint8_t *out) {
     static const char fixed[] = "\0\0\0Bracket\0label\0\x82\x23status\0\x02thread\0\x88\x06start_ns\0\x0a"
                                 "duration_ns\0\x0a"
                                 "cpu_ns\0\x0a"
                                 "age_ns\0\x0atag\0\x0aitems\0\x0a";
     size_t size = sizeof fixed - 1;
     memcpy(out, fixed, size);
-    for (uint32_t i = 0; i < tracer->set.count; i++) {
-        size_t name_size = strlen(tracer->counter_names[i]) + 1;
-        memcpy(out + size, tracer->counter_names[i], name_size);
-        size += name_size;
-        out[size++] = 10; /* a 64-bit number */
+    for (uint32_t i = 0; i < count; i++) {
+        memcpy(out + size, names[i], strlen(names[i]) + 1);
+        size += strlen(names[i]) + 1;
+        out[size++] = 0x0a;
     }
     out[0] = (uint8_t)size;
     out[1] = (uint8_t)(size >> 8);
     return size;
 }
 
-static void pmctrace__describe_data(EVENT_DATA_DESCRIPTOR *data, const void *bytes, size_t size, ULONG type) {
+PMCTRACE__FN void pmctrace__describe_data(EVENT_DATA_DESCRIPTOR *data, const void *bytes, size_t size, ULONG type) {
     data->Ptr = (uintptr_t)bytes;
     data->Size = (ULONG)size;
     data->Reserved = type;
@@ -6606,44 +7678,301 @@ static void pmctrace__describe_data(EVENT_DATA_DESCRIPTOR *data, const void *byt
 
 size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) {
     static const EVENT_DESCRIPTOR event = {0, 0, 11, 4, 0, 0, 0}; /* TraceLogging's channel; informational */
-    if (!tracer) return 0;
-    REGHANDLE handle = pmctrace__load(&tracer->provider);
-    if (!handle) handle = pmctrace__register(tracer);
-    if (handle == UINT64_MAX || !results || !EventEnabled(handle, &event)) return 0;
+    enum { VALUE, LAYOUT, TRAITS, NUMBERS = 6 };
+    REGHANDLE handle = tracer ? pmctrace__provider(tracer) : PMCTRACE__NO_PROVIDER;
+    if (handle == PMCTRACE__NO_PROVIDER || !results || !EventEnabled(handle, &event)) return 0;
+    const char *names[PMCTRACE_MAX_COUNTERS];
+    uint32_t counter_count = pmctrace__counter_names(tracer, names);
     uint8_t layout[128 + PMCTRACE_MAX_COUNTERS * (PMCTRACE_MAX_NAME + 1)];
-    EVENT_DATA_DESCRIPTOR data[8];
+    EVENT_DATA_DESCRIPTOR data[7];
     size_t written = 0;
-    pmctrace__describe_data(&data[0], pmctrace__provider_traits, sizeof pmctrace__provider_traits, 2);
-    pmctrace__describe_data(&data[1], layout, pmctrace__event_layout(tracer, layout), 1);
-    pmctrace__describe_data(&data[3], "", 1, 0); /* ends the label, which may have been cut */
+    pmctrace__describe_data(&data[0], pmctrace__provider_traits, sizeof pmctrace__provider_traits, TRAITS);
+    pmctrace__describe_data(&data[1], layout, pmctrace__event_layout(names, counter_count, layout), LAYOUT);
+    pmctrace__describe_data(&data[3], "", 1, VALUE); /* ends the label, which may have been cut */
     for (const pmctrace_result *result = results; result < results + count; result++) {
         const char *label = result->label ? result->label : "", *status = pmctrace_status_name(result->status);
-        uint64_t now = pmctrace_now_ns(tracer), numbers[6 + PMCTRACE_MAX_COUNTERS];
-        size_t label_size = pmctrace__cut_length(label, PMCTRACE_MAX_LABEL - 1);
-        numbers[0] = result->start_ns;
-        numbers[1] = result->wall_ns;
-        numbers[2] = result->cpu_ns;
-        numbers[3] = now - pmctrace__min(now, result->start_ns); /* the event's own time less this is the start */
-        numbers[4] = result->tag;
-        numbers[5] = result->items;
-        memcpy(numbers + 6, result->counters, sizeof result->counters);
-        pmctrace__describe_data(&data[2], label, label_size, 0);
-        pmctrace__describe_data(&data[4], status, strlen(status) + 1, 0);
-        pmctrace__describe_data(&data[5], &result->thread_id, sizeof result->thread_id, 0);
-        pmctrace__describe_data(&data[6], numbers, (6 + tracer->set.count) * sizeof *numbers, 0);
-        written += EventWriteTransfer(handle, &event, NULL, NULL, 7, data) == 0;
+        uint64_t age_ns = pmctrace__minus(pmctrace_now_ns(tracer), result->start_ns);
+        uint64_t numbers[NUMBERS + PMCTRACE_MAX_COUNTERS] = {result->start_ns, result->wall_ns, result->cpu_ns,
+                                                             age_ns,           result->tag,     result->items};
+        memcpy(numbers + NUMBERS, result->counters, sizeof result->counters);
+        pmctrace__describe_data(&data[2], label, pmctrace__cut_length(label, PMCTRACE_MAX_LABEL - 1), VALUE);
+        pmctrace__describe_data(&data[4], status, strlen(status) + 1, VALUE);
+        pmctrace__describe_data(&data[5], &result->thread_id, sizeof result->thread_id, VALUE);
+        pmctrace__describe_data(&data[6], numbers, (NUMBERS + counter_count) * sizeof *numbers, VALUE);
+        written += EventWriteTransfer(handle, &event, NULL, NULL, PMCTRACE__COUNT(data), data) == 0;
     }
     return written;
 }
 
-#else  /* Linux */
+#else  /* no other system has TraceLogging */
 size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t count) {
-    (void)tracer;
-    (void)results;
-    (void)count;
+    (void)tracer, (void)results, (void)count;
     return 0;
 }
-#endif /* Linux */
+#endif /* _WIN32 */
+
+/* ==== @recorder ==== */
+/* A thread that takes a tracer's results into a capture, and into a summary of each second. While a write is stalled it
+   takes none, so the rings overwrite, and the capture then gets the gap. */
+
+#define PMCTRACE__RECORDED_ROWS 768
+#define PMCTRACE__STALL_NS (10 * PMCTRACE__SECOND) /* how long finish waits for a file that takes nothing */
+
+typedef struct pmctrace__recorded_second { /* written under its lock */
+    pmctrace__mutex lock;
+    pmctrace_row *rows; /* one of the recorder's two buffers */
+    size_t count;
+    uint64_t stale_ns; /* from then on it is not the latest second, and the recorder must be stalled */
+} pmctrace__recorded_second;
+
+typedef struct pmctrace__recorder_work { /* the recorder's thread writes it */
+    pmctrace__atomic rounds;             /* odd while it takes results; others read it */
+    pmctrace__atomic is_done;            /* the capture is closed, and `error` is set; others read it */
+    pmctrace_error error;
+    pmctrace__file file;
+    pmctrace_capture *capture; /* NULL with no path */
+    pmctrace_summary *summary;
+    uint64_t second_ends_ns;
+    uint64_t samples_due_ns;
+    pmctrace_result results[PMCTRACE__BATCH];
+    pmctrace_sample samples[PMCTRACE__BATCH];
+    pmctrace_row rows[2][PMCTRACE__RECORDED_ROWS];
+} pmctrace__recorder_work;
+
+typedef struct pmctrace__recorder { /* the path follows it */
+    pmctrace *tracer;               /* fixed, as are the next three fields */
+    const char *path;
+    uint32_t process_id;
+    void (*finish)(struct pmctrace__recorder *recorder, int is_exiting); /* of the copy of the library that records */
+    pmctrace__mutex finish_lock;
+    pmctrace__worker worker;      /* under the finish lock, as is the next */
+    pmctrace__atomic must_finish; /* the recorder's thread reads it */
+    pmctrace__recorded_second latest;
+    pmctrace__recorder_work work;
+} pmctrace__recorder;
+
+static pmctrace__atomic pmctrace__recording_process; /* its id, from record until finish: a forked child's is another */
+
+PMCTRACE__FN pmctrace__recorder *pmctrace__recorder_of(const pmctrace *tracer) {
+    const pmctrace__atomic *value = tracer ? &tracer->texts.extensions[PMCTRACE__RECORDER].value : NULL;
+    return value ? (pmctrace__recorder *)(uintptr_t)pmctrace__load(value) : NULL;
+}
+
+/* The children of a frame that the second's end cuts in two are left for the next second, when their parent comes. */
+PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, uint64_t now_ns) {
+    pmctrace__recorder_work *work = &recorder->work;
+    pmctrace_row *rows = work->rows[recorder->latest.rows == work->rows[0]];
+    work->summary->hidden_from_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
+    size_t count = pmctrace_summary_rows(work->summary, rows, PMCTRACE__RECORDED_ROWS);
+    count = now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4 ? 0 : pmctrace__min(count, PMCTRACE__RECORDED_ROWS);
+    for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recorder->tracer, rows[i].label);
+    pmctrace_summary_reset(work->summary);
+    work->second_ends_ns = now_ns + PMCTRACE__SECOND;
+    pmctrace__lock(&recorder->latest.lock);
+    recorder->latest.rows = rows;
+    recorder->latest.count = count;
+    recorder->latest.stale_ns = now_ns + 3 * PMCTRACE__SECOND;
+    pmctrace__unlock(&recorder->latest.lock);
+}
+
+/* Returns whether more is waiting. Samples are taken less often, since each time means a scan of the modules. */
+PMCTRACE__FN int pmctrace__recorder_take(pmctrace__recorder *recorder, int is_last) {
+    pmctrace__recorder_work *work = &recorder->work;
+    uint64_t now_ns = pmctrace_now_ns(recorder->tracer);
+    size_t count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH), sample_count = 0;
+    pmctrace_summary_add(work->summary, work->results, count);
+    if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
+    pmctrace_capture_write(work->capture, work->results, count);
+    if (is_last || now_ns >= work->samples_due_ns) {
+        sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH);
+        pmctrace_capture_write_samples(work->capture, work->samples, sample_count);
+        if (sample_count < PMCTRACE__BATCH) work->samples_due_ns = now_ns + 25 * PMCTRACE__MS;
+    }
+    return is_last ? count || sample_count : count == PMCTRACE__BATCH || sample_count == PMCTRACE__BATCH;
+}
+
+PMCTRACE__FN void pmctrace__recorder_close(pmctrace__recorder *recorder) {
+    pmctrace__recorder_work *work = &recorder->work;
+    pmctrace_capture_close(work->capture, &work->error);
+    if (work->capture) pmctrace__file_close(&work->file);
+    if (work->file.failure) pmctrace__fail_file(&work->file, "write to", recorder->path, &work->error);
+    work->capture = NULL;
+}
+
+PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
+    pmctrace__recorder *recorder = (pmctrace__recorder *)argument;
+    for (int is_last = 0, has_more = 0; has_more || !is_last;) {
+        is_last = pmctrace__load(&recorder->must_finish) != 0;
+        pmctrace__bump(&recorder->work.rounds, 1);
+        has_more = pmctrace__recorder_take(recorder, is_last);
+        if (is_last && !has_more) pmctrace__recorder_close(recorder);
+        pmctrace__bump(&recorder->work.rounds, 1);
+        if (!has_more && !is_last) pmctrace__sleep_ms(3);
+    }
+    pmctrace__store(&recorder->work.is_done, 1);
+}
+
+/* Where the system has killed the thread between two rounds, as at the exit of a DLL, this one does its last. */
+PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder) {
+    pmctrace__recorder_work *work = &recorder->work;
+    for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&work->is_done); pmctrace__sleep_ms(1)) {
+        if (pmctrace__worker_was_killed(&recorder->worker)) {
+            if (pmctrace__load(&work->rounds) % 2 == 0) pmctrace__run_recorder(recorder);
+            return;
+        }
+        if (rounds != pmctrace__load(&work->rounds)) since_ns = pmctrace_now_ns(recorder->tracer);
+        rounds = pmctrace__load(&work->rounds);
+        if (pmctrace_now_ns(recorder->tracer) - since_ns < PMCTRACE__STALL_NS) continue;
+        pmctrace__store(&work->file.must_give_up, 1);
+        pmctrace__worker_interrupt(&recorder->worker);
+    }
+}
+
+/* In a forked child the thread is not there, and the capture is the parent's. */
+PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is_exiting) {
+    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)recorder->tracer, 0);
+    if (recorder->process_id != pmctrace__process_id()) return;
+    pmctrace__lock(&recorder->finish_lock);
+    if (!pmctrace__load(&recorder->must_finish)) {
+        pmctrace_stop(recorder->tracer);
+        pmctrace__store(&recorder->must_finish, 1);
+        pmctrace__recorder_wait(recorder);
+        pmctrace__worker_join(&recorder->worker, is_exiting);
+        pmctrace__store(&pmctrace__recording_process, 0);
+    }
+    pmctrace__unlock(&recorder->finish_lock);
+}
+
+PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
+    pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace_default());
+    if (recorder) pmctrace__recorder_finish(recorder, 1);
+}
+
+/* A child that was forked in mid-round has a summary in no known state, and leaves it. */
+PMCTRACE__FN void pmctrace__recorder_free(pmctrace *tracer) {
+    pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
+    if (recorder->worker.run) pmctrace__recorder_finish(recorder, 0);
+    if (pmctrace__load(&recorder->work.rounds) % 2 == 0) {
+        pmctrace__recorder_close(recorder);
+        pmctrace_summary_free(recorder->work.summary);
+    }
+    pmctrace__release(recorder);
+}
+
+PMCTRACE__FN int pmctrace__recorder_open_capture(pmctrace__recorder *recorder, pmctrace_error *error) {
+    pmctrace__recorder_work *work = &recorder->work;
+    pmctrace_capture_config config;
+    memset(&config, 0, sizeof config);
+    config.write = pmctrace__file_write;
+    config.user = &work->file;
+    config.tracer = recorder->tracer;
+    config.leave_samples = 1;
+    if (!pmctrace__file_open(&work->file, recorder->path, PMCTRACE__TO_RECORD)) {
+        pmctrace__fail_file(&work->file, "create", recorder->path, error);
+        return 0;
+    }
+    work->capture = pmctrace_capture_open_with(&config, &work->error);
+    if (work->capture) return 1;
+    *error = work->error;
+    if (work->file.failure) pmctrace__fail_file(&work->file, "write to", recorder->path, error);
+    pmctrace__file_close(&work->file);
+    return 0;
+}
+
+/* On failure, freeing the tracer undoes it. */
+PMCTRACE__FN int pmctrace__recorder_start(pmctrace *tracer, const char *path, pmctrace_error *error) {
+    size_t path_size = path ? strlen(path) + 1 : 0;
+    pmctrace__recorder *recorder = (pmctrace__recorder *)pmctrace__allocate(sizeof *recorder + path_size);
+    if (!recorder) return pmctrace__out_of_memory(error);
+    recorder->tracer = tracer;
+    recorder->path = path ? (const char *)memcpy(recorder + 1, path, path_size) : NULL;
+    recorder->process_id = pmctrace__process_id();
+    recorder->finish = pmctrace__recorder_finish;
+    tracer->texts.extensions[PMCTRACE__RECORDER].at_free = pmctrace__recorder_free;
+    pmctrace__store(&tracer->texts.extensions[PMCTRACE__RECORDER].value, (uintptr_t)recorder);
+    recorder->work.summary = pmctrace_summary_create(tracer);
+    if (!recorder->work.summary) return pmctrace__out_of_memory(error);
+    if (path && !pmctrace__recorder_open_capture(recorder, error)) return 0;
+    recorder->work.second_ends_ns = pmctrace_now_ns(tracer) + PMCTRACE__SECOND;
+    recorder->worker.run = pmctrace__run_recorder;
+    recorder->worker.argument = recorder;
+    if (pmctrace__worker_start(&recorder->worker, error)) return 1;
+    recorder->worker.run = NULL;
+    return 0;
+}
+
+/* Fills the fields that are zero, from the environment and then with the recorder's own defaults. */
+PMCTRACE__FN pmctrace *pmctrace__start_to_record(pmctrace_config config, pmctrace_error *error) {
+    char counters[PMCTRACE__MAX_STRING + 8] = "", rate[32] = "", *end = rate;
+    int has_counters = config.counters && *pmctrace__skip_blanks(config.counters);
+    if (!has_counters) pmctrace__environment("PMCTRACE_COUNTERS", counters, sizeof counters);
+    if (!config.sample_hz) pmctrace__environment("PMCTRACE_SAMPLE_HZ", rate, sizeof rate);
+    const char *digits = pmctrace__skip_blanks(rate);
+    unsigned long hz = *digits >= '0' && *digits <= '9' ? strtoul(digits, &end, 10) : 0;
+    if (*pmctrace__skip_blanks(end) || hz > 8000 || (hz && hz < 10)) {
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                       "PMCTRACE_SAMPLE_HZ is %q. Set it to a whole number from 10 to 8000, or to 0 for no samples.",
+                       rate);
+        return NULL;
+    }
+    int is_from_environment = *pmctrace__skip_blanks(counters) != 0;
+    if (!has_counters) config.counters = is_from_environment ? counters : PMCTRACE__DEFAULT_COUNTERS " | none";
+    if (!config.sample_hz) config.sample_hz = (uint32_t)hz;
+    if (!config.ring_size) config.ring_size = 65536;
+    pmctrace *tracer = pmctrace_start(&config, error);
+    if (!tracer && is_from_environment)
+        pmctrace__append(error->message, sizeof error->message, "\nThe counters came from PMCTRACE_COUNTERS.");
+    return tracer;
+}
+
+pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) {
+    static pmctrace__atomic has_exit_handler;
+    pmctrace_config settings = PMCTRACE_CONFIG_INIT;
+    pmctrace_error unwanted;
+    uint64_t recording = pmctrace__load(&pmctrace__recording_process), process_id = pmctrace__process_id();
+    if (!error) error = &unwanted;
+    if (recording == process_id || !pmctrace__swap_if(&pmctrace__recording_process, recording, process_id)) {
+        pmctrace__fail(error, PMCTRACE_BUSY, 0,
+                       "Another recording is running. Call pmctrace_finish on that one first.");
+        return NULL;
+    }
+    pmctrace *tracer = pmctrace__start_to_record(config ? *config : settings, error);
+    if (!tracer || !pmctrace__recorder_start(tracer, path, error)) {
+        pmctrace_free(tracer);
+        pmctrace__store(&pmctrace__recording_process, 0);
+        return NULL;
+    }
+    if (pmctrace__swap_if(&has_exit_handler, 0, 1)) (void)atexit(pmctrace__finish_at_exit);
+    pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer);
+    return tracer;
+}
+
+pmctrace *pmctrace_default(void) {
+    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    return pmctrace__is_usable(tracer) ? tracer : NULL;
+}
+
+pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
+    pmctrace__clear_error(error);
+    if (recorder) recorder->finish(recorder, 0);
+    else pmctrace_stop(tracer);
+    if (!recorder || !pmctrace__is_usable(tracer)) return PMCTRACE_OK;
+    if (error) *error = recorder->work.error;
+    return recorder->work.error.status;
+}
+
+size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity) {
+    pmctrace__recorder *recorder = pmctrace__is_usable(tracer) ? pmctrace__recorder_of(tracer) : NULL;
+    if (!recorder) return 0;
+    pmctrace__recorded_second *latest = &recorder->latest;
+    pmctrace__lock(&latest->lock);
+    size_t count =
+        pmctrace_now_ns(tracer) < latest->stale_ns || pmctrace__load(&recorder->must_finish) ? latest->count : 0;
+    if (out && count) memcpy(out, latest->rows, (size_t)pmctrace__min(count, capacity) * sizeof *out);
+    pmctrace__unlock(&latest->lock);
+    return count;
+}
 
 #endif /* PMCTRACE_IMPLEMENTATION */
 
