@@ -2,12 +2,14 @@
    Most tests run twice: with the counters read in user space, and with that forbidden, so that read() is used. */
 #include "../linux/disabling.h"
 
-enum { LOOP = 2000000, GENERAL_COUNTERS = 6 };
+enum { LOOP = 2000000, SHORT_LOOP = 40000, GENERAL_COUNTERS = 6 };
 
-/* Beside the `ret` that both have, the second runs 2 + 2 * 999999 instructions. */
-void nothing(void), two_million(void);
+/* Beside the `ret` that all have, the loops run 2 + 2 * 19999 and 2 + 2 * 999999 instructions. */
+void nothing(void), short_loop(void), two_million(void);
 __asm__(".text\n"
-        ".globl nothing, two_million\n"
+        ".globl nothing, short_loop, two_million\n"
+        "short_loop:  mov x0, #19999\n"
+        "             b 1f\n"
         "two_million: mov x0, #0x423F\n"
         "             movk x0, #0xF, lsl #16\n"
         "1:           subs x0, x0, #1\n"
@@ -22,11 +24,12 @@ __attribute__((noipa)) static pmctrace_result measure(pmctrace *tracer, void (*w
     return finish(tracer, bracket);
 }
 
-/* What the same code reports around nothing. The least of three, because a switch may make a reading start again. */
+/* What a bracket adds to known work. That is not an empty one, since after a few microseconds read() first checks its
+   descriptor. The least of three, because a switch may make a reading start again. */
 static uint64_t floor_of(pmctrace *tracer, uint32_t counter, int times) {
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        uint64_t count = measure(tracer, nothing, times).counters[counter];
+        uint64_t count = measure(tracer, short_loop, times).counters[counter] - (uint64_t)times * SHORT_LOOP;
         if (count < least) least = count;
     }
     return least;
@@ -49,6 +52,9 @@ static void two_million_instructions_are_exactly_that(void) {
 static void the_counters_are_read_in_the_way_that_is_allowed(void) {
     pmctrace *tracer = start("instructions:uk");
     uint64_t floor = floor_of(tracer, 0, 1);
+    pmctrace_cost cost;
+    pmctrace_get_empty_cost(tracer, &cost);
+    CHECK_RANGE(cost.counters[0], in_user_space ? floor - 20 : 1000, floor);
     if (in_user_space) CHECK_RANGE(floor, 1, 300);
     else CHECK_RANGE(floor, 1000, 10000); /* the way out of the kernel, and back in */
     pmctrace_free(tracer);
@@ -106,7 +112,7 @@ static void one_counter_too_many_is_found_at_start(void) {
 static pmctrace *shared_tracer;
 static pmctrace_result inner;
 
-static void bracketed_nothing(void) { inner = measure(shared_tracer, nothing, 1); }
+static void bracketed_short_loop(void) { inner = measure(shared_tracer, short_loop, 1); }
 static void bracketed_loop(void) { inner = measure(shared_tracer, two_million, 1); }
 
 static void an_outer_bracket_includes_the_inner_exactly(void) {
@@ -114,13 +120,13 @@ static void an_outer_bracket_includes_the_inner_exactly(void) {
     uint64_t floor = floor_of(tracer, 0, 1);
     int exact = 0;
     for (int i = 0; i < 5; i++) {
-        pmctrace_result around_nothing = measure(tracer, bracketed_nothing, 1);
+        pmctrace_result shorter = measure(tracer, bracketed_short_loop, 1);
         pmctrace_result outer = measure(tracer, bracketed_loop, 1);
         CHECK_EQ(inner.counters[0] - floor, LOOP);
         CHECK_EQ(inner.parent_id, outer.id);
         /* After a switch, the inner bracket's own bookkeeping takes a longer path, which the outer one counts. */
-        CHECK_RANGE(outer.counters[0] - around_nothing.counters[0], LOOP - 500, LOOP + 500);
-        exact += outer.counters[0] - around_nothing.counters[0] == LOOP;
+        CHECK_RANGE(outer.counters[0] - shorter.counters[0] + SHORT_LOOP, LOOP - 500, LOOP + 500);
+        exact += outer.counters[0] - shorter.counters[0] + SHORT_LOOP == LOOP;
     }
     CHECK(exact >= 2);
     pmctrace_free(tracer);
