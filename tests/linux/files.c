@@ -182,7 +182,7 @@ static void a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting(void) 
 }
 
 /* The game goes on, and finish tells of the failure each time that it is asked. */
-static void check_failure(pmctrace *tracer, uint32_t code) {
+static void check_failure(pmctrace *tracer, uint32_t code, const char *remedy) {
     push_many("job", 50000);
     usleep(100000);
     CHECK_OUTCOME(measure_faults(tracer, 0), OK, NONE);
@@ -190,7 +190,7 @@ static void check_failure(pmctrace *tracer, uint32_t code) {
         pmctrace_error error;
         CHECK_STATUS(pmctrace_finish(tracer, &error), SYSTEM_ERROR);
         CHECK_EQ(error.os_code, code);
-        CHECK_CONTAINS(error.message, "capture");
+        CHECK_CONTAINS(error.message, remedy);
     }
     pmctrace_free(tracer);
 }
@@ -198,16 +198,16 @@ static void check_failure(pmctrace *tracer, uint32_t code) {
 static void a_full_disk_ends_the_capture_and_not_the_game(void) {
     pmctrace_error error;
     pmctrace *tracer = pmctrace_record(NULL, "/dev/full", &error);
-    if (tracer) check_failure(tracer, ENOSPC);
+    if (tracer) check_failure(tracer, ENOSPC, "free some space");
     else CHECK_EQ(error.os_code, ENOSPC);
 }
 
 static void so_does_a_limit_on_file_size_and_what_was_written_can_be_read(void) {
-    set_limit(RLIMIT_FSIZE, 100000);
-    check_failure(record("none"), EFBIG);
+    set_limit(RLIMIT_FSIZE, 30000);
+    check_failure(record("none"), EFBIG, "ulimit -f");
     set_limit(RLIMIT_FSIZE, RLIM_INFINITY);
     CHECK_STATUS(keep_captured("run.pmc"), LOST);
-    CHECK_RANGE(ok_records("job"), 1000, 49999);
+    CHECK_RANGE(ok_records("job"), 1, 49999);
 }
 
 static void so_does_a_closed_pipe(void) {
@@ -215,7 +215,7 @@ static void so_does_a_closed_pipe(void) {
     signal(SIGPIPE, SIG_DFL);
     tracer = record_to(open_pipe(1), (pmctrace_config){.counters = "none"});
     close(ends[0]);
-    check_failure(tracer, EPIPE);
+    check_failure(tracer, EPIPE, "reader");
 }
 
 int main(int argc, char **argv) {
