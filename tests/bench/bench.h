@@ -49,6 +49,7 @@ typedef double bench_batch(void *context);
 
 typedef struct bench_pair {
     double figure, against, ratio;
+    double noise; /* half the width of the ratio's 95% confidence interval */
 } bench_pair;
 
 /* After a pair to warm up, runs the two in turn, swapping which goes first. The ratio is the median of the pairs' own
@@ -73,6 +74,10 @@ static inline bench_pair bench_compare(bench_batch *subject, void *subject_conte
     pair.figure = bench_median(figures, pairs);
     pair.against = bench_median(others, pairs);
     pair.ratio = bench_median(ratios, pairs);
+    /* By the sign test, the true median is within about sqrt(pairs) ranks of this one. */
+    size_t ranks = 0;
+    while (ranks * ranks < pairs && ranks < (pairs - 1) / 2) ranks++;
+    pair.noise = (ratios[pairs / 2 + ranks] - ratios[(pairs - 1) / 2 - ranks]) / 2;
     return pair;
 }
 
@@ -82,6 +87,7 @@ static inline bench_pair bench_exact(double figure, double against) {
     pair.figure = figure;
     pair.against = against;
     pair.ratio = against > 0 ? figure / against : 0;
+    pair.noise = 0;
     return pair;
 }
 
@@ -108,7 +114,7 @@ static inline void bench_format(char *out, size_t size, double value, const char
 /* Prints one row. `against` names the floor or peer, and is NULL for a figure that stands alone. */
 static inline void bench_row(const char *what, const char *against, const char *unit, bench_pair pair,
                              bench_target target, double limit) {
-    char figure[48], other[48] = "", ratio[32] = "", goal[64] = "";
+    char figure[48], other[48] = "", ratio[32] = "", goal[64] = "", verdict[48] = "";
     int of_ratio = target == BENCH_RATIO_AT_MOST || target == BENCH_RATIO_AT_LEAST;
     int at_most = target == BENCH_RATIO_AT_MOST || target == BENCH_FIGURE_AT_MOST;
     double judged = of_ratio ? pair.ratio : pair.figure;
@@ -122,8 +128,10 @@ static inline void bench_row(const char *what, const char *against, const char *
     }
     if (target != BENCH_NO_TARGET)
         snprintf(goal, sizeof goal, "%s %g%s%s", relation, limit, of_ratio ? "" : " ", of_ratio ? "x" : unit);
-    printf(BENCH_COLUMNS, what, figure, against ? against : "", other, ratio, goal,
-           !goal[0] ? "" : (met ? "met" : "MISSED"));
+    if (goal[0]) snprintf(verdict, sizeof verdict, "%s", met ? "met" : "MISSED");
+    if (of_ratio && !met && (at_most ? judged - limit : limit - judged) <= pair.noise)
+        snprintf(verdict, sizeof verdict, "missed, within its noise of %.3f", pair.noise);
+    printf(BENCH_COLUMNS, what, figure, against ? against : "", other, ratio, goal, verdict);
     fflush(stdout);
 }
 

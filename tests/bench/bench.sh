@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints each figure beside its floor or its peer, measured in the same run, and whether its target is met.
-#   bench.sh            every group, in about 5 minutes
-#   bench.sh GROUP...   none software rdpmc threads memory idle sampling arm64 windows consumer capture viewer
+#   bench.sh            every group, in about 4 minutes
+#   bench.sh GROUP...   those of ALL_GROUPS below; released:KEY is one row of side.c, such as released:take
 #   bench.sh compile    only checks that the benchmarks compile
 # A missed target is reported; the exit status is non-zero only if a benchmark could not be built or run.
 # shellcheck disable=SC2317 # quietly calls the functions
@@ -9,19 +9,25 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
+# shellcheck source=tests/bench/released.sh
+. "$SUITE/released.sh"
 
-ALL_GROUPS=(none software rdpmc threads memory idle sampling arm64 windows consumer capture viewer)
+ALL_GROUPS=(none software rdpmc push recorder threads arrivals memory idle sampling stacks arm64 windows consumer capture
+    viewer released)
+ROWS=$OUT/rows
 FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
 HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
 WINDOWS_CC=(x86_64-w64-mingw32-gcc -static "${FLAGS[@]}")
 # The library is an object of its own, as in a program, so that no call to it is inlined.
-LIBRARY=(-x c -DPMCTRACE_IMPLEMENTATION -c "$ROOT/pmctrace.h")
+LIBRARY=(-x c -DPMCTRACE_IMPLEMENTATION -c)
 PAPI=()
 "${HOST_CC[@]}" -E -include papi.h -x c /dev/null >/dev/null 2>&1 && PAPI=(-DWITH_PAPI -lpapi)
 
+# Frame pointers are for the row on stacks.
 build_linux() {
-    "${HOST_CC[@]}" "${LIBRARY[@]}" -o "$OUT/library.o" &&
-        "${HOST_CC[@]}" -pthread "$SUITE/linux.c" "$OUT/library.o" "${PAPI[@]}" -o "$OUT/linux"
+    "${HOST_CC[@]}" "${LIBRARY[@]}" "$ROOT/pmctrace.h" -o "$OUT/library.o" &&
+        "${HOST_CC[@]}" -pthread -fno-omit-frame-pointer "$SUITE/linux.c" "$OUT/library.o" "${PAPI[@]}" -o "$OUT/linux" &&
+        "${HOST_CC[@]}" -pthread "$SUITE/recorder.c" "$OUT/library.o" -o "$OUT/recorder"
 }
 
 build_arm64() {
@@ -32,8 +38,9 @@ build_arm64() {
 }
 
 build_model() {
+    [ ! "$OUT/library.obj" -nt "$OUT/library.o" ] || return 0
     "${WINDOWS_CC[@]}" -O1 -r -nostdlib "$ROOT"/tests/windows/model/*.c -o "$OUT/model.o" &&
-        "${WINDOWS_CC[@]}" "${LIBRARY[@]}" -o "$OUT/library.obj"
+        "${WINDOWS_CC[@]}" "${LIBRARY[@]}" "$ROOT/pmctrace.h" -o "$OUT/library.obj"
 }
 
 # over_model NAME INPUT [ARGUMENT...]: builds NAME.c with one more file or flag, and runs it under Wine.
@@ -43,10 +50,10 @@ over_model() {
     return "${PIPESTATUS[0]}"
 }
 
-# beside_example EXAMPLE NAME: builds an example, and the benchmark NAME.c that needs it.
+# beside_example EXAMPLE NAME [LIBRARY]: builds an example, and the benchmark NAME.c that needs it.
 beside_example() {
     quietly "$2/build" make -s -C "$ROOT/examples" BUILD="$OUT" "$1" &&
-        quietly "$2/build" "${HOST_CC[@]}" "$SUITE/$2.c" -o "$OUT/$2"
+        quietly "$2/build" "${HOST_CC[@]}" "$SUITE/$2.c" "${@:3}" -o "$OUT/$2"
 }
 
 run_group() {
@@ -55,26 +62,30 @@ run_group() {
         use_guest arm64 || return 0
         quietly arm64/build build_arm64 && "$ROOT/tests/arm64/boot.sh" "$GUEST/Image" "$OUT/arm64/initrd"
         ;;
-    windows) # Of windows.c's rows, only the latency means anything without the real ETW.
+    windows) # Of windows.c's rows, only these mean anything without the real ETW.
         use_wine windows || return 0
         quietly model/build build_model && over_model modelled_calls "$OUT/library.obj" &&
-            over_model windows -DOVER_MODEL latency
+            over_model windows -DOVER_MODEL latency recorder
         ;;
     consumer)
         use_wine consumer || return 0
         quietly model/build build_model && over_model modelled_consumer "$OUT/library.obj"
         ;;
     capture)
-        beside_example game capture && quietly capture/game "$OUT/game" --frames 1000 --capture "$OUT/game.pmct" &&
+        beside_example game capture "$OUT/library.o" &&
+            quietly capture/game "$OUT/game" --frames 1000 --capture "$OUT/game.pmct" &&
             timeout 900 "$OUT/capture" "$OUT/game.pmct"
         ;;
     viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
+    push | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
+    released) beside_release "" "${apart[@]}" ;;
+    released:*) beside_release "${1#*:}" ;;
     *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }
 
 check_syntax() {
-    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,arm64,capture,viewer}.c &&
+    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,recorder,side,released,arm64,capture,viewer}.c &&
         "${HOST_CC[@]}" -fsyntax-only "${PAPI[@]:0:1}" "$SUITE"/{linux,arm64}.c || return
     command -v "${WINDOWS_CC[0]}" >/dev/null || return 0
     "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,modelled_consumer,modelled_calls}.c
@@ -87,13 +98,20 @@ fi
 groups=("$@")
 [ $# -eq 0 ] && groups=("${ALL_GROUPS[@]}")
 for group in "${groups[@]}"; do
-    [[ " ${ALL_GROUPS[*]} " == *" $group "* ]] && continue
+    [[ " ${ALL_GROUPS[*]} " == *" $group "* || $group == released:* ]] && continue
     echo "bench.sh: there is no group \"$group\"; choose from: ${ALL_GROUPS[*]}" >&2
     exit 2
 done
 
 quietly linux/build build_linux || exit
 "$OUT/linux" heading
-status=0
-for group in "${groups[@]}"; do run_group "$group" || status=1; done
+status=0 apart=()
+: >"$ROWS"
+for group in "${groups[@]}"; do
+    run_group "$group" | tee -a "$ROWS"
+    [ "${PIPESTATUS[0]}" -eq 0 ] || status=1
+    # The released viewer takes two minutes more, so it runs only if viewer is named.
+    case $group:$# in arm64:* | windows:* | consumer:* | viewer:[1-9]*) apart+=("$group") ;; esac
+done
+echo "That took $SECONDS s."
 exit "$status"

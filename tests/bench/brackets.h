@@ -6,15 +6,19 @@
 #include "pmctrace.h"
 #include <string.h>
 
+static inline pmctrace *require_tracer(pmctrace *tracer, const pmctrace_error *error) {
+    if (!tracer) puts(error->message);
+    bench_require(tracer != NULL, "a tracer");
+    return tracer;
+}
+
 static inline pmctrace *start_tracer(const char *counters, uint32_t sample_hz) {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     pmctrace_error error;
-    pmctrace *tracer;
     config.counters = counters;
     config.sample_hz = sample_hz;
-    tracer = pmctrace_start(&config, &error);
-    if (!tracer) puts(error.message);
-    bench_require(tracer != NULL, "a tracer");
+    pmctrace *tracer = require_tracer(pmctrace_start(&config, &error), &error);
+    bench_require(pmctrace_sample_hz(tracer) == sample_hz, "sampling");
     return tracer;
 }
 
@@ -41,15 +45,13 @@ static inline size_t drain_results(pmctrace *tracer) {
 
 /* A batch of steady work in a bracket, with the draining of its samples. The figure, in milliseconds,
    is the bracket's CPU time, which holds the interrupts served on the thread and leaves out other programs. */
-static inline double time_sampled_work(const char *counters, uint32_t sample_hz) {
+static inline double time_steady_work(pmctrace *tracer) {
     static volatile uint64_t sink = 1;
-    pmctrace *tracer = start_tracer(counters, sample_hz);
     pmctrace_sample samples[256];
     pmctrace_totals totals;
     pmctrace_bracket bracket;
     pmctrace_result result;
     uint64_t state = sink;
-    bench_require(pmctrace_sample_hz(tracer) == sample_hz, "sampling");
     bracket = pmctrace_begin(tracer, "work");
     for (int frame = 0; frame < 2; frame++) {
         for (long i = 0; i < 8000000; i++) state = (state ^ state >> 29) * 0x9E3779B97F4A7C15u + 1;
@@ -60,9 +62,15 @@ static inline double time_sampled_work(const char *counters, uint32_t sample_hz)
     bench_require(result.has_cpu_time != 0, "CPU time");
     pmctrace_drain_samples(tracer, samples, 256);
     pmctrace_get_totals(tracer, &totals);
-    bench_require(!sample_hz || totals.samples, "samples");
-    pmctrace_free(tracer);
+    bench_require(!pmctrace_sample_hz(tracer) || totals.samples, "samples");
     return (double)result.cpu_ns / 1e6;
+}
+
+static inline double time_sampled_work(const char *counters, uint32_t sample_hz) {
+    pmctrace *tracer = start_tracer(counters, sample_hz);
+    double ms = time_steady_work(tracer);
+    pmctrace_free(tracer);
+    return ms;
 }
 
 typedef struct row_group {

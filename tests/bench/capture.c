@@ -1,11 +1,7 @@
 /* A capture's size and speed, beside gzip and zstd on the same values as 64-bit words, row by row.
    Usage: capture FILE, where FILE is from "game --frames 1000 --capture FILE". Times are CPU time. */
-#include "bench.h"
+#include "stored.h"
 
-#define PMCTRACE_IMPLEMENTATION
-#include "pmctrace.h"
-
-#include <string.h>
 #include <time.h>
 #ifndef _WIN32
 #include <spawn.h>
@@ -14,78 +10,7 @@
 #include <unistd.h>
 #endif
 
-enum { MAX_RESULTS = 500000, MAX_LABELS = 256, DRAINED_AT_ONCE = 256, ROUNDS = 11 };
-
-static pmctrace_result results[MAX_RESULTS];
-static char labels[MAX_LABELS][PMCTRACE_MAX_LABEL];
-static size_t result_count, size, read_at;
-static uint8_t bytes[MAX_RESULTS * 64];
-static pmctrace_capture_config config;
-
-/* One pointer to each text, as a tracer's results have. */
-static const char *keep_label(const char *label) {
-    size_t i = 0;
-    while (i < MAX_LABELS && labels[i][0] && strcmp(labels[i], label) != 0) i++;
-    bench_require(i < MAX_LABELS, "a capture with at most 256 labels");
-    return (const char *)memcpy(labels[i], label, strlen(label) + 1);
-}
-
-static void load(pmctrace_reader *reader) {
-    static pmctrace_thread threads[256];
-    pmctrace_block block;
-    config.threads = threads;
-    while (pmctrace_reader_next(reader, &block)) {
-        for (size_t i = 0; i < block.result_count && result_count < MAX_RESULTS; i++) {
-            results[result_count] = block.results[i];
-            results[result_count++].label = keep_label(block.results[i].label ? block.results[i].label : "");
-        }
-        if (block.thread_count <= config.thread_count) continue;
-        memcpy(threads, block.threads, block.thread_count * sizeof *threads);
-        config.thread_count = block.thread_count;
-    }
-    config.info = *pmctrace_reader_info(reader);
-}
-
-static size_t write_to_memory(void *user, const void *block, size_t block_size) {
-    (void)user;
-    if (block_size > sizeof bytes - size) return 0;
-    memcpy(bytes + size, block, block_size);
-    size += block_size;
-    return block_size;
-}
-
-static size_t read_from_memory(void *user, void *out, size_t room) {
-    size_t count = room < size - read_at ? room : size - read_at;
-    (void)user;
-    memcpy(out, bytes + read_at, count);
-    read_at += count;
-    return count;
-}
-
-static void write_all(void) {
-    size = 0;
-    config.write = write_to_memory;
-    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
-    for (size_t i = 0; i < result_count; i += DRAINED_AT_ONCE)
-        pmctrace_capture_write(capture, results + i,
-                               result_count - i < DRAINED_AT_ONCE ? result_count - i : DRAINED_AT_ONCE);
-    bench_require(capture && pmctrace_capture_close(capture, NULL) == PMCTRACE_OK, "the capture written");
-}
-
-static void read_all(void) {
-    pmctrace_block block;
-    size_t count = read_at = 0;
-    pmctrace_reader *reader = pmctrace_reader_open_with(read_from_memory, NULL, NULL);
-    while (pmctrace_reader_next(reader, &block)) count += block.result_count;
-    bench_require(pmctrace_reader_close(reader, NULL) == PMCTRACE_OK && count == result_count, "every result back");
-}
-
-static void summarize_all(void) {
-    pmctrace_summary *summary = pmctrace_summary_create_with(config.info.counter_names, config.info.counter_count, 0);
-    pmctrace_summary_add(summary, results, result_count);
-    bench_require(pmctrace_summary_rows(summary, NULL, 0) > 0, "rows in the summary");
-    pmctrace_summary_free(summary);
-}
+enum { ROUNDS = 11 };
 
 /* Millions of results a second. */
 static double speed_of(void (*run)(void)) {
@@ -156,11 +81,7 @@ static void compare_with(const char *program, const char *level, double size_tar
 #endif
 
 int main(int argc, char **argv) {
-    pmctrace_reader *reader = pmctrace_reader_open(argc == 2 ? argv[1] : NULL, NULL);
-    bench_require(reader != NULL, "the path of a capture");
-    load(reader);
-    bench_require(result_count >= 10000, "a capture of 10,000 results or more");
-
+    load(argc == 2 ? argv[1] : NULL);
     double writing = speed_of(write_all), reading = speed_of(read_all);
     bench_row("capture: results written", NULL, "M/s", bench_exact(writing, 0), BENCH_FIGURE_AT_LEAST, 5);
     bench_row("capture: results read", NULL, "M/s", bench_exact(reading, 0), BENCH_FIGURE_AT_LEAST, 5);
@@ -173,6 +94,5 @@ int main(int argc, char **argv) {
     compare_with("zstd", "-3", 0, writing, reading);
     compare_with("zstd", "-12", 0, writing, reading);
 #endif
-    pmctrace_reader_close(reader, NULL);
     return 0;
 }

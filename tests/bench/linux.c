@@ -1,28 +1,7 @@
 /* What brackets cost on this Linux machine. Arguments name groups of rows, and without any all run. */
-#include "brackets.h"
+#include "crew.h"
 #include "peers.h"
-#include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
-
-/* Batches are short, so that most of them meet no interrupt and no other program. */
-enum { PAIRS = 1001, FAST_BATCH = 4096, SLOW_BATCH = 100 };
-
-#define TIME_EACH(count, work)                                                                                         \
-    double began = bench_now_ns();                                                                                     \
-    for (int turn = 0; turn < (count); turn++) (work);                                                                 \
-    return (bench_now_ns() - began) / (count)
-
-static double time_brackets(pmctrace *tracer, long count) {
-    double began = bench_now_ns();
-    pmctrace_ticket ticket = run_brackets(tracer, count);
-    double each = (bench_now_ns() - began) / (double)count;
-    bench_require(require_ok(tracer, ticket).has_cpu_time != 0, "has_cpu_time");
-    return each;
-}
-
-static double fast_brackets(void *tracer) { return time_brackets(tracer, FAST_BATCH); }
-static double slow_brackets(void *tracer) { return time_brackets(tracer, SLOW_BATCH); }
 
 static double peer_two_reads(void *papi) {
     TIME_EACH(SLOW_BATCH, bench_require(peer_read(papi) + peer_read(papi) == 2, "PAPI"));
@@ -50,41 +29,6 @@ static void compare_with_papi(const char *what, pmctrace *tracer, const char *fi
 
 /* ---- none ---- */
 
-static void read_ticks(void) {
-#ifdef __x86_64__
-    __asm__ volatile("rdtsc" ::: "rax", "rdx");
-#elif defined(__aarch64__)
-    __asm__ volatile("isb; mrs x0, cntvct_el0" ::: "x0");
-#else
-    bench_now_ns();
-#endif
-}
-
-static double two_ticks(void *unused) {
-    (void)unused;
-    TIME_EACH(FAST_BATCH, (read_ticks(), read_ticks()));
-}
-
-static double nested_brackets(void *tracer) {
-    pmctrace_bracket outer[8];
-    double each;
-    for (int i = 0; i < 8; i++) outer[i] = pmctrace_begin(tracer, "outer");
-    each = fast_brackets(tracer);
-    for (int i = 8; i-- > 0;) pmctrace_end(tracer, outer[i]);
-    return each;
-}
-
-static double drain_a_ring(void *tracer) {
-    double began;
-    drain_results(tracer);
-    run_brackets(tracer, FAST_BATCH);
-    began = bench_now_ns();
-    bench_require(drain_results(tracer) == FAST_BATCH, "every result");
-    return (bench_now_ns() - began) / FAST_BATCH;
-}
-
-static double brackets_while_off(void *tracer) { TIME_EACH(FAST_BATCH, run_brackets(tracer, 1)); }
-
 static void bench_none(void) {
     pmctrace *tracer = start_tracer("none", 0);
     bench_row("begin + end, none, with CPU time", "two rdtsc", "ns",
@@ -95,6 +39,9 @@ static void bench_none(void) {
               bench_compare(brackets_while_off, NULL, two_ticks, NULL, PAIRS), BENCH_NO_TARGET, 0);
     bench_row("drain, for each result", "two rdtsc", "ns", bench_compare(drain_a_ring, tracer, two_ticks, NULL, PAIRS),
               BENCH_NO_TARGET, 0);
+    drain_results(tracer);
+    bench_row("drain, summary and capture, for each result", "two rdtsc", "ns",
+              bench_compare(take_results, tracer, two_ticks, NULL, 101), BENCH_NO_TARGET, 0);
     pmctrace_free(tracer);
 }
 
@@ -152,88 +99,14 @@ static void bench_rdpmc(void) {
 static void bench_rdpmc(void) { bench_skip("begin + end, instructions by rdpmc", "this is no x86-64 machine"); }
 #endif
 
-/* ---- threads: judged by each thread's own CPU time, which a shared cache line raises and a wait for a core does not */
-
-enum { CREW_BATCH = 250000 };
-
-typedef struct crew {
-    pmctrace *tracers[2];   /* one for each thread; the second may be NULL */
-    int drain_pause_us;     /* negative for no drain */
-    double cpu_ns, wall_ns; /* over all its threads and batches */
-} crew;
-
-typedef struct worker {
-    pmctrace *tracer;
-    int *arrived, *finished, size;
-    double began_ns, ended_ns, cpu_ns;
-} worker;
-
-static void *work(void *argument) {
-    worker *self = argument;
-    pmctrace_ticket ticket;
-    run_brackets(self->tracer, FAST_BATCH);
-    __atomic_fetch_add(self->arrived, 1, __ATOMIC_RELAXED);
-    while (__atomic_load_n(self->arrived, __ATOMIC_RELAXED) < self->size) continue;
-    self->began_ns = bench_now_ns();
-    self->cpu_ns = -bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    ticket = run_brackets(self->tracer, CREW_BATCH);
-    self->cpu_ns += bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    self->ended_ns = bench_now_ns();
-    require_ok(self->tracer, ticket);
-    __atomic_fetch_add(self->finished, 1, __ATOMIC_RELAXED);
-    return NULL;
-}
-
-/* Each thread gets a CPU of its own; left alone, the scheduler often runs two short threads one after the other. */
-static pthread_t start_on_nth_cpu(worker *self, int nth) {
-    cpu_set_t allowed, one;
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    CPU_ZERO(&one);
-    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &allowed) && nth-- == 0) CPU_SET(cpu, &one);
-    pthread_attr_init(&attributes);
-    pthread_attr_setaffinity_np(&attributes, sizeof one, &one);
-    bench_require(pthread_create(&thread, &attributes, work, self) == 0, "a thread");
-    pthread_attr_destroy(&attributes);
-    return thread;
-}
-
-static double run_crew(void *context) {
-    crew *plan = context;
-    int size = plan->tracers[1] ? 2 : 1, arrived = 0, finished = 0;
-    worker workers[2];
-    pthread_t threads[2];
-    double cpu_ns = 0;
-    for (int i = 0; i < size; i++) {
-        workers[i] = (worker){plan->tracers[i], &arrived, &finished, size, 0, 0, 0};
-        threads[i] = start_on_nth_cpu(&workers[i], i);
-    }
-    while (plan->drain_pause_us >= 0 && __atomic_load_n(&finished, __ATOMIC_RELAXED) < size) {
-        pmctrace_result results[64];
-        /* A drain until empty might never end, with writers that do nothing else. */
-        for (int i = 0; i < 2 * FAST_BATCH / 64 && pmctrace_drain(plan->tracers[0], results, 64); i++) continue;
-        if (plan->drain_pause_us) usleep((useconds_t)plan->drain_pause_us);
-    }
-    for (int i = 0; i < size; i++) {
-        pthread_join(threads[i], NULL);
-        cpu_ns += workers[i].cpu_ns;
-        plan->cpu_ns += workers[i].cpu_ns;
-        plan->wall_ns += workers[i].ended_ns - workers[i].began_ns;
-    }
-    return cpu_ns / size / CREW_BATCH;
-}
+/* ---- threads, arrivals ---- */
 
 static void bench_threads(void) {
     pmctrace *tracer = start_tracer("none", 0), *other = start_tracer("none", 0);
     crew one = {{tracer, NULL}, -1, 0, 0}, two = {{tracer, tracer}, 1000, 0, 0};
     crew apart = {{tracer, other}, -1, 0, 0}, chased = {{tracer, NULL}, 0, 0, 0};
     const char *what = "two threads, drained every ms (CPU time a bracket)";
-    bench_pair pair = {0, 0, 0};
-    cpu_set_t allowed;
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    if (CPU_COUNT(&allowed) > 1) pair = bench_compare(run_crew, &two, run_crew, &one, 51);
+    bench_pair pair = has_two_cpus() ? bench_compare(run_crew, &two, run_crew, &one, 51) : bench_exact(0, 0);
     /* Threads that mostly take turns would meet the target whatever they shared. */
     if (two.cpu_ns <= 0.6 * two.wall_ns) {
         bench_skip(what, "it needs two CPUs that are otherwise idle");
@@ -251,27 +124,51 @@ static void bench_threads(void) {
     pmctrace_free(other);
 }
 
-/* ---- memory, idle, sampling ---- */
+enum { FEW_ARRIVE = 32, MANY_ARRIVE = 400 };
 
-/* Anonymous pages alone: those of files come and go with the page cache. */
-static double resident_kb(void) {
-    FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    char line[128];
-    double kb = 0;
-    bench_require(file != NULL, "/proc/self/smaps_rollup");
-    while (fgets(line, sizeof line, file))
-        if (!strncmp(line, "Anonymous:", 10)) kb = strtod(line + 10, NULL);
-    fclose(file);
-    return kb;
+typedef struct pool {
+    const char *counters;
+    unsigned size;
+    pmctrace *tracer;
+    pthread_barrier_t together;
+    uint64_t cpu_ns; /* of all the first brackets */
+} pool;
+
+static void *arrive(void *argument) {
+    pool *threads = argument;
+    pthread_barrier_wait(&threads->together);
+    double began = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    pmctrace_ticket ticket = run_brackets(threads->tracer, 1);
+    __atomic_fetch_add(&threads->cpu_ns, (uint64_t)(bench_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began), __ATOMIC_RELAXED);
+    pthread_barrier_wait(&threads->together); /* or a late thread would take an early one's slot */
+    require_ok(threads->tracer, ticket);
+    return NULL;
 }
 
-static double resident_kb_after(pmctrace *tracer, int millions) {
-    for (int i = 0; i < 10 * millions; i++) {
-        require_ok(tracer, run_brackets(tracer, 100000));
-        drain_results(tracer);
-    }
-    return resident_kb();
+/* Microseconds of CPU time for each thread's first bracket. */
+static double start_pool(void *context) {
+    pool *threads = context;
+    pthread_t members[MANY_ARRIVE];
+    pmctrace_config config = {.counters = threads->counters, .max_threads = 512};
+    pmctrace_error error;
+    unsigned size = threads->size;
+    threads->tracer = require_tracer(pmctrace_start(&config, &error), &error);
+    threads->cpu_ns = 0;
+    pthread_barrier_init(&threads->together, NULL, size);
+    for (unsigned i = 0; i < size; i++) bench_require(!pthread_create(&members[i], NULL, arrive, threads), "threads");
+    for (unsigned i = 0; i < size; i++) pthread_join(members[i], NULL);
+    pthread_barrier_destroy(&threads->together);
+    pmctrace_free(threads->tracer);
+    return (double)threads->cpu_ns / 1000 / size;
 }
+
+static void bench_arrivals(void) {
+    pool few = {.counters = "page-faults", .size = FEW_ARRIVE}, many = {.counters = few.counters, .size = MANY_ARRIVE};
+    bench_row("first bracket, 400 threads at once (CPU time each)", "32 at once", "us",
+              bench_compare(start_pool, &many, start_pool, &few, 15), BENCH_RATIO_AT_MOST, 1.25);
+}
+
+/* ---- memory, idle, sampling, stacks ---- */
 
 static void bench_memory(void) {
     double bare = (resident_kb(), resident_kb()), early, late;
@@ -283,23 +180,10 @@ static void bench_memory(void) {
     pmctrace_free(tracer);
 }
 
-static double sleep_beside(void *counters) {
-    pmctrace *tracer = counters ? start_tracer(counters, 0) : NULL;
-    double cpu_ns;
-    run_brackets(tracer, 1);
-    cpu_ns = -bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    usleep(50000);
-    cpu_ns += bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    pmctrace_free(tracer);
-    return cpu_ns / 1000;
-}
-
 static void bench_idle(void) {
     bench_row("CPU time of a 50 ms sleep, with an idle tracer", "with none", "us",
               bench_compare(sleep_beside, "page-faults,task-clock", sleep_beside, NULL, 15), BENCH_NO_TARGET, 0);
 }
-
-static double sampled_work(void *hz) { return time_sampled_work("none", *(uint32_t *)hz); }
 
 /* The floor: the kernel's interrupts alone, with no ring to write to and nobody draining. */
 static double interrupted_work(void *hz) {
@@ -313,13 +197,6 @@ static double interrupted_work(void *hz) {
     return ms;
 }
 
-static double brackets_at(void *hz) {
-    pmctrace *tracer = start_tracer("none", *(uint32_t *)hz);
-    double each = (fast_brackets(tracer), time_brackets(tracer, 20L * FAST_BATCH));
-    pmctrace_free(tracer);
-    return each;
-}
-
 static void bench_sampling(void) {
     uint32_t on = 1000, off = 0;
     bench_row("steady work, sampled 1000 times a second", "not sampled", "ms",
@@ -330,10 +207,44 @@ static void bench_sampling(void) {
               bench_compare(brackets_at, &on, brackets_at, &off, 101), BENCH_NO_TARGET, 0);
 }
 
+enum { CALLS_DEEP = 16 };
+
+/* Runs the work that many calls further down. The sum after the call keeps it from becoming a jump. */
+__attribute__((noinline)) static double call_down(int calls, double (*run)(pmctrace *), pmctrace *tracer) {
+    static volatile double nothing;
+    return (calls ? call_down(calls - 1, run, tracer) : run(tracer)) + nothing;
+}
+
+static double count_callers(pmctrace *tracer) {
+    pmctrace_sample sample;
+    double deadline = bench_now_ns() + 10e9;
+    while (bench_now_ns() < deadline)
+        if (pmctrace_drain_samples(tracer, &sample, 1) && sample.caller_count >= CALLS_DEEP) return sample.caller_count;
+    return 0;
+}
+
+static double work_deep_down(void *stacks) {
+    pmctrace_config config = {.counters = "none", .sample_hz = 1000, .sample_stacks = *(uint32_t *)stacks};
+    pmctrace_error error;
+    pmctrace *tracer = require_tracer(pmctrace_start(&config, &error), &error);
+    bench_require(pmctrace_sample_hz(tracer) == config.sample_hz, "sampling");
+    double ms = call_down(CALLS_DEEP, time_steady_work, tracer);
+    bench_require(!config.sample_stacks || call_down(CALLS_DEEP, count_callers, tracer) > 0, "whole stacks");
+    pmctrace_free(tracer);
+    return ms;
+}
+
+static void bench_stacks(void) {
+    uint32_t on = 1, off = 0;
+    bench_row("steady work 16 calls deep, sampled with stacks", "plain samples", "ms",
+              bench_compare(work_deep_down, &on, work_deep_down, &off, 101), BENCH_RATIO_AT_MOST, 1.03);
+}
+
 int main(int argc, char **argv) {
     static const row_group groups[] = {{"heading", bench_heading},   {"none", bench_none},
                                        {"software", bench_software}, {"rdpmc", bench_rdpmc},
-                                       {"threads", bench_threads},   {"memory", bench_memory},
-                                       {"idle", bench_idle},         {"sampling", bench_sampling}};
+                                       {"threads", bench_threads},   {"arrivals", bench_arrivals},
+                                       {"memory", bench_memory},     {"idle", bench_idle},
+                                       {"sampling", bench_sampling}, {"stacks", bench_stacks}};
     return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }
