@@ -52,7 +52,8 @@ static void compare_memory(pmctrace *tracer, pmctrace_ticket tickets[2]) {
 static int print_row(pmctrace *tracer, pmctrace_ticket ticket) {
     pmctrace_result result;
     if (pmctrace_wait(tracer, ticket, PMCTRACE_FOREVER, &result) != PMCTRACE_OK) {
-        printf("No counts: the result is %s.\n", pmctrace_status_name(result.status));
+        char why[512];
+        printf("No counts. %s\n", pmctrace_explain(&result, why, sizeof why));
         return 0;
     }
     printf("%-10s %10.3f", result.label, (double)result.wall_ns / 1e6);

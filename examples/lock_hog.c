@@ -2,13 +2,15 @@
    the most time but holds nobody up. Samples taken inside the bracket lock_held find scan_table:
 
        lock_hog --capture lock.pmc
-       pmcview lock.pmc --hot lock_held */
+       pmcview lock.pmc --hot lock_held
+
+   This program takes its results by hand, where the game example leaves that to the recorder. */
 #include "support/flags.h"
 
 #define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
-enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256 };
+enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256, MOST_BATCHES = 16 };
 
 static pmctrace *tracer;
 static uint32_t requests = 300; /* for each thread */
@@ -65,14 +67,16 @@ static int all_finished(void) {
     return finished == THREADS;
 }
 
-static void drain_results(pmctrace_summary *summary, pmctrace_capture *capture) {
+/* The loop has a bound, since busy threads can make results as fast as it takes them. Returns whether more may wait. */
+static int drain_results(pmctrace_summary *summary, pmctrace_capture *capture) {
     static pmctrace_result results[BATCH];
-    size_t count;
-    do {
-        count = pmctrace_drain(tracer, results, BATCH);
+    for (int batch = 0; batch < MOST_BATCHES; batch++) {
+        size_t count = pmctrace_drain(tracer, results, BATCH);
         pmctrace_summary_add(summary, results, count);
         pmctrace_capture_write(capture, results, count); /* it takes the new samples too */
-    } while (count);
+        if (!count) return 0;
+    }
+    return 1;
 }
 
 int main(int argc, char **argv) {
@@ -108,8 +112,9 @@ int main(int argc, char **argv) {
     }
     for (int i = 0; i < THREADS; i++) os_thread_join(&threads[i]);
 
-    pmctrace_stop(tracer);
-    drain_results(summary, capture);
+    pmctrace_stop(tracer); /* every result is final now, and no more can come */
+    while (drain_results(summary, capture)) {
+    }
     pmctrace_summary_print(summary, stdout);
     if (!path) printf("\nTo see where the time under the lock goes, run this with --capture FILE.\n");
 

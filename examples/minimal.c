@@ -23,7 +23,8 @@ int main(void) {
         for (uint32_t i = 0; i < result.counter_count; i++)
             printf("%12llu %s\n", (unsigned long long)result.counters[i], pmctrace_counter_name(tracer, i));
     } else {
-        printf("No counts: the result is %s.\n", pmctrace_status_name(result.status));
+        char why[512];
+        printf("No counts. %s\n", pmctrace_explain(&result, why, sizeof why));
     }
     pmctrace_free(tracer);
     return result.status != PMCTRACE_OK;

@@ -2,9 +2,7 @@
 #include "checks.h"
 #include "workloads.h"
 
-#include <string.h>
-
-enum { TRIES = 5, ROUNDS = 5000000, PAGES = 1000, CHOICES = 1000000, SLEEP_MS = 50, TIMEOUT_MS = 10000 };
+enum { TRIES = 5, ROUNDS = 5000000, PAGES = 1000, SLEEP_MS = 50, TIMEOUT_MS = 10000 };
 #define NO_LIMIT UINT64_MAX
 
 static pmctrace *tracer;
@@ -16,21 +14,20 @@ static void keep_least(uint64_t *least, uint64_t value) {
     if (value < *least) *least = value;
 }
 
-static const char *explain(pmctrace_status status) {
-    switch (status) {
-    case PMCTRACE_PENDING: return "The system stopped delivering events. Close other profilers and run this again.";
-    case PMCTRACE_LOST: return "The system dropped events. Close busy programs and profilers, and run this again.";
-    case PMCTRACE_PARTIAL: return "The counters were taken away meanwhile. Close other profilers and run this again.";
-    default: return "That should not happen: please report it, with all of this output.";
-    }
+static void fail_to_measure(const char *name, const pmctrace_result *last) {
+    char why[512] = "The system stopped delivering events. Close other profilers and run this again.";
+    const char *status = pmctrace_status_name(last->status);
+    if (last->status != PMCTRACE_PENDING) pmctrace_explain(last, why, sizeof why);
+    printf("  FAIL  %-21s no result was OK; the last was %s\n", name, status);
+    if (!failure[0]) snprintf(failure, sizeof failure, "The %s came back %s. %s", name, status, why);
 }
 
 /* Interrupts only ever add to a count, so this keeps the least of several tries. Returns whether any was OK. */
 static int measure(const char *name, void (*work)(void), pmctrace_result *least) {
     pmctrace_status status = PMCTRACE_OK;
+    pmctrace_result result;
     int measured = 0;
     for (int i = 0; i < TRIES && status != PMCTRACE_PENDING; i++) {
-        pmctrace_result result;
         pmctrace_bracket bracket = pmctrace_begin(tracer, name);
         work();
         status = pmctrace_wait(tracer, pmctrace_end(tracer, bracket), TIMEOUT_MS, &result);
@@ -42,12 +39,8 @@ static int measure(const char *name, void (*work)(void), pmctrace_result *least)
         keep_least(&least->cpu_ns, result.cpu_ns);
         if (result.context_switches < least->context_switches) least->context_switches = result.context_switches;
     }
-    if (measured) return 1;
-    printf("  FAIL  %-21s no result was OK; the last was %s\n", name, pmctrace_status_name(status));
-    if (!failure[0])
-        snprintf(failure, sizeof failure, "The %s came back %s. %s", name, pmctrace_status_name(status),
-                 explain(status));
-    return 0;
+    if (!measured) fail_to_measure(name, &result);
+    return measured;
 }
 
 static void expect(const pmctrace_result *result, const char *what, uint64_t value, uint64_t low, uint64_t high) {
@@ -109,24 +102,16 @@ static void check_loop(void) {
     expect_count(&result, "task-clock", result.cpu_ns / 2, result.cpu_ns * 2);
 }
 
-static uint8_t choices[CHOICES];
-
-static void branch_on_choices(void) { run_branches(choices, CHOICES); }
-
 static void check_branches(void) {
     pmctrace_result result;
     if (!counts("branch-misses")) return;
-    memset(choices, 1, sizeof choices);
-    if (measure("predictable branching", branch_on_choices, &result))
+    choose_alike();
+    if (measure("predictable branching", run_branches, &result))
         expect_count(&result, "branch-misses", 0, CHOICES / 100);
 
-    uint64_t random = 1;
-    for (size_t i = 0; i < CHOICES; i++) {
-        random = random * 6364136223846793005u + 1442695040888963407u;
-        choices[i] = (uint8_t)(random >> 63);
-    }
     /* Half of them are missed, and Arm counts those on abandoned paths as well. */
-    if (measure("random branching", branch_on_choices, &result))
+    choose_at_random();
+    if (measure("random branching", run_branches, &result))
         expect_count(&result, "branch-misses", CHOICES * 4 / 10, CHOICES * 3 / 2);
 }
 

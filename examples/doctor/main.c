@@ -1,16 +1,28 @@
 /* Can this machine's counts be trusted? The doctor lists its counters, finds how many fit at once, runs work with
-   known answers, and times the library. It ends with PASS, or with a cause and its remedy. Paste all of its output
-   into a bug report.
+   known answers, and times the library. On Windows it also tries each thing that the library assumes of ETW. It ends
+   with PASS, or with a cause and its remedy. Paste all of its output into a bug report.
 
-   Exit status: 0 PASS; 1 a check failed; 2 a bad flag; 3 no hardware counter could be started. */
+   Exit status: 0 PASS; 1 a check failed; 2 a bad flag, or a dump that cannot be written; 3 no hardware counter could
+   be started, though nothing that could be checked failed. */
 #include "../support/flags.h"
+#include "assumptions.h"
 #include "checks.h"
+#include "etw.h"
+#include "median.h"
+#include "shares.h"
+#include "slowdown.h"
 #include "workloads.h"
 
-#define PMCTRACE_IMPLEMENTATION
-#include "pmctrace.h"
+/* On Windows task-clock comes from the same events as the hardware's counts, so it is examined only in their stead. */
+#ifdef _WIN32
+#define SOFTWARE_EVENTS "task-clock"
+#define HAS_OWN_SOFTWARE_EVENTS 0
+#else
+#define SOFTWARE_EVENTS "task-clock,page-faults"
+#define HAS_OWN_SOFTWARE_EVENTS 1
+#endif
 
-enum { CHECK_FAILED = 1, NO_HARDWARE = 3 };
+enum { CHECK_FAILED = 1, BAD_FLAG = 2, NO_HARDWARE = 3 };
 enum { MAX_LISTED = 1024, MAX_TRIED = 14, EMPTY_BRACKETS = 1001, DELIVERIES = 9, TIMEOUT_MS = 10000 };
 
 static pmctrace_counter_info listed[MAX_LISTED];
@@ -78,10 +90,12 @@ static void print_counters(void) {
     if (error.status != PMCTRACE_OK) print_error(&error);
 }
 
-/* Software events take no counter, and a counter's second name would take two. */
+/* Software events take no counter, a named set takes several, and a counter's second name would take two. */
 static int takes_its_own_counter(const char *name) {
+    static const char *const software[] = {"-faults", "-clock", "-switches", "-migrations", "topdown", "memory"};
     const char *portable = pmctrace_portable_name(name);
-    if (strstr(name, "-faults") || strcmp(name, "task-clock") == 0) return 0;
+    for (size_t i = 0; i < sizeof software / sizeof *software; i++)
+        if (strstr(name, software[i])) return 0;
     return !portable || strcmp(portable, name) == 0;
 }
 
@@ -104,16 +118,6 @@ static void print_how_many_fit(void) {
         printf("  %s: %s\n", listed[i].name, how);
     }
     printf("  %d fit, of %d tried: %s\n", fit, tried, set);
-}
-
-static int compare_numbers(const void *a, const void *b) {
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
-static uint64_t median(uint64_t *values, size_t count) {
-    qsort(values, count, sizeof *values, compare_numbers);
-    return values[count / 2];
 }
 
 static void print_empty_bracket(pmctrace *tracer) {
@@ -162,26 +166,65 @@ static void print_delivery(pmctrace *tracer) {
 static void print_totals(const pmctrace *tracer) {
     pmctrace_totals totals;
     pmctrace_get_totals(tracer, &totals);
-    printf("  Results: %llu OK, %llu LOST, %llu PARTIAL. Events: %llu lost, %llu late.\n",
-           (unsigned long long)totals.results[PMCTRACE_OK], (unsigned long long)totals.results[PMCTRACE_LOST],
-           (unsigned long long)totals.results[PMCTRACE_PARTIAL], (unsigned long long)totals.events_lost,
-           (unsigned long long)totals.events_late);
+    printf("  Results: %llu OK", (unsigned long long)totals.results[PMCTRACE_OK]);
+    for (int status = PMCTRACE_OK + 1; status <= PMCTRACE_OFF; status++)
+        if (totals.results[status])
+            printf(", %llu %s", (unsigned long long)totals.results[status],
+                   pmctrace_status_name((pmctrace_status)status));
+    printf(". Events: %llu lost, %llu late, %llu of corruption.\n", (unsigned long long)totals.events_lost,
+           (unsigned long long)totals.events_late, (unsigned long long)totals.corruption_events);
+    for (int cause = PMCTRACE_CAUSE_NONE + 1; cause < PMCTRACE_CAUSE_COUNT; cause++)
+        if (totals.causes[cause])
+            printf("    %llu for the cause %s\n", (unsigned long long)totals.causes[cause],
+                   pmctrace_cause_name((pmctrace_cause)cause));
+}
+
+/* With a tracer of its own, since keeping the raw events would add to the times. */
+static void print_costs(const char *counters) {
+    pmctrace_error error;
+    printf("\nCosts\n");
+    pmctrace *tracer = start(counters, 0, &error);
+    if (!tracer) {
+        print_error(&error);
+        return;
+    }
+    print_empty_bracket(tracer);
+    print_delivery(tracer);
+    pmctrace_stop(tracer);
+    print_totals(tracer);
+    pmctrace_free(tracer);
 }
 
 /* Returns whether the counters started. */
 static int examine(const char *title, const char *counters, pmctrace_error *error) {
     printf("\n%s\n", title);
+    etw_watch();
     pmctrace *tracer = start(counters, 0, error);
     if (error->message[0]) print_error(error);
-    if (!tracer) return 0;
+    if (!tracer) {
+        etw_examine(NULL);
+        return 0;
+    }
     printf("  %s\n", pmctrace_describe(tracer));
     const char *failure = check_known_answers(tracer);
     if (failure) fail(CHECK_FAILED, failure);
-    print_empty_bracket(tracer);
-    print_delivery(tracer);
+    int has_session = etw_examine(tracer);
     print_totals(tracer);
     pmctrace_free(tracer);
+    if (has_session) etw_examine_pause(counters);
+    print_costs(counters);
     return 1;
+}
+
+/* Not every CPU has the set, so a refusal is only reported. */
+static void examine_set(const char *set) {
+    pmctrace_error error;
+    printf("\nThe set \"%s\"\n", set);
+    pmctrace *tracer = start(set, 0, &error);
+    if (error.message[0]) print_error(&error);
+    const char *failure = tracer ? check_shares(tracer) : NULL;
+    if (failure) fail(CHECK_FAILED, failure);
+    pmctrace_free(tracer);
 }
 
 /* Counting does without samples, so this only reports. */
@@ -209,25 +252,50 @@ static void print_sampling(const char *counters) {
 int main(int argc, char **argv) {
     const char *counters = "cycles,instructions,branches,branch-misses | instructions,branches,branch-misses |"
                            "cycles,instructions | instructions";
-    const flag flags[] = {{"--counters", "SETS", "examine these instead of the usual ones", .text = &counters}};
+    const char *dump_path = NULL;
+#ifdef _WIN32
+    int times_calls = 0;
+#endif
+    const flag flags[] = {
+        {"--counters", "SETS", "examine these instead of the usual ones", .text = &counters},
+        {"--dump", "FILE", "save the raw ETW events of the checks, for a report or a test", .text = &dump_path},
+#ifdef _WIN32
+        {TIME_CALLS_FLAG, NULL, "only time a system call, as under another program's tracer", .given = &times_calls},
+#endif
+    };
     flags_parse("doctor", flags, sizeof flags / sizeof *flags, argc, argv);
+#ifdef _WIN32
+    if (times_calls) {
+        print_call_time();
+        return 0;
+    }
+#endif
+    if (dump_path && !etw_open_dump(dump_path)) return BAD_FLAG;
     setvbuf(stdout, NULL, _IONBF, 0); /* if it hangs or crashes, the report shows where */
 
     print_build();
     print_counters();
     pmctrace_error error;
     int started = examine("Hardware counters", counters, &error);
-    if (started) print_how_many_fit();
-    else fail(NO_HARDWARE, error.message);
+    if (started) {
+        print_how_many_fit();
+        examine_set("topdown");
+        examine_set("memory");
+    } else {
+        fail(NO_HARDWARE, error.message);
+    }
 
-    int software = 0;
-#ifdef __linux__
-    software = examine("Software events", "task-clock,page-faults", &error);
-#endif
+    int software = (!started || HAS_OWN_SOFTWARE_EVENTS) && examine("Software events", SOFTWARE_EVENTS, &error);
     if (!started && !software) examine("Time alone", "none", &error);
     print_sampling(started ? counters : "none");
 
+    int is_dumped = etw_close_dump();
+    if (broken_assumptions())
+        printf(
+            "\nOf the assumptions about ETW, %u broke. Please report that, with this output and the file of --dump.\n",
+            (unsigned)broken_assumptions());
+    if (verdict.status == NO_HARDWARE && software) printf("\nThe checks that need no hardware counter passed.\n");
     if (verdict.status) printf("\nFAIL: %s\n", verdict.text);
     else printf("\nPASS\n");
-    return verdict.status;
+    return is_dumped ? verdict.status : BAD_FLAG;
 }

@@ -1,5 +1,5 @@
-/* A game's frame loop, with worker threads and nested brackets. Nothing in a frame waits for a result: they are
-   picked up frames later, by ticket for the frame itself, and by drain for the summary and the capture.
+/* A game's frame loop, with worker threads and nested brackets. The recorder takes every result into a capture, on a
+   thread of its own, so nothing in a frame waits for a result or for the file.
    Now and then a frame loads terrain; the counters show why that frame is slow. */
 #include "../support/flags.h"
 #include "world.h"
@@ -7,13 +7,21 @@
 #define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
-enum { WORKERS = 3, FRAMES_IN_FLIGHT = 1024, BATCH = 256 };
+enum { WORKERS = 3, FRAMES_IN_FLIGHT = 1024, OVERLAY_ROWS = 64 };
 
 static pmctrace *tracer;
 static uint32_t frame; /* the main thread changes it only while the workers wait */
 
-/* Brackets a call that returns how many things it handled. */
+/* Most code needs no more than this: push and pop take no tracer, and leave no handle to keep. */
 #define MEASURE(label, call)                                                                                           \
+    do {                                                                                                               \
+        pmctrace_push(label);                                                                                          \
+        call;                                                                                                          \
+        pmctrace_pop();                                                                                                \
+    } while (0)
+
+/* begin and end_with mix freely with those. They add the frame's number, and how many things the call handled. */
+#define MEASURE_ITEMS(label, call)                                                                                     \
     do {                                                                                                               \
         pmctrace_bracket measured = pmctrace_begin(tracer, label);                                                     \
         pmctrace_end_with(tracer, measured, frame, call);                                                              \
@@ -25,9 +33,8 @@ static uint32_t update_ai(zone *z) {
 }
 
 static uint32_t update_physics(zone *z) {
-    pmctrace_bracket integrate = pmctrace_begin(tracer, "integrate");
-    uint32_t bodies = zone_integrate(z);
-    pmctrace_end_with(tracer, integrate, frame, bodies);
+    uint32_t bodies;
+    MEASURE("integrate", bodies = zone_integrate(z));
     MEASURE("broad_phase", zone_find_pairs(z));
     MEASURE("narrow_phase", zone_resolve_pairs(z));
     return bodies;
@@ -35,11 +42,11 @@ static uint32_t update_physics(zone *z) {
 
 static uint32_t update_zone(zone *z) {
     uint32_t entities = zone_spawn(z, frame);
-    MEASURE("ai", update_ai(z));
-    MEASURE("physics", update_physics(z));
-    MEASURE("animation", zone_animate(z));
-    MEASURE("particles", zone_move_particles(z, frame));
-    MEASURE("cull", zone_cull(z, frame));
+    MEASURE_ITEMS("ai", update_ai(z));
+    MEASURE_ITEMS("physics", update_physics(z));
+    MEASURE_ITEMS("animation", zone_animate(z));
+    MEASURE_ITEMS("particles", zone_move_particles(z, frame));
+    MEASURE_ITEMS("cull", zone_cull(z, frame));
     return entities;
 }
 
@@ -80,22 +87,19 @@ static uint32_t wait_for_workers(void) {
     return entities;
 }
 
-static uint32_t render(void) {
+static void render(void) {
     MEASURE("sort_draws", world_sort_draws());
-    pmctrace_bracket submit = pmctrace_begin(tracer, "submit_draws");
-    uint32_t draws = world_submit_draws();
-    pmctrace_end_with(tracer, submit, frame, draws);
-    return draws;
+    MEASURE("submit_draws", world_submit_draws());
 }
 
 static pmctrace_ticket run_frame(void) {
     pmctrace_bracket whole = pmctrace_begin(tracer, "frame");
     if (world_needs_terrain(frame)) MEASURE("load_terrain", world_load_terrain());
 
-    pmctrace_bracket wait = pmctrace_begin(tracer, "wait_for_workers");
+    pmctrace_push("wait_for_workers");
     for (int i = 0; i < WORKERS; i++) os_semaphore_post(&workers[i].go);
     uint32_t entities = wait_for_workers();
-    pmctrace_end_with(tracer, wait, frame, entities);
+    pmctrace_pop();
 
     MEASURE("render", render());
     MEASURE("audio", world_mix_audio());
@@ -105,8 +109,9 @@ static pmctrace_ticket run_frame(void) {
 static pmctrace_ticket frame_tickets[FRAMES_IN_FLIGHT];
 static uint32_t oldest_frame; /* whose result has not come yet */
 static pmctrace_result slowest_frame;
+static int publishes;
 
-/* By ticket: for a result that the program itself wants, as for an overlay. */
+/* A result that the program itself wants is there by its ticket, whether or not the recorder has taken it. */
 static void poll_frames(void) {
     if (frame - oldest_frame > FRAMES_IN_FLIGHT) oldest_frame = frame - FRAMES_IN_FLIGHT;
     for (; oldest_frame < frame; oldest_frame++) {
@@ -114,19 +119,36 @@ static void poll_frames(void) {
         pmctrace_status status = pmctrace_poll(tracer, frame_tickets[oldest_frame % FRAMES_IN_FLIGHT], &result);
         if (status == PMCTRACE_PENDING) return; /* ask again next frame */
         if (status == PMCTRACE_OK && result.wall_ns > slowest_frame.wall_ns) slowest_frame = result;
+        if (publishes) pmctrace_publish(tracer, &result, 1);
     }
 }
 
-/* In bulk: every thread's results, each once. */
-static void drain_results(pmctrace_summary *summary, pmctrace_capture *capture, int publish) {
-    static pmctrace_result results[BATCH];
-    size_t count;
-    do {
-        count = pmctrace_drain(tracer, results, BATCH);
-        pmctrace_summary_add(summary, results, count);
-        pmctrace_capture_write(capture, results, count); /* a failure shows at close */
-        if (publish) pmctrace_publish(tracer, results, count);
-    } while (count);
+/* What a game would draw over the picture. */
+static void print_overlay(void) {
+    static pmctrace_row rows[OVERLAY_ROWS];
+    size_t count = pmctrace_recorded_rows(tracer, rows, OVERLAY_ROWS);
+    if (count) printf("%8s %8s %10s %10s  in the latest second\n", "calls", "not OK", "median us", "max us");
+    for (const pmctrace_row *row = rows; row < rows + count && row < rows + OVERLAY_ROWS; row++) {
+        printf("%8llu %8llu ", (unsigned long long)row->calls, (unsigned long long)row->not_ok);
+        if (row->calls) printf("%10.1f %10.1f", (double)row->wall_ns.median / 1e3, (double)row->wall_ns.max / 1e3);
+        else printf("%10s %10s", "", "");
+        printf("  %*s%s\n", 2 * (int)row->depth, "", row->label);
+    }
+}
+
+/* The overlay shows a whole second, and a short run ends before its first. */
+static void wait_for_overlay(void) {
+    for (int i = 0; i < 300 && !pmctrace_recorded_rows(tracer, NULL, 0); i++) os_sleep_ms(10);
+}
+
+/* No gap should pass unseen, even when there is no capture to show it. */
+static void print_gaps(void) {
+    pmctrace_totals totals;
+    pmctrace_get_totals(tracer, &totals);
+    for (int status = PMCTRACE_OK + 1; status < PMCTRACE_OFF; status++)
+        if (totals.results[status])
+            printf("%llu results were %s.\n", (unsigned long long)totals.results[status],
+                   pmctrace_status_name((pmctrace_status)status));
 }
 
 static void print_slowest_frame(void) {
@@ -142,29 +164,28 @@ int main(int argc, char **argv) {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     config.counters = "cycles,instructions,branches,branch-misses | instructions,branches,branch-misses |"
                       "cycles,instructions | task-clock,page-faults | none";
-    config.ring_size = 16384; /* with no display to wait for, many frames pass before Windows delivers a result */
     uint32_t frames = 300;
     const char *path = NULL;
-    int publish = 0;
+    int keeps_stacks = 0;
     const flag flags[] = {
         {"--frames", "N", "how many to run (300)", .number = &frames, .least = 1, .most = 1000000000},
         {"--capture", "FILE", "write every result there, for pmcview", .text = &path},
         {"--counters", "SETS", "what to count, such as \"instructions,cache-misses | none\"", .text = &config.counters},
         {"--sample", "HZ", "sample too, for pmcview --hot", .number = &config.sample_hz, .least = 10, .most = 8000},
+        {"--stacks", NULL, "sample with callers, for pmcview --folded and the flame graph", .given = &keeps_stacks},
 #ifdef _WIN32
-        {"--publish", NULL, "write every result as an ETW event, for WPA and PerfView", .given = &publish},
+        {"--publish", NULL, "write each frame's result as an ETW event, for WPA and PerfView", .given = &publishes},
 #endif
     };
     flags_parse("game", flags, sizeof flags / sizeof *flags, argc, argv);
+    config.sample_stacks = (uint32_t)keeps_stacks;
+    if (keeps_stacks && !config.sample_hz) config.sample_hz = 1000;
 
     /* Every call takes a NULL tracer, so a game that ships would just play on. This one is here to be measured. */
     pmctrace_error error;
-    tracer = pmctrace_start(&config, &error);
+    tracer = pmctrace_record(&config, path, &error);
     if (error.message[0]) fprintf(stderr, "%s\n", error.message);
     if (!tracer) return 1;
-    pmctrace_capture *capture = path ? pmctrace_capture_open(tracer, path, &error) : NULL;
-    if (path && !capture) fprintf(stderr, "%s\n", error.message); /* a NULL capture is legal, so carry on */
-    pmctrace_summary *summary = pmctrace_summary_create(tracer);
     pmctrace_name_thread(tracer, "main");
 
     world_create();
@@ -175,23 +196,23 @@ int main(int argc, char **argv) {
     }
     for (frame = 0; frame < frames; frame++) {
         poll_frames();
-        drain_results(summary, capture, publish);
         frame_tickets[frame % FRAMES_IN_FLIGHT] = run_frame();
     }
     quitting = 1;
     for (int i = 0; i < WORKERS; i++) os_semaphore_post(&workers[i].go);
     for (int i = 0; i < WORKERS; i++) os_thread_join(&workers[i].thread);
 
-    pmctrace_stop(tracer); /* the last frames' results are final now */
+    if (!path) wait_for_overlay();
+
+    /* A return from main would complete the capture too, but could not tell of a full disk. */
+    int failed = pmctrace_finish(tracer, &error) != PMCTRACE_OK;
+    if (failed) fprintf(stderr, "%s\n", error.message);
     poll_frames();
-    drain_results(summary, capture, publish);
-    pmctrace_summary_print(summary, stdout);
+    print_overlay();
     printf("\nRan %u frames, with checksum %08x.\n", (unsigned)frames, (unsigned)world_checksum());
     print_slowest_frame();
-
-    int failed = pmctrace_capture_close(capture, &error) != PMCTRACE_OK;
-    if (failed) fprintf(stderr, "%s\n", error.message);
-    pmctrace_summary_free(summary);
+    print_gaps();
+    if (!path) printf("To see every frame and counter, run this with --capture FILE, and give that file to pmcview.\n");
     pmctrace_free(tracer);
-    return failed || (path && !capture);
+    return failed;
 }

@@ -26,6 +26,9 @@ pmctrace_status __wrap_pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, u
     if (is_fault("slow_clock")) out->wall_ns /= 2;
     if (is_fault("time_asleep")) out->cpu_ns = out->wall_ns;
     if (is_fault("no_switches")) out->context_switches = 0;
-    if (is_fault("lost")) out->status = PMCTRACE_LOST;
+    if (is_fault("lost")) {
+        out->status = PMCTRACE_LOST;
+        out->cause = PMCTRACE_CAUSE_EVENTS_DROPPED;
+    }
     return out->status;
 }

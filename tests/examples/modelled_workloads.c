@@ -1,4 +1,5 @@
-/* The doctor's workloads for the model of ETW, which counts only what it is told of. $MACHINE picks the machine. */
+/* The doctor's workloads for the model of ETW, which counts only what it is told of. $MACHINE picks the machine.
+   Link it with --wrap=time_calls_elsewhere. */
 #include "../../examples/doctor/workloads.h"
 #include "../windows/model/model.h"
 
@@ -6,39 +7,98 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CPUS = 8, NS_PER_TICK = 100 };
+enum { CPUS = 8, NS_PER_TICK = 100, CACHE_BYTES = 32 << 10 };
+
+/* The raw events of the model's Kaby Lake. */
+enum { ISSUED = 0x010e, RETIRED = 0x02c2, UNDELIVERED = 0x019c };
+enum { LOADS = 0x81d0, MISSED_L1 = 0x08d1, MISSED_L2 = 0x10d1 };
 
 /* In the model one instruction in five is a branch. As with MSVC, the doctor has to find that out. */
 const uint32_t loop_least_instructions = 3, loop_most_instructions = 9;
 
 static int is_machine(const char *name) {
     const char *machine = getenv("MACHINE");
-    return machine && strcmp(machine, name) == 0;
+    return machine && strstr(machine, name);
 }
 
 __attribute__((constructor)) static void boot(void) {
-    model_settings machine = {.calm = 1, .cpus = CPUS, .general_counters = 4};
+    model_settings machine = {.calm = !is_machine("busy"), .cpus = CPUS, .general_counters = 4};
     machine.not_elevated = is_machine("not_elevated");
     machine.counters_taken = is_machine("counters_taken");
     machine.no_syscall_events = is_machine("no_syscall_events");
+    machine.no_counter_items = is_machine("no_counter_items");
+    machine.corruption_at_stop = is_machine("corruption_at_stop");
+    if (is_machine("busy")) machine.late_in = machine.foreign_marker_in = machine.stranger_in = 8;
+    if (is_machine("lossy")) machine.lose_event_in = 100;
     if (is_machine("no_pmu")) machine.sources = "0 Timer";
     if (is_machine("stuck_misses")) machine.stuck_sources = "BranchMispredictions";
+    if (is_machine("high_count")) machine.switch_count = MODEL_COUNT_HIGH;
+    if (is_machine("no_count")) machine.switch_count = MODEL_COUNT_ABSENT;
+    if (is_machine("never_pauses")) machine.live_masks = MODEL_IGNORES;
+    if (is_machine("counters_gone")) machine.counters_after_pause = MODEL_COUNTERS_GONE;
     model_reset(&machine);
 }
 
-void run_loop(uint32_t rounds) { model_work((uint64_t)rounds * (is_machine("doubled") ? 10 : 5), 0); }
+/* The model has no affinity, and puts a thread that wakes on any CPU. */
+static __thread int bound_cpu = -1;
 
-void run_branches(const uint8_t *choices, size_t count) {
-    uint64_t changes = 0;
-    for (size_t i = 1; i < count; i++) changes += choices[i] != choices[i - 1];
-    model_work(count * 10, changes);
+static void return_to_cpu(void) {
+    if (bound_cpu >= 0) model_migrate((uint32_t)bound_cpu);
+}
+
+void run_loop(uint32_t rounds) {
+    return_to_cpu();
+    model_work((uint64_t)rounds * (is_machine("doubled") ? 10 : 5), 0);
+}
+
+/* A cycle has four slots. model_work takes one for two instructions, and 15 for a miss. It takes RETIRED for
+   branches, whose code that is on AMD, and so counts a fifth of its instructions there already. */
+static void use_slots(uint64_t instructions, uint64_t misses, uint64_t retired, uint64_t wasted) {
+    model_work(instructions, misses);
+    model_raw_work(RETIRED, retired - instructions / 5);
+    model_raw_work(is_machine("wrong_event") ? UNDELIVERED : ISSUED, retired + wasted);
+}
+
+static uint64_t mispredicted;
+
+void choose_alike(void) { mispredicted = 0; }
+void choose_at_random(void) { mispredicted = CHOICES / 2; }
+
+/* At random: 50 slots a branch, of which 10 retire and 20 are wasted. */
+void run_branches(void) { use_slots(CHOICES * 10, mispredicted, CHOICES * 10, mispredicted * 40); }
+
+/* 90% of the slots retire. */
+void run_easy_instructions(uint32_t rounds) { use_slots(rounds * UINT64_C(50), 0, rounds * UINT64_C(90), 0); }
+
+static int misses_the_cache;
+
+void lay_chain(size_t bytes) { misses_the_cache = bytes > CACHE_BYTES; }
+
+/* The model has no stalls, so it spends the cycles on misses. 1% of the slots retire. */
+void chase_pointers(uint32_t steps) {
+    use_slots(0, steps * UINT64_C(5), steps * UINT64_C(3), 0);
+    model_raw_work(LOADS, steps);
+    model_raw_work(MISSED_L1, misses_the_cache ? steps : 0);
+    model_raw_work(MISSED_L2, misses_the_cache && !is_machine("dead_event") ? steps / 10 * 8 : 0);
 }
 
 void touch_fresh_pages(size_t count) { model_work(count * 1000, 0); }
 
+/* The other process has a model of its own, so it is told whether this one logs system calls. They then take three
+   times as long, and either way long enough to drown the real time that passes. */
+double __real_time_calls_elsewhere(void);
+double __wrap_time_calls_elsewhere(void);
+
+double __wrap_time_calls_elsewhere(void) {
+    SetEnvironmentVariableA("CALLS_ARE_LOGGED", model_get_report().logs_syscalls ? "1" : NULL);
+    return __real_time_calls_elsewhere();
+}
+
+void make_system_calls(uint32_t count) { model_pass_time(count * (getenv("CALLS_ARE_LOGGED") ? 300u : 100u)); }
+
 void leave_cpu(unsigned ms) {
-    model_block();
     Sleep(ms);
+    return_to_cpu();
 }
 
 int list_cpus(int cpus[MAX_CPUS]) {
@@ -47,11 +107,12 @@ int list_cpus(int cpus[MAX_CPUS]) {
 }
 
 int move_to_cpu(int cpu) {
-    model_migrate((uint32_t)cpu);
+    bound_cpu = cpu;
+    return_to_cpu();
     return 1;
 }
 
-void allow_all_cpus(void) {}
+void allow_all_cpus(void) { bound_cpu = -1; }
 
 uint64_t system_ns(void) {
     LARGE_INTEGER now;

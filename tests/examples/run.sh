@@ -4,24 +4,15 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
+# shellcheck source=tests/examples/programs.sh
+. "$SUITE/programs.sh"
+# shellcheck source=tests/examples/doctor.sh
+. "$SUITE/doctor.sh"
+# shellcheck source=tests/examples/snippets.sh
+. "$SUITE/snippets.sh"
 cd "$OUT" || exit
-EXAMPLES=$ROOT/examples
 BUILD=../build/tests/examples # relative, since make cannot take a path with spaces
-LAUNCH=() # what goes before a program's name
-EXE=
 
-# run STATUS PROGRAM ARGUMENT...: leaves what it printed in "output". STATUS is a pattern.
-run() {
-    local status=0
-    timeout -k 5 300 "${LAUNCH[@]}" "./$2$EXE" "${@:3}" >raw 2>&1 || status=$?
-    tr -d '\r' <raw | tee output
-    echo "exit status $status, expected $1"
-    # shellcheck disable=SC2053
-    [[ $status == $1 ]]
-}
-
-said() { grep -qE -- "$1" output || ! echo "expected a line like: $1"; }
-verdict() { tail -n 1 output | grep -E -- "$1" || ! echo "expected a verdict like: $1"; }
 checksum() { grep -oE 'checksum [0-9a-f]{8}' output; }
 
 # column NAME LABEL: that column of results.csv, for the rows with that label.
@@ -29,6 +20,12 @@ column() {
     tr -d '\r"' <results.csv | awk -F, -v name="$1" -v label="$2" '
         NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i; next }
         $at["label"] == label && name in at { print $at[name] }'
+}
+
+# holds CAPTURE LABEL COUNT: it has so many results with that label, all OK. Leaves results.csv.
+holds() {
+    "${LAUNCH[@]}" "./pmcview$EXE" "$1" --csv results.csv && column status "$2" | uniq -c | tee output && verdict "^ *$3 OK$" &&
+        [ "$(wc -l <output)" -eq 1 ]
 }
 
 minimal_measures() { run 0 minimal && said '^count to a million: [1-9][0-9]{4,} ns'; }
@@ -49,10 +46,16 @@ compare_shows_mispredictions() {
 }
 
 game_captures_every_frame() {
-    run 0 game --frames 70 --capture "gäme 世界.pmc" && said '^ +70 .* frame$' && said '^ +2240 .* zone$' &&
-        said '^The slowest was frame' && run 0 pmcview "gäme 世界.pmc" --csv results.csv &&
-        diff <(column tag frame) <(seq 0 69) && [ "$(wc -l <results.csv)" -gt $((70 * 200)) ] &&
-        [ "$(column status zone | sort -u)" = OK ] && grep -q 'worker 3' results.csv
+    run 0 game --frames 70 --capture "gäme 世界.pmc" && said '^The slowest was frame' && ! said 'results were' &&
+        holds "gäme 世界.pmc" zone 2240 && diff <(column tag frame) <(seq 0 69) &&
+        [ "$(wc -l <results.csv)" -gt $((70 * 200)) ] && grep -q 'worker 3' results.csv
+}
+
+game_shows_an_overlay() { run 0 game --frames 5 && said '^ +[1-9][0-9]* +0 .* zone$'; }
+
+game_keeps_stacks() {
+    run 0 game --frames 200 --stacks --capture stacks.pmc && run 0 pmcview stacks.pmc --folded stacks.txt &&
+        grep -E 'zone_[a-z_]+.* [0-9]+$' stacks.txt
 }
 
 game_does_the_same_work_each_time() {
@@ -66,7 +69,9 @@ games_spike_shows_in_its_counters() {
         paste <(column page-faults frame) <(column tag frame) | sort -n | tail -n 1 | grep -E '\s60$'
 }
 
-game_plays_on_with_a_full_disk() { run 1 game --frames 20 --capture /dev/full && said '^Ran 20 frames' && said 'space|full'; }
+game_plays_on_when_its_file_can_grow_no_more() {
+    (ulimit -f 8 && run 1 game --frames 100 --capture full.pmc) && said '^Ran 100 frames' && said 'full.pmc'
+}
 
 game_publishes() { run 0 game --frames 5 --publish && said '^Ran 5 frames'; }
 
@@ -93,22 +98,6 @@ mistakes_are_explained() {
         run 1 lock_hog --requests 1 --capture "no folder/x.pmc" && said 'no folder'
 }
 
-doctor_passes_on_software_events() {
-    run 0 doctor --counters page-faults,task-clock && verdict '^PASS$' && said 'ok +fresh memory +page-faults +1000,' &&
-        said 'An empty bracket costs [1-9]' && said 'A result is final'
-}
-
-doctor_explains_a_missing_pmu() {
-    run 3 doctor && verdict '^FAIL: .*(PMU|paranoid)' && said 'ok +fresh memory +page-faults +1000,' && ! said '^  FAIL'
-}
-
-doctor_passes() { run 0 doctor && verdict '^PASS$' && said 'ok +counted loop +instructions'; }
-
-doctor_explains_a_missing_etw() { run 3 doctor && verdict '^FAIL: .*ETW' && said 'ok +sleep +wall ns'; }
-
-# doctor_notices FAULT VERDICT
-doctor_notices() { FAULT=$1 run 1 faulty_doctor --counters page-faults && verdict "^FAIL: The $2"; }
-
 test_everywhere() {
     local test
     for test in minimal_measures compare_runs_with_no_counter game_captures_every_frame \
@@ -117,57 +106,18 @@ test_everywhere() {
 
 build_examples() { make -j2 -C "$EXAMPLES" BUILD="$BUILD" CFLAGS="-O2 -g -Werror" "$@"; }
 
-test_doctors_checks() {
-    quietly faulty_doctor cc -std=c99 "${WARNINGS[@]}" -I"$ROOT" -pthread "$EXAMPLES"/doctor/*.c \
-        "$SUITE/faulty_library.c" -Wl,--wrap=pmctrace_wait -o faulty_doctor || return
-    check doctor_notices/one_fault_short doctor_notices one_short "fresh memory gave 999"
-    check doctor_notices/other_threads_counted doctor_notices other_threads "sleep gave 1000"
-    check doctor_notices/a_fast_clock doctor_notices fast_clock "sleep gave .* wall ns"
-    check doctor_notices/a_slow_clock doctor_notices slow_clock "counted loop gave .* wall ns"
-    check doctor_notices/time_asleep_counted doctor_notices time_asleep ".* (CPU ns|task-clock)"
-    check doctor_notices/switches_missed doctor_notices no_switches "sleep gave 0 for context switches"
-    check doctor_notices/lost_results doctor_notices lost "counted loop came back LOST"
-    if [ "$(nproc)" -gt 1 ]; then
-        check doctor_notices/counts_left_on_a_cpu doctor_notices one_cpu_only "migration gave 1000"
-    else
-        echo "skip doctor_notices/counts_left_on_a_cpu: there is one CPU"
-    fi
-}
-
-# modelled_doctor MACHINE STATUS VERDICT
-modelled_doctor() { MACHINE=$1 run "$2" modelled_doctor && verdict "$3"; }
-
-# The machine has four general counters and three fixed ones.
-modelled_doctor_passes() {
-    modelled_doctor healthy 0 '^PASS$' && said '^  7 fit' && said 'ok +migration +instructions' &&
-        said 'ok +random branching'
-}
-
 modelled_game_loses_nothing() {
-    run 0 modelled_game --frames 30 --capture modelled.pmc && said '^ +960 .* zone$' && said 'branch-misses on the main'
+    run 0 modelled_game --frames 30 --capture modelled.pmc && said 'branch-misses on the main' && ! said 'results were' &&
+        (LAUNCH=() EXE='' && holds modelled.pmc zone 960)
 }
 
 test_over_the_model() {
-    local compile=(x86_64-w64-mingw32-gcc -std=c99 -static "${WARNINGS[@]}" -I"$ROOT")
-    quietly model/build "${compile[@]}" -r -nostdlib "$ROOT"/tests/windows/model/*.c -o model.o &&
-        quietly model/build "${compile[@]}" "$EXAMPLES"/game/*.c model.o -lntdll -o modelled_game.exe &&
-        quietly model/build "${compile[@]}" "$EXAMPLES"/doctor/{main,checks}.c "$SUITE/modelled_workloads.c" model.o \
-            -lntdll -o modelled_doctor.exe || return
+    quietly model/build build_modelled_doctor &&
+        quietly model/build "${MINGW[@]}" "$EXAMPLES"/game/*.c model.o -lntdll -o modelled_game.exe &&
+        quietly model/build build_examples pmcview || return
     check model/game_loses_nothing modelled_game_loses_nothing
-    check model/doctor_passes modelled_doctor_passes
-    check model/doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
-    check model/doctor_names/counters_taken modelled_doctor counters_taken 3 '^FAIL: .*pmcsessions'
-    check model/doctor_names/no_pmu modelled_doctor no_pmu 3 '^FAIL: .*(PMU|virtual machine)'
-    check model/doctor_names/no_syscall_events modelled_doctor no_syscall_events 3 '^FAIL: .*system.call'
-    check model/doctor_names/a_stuck_counter modelled_doctor stuck_misses 1 '^FAIL: The random branching gave 0 '
-    check model/doctor_names/doubled_counts modelled_doctor doubled 1 '^FAIL: The counted loop gave 500.* instructions'
-}
-
-# The doctor brings its own copy of the library, so the one that build_for_guest adds goes unused.
-doctor_passes_on_an_emulated_pmu() {
-    build_for_guest doctor_arm64 "$EXAMPLES"/doctor/{checks,main,workloads}.c -Wl,--allow-multiple-definition &&
-        "$ROOT/tests/arm64/boot.sh" "$GUEST/Image" "$OUT/doctor_arm64/initrd" | tee output && verdict '^PASS$' &&
-        said 'ok +counted loop +instructions +1000'
+    test_first_program_over_the_model
+    test_doctor_over_the_model
 }
 
 compile_in_msvcs_dialect() {
@@ -185,10 +135,11 @@ the_profile_is_sound() {
 test_on_linux() {
     quietly linux/build build_examples CPPFLAGS=-Wl,--build-id=none || # as some toolchains have it
         return
-    test_everywhere linux make_run_shows_a_comparison game_does_the_same_work_each_time game_plays_on_with_a_full_disk
+    test_everywhere linux make_run_shows_a_comparison game_does_the_same_work_each_time game_shows_an_overlay \
+        game_plays_on_when_its_file_can_grow_no_more doctor_has_no_events_to_dump
     if ./compare --counters page-faults >/dev/null 2>&1; then
         for test in compare_shows_page_faults games_spike_shows_in_its_counters lock_hog_is_found_out \
-            doctor_passes_on_software_events; do check "linux/$test" "$test"; done
+            game_keeps_stacks doctor_passes_on_software_events; do check "linux/$test" "$test"; done
         test_doctors_checks
         if ./compare --counters branch-misses >/dev/null 2>&1; then
             check linux/compare_shows_mispredictions compare_shows_mispredictions
@@ -206,18 +157,15 @@ test_on_linux() {
 
 test_in_wine() {
     quietly wine/build build_examples CC=x86_64-w64-mingw32-gcc HOST_CC=cc EXE=.exe LDFLAGS=-static &&
-        test_everywhere wine game_publishes doctor_explains_a_missing_etw
+        test_everywhere wine game_publishes doctor_explains_a_missing_etw doctor_explains_a_bad_dump
 }
 
-in_wine() {
-    local LAUNCH=(env LC_ALL=C.UTF-8 wine) EXE=.exe
-    use_wine "$1" && "$2"
-}
-
-[ $# -gt 0 ] || set -- linux wine model arm64 msvc profile
+quietly extract "$SUITE/extract.sh" . || exit
+[ $# -gt 0 ] || set -- linux snippets wine model arm64 msvc profile
 for part; do
     case $part in
     linux) test_on_linux ;;
+    snippets) test_snippets ;;
     wine) in_wine wine test_in_wine ;;
     model) in_wine model test_over_the_model ;;
     arm64) use_guest arm64 && check arm64/doctor_passes doctor_passes_on_an_emulated_pmu ;;

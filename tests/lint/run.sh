@@ -71,7 +71,8 @@ check needed_packages_are_listed needed_packages_are_listed
 if need format clang-format clang-format; then check format formatted; fi
 if need shellcheck shellcheck shellcheck; then spawn_check shellcheck shell_is_clean; fi
 if files_like '^\.github/' >/dev/null && need_from_conda actionlint actionlint; then check actionlint workflows_are_valid; fi
-if need tidy clang-tidy clang-tidy && quietly tidy/page embed_page; then
+if need tidy clang-tidy clang-tidy && quietly tidy/page embed_page &&
+    quietly tidy/snippets tests/examples/extract.sh "$OUT"; then
     HAVE_WINDOWS=1 HAVE_ARM64=1
     need tidy/windows gcc-mingw-w64-x86-64 x86_64-w64-mingw32-gcc || HAVE_WINDOWS=
     need tidy/arm64 "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" aarch64-linux-gnu-gcc || HAVE_ARM64=
