@@ -72,8 +72,7 @@ static void note_frames(text_list *notes, const gathering *g) {
                       "The baseline has %" PRIu64 " frames and this run %" PRIu64 ", so the first %" PRIu64
                       " of each are compared.",
                       before, after, before < after ? before : after);
-    if (g->counts_twice)
-        text_list_add(notes, "Some brackets overlap or were suspended, and the whole frame counts each in full.");
+    if (g->counts_twice) text_list_add(notes, "Some brackets overlap, and the whole frame counts each in full.");
 }
 
 void compare_build(comparison *out, input *in, input *baseline, const options *opts) {

@@ -33,13 +33,16 @@ void flat_correct(const flat *f, const input *in, pmctrace_row *rows, size_t cou
             pmctrace_stats *stats = stats_to_change(&rows[i], m);
             stats->total = f->totals.items[label].values[m];
             stats->self = 0;
+            stats->self_unknown = stats->count;
         }
     }
     for (const pmctrace_row *row = nested; row != nested + nested_count; row++) {
         uint32_t i = row->is_placeholder ? NOT_FOUND : key_set_find(&numbers, row->label, strlen(row->label));
         for (uint32_t m = 0; i < count && m < measures; m++) {
             pmctrace_stats *stats = stats_to_change(&rows[i], m);
-            stats->self += measure_stats(row, m)->self;
+            const pmctrace_stats *part = measure_stats(row, m);
+            stats->self_unknown -= part->count - part->self_unknown;
+            stats->self += part->self;
         }
     }
     key_set_free(&numbers);

@@ -12,7 +12,8 @@ typedef struct flat {
 
 void flat_start(flat *out, pmctrace_summary *summary); /* which it takes over */
 void flat_add(flat *f, const input *in, const record *r);
-/* Gives that summary's rows their totals, in which recursion counts once, and their selfs, from the tree's rows. */
+/* Gives that summary's rows their totals, in which recursion counts once, and their selfs, from the tree's rows.
+   A self means nothing unless self_unknown is 0. */
 void flat_correct(const flat *f, const input *in, pmctrace_row *rows, size_t count, const pmctrace_row *nested,
                   size_t nested_count);
 void flat_free(flat *f);

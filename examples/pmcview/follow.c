@@ -1,5 +1,6 @@
 #include "follow.h"
 
+#include "gaps.h"
 #include "os.h"
 #include "table.h"
 #include "terminal.h"
@@ -53,6 +54,8 @@ static void show(watch *w, int is_last) {
     if (rows) output_text(w->out, "\x1B[H\x1B[J");
     else if (w->shown_position) output_char(w->out, '\n');
     tree_print(&w->tree, w->in, w->out);
+    gaps_describe(w->in);
+    gaps_add_notes(&notes, w->in);
     if (hidden) text_list_add(&notes, "%zu more rows do not fit; narrow them with --label.", hidden);
     if (is_last) text_list_add(&notes, "%s is complete.", w->path);
     else text_list_add(&notes, "Following %s, with totals from its start. Ctrl+C stops.", w->path);
@@ -110,6 +113,7 @@ void follow(input *in, const options *opts) {
             tree_finish_file(&w.tree);
             input_check_filter(in);
             show(&w, 1);
+            text_list_free(&in->gap_notes);
             input_warn(in);
         }
         tree_free(&w.tree);

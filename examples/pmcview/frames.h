@@ -11,7 +11,8 @@ typedef struct frame {
     uint64_t id;     /* of its bracket; 0 where tags are the frames */
     uint64_t number; /* its tag, or else its index */
     uint32_t place;  /* among its file's frames that pass the filter; NOT_FOUND if it does not */
-    amounts total;   /* of the outermost results in it that pass the filter */
+    int has_gap;
+    amounts total; /* of the outermost results in it that pass the filter */
 } frame;
 
 typedef struct file_frames {

@@ -44,6 +44,9 @@ static amounts whole_of(const adder *a, const record *r, const pending_list *chi
     for (uint32_t m = 0; m < MAX_MEASURES; m++)
         if (own.too_low >> m & 1) own.values[m] = sum.values[m];
     own.too_high = sum.too_high & own.too_low;
+    if (r->result.flags & PMCTRACE_OVERLAPS) own.too_high = EVERY_MEASURE;
+    /* Its wall time runs on while the thread does other work. */
+    if (r->result.flags & PMCTRACE_SUSPENDED) own.too_high |= 1u << MEASURE_WALL;
     return own;
 }
 
@@ -77,17 +80,34 @@ static void add_gap(adder *a, const record *r) {
     if (to_ns > a->gap_ends.items[first]) a->gap_ends.items[first] = to_ns;
 }
 
+/* The recording ended inside it, so its frame lacks it, unless it is a loop that lasts through frames. */
+static void add_open(adder *a, const record *r) {
+    file_frames *file = &a->frames->files.items[a->file];
+    uint32_t index = frames_locate(a->frames, a->file, r);
+    if (r->refused_by || index == NOT_FOUND || index + PIPELINE_DEPTH + 1 < file->all.count) return;
+    file->all.items[index].total.too_low = EVERY_MEASURE;
+}
+
+/* In a gap, the parent that never came may be inside one that did, which has counted these already. */
+static void commit_orphan(adder *a, pending_sum *sum) {
+    const file_frames *file = &a->frames->files.items[a->file];
+    if (sum->key < NO_FRAME && file->all.items[sum->key].has_gap) sum->sum.too_high = EVERY_MEASURE;
+    commit(a, sum);
+}
+
 static void finish_file(adder *a) {
     file_frames *file = &a->frames->files.items[a->file];
     uint64_t gap_end = 0;
-    for (size_t i = 0; i < a->waiting.slot_count; i++)
-        for (size_t j = 0; j < a->waiting.slots[i].list.count; j++) commit(a, &a->waiting.slots[i].list.items[j]);
-    pending_free(&a->waiting);
     for (size_t i = 0; i < file->all.count; i++) {
         if (i < a->gap_ends.count && a->gap_ends.items[i] > gap_end) gap_end = a->gap_ends.items[i];
-        if (gap_end && gap_end >= file->all.items[i].from_ns) file->all.items[i].total.too_low = EVERY_MEASURE;
+        if (gap_end && gap_end >= file->all.items[i].from_ns) file->all.items[i].has_gap = 1;
+        if (file->all.items[i].has_gap) file->all.items[i].total.too_low = EVERY_MEASURE;
     }
     a->gap_ends.count = 0;
+    for (size_t i = 0; i < a->waiting.slot_count; i++)
+        for (size_t j = 0; j < a->waiting.slots[i].list.count; j++)
+            commit_orphan(a, &a->waiting.slots[i].list.items[j]);
+    pending_free(&a->waiting);
 }
 
 void frames_add_up(frames *f, input *in) {
@@ -101,6 +121,7 @@ void frames_add_up(frames *f, input *in) {
         for (const record *r = b.records; r != b.records + b.record_count; r++) {
             if (record_is_gap(r)) add_gap(&a, r);
             else if (record_has_times(r)) add_result(&a, r);
+            else add_open(&a, r);
         }
     }
     finish_file(&a);

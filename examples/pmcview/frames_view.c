@@ -37,6 +37,7 @@ static int is_measured(const input *in, uint32_t measure, uint32_t file) {
 static void write_csv(output *out, const ranking *list, const input *in) {
     output_text(out, "frame,file,start_ns,wall_ns,all_threads_wall_ns,cpu_ns");
     csv_write_counter_names(out, in);
+    output_char(out, '\n');
     for (size_t i = 0; i < list->count; i++) {
         const frame *f = list->items[i].frame;
         output_u64(out, f->number);

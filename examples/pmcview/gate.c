@@ -27,9 +27,10 @@ static void require_whole(const input *in) {
                  in->files.items[f].path);
 }
 
-/* These count what the scheduler did, and not the program's work. */
+/* The first two count what the scheduler did. Top-down's parts divide the slots, so one may grow as the code improves. */
 static int counts_work(const char *counter) {
-    return !measure_is_named(counter, "context-switches") && !measure_is_named(counter, "cpu-migrations");
+    return !measure_is_named(counter, "context-switches") && !measure_is_named(counter, "cpu-migrations") &&
+           strncmp(counter, "topdown-", strlen("topdown-")) != 0;
 }
 
 static int has_work_counter(const input *in) {

@@ -100,7 +100,7 @@ static void add_whole_frames(reading *from) {
             /* A frame that lacks results keeps its place: the gaps are reported, and nothing passes with one. */
             amounts sum = next->total;
             sum.too_low = from->in->has_cpu_time ? 0 : 1u << MEASURE_CPU;
-            from->out->counts_twice |= sum.too_high != 0;
+            from->out->counts_twice |= (sum.too_high & 1u << MEASURE_CPU) != 0;
             add_to_frame(from, to, file, next->place, &sum);
         }
 }

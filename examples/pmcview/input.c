@@ -1,6 +1,8 @@
 #include "input.h"
 
+#include "gaps.h"
 #include "os.h"
+#include "pending.h"
 #include "periods.h"
 #include "progress.h"
 #include "text.h"
@@ -23,7 +25,7 @@ struct input_pass {
     uint32_t file;
     uint32_t files_seen; /* read to their end in any pass, so their warnings are given */
     uint64_t bytes_done, bytes_total;
-    uint64_t missed; /* of this file */
+    pending lost_a_child; /* the parents of what this pass has dropped */
     int any_passed;
     periods *during; /* for each file, once they are known */
     key_set labels, threads, modules;
@@ -111,9 +113,12 @@ static void put_shared_counters_first(input *in) {
     for (uint32_t i = 0; i < in->counter_count; i++) memcpy(in->counter_names[moved_to[i]], names[i], sizeof *names);
     for (size_t f = 0; f < in->files.count; f++) {
         input_file *file = &in->files.items[f];
+        pmctrace_cost as_stored = file->empty_cost;
+        memset(file->empty_cost.counters, 0, sizeof file->empty_cost.counters);
         file->counter_mask = 0;
         for (uint32_t i = 0; i < file->counter_count; i++) {
             file->counter_places[i] = moved_to[file->counter_places[i]];
+            file->empty_cost.counters[file->counter_places[i]] = as_stored.counters[i];
             file->counter_mask |= 1u << file->counter_places[i];
         }
     }
@@ -131,6 +136,8 @@ void input_open(input *in, const text_list *paths, const filter *selection) {
         const pmctrace_capture_info *info = pmctrace_reader_info(in->pass->source.reader);
         file->description = copy_text(info->description ? info->description : "");
         file->sample_hz = info->sample_hz;
+        file->message = copy_text(info->message ? info->message : "");
+        file->empty_cost = info->empty_cost;
         place_counters(in, file, info);
         close_source(&in->pass->source, NULL);
         in->pass->bytes_total += file->size;
@@ -144,6 +151,13 @@ int input_is_capture(const char *path) {
     int is_capture = reader != NULL;
     pmctrace_reader_close(reader, NULL);
     return is_capture;
+}
+
+uint64_t input_empty_wall_ns(const input *in) {
+    uint64_t largest = 0;
+    for (size_t f = 0; f < in->files.count; f++)
+        if (in->files.items[f].empty_cost.wall_ns > largest) largest = in->files.items[f].empty_cost.wall_ns;
+    return largest;
 }
 
 static uint32_t number_label(input *in, const char *text) {
@@ -226,9 +240,18 @@ static input_scope filters_refusing(const input *in, const record *r) {
     return refusing;
 }
 
+/* A parent's self would take in the children that are dropped, so it is marked as not known. */
+static int is_kept(struct input_pass *pass, record *r) {
+    pending_list nothing;
+    if (pending_take(&pass->lost_a_child, r->result.id, &nothing)) r->result.flags |= PMCTRACE_LOST_CHILD;
+    if (!(r->refused_by & ~pass->scope)) return 1;
+    if (r->result.parent_id) pending_of(&pass->lost_a_child, r->result.parent_id);
+    return 0;
+}
+
 static size_t select_records(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
-    const input_file *file = &in->files.items[pass->file];
+    input_file *file = &in->files.items[pass->file];
     size_t count = 0;
     if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
     for (size_t i = 0; i < block->result_count; i++) {
@@ -240,12 +263,12 @@ static size_t select_records(input *in, const pmctrace_block *block) {
         in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
         in->has_cpu_time |= result->status == PMCTRACE_OK && result->has_cpu_time;
         in->has_tags |= result->tag && record_has_times(r);
-        if (result->status == PMCTRACE_EXPIRED) pass->missed += result->items;
+        if (pass->file == pass->files_seen) gaps_add(file, result);
         r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
         if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
         if (r->refused_by == INPUT_ANY_DURING)
             in->partly_during += periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r)) != 0;
-        if (r->refused_by & ~pass->scope) continue;
+        if (!is_kept(pass, r)) continue;
 
         r->result.label = in->labels.items[r->label].text;
         r->result.counter_count = in->counter_count;
@@ -288,17 +311,13 @@ static void finish_file(input *in) {
         pass->files_seen++;
         file->is_incomplete = status == PMCTRACE_LOST;
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
-        if (pass->missed)
-            text_list_add(&in->warnings,
-                          "%s: %" PRIu64 " results were overwritten before they were captured; drain more often, or "
-                          "raise ring_size",
-                          file->path, pass->missed);
+        if (file->not_ok) gaps_describe(in);
         if (file->samples_lost)
             text_list_add(&in->warnings, "%s: %" PRIu64 " samples were lost; capture more often, or lower sample_hz",
                           file->path, file->samples_lost);
     }
     pass->bytes_done += file->size;
-    pass->missed = 0;
+    pending_free(&pass->lost_a_child);
     pass->file++;
 }
 
@@ -331,7 +350,12 @@ static void restart(input *in, input_scope scope) {
     struct input_pass *pass = in->pass;
     close_source(&pass->source, NULL);
     pass->file = 0;
-    pass->bytes_done = pass->missed = in->partly_during = 0;
+    pass->bytes_done = in->partly_during = 0;
+    pending_free(&pass->lost_a_child);
+    if (pass->files_seen < in->files.count) { /* its gaps will be met again */
+        pmctrace_summary_free(in->files.items[pass->files_seen].not_ok);
+        in->files.items[pass->files_seen].not_ok = NULL;
+    }
     pass->any_passed = 0;
     pass->scope = scope;
 }
@@ -367,12 +391,16 @@ static void find_during(input *in) {
     require_labels(in, &in->filter->during);
 }
 
-void input_rewind(input *in, input_scope scope) {
+void input_read_once(input *in) {
     batch unused;
+    if (in->is_read) return;
+    for (restart(in, INPUT_ALL); input_next(in, &unused);) continue;
+}
+
+void input_rewind(input *in, input_scope scope) {
     if (in->filter->during.count && !in->pass->during) find_during(in);
     /* A thread may get its name after its first results, and --thread must find those too. */
-    if (in->filter->threads.count && !in->wait_for_more)
-        while (in->pass->files_seen < in->files.count) input_next(in, &unused);
+    if (in->filter->threads.count && !in->wait_for_more) input_read_once(in);
     restart(in, scope);
 }
 
@@ -411,7 +439,9 @@ void input_check_filter(const input *in) {
 
 void input_warn(input *in) {
     for (size_t i = 0; i < in->warnings.count; i++) warn("%s", in->warnings.items[i]);
+    for (size_t i = 0; i < in->gap_notes.count; i++) warn("%s", in->gap_notes.items[i]);
     text_list_free(&in->warnings);
+    text_list_free(&in->gap_notes);
 }
 
 void input_close(input *in) {
@@ -423,8 +453,14 @@ void input_close(input *in) {
     free(in->pass->samples.items);
     for (size_t f = 0; in->pass->during && f < in->files.count; f++) free(in->pass->during[f].items);
     free(in->pass->during);
+    pending_free(&in->pass->lost_a_child);
     free(in->pass);
-    for (size_t i = 0; i < in->files.count; i++) free(in->files.items[i].description);
+    for (size_t i = 0; i < in->files.count; i++) {
+        free(in->files.items[i].description);
+        free(in->files.items[i].message);
+        pmctrace_summary_free(in->files.items[i].not_ok);
+    }
+    text_list_free(&in->gap_notes);
     free(in->files.items);
     free(in->labels.items);
     free(in->threads.items);

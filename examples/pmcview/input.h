@@ -12,9 +12,12 @@ enum { NEAR_EMPTY_FACTOR = 2 }; /* a median wall time of at most so many empty b
 
 typedef struct input_file {
     const char *path;
-    char *description;     /* of the machine */
-    uint64_t size;         /* when first opened: every pass stops there, though a running program may add more */
-    uint32_t counter_mask; /* bit i: it has the input's counter i */
+    char *description;        /* of the machine */
+    char *message;            /* from start-up, or "" */
+    pmctrace_cost empty_cost; /* its counters are in the input's order */
+    pmctrace_summary *not_ok; /* of those results alone, for their gaps; NULL if there are none */
+    uint64_t size;            /* when first opened: every pass stops there, though a running program may add more */
+    uint32_t counter_mask;    /* bit i: it has the input's counter i */
     uint32_t sample_hz, sample_stacks;
     uint64_t samples_lost;
     int is_incomplete;                                             /* cut short or damaged; known after a whole pass */
@@ -47,7 +50,7 @@ typedef unsigned input_scope;
 
 typedef struct record {
     /* Its counters are in the input's order, and its label is never NULL and lives as long as the input. Ids and
-       times mean something only within one file. */
+       times mean something only within one file. It has PMCTRACE_LOST_CHILD too if the pass dropped a child of it. */
     pmctrace_result result;
     uint32_t label, thread;
     input_scope refused_by; /* the filters that it does not pass, all of which the scope ignores; 0 for a gap */
@@ -83,7 +86,8 @@ typedef struct input {
     ARRAY(input_label) labels;
     ARRAY(input_thread) threads;
     ARRAY(pmctrace_module) modules;
-    text_list warnings; /* damage, gaps and lost samples; not escaped */
+    text_list warnings;  /* damage and lost samples; not escaped */
+    text_list gap_notes; /* the count, cause and remedy of all that is not OK, whatever the filter; likewise */
 
     int has_cpu_time, has_tags; /* some result has */
     int is_read;                /* a pass has reached its end */
@@ -102,21 +106,26 @@ void input_open(input *in, const text_list *paths, const filter *selection);
 /* for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);) */
 int input_next(input *in, batch *out);
 void input_rewind(input *in, input_scope scope);
+/* Makes a whole pass, unless there has been one. */
+void input_read_once(input *in);
 /* After a whole pass: ends the program, with what there is to choose from, if a filter matched nothing. */
 void input_check_filter(const input *in);
 /* Likewise if no label fits the pattern. */
 void input_require_label(const input *in, const char *pattern);
 /* Ends the program with the labels that are like the one typed. */
 NO_RETURN void input_fail_label(const input *in, const char *typed);
-/* Prints the warnings, and forgets them. */
+/* Prints the warnings and gap_notes, and forgets them. */
 void input_warn(input *in);
 void input_close(input *in);
 
 int input_is_capture(const char *path);
+/* The largest among the files; 0 if none has it. */
+uint64_t input_empty_wall_ns(const input *in);
 
 /* How a label is shown and typed. */
 static inline const char *input_label_name(const char *text) { return *text ? text : "(no label)"; }
-/* Such a record stands for `items` results that the capture lacks. It passes every filter, and its tag is no user's. */
+/* Such a record stands for `items` results that the capture lacks, or with an id for one bracket that was never ended.
+   It passes every filter, and its tag is no user's. */
 static inline int record_is_gap(const record *r) {
     pmctrace_status status = r->result.status;
     return status == PMCTRACE_EXPIRED || status == PMCTRACE_LIMIT || status == PMCTRACE_MISUSE;

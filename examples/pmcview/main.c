@@ -4,10 +4,11 @@
 #include "folded.h"
 #include "follow.h"
 #include "frames_view.h"
+#include "gaps.h"
 #include "hot.h"
 #include "html.h"
 #include "os.h"
-#include "table.h"
+#include "shares.h"
 #include "trace.h"
 #include "tree.h"
 
@@ -61,6 +62,16 @@ static void print_warnings(void) {
     input_warn(&baseline);
 }
 
+/* The gate's verdict comes last, where a CI log is read from. */
+static void print_notes(output *report) {
+    text_list notes = {0};
+    gaps_add_notes(&notes, &in);
+    gaps_add_notes(&notes, &baseline);
+    table_print_notes(&notes, report);
+    table_print_notes(&changes.notes, report);
+    text_list_free(&notes);
+}
+
 int main(int argc, char **argv) {
     os_start(&argc, &argv);
     atexit(print_warnings);
@@ -84,12 +95,17 @@ int main(int argc, char **argv) {
         if (options_want_frame_table(&opts)) output_char(report, '\n');
         compare_build(&changes, &in, &baseline, &opts);
         compare_print(&changes, report);
-        table_print_notes(&changes.notes, report);
+        shares_compare(&in, &baseline, report);
     }
+    if (report) print_notes(report);
     if (csv && !opts.frames) csv_write(csv, &in);
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     input_check_filter(&in);
+    if (report && output_is_terminal(report)) { /* where they have just been shown */
+        text_list_free(&in.gap_notes);
+        text_list_free(&baseline.gap_notes);
+    }
     output_commit_all();
     print_warnings();
 

@@ -128,8 +128,7 @@ void tree_arrange(tree *t, const input *in) {
 static void build(tree *out, input *in, const char *sort, int is_flat) {
     batch b;
     tree_start(out, in, sort, is_flat);
-    if (is_flat && !in->is_read)
-        for (input_rewind(in, INPUT_ALL); input_next(in, &b);) continue;
+    if (is_flat) input_read_once(in);
     for (input_rewind(in, INPUT_ANY_LABEL); input_next(in, &b);) tree_add(out, in, &b);
     tree_finish_file(out);
     tree_arrange(out, in);

@@ -2,10 +2,12 @@
 
        counters NAME...          first, if at all
        machine TEXT              likewise
+       message TEXT              likewise: from start-up
+       empty WALL COUNT...       likewise: an empty bracket's cost
        thread ID NAME            likewise
        module PATH HEX_BUILD_ID  for the samples after it; with no path, none
        sample THREAD TIME OFFSET
-       result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= c0= ... c7=]
+       result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= cause= flags= c0= ... c7=]
        flush                     ends a block
 
    In any text, %XX is a byte. A label of NULL is none. The program takes its locale from the environment. */
@@ -71,6 +73,9 @@ static void set_field(pmctrace_result *result, const char *name, const char *tex
     else if (!strcmp(name, "items")) result->items = value;
     else if (!strcmp(name, "status"))
         while (result->status < PMCTRACE_OFF && strcmp(pmctrace_status_name(result->status), text)) result->status++;
+    else if (!strcmp(name, "flags")) result->flags = (uint32_t)value;
+    else if (!strcmp(name, "cause"))
+        while (strcmp(pmctrace_cause_name(result->cause), text)) require(++result->cause < PMCTRACE_CAUSE_COUNT, text);
     else if (name[0] == 'c' && name[1] >= '0' && name[1] <= '7') result->counters[name[1] - '0'] = value;
     else require(0, name);
 }
@@ -122,6 +127,11 @@ static void set_counters(void) {
         config.info.counter_names[config.info.counter_count++] = name;
 }
 
+static void set_empty_cost(void) {
+    config.info.empty_cost.wall_ns = next_number();
+    for (uint32_t i = 0; i < config.info.counter_count; i++) config.info.empty_cost.counters[i] = next_number();
+}
+
 int main(int argc, char **argv) {
     static char line[32768];
     pmctrace_error error;
@@ -139,6 +149,8 @@ int main(int argc, char **argv) {
         else if (!strcmp(command, "thread")) add_thread();
         else if (!strcmp(command, "counters")) set_counters();
         else if (!strcmp(command, "machine")) config.info.description = next_text();
+        else if (!strcmp(command, "message")) config.info.message = next_text();
+        else if (!strcmp(command, "empty")) set_empty_cost();
         else if (!strcmp(command, "flush")) pmctrace_capture_flush(opened());
         else require(0, command);
     }

@@ -70,3 +70,12 @@ test_wildcards_are_expanded() {
     same "$(csv_column label 'runs\*.pmc')" "first second"
     refuses 'cannot read runs\*.none' 'runs\*.none'
 }
+
+# Stripping changes a PE file's time stamp and size, and leaves its CodeView record.
+test_a_stripped_mingw_build_is_named_from_its_full_copy() {
+    mkdir kept && with_tools addr2line objdump
+    build_with_mingw kept/full.exe -Wl,--build-id && places kept/full.exe
+    must x86_64-w64-mingw32-strip kept/full.exe -o subject.exe && forge_samples subject.exe
+    view a.pmc --hot work && names_nothing subject.exe "its full copy"
+    view a.pmc --hot work --binaries kept && names_both subject.exe
+}
