@@ -21,8 +21,9 @@ static void write_row(output *out, const input *in, const record *r) {
     const pmctrace_result *result = &r->result;
     const input_thread *thread = &in->threads.items[r->thread];
     int has_cpu_time = result->status == PMCTRACE_OK && result->has_cpu_time;
-    int is_gap = record_is_gap(r) && !result->id, is_open = !is_gap && !record_has_times(r);
-    int has_start = !is_gap || result->start_ns || result->wall_ns;
+    int is_gap = record_is_gap(r) && !result->id;
+    int is_open = result->cause == PMCTRACE_CAUSE_NEVER_ENDED || result->cause == PMCTRACE_CAUSE_STILL_OPEN;
+    int has_start = record_has_times(r) || result->start_ns || result->wall_ns;
     int has_thread = !is_gap || (thread->id && result->cause != PMCTRACE_CAUSE_NONE); /* format 1's may be wrong */
     text_write_csv(out, result->label);
     write_text(out, pmctrace_status_name(result->status));

@@ -30,11 +30,11 @@ result lost id=2 start=10 wall=5 status=LOST
 result NULL id=0 status=EXPIRED items=40
 END
     view a.pmc --csv a.csv --trace a.json
-    must diff - a.csv <<'END'
-label,status,file,thread_id,thread_name,id,parent_id,depth,tag,items,start_ns,wall_ns,cpu_ns,context_switches,instructions,cycles
-big,OK,1,4294967295,main,18446744073709551615,8,1,9007199254740993,6,1234567890123456,1005,900,2,18446744073709551615,9007199254740991
-lost,LOST,1,1,,2,0,0,0,0,10,5,,,,
-,EXPIRED,1,1,,0,0,0,0,40,0,0,,,,
+    must diff - <(cut -d , -f 1-17 a.csv) <<'END'
+label,status,file,thread_id,thread_name,id,parent_id,depth,tag,items,start_ns,wall_ns,cpu_ns,context_switches,instructions,cycles,cause
+big,OK,1,4294967295,main,18446744073709551615,8,1,9007199254740993,6,1234567890123456,1005,900,2,18446744073709551615,9007199254740991,
+lost,LOST,1,1,,2,0,0,0,0,10,5,,,,,
+,EXPIRED,1,,,,,,,40,,,,,,,
 END
     must diff - <(parse events a.json) <<'END'
 {"ph":"M","name":"process_name","pid":1,"args":{"name":"a.pmc"}}

@@ -109,7 +109,7 @@ test_rows_near_an_empty_bracket_are_marked() {
 test_format_1_opens_whole() {
     cp "$ROOT/tests/consumers/format1.pmc" a.pmc
     view a.pmc --csv a.csv --trace a.json
-    same "$(grep -cE ',(OK|PENDING|LOST|PARTIAL|EXPIRED|MISUSE|LIMIT|OFF),1,' a.csv)" 400
+    same "$(grep -cE ',[A-Z_]+,1,' a.csv)" 400
     has err "EXPIRED" && has err ring_size
     forge a.pmc <<<"result NULL id=0 thread=7 status=EXPIRED items=40"
     view a.pmc --csv - && matches out '^,EXPIRED,1,,,,,,,40,,,,,,.*ring_size'

@@ -5,12 +5,13 @@ test_figures_are_exact() {
     forge_game a.pmc
     view a.pmc --sort instructions
     has_row "label calls not OK total self min median p99 max per item total total a cycle"
-    has_row "frame 2 0 60 16 30 30 30 30 - 1.80 us 60 1.00"
+    has_row "frame 2 0 60 ? 30 30 30 30 - 1.80 us 60 1.00"
     has_row "  physics 2 0 40 35 20 20 20 20 1 400 ns 40 1.00"
     has_row "    collide 1 0 5 5 5 5 5 5 - 10 ns 10 0.50"
     has_row "  render 1 1 4 4 4 4 4 4 - 600 ns 8 0.50"
-    has out "Not OK: 1 LOST. They are in no figure but their parents' self."
+    has out "Not OK: 1 LOST. They are in no figure of their own."
     has out "Recorded on forged"
+    forge a.pmc <<<"result x" && view a.pmc
     [ ! -s err ] || die "a sound capture drew a warning"
 }
 
@@ -117,7 +118,7 @@ test_gaps_and_dead_counters_are_in_sight() {
     has out "40 EXPIRED"
     has out "cache-misses never moved"
     same "$(csv_column status a.pmc --label '(no label)')" "EXPIRED OK"
-    has err "40 results were overwritten"
+    has err "40 EXPIRED: Results were overwritten"
 }
 
 test_an_empty_capture_is_no_error() {
