@@ -41,9 +41,9 @@ static size_t first_from(const attribution *at, uint32_t thread, uint64_t time_n
 }
 
 static void add_bracket(attribution *at, const record *r) {
-    int is_still_open = 0; /*S1 r->result.cause == PMCTRACE_CAUSE_STILL_OPEN; */
+    int is_still_open = r->result.cause == PMCTRACE_CAUSE_STILL_OPEN;
     if (!record_has_times(r) && !is_still_open) return;
-    if (0 /*S1 r->result.flags & PMCTRACE_SUSPENDED */) {
+    if (r->result.flags & PMCTRACE_SUSPENDED) {
         at->suspended++;
         return;
     }

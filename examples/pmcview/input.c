@@ -31,6 +31,7 @@ struct input_pass {
     key_set labels, threads, modules;
     ARRAY(record) records;
     ARRAY(sample) samples;
+    ARRAY(caller) callers;
     const pmctrace_module *last_module; /* in this block */
     uint32_t last_module_number, last_thread;
     uint64_t last_thread_key;
@@ -138,6 +139,7 @@ void input_open(input *in, const text_list *paths, const filter *selection) {
         file->sample_hz = info->sample_hz;
         file->message = copy_text(info->message ? info->message : "");
         file->empty_cost = info->empty_cost;
+        file->sample_stacks = info->sample_stacks;
         place_counters(in, file, info);
         close_source(&in->pass->source, NULL);
         in->pass->bytes_total += file->size;
@@ -282,7 +284,7 @@ static size_t select_records(input *in, const pmctrace_block *block) {
 
 static size_t select_samples(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
-    pass->samples.count = 0;
+    pass->samples.count = pass->callers.count = 0;
     pass->last_module = NULL;
     for (size_t i = 0; i < block->sample_count; i++) {
         const pmctrace_sample *from = &block->samples[i];
@@ -295,6 +297,15 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
         to->offset = from->offset;
         to->thread = thread;
         to->module = module;
+        to->caller_count = from->caller_count;
+        to->is_cut = from->is_cut;
+        to->in_doubt = from->in_doubt;
+        for (const pmctrace_caller *c = from->callers; c && c != from->callers + from->caller_count; c++)
+            *PUSH(pass->callers) = (caller){c->offset, number_module(in, c->module)};
+    }
+    for (size_t i = 0, first = 0; pass->callers.count && i < pass->samples.count; i++) {
+        pass->samples.items[i].callers = pass->callers.items + first;
+        first += pass->samples.items[i].caller_count;
     }
     return pass->samples.count;
 }
@@ -451,6 +462,7 @@ void input_close(input *in) {
     key_set_free(&in->pass->modules);
     free(in->pass->records.items);
     free(in->pass->samples.items);
+    free(in->pass->callers.items);
     for (size_t f = 0; in->pass->during && f < in->files.count; f++) free(in->pass->during[f].items);
     free(in->pass->during);
     pending_free(&in->pass->lost_a_child);

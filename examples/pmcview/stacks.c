@@ -3,7 +3,7 @@
 #include "text.h"
 #include "unwind.h"
 
-enum { MOST_CALLERS = 32, MOST_NOTES = 5 };
+enum { MOST_NOTES = 5 };
 
 static uint32_t number_site(stack_set *set, uint32_t module, uint64_t offset, int in_doubt) {
     const uint64_t key[] = {module, offset, (uint64_t)in_doubt};
@@ -14,11 +14,11 @@ static uint32_t number_site(stack_set *set, uint32_t module, uint64_t offset, in
 }
 
 uint32_t stacks_number(stack_set *set, const sample *s) {
-    uint32_t key[2 + MOST_CALLERS], *sites = key + 1, depth = 1;
+    uint32_t key[2 + PMCTRACE_MAX_CALLERS], *sites = key + 1, depth = 1;
     key[0] = s->is_cut;
     sites[0] = number_site(set, s->module, s->offset, s->module == NO_MODULE && s->in_doubt);
     /* A return address may already be in the next line or function, so a caller's site is the byte before it. */
-    for (; depth <= s->caller_count && depth <= MOST_CALLERS; depth++)
+    for (; depth <= s->caller_count && depth <= PMCTRACE_MAX_CALLERS; depth++)
         sites[depth] = number_site(set, s->callers[depth - 1].module, s->callers[depth - 1].offset - 1, 0);
     uint32_t number = key_set_add(&set->stack_numbers, key, (1 + depth) * sizeof *key);
     if (number == set->stacks.count) {
@@ -137,9 +137,9 @@ static void end_at_thread_start(const stack_set *set, call_stack *s) {
 
 static const char *cause_of_cut(const site *where, const site_check *check, int is_sampled_there) {
     if (where->module == NO_MODULE) return "where nothing shows who the caller was";
-    if (check->is_windows) return "where they go on past the 32 callers that a sample keeps, or Windows gave no more";
+    if (check->is_windows) return "where they go on past the callers that a sample keeps, or Windows gave no more";
     if (check->frame == FRAME_KEPT)
-        return "where they go on past the 32 callers that a sample keeps, or into code of no known module";
+        return "where they go on past the callers that a sample keeps, or into code of no known module";
     if (!check->has_binary) return "whose file is needed to check the callers";
     if (check->frame == FRAME_UNLISTED)
         return "which has no unwind table to check the callers by; build with -fasynchronous-unwind-tables";

@@ -63,7 +63,7 @@ slice tracks_place(track_list *tracks, const record *r) {
         s.duration -= step, s.is_duration_moved = 1;
     }
     t->latest_start = s.start;
-    int is_suspended = 0; /*S1 (r->result.flags & PMCTRACE_SUSPENDED) != 0; */
+    int is_suspended = (r->result.flags & PMCTRACE_SUSPENDED) != 0;
     *PUSH(t->open) =
         (struct open_slice){r->result.id, record_end_ns(r), time_after(t, &s, r, s.duration), is_suspended};
     return s;

@@ -1,15 +1,14 @@
 /* Bullet, measured through its own profile hooks. In each frame, every worker steps a world of falling boxes.
 
-       bullet CAPTURE FRAMES BOXES WORKERS [SAMPLE_HZ]
+       bullet CAPTURE FRAMES BOXES WORKERS [RING_SIZE]
 
-   PMCTRACE_COUNTERS chooses the counters. With "count" for CAPTURE nothing is measured: the program prints how often
+   PMCTRACE_COUNTERS and PMCTRACE_SAMPLE_HZ choose what is measured. With "count" for CAPTURE nothing is measured: the program prints how often
    each zone was opened, which is the same in every run. */
 #include "pmctrace.h"
 
 #include <LinearMath/btQuickprof.h>
 #include <btBulletDynamicsCommon.h>
 
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -91,14 +90,11 @@ void count_zone(const char *name) {
     const std::lock_guard<std::mutex> held(lock);
     ++(*opened)[name];
 }
-
-pmctrace *tracer;
-thread_local std::vector<pmctrace_bracket> open_zones;
 } // namespace
 
 int main(int argc, char **argv) {
     if (argc < 5) {
-        fputs("usage: bullet CAPTURE FRAMES BOXES WORKERS [SAMPLE_HZ]\n", stderr);
+        fputs("usage: bullet CAPTURE FRAMES BOXES WORKERS [RING_SIZE]\n", stderr);
         return 2;
     }
     const int frames = atoi(argv[2]), boxes = atoi(argv[3]), workers = atoi(argv[4]);
@@ -114,34 +110,15 @@ int main(int argc, char **argv) {
 
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     pmctrace_error error;
-    config.counters = getenv("PMCTRACE_COUNTERS") ? getenv("PMCTRACE_COUNTERS") : "cycles,instructions | none";
-    config.sample_hz = argc > 5 ? uint32_t(atoi(argv[5])) : 0;
-    config.ring_size = 65536;
-    tracer = pmctrace_start(&config, &error);
-    pmctrace_capture *capture = tracer ? pmctrace_capture_open(tracer, argv[1], &error) : nullptr;
-    if (!capture) {
-        fprintf(stderr, "%s\n", error.message);
-        return 1;
+    config.ring_size = argc > 5 ? uint32_t(atoi(argv[5])) : 0;
+    config.sample_stacks = getenv("PMCTRACE_SAMPLE_HZ") != nullptr;
+    pmctrace *tracer = pmctrace_record(&config, argv[1], &error);
+    if (tracer) {
+        btSetCustomEnterProfileZoneFunc(pmctrace_push);
+        btSetCustomLeaveProfileZoneFunc(pmctrace_pop);
+        simulate(frames, boxes, workers);
+        if (pmctrace_finish(tracer, &error) == PMCTRACE_OK) return 0;
     }
-    btSetCustomEnterProfileZoneFunc([](const char *name) { open_zones.push_back(pmctrace_begin(tracer, name)); });
-    btSetCustomLeaveProfileZoneFunc([] {
-        pmctrace_end(tracer, open_zones.back());
-        open_zones.pop_back();
-    });
-    std::atomic<bool> done(false);
-    std::thread writer([&] {
-        for (bool last = false; !last; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
-            pmctrace_result results[256];
-            last = done;
-            size_t count;
-            do pmctrace_capture_write(capture, results, count = pmctrace_drain(tracer, results, 256));
-            while (count);
-        }
-    });
-    simulate(frames, boxes, workers);
-    done = true;
-    writer.join();
-    if (pmctrace_capture_close(capture, &error) == PMCTRACE_OK) return 0;
     fprintf(stderr, "%s\n", error.message);
     return 1;
 }

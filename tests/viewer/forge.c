@@ -4,9 +4,10 @@
        machine TEXT              likewise
        message TEXT              likewise: from start-up
        empty WALL COUNT...       likewise: an empty bracket's cost
+       stacks                    likewise: samples carry their callers
        thread ID NAME            likewise
        module PATH HEX_BUILD_ID  for the samples after it; with no path, none
-       sample THREAD TIME OFFSET
+       sample THREAD TIME OFFSET [doubt] [cut] [CALLER]...
        result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= cause= flags= c0= ... c7=]
        flush                     ends a block
 
@@ -99,10 +100,17 @@ static void add_result(void) {
 
 static void add_sample(void) {
     pmctrace_sample sample = {0};
+    pmctrace_caller callers[PMCTRACE_MAX_CALLERS];
     sample.thread_id = (uint32_t)next_number();
     sample.time_ns = next_number();
     sample.offset = next_number();
     sample.module = module;
+    sample.callers = callers;
+    for (const char *word; sample.caller_count < PMCTRACE_MAX_CALLERS && (word = next_word());) {
+        if (!strcmp(word, "doubt")) sample.in_doubt = 1;
+        else if (!strcmp(word, "cut")) sample.is_cut = 1;
+        else callers[sample.caller_count++] = (pmctrace_caller){strtoull(word, NULL, 0), module};
+    }
     pmctrace_capture_write_samples(opened(), &sample, 1);
 }
 
@@ -151,6 +159,7 @@ int main(int argc, char **argv) {
         else if (!strcmp(command, "machine")) config.info.description = next_text();
         else if (!strcmp(command, "message")) config.info.message = next_text();
         else if (!strcmp(command, "empty")) set_empty_cost();
+        else if (!strcmp(command, "stacks")) config.info.sample_stacks = 1;
         else if (!strcmp(command, "flush")) pmctrace_capture_flush(opened());
         else require(0, command);
     }

@@ -36,11 +36,12 @@ big,OK,1,4294967295,main,18446744073709551615,8,1,9007199254740993,6,12345678901
 lost,LOST,1,1,,2,0,0,0,0,10,5,,,,,
 ,EXPIRED,1,,,,,,,40,,,,,,,
 END
-    must diff - <(parse events a.json) <<'END'
+    must diff - <(parse events a.json | sed 's/"why":"[^"]*ring_size[^"]*",//') <<'END'
 {"ph":"M","name":"process_name","pid":1,"args":{"name":"a.pmc"}}
-{"ph":"i","s":"t","name":"results overwritten","pid":1,"tid":1,"ts":0,"args":{"status":"EXPIRED","items":40}}
+{"ph":"M","name":"40 results missing","pid":1,"tid":0,"args":{"status":"EXPIRED","items":40}}
 {"ph":"X","name":"big","pid":1,"tid":4294967295,"ts":1234567890123.456,"dur":1.005,"args":{"status":"OK","tag":"9007199254740993","items":6,"cpu_ns":900,"context_switches":2,"instructions":"18446744073709551615","cycles":9007199254740991}}
 {"ph":"X","name":"lost","pid":1,"tid":1,"ts":0.01,"dur":0.005,"args":{"status":"LOST","tag":0,"items":0}}
+{"ph":"M","name":"process_name","pid":1,"args":{"name":"a.pmc (40 results missing, 40 of them at times not known)"}}
 {"ph":"M","name":"thread_name","pid":1,"tid":4294967295,"args":{"name":"main"}}
 END
 }

@@ -119,3 +119,29 @@ END
     view a.pmc --hot job --during wait
     same "$(grep -o '0x..' out | xargs)" 0xa1
 }
+
+test_a_sample_in_doubt_is_shown_as_such() {
+    forge a.pmc <<<$'sample 1 1 0xa1 doubt\nsample 1 2 0xa1 doubt\nsample 1 3 0xa1\nresult work wall=10'
+    view a.pmc --hot work
+    same "$(first_line)" "66.7% 2 (unnamed code) (module in doubt)"
+    matches out '33.3% .* \(kernel or generated\)'
+    has out "The module of 2 samples is in doubt"
+}
+
+test_a_bracket_owns_only_the_samples_that_are_surely_its_own() {
+    forge a.pmc <<'END'
+result job start=0 wall=100 flags=4
+result job start=200 wall=100
+result fiber start=0 wall=100 flags=4
+result leaked start=0 status=MISUSE cause=NEVER_ENDED
+result loop start=250 status=OFF cause=STILL_OPEN
+sample 1 50 0xb1
+sample 1 210 0xa1
+sample 1 9000 0xa2
+sample 2 9000 0xb2
+END
+    view a.pmc --hot job && same "$(grep -o '0x..' out | xargs)" 0xa1 && has out "suspended on a fiber are left out (1)"
+    view a.pmc --hot loop && same "$(grep -o '0x..' out | xargs)" 0xa2
+    refuses "was suspended on a fiber" a.pmc --hot fiber
+    refuses "never ended" a.pmc --hot leaked
+}

@@ -41,3 +41,31 @@ test_a_bracket_around_a_long_run_comes_first() {
     forge a.pmc < <(seq -f 'result step parent=1 depth=1 start=%.0f0 wall=10' 20000 && echo result run id=1 start=10 wall=200000)
     same "$(slices a.pmc | tr ' ' '\n' | uniq -c | xargs)" "1 run:1 20000 step:1"
 }
+
+test_what_runs_while_a_fiber_is_suspended_is_not_inside_it() {
+    forge a.pmc <<'END'
+result own id=2 parent=1 depth=1 start=110 wall=10
+result other id=3 start=200 wall=10
+result job id=1 start=100 wall=900 flags=4
+END
+    same "$(slices a.pmc)" "job:1 own:1 other:+1"
+}
+
+test_a_gap_is_marked_where_it_was_and_nowhere_else() {
+    forge a.pmc <<'END'
+result NULL id=0 status=EXPIRED cause=RING_FULL items=40 tag=8192 start=5000 wall=1000
+result NULL id=0 thread=0 status=LIMIT cause=TOO_MANY_THREADS items=2 tag=256 start=7000 wall=1
+result NULL id=0 status=EXPIRED items=7
+result leaked status=MISUSE cause=NEVER_ENDED start=8000
+result loop status=OFF cause=STILL_OPEN start=9000
+result late status=LOST cause=EVENTS_DROPPED start=9500 wall=5
+END
+    same "$(slices a.pmc)" late:1
+    matches out '"s":"t","name":"40 results missing",.*"ts":5.000,.*"RING_FULL".*ring_size.*8192.*"until_ns":6000'
+    matches out '"s":"p","name":"2 results missing",.*"ts":7.000,.*max_threads'
+    matches out '"name":"leaked \(never ended\)",.*"ts":8.000'
+    matches out '"name":"loop \(still open\)",.*"ts":9.000'
+    matches out '"name":"late".*"cause":"EVENTS_DROPPED"'
+    has out '"name":"a.pmc (50 results missing, 7 of them at times not known)"'
+    lacks out '"ts":0'
+}
