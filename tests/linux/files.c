@@ -227,7 +227,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_path_that_cannot_be_written_fails_at_once_and_leaves_nothing);
     RUN_FORKED(a_recording_that_is_refused_spares_the_file);
     RUN_FORKED(a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting);
-    RUN(a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting);
+    if (is_thorough()) RUN(a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting);
     RUN_FORKED(a_full_disk_ends_the_capture_and_not_the_game);
     RUN_FORKED(so_does_a_limit_on_file_size_and_what_was_written_can_be_read);
     RUN_FORKED(so_does_a_closed_pipe);

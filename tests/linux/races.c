@@ -136,7 +136,9 @@ static void *begin_and_hand_over(void *argument) {
         pmctrace_result result;
         __atomic_store_n(&shared->handed_over, bracket.id, __ATOMIC_RELEASE);
         result = result_of(shared->tracer, empty_bracket(shared->tracer, 0));
-        expect(shared, result.status == PMCTRACE_OK && result.depth == (result.parent_id == bracket.id));
+        /* A parent that is taken away during its child's begin may leave the depth at 1. */
+        expect(shared, result.status == PMCTRACE_OK && result.depth <= 1);
+        expect(shared, !result.parent_id || (result.parent_id == bracket.id && result.depth == 1));
         result = finish(shared->tracer, bracket);
         expect(shared, result.status == PMCTRACE_OK ? result.depth == 0 : result.status == PMCTRACE_MISUSE);
     }

@@ -238,7 +238,21 @@ static void only_a_recording_has_a_thread_and_free_gives_all_back(void) {
         usleep(1000); /* a join returns a little before the kernel is done */
 }
 
-/* ---- Ending while other threads push ---- */
+/* ---- Ending with no call ---- */
+
+/* What is left on a stack may hide a leak by chance. */
+const char *__lsan_default_options(void) { return "use_stacks=0:use_registers=0"; }
+
+static void play_two_lines(void) {
+    record("none");
+    push_many("frame", 10);
+}
+
+static void exit_completes_the_capture_and_a_leak_checker_finds_nothing(void) {
+    CHECK_EQ(exit_status_of(play_two_lines), 0);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records("frame"), 10);
+}
 
 static int pushing;
 
@@ -300,6 +314,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(recorded_rows_are_the_tree_of_the_latest_second_alone);
     RUN_FORKED(its_thread_takes_none_of_the_hosts_signals);
     RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);
+    RUN(exit_completes_the_capture_and_a_leak_checker_finds_nothing);
     RUN(exit_leaves_a_complete_capture_while_threads_push);
     return check_finish();
 }
