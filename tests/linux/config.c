@@ -68,6 +68,8 @@ static void a_misspelt_name_is_told_the_nearest(void) {
         {"LLC-load-mises", "LLC-load-misses"},
         {"cache-refrences", "cache-references"},
         {"context-switch", "context-switches"},
+        {"dTLB-store-mises", "dTLB-store-misses"},
+        {"cpu-cycle", "cpu-cycles"},
         {"top-down", "topdown"},
         {"\"task-clock\"", "\"task-clock\"?"},
     };
@@ -78,6 +80,11 @@ static void a_misspelt_name_is_told_the_nearest(void) {
         CHECK_CONTAINS(error.message, cases[i][0]);
         CHECK_CONTAINS(error.message, cases[i][1]);
     }
+}
+
+static void no_hint_names_a_different_quantity(void) {
+    static const char *const names[] = {"cache-hits", "branch-hits", "LLC-hits", "l2-cache-misses", "mem-stores"};
+    for (size_t i = 0; i < COUNT(names); i++) CHECK_CONTAINS(refusal_of(names[i]).message, "Choose from");
 }
 
 static void malformed_sets_are_refused(void) {
@@ -228,6 +235,7 @@ int main(int argc, char **argv) {
     RUN(a_doubtful_way_of_typing_a_set_selects_it_or_is_refused);
     RUN(a_wrong_separator_is_told_the_right_one);
     RUN(a_misspelt_name_is_told_the_nearest);
+    RUN(no_hint_names_a_different_quantity);
     RUN(malformed_sets_are_refused);
     RUN(nine_counters_are_refused_with_the_limit);
     RUN(the_first_set_that_works_wins_and_the_rest_are_explained);
