@@ -10,6 +10,7 @@ typedef struct placed_sample {
 typedef struct attribution {
     ARRAY(placed_sample) samples; /* by thread, then by time */
     int64_t *opened;              /* how many more brackets were open at each sample than at the one before */
+    double wall_ns, cpu_ns;       /* of the brackets that have both */
     uint64_t suspended;           /* brackets whose samples are not known */
 } attribution;
 
@@ -47,6 +48,8 @@ static void add_bracket(attribution *at, const record *r) {
         at->suspended++;
         return;
     }
+    if (r->result.status == PMCTRACE_OK && r->result.has_cpu_time)
+        at->wall_ns += (double)r->result.wall_ns, at->cpu_ns += (double)r->result.cpu_ns;
     at->opened[first_from(at, r->thread, r->result.start_ns)]++;
     at->opened[first_from(at, r->thread, is_still_open ? UINT64_MAX : record_end_ns(r))]--;
 }
@@ -104,5 +107,9 @@ void hot_collect(stack_set *out, input *in, const options *opts) {
                       "Calls that were suspended on a fiber are left out (%" PRIu64 "), since their samples cannot be "
                       "told from other fibers'.",
                       at.suspended);
+    if (at.cpu_ns < at.wall_ns / 2)
+        text_list_add(&out->symbols.notes,
+                      "These brackets were off the CPU for %.0f%% of their time, and samples show only the rest.",
+                      100 - 100 * at.cpu_ns / at.wall_ns);
     stacks_resolve(out, in, &opts->binary_folders);
 }

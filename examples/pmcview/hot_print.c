@@ -3,7 +3,7 @@
 #include "table.h"
 #include "text.h"
 
-enum { FUNCTION_COLUMNS = 80, FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5 };
+enum { FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5 };
 
 typedef struct hot_row {
     const site *site; /* one that stands for the row */
@@ -170,8 +170,8 @@ static hot_rows count_functions(report *r) {
     return functions;
 }
 
-/* In a recursion it is the outermost call that counts, so that the callers add up to the total. */
-static void print_callers(const report *r, const hot_row *function) {
+/* Returns 0, and prints nothing, if none is known. In a recursion it is the outermost call that counts, so that the callers add up to the total. */
+static int print_callers(const report *r, const hot_row *function) {
     static const site cut = {.module = NO_MODULE, .frame_name = "not known " STACK_CUT_NAME};
     const site *sites = r->set->sites.items;
     hot_rows callers = {0};
@@ -187,6 +187,7 @@ static void print_callers(const report *r, const hot_row *function) {
         row_for(&callers, &numbers, from, BY_INLINED_FUNCTION)->samples += s->samples;
     }
     sort_items(callers.items, callers.count, sizeof *callers.items, compare_samples);
+    if (callers.count == 1 && callers.items[0].site == &cut) callers.count = 0;
     add_name(&cell, "", function->site->frame_name, FUNCTION_COLUMNS);
     if (callers.count) output_format(r->out, "%s\n", cell);
     free(cell);
@@ -202,13 +203,16 @@ static void print_callers(const report *r, const hot_row *function) {
     table_print(&rows, r->out);
     key_set_free(&numbers);
     free(callers.items);
+    return callers.count != 0;
 }
 
 /* Takes the functions by their own samples, and leaves them by their totals. */
 static void print_calls(const report *r, hot_rows functions) {
     table rows = {~3u, {0}};
-    output_text(r->out, "\nCallers, as shares of each function's total:\n");
-    for (size_t i = 0; i < functions.count && i < r->top; i++) print_callers(r, &functions.items[i]);
+    output_text(r->out, "\nCallers, where any are known, as shares of the function's total:\n");
+    int any_known = 0;
+    for (size_t i = 0; i < functions.count && i < r->top; i++) any_known |= print_callers(r, &functions.items[i]);
+    if (!any_known) output_text(r->out, "(none)\n");
     output_text(r->out, "\nBy total, which includes what a function calls:\n");
     sort_items(functions.items, functions.count, sizeof *functions.items, compare_totals);
     for (size_t i = 0; i < functions.count && i < r->top; i++) {
@@ -229,7 +233,11 @@ static void print_lines_and_addresses(const report *r) {
         if (where->line) row_for(&lines, &numbers, where, BY_LINE)->samples += where->samples;
     }
     if (lines.count) output_text(r->out, "\nBy source line:\n");
+    uint64_t unplaced = lines.count ? r->samples - samples_from(&lines, 0) : 0;
     print_rows(r, lines, 0, describe_line);
+    if (unplaced)
+        output_format(r->out, "The other %.1f%% of the samples have no known line.\n",
+                      100 * (double)unplaced / (double)r->samples);
     output_text(r->out, "\nBy address:\n");
     print_rows(r, addresses, 0, describe_address);
     key_set_free(&numbers);

@@ -30,6 +30,7 @@ uint32_t stacks_number(stack_set *set, const sample *s) {
 
 typedef struct site_check {
     int has_binary, is_windows;
+    int is_made_up; /* as a caller: the first function of a signal or a fiber returns to where no call was */
     frame_state frame;
     extent called; /* the function that a call at this site names; empty if that is not known */
 } site_check;
@@ -50,6 +51,7 @@ static void check_module(site_check *checks, const site *all, site *const *sites
         check->has_binary = 1;
         check->is_windows |= code.is_pe;
         check->frame = unwind_frame_at(&table, sites[i]->offset);
+        check->is_made_up = check->frame != FRAME_KEPT && !unwind_follows_call(&code, sites[i]->offset + 1);
         if (called && called->start == target) check->called = *called;
     }
     unwind_free(&table);
@@ -84,7 +86,8 @@ static void want_sites(stack_set *set) {
 static void cut_stack(call_stack *s, const site_check *checks) {
     uint32_t last = 0;
     if (s->depth > 1 && checks[s->sites[s->depth - 1]].is_windows) return;
-    while (last + 1 < s->depth && checks[s->sites[last]].frame == FRAME_KEPT) last++;
+    while (last + 1 < s->depth && checks[s->sites[last]].frame == FRAME_KEPT && !checks[s->sites[last + 1]].is_made_up)
+        last++;
     s->depth = last + 1;
     s->is_cut = checks[s->sites[last]].frame != FRAME_OUTERMOST;
 }
@@ -135,23 +138,21 @@ static void end_at_thread_start(const stack_set *set, call_stack *s) {
     if (depth) s->depth = depth, s->is_cut = 0;
 }
 
-static const char *cause_of_cut(const site *where, const site_check *check, int is_sampled_there) {
+static const char no_frame_pointer[] = "where the code keeps no frame pointer";
+
+static const char *cause_of_cut(const site *where, const site_check *check) {
     if (where->module == NO_MODULE) return "where nothing shows who the caller was";
     if (check->is_windows) return "where they go on past the callers that a sample keeps, or Windows gave no more";
     if (check->frame == FRAME_KEPT)
-        return "where they go on past the callers that a sample keeps, or into code of no known module";
-    if (!check->has_binary) return "whose file is needed to check the callers";
+        return "where they go on past the callers that a sample keeps, or into generated code, a signal or a fiber's "
+               "start";
+    if (!check->has_binary) return "since the module's file is needed to check the callers";
     if (check->frame == FRAME_UNLISTED)
-        return "which has no unwind table to check the callers by; build with -fasynchronous-unwind-tables";
+        return "where there is no unwind table to check the callers by; build with -fasynchronous-unwind-tables";
     if (check->frame == FRAME_ELSEWHERE)
         return "on a path that has no frame yet, or no longer; with gcc, -fno-shrink-wrap makes those paths shorter";
-    if (!is_sampled_there && !strncmp(where->module_name, "libc.so", strlen("libc.so")))
-        return "which keeps no frame pointer; that is usual where the C library starts a thread";
-    if (check->frame == FRAME_NO_STACK)
-        return "a leaf with no frame pointer; build with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer, and "
-               "with "
-               "gcc also -fstack-protector-all, which gives every leaf a frame";
-    return "which keeps no frame pointer; build with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
+    if (strncmp(where->module_name, "libc.so", strlen("libc.so"))) return no_frame_pointer;
+    return "since the C library keeps no frame pointers";
 }
 
 typedef struct cut_tally { /* of one cause in one module */
@@ -168,6 +169,7 @@ static int compare_tallies(const void *left, const void *right) {
 static void explain_cuts(stack_set *set, const site_check *checks, size_t check_count) {
     ARRAY(cut_tally) tallies = {0};
     key_set numbers = {0};
+    int lacks_flags = 0;
     uint64_t *cut_at = allocate(check_count, sizeof *cut_at), total = 0;
     for (size_t i = 0; i < set->stacks.count; i++) {
         const call_stack *s = &set->stacks.items[i];
@@ -177,7 +179,7 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
     for (size_t i = 0; i < check_count; i++) {
         const site *where = &set->sites.items[i];
         if (!cut_at[i]) continue;
-        const char *cause = cause_of_cut(where, &checks[i], where->samples != 0);
+        const char *cause = cause_of_cut(where, &checks[i]);
         const void *key[] = {cause, where->module_name};
         uint32_t number = key_set_add(&numbers, key, sizeof key);
         if (number >= tallies.count) *PUSH(tallies) = (cut_tally){cause, where, 0};
@@ -188,12 +190,17 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
     sort_items(tallies.items, tallies.count, sizeof *tallies.items, compare_tallies);
     for (size_t i = 0; i < tallies.count && i < MOST_NOTES; i++) {
         const site *where = tallies.items[i].hottest;
-        char *name = text_shorten(where->function ? where->function : "", TEXT_LABEL_COLUMNS);
+        char *name = text_shorten(where->function ? where->function : "", FUNCTION_COLUMNS);
         text_list_add(&set->symbols.notes, "%" PRIu64 " of %" PRIu64 " stacks are cut in %s%s%s, %s.",
                       tallies.items[i].samples, total, where->module_name, *name ? ", as at " : "", name,
                       tallies.items[i].cause);
+        lacks_flags |= tallies.items[i].cause == no_frame_pointer;
         free(name);
     }
+    if (lacks_flags)
+        text_list_add(&set->symbols.notes,
+                      "For whole stacks, build with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer. With gcc add "
+                      "-fstack-protector-all, without which a leaf that uses no stack gets no frame.");
     key_set_free(&numbers);
     free(tallies.items);
     free(cut_at);

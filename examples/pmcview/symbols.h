@@ -4,6 +4,8 @@
 
 #include "lookup.h"
 
+enum { FUNCTION_COLUMNS = 80 }; /* to which a name is shortened in a terminal */
+
 typedef struct site { /* an address that was sampled, or that is inside a call */
     uint64_t offset;
     uint64_t samples; /* taken at it; the coldest of very many sites are not disassembled */

@@ -251,7 +251,7 @@ frame_state unwind_frame_at(const unwind_table *table, uint64_t address) {
     while (d.common.at < d.common.end && !d.common.failed) run_instruction(&m, &d.common);
     m.initial = m.now;
     m.address = d.code.start;
-    frame_state state = FRAME_NO_STACK;
+    frame_state state = FRAME_OMITTED;
     while (!d.common.failed && !d.own.failed && m.address < d.code.end) {
         uint64_t start = m.address; /* the row holds from here until an instruction moves the address */
         if (d.own.at == d.own.end) m.address = d.code.end;
@@ -262,15 +262,29 @@ frame_state unwind_frame_at(const unwind_table *table, uint64_t address) {
             if (has_frame(&m, b, address)) return FRAME_KEPT;
         }
         if (state != FRAME_ELSEWHERE && has_frame(&m, b, m.address)) state = FRAME_ELSEWHERE;
-        if (state == FRAME_NO_STACK &&
-            (m.now.cfa_register == BY_EXPRESSION || m.now.cfa_offset != m.initial.cfa_offset))
-            state = FRAME_OMITTED;
     }
     return d.common.failed || d.own.failed ? FRAME_UNLISTED : state;
 }
 
+enum { ARM64_BL = 0x25, X86_CALL = 0xE8 };
+
+/* Of a call through a register or memory: FF, a ModRM byte whose middle field is 2, and what that byte asks for. */
+static uint64_t x86_indirect_call_length(uint64_t bytes) {
+    uint64_t mode = bytes >> 14 & 3, base = bytes >> 8 & 7, has_index = mode != 3 && base == 4;
+    if ((bytes & 0x38FF) != 0x10FF) return 0;
+    if (has_index) base = bytes >> 16 & 7;
+    return 2 + has_index + (mode == 1 ? 1u : mode == 2 || (mode == 0 && base == 5) ? 4u : 0u);
+}
+
+int unwind_follows_call(const binary *b, uint64_t return_address) {
+    uint64_t last = binary_code_at(b, return_address - 4, 4);
+    if (b->processor == PROCESSOR_ARM64) return last >> 26 == ARM64_BL || (last & 0xFEFFF000) == 0xD63F0000; /* BLR */
+    for (uint64_t length = 2; length <= 7; length++)
+        if (x86_indirect_call_length(binary_code_at(b, return_address - length, 3)) == length) return 1;
+    return binary_code_at(b, return_address - 5, 1) == X86_CALL;
+}
+
 uint64_t unwind_call_target(const binary *b, uint64_t return_address) {
-    enum { ARM64_BL = 0x25, X86_CALL = 0xE8 };
     uint64_t last = binary_code_at(b, return_address - 4, 4);
     if (b->processor == PROCESSOR_ARM64)
         return last >> 26 == ARM64_BL ? return_address - 4 + 4 * extend_sign(last & 0x3FFFFFF, 26) : 0;

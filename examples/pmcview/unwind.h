@@ -8,7 +8,6 @@ typedef enum frame_state {
     FRAME_UNLISTED,  /* the table has nothing that can be understood for this address */
     FRAME_KEPT,      /* the frame pointer leads to this function's return address */
     FRAME_ELSEWHERE, /* it does so in other parts of the function: this is its way in or out, or a short cut */
-    FRAME_NO_STACK,  /* the function has no frame, and uses no stack at all */
     FRAME_OMITTED,   /* it has no frame */
     FRAME_OUTERMOST  /* it has no caller */
 } frame_state;
@@ -26,6 +25,8 @@ typedef struct unwind_table {
 
 void unwind_read(unwind_table *out, const binary *b);
 frame_state unwind_frame_at(const unwind_table *table, uint64_t address);
+/* Whether the bytes before the address can be a call. */
+int unwind_follows_call(const binary *b, uint64_t return_address);
 /* Where the call that returns to this address went, or 0 if that is not written in the instruction. */
 uint64_t unwind_call_target(const binary *b, uint64_t return_address);
 void unwind_free(unwind_table *table);

@@ -36,7 +36,7 @@ test_hot_spots_are_readable_and_say_why_stacks_are_cut() {
     PMCTRACE_SAMPLE_HZ=4000 simulate 1000
     view a.pmc --hot step --folded a.folded
     matches out 'btSequentialImpulseConstraintSolver::.* libBulletDynamics'
-    matches out 'stacks are cut in libBullet.*-fno-omit-frame-pointer'
+    matches out 'stacks are cut in libBullet.*keeps no frame pointer' && has out -fno-omit-frame-pointer
     [ "$(wc -L <out)" -le 300 ] || die "a row is $(wc -L <out) columns wide"
     same "$(speedscope a.folded | awk -F '\t' '!$2 { sum += $3 } END { print sum }')" "$(awk '/ samples under step/ { print $1 }' out)"
 }

@@ -13,9 +13,16 @@
 #define WORD 4
 #endif
 
+#ifdef __aarch64__
+#define CALL blr x8
+#else
+#define CALL call *8(SP)
+#endif
+
 .text
 BEGIN(main)
     .fill 8
+    CALL
 return_address:
     .fill 8
 END(main)
@@ -49,6 +56,13 @@ BEGIN(borrower)
 cut_borrowed:   nop
 END(borrower)
 #endif
+
+/* What a signal handler returns to, as no call does. */
+BEGIN(trampoline)
+    .fill 8
+made_up_address:
+    .fill 8
+END(trampoline)
 
 BEGIN(leaf)
 cut_leaf:       ret

@@ -145,3 +145,18 @@ END
     refuses "was suspended on a fiber" a.pmc --hot fiber
     refuses "never ended" a.pmc --hot leaked
 }
+
+test_what_the_samples_do_not_show_is_said() {
+    build subject && places subject
+    forge a.pmc <<END
+sample 1 1 0xa1
+sample 2 1 0xa1
+module $PWD/subject $(build_id subject)
+sample 1 2 $INLINED
+result wait wall=1000 cpu=100
+result busy thread=2 wall=1000 cpu=900
+END
+    view a.pmc --hot wait
+    has out "off the CPU for 90% of their time" && has out "The other 50.0% of the samples have no known line"
+    view a.pmc --hot busy && lacks out 'off the CPU|The other'
+}

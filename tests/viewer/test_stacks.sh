@@ -71,7 +71,7 @@ test_an_awkward_name_stays_one_frame() {
 test_a_caller_that_cannot_be_checked_is_not_shown() {
     build_functions main work
     forge_stacks /absent/other.so < <(stack 1 work main)
-    same "$(folded a.pmc)" "(stack cut);(unnamed code in other.so) 1" && has err "whose file is needed"
+    same "$(folded a.pmc)" "(stack cut);(unnamed code in other.so) 1" && has err "file is needed"
     forge_stacks < <(stack 1 work main)
     must objcopy --only-keep-debug functions.so functions.so.debug && must strip functions.so
     same "$(folded a.pmc)" "main;work 1"
@@ -89,13 +89,15 @@ test_each_step_is_checked_on_each_processor() {
     local target address label
     for target in x86_64 i386 aarch64; do
         must clang --target="$target-linux-gnu" -shared -nostdlib -fuse-ld=lld -Wl,--build-id "$SUITE/subject_frames.S" -o labelled.so
-        must llvm-objcopy -w -N 'cut_*' -N 'kept_*' -N return_address labelled.so functions.so
+        must llvm-objcopy -w -N 'cut_*' -N 'kept_*' -N '*_address' labelled.so functions.so
         llvm-nm labelled.so | grep -E ' (cut|kept)_' >labels
         same "$(wc -l <labels)" 8
         while read -r address _ label; do
             forge_stacks <<<"sample 1 1 0x$address $(address_of labelled.so return_address)"
             same "$target $label $(folded a.pmc | sed 's/^main;.*/kept/; s/^(stack cut);[^;]*$/cut/')" "$target $label ${label%_*}"
         done <labels
+        forge_stacks <<<"sample 1 1 $(address_of labelled.so kept_body) $(address_of labelled.so made_up_address)"
+        same "$(folded a.pmc)" "(stack cut);framed 1"
     done
 }
 
