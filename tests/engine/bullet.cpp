@@ -83,12 +83,14 @@ void simulate(int frames, int boxes, int worker_count) {
     for (std::thread &worker : workers) worker.join();
 }
 
-std::map<std::string, long> *opened;
+int number_in(const char *text) { return int(strtol(text, nullptr, 10)); }
+
+std::map<std::string, long> opened;
 
 void count_zone(const char *name) {
     static std::mutex lock;
     const std::lock_guard<std::mutex> held(lock);
-    ++(*opened)[name];
+    ++opened[name];
 }
 } // namespace
 
@@ -97,20 +99,18 @@ int main(int argc, char **argv) {
         fputs("usage: bullet CAPTURE FRAMES BOXES WORKERS [RING_SIZE]\n", stderr);
         return 2;
     }
-    const int frames = atoi(argv[2]), boxes = atoi(argv[3]), workers = atoi(argv[4]);
+    const int frames = number_in(argv[2]), boxes = number_in(argv[3]), workers = number_in(argv[4]);
     if (!strcmp(argv[1], "count")) {
-        std::map<std::string, long> counts;
-        opened = &counts;
         btSetCustomEnterProfileZoneFunc(count_zone);
         btSetCustomLeaveProfileZoneFunc([] {});
         simulate(frames, boxes, workers);
-        for (const auto &zone : counts) printf("%ld %s\n", zone.second, zone.first.c_str());
+        for (const auto &zone : opened) printf("%ld %s\n", zone.second, zone.first.c_str());
         return 0;
     }
 
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     pmctrace_error error;
-    config.ring_size = argc > 5 ? uint32_t(atoi(argv[5])) : 0;
+    config.ring_size = argc > 5 ? uint32_t(number_in(argv[5])) : 0;
     config.sample_stacks = getenv("PMCTRACE_SAMPLE_HZ") != nullptr;
     pmctrace *tracer = pmctrace_record(&config, argv[1], &error);
     if (tracer) {

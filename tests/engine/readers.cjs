@@ -19,7 +19,7 @@ const field = (number, value) =>
 /** @type {(folder: string, path: string, sql: string) => Promise<void>} */
 async function perfetto(folder, path, sql) {
   const [APPEND, FINALIZE, QUERY, TRACE_DATA, QUERY_ARGUMENTS] = [1, 2, 3, 101, 103];
-  const worker = { location: { href: "" }, onmessage: (/** @type {object} */ _) => {} };
+  const worker = { location: { href: "" }, onmessage: /** @type {(event: object) => void} */ (() => {}) };
   class XMLHttpRequest {
     response = readFileSync(join(folder, "trace_processor.wasm"));
     open() {}
@@ -32,7 +32,7 @@ async function perfetto(folder, path, sql) {
   let reply = "";
   let sequence = 0;
   const port = {
-    onmessage: (/** @type {object} */ _) => {},
+    onmessage: /** @type {(event: object) => void} */ (() => {}),
     postMessage: (/** @type {Uint8Array} */ bytes) => (reply += Buffer.from(bytes).toString("latin1")),
   };
   worker.onmessage({ data: port });
@@ -51,7 +51,10 @@ async function perfetto(folder, path, sql) {
 /** @type {(path: string) => Promise<void>} */
 async function speedscope(path) {
   const folder = join(__dirname, "node_modules/speedscope/dist/release");
-  const bundle = readFileSync(join(folder, readdirSync(folder).find((name) => /^speedscope-.*js$/.test(name)) ?? ""), "utf8");
+  const bundle = readFileSync(
+    join(folder, readdirSync(folder).find((name) => /^speedscope-.*js$/.test(name)) ?? ""),
+    "utf8",
+  );
   // The bundle exports nothing, so it is ended where it loads its importers, before it would draw.
   const importers = /var \w+=(Promise\.resolve\(\)\.then\(\(\)=>\(\w+\(\),\w+\)\));/.exec(bundle);
   assert.ok(importers, "this is not the speedscope of package-lock.json");

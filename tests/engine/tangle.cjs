@@ -22,7 +22,7 @@ function simulate(seed) {
   ].map(([tick, now]) => ({ tick, now, open: /** @type {Bracket[]} */ ([]) }));
   /** @type {Bracket[]} */
   const ended = [];
-  for (let id = 0; ended.length < COUNT; ) {
+  for (let id = 0; ended.length < COUNT;) {
     const number = below(threads.length);
     const thread = threads[number];
     const { open } = thread;
@@ -62,7 +62,8 @@ if (command === "script") {
     assert.ok(!outer || (outer.start <= bracket.start && bracket.end <= outer.end), `not inside: ${row}`);
     // Two that overlap by no time at all are nested, and either may hold what is inside both.
     const { parent } = bracket;
-    const isTie = outer?.overlaps && (outer.start === bracket.start || outer.end === bracket.end || outer.start === parent?.start);
+    const isTie =
+      outer?.overlaps && (outer.start === bracket.start || outer.end === bracket.end || outer.start === parent?.start);
     assert.ok(bracket.overlaps || outer === parent || isTie, `not under b${parent?.id}: ${row}`);
   }
   assert.deepEqual([...unseen], []);
