@@ -12,6 +12,16 @@ export const launch = () => chromium.launch({ executablePath: process.env.CHROMI
 
 export const pmcview = (...words) => spawnSync(join(OUT, "pmcview"), words, { encoding: "utf8", maxBuffer: 1 << 28 });
 
+/** What pmcview writes with --csv, by column. No cell may hold a comma. */
+export function csvOf(...words) {
+  const { stdout } = pmcview(...words, "--csv", "-");
+  const [head, ...lines] = stdout
+    .trim()
+    .split(/\r?\n/)
+    .map((line) => line.split(","));
+  return lines.map((cells) => Object.fromEntries(head.map((name, i) => [name, cells[i]])));
+}
+
 /** Writes the page of pmcview's arguments, and returns its path. */
 export function writePage(...words) {
   const path = words[0].replace(/\.pmc$/, ".html");
@@ -20,17 +30,20 @@ export function writePage(...words) {
   return path;
 }
 
-/** Any error, dialog or request beyond the page's own file is added to troubles. */
+/** Takes a path or an address. Any error, dialog or request beyond the page's own file is added to troubles. */
 export async function openPage(browser, path, troubles, settings = {}) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, offline: true, ...settings });
-  const url = pathToFileURL(path).href;
+  const url = path.startsWith("file:") ? path : pathToFileURL(path).href;
   page.setDefaultTimeout(120_000);
   page.on("pageerror", (error) => troubles.push(error.stack.slice(0, 300)));
   page.on("console", (message) => troubles.push(message.text()));
   page.on("dialog", (dialog) => troubles.push(dialog.message()) && dialog.dismiss());
   page.on(
     "request",
-    (request) => request.url() === url || request.url().startsWith("data:") || troubles.push(request.url()),
+    (request) =>
+      request.url().split("#")[0] === url.split("#")[0] ||
+      request.url().startsWith("data:") ||
+      troubles.push(request.url()),
   );
   await page.goto(url);
   await page.waitForFunction(() => !document.getElementById("loading")?.textContent.startsWith("Loading"));
@@ -86,6 +99,17 @@ export async function pixelsOf(page, id, top, height) {
   const pixels = bytes.match(/\d+,\d+,\d+,\d+/g);
   const width = pixels.length / height;
   return Array.from({ length: height }, (_, y) => pixels.slice(y * width, (y + 1) * width));
+}
+
+/** Starts to note the texts that a canvas writes. The function returned gives those since its last call. */
+export async function noteWriting(page, id) {
+  await page.$eval(`#${id}`, (canvas) => {
+    const pen = canvas.getContext("2d");
+    const { fillText } = pen;
+    canvas.written = [];
+    pen.fillText = (text, ...rest) => canvas.written.push(text) && fillText.call(pen, text, ...rest);
+  });
+  return () => painted(page).then(() => page.$eval(`#${id}`, (canvas) => canvas.written.splice(0)));
 }
 
 export const RED = "209,36,53,255";

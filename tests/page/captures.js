@@ -4,30 +4,46 @@ import { closeSync, openSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
 
 export const OUT = process.env.OUT;
-export const [OK, LOST, PARTIAL, EXPIRED] = [0, 2, 3, 4];
+export const [OK, LOST, PARTIAL, EXPIRED, MISUSE, LIMIT, OFF] = [0, 2, 3, 4, 5, 6, 7];
+export const [RING_FULL, TOO_MANY_OPEN, NEVER_ENDED, STILL_OPEN, EVENTS_DROPPED] = [1, 2, 9, 10, 16];
+export const [OVERLAPS, LOST_CHILD, SUSPENDED] = [1, 2, 4];
 export const [US, MS] = [1e3, 1e6];
 
 const hex = (text) => `x${Buffer.from(text).toString("hex")}`;
 
 /**
  * Writes NAME.pmc and returns its path. A bracket has a label, start and wall, and may have children, thread, status,
- * cpu (null for unknown), tag, items, counters, id and parent.
+ * cause, flags, cpu (null for unknown), tag, items, counters, id, parent and depth. A sample is [thread, time, address, doubt].
  */
-export function capture(name, brackets, { counters = [], threads = {}, samples = [] } = {}) {
+export function capture(name, brackets, { counters = [], threads = {}, samples = [], emptyNs = 0, message = "" } = {}) {
   const path = join(OUT, `${name}.pmc`);
   const script = openSync(`${path}.txt`, "w");
   let lines = Object.entries(threads).map(([id, text]) => `T ${id} ${hex(text)}\n`);
+  lines.unshift(`I ${emptyNs} ${hex(message)}\n`);
   let lastId = 0;
 
   function add(bracket, thread, depth, parent) {
-    const { label, start, wall, cpu = wall, status = OK, tag = 0, items = 0, id = ++lastId } = bracket;
-    for (const child of bracket.children ?? []) add(child, thread, depth + 1, id);
+    const {
+      label,
+      start,
+      wall,
+      cpu = wall,
+      status = OK,
+      cause = 0,
+      flags = 0,
+      tag = 0,
+      items = 0,
+      id = ++lastId,
+    } = bracket;
+    for (const child of bracket.children ?? []) add(child, child.thread ?? thread, depth + 1, id);
     const times = `${start} ${wall} ${cpu ?? 0} ${cpu === null ? 0 : 1} ${cpu !== null && cpu < wall ? 1 : 0}`;
     const counts = (bracket.counters ?? []).join(" ");
-    lines.push(`R ${hex(label)} ${thread} ${status} ${depth} ${id} ${parent} ${times} ${tag} ${items} ${counts}\n`);
+    lines.push(
+      `R ${hex(label)} ${thread} ${status} ${cause} ${flags} ${depth} ${id} ${parent} ${times} ${tag} ${items} ${counts}\n`,
+    );
   }
   for (const bracket of brackets) {
-    add(bracket, bracket.thread ?? 1, bracket.parent ? 1 : 0, bracket.parent ?? 0);
+    add(bracket, bracket.thread ?? 1, bracket.depth ?? (bracket.parent ? 1 : 0), bracket.parent ?? 0);
     if (lines.length < 4096) continue;
     writeSync(script, lines.join(""));
     lines = [];

@@ -19,4 +19,9 @@ export default [
     },
   },
   { files: ["tests/page/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    files: ["tests/*/*.cjs"],
+    languageOptions: { sourceType: "commonjs", globals: globals.node },
+    rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_$" }] },
+  },
 ];

@@ -1,8 +1,8 @@
 /* make_capture FILE [COUNTER...]: writes a made-up capture from lines on standard input. Texts are an x, then hex.
-     T id name         before any other line
-     R label thread status depth id parent start wall cpu has_cpu switches tag items counter...
-     S thread time address */
-#define PMCTRACE_IMPLEMENTATION
+     I empty_ns message    first
+     T id name             next
+     R label thread status cause flags depth id parent start wall cpu has_cpu switches tag items counter...
+     S thread time address in_doubt */
 #include "pmctrace.h"
 
 #include <stdio.h>
@@ -36,6 +36,8 @@ static void add_result(pmctrace_capture *capture, uint32_t counter_count) {
     text(label, sizeof label);
     result.thread_id = (uint32_t)number();
     result.status = (pmctrace_status)number();
+    result.cause = (pmctrace_cause)number();
+    result.flags = (uint32_t)number();
     result.depth = (uint32_t)number();
     result.id = number();
     result.parent_id = number();
@@ -54,15 +56,22 @@ static void add_sample(pmctrace_capture *capture) {
     pmctrace_sample sample = {.thread_id = (uint32_t)number()};
     sample.time_ns = number();
     sample.offset = number();
+    sample.in_doubt = (uint32_t)number();
     pmctrace_capture_write_samples(capture, &sample, 1);
 }
 
 int main(int argc, char **argv) {
     static pmctrace_thread threads[MAX_THREADS];
+    static char message[1024];
     if (argc < 2 || argc > 2 + PMCTRACE_MAX_COUNTERS) return 2;
     pmctrace_capture_config config = {.path = argv[1], .threads = threads};
     config.info.description = "A made-up machine";
     for (int i = 2; i < argc; i++) config.info.counter_names[config.info.counter_count++] = argv[i];
+
+    if (next_line() != 'I') return 2;
+    config.info.empty_cost.wall_ns = number();
+    text(message, sizeof message);
+    config.info.message = message;
 
     int kind = next_line();
     for (; kind == 'T' && config.thread_count < MAX_THREADS; kind = next_line()) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # pmcview --html: the types and lint of the page's files, then its pages in headless Chromium.
-#   run.sh TOPIC...  only those test_TOPIC.js
+#   run.sh TOPIC...  only those test_TOPIC.js, or with TOPIC/TEST one test of it
 #   run.sh bench     times a page of a million results, or of as many as follow
 # shellcheck disable=SC2317 # check calls the functions below
 # shellcheck source=tests/lib.sh
@@ -17,7 +17,11 @@ if [ ! "$SUITE/node_modules/.package-lock.json" -nt "$SUITE/package-lock.json" ]
     quietly page/install npm ci --prefix "$SUITE" --ignore-scripts --no-audit --no-fund || exit 1
 fi
 quietly page/build make -C examples BUILD="$OUT" pmcview game lock_hog || exit 1
-quietly page/build "${CC:-cc}" -std=c99 -O2 "${WARNINGS[@]}" -I. "$SUITE/make_capture.c" -o "$OUT/make_capture" || exit 1
+compile() { quietly page/build "${CC:-cc}" -std=c99 "${WARNINGS[@]}" -I. "$@" || exit 1; }
+[ "$OUT/library.o" -nt pmctrace.h ] || compile -O1 -c examples/pmcview/library.c -o "$OUT/library.o"
+for program in make_capture summarize two_callers; do
+    compile -g -fno-omit-frame-pointer -Wl,--build-id -pthread "$SUITE/$program.c" "$OUT/library.o" -o "$OUT/$program"
+done
 
 [ "${1-}" = bench ] && exec node "$SUITE/bench.js" "${@:2}"
 
@@ -32,7 +36,7 @@ leaves_no_half_header() {
 status=0
 if [ $# -eq 0 ]; then
     check page/types "$TOOLS/tsc" -p "$SUITE" || status=1
-    check page/eslint "$TOOLS/eslint" -c "$SUITE/eslint.config.js" "$PAGE" "$SUITE"/*.js || status=1
+    check page/eslint "$TOOLS/eslint" -c "$SUITE/eslint.config.js" "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/stylelint "$TOOLS/stylelint" --config "$SUITE/stylelint.json" "$PAGE"/*.css || status=1
     check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE"/*.{html,css,js} "$SUITE"/*.js || status=1
     check page/embeds_in_any_order embeds_in_any_order || status=1

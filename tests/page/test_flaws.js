@@ -1,8 +1,38 @@
 // Results that are not OK, and captures that are not whole: in sight, and in no figure.
 import assert from "node:assert/strict";
 import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
-import { RED, clickAt, namesIn, pixelsOf, press, rowNamed, rowsOf, textOf, writePage } from "./browser.js";
-import { CROWD, EXPIRED, GAME, LOST, MS, PARTIAL, capture, crowd, game } from "./captures.js";
+import {
+  RED,
+  clickAt,
+  namesIn,
+  pairsOf,
+  pixelsOf,
+  pmcview,
+  pointIn,
+  press,
+  rowNamed,
+  rowsOf,
+  textOf,
+  writePage,
+} from "./browser.js";
+import {
+  CROWD,
+  EXPIRED,
+  GAME,
+  LIMIT,
+  LOST,
+  MISUSE,
+  MS,
+  NEVER_ENDED,
+  OFF,
+  PARTIAL,
+  RING_FULL,
+  STILL_OPEN,
+  TOO_MANY_OPEN,
+  capture,
+  crowd,
+  game,
+} from "./captures.js";
 
 const hasRed = async (page, id, top, height) => (await pixelsOf(page, id, top, height)).flat().includes(RED);
 
@@ -16,7 +46,7 @@ export async function a_clean_capture_shows_no_red(open) {
 export async function results_that_are_not_ok_are_shown_and_never_averaged(open) {
   const flaws = {
     105: { physics: { status: LOST, wall: 9 * MS } },
-    110: { frame: { status: PARTIAL, wall: 15 * MS } },
+    110: { frame: { status: PARTIAL, wall: 12 * MS } },
   };
   const page = await open(
     capture(
@@ -25,10 +55,10 @@ export async function results_that_are_not_ok_are_shown_and_never_averaged(open)
       GAME,
     ),
   );
-  assert.match(await textOf(page, "notices"), /1 LOST, 1 PARTIAL/);
+  assert.match(await textOf(page, "notices"), /1 .*LOST.*1 .*PARTIAL/);
   const physics = await rowNamed(page, "tree", "physics");
   assert.deepEqual([physics.Calls, physics["Not OK"], physics.Total, physics.Max], ["19", "1", "38.0 ms", "2.00 ms"]);
-  assert.doesNotMatch(await textOf(page, "frames-worst"), /110/);
+  assert.equal((await rowNamed(page, "tree", "frame")).Self, "?");
 
   // The frame is slow, but neither the lost call nor its parent can be blamed.
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
@@ -48,7 +78,16 @@ export async function results_that_are_not_ok_are_shown_and_never_averaged(open)
 }
 
 export async function overwritten_results_are_counted_and_placed(open) {
-  const gap = { label: "", thread: 2, status: EXPIRED, start: 0, wall: 0, id: 0, items: 3 };
+  const gap = {
+    label: "",
+    thread: 2,
+    status: EXPIRED,
+    cause: RING_FULL,
+    start: 161 * MS,
+    wall: 33 * MS,
+    id: 0,
+    items: 3,
+  };
   const isMissed = ({ label, tag }) => label === "audio" && tag >= 110 && tag <= 112;
   const brackets = [...game(20)].flatMap((bracket) =>
     !isMissed(bracket) ? [bracket] : bracket.tag === 110 ? [gap] : [],
@@ -57,9 +96,9 @@ export async function overwritten_results_are_counted_and_placed(open) {
   assert.match(await textOf(page, "notices"), /3 EXPIRED/);
   assert.deepEqual((await namesIn(page, "tree")).sort(), ["audio", "frame", "physics", "render"]);
   await clickAt(page, "frames-chart", 11.5 / 20, 60, 54);
-  assert.match(await textOf(page, "difference-body"), /overwritten/);
+  assert.match(await textOf(page, "difference-body"), /may be missing/);
   await clickAt(page, "frames-chart", 5.5 / 20, 60, 54);
-  assert.doesNotMatch(await textOf(page, "difference-body"), /overwritten/);
+  assert.doesNotMatch(await textOf(page, "difference-body"), /may be missing/);
 }
 
 export async function a_capture_with_nothing_ok_still_opens(open) {
@@ -97,4 +136,55 @@ export async function a_page_that_lost_data_refuses_to_show_the_rest(open) {
   const said = [];
   await open.file(path, {}, said);
   assert.match(said.join(), /holds 1952 of its 4000 results\. Write it again/);
+}
+
+export async function a_page_that_was_cut_off_says_so(open) {
+  const path = writePage(capture("halved", game(1000), GAME));
+  const text = readFileSync(path, "latin1");
+  for (const mark of ['<script type="importmap">', 'class="results"', 'id="about"', '<div id="end"']) {
+    writeFileSync(path, text.slice(0, text.indexOf(mark) + mark.length), "latin1");
+    const said = [];
+    await open.file(path, {}, said);
+    assert.match(said.join(), /its file was cut off\. Write it again/);
+  }
+}
+
+export async function each_gap_has_its_cause_and_remedy(open) {
+  const gap = { id: 0, start: 32 * MS, wall: 5 * MS, items: 7 };
+  const path = capture(
+    "gaps",
+    [
+      ...game(6),
+      { ...gap, label: "", thread: 2, status: EXPIRED, cause: RING_FULL, tag: 8192 },
+      { ...gap, label: "leaky", status: LIMIT, cause: TOO_MANY_OPEN },
+      { label: "forgotten", start: 50 * MS, wall: 0, status: MISUSE, cause: NEVER_ENDED },
+    ],
+    { ...GAME, message: "cycles <b>were</b> refused" },
+  );
+  const page = await open(path);
+  const notices = await page.locator("#notices .flawed").allTextContents();
+  const { stdout, stderr } = pmcview(path);
+  assert.equal(notices.length, 3);
+  for (const notice of notices) assert.ok((stdout + stderr).includes(notice), notice);
+  for (const words of [/ring_size.*8192/, /leaky/, /forgotten/]) assert.match(notices.join("\n"), words);
+  assert.match(await textOf(page, "notices"), /At start-up: cycles <b>were<\/b> refused/);
+
+  await press(page, "timeline", "All");
+  await page.hover("#timeline-chart", await pointIn(page, "timeline-chart", 34 / 86, 30));
+  assert.match((await pairsOf(page, "tooltip")).LIMIT, /leaky/);
+  await page.selectOption("#measure", "cycles");
+  assert.match(await textOf(page, "frames-summary"), /2 incomplete/);
+}
+
+export async function a_recording_that_ends_inside_a_bracket_is_no_fault(open) {
+  const children = [...game(3)].filter(({ label }) => label === "frame");
+  const main = { label: "main", start: 0, wall: 0, status: OFF, cause: STILL_OPEN, children };
+  const page = await open(capture("open", [main], GAME));
+  assert.equal(await textOf(page, "notices"), "");
+  const [first, second] = await rowsOf(page, "tree");
+  assert.deepEqual([first.Label, first.Calls, second.name, second.Calls], ["mainstill open", "–", "frame", "3"]);
+  await press(page, "timeline", "All");
+  assert.equal(await hasRed(page, "timeline-chart", 20, 60), false);
+  await clickAt(page, "timeline-chart", 0.99, 48);
+  assert.match(await textOf(page, "call"), /^mainstatusstill open/);
 }

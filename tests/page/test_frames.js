@@ -1,6 +1,6 @@
 // Which frame was slow, and why.
 import assert from "node:assert/strict";
-import { clickAt, namesIn, pairsOf, press, rowNamed, rowsOf, textOf } from "./browser.js";
+import { clickAt, namesIn, noteWriting, pairsOf, press, rowNamed, rowsOf, textOf } from "./browser.js";
 import { GAME, MS, capture, crowd, CROWD, game } from "./captures.js";
 
 const AXIS = 54;
@@ -118,7 +118,56 @@ export async function merged_files_keep_their_frames_and_counters_apart(open) {
   assert.deepEqual(await namesIn(page, "difference"), ["render"]);
   await page.selectOption("#measure", "instructions");
   const audio = await rowNamed(page, "tree", "audio");
-  assert.deepEqual([audio.Calls, audio.Total], ["130", "400M"]);
+  assert.deepEqual([audio.Calls, audio.Total], ["130", "≥ 400M"]);
   await press(page, "tree", "audio");
   assert.equal((await rowNamed(page, "detail-measures", "instructions")).Min, "4.00M");
+}
+
+export async function a_counters_spike_on_a_worker_stands_out(open) {
+  const page = await open(
+    capture(
+      "worker",
+      game(50, (tag) => tag === 130 && { audio: { counters: [40 * MS, MS] } }),
+      GAME,
+    ),
+  );
+  await page.selectOption("#measure", "cycles");
+  assert.equal(await textOf(page, "frames-summary"), "50 · cycles summed over threads · median 14.0M · p99 52.0M");
+  await press(page, "frames-worst", "130 52.0M");
+  assert.deepEqual(await namesIn(page, "difference"), ["audio"]);
+}
+
+export async function a_spike_past_the_axis_shows_its_size(open) {
+  const page = await open(
+    capture(
+      "huge",
+      game(300, (tag) => tag === 399 && { render: { wall: 897 * MS } }),
+      GAME,
+    ),
+  );
+  const written = await noteWriting(page, "frames-chart");
+  await clickAt(page, "frames-chart", 0.1, 60, AXIS);
+  const texts = await written();
+  assert.ok(texts.includes("▲") && texts.includes("900 ms"), texts.join());
+}
+
+export async function long_labels_and_namesakes_can_be_told_apart(open) {
+  const nested = (start, wall, label, ...inner) => ({
+    label,
+    start,
+    wall,
+    children: inner.length ? [nested(start, wall, ...inner)] : [],
+  });
+  const long = "solveGroupCacheFriendly".repeat(5);
+  const frames = [1, 1, 2].map((ms, i) => {
+    const children = ["cloth", "rigid"].map((top, j) =>
+      nested((8 * i + 2 * j) * MS, ms * MS, top, "group", `${long}Setup`),
+    );
+    return { label: "frame", start: 8 * i * MS, wall: (2 + 2 * ms) * MS, children };
+  });
+  const page = await open(capture("namesakes", frames));
+  assert.deepEqual(await page.locator("#difference .named > .quiet").allTextContents(), ["under cloth", "under rigid"]);
+  const isInSight = (end) => end.getBoundingClientRect().right <= end.closest("td").getBoundingClientRect().right;
+  for (const id of ["tree", "difference"])
+    assert.ok(await page.locator(`#${id}`).getByText("endlySetup", { exact: true }).first().evaluate(isInSight));
 }

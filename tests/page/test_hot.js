@@ -1,7 +1,8 @@
 // Hot spots: which samples count for which calls.
 import assert from "node:assert/strict";
 import { press, rowsOf, textOf } from "./browser.js";
-import { GAME, MS, capture, game } from "./captures.js";
+import { GAME, MS, SUSPENDED, capture, game } from "./captures.js";
+import { withoutParameters } from "./summary.js";
 
 export async function a_sample_belongs_to_the_brackets_open_on_its_thread(open) {
   const inFrame = (start) => [
@@ -26,4 +27,48 @@ export async function a_sample_belongs_to_the_brackets_open_on_its_thread(open) 
   await page.selectOption("#hot-scope", "call");
   await page.click("#detail-calls button");
   assert.equal(await textOf(page, "hot-summary"), "1 sample in the selected call");
+}
+
+export async function a_label_under_two_parents_has_its_samples_apart_or_together(open) {
+  const parent = (label, start) => ({ label, start, wall: MS, children: [{ label: "copy", start, wall: MS }] });
+  const samples = [
+    [1, 5, 0x10],
+    [1, 6, 0x10],
+    [1, MS + 5, 0x20],
+  ];
+  const page = await open(capture("parents", [parent("load", 0), parent("save", MS)], { samples }));
+  await press(page, "tree", "copy");
+  assert.equal(await textOf(page, "hot-summary"), "2 samples in copy, only in load");
+  await page.selectOption("#hot-scope", "label");
+  assert.equal(await textOf(page, "hot-summary"), "3 samples in copy");
+  await page.selectOption("#hot-scope", "all");
+  await page.fill("#filter-during", "save");
+  assert.equal(await textOf(page, "hot-summary"), "1 sample in all labels");
+}
+
+export async function samples_whose_module_or_fiber_is_in_doubt_say_so(open) {
+  const calls = [0, SUSPENDED].map((flags, i) => ({ label: "job", start: i * MS, wall: MS, flags }));
+  const samples = [
+    [1, 5, 0x10, 1],
+    [1, 6, 0x10, 1],
+    [1, 7, 0x10, 1],
+    [1, 8, 0x10],
+    [1, MS + 5, 0x10],
+  ];
+  const page = await open(capture("doubt", calls, { samples }));
+  assert.match(await textOf(page, "hot-summary"), /^4 samples in job, leaving out 1 suspended call/);
+  assert.deepEqual(
+    (await rowsOf(page, "hot-functions")).map((row) => `${row.Module} ${row.Share}`),
+    ["(module in doubt) 75.0%", "(kernel or generated) 25.0%"],
+  );
+}
+
+export function a_functions_name_loses_only_its_parameters() {
+  const names = {
+    "Solver::step(Body const&, void (*)(int)) const": "Solver::step",
+    "(anonymous namespace)::Job::operator()(int)": "(anonymous namespace)::Job::operator()",
+    "run(int)::{lambda()#1}::call() const &": "run(int)::{lambda()#1}::call",
+  };
+  for (const name of ["main", "(unnamed code in libc.so.6)", "odd)", "odd("]) names[name] = name;
+  for (const [name, short] of Object.entries(names)) assert.equal(withoutParameters(name), short);
 }

@@ -1,7 +1,7 @@
 // The timeline: what it draws, and moving about in it.
 import assert from "node:assert/strict";
-import { clickAt, pairsOf, pixelsOf, pointIn, press, textOf } from "./browser.js";
-import { GAME, MS, capture, game } from "./captures.js";
+import { clickAt, noteWriting, pairsOf, pixelsOf, pointIn, press, textOf, writePage } from "./browser.js";
+import { CROWD, GAME, MS, OVERLAPS, SUSPENDED, capture, game } from "./captures.js";
 
 const laneTop = (lane) => 39 + 19 * lane;
 const BAR_HEIGHT = 18;
@@ -67,16 +67,74 @@ export async function a_search_brings_out_a_call_far_thinner_than_a_pixel(open) 
   assert.deepEqual(colored, [Math.floor((row.length * 10_007) / 20_000)]);
 }
 
-export async function overlapping_brackets_can_both_be_picked(open) {
-  const first = { label: "first", start: 0, wall: 6 * MS, id: 70 };
-  const page = await open(capture("overlap", [first, { label: "second", start: 4 * MS, wall: 6 * MS, parent: 70 }]));
-  await press(page, "timeline", "All");
-  const picked = [];
-  for (const lane of [0, 1]) {
-    await clickAt(page, "timeline-chart", 0.5, laneTop(lane) + 9);
-    picked.push(await page.textContent("#call b"));
+/** The path of the call in each lane at a share of the timeline's width, or "". */
+async function pathsDown(page, share, tops) {
+  const paths = [];
+  for (const top of tops) {
+    await clickAt(page, "timeline-chart", share, top + 9);
+    paths.push((await page.locator("#call b").allTextContents()).join());
   }
-  assert.deepEqual(picked.sort(), ["first", "first › second"]);
+  return paths;
+}
+
+export async function overlapping_brackets_are_marked_and_keep_their_children_below(open) {
+  const child = { label: "child", start: MS, wall: MS };
+  const calls = [
+    { label: "first", start: 0, wall: 6 * MS, flags: OVERLAPS, children: [child] },
+    { label: "second", start: 4 * MS, wall: 6 * MS, flags: OVERLAPS },
+  ];
+  const page = await open(capture("overlap", calls));
+  await press(page, "timeline", "All");
+  const [edge] = await pixelsOf(page, "timeline-chart", laneTop(0), 1);
+  assert.equal(new Set(edge.slice(-20, -4)).size, 2);
+  assert.ok(await page.isVisible("#overlap-key"));
+  assert.deepEqual(await pathsDown(page, 0.15, [0, 1, 2].map(laneTop)), ["", "first", "first › child"]);
+  assert.deepEqual(await pathsDown(page, 0.5, [0, 1].map(laneTop)), ["second", "first"]);
+  assert.match((await pairsOf(page, "call")).overlaps, /self is not known/);
+}
+
+export async function a_suspended_bracket_is_on_no_thread(open) {
+  const children = [1, 2].map((thread) => ({ label: "step", thread, start: (thread - 1) * 8 * MS, wall: 2 * MS }));
+  const job = { label: "job", thread: 2, start: 0, wall: 10 * MS, cpu: 4 * MS, flags: SUSPENDED, children };
+  const page = await open(capture("fibers", [job, { label: "other", thread: 2, start: 3 * MS, wall: 4 * MS }]));
+  const written = await noteWriting(page, "timeline-chart");
+  await press(page, "timeline", "All");
+  assert.ok((await written()).some((text) => text.startsWith("Fibers: suspended")));
+  const firstLanes = [0, 1, 2].map((track) => laneTop(0) + 41 * track);
+  assert.deepEqual(await pathsDown(page, 0.1, firstLanes), ["job › step", "", "job"]);
+  assert.deepEqual(await pathsDown(page, 0.5, firstLanes), ["", "other", "job"]);
+}
+
+export async function a_double_click_in_the_lowest_lane_zooms_there(open) {
+  const calls = Array.from({ length: 120 }, (_, i) => ({
+    label: "x",
+    thread: (i >> 2) + 1,
+    start: (i % 4) * 4 * MS,
+    wall: 4 * MS,
+  }));
+  const page = await open.file(writePage(capture("low", calls, CROWD)), { viewport: { width: 1280, height: 720 } });
+  await press(page, "timeline", "All");
+  await page.$eval("#timeline-scroll", (scroller) => (scroller.scrollTop = scroller.scrollHeight));
+  const { height } = await page.locator("#timeline-chart").boundingBox();
+  await page.dblclick("#timeline-chart", await pointIn(page, "timeline-chart", 0.4, height - 8));
+  assert.equal(await textOf(page, "timeline-span"), "5.00 ms of 16.0 ms");
+  const { thread, start } = await pairsOf(page, "call");
+  assert.deepEqual([thread, start], ["thread 30", "4,000,000 ns"]);
+}
+
+export async function the_keyboard_alone_picks_a_bracket(open) {
+  const page = await open(capture("keys", game(3), GAME));
+  for (let i = 0; i < 30 && !(await page.locator("#timeline-chart:focus").count()); i++)
+    await page.keyboard.press("Tab");
+  const picked = [];
+  for (const key of ["Enter", "ArrowDown", "ArrowLeft", "ArrowDown", "ArrowRight"]) {
+    await page.keyboard.press(key);
+    picked.push(`${await page.textContent("#call b")} ${(await pairsOf(page, "call")).start}`);
+  }
+  assert.deepEqual(picked.slice(0, 1), ["frame 0 ns"]);
+  assert.deepEqual(picked.slice(2), ["frame › physics 1,000,000 ns", "audio 1,000,000 ns", "audio 17,000,000 ns"]);
+  await page.keyboard.press("Enter");
+  assert.equal(await textOf(page, "timeline-span"), "1.25 ms of 38.0 ms");
 }
 
 export async function scrolls_to_a_call_among_many_threads(open) {
@@ -90,7 +148,7 @@ export async function scrolls_to_a_call_among_many_threads(open) {
   await page.click("#detail-calls button");
   const { height } = await page.locator("#timeline-chart").boundingBox();
   await clickAt(page, "timeline-chart", 0.02, 2);
-  assert.equal(await textOf(page, "call"), "");
+  assert.match(await textOf(page, "call"), /^Click a call/);
   await clickAt(page, "timeline-chart", 0.9, height / 2 + 9);
   assert.equal((await pairsOf(page, "call")).thread, "thread 1501");
 }

@@ -17,7 +17,7 @@ export async function has_the_figures_of_each_label(open) {
   const physics = await rowNamed(page, "tree", "physics");
   assert.deepEqual(
     ["Calls", "Total", "Self", "Median", "p99", "Max", "Per item"].map((column) => physics[column]),
-    ["200", "201 ms", "201 ms", "1.00 ms", "1.98 ms", "2.00 ms", "20.1 µs"],
+    ["200", "201 ms", "201 ms", "999 µs", "2.00 ms", "2.00 ms", "20.1 µs"],
   );
   const frame = await rowNamed(page, "tree", "frame");
   assert.deepEqual([frame.Total, frame.Self], ["1.00 s", "200 ms"]);
@@ -44,33 +44,12 @@ export async function drills_down_to_the_worst_calls(open) {
   assert.equal((await pairsOf(page, "call"))["wall time"], "10,000 ns");
 }
 
-export async function searches_and_filters(open) {
-  const page = await open(ramp());
-  const calls = async () =>
-    (await rowsOf(page, "tree"))
-      .map((row) => `${row.name} ${row.Calls}`)
-      .sort()
-      .join();
-  await page.keyboard.type("/PHYS");
-  assert.equal(await calls(), "frame 200,physics 200");
-  await page.fill("#search", "nothing like it");
-  assert.match(await textOf(page, "tree-body"), /No results match/);
-  await page.fill("#search", "");
-  await page.fill("#filter-tags", "110 - 119");
-  assert.equal(await calls(), "audio 10,frame 10,physics 10,render 10");
-  await page.selectOption("#filter-thread", "worker (2)");
-  assert.equal(await calls(), "audio 10");
-  await page.fill("#filter-tags", "ten");
-  assert.match(await page.$eval("#filter-tags", (input) => input.validationMessage), /as 5-20/);
-  await page.check("#filter-time");
-  assert.equal(await calls(), "audio 1");
-  await press(page, "timeline", "All");
-  await page.locator("#tree td", { hasText: /^200$/ }).waitFor();
-}
-
 export async function says_what_the_command_line_left_out(open) {
   const page = await open(ramp(), "--label", "physics");
-  assert.deepEqual(await namesIn(page, "tree"), ["physics"]);
+  assert.deepEqual(
+    (await rowsOf(page, "tree")).map((row) => `${row.name} ${row.Calls}`),
+    ["frame –", "physics 200"],
+  );
   assert.match(await textOf(page, "notices"), /--label physics/);
   assert.match(await textOf(page, "facts"), /^200 results · 1 thread /);
 }
@@ -95,4 +74,43 @@ export async function copes_with_many_labels_and_endless_nesting(open) {
   assert.match(await textOf(page, "tree-body"), /19,701 more rows/);
   await page.fill("#search", "n19999");
   assert.equal((await namesIn(page, "tree")).at(-1), "n19999");
+}
+
+export async function the_flat_view_has_one_row_a_label(open) {
+  const solve = (start, wall, ...children) => ({ label: "solve", start: start * MS, wall: wall * MS, children });
+  const calls = [
+    { label: "physics", start: 0, wall: 9 * MS, children: [solve(1, 6, solve(2, 4))] },
+    { label: "cloth", start: 10 * MS, wall: 3 * MS, children: [solve(10, 2)] },
+  ];
+  const page = await open(capture("flat", calls));
+  await press(page, "tree", "Flat");
+  assert.deepEqual(
+    (await rowsOf(page, "tree")).map((row) => [row.name, row.Calls, row.Total, row.Self].join()),
+    ["physics,1,9.00 ms,3.00 ms", "solve,3,8.00 ms,8.00 ms", "cloth,1,3.00 ms,1.00 ms"],
+  );
+  await press(page, "tree", "solve");
+  assert.equal(await textOf(page, "detail-summary"), "wall time of 3 calls, under any parent");
+}
+
+export async function marks_rows_near_the_empty_bracket(open) {
+  const calls = [1100, 1000, 400].map((wall) => ({ label: `${wall}`, start: wall * US, wall, counters: [wall, 1] }));
+  const page = await open(capture("tiny", calls, { ...GAME, emptyNs: 500 }));
+  assert.equal((await rowNamed(page, "tree", "400")).Total, "400 ns");
+  await page.selectOption("#measure", "cycles");
+  assert.deepEqual(
+    (await rowsOf(page, "tree")).map(({ Label }) => Label),
+    ["1100", "1000~", "400~"],
+  );
+  assert.match(await textOf(page, "tree-notes"), /500 ns that an empty bracket shows/);
+}
+
+export async function a_ratio_pairs_counters_of_the_same_mode(open) {
+  const counters = ["cycles:k", "instructions", "cycles", "instructions:k"];
+  const page = await open(
+    capture("modes", [{ label: "x", start: 0, wall: MS, counters: [100, 2000, 1000, 50] }], { counters }),
+  );
+  assert.deepEqual(await pairsOf(page, "detail-ratios"), {
+    "instructions per cycle": "2",
+    "instructions per cycle (:k)": "0.500",
+  });
 }

@@ -22,7 +22,7 @@ export function groupRows(keys, keyCount) {
   const rows = new Uint32Array(bounds[keyCount]);
   const next = bounds.slice();
   for (let row = 0; row < keys.length; row++) if (keys[row] >= 0) rows[next[keys[row]]++] = row;
-  return (key) => rows.subarray(bounds[key], bounds[key + 1]);
+  return (key) => rows.subarray(bounds[key] ?? 0, bounds[key + 1] ?? 0);
 }
 
 /** @param {Uint32Array} rows @param {(row: number) => boolean} isKept */

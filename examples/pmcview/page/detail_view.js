@@ -1,13 +1,13 @@
 // The selected label: its distribution, its course over the frames, its worst calls and all its measures.
 
-import { keepRows, knownValues, largest, ratioOfSums, summarize } from "arrays.js";
-import { OK, about, status, thread, threadNames } from "capture.js";
+import { keepRows, largest, ratioOfSums } from "arrays.js";
+import { count, isFault, statusText, thread, threadNames } from "capture.js";
 import { button, byId, clipped, find, make, pairList, show, table } from "dom.js";
-import { callsOf } from "filters.js";
+import { callStatistics, okAmong } from "figures.js";
 import { UNKNOWN, plural, whole } from "format.js";
 import { frameChart } from "frame_chart.js";
 import { histogram } from "histogram.js";
-import { anyCpuTime, items, measures, offCpu, ratios, wall } from "measures.js";
+import { anyCpuTime, anyItems, items, measures, offCpu, ratios, wall } from "measures.js";
 import { pathOf } from "nesting.js";
 import { selectCall, state, update, watch } from "state.js";
 
@@ -30,7 +30,7 @@ function callRow(row, figures) {
 /** @param {Uint32Array} calls */
 function worstTable(calls) {
   const { measure } = state;
-  const shown = [measure, ...(anyCpuTime && measure === wall ? [offCpu] : []), items];
+  const shown = [measure, ...(anyCpuTime && measure === wall ? [offCpu] : []), ...(anyItems ? [items] : [])];
   const rows = largest(measure.values, calls, CALLS_SHOWN).map((row) =>
     callRow(
       row,
@@ -42,9 +42,7 @@ function worstTable(calls) {
 
 /** @param {Uint32Array} flawed */
 function flawedTable(flawed) {
-  const rows = [...flawed.subarray(0, CALLS_SHOWN)].map((row) =>
-    callRow(row, [make("b", "bad", about.statuses[status[row]])]),
-  );
+  const rows = [...flawed.subarray(0, CALLS_SHOWN)].map((row) => callRow(row, [make("b", "bad", statusText(row))]));
   return table([flawed.length > rows.length ? "First calls that are not OK" : "Calls that are not OK", "Status"], rows);
 }
 
@@ -52,7 +50,7 @@ function flawedTable(flawed) {
 function measureTable(calls) {
   const rows = measures.map((measure) => {
     const { name, format, values } = measure;
-    const { min, median, p99, max } = summarize(knownValues(values, calls));
+    const { min, median, p99, max } = callStatistics(values, calls);
     const act = () => update({ measure });
     return {
       cells: [button(name, act, clipped(name)), ...[min, median, p99, max].map(format)],
@@ -74,17 +72,20 @@ export function startDetail() {
   const showFrames = frameChart(find("detail-frames", HTMLCanvasElement));
 
   watch(["node", "measure", "filter", "frames"], () => {
-    const { node, measure, frames } = state;
-    const calls = node ? callsOf(node) : new Uint32Array(0);
-    const flawed = keepRows(calls, (row) => status[row] !== OK);
+    const { node, measure, frames, filter } = state;
+    const calls = node ? filter.callsOf(node) : new Uint32Array(0);
+    const flawed = keepRows(calls, isFault);
     byId("detail-title").textContent = node?.name ?? UNKNOWN;
     byId("detail-title").title = node ? pathOf(node) : "";
     byId("detail-summary").textContent =
-      `${measure.name} of ${plural(calls.length - flawed.length, "call")}` +
+      `${measure.name} of ${plural(okAmong(calls).length, "call")}` +
+      (node?.isFlat ? ", under any parent" : "") +
       (flawed.length ? `, leaving out ${whole(flawed.length)} not OK` : "");
     byId("detail-body").hidden = !calls.length;
     showDistribution(calls);
-    showFrames(frames.seriesOf(measure, calls));
+    const isOther = new Uint8Array(count).fill(1);
+    for (let i = 0; i < calls.length; i++) isOther[calls[i]] = 0;
+    showFrames(frames.sums(measure, filter, isOther));
     show("detail-calls", worstTable(calls), ...(flawed.length ? [flawedTable(flawed)] : []));
     show("detail-measures", measureTable(calls));
     if (ratios.length) show("detail-ratios", ratioList(calls));

@@ -1,8 +1,10 @@
 // How one frame differs from a typical one: node by node, against the median over frames.
 
 import { entry, indices, knownValues, percentile } from "arrays.js";
+import { OVERLAPS, flags } from "capture.js";
 import { items, measures } from "measures.js";
-import { hasUnknownChild, nodeOfRow, nodes } from "nesting.js";
+import { nodes, parent, wholeTree } from "nesting.js";
+import { isSelfUnknown } from "self.js";
 
 /** Medians are taken over at most this many frames, which keeps a click quick however long the capture. */
 const MAX_REFERENCE_FRAMES = 255;
@@ -12,19 +14,36 @@ export const CALLS = measures.length;
 export const ITEMS = measures.length + 1;
 const NO_CALLS = new Float64Array(ITEMS + 1);
 
-/** @param {Uint32Array} rows */
-function sumsByNode(rows) {
-  const selves = measures.map((measure) => measure.self);
-  const makeSums = () => NO_CALLS.slice();
+/**
+ * A call that the filter hides counts as part of the nearest one around it that passes, so that the sums explain the
+ * chart of frames.
+ * @param {import("frames.js").Frames} frames @param {number} frame @param {import("filter.js").Filter} filter
+ */
+function sumsByNode(frames, frame, filter) {
+  const rows = filter.keep(frames.rowsOf(frame));
   /** @type {Map<number, Float64Array>} */
   const byNode = new Map();
+  /** @param {number} row */
+  const sumsOf = (row) => entry(byNode, wholeTree.nodeOfRow[row], () => NO_CALLS.slice());
+  /** @type {Set<Float64Array>} */
+  const unknown = new Set();
   for (let i = 0; i < rows.length; i++) {
     const row = rows[i];
-    const sums = entry(byNode, nodeOfRow[row], makeSums);
-    for (let m = 0; m < CALLS; m++) sums[m] += hasUnknownChild[row] ? NaN : selves[m][row];
+    let holder = parent[row];
+    while (holder >= 0 && filter.refusedBy[holder]) holder = parent[holder];
+    const sums = sumsOf(row);
+    const outer = holder >= 0 && frames.frameOfRow[holder] === frame ? sumsOf(holder) : null;
+    for (let m = 0; m < CALLS; m++) {
+      sums[m] += measures[m].values[row];
+      if (outer) outer[m] -= measures[m].values[row];
+    }
     sums[CALLS]++;
     sums[ITEMS] += items.values[row];
+    if (isSelfUnknown[row]) unknown.add(sums);
+    if (outer && flags[row] & OVERLAPS) unknown.add(outer);
   }
+  for (const sums of byNode.values())
+    for (let m = 0; m < CALLS; m++) sums[m] = unknown.has(sums) ? NaN : Math.max(0, sums[m]);
   return byNode;
 }
 
@@ -35,16 +54,18 @@ function spreadOver(all) {
 }
 
 export class Typical {
-  /** @param {import("frames.js").Frames} frames */
-  constructor(frames) {
+  /** @param {import("frames.js").Frames} frames @param {import("filter.js").Filter} filter */
+  constructor(frames, filter) {
     this.frames = frames;
-    const reference = spreadOver(indices(frames.length).filter((frame) => !frames.hasGap[frame]));
+    this.filter = filter;
+    this.listed = frames.listed(filter);
+    const reference = spreadOver(this.listed.filter((frame) => !frames.hasGap[frame]));
     this.frameCount = reference.length;
 
     /** @type {Map<number, Float64Array[]>} */
     const seen = new Map();
     for (const frame of reference)
-      for (const [node, sums] of sumsByNode(frames.rowsOf(frame))) entry(seen, node, () => []).push(sums);
+      for (const [node, sums] of sumsByNode(frames, frame, filter)) entry(seen, node, () => []).push(sums);
 
     /** The median of each sum, for each node that has calls in a typical frame. @type {Map<number, Float64Array>} */
     this.medians = new Map();
@@ -62,7 +83,7 @@ export class Typical {
 
   /** Each node with calls in this frame or a typical one. @param {number} frame */
   against(frame) {
-    const own = sumsByNode(this.frames.rowsOf(frame));
+    const own = sumsByNode(this.frames, frame, this.filter);
     return [...new Set([...own.keys(), ...this.medians.keys()])].map((index) => ({
       node: nodes[index],
       here: own.get(index) ?? NO_CALLS,

@@ -2,11 +2,11 @@
 
 import { keepRows, largest } from "arrays.js";
 import { CALLS, ITEMS, Typical } from "difference.js";
-import { button, byId, clipped, make, remark, show, table, withBar } from "dom.js";
+import { button, byId, clippedName, make, remark, show, table, withBar } from "dom.js";
 import { plural, quantity, signed } from "format.js";
 import { cpu, measures, offCpu, ratios, switches, wall } from "measures.js";
-import { nodeOfRow, pathOf } from "nesting.js";
-import { selectCall, state, update, watch } from "state.js";
+import { nodeOf, pathOf, placeOf } from "nesting.js";
+import { asListed, selectCall, state, update, watch } from "state.js";
 
 /** @typedef {ReturnType<Typical["against"]>[number]} Comparison */
 
@@ -48,9 +48,9 @@ function clues({ here, typical }) {
 
 /** Selects the node's costliest call in the frame. @param {import("nesting.js").TreeNode} node */
 function inspect(node) {
-  const calls = keepRows(state.frames.rowsOf(state.frame), (row) => nodeOfRow[row] === node.index);
+  const calls = keepRows(state.filter.keep(state.frames.rowsOf(state.frame)), (row) => nodeOf(row) === node);
   if (calls.length) selectCall(largest(state.measure.self, calls, 1)[0] ?? calls[0], state.view);
-  else update({ node });
+  else update({ node: asListed(node) });
 }
 
 /** The largest changes first, and apart from them those that are not known. @param {Comparison[]} comparisons */
@@ -72,11 +72,11 @@ function differenceTable(comparisons) {
 
   const rows = [...changed.slice(0, ROWS_SHOWN), ...unknown.slice(0, ROWS_SHOWN)].map((one) => {
     const { node, here, typical, change } = one;
-    const name = button(`${node.index}`, () => inspect(node), clipped(node.name));
+    const name = button(`${node.index}`, () => inspect(node), clippedName(node.name));
     name.title = pathOf(node);
     const isUnknown = Number.isNaN(change);
     const hints = isUnknown
-      ? ["it or a child is not OK, or lacks this measure"]
+      ? ["it or a child overlaps another, is missing or not OK, or lacks this measure"]
       : Math.abs(change) * 10 >= greatest
         ? clues(one)
         : [];
@@ -85,7 +85,7 @@ function differenceTable(comparisons) {
         make(
           "div",
           "",
-          make("div", "named", name, make("span", "quiet clipped", node.parent?.name ? `in ${node.parent.name}` : "")),
+          make("div", "named", name, make("span", "quiet clipped", placeOf(node))),
           make("div", isUnknown ? "clues bad" : "clues quiet", ...hints.map((hint) => make("span", "", hint))),
         ),
         format(typical[field]),
@@ -93,29 +93,41 @@ function differenceTable(comparisons) {
         withBar(Math.abs(change) / greatest, change > 0 ? "more" : "less", signed(change, format)),
       ],
       act: () => inspect(node),
-      isSelected: node === state.node,
+      isSelected: asListed(node) === state.node,
     };
   });
   if (!rows.length) return remark(`No label's ${state.measure.name} differs from its median.`);
-  return table([`Self ${state.measure.name} of`, "Typical", "Here", "Change"], rows);
+  return table(
+    [
+      state.filter.isActive ? `${state.measure.name}, with hidden children, of` : `Self ${state.measure.name} of`,
+      "Typical",
+      "Here",
+      "Change",
+    ],
+    rows,
+  );
 }
 
 export function startDifference() {
-  let typical = new Typical(state.frames);
+  let typical = new Typical(state.frames, state.filter);
   let comparisons = /** @type {Comparison[]} */ ([]);
-  watch(["frames", "frame"], () => {
-    if (typical.frames !== state.frames) typical = new Typical(state.frames);
+  watch(["frames", "frame", "filter"], () => {
+    const { frames, filter } = state;
+    if (typical.frames !== frames || typical.filter !== filter) typical = new Typical(frames, filter);
     comparisons = state.frame < 0 ? [] : typical.against(state.frame);
     byId("difference-body").scrollTop = 0;
   });
   update({ node: ranked(comparisons).changed[0]?.node ?? null });
-  watch(["frames", "frame", "measure", "node"], () => {
+  watch(["frames", "frame", "filter", "measure", "node"], () => {
     const { frames, frame } = state;
     byId("difference-title").textContent = frame < 0 ? "What differs" : `What differs in ${frames.name(frame)}`;
-    byId("difference-summary").textContent = `against the median of ${plural(typical.frameCount, "frame")}`;
+    byId("difference-summary").textContent =
+      `summed over threads, against the median of ${plural(typical.frameCount, "frame")}`;
     if (frame < 0) show("difference-body", remark("Click a frame to compare it with a typical one."));
+    else if (!typical.listed.includes(frame))
+      show("difference-body", remark("The filters leave this frame out. Click another."));
     else if (frames.hasGap[frame])
-      show("difference-body", remark("Results were overwritten around this frame, so it cannot be compared."));
+      show("difference-body", remark("Results may be missing from this frame, so it cannot be compared."));
     else show("difference-body", differenceTable(comparisons));
   });
 }

@@ -42,10 +42,30 @@ export function button(key, act, ...content) {
   return element;
 }
 
+/** A button that shows whether it is the chosen one. @param {string} key @param {boolean} isOn @param {() => void} act @param {string} title */
+export function toggle(key, isOn, act, title) {
+  const element = button(key, act, title);
+  element.ariaPressed = String(isOn);
+  return element;
+}
+
 /** Text that is cut short where space runs out, and whole when pointed at. @param {string} text */
 export function clipped(text) {
   const element = make("span", "clipped", text);
   element.title = text;
+  return element;
+}
+
+const END_KEPT = 10; // characters
+
+/** A name that loses its middle where space runs out, since an engine's names often differ only at the end.
+ * @param {string} text */
+export function clippedName(text) {
+  const characters = [...text];
+  if (characters.length <= 2 * END_KEPT) return clipped(text);
+  const end = characters.splice(-END_KEPT).join("");
+  const element = make("span", "parted", make("span", "clipped", characters.join("")), make("span", "", end));
+  element.title = element.ariaLabel = text;
   return element;
 }
 

@@ -47,6 +47,10 @@ export const percent = (share) => (Number.isFinite(share) ? `${(share * 100).toF
 /** @param {number} change @param {(value: number) => string} format */
 export const signed = (change, format) => (change > 0 ? "+" : change < 0 ? "−" : "") + format(Math.abs(change));
 
+/** @param {number} before @param {number} after */
+export const changeBetween = (before, after) =>
+  before === 0 && after > 0 ? "from 0" : signed(after === before ? 0 : (after - before) / before, percent);
+
 /** A point in time, with just the digits that tell it from one a step away. @param {number} ns @param {number} step */
 export function moment(ns, step) {
   const [size, unit] = TIME_UNITS.find(([least]) => Math.max(ns, step) >= least) ?? [1, " ns"];
@@ -64,3 +68,13 @@ export function visible(text) {
 
 /** @param {string} path */
 export const fileName = (path) => visible(path.replace(/^.*[\\/]/s, ""));
+
+/** A C++ function's name up to its list of parameters, which would crowd out what tells it from others. @param {string} name */
+export function withoutParameters(name) {
+  let at = name.replace(/( const| &&?)+$/, "").length;
+  for (let open = 0; at > 0; at--) {
+    open += Number(name[at - 1] === ")") - Number(name[at - 1] === "(");
+    if (open <= 0) break;
+  }
+  return at > 1 && at < name.length && name[at - 1] === "(" ? name.slice(0, at - 1) : name;
+}

@@ -5,26 +5,45 @@ import { box, color, onPointer, painter, roundStep, write } from "canvas.js";
 import { hideTooltip, showTooltip } from "dom.js";
 import { selectFrame, state, update, viewOf, watch } from "state.js";
 
-/**
- * @typedef {object} Series
- * @property {Float64Array} values NaN where there is none
- * @property {Uint8Array} isFlawed 1 where a result is missing or not OK
- * @property {Uint8Array} isPartial 1 where that leaves the value short
- */
+/** @typedef {import("frames.js").Series} Series */
 
 const LEFT = 54;
-const TOP = 8;
+const TOP = 14; // room for the values of bars that are cut short
 const BOTTOM = 22;
 const SNAP = 4; // a click this many pixels from a spike still hits it
 
 /** Statistics of the frames whose value is whole. @param {Series} series */
-export function summarizeSeries({ values, isPartial }) {
+function summarizeSeries({ values, isPartial }) {
   return summarize(
     knownValues(
       values,
       keepRows(indices(values.length), (frame) => !isPartial[frame]),
     ),
   );
+}
+
+/** @typedef {{ frame: number, fill: string, x: number }} CutBar one that is taller than the axis */
+
+/** Writes each one's value beside its tip. Where room is short, the selected and then the tallest get it.
+ * @param {import("canvas.js").Pen} pen @param {CutBar[]} bars @param {Float64Array} values @param {number} width */
+function markCutBars(pen, bars, values, width) {
+  const ink = color("ink");
+  for (const { fill, x } of bars) write(pen, fill, "▲", x, TOP - 2, "center");
+  /** @param {CutBar} bar */
+  const rank = ({ frame }) => (frame === state.frame ? Number.MAX_VALUE : values[frame]);
+  /** @type {{ frame: number, left: number, right: number }[]} */
+  const written = [];
+  for (const { frame, x } of bars.sort((a, b) => rank(b) - rank(a))) {
+    const text = state.measure.format(values[frame]);
+    const room = pen.measureText(text).width;
+    const left = [x + 6, x - 6 - room].find(
+      (at) =>
+        at + room <= width && written.every((one) => one.frame !== frame && (at > one.right || at + room < one.left)),
+    );
+    if (left === undefined) continue;
+    write(pen, ink, text, left, 6);
+    written.push({ frame, left: left - 4, right: left + room + 4 });
+  }
 }
 
 /** Returns the function that gives the chart its data. @param {HTMLCanvasElement} canvas */
@@ -73,12 +92,14 @@ export function frameChart(canvas) {
     for (let frame = 0; frame < values.length && (frame + 0.5) * step < width - LEFT - 16; frame += frameStep)
       write(pen, quiet, state.frames.number(frame), LEFT + (frame + 0.5) * step, height - 7, "center");
 
+    /** @type {CutBar[]} */
+    const cutShort = [];
     /** @param {number} frame @param {string} fill @param {number} x @param {number} barWidth */
     function drawBar(frame, fill, x, barWidth) {
       pen.globalAlpha = isPartial[frame] ? 0.5 : 1;
       if (values[frame] > 0) box(pen, fill, x, floor, barWidth, -Math.max(1, rise(values[frame])));
       pen.globalAlpha = 1;
-      if (values[frame] > ceiling) write(pen, fill, "▲", x + barWidth / 2, 4, "center");
+      if (values[frame] > ceiling) cutShort.push({ frame, fill, x: x + barWidth / 2 });
     }
 
     const bars = Math.min(values.length, width - LEFT);
@@ -97,6 +118,7 @@ export function frameChart(canvas) {
       drawBar(state.frame, accent, x, barWidth);
       box(pen, accent, x, floor - 2, barWidth, 3);
     }
+    markCutBars(pen, cutShort, values, width);
   });
 
   onPointer(canvas, {
@@ -105,9 +127,9 @@ export function frameChart(canvas) {
       const frame = frameNear(event.offsetX);
       const { name, format } = state.measure;
       showTooltip(event, state.frames.name(frame), [
-        [name, (series.isPartial[frame] ? "incomplete: " : "") + format(series.values[frame])],
+        [name, (series.isPartial[frame] ? "≥ " : "") + format(series.values[frame])],
         ["median", format(median)],
-        ...(series.isFlawed[frame] ? [["results", "some not OK"]] : []),
+        ...(series.isFlawed[frame] ? [["results", "some are missing, not OK or overlapping"]] : []),
       ]);
     },
     click: (event) => selectFrame(frameNear(event.offsetX)),

@@ -1,198 +1,177 @@
-// Cuts the capture into frames: by a bracket, by tag, or failing both into equal slices of time.
+// Frames, and each one's total over all threads, as pmcview --frames has them.
 
-import { entry, firstWhere, groupRows, indices, knownSum, sortRows } from "arrays.js";
+import { firstWhere, groupRows, indices, keepRows } from "arrays.js";
 import {
-  EXPIRED,
-  about,
+  OFF,
+  OVERLAPS,
+  SUSPENDED,
   begin,
   columns,
   count,
   end,
-  extent,
-  gaps,
-  label,
-  labels,
+  faults,
+  fileOf,
+  flags,
+  hasTimes,
   notOk,
   status,
-  thread,
 } from "capture.js";
-import { nodeOfRow, nodes, parent, parentsFirst, root, rowsOfNode, taggedRow } from "nesting.js";
+import { offCpu, wall } from "measures.js";
+import { NOT_SEEN, parent, parentsFirst } from "nesting.js";
 
-const SLICES = 200;
-const MAX_LABEL_SOURCES = 12;
 const PIPELINE_DEPTH = 4; // how many frames a thread may run behind the one that its tag names
 
 /**
- * @typedef {object} Cut
+ * @typedef {object} Frame
+ * @property {number} from
+ * @property {number} to
+ * @property {number} file
+ * @property {number} bracket its row, or -1
+ * @property {number | bigint | null} tag null unless tags tell the frames apart
+ * @property {number | bigint} number
+ * @typedef {object} Source one way to cut the capture into frames
+ * @property {string} name
  * @property {string} noun
- * @property {Float64Array} from rising
- * @property {Float64Array} to
- * @property {Int32Array} frameOfRow -1 for none
- * @property {(frame: number) => string} number what the frame is called
- * @property {Uint32Array} [brackets] the row of each frame, where frames are brackets
- * @typedef {{ name: string, cut: () => Cut }} Source
+ * @property {boolean} [areBrackets]
+ * @property {() => Frame[]} cut gives them in order of their start
+ * @typedef {object} Series
+ * @property {Float64Array} values NaN where there is none
+ * @property {Uint8Array} isFlawed 1 where a result is missing or not OK, or the value cannot be known
+ * @property {Uint8Array} isPartial 1 where the value is only a lower bound
+ * @typedef {import("filter.js").Filter} Filter
+ * @typedef {import("measures.js").Measure} Measure
  */
 
 export class Frames {
-  /** @param {Cut} cut */
-  constructor({ noun, from, to, frameOfRow, number, brackets }) {
-    this.noun = noun;
-    this.length = from.length;
-    this.from = from;
-    this.to = to;
-    this.number = number;
-    this.brackets = brackets;
-    this.frameOfRow = frameOfRow;
-    for (const gap of gaps) frameOfRow[gap] = -1;
-    this.rowsOf = groupRows(frameOfRow, this.length);
+  /** @param {Source} source */
+  constructor(source) {
+    this.source = source;
+    this.list = source.cut();
+    this.length = this.list.length;
+    this.from = Float64Array.from(this.list, ({ from }) => from);
+    this.to = Float64Array.from(this.list, ({ to }) => to);
+    /** -1 for none. */
+    this.frameOfRow = this.#placeAlone();
+    /** Brackets in which the recording ended, with the frames that lack them. Older ones are taken for loops. */
+    this.unfinished = [...keepRows(notOk, (row) => status[row] === OFF)]
+      .map((row) => ({ row, frame: this.frameOfRow[row] }))
+      .filter(({ frame }) => frame >= 0 && this.list[frame + PIPELINE_DEPTH + 1]?.file !== this.list[frame].file);
+    for (const row of notOk) if (status[row] === OFF) this.frameOfRow[row] = -1;
+    this.#placeNested();
+    this.rowsOf = groupRows(this.frameOfRow, this.length);
 
     /** 1 where results may be missing altogether. */
     this.hasGap = new Uint8Array(this.length);
-    for (const gap of gaps) this.hasGap.fill(1, Math.max(0, this.at(begin[gap])), this.at(end[gap]) + 1);
-    /** 1 where any is missing or not OK. */
-    this.isFlawed = this.hasGap.slice();
-    for (const row of notOk) if (frameOfRow[row] >= 0) this.isFlawed[frameOfRow[row]] = 1;
+    const reach = this.to.slice();
+    for (let frame = 1; frame < this.length; frame++) reach[frame] = Math.max(reach[frame], reach[frame - 1]);
+    for (const gap of keepRows(faults, (row) => !hasTimes(row)))
+      for (let frame = this.at(end[gap]); frame >= 0 && reach[frame] >= begin[gap]; frame--)
+        if (this.to[frame] >= begin[gap]) this.hasGap[frame] = 1;
   }
 
-  /** @param {number} time */
+  /** The last frame begun by then, or -1. @param {number} time */
   at(time) {
-    return lastBegun(this.from, time);
+    return firstWhere(this.length, (frame) => this.from[frame] > time) - 1;
+  }
+
+  /** @param {number} frame */
+  number(frame) {
+    return String(this.list[frame]?.number ?? "");
   }
 
   /** @param {number} frame */
   name(frame) {
-    return `${this.noun} ${this.number(frame)}`;
+    return `${this.source.noun} ${this.number(frame)}`;
   }
 
-  /** Each frame's bracket, or else all that its brackets did. @param {import("measures.js").Measure} measure */
-  series(measure) {
-    const { brackets } = this;
-    const values = new Float64Array(this.length);
-    for (let frame = 0; frame < this.length; frame++) {
-      if (brackets) values[frame] = measure.values[brackets[frame]];
-      else values[frame] = knownSum(measure.self, this.rowsOf(frame));
+  /** The frame of each result taken alone: by its tag, or else by its start. */
+  #placeAlone() {
+    const { list } = this;
+    const areTags = !this.source.areBrackets && list[0]?.tag !== null;
+    const frameOfTag = new Map(areTags ? list.map(({ file, tag }, frame) => [`${file} ${tag}`, frame]) : []);
+    return new Int32Array(count).map((_, row) => {
+      if (!hasTimes(row) && status[row] !== OFF) return -1;
+      const current = this.at(begin[row]);
+      const tag = columns.tag.key(row);
+      if (tag !== 0 && areTags) return frameOfTag.get(`${fileOf(row)} ${tag}`) ?? -1;
+      for (let frame = current + 1; tag !== 0 && frame >= Math.max(0, current - PIPELINE_DEPTH); frame--)
+        if (list[frame]?.tag === tag && list[frame].file === fileOf(row)) return frame;
+      return current >= 0 && begin[row] < this.to[current] ? current : -1;
+    });
+  }
+
+  /** What holds frames is in none, nor is a worker's main loop. All else takes what is nested in it to its own frame. */
+  #placeNested() {
+    const [IN_FRAME, A_FRAME] = [1, 2];
+    const { frameOfRow } = this;
+    const holds = new Uint8Array(count);
+    this.list.forEach(({ bracket }, frame) => {
+      if (bracket < 0) return;
+      frameOfRow[bracket] = frame;
+      if (parent[bracket] >= 0) holds[parent[bracket]] = A_FRAME;
+    });
+    for (let i = count - 1; i >= 0; i--) {
+      const row = parentsFirst[i];
+      const isLoop = holds[row] && end[row] > this.from[frameOfRow[row] + PIPELINE_DEPTH + 1];
+      if (holds[row] & A_FRAME || (isLoop && this.list[frameOfRow[row]]?.bracket !== row)) frameOfRow[row] = -1;
+      if (parent[row] >= 0) holds[parent[row]] |= holds[row] | (frameOfRow[row] < 0 ? 0 : IN_FRAME);
     }
-    return { values, isFlawed: this.isFlawed, isPartial: brackets ? new Uint8Array(this.length) : this.isFlawed };
+    for (let i = 0; i < count; i++) {
+      const row = parentsFirst[i];
+      if (parent[row] >= 0 && frameOfRow[parent[row]] >= 0) frameOfRow[row] = frameOfRow[parent[row]];
+    }
   }
 
-  /** The sum of some rows in each frame. @param {import("measures.js").Measure} measure @param {Uint32Array} rows */
-  seriesOf({ values: all }, rows) {
+  /** Those that pass the filters of time and tag. @param {Filter} filter */
+  listed(filter) {
+    return keepRows(indices(this.length), (frame) => {
+      const { file, from, to, tag } = this.list[frame];
+      return filter.isInTime(file, from, to) && (tag === null || filter.hasTag(tag));
+    });
+  }
+
+  /** Whether the chart shows how long each frame took, and not a sum. @param {Measure} measure @param {Filter} filter */
+  showsLength(measure, filter) {
+    return Boolean(this.source.areBrackets) && measure === wall && !filter.picksWork;
+  }
+
+  /** @param {Measure} measure @param {Filter} filter @returns {Series} */
+  series(measure, filter) {
+    if (!this.showsLength(measure, filter)) return this.sums(measure, filter, filter.refusedBy);
     const values = new Float64Array(this.length).fill(NaN);
+    for (const frame of this.listed(filter)) values[frame] = this.to[frame] - this.from[frame];
     const isFlawed = this.hasGap.slice();
-    for (let i = 0; i < rows.length; i++) {
-      const frame = this.frameOfRow[rows[i]];
-      if (frame < 0) continue;
-      if (Number.isNaN(all[rows[i]])) isFlawed[frame] = 1;
-      else values[frame] = (values[frame] || 0) + all[rows[i]];
+    for (const row of faults) if (this.frameOfRow[row] >= 0) isFlawed[this.frameOfRow[row]] = 1;
+    return { values, isFlawed, isPartial: new Uint8Array(this.length) };
+  }
+
+  /**
+   * Adds up the outermost results of each frame, so that nothing counts twice and no self is needed.
+   * @param {Measure} measure @param {Filter} filter @param {Uint8Array} isPassedOver by row @returns {Series}
+   */
+  sums(measure, filter, isPassedOver) {
+    const values = new Float64Array(this.length).fill(NaN);
+    for (const frame of this.listed(filter)) values[frame] = 0;
+    const isPartial = this.hasGap.slice();
+    const isFlawed = this.hasGap.slice();
+    const isCounted = new Uint8Array(count);
+    const spoiling = OVERLAPS | (measure === wall || measure === offCpu ? SUSPENDED : 0);
+    for (let i = 0; i < count; i++) {
+      const row = parentsFirst[i];
+      const frame = this.frameOfRow[row];
+      if (parent[row] >= 0) isCounted[row] = isCounted[parent[row]];
+      if (frame < 0 || isPassedOver[row] || isCounted[row]) continue;
+      // A parent that was lost may be inside another that has counted it.
+      if (parent[row] === NOT_SEEN && this.hasGap[frame]) values[frame] = NaN;
+      if (Number.isNaN(measure.values[row])) isPartial[frame] = isFlawed[frame] = 1;
+      else {
+        isCounted[row] = 1;
+        values[frame] += flags[row] & spoiling ? NaN : measure.values[row];
+        if (flags[row] & spoiling) isFlawed[frame] = 1;
+      }
     }
-    return { values, isFlawed, isPartial: isFlawed };
+    for (const row of faults) if (this.frameOfRow[row] >= 0 && !isPassedOver[row]) isFlawed[this.frameOfRow[row]] = 1;
+    for (const { row, frame } of this.unfinished) if (!isPassedOver[row]) isPartial[frame] = 1;
+    return { values, isFlawed, isPartial };
   }
 }
-
-/** -1 before the first. @param {Float64Array} from @param {number} time */
-const lastBegun = (from, time) => firstWhere(from.length, (frame) => from[frame] > time) - 1;
-
-/** @param {Float64Array} values @param {Uint32Array} order */
-const picked = (values, order) => new Float64Array(order.length).map((_, i) => values[order[i]]);
-
-/** Each call is a frame. It holds what is nested in it, and what other threads tagged like it or began during it.
- * @param {number} labelIndex @returns {Cut} */
-function cutByLabel(labelIndex) {
-  const { tag } = columns;
-  const calls = nodes.filter((node) => node.label === labelIndex).flatMap(({ index }) => [...rowsOfNode(index)]);
-  const brackets = sortRows(Uint32Array.from(calls), begin);
-  const [from, to] = [picked(begin, brackets), picked(end, brackets)];
-  const isTagged = brackets.every((row, frame) => frame === 0 || tag.key(row) !== tag.key(brackets[frame - 1]));
-  const frameOfRow = new Int32Array(count).fill(-1);
-  brackets.forEach((row, frame) => (frameOfRow[row] = frame));
-  const isNested = new Uint8Array(count);
-
-  /** @param {number} row */
-  function frameBeside(row) {
-    const current = lastBegun(from, begin[row]);
-    const wanted = tag.key(taggedRow[row]);
-    if (isTagged && wanted !== 0)
-      for (let frame = Math.min(current + 1, from.length - 1); frame >= Math.max(0, current - PIPELINE_DEPTH); frame--)
-        if (tag.key(brackets[frame]) === wanted) return frame;
-    return current >= 0 && begin[row] <= to[current] ? current : -1;
-  }
-
-  for (let i = 0; i < count; i++) {
-    const row = parentsFirst[i];
-    isNested[row] = label[row] === labelIndex ? 1 : (isNested[parent[row]] ?? 0);
-    if (label[row] !== labelIndex) frameOfRow[row] = isNested[row] ? frameOfRow[parent[row]] : frameBeside(row);
-  }
-  // What encloses frames is part of none.
-  for (const bracket of brackets)
-    for (let row = parent[bracket]; row >= 0 && !isNested[row]; row = parent[row]) frameOfRow[row] = -1;
-
-  /** @param {number} frame */
-  const number = (frame) => String(isTagged ? tag.exact(brackets[frame]) : frame);
-  return { noun: labels[labelIndex], from, to, frameOfRow, number, brackets };
-}
-
-/** Each tag of each file is a frame. Tag 0 also means none, so after the first frame it goes by time. @returns {Cut} */
-function cutByTag() {
-  const { tag } = columns;
-  /** @type {Map<number | bigint, number>[]} */
-  const groupsOfFile = about.files.map(() => new Map());
-  const firstTagged = about.files.map(() => Infinity);
-  for (let row = 0; row < count; row++) {
-    const { file } = about.threads[thread[row]];
-    if (tag.values[row] !== 0 && status[row] !== EXPIRED) firstTagged[file] = Math.min(firstTagged[file], begin[row]);
-  }
-
-  /** @type {{ example: number[], from: number[], to: number[] }} */
-  const groups = { example: [], from: [], to: [] };
-  const frameOfRow = new Int32Array(count).fill(-1);
-  for (let row = 0; row < count; row++) {
-    const { file } = about.threads[thread[row]];
-    const key = tag.key(taggedRow[row]);
-    if (status[row] === EXPIRED || (key === 0 && end[row] > firstTagged[file])) continue;
-    const group = (frameOfRow[row] = entry(groupsOfFile[file], key, () => groups.example.push(taggedRow[row]) - 1));
-    groups.from[group] = Math.min(groups.from[group] ?? Infinity, begin[row]);
-    groups.to[group] = Math.max(groups.to[group] ?? 0, end[row]);
-  }
-
-  const unsortedFrom = Float64Array.from(groups.from);
-  const order = sortRows(indices(unsortedFrom.length), unsortedFrom);
-  const [from, to] = [picked(unsortedFrom, order), picked(Float64Array.from(groups.to), order)];
-  const rank = new Int32Array(order.length);
-  order.forEach((group, frame) => (rank[group] = frame));
-  for (let row = 0; row < count; row++) {
-    if (frameOfRow[row] >= 0) frameOfRow[row] = rank[frameOfRow[row]];
-    else if (lastBegun(from, end[row]) - lastBegun(from, begin[row]) <= 1)
-      frameOfRow[row] = lastBegun(from, begin[row]);
-  }
-  return { noun: "tag", from, to, frameOfRow, number: (frame) => String(tag.exact(groups.example[order[frame]])) };
-}
-
-/** A call counts whole in the slice where it began. @returns {Cut} */
-function cutByTime() {
-  const length = (extent.to - extent.from) / SLICES;
-  const from = new Float64Array(SLICES).map((_, slice) => extent.from + slice * length);
-  const frameOfRow = new Int32Array(count).map((_, row) => lastBegun(from, begin[row]));
-  return { noun: "slice", from, to: from.map((time) => time + length), frameOfRow, number: String };
-}
-
-/** The ways in which this capture can be cut, likeliest first. @returns {Source[]} */
-function findSources() {
-  /** @param {import("nesting.js").TreeNode} node */
-  const isCalledFrame = (node) => /^frame$/i.test(node.name);
-  /** @param {import("nesting.js").TreeNode[]} candidates */
-  const byLabels = (candidates) =>
-    [...new Set(candidates.filter(({ index }) => rowsOfNode(index).length > 1).map((node) => node.label))]
-      .slice(0, MAX_LABEL_SOURCES)
-      .map((index) => ({ name: `Each “${labels[index]}”`, cut: () => cutByLabel(index) }));
-  const someCall = nodeOfRow.findIndex((node) => node >= 0);
-  const { tag } = columns;
-  const tagsVary = nodeOfRow.some((node, row) => node >= 0 && tag.key(taggedRow[row]) !== tag.key(taggedRow[someCall]));
-  return [
-    ...byLabels(nodes.filter(isCalledFrame)),
-    ...(tagsVary ? [{ name: "Each tag", cut: cutByTag }] : []),
-    { name: `${SLICES} slices of time`, cut: cutByTime },
-    ...byLabels([...root.children.values()].filter((node) => !isCalledFrame(node))),
-  ];
-}
-
-export const sources = findSources();

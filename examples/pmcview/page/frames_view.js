@@ -4,36 +4,47 @@ import { indices, largest } from "arrays.js";
 import { button, byId, find, make, offer, show } from "dom.js";
 import { whole } from "format.js";
 import { frameChart } from "frame_chart.js";
-import { Frames, sources } from "frames.js";
+import { sources } from "frame_sources.js";
+import { Frames } from "frames.js";
 import { selectFrame, state, watch } from "state.js";
 
 const WORST_SHOWN = 3;
 
-/** @param {Frames} frames */
-const worstOf = (frames) => largest(frames.series(state.measure).values, indices(frames.length), WORST_SHOWN);
+/** @param {import("frames.js").Series} series */
+const worstOf = ({ values }) => largest(values, indices(values.length), WORST_SHOWN);
 
 /** @param {Frames} frames */
-const selectWorst = (frames) => selectFrame(worstOf(frames)[0] ?? -1, frames);
+const selectWorst = (frames) => selectFrame(worstOf(frames.series(state.measure, state.filter))[0] ?? -1, frames);
 
 export function startFrames() {
   selectWorst(state.frames);
   const chart = frameChart(find("frames-chart", HTMLCanvasElement));
-  offer(
+  const select = offer(
     "frames-source",
     sources.map(({ name }) => name),
-    (index) => selectWorst(new Frames(sources[index].cut())),
+    (index) => selectWorst(new Frames(sources[index])),
   );
 
-  watch(["frames", "measure"], () => {
-    const { frames, measure } = state;
-    const series = frames.series(measure);
+  watch(["frames", "measure", "filter"], () => {
+    const { frames, measure, filter } = state;
+    const series = frames.series(measure, filter);
     const { median, p99 } = chart(series);
-    const what = frames.brackets ? `${measure.name} of each` : `${measure.name} summed over threads`;
-    byId("frames-summary").textContent =
-      `${whole(frames.length)} · ${what} · median ${measure.format(median)} · p99 ${measure.format(p99)}`;
-    const worst = worstOf(frames).map((frame) => {
-      const value = make("span", "quiet", measure.format(series.values[frame]));
-      return button(`${frame}`, () => selectFrame(frame), `${frames.number(frame)} `, value);
+    const listed = frames.listed(filter);
+    const unknown = listed.filter((frame) => Number.isNaN(series.values[frame])).length;
+    const partial = listed.filter((frame) => series.isPartial[frame] && series.values[frame] >= 0).length;
+    select.selectedIndex = sources.indexOf(frames.source);
+    byId("frames-summary").textContent = [
+      whole(listed.length) + (listed.length < frames.length ? ` of ${whole(frames.length)}` : ""),
+      `${measure.name} ${frames.showsLength(measure, filter) ? "of each" : "summed over threads"}` +
+        (filter.isActive ? ", filtered" : ""),
+      `median ${measure.format(median)}`,
+      `p99 ${measure.format(p99)}`,
+      ...(partial ? [`${whole(partial)} incomplete, so pale and in neither`] : []),
+      ...(unknown ? [`${whole(unknown)} not known, as brackets overlapped, were suspended or lost their parents`] : []),
+    ].join(" · ");
+    const worst = worstOf(series).map((frame) => {
+      const value = (series.isPartial[frame] ? "≥ " : "") + measure.format(series.values[frame]);
+      return button(`${frame}`, () => selectFrame(frame), `${frames.number(frame)} `, make("span", "quiet", value));
     });
     show("frames-worst", ...(worst.length ? [make("span", "quiet", "Worst"), ...worst] : []));
   });

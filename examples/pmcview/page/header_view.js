@@ -1,29 +1,27 @@
-// The top and foot of the page: what was captured, what is wrong with it, the measure and the search.
+// The top and foot of the page: what was captured, what is wrong with it, and the measure.
 
-import { EXPIRED, about, activeThreads, count, extent, gaps, missed, notOk, status } from "capture.js";
-import { byId, find, make, offer, show } from "dom.js";
-import { duration, fileName, plural, visible, whole } from "format.js";
+import { about, activeThreads, count, extent, isGap, isLeftOut } from "capture.js";
+import { byId, make, offer, show } from "dom.js";
+import { duration, fileName, plural, visible } from "format.js";
 import { counters, measures } from "measures.js";
 import { state, update, watch } from "state.js";
 
+/** Once where the files agree. */
+function startMessages() {
+  const messages = new Set(about.files.map(({ message }) => message));
+  const files = about.files.slice(0, messages.size > 1 ? undefined : 1).filter(({ message }) => message);
+  return files.map(
+    ({ path, message }) => `At start-up${messages.size > 1 ? ` of ${fileName(path)}` : ""}: ${visible(message)}`,
+  );
+}
+
 function notices() {
-  const flawed = about.statuses
-    .map((name, value) => ({
-      name,
-      calls: value === EXPIRED ? 0 : notOk.filter((row) => status[row] === value).length,
-    }))
-    .filter(({ calls }) => calls)
-    .map(({ name, calls }) => `${whole(calls)} ${name}`);
-  if (gaps.length) flawed.push(`${whole([...missed.values()].reduce((sum, more) => sum + more))} EXPIRED`);
   const frozen = counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   return [
-    ...(flawed.length
-      ? [make("li", "flawed", `Not OK, so marked in red and left out of every figure: ${flawed.join(", ")}.`)]
-      : []),
+    ...about.gapNotes.map((note) => make("li", "flawed", visible(note))),
     ...about.warnings.map((warning) => make("li", "", visible(warning))),
-    ...(about.filter
-      ? [make("li", "", `Made with ${visible(about.filter)}. Self includes children that this left out.`)]
-      : []),
+    ...startMessages().map((message) => make("li", "", message)),
+    ...(about.filter ? [make("li", "", `Made with ${visible(about.filter)}.`)] : []),
     ...frozen.map(({ name }) => make("li", "", `${name} was 0 in every result.`)),
     ...(count ? [] : [make("li", "", "There are no results to show.")]),
   ];
@@ -34,7 +32,10 @@ export function startHeader() {
   document.title = `${title} · pmcview`;
   byId("title").textContent = title;
   byId("facts").textContent = [
-    plural(count - gaps.length, "result"),
+    plural(
+      isLeftOut.reduce((sum, bits, row) => sum + (bits || isGap(row) ? 0 : 1), 0),
+      "result",
+    ),
     plural(activeThreads.length, "thread"),
     ...(count ? [duration(extent.to - extent.from) + (about.files.length > 1 ? ", files end to end" : "")] : []),
     ...(about.samples ? [plural(about.samples, "sample")] : []),
@@ -48,12 +49,4 @@ export function startHeader() {
     (index) => update({ measure: measures[index] }),
   );
   watch(["measure"], () => (select.selectedIndex = measures.indexOf(state.measure)));
-
-  const search = find("search", HTMLInputElement);
-  search.addEventListener("input", () => update({ search: search.value.trim().toLowerCase() }));
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
-    event.preventDefault();
-    search.focus();
-  });
 }

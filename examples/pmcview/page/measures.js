@@ -1,8 +1,20 @@
 // What can be charted, and the ratios between them. A value is NaN unless its result is OK and has it.
 
-import { OK, about, columns, count, hasCpuTime, notOk, status, thread } from "capture.js";
+import {
+  HAS_CPU_TIME,
+  OK,
+  about,
+  columns,
+  count,
+  flags,
+  notOk,
+  reasonOf,
+  status,
+  statusText,
+  thread,
+} from "capture.js";
 import { duration, percent, quantity, visible, whole } from "format.js";
-import { withoutChildren } from "nesting.js";
+import { withoutChildren } from "self.js";
 
 export class Measure {
   /** @type {Float64Array | null} */
@@ -42,7 +54,7 @@ function exactOffCpu(row) {
 
 const offCpuValues = new Float64Array(count);
 for (let row = 0; row < count; row++) {
-  if (!hasCpuTime[row]) columns.cpu.values[row] = columns.switches.values[row] = NaN;
+  if (!(flags[row] & HAS_CPU_TIME)) columns.cpu.values[row] = columns.switches.values[row] = NaN;
   offCpuValues[row] = Math.max(0, columns.wall.values[row] - columns.cpu.values[row]);
 }
 
@@ -60,11 +72,9 @@ export const counters = about.counters.map(
   ({ name, isTime }, index) => new Measure(name, visible(name), isTime, columns.counters[index]),
 );
 
-export const anyCpuTime = hasCpuTime.some((has, row) => has && status[row] === OK);
+export const anyCpuTime = cpu.values.some((value) => value >= 0);
+export const anyItems = items.values.some((value) => value > 0);
 export const measures = [wall, ...(anyCpuTime ? [cpu, offCpu, switches] : []), ...counters];
-
-/** @param {string} portable */
-const counterCalled = (portable) => counters[about.counters.findIndex((counter) => counter.portable === portable)];
 
 /** @param {number} ratio */
 const perThousand = (ratio) => quantity(ratio * 1000);
@@ -77,17 +87,23 @@ const KNOWN_RATIOS = [
   ["L1 data misses per 1,000 instructions", "L1-dcache-load-misses", "instructions", perThousand],
 ];
 
-/** Those that these counters allow. */
-export const ratios = KNOWN_RATIOS.map(([name, above, below, format]) => ({
-  name,
-  above: counterCalled(above),
-  below: counterCalled(below),
-  format,
-})).filter(({ above, below }) => above && below);
+/** ":k" or ":uk", and "" for user mode alone. @param {Measure} counter */
+const modesOf = ({ key }) => (/:.*/.exec(key)?.[0] ?? "").replace(/^:u$/, "").replace(":ku", ":uk");
+
+/** @param {string} portable */
+const countersCalled = (portable) => counters.filter((_, index) => about.counters[index].portable === portable);
+
+/** Those that these counters allow. Both of a pair must count in the same modes. */
+export const ratios = KNOWN_RATIOS.flatMap(([name, aboveName, belowName, format]) =>
+  countersCalled(aboveName).flatMap((above) => {
+    const below = countersCalled(belowName).find((counter) => modesOf(counter) === modesOf(above));
+    return below ? [{ name: modesOf(above) ? `${name} (${modesOf(above)})` : name, above, below, format }] : [];
+  }),
+);
 
 /** What is known of one call, rounded, as pairs of name and value. @param {number} row */
 export function glance(row) {
-  if (status[row] !== OK) return [["status", `${about.statuses[status[row]]}: no figures`]];
+  if (status[row] !== OK) return [[statusText(row), reasonOf(row)]];
   return [...measures, ...(items.values[row] ? [items] : [])]
     .filter(({ values }) => !Number.isNaN(values[row]))
     .map(({ name, format, values }) => [name, format(values[row])]);

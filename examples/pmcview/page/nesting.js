@@ -1,21 +1,7 @@
 // The tree: results that have the same chain of labels above them share a node, whatever their thread.
 
-import { firstWhere, groupRows } from "arrays.js";
-import {
-  EXPIRED,
-  OK,
-  begin,
-  columns,
-  count,
-  end,
-  gaps,
-  label,
-  labels,
-  notOk,
-  rowsOfThread,
-  status,
-  thread,
-} from "capture.js";
+import { groupRows } from "arrays.js";
+import { MISUSE, count, isGap, label, labels, status } from "capture.js";
 import { readTable } from "columns.js";
 
 /**
@@ -26,11 +12,12 @@ import { readTable } from "columns.js";
  * @property {number} depth 0 at the top
  * @property {TreeNode | null} parent
  * @property {Map<number, TreeNode>} children by label
+ * @property {boolean} [isFlat] it stands for its label wherever that was called, and is in no tree
  */
 
-const MAX_DEPTH = 64;
+export const MAX_DEPTH = 64;
 const TOP = -1;
-const NOT_SEEN = -2;
+export const NOT_SEEN = -2;
 
 /** The row of each result's parent, or a negative number. */
 export const parent = new Int32Array(readTable("parents", count, 1)[0].values).map((stored) => stored - 2);
@@ -59,7 +46,7 @@ export const parentsFirst = new Uint32Array(count);
 /** @type {TreeNode} */
 export const root = { index: 0, label: -1, name: "", depth: -1, parent: null, children: new Map() };
 
-/** Each after its parent. */
+/** Each after its parent. A filter that leaves calls without their parents adds more. */
 export const nodes = [root];
 
 /** @param {TreeNode} above @param {number} labelIndex */
@@ -73,45 +60,61 @@ function childOf(above, labelIndex) {
   return node;
 }
 
-/** -1 for an EXPIRED record, which is no call of any label. */
-export const nodeOfRow = new Int32Array(count).fill(-1);
-for (let i = 0; i < count; i++) {
-  const row = parentsFirst[i];
-  if (status[row] === EXPIRED) continue;
-  const above = parent[row] === TOP ? root : parent[row] >= 0 ? nodes[nodeOfRow[parent[row]]] : undefined;
-  nodeOfRow[row] = childOf(above && above.depth + 1 < MAX_DEPTH ? above : childOf(root, -1), label[row]).index;
-}
-
-export const rowsOfNode = groupRows(nodeOfRow, nodes.length);
-
-/** The row whose tag applies to each: its own or, where that is 0, that of the nearest tagged bracket around it. */
-export const taggedRow = new Uint32Array(count);
-for (let i = 0; i < count; i++) {
-  const row = parentsFirst[i];
-  taggedRow[row] = columns.tag.values[row] === 0 && parent[row] >= 0 ? taggedRow[parent[row]] : row;
-}
-
-/** 1 where a child was not OK or may have been overwritten, so that its cost would pass for the parent's own. */
-export const hasUnknownChild = new Uint8Array(count);
-for (const row of notOk) if (parent[row] >= 0) hasUnknownChild[parent[row]] = 1;
-for (const gap of gaps) {
-  // Whatever was open during the gap is the next result to end, or encloses it.
-  const rows = rowsOfThread(thread[gap]);
-  let next = firstWhere(rows.length, (i) => end[rows[i]] >= end[gap]);
-  while (next < rows.length && status[rows[next]] === EXPIRED) next++;
-  for (let row = rows[next] ?? TOP; row >= 0; row = parent[row]) if (begin[row] <= end[gap]) hasUnknownChild[row] = 1;
-}
-
-/** Takes from each value those of its OK children that ended inside it. @param {Float64Array} values */
-export function withoutChildren(values) {
-  const self = values.slice();
-  for (let row = 0; row < count; row++) {
-    const above = parent[row];
-    if (above >= 0 && status[row] === OK && end[row] <= end[above])
-      self[above] = Math.max(0, self[above] - (values[row] || 0));
+/** Which node each call is in, once some are dropped. */
+export class Tree {
+  /** @param {(row: number) => boolean} isDropped */
+  constructor(isDropped) {
+    /** -1 for a gap, and for what was dropped. */
+    this.nodeOfRow = new Int32Array(count).fill(-1);
+    /** 1 where a child was dropped. */
+    this.lacksChild = new Uint8Array(count);
+    const { nodeOfRow, lacksChild } = this;
+    for (let i = 0; i < count; i++) {
+      const row = parentsFirst[i];
+      if (isGap(row)) continue;
+      if (isDropped(row)) {
+        if (parent[row] >= 0) lacksChild[parent[row]] = 1;
+        continue;
+      }
+      const outer = parent[row] === TOP ? root : parent[row] >= 0 ? nodes[nodeOfRow[parent[row]]] : undefined;
+      // A bracket that was never ended encloses nothing, so its children go beside it.
+      const above = parent[row] >= 0 && status[parent[row]] === MISUSE ? outer?.parent : outer;
+      nodeOfRow[row] = childOf(above && above.depth + 1 < MAX_DEPTH ? above : childOf(root, -1), label[row]).index;
+    }
+    this.byNode = groupRows(nodeOfRow, nodes.length);
   }
-  return self;
+
+  /** With those of a flat node that were dropped. @param {TreeNode} node */
+  rowsOf({ index, isFlat }) {
+    return isFlat ? rowsOfLabel(index) : this.byNode(index);
+  }
 }
 
-/** The names from the top down. @param {TreeNode} node @returns {string} */
-export const pathOf = (node) => (node.parent?.parent ? `${pathOf(node.parent)} › ${node.name}` : node.name);
+export const wholeTree = new Tree(() => false);
+
+/** Where a call is, whatever the filters. @param {number} row */
+export const nodeOf = (row) => nodes[wholeTree.nodeOfRow[row]];
+
+/** By label. @type {TreeNode[]} */
+export const labelNodes = labels.map((name, index) => ({ ...root, index, label: index, name, depth: 0, isFlat: true }));
+
+const rowsOfLabel = groupRows(
+  label.map((index, row) => (isGap(row) ? -1 : index)),
+  labels.length,
+);
+
+/** @param {TreeNode} node @returns {string[]} */
+export const namesDownTo = (node) => [...(node.parent?.parent ? namesDownTo(node.parent) : []), node.name];
+
+/** @param {TreeNode} node */
+export const pathOf = (node) => namesDownTo(node).join(" › ");
+
+/** "in physics", or "under cloth" if it takes a label further up to tell it from its namesakes. @param {TreeNode} node */
+export function placeOf(node) {
+  let others = nodes.filter((other) => other.label === node.label && other !== node && wholeTree.rowsOf(other).length);
+  for (let above = node.parent; above?.parent; above = above.parent) {
+    others = others.flatMap(({ parent: other }) => (other?.label === above.label ? [other] : []));
+    if (!others.length) return `${above === node.parent ? "in" : "under"} ${above.name}`;
+  }
+  return node.parent?.parent ? `in ${pathOf(node.parent)}` : "";
+}

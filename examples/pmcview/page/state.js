@@ -1,9 +1,11 @@
 // What the user has chosen. Views change it through update, and learn of changes through watch.
 
 import { begin, end, extent } from "capture.js";
-import { Frames, sources } from "frames.js";
+import { Filter, NOTHING_TYPED } from "filter.js";
+import { sources } from "frame_sources.js";
+import { Frames } from "frames.js";
 import { wall } from "measures.js";
-import { nodeOfRow, nodes } from "nesting.js";
+import { labelNodes, nodeOf, nodes } from "nesting.js";
 
 /**
  * @typedef {{ from: number, to: number }} Span
@@ -14,8 +16,13 @@ import { nodeOfRow, nodes } from "nesting.js";
  * @property {import("nesting.js").TreeNode | null} node
  * @property {number} call a row, or -1
  * @property {Span} view what the timeline shows
- * @property {string} search in lower case
- * @property {((row: number) => boolean) | null} filter
+ * @property {Filter} filter
+ * @property {string} layout "tree" or "flat"
+ * @property {string} sort the column of the labels
+ * @property {import("nesting.js").TreeNode[]} folded
+ * @property {string} hotScope whose samples are shown
+ * @property {string} hotFunction whose lines are shown; "" for the hottest
+ * @property {string} flameRoot the functions down to the one that fills the flame graph
  */
 
 const NARROWEST_VIEW_NS = 20;
@@ -23,13 +30,18 @@ const NARROWEST_VIEW_NS = 20;
 /** @type {State} */
 const current = {
   measure: wall,
-  frames: new Frames(sources[0].cut()),
+  frames: new Frames(sources[0]),
   frame: -1,
   node: null,
   call: -1,
   view: extent,
-  search: "",
-  filter: null,
+  filter: new Filter(NOTHING_TYPED, null),
+  layout: "tree",
+  sort: "total",
+  folded: [],
+  hotScope: "row",
+  hotFunction: "",
+  flameRoot: "",
 };
 
 /** @type {Readonly<State>} */
@@ -67,11 +79,12 @@ export function selectFrame(frame, frames = state.frames) {
   update({ frames, frame, call: -1, view: frame < 0 ? extent : viewAround(frames.from[frame], frames.to[frame]) });
 }
 
+/** The row of the labels' panel that stands for a node of the tree. @param {import("nesting.js").TreeNode} node */
+export const asListed = (node) => (state.layout === "flat" && labelNodes[node.label]) || node;
+
 /** Selects a call with its label and frame. @param {number} call @param {Span} view */
 export function selectCall(call, view = viewAround(begin[call], end[call])) {
   const frame = state.frames.frameOfRow[call];
-  update({ call, view, node: nodes[nodeOfRow[call]] ?? state.node, frame: frame < 0 ? state.frame : frame });
+  const node = asListed(nodes[state.filter.tree.nodeOfRow[call]] ?? nodeOf(call));
+  update({ call, view, node, frame: frame < 0 ? state.frame : frame });
 }
-
-/** @param {string} name */
-export const matchesSearch = (name) => name.toLowerCase().includes(state.search);

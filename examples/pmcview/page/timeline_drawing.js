@@ -1,29 +1,35 @@
 // Draws the timeline. The work depends on its size in pixels, not on the number of results in view.
 
-import { entry, firstWhere, keepRows } from "arrays.js";
+import { entry, firstWhere } from "arrays.js";
 import { box, color, fitted, labelHue, roundStep, write } from "canvas.js";
-import { EXPIRED, OK, about, begin, end, label, labels, status } from "capture.js";
+import {
+  OK,
+  OVERLAPS,
+  SUSPENDED,
+  begin,
+  end,
+  flags,
+  isFault,
+  isGap,
+  label,
+  labels,
+  status,
+  statusText,
+} from "capture.js";
 import { duration, moment } from "format.js";
 import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "lanes.js";
 import { offCpu, wall } from "measures.js";
-import { matchesSearch, state, watch } from "state.js";
+import { state, watch } from "state.js";
 
 export const AXIS_HEIGHT = 20;
 const BAR_HEIGHT = LANE_HEIGHT - 1;
 
-/** Of each lane drawn so far, what the search and the filters leave. @type {Map<Uint32Array, Uint32Array>} */
+/** Of each lane drawn so far, what the filters leave. @type {Map<Uint32Array, Uint32Array>} */
 const matchesByLane = new Map();
-let isLabelMatched = [true];
-watch(["search", "filter"], () => {
-  matchesByLane.clear();
-  isLabelMatched = labels.map(matchesSearch);
-});
+watch(["filter"], () => matchesByLane.clear());
 
 /** @param {Uint32Array} lane */
-const matchesIn = (lane) =>
-  entry(matchesByLane, lane, () =>
-    keepRows(lane, (row) => isLabelMatched[label[row]] && (state.filter?.(row) ?? true)),
-  );
+const matchesIn = (lane) => entry(matchesByLane, lane, () => state.filter.keep(lane));
 
 /** @param {import("canvas.js").Pen} pen */
 function hatching(pen) {
@@ -41,6 +47,7 @@ function hatching(pen) {
 export function drawTimeline(pen, width, height, scrolled) {
   const { from, to } = state.view;
   const [ink, quiet, rule, bad, badWash, tone] = ["ink", "quiet", "rule", "bad", "bad-wash", "label-tone"].map(color);
+  const panel = color("panel");
   const hatch = hatching(pen);
   /** @type {string[]} */
   const fills = [];
@@ -52,15 +59,15 @@ export function drawTimeline(pen, width, height, scrolled) {
   function drawBar(row, x, barWidth, y) {
     const name = labels[label[row]];
     const isOk = status[row] === OK;
-    box(
-      pen,
-      isOk ? (fills[label[row]] ??= `oklch(${tone} ${labelHue(label[row])})`) : badWash,
-      x,
-      y,
-      barWidth,
-      BAR_HEIGHT,
-    );
-    if (!isOk) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
+    const fill = isOk
+      ? (fills[label[row]] ??= `oklch(${tone} ${labelHue(label[row])})`)
+      : isFault(row)
+        ? badWash
+        : rule;
+    box(pen, fill, x, y, barWidth, BAR_HEIGHT);
+    if (isFault(row)) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
+    if (flags[row] & SUSPENDED && barWidth > 4) box(pen, panel, x + 2, y + 2, barWidth - 4, BAR_HEIGHT - 4);
+    if (flags[row] & OVERLAPS) for (let at = 0; at < barWidth; at += 4) box(pen, ink, x + at, y, 1, 2);
     // A share of the height and never of the length, since nobody knows when in the bracket the thread was away.
     const away = (BAR_HEIGHT * offCpu.values[row]) / wall.values[row];
     if (away >= 0.5 && barWidth > 2) {
@@ -70,7 +77,7 @@ export function drawTimeline(pen, width, height, scrolled) {
     if (barWidth > 26) {
       const left = Math.max(0, x) + 4;
       const room = x + barWidth - left - 2;
-      const full = `${name}  ${isOk ? duration(wall.values[row]) : about.statuses[status[row]]}`;
+      const full = `${name}  ${isOk ? duration(wall.values[row]) : statusText(row)}`;
       write(pen, ink, fitted(pen, full, room) === full ? full : fitted(pen, name, room), left, y + BAR_HEIGHT / 2 + 1);
     }
   }
@@ -93,9 +100,9 @@ export function drawTimeline(pen, width, height, scrolled) {
       if (end[row] < from || begin[row] > to) continue;
       const x = Math.floor(xOf(begin[row]));
       const markWidth = Math.max(2, Math.floor(xOf(end[row])) - x);
-      if (x >= drawn.from && x + markWidth <= drawn.to && status[row] !== EXPIRED) continue;
+      if (x >= drawn.from && x + markWidth <= drawn.to && !isGap(row)) continue;
       drawn = { from: x, to: x + markWidth };
-      if (status[row] === EXPIRED) box(pen, badWash, x, y + 1, markWidth, HEADING_HEIGHT - 2);
+      if (isGap(row)) box(pen, badWash, x, y + 1, markWidth, HEADING_HEIGHT - 2);
       box(pen, bad, x, y + HEADING_HEIGHT - 1, markWidth, -3);
     }
   }
@@ -115,12 +122,12 @@ export function drawTimeline(pen, width, height, scrolled) {
   for (const track of tracks.slice(firstWhere(tracks.length, (i) => tracks[i].bottom > scrolled))) {
     const y = track.top + shift;
     if (y > height) break;
-    drawFlaws(track.notOk, y);
+    drawFlaws(track.faults, y);
     write(pen, quiet, fitted(pen, track.name, width), 2, y + HEADING_HEIGHT / 2);
     track.lanes.forEach((lane, index) => {
       const laneY = y + HEADING_HEIGHT + index * LANE_HEIGHT;
       if (laneY <= 0 || laneY >= height) return;
-      const isNarrowed = state.search || state.filter;
+      const isNarrowed = state.filter.isActive;
       pen.globalAlpha = isNarrowed ? 0.2 : 1;
       drawLane(lane, laneY);
       pen.globalAlpha = 1;
@@ -135,7 +142,7 @@ export function drawTimeline(pen, width, height, scrolled) {
     pen.strokeRect(x, topOf(state.call) + shift, Math.max(1, Math.floor(xOf(end[state.call])) - x - 1), BAR_HEIGHT);
   }
 
-  box(pen, color("panel"), 0, 0, width, AXIS_HEIGHT);
+  box(pen, panel, 0, 0, width, AXIS_HEIGHT);
   box(pen, rule, 0, AXIS_HEIGHT - 1, width, 1);
   for (const time of ticks.filter((tick) => tick >= from)) {
     box(pen, rule, Math.floor(xOf(time)), 2, 1, AXIS_HEIGHT - 2);

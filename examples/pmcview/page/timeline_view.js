@@ -1,10 +1,10 @@
 // The timeline's panel: zooming, panning, and picking a call.
 
 import { onPointer, painter } from "canvas.js";
-import { EXPIRED, begin, end, extent, label, labels, missed, notOk, status } from "capture.js";
+import { OVERLAPS, begin, end, extent, faults, flags, isGap, label, labels, reasonOf, statusText } from "capture.js";
 import { byId, find, hideTooltip, showTooltip } from "dom.js";
-import { duration, whole } from "format.js";
-import { LANE_HEIGHT, rowAt, topOf, tracks } from "lanes.js";
+import { duration } from "format.js";
+import { LANE_HEIGHT, firstRowNear, neighbour, rowAt, topOf, tracks } from "lanes.js";
 import { anyCpuTime, glance } from "measures.js";
 import { selectCall, state, update, viewAround, viewOf, watch } from "state.js";
 import { AXIS_HEIGHT, drawTimeline } from "timeline_drawing.js";
@@ -24,14 +24,31 @@ function pan(widths) {
   update({ view: viewOf(from + (to - from) * widths, to + (to - from) * widths) });
 }
 
+/** Moves the selection, and the view with it if need be. @param {number} right @param {number} down */
+function step(right, down) {
+  const { from, to } = state.view;
+  const row = state.call < 0 ? firstRowNear((from + to) / 2) : neighbour(state.call, right, down);
+  if (row < 0) return;
+  const shift = end[row] > from && begin[row] < to ? 0 : (begin[row] + end[row] - from - to) / 2;
+  selectCall(row, shift ? viewOf(from + shift, to + shift) : state.view);
+}
+
+const pickOrZoom = () => (state.call < 0 ? step(0, 0) : selectCall(state.call));
+
 /** @type {Record<string, (() => void) | undefined>} */
 const KEYS = {
   KeyW: () => zoom(0.7),
   KeyS: () => zoom(1 / 0.7),
   KeyA: () => pan(-0.15),
   KeyD: () => pan(0.15),
-  ArrowLeft: () => pan(-0.15),
-  ArrowRight: () => pan(0.15),
+  ArrowLeft: () => step(-1, 0),
+  ArrowRight: () => step(1, 0),
+  ArrowUp: () => step(0, -1),
+  ArrowDown: () => step(0, 1),
+  Enter: pickOrZoom,
+  NumpadEnter: pickOrZoom,
+  Space: pickOrZoom,
+  Escape: () => update({ call: -1 }),
 };
 
 export function startTimeline() {
@@ -40,7 +57,8 @@ export function startTimeline() {
   const redraw = painter(canvas, (pen, width, height) => drawTimeline(pen, width, height, scroller.scrollTop));
   byId("panels").style.setProperty("--timeline-height", `${AXIS_HEIGHT + (tracks.at(-1)?.bottom ?? 0)}px`);
   byId("off-cpu-key").hidden = !anyCpuTime;
-  byId("not-ok-key").hidden = !notOk.length;
+  byId("not-ok-key").hidden = !faults.length;
+  byId("overlap-key").hidden = !flags.some((bits) => bits & OVERLAPS);
   scroller.addEventListener("scroll", redraw);
 
   /** @param {MouseEvent} event */
@@ -50,17 +68,19 @@ export function startTimeline() {
     return y < 0 ? -1 : rowAt(state.view.from + offsetX * nsPerPixel, SLACK * nsPerPixel, y + scroller.scrollTop);
   }
 
+  let clicked = -1;
   onPointer(canvas, {
     hover(event) {
       const row = rowUnder(event);
       if (row < 0) hideTooltip();
-      else if (status[row] !== EXPIRED) showTooltip(event, labels[label[row]], glance(row));
-      else showTooltip(event, "Overwritten somewhere in here", [["results", whole(missed.get(row) ?? 0)]]);
+      else if (isGap(row))
+        showTooltip(event, "Results are missing somewhere in here", [[statusText(row), reasonOf(row)]]);
+      else showTooltip(event, labels[label[row]], glance(row));
     },
     click(event) {
       const row = rowUnder(event);
-      if (row < 0 || status[row] === EXPIRED) update({ call: -1 });
-      else selectCall(row, state.view);
+      if (row < 0 || isGap(row)) update({ call: -1 });
+      else selectCall((clicked = row), state.view);
     },
     drag(event, previous) {
       pan((previous.x - event.x) / canvas.clientWidth);
@@ -93,13 +113,15 @@ export function startTimeline() {
   byId("zoom-out").addEventListener("click", () => zoom(2));
   byId("zoom-all").addEventListener("click", () => update({ view: extent }));
 
-  watch(["view", "frames", "frame", "call", "search", "filter"], redraw);
+  watch(["view", "frames", "frame", "call", "filter"], redraw);
   watch(["view"], () => {
     const shown = duration(Math.round(state.view.to - state.view.from));
     byId("timeline-span").textContent = `${shown} of ${duration(extent.to - extent.from)}`;
   });
   watch(["call"], () => {
-    if (state.call < 0) return;
+    // Scrolling to a clicked call would take it from under a second click.
+    if (state.call !== clicked) clicked = -1;
+    if (state.call === clicked) return;
     const top = topOf(state.call);
     const room = scroller.clientHeight - AXIS_HEIGHT - LANE_HEIGHT;
     if (top < scroller.scrollTop || top > scroller.scrollTop + room) scroller.scrollTop = top - room / 2;

@@ -1,37 +1,24 @@
-// The tree of labels, with each node's statistics in the chosen measure.
+// The labels, as a tree or flat, with each one's statistics in the chosen measure.
 
-import { keepRows, knownSum, knownValues, ratioOfSums, summarize } from "arrays.js";
-import { changeCell, changeOf } from "baseline_view.js";
+import { baselineOf, canCompare } from "baseline.js";
 import { labelHue } from "canvas.js";
-import { OK, about, notOk, status } from "capture.js";
-import { button, byId, clipped, make, remark, show, table, withBar } from "dom.js";
-import { callsOf } from "filters.js";
-import { UNKNOWN, plural, whole } from "format.js";
-import { items } from "measures.js";
-import { nodes, root } from "nesting.js";
-import { matchesSearch, state, update, watch } from "state.js";
+import { about, faults, isFault, isGap } from "capture.js";
+import { button, byId, clippedName, make, remark, show, table, toggle, withBar } from "dom.js";
+import { figuresOf, okAmong } from "figures.js";
+import { UNKNOWN, changeBetween, duration, percent, plural, whole } from "format.js";
+import { anyItems } from "measures.js";
+import { labelNodes, nodes, root } from "nesting.js";
+import { sharesOf, verdictOf } from "shares.js";
+import { asListed, state, update, watch } from "state.js";
 
-/** @typedef {import("nesting.js").TreeNode} TreeNode */
+/** @typedef {import("nesting.js").TreeNode} TreeNode @typedef {import("figures.js").Figures} Figures */
+/** @typedef {"calls" | "flawed" | "total" | "self" | "median" | "p99" | "max" | "perItem"} Column */
 
 const ROWS_SHOWN = 300;
+const NEAR_EMPTY = "~";
+const NOT_KNOWN = "?";
 
-/** @param {TreeNode} node */
-function figuresOf(node) {
-  const { values, self } = state.measure;
-  const calls = callsOf(node);
-  const flawed = notOk.length ? keepRows(calls, (row) => status[row] !== OK).length : 0;
-  return {
-    ...summarize(knownValues(values, calls)),
-    calls: calls.length - flawed,
-    flawed,
-    self: knownSum(self, calls),
-    perItem: ratioOfSums(values, items.values, calls),
-  };
-}
-
-/** @typedef {ReturnType<typeof figuresOf>} Figures */
-
-/** @type {[keyof Figures, string][]} */
+/** @type {[Column, string][]} */
 const COLUMNS = [
   ["calls", "Calls"],
   ["flawed", "Not OK"],
@@ -43,106 +30,159 @@ const COLUMNS = [
   ["perItem", "Per item"],
 ];
 const columns = COLUMNS.filter(
-  ([key]) => (key !== "flawed" || notOk.length) && (key !== "perItem" || items.values.some((value) => value > 0)),
+  ([key]) => (key !== "flawed" || faults.some((row) => !isGap(row))) && (key !== "perItem" || anyItems),
 );
 
-/** @type {Figures[]} */
+/** Of the nodes in the chosen layout, by their index. @type {Figures[]} */
 let figures = [];
-/** @type {keyof Figures} */
-let sortKey = "total";
-/** @type {Set<TreeNode>} */
-const folded = new Set();
 
-/** In order: the nodes that have calls and match the search, and those above them. */
+const isFlat = () => state.layout === "flat";
+
+/** In order: the nodes that have calls, and those above them. */
 function listedNodes() {
-  const isListed = new Uint8Array(nodes.length);
-  for (let index = nodes.length - 1; index > 0; index--) {
-    const { name, parent } = nodes[index];
-    if (figures[index].calls + figures[index].flawed > 0 && matchesSearch(name)) isListed[index] = 1;
-    if (isListed[index] && parent) isListed[parent.index] = 1;
-  }
-  /** @param {TreeNode} node */
-  const rank = ({ index }) => figures[index][sortKey] || 0;
+  const [sortKey] = columns.find(([key]) => key === state.sort) ?? ["total"];
+  /** @param {TreeNode} a @param {TreeNode} b */
+  const inOrder = (a, b) => (figures[b.index][sortKey] || 0) - (figures[a.index][sortKey] || 0);
+  const isListed = figures.map(({ rows }) => rows.length > 0);
+  if (isFlat()) return labelNodes.filter(({ index }) => isListed[index]).sort(inOrder);
+  for (let index = figures.length - 1; index > 0; index--)
+    isListed[nodes[index].parent?.index ?? 0] ||= isListed[index];
   /** @param {TreeNode} node @returns {TreeNode[]} */
   const below = (node) =>
     [...node.children.values()]
       .filter(({ index }) => isListed[index])
-      .sort((a, b) => rank(b) - rank(a))
-      .flatMap((child) => (folded.has(child) && !state.search ? [child] : [child, ...below(child)]));
+      .sort(inOrder)
+      .flatMap((child) => (isFolded(child) ? [child] : [child, ...below(child)]));
   return below(root);
+}
+
+/** A fold would hide the labels that are looked for. @param {TreeNode} node */
+const isFolded = (node) => state.folded.includes(node) && !state.filter.labels;
+
+/** @param {TreeNode} node */
+function foldButton(node) {
+  const others = state.folded.filter((other) => other !== node);
+  const fold = button(`fold ${node.index}`, () => update({ folded: isFolded(node) ? others : [...others, node] }));
+  fold.className = "fold";
+  fold.disabled = !node.children.size || Boolean(state.filter.labels);
+  fold.ariaExpanded = String(!isFolded(node));
+  fold.ariaLabel = `Labels inside ${node.name}`;
+  return fold;
 }
 
 /** @param {TreeNode} node */
 function nameCell(node) {
-  const fold = button(`fold ${node.index}`, () => {
-    if (!folded.delete(node)) folded.add(node);
-    render();
-  });
-  fold.className = "fold";
-  fold.disabled = !node.children.size;
-  fold.ariaExpanded = String(!folded.has(node) || Boolean(state.search));
-  fold.ariaLabel = `Labels inside ${node.name}`;
+  const { rows, calls, isNearEmpty } = figures[node.index];
   const swatch = make("i", "key swatch");
   swatch.hidden = node.label < 0;
   swatch.style.setProperty("--hue", `${labelHue(node.label)}`);
-  const cell = make(
-    "div",
-    "branch",
-    fold,
-    swatch,
-    button(`${node.index}`, () => update({ node }), clipped(node.name)),
-  );
+  const name = button(`${node.index}`, () => update({ node }), clippedName(node.name));
+  const cell = make("div", "branch", ...(node.isFlat ? [] : [foldButton(node)]), swatch, name);
+  if (isNearEmpty) cell.append(make("b", "worse", NEAR_EMPTY));
+  if (rows.length && !calls && !rows.some(isFault)) cell.append(make("span", "quiet", "still open"));
   cell.style.setProperty("--depth", `${node.depth}`);
   return cell;
 }
 
-/** @param {Figures} own @param {keyof Figures} key @param {number} greatest */
+/** @param {Figures} own @param {Column} key @param {number} greatest */
 function figureCell(own, key, greatest) {
   if (key === "calls") return own.calls ? whole(own.calls) : UNKNOWN;
   if (key === "flawed") return own.flawed ? make("b", "bad", whole(own.flawed)) : "";
   const text = state.measure.format(own[key]);
-  return key === "total" || key === "self" ? withBar(own[key] / greatest, "", text) : text;
+  if (key !== "total" && key !== "self") return text;
+  if (Number.isNaN(own[key])) return withBar(0, "", own.count ? NOT_KNOWN : UNKNOWN);
+  return withBar(own[key] / greatest, "", own.count < own.calls ? `≥ ${text}` : text);
 }
 
-/** @param {[keyof Figures, string]} column */
-function heading([key, title]) {
-  const element = button(
-    key,
-    () => {
-      sortKey = key;
-      render();
-    },
-    title,
-  );
-  element.ariaPressed = String(key === sortKey);
-  return element;
+/** @param {TreeNode} node */
+function changeCell(node) {
+  const { calls, count, mean } = figures[node.index];
+  const before = baselineOf(node);
+  if (!calls || count < calls) return UNKNOWN;
+  return before.calls ? changeBetween(before.total(state.measure) / before.calls, mean) : "new";
 }
+
+/** @param {TreeNode} node */
+function verdictCell(node) {
+  const verdict = verdictOf(sharesOf(okAmong(figures[node.index].rows)));
+  return verdict ? `${verdict.share.name} ${percent(verdict.value)}` : "";
+}
+
+/** What the marks in the table mean. @param {Figures[]} shown */
+const notes = (shown) =>
+  [
+    shown.some(({ isNearEmpty }) => isNearEmpty) &&
+      `${NEAR_EMPTY} Near the ${duration(about.emptyNs)} that an empty bracket shows, which is not subtracted.`,
+    shown.some(({ count, self }) => count && Number.isNaN(self)) &&
+      `${NOT_KNOWN} Not known: brackets overlapped, or one inside is missing, not OK or filtered out.`,
+    shown.some(({ count, calls }) => count && count < calls) && "≥ Some calls lack this measure.",
+    "Median and p99 are within 1/32, as in the terminal.",
+    isFlat() && "A total counts a call inside another of its label once.",
+    canCompare(state.filter) && "Baseline: the change in this row's mean per call, which may be noise.",
+    about.baseline &&
+      !canCompare(state.filter) &&
+      "To compare with the baseline under these filters, give them to pmcview.",
+  ].flatMap((note) => (note ? [make("span", "", note)] : []));
 
 function render() {
   const listed = listedNodes();
+  const shown = listed.slice(0, ROWS_SHOWN);
   const greatest = figures.reduce((most, { total }) => Math.max(most, total || 0), 0);
-  const rows = listed.slice(0, ROWS_SHOWN).map((node) => ({
+  const extras = [
+    ...(canCompare(state.filter) ? [{ title: "Baseline", cell: changeCell }] : []),
+    ...(about.shares.length ? [{ title: "Verdict", cell: verdictCell }] : []),
+  ];
+  const rows = shown.map((node) => ({
     cells: [
       nameCell(node),
       ...columns.map(([key]) => figureCell(figures[node.index], key, greatest)),
-      ...(about.baseline ? [changeCell(changeOf(node, state.measure))] : []),
+      ...extras.map(({ cell }) => cell(node)),
     ],
     act: () => update({ node }),
     isSelected: node === state.node,
-    className: matchesSearch(node.name) ? "" : "quiet",
+    className: figures[node.index].rows.length ? "" : "quiet",
   }));
-  const headings = ["Label", ...columns.map(heading), ...(about.baseline ? ["Baseline"] : [])];
+  const sorters = columns.map(([sort, title]) => toggle(sort, sort === state.sort, () => update({ sort }), title));
   const rest = listed.length - rows.length;
-  const note = rest ? `${plural(rest, "more row")}: search, or fold a branch.` : rows.length ? "" : "No results match.";
+  const note = rest ? `${plural(rest, "more row")}: filter by label.` : rows.length ? "" : "No results match.";
+  const headings = ["Label", ...sorters, ...extras.map(({ title }) => title)];
   show("tree-body", table(headings, rows), ...(note ? [remark(note)] : []));
+  show("tree-notes", ...notes(shown.map(({ index }) => figures[index])));
+  show("tree-layout", ...["Tree", "Flat"].map(layoutButton));
+}
+
+/** @param {string} title */
+function layoutButton(title) {
+  const layout = title.toLowerCase();
+  return toggle(layout, layout === state.layout, () => update({ layout }), title);
+}
+
+/** Keeps a row selected that is listed: the same label's if there is one, and else the costliest. */
+function reselect() {
+  const listed = (isFlat() ? labelNodes : nodes).filter(({ index }) => figures[index].rows.length);
+  if (!listed.length || (state.node && listed.includes(state.node))) return;
+  const sameLabel = listed.filter(({ label }) => label === state.node?.label);
+  /** @param {TreeNode} node */
+  const cost = ({ index }) => figures[index].self || 0;
+  const node = (sameLabel.length ? sameLabel : listed).reduce((best, one) => (cost(one) > cost(best) ? one : best));
+  update({ node: asListed(node) });
+}
+
+/** Within the panel alone: the page stays where the user clicked. */
+function scrollToSelected() {
+  const panel = byId("tree-body");
+  const row = panel.querySelector(".selected")?.getBoundingClientRect();
+  const { top, bottom } = panel.getBoundingClientRect();
+  if (row && (row.top < top || row.bottom > bottom + row.height / 2)) panel.scrollTop += row.top - (top + bottom) / 2;
 }
 
 export function startTree() {
-  watch(["measure", "filter"], () => {
-    figures = nodes.map(figuresOf);
-    byId("tree-summary").textContent = state.measure.name + (state.filter ? ", filtered" : "");
+  watch(["measure", "filter", "layout"], () => {
+    const { measure, filter } = state;
+    figures = (isFlat() ? labelNodes : nodes).map((node) => figuresOf(node, measure, filter));
+    byId("tree-summary").textContent = measure.name + (filter.isActive ? ", filtered" : "");
+    reselect();
   });
-  const costliest = figures.reduce((best, { self }, index) => (self > (figures[best].self || -1) ? index : best), 0);
-  update({ node: state.node ?? (costliest ? nodes[costliest] : null) });
-  watch(["measure", "filter", "search", "node"], render);
+  watch(["measure", "filter", "layout", "sort", "folded", "node"], render);
+  watch(["node", "layout"], () => requestAnimationFrame(scrollToSelected));
 }

@@ -1,0 +1,94 @@
+// The ways to cut a capture into frames: by a bracket, by tag, or failing both into equal slices of time.
+
+import { entry, keepRows } from "arrays.js";
+import {
+  about,
+  begin,
+  columns,
+  count,
+  end,
+  extent,
+  fileOf,
+  fileShifts,
+  foundFrames,
+  hasTimes,
+  isLeftOut,
+} from "capture.js";
+import { visible } from "format.js";
+import { labelNodes, root, wholeTree } from "nesting.js";
+
+/** @typedef {import("frames.js").Frame} Frame @typedef {import("frames.js").Source} Source */
+
+const SLICES = 200;
+const MAX_LABEL_SOURCES = 12;
+
+/** Each call is a frame, unless it lies in the one before. @param {number} chosen a label @returns {Frame[]} */
+function cutByLabel(chosen) {
+  const calls = keepRows(wholeTree.rowsOf(labelNodes[chosen]), hasTimes);
+  const byFile = about.files.map(() => /** @type {number[]} */ ([]));
+  for (const row of calls.sort((a, b) => begin[a] - begin[b] || end[b] - end[a] || b - a)) {
+    const rows = byFile[fileOf(row)];
+    if (!rows.length || end[row] > end[rows[rows.length - 1]]) rows.push(row);
+  }
+  return byFile.flatMap((rows, file) => {
+    const tags = rows.map((row) => columns.tag.key(row));
+    const areTagged = rows.length > 1 && tags.every((tag, i) => tag !== tags[i - 1]);
+    return rows.map((bracket, i) => {
+      const tag = areTagged ? tags[i] : null;
+      return { from: begin[bracket], to: end[bracket], file, bracket, tag, number: tag ?? i };
+    });
+  });
+}
+
+/** Each tag of each file is a frame, but for 0, which means none. @returns {Frame[]} */
+function cutByTag() {
+  const byFile = about.files.map(() => /** @type {Map<number | bigint, Frame>} */ (new Map()));
+  for (let row = 0; row < count; row++) {
+    const tag = columns.tag.key(row);
+    if (tag === 0 || !hasTimes(row) || isLeftOut[row]) continue;
+    const file = fileOf(row);
+    const frame = entry(byFile[file], tag, () => ({ from: Infinity, to: 0, file, bracket: -1, tag, number: tag }));
+    frame.from = Math.min(frame.from, begin[row]);
+    frame.to = Math.max(frame.to, end[row]);
+  }
+  return byFile.flatMap((frames) => [...frames.values()].sort((a, b) => a.from - b.from));
+}
+
+/** A call counts whole in the slice where it began. @returns {Frame[]} */
+function cutByTime() {
+  /** @param {number} slice */
+  const edge = (slice) => extent.from + (slice * (extent.to - extent.from)) / SLICES;
+  return Array.from({ length: SLICES }, (_, number) => {
+    const file = fileShifts.filter((shift) => shift <= edge(number)).length - 1;
+    return { from: edge(number), to: edge(number + 1), file, bracket: -1, tag: null, number };
+  });
+}
+
+const found = foundFrames.map((frame) => {
+  const shift = fileShifts[frame.file];
+  return { ...frame, from: frame.from + shift, to: frame.to + shift };
+});
+const hasTags = columns.tag.values.some((tag, row) => tag !== 0 && hasTimes(row));
+const framed = new Set(found.map(({ bracket }) => bracket));
+
+/** @param {string} name @param {() => Frame[]} cut @returns {Source} */
+const ofBrackets = (name, cut) => ({ name: `Each “${name}”`, noun: name, areBrackets: true, cut });
+
+/** @param {import("nesting.js").TreeNode} node */
+function couldBeFrame(node) {
+  const calls = keepRows(wholeTree.rowsOf(node), (row) => hasTimes(row) && !isLeftOut[row]);
+  return calls.length > 1 && !framed.has(calls[0]);
+}
+
+/** Likeliest first. @type {Source[]} */
+export const sources = [
+  ...(found.length && !about.areFramesTags ? [ofBrackets(visible(about.frameLabel), () => found)] : []),
+  ...(hasTags
+    ? [{ name: "Each tag", noun: "tag", cut: found.length && about.areFramesTags ? () => found : cutByTag }]
+    : []),
+  { name: `${SLICES} slices of time`, noun: "slice", cut: cutByTime },
+  ...[...root.children.values()]
+    .filter(couldBeFrame)
+    .slice(0, MAX_LABEL_SOURCES)
+    .map(({ name, label }) => ofBrackets(name, () => cutByLabel(label))),
+];
