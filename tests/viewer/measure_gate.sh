@@ -11,11 +11,10 @@ RUNS=$OUT/gate
 export PMCTRACE_COUNTERS="instructions,task-clock | page-faults,task-clock"
 
 build() {
-    local bullet
-    read -ra bullet < <(pkg-config --cflags --libs bullet) &&
-        make -s -C "$ROOT/examples" BUILD="$RUNS" pmcview &&
+    make -s -C "$ROOT/examples" BUILD="$RUNS" pmcview &&
         cc -O2 -x c -DPMCTRACE_IMPLEMENTATION -c "$ROOT/pmctrace.h" -o "$RUNS/library.o" &&
-        c++ -O2 -I"$ROOT" "$ROOT/tests/engine/bullet.cpp" "$RUNS/library.o" "${bullet[@]}" -pthread -o "$RUNS/bullet"
+        c++ -O2 -I"$ROOT" -isystem /usr/include/bullet "$ROOT/tests/engine/bullet.cpp" "$RUNS/library.o" \
+            -lBulletDynamics -lBulletCollision -lLinearMath -pthread -o "$RUNS/bullet"
 }
 
 # record NAME FRAMES BOXES WORKERS
@@ -44,7 +43,7 @@ row() {
         }'
 }
 
-need gate "g++ pkg-config libbullet-dev" c++ pkg-config || exit 1
+[ -e /usr/include/bullet ] || { echo "missing gate: libbullet-dev" && exit 1; }
 mkdir -p "$RUNS" && cd "$RUNS" && rm -f ./*.pmc verdicts false_alarms || exit
 quietly gate/build build || exit
 for earlier in 0 1 2 3 4; do record "earlier$earlier" 100 200 2; done

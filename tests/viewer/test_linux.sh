@@ -72,6 +72,13 @@ test_progress_shows_only_at_a_terminal_and_on_long_files() {
     at_terminal short.pmc && lacks screen reading
 }
 
+test_follow_redraws_a_terminal() {
+    forge_game a.pmc
+    at_terminal a.pmc --follow
+    has screen $'\e[H\e[J' && matches screen '^frame +2 '
+    same "$(grep -c ' 1 LOST: ' screen)" "$(grep -c '^label' screen)"
+}
+
 test_csv_at_a_terminal_holds_no_escape_code() {
     forge a.pmc <<<"result %1B[2J"
     at_terminal a.pmc --csv -
@@ -90,7 +97,7 @@ test_any_values_pass_through_every_output() {
                 print "counters cycles instructions cycles"
                 for (i = 0; i < 3000; i++) {
                     printf "result l%d status=%s", 3 * rand(), statuses[1 + int(8 * rand())]
-                    for (f = split("thread id parent depth start wall cpu tag items c0 c1 c2", fields); f; f--)
+                    for (f = split("thread id parent depth start wall cpu tag items flags c0 c1 c2", fields); f; f--)
                         printf " %s=%s", fields[f], any()
                     print "\nsample", any(), any(), any()
                 }
@@ -98,5 +105,8 @@ test_any_values_pass_through_every_output() {
         view a.pmc a.pmc --hot l1 --sort cycles --baseline a.pmc --csv a.csv --trace a.json --html a.html
         same "$(wc -l <a.csv)" 6001
         lacks out 'nan|inf'
+        view a.pmc a.pmc --frames --frame-label l1 --baseline a.pmc && lacks out 'nan|inf'
+        view a.pmc --frames --csv a.csv && view a.pmc --flat --during l2 && lacks out 'nan|inf'
+        view_exits 2 a.pmc --baseline a.pmc --fail-over 0 && lacks out 'nan|inf'
     done
 }

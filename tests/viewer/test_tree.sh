@@ -81,6 +81,11 @@ test_long_labels_are_shortened_and_stay_apart() {
     same "$(csv_column id a.pmc --label "$shown")" 2
 }
 
+test_deep_nesting_gives_its_depth_and_stays_narrow() {
+    forge a.pmc < <(for ((depth = 40; depth >= 0; depth--)); do echo "result f id=$((depth + 1)) parent=$depth depth=$depth"; done)
+    view a.pmc && matches out '^ {30}40> f +1 '
+}
+
 test_ids_of_merged_files_stay_apart() {
     forge a.pmc <<<$'thread 1 first\nresult orphan id=2 parent=1 depth=1 wall=5'
     forge b.pmc <<<$'thread 1 second\nresult child id=2 parent=1 depth=1 wall=7\nresult parent id=1 wall=20'
