@@ -55,7 +55,7 @@ static void show(watch *w, int is_last) {
     else if (w->shown_position) output_char(w->out, '\n');
     tree_print(&w->tree, w->in, w->out);
     gaps_describe(w->in);
-    gaps_add_notes(&notes, w->in);
+    gaps_add_notes(&notes, w->in, NULL);
     if (hidden) text_list_add(&notes, "%zu more rows do not fit; narrow them with --label.", hidden);
     if (is_last) text_list_add(&notes, "%s is complete.", w->path);
     else text_list_add(&notes, "Following %s, with totals from its start. Ctrl+C stops.", w->path);

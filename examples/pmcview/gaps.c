@@ -23,13 +23,27 @@ void gaps_describe(input *in) {
     }
 }
 
-void gaps_add_notes(text_list *notes, const input *in) {
+static void add_message(text_list *notes, const input_file *file) {
+    for (const char *line = file->message; *line; line += strspn(line, "\n")) {
+        int length = (int)strcspn(line, "\n");
+        if (line == file->message) text_list_add(notes, "%s: at start-up: %.*s", file->path, length, line);
+        else text_list_add(notes, "  %.*s", length, line);
+        line += length;
+    }
+}
+
+void gaps_add_notes(text_list *notes, const input *in, const input *baseline) {
+    const input *sides[] = {in, baseline};
     key_set said = {0};
-    for (const input_file *file = in->files.items; file != in->files.items + in->files.count; file++) {
-        size_t count = said.keys.count;
-        if (*file->message && key_set_add_text(&said, file->message) == count)
-            text_list_add(notes, "%s: at start-up: %s", file->path, file->message);
+    for (size_t side = 0; side < COUNT_OF(sides) && sides[side]; side++) {
+        const input *next = sides[side];
+        for (size_t f = 0; f < next->files.count; f++) {
+            size_t count = said.keys.count;
+            if (key_set_add_text(&said, next->files.items[f].message) == count) add_message(notes, &next->files.items[f]);
+        }
+        for (size_t i = 0; i < next->gap_notes.count; i++) text_list_add(notes, "%s", next->gap_notes.items[i]);
     }
     key_set_free(&said);
-    for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
+    if (in->partly_during)
+        text_list_add(notes, "--during leaves out %" PRIu64 " brackets that lie only partly in its time.", in->partly_during);
 }

@@ -8,7 +8,7 @@
 void gaps_add(input_file *file, const pmctrace_result *result);
 /* Renews in->gap_notes. */
 void gaps_describe(input *in);
-/* Adds those, and each file's start-up message. */
-void gaps_add_notes(text_list *notes, const input *in);
+/* Adds those, each distinct start-up message, and what --during cut. The baseline may be NULL. */
+void gaps_add_notes(text_list *notes, const input *in, const input *baseline);
 
 #endif

@@ -65,8 +65,7 @@ static void print_warnings(void) {
 /* The gate's verdict comes last, where a CI log is read from. */
 static void print_notes(output *report) {
     text_list notes = {0};
-    gaps_add_notes(&notes, &in);
-    gaps_add_notes(&notes, &baseline);
+    gaps_add_notes(&notes, &in, &baseline);
     table_print_notes(&notes, report);
     table_print_notes(&changes.notes, report);
     text_list_free(&notes);

@@ -92,8 +92,8 @@ END
 }
 
 test_the_start_up_message_is_shown() {
-    forge a.pmc <<<$'message Fell%20back%20to%20none.\nresult frame wall=5'
-    view a.pmc && has out "a.pmc: at start-up: Fell back to none."
+    forge a.pmc <<<$'message Fell%20back%20to%20none.%0ASampling%20is%20off.\nresult frame wall=5'
+    view a.pmc && has out "a.pmc: at start-up: Fell back to none." && has_row "  Sampling is off."
     view a.pmc --frames && has out "Fell back"
 }
 

@@ -65,6 +65,7 @@ test_during_keeps_what_all_threads_did_meanwhile() {
     forge_game a.pmc
     same "$(csv_column id a.pmc --during physics)" "3 2 9 10 6"
     same "$(csv_column id a.pmc --during 'phys*' --thread 'worker*' --tag 2)" 10
+    view a.pmc --during physics && has out "leaves out 2 brackets that lie only partly"
     forge b.pmc <<<"result elsewhere id=77 start=1100 wall=5"
     same "$(csv_column id a.pmc b.pmc --during physics)" "3 2 9 10 6"
 }
