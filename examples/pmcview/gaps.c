@@ -39,11 +39,13 @@ void gaps_add_notes(text_list *notes, const input *in, const input *baseline) {
         const input *next = sides[side];
         for (size_t f = 0; f < next->files.count; f++) {
             size_t count = said.keys.count;
-            if (key_set_add_text(&said, next->files.items[f].message) == count) add_message(notes, &next->files.items[f]);
+            if (key_set_add_text(&said, next->files.items[f].message) == count)
+                add_message(notes, &next->files.items[f]);
         }
         for (size_t i = 0; i < next->gap_notes.count; i++) text_list_add(notes, "%s", next->gap_notes.items[i]);
     }
     key_set_free(&said);
     if (in->partly_during)
-        text_list_add(notes, "--during leaves out %" PRIu64 " brackets that lie only partly in its time.", in->partly_during);
+        text_list_add(notes, "--during leaves out %" PRIu64 " brackets that lie only partly in its time.",
+                      in->partly_during);
 }

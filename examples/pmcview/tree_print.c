@@ -7,13 +7,15 @@ typedef struct columns { /* those that some row has a figure for */
     int not_ok, per_item, instructions_per_cycle, branch_misses;
     uint32_t totals[MAX_MEASURES], total_count; /* the measures beside the detailed one */
     shares shares;
-    uint64_t empty_ns;            /* an empty bracket's wall time, or 0 */
-    int unknown_self, near_empty; /* set as the rows are added */
+    uint64_t empty_ns; /* an empty bracket's wall time, or 0 */
+    int is_flat;
+    int unknown_total, unknown_self, near_empty; /* set as the rows are added */
 } columns;
 
 static columns choose_columns(const tree *t, const input *in) {
     columns show = {0};
     int has_cpu_time = 0;
+    show.is_flat = t->flat != NULL;
     show.shares = shares_of(in);
     show.empty_ns = input_empty_wall_ns(in);
     for (size_t i = 0; i < t->nodes.count; i++) {
@@ -61,6 +63,13 @@ static void add_figure(table *rows, int is_known, uint64_t value, int is_time) {
     else table_cell(rows, "-");
 }
 
+static void add_total(table *rows, columns *show, int is_known, uint64_t total, int is_time) {
+    int is_in_doubt = is_known && show->is_flat && total == FLAT_UNKNOWN;
+    show->unknown_total |= is_in_doubt;
+    if (is_in_doubt) table_cell(rows, "?");
+    else add_figure(rows, is_known, total, is_time);
+}
+
 static void add_ratio(table *rows, double ratio, double scale, const char *unit) {
     if (ratio >= 0) table_cell(rows, "%.2f%s", ratio * scale, unit);
     else table_cell(rows, "-");
@@ -71,7 +80,7 @@ static void add_figures(table *rows, const pmctrace_row *row, uint32_t measure, 
     int is_time = measure_is_time(measure_name(in, measure)), is_known = stats->count != 0;
     table_exact(rows, row->calls, 0);
     if (show->not_ok) table_exact(rows, row->not_ok, 0);
-    add_figure(rows, is_known, stats->total, is_time);
+    add_total(rows, show, is_known, stats->total, is_time);
     show->unknown_self |= stats->self_unknown != 0;
     if (stats->self_unknown) table_cell(rows, "?");
     else add_figure(rows, is_known, stats->self, is_time);
@@ -85,7 +94,7 @@ static void add_figures(table *rows, const pmctrace_row *row, uint32_t measure, 
         stats = measure_stats(row, show->totals[i]);
         /* The CPU time of only some of the calls is no total. */
         is_known = stats->count && stats->count == row->calls;
-        add_figure(rows, is_known, stats->total, measure_is_time(measure_name(in, show->totals[i])));
+        add_total(rows, show, is_known, stats->total, measure_is_time(measure_name(in, show->totals[i])));
     }
     if (show->instructions_per_cycle) add_ratio(rows, row->instructions_per_cycle, 1, "");
     if (show->branch_misses) add_ratio(rows, row->branch_miss_rate, 100, "%");
@@ -125,8 +134,8 @@ static void add_empty_cost(text_list *notes, const input *in, uint64_t empty_ns)
         if (file->empty_cost.counters[i] && !measure_is_time(in->counter_names[i]))
             append_text(&cost, ", %" PRIu64 " %s", file->empty_cost.counters[i], in->counter_names[i]);
     text_list_add(notes,
-                  "~ The median call is within %d times an empty bracket (%s), so it mostly measures pmctrace. "
-                  "Nothing is subtracted; bracket more work at a time.",
+                  "~ The median call is within %d times an empty bracket (%s). Such calls mostly measure pmctrace, and "
+                  "nothing is subtracted; bracket more work at a time.",
                   NEAR_EMPTY_FACTOR, cost);
     free(cost);
 }
@@ -137,6 +146,12 @@ static void explain_marks(text_list *notes, const input *in, const columns *show
         text_list_add(notes,
                       "? Self is not known, as a bracket overlaps another, or one inside it is missing, not OK%s.",
                       *in->filter->description ? ", filtered out or lacks the measure" : " or lacks the measure");
+    if (show->unknown_total)
+        text_list_add(notes,
+                      "? A total is not known where its label recurs among brackets that overlap or never ended.");
+    if (in->has_never_ended && !show->is_flat)
+        text_list_add(notes, "What began after a bracket that never ended may be shown too high in the tree, and also "
+                             "be part of another row's total.");
     if (show->near_empty) add_empty_cost(notes, in, show->empty_ns);
 }
 

@@ -26,3 +26,15 @@ END
     view a.pmc a.pmc --flat && has_row "even 8 2 36 ns 26 ns 1 ns 2 ns 16 ns 16 ns"
     view a.pmc --flat --follow && has_row "even 4 1 18 ns 13 ns 1 ns 2 ns 16 ns 16 ns"
 }
+
+test_recursion_through_a_bracket_that_never_ended_has_no_total() {
+    forge a.pmc <<'END'
+result f id=3 parent=2 depth=1 start=30 wall=5
+result g id=4 parent=2 depth=1 start=40 wall=6
+result f id=1 start=10 wall=90
+result leak id=2 start=20 status=MISUSE cause=NEVER_ENDED
+END
+    view a.pmc --flat
+    matches out '^f +2 +(0 +)?\? ' && matches out '^g +1 +(0 +)?6 ns ' && has out "A total is not known"
+    view a.pmc && has out "part of another row's total"
+}
