@@ -42,6 +42,7 @@ static void write_change(output *out, const comparison_row *row) {
     html_json_number(out, ",\"after\":", row->calls_after ? row->after : 0);
     html_json_number(out, ",\"noise\":", has_noise ? row->noise : 0);
     html_json_flag(out, ",\"hasNoise\":", has_noise);
+    html_json_flag(out, ",\"isSame\":", row->verdict == VERDICT_SAME);
     html_json_flag(out, ",\"isWhole\":", row->is_whole);
     html_json_flag(out, ",\"fails\":", row->fails);
     output_format(out, ",\"callsBefore\":%" PRIu64 ",\"callsAfter\":%" PRIu64 ",\"direction\":%d}", row->calls_before,

@@ -17,7 +17,10 @@ export async function shows_what_got_worse_and_what_got_better(open) {
   ];
   const page = await open(after, "--baseline", before, "--fail-over", "10");
   assert.deepEqual(await changes(page), ["frame +50.0%", "physics +200.0%", "render −33.3%", "music new"]);
-  assert.match(await textOf(page, "facts"), /against before\.pmc: 2 labels worse and 1 better/);
+  assert.match(
+    await textOf(page, "facts"),
+    /against before\.pmc: FAIL, the whole frame is worse, 2 labels worse and 1 better beyond the noise, 1 gone, 1 new$/,
+  );
   const [first] = await rowsOf(page, "baseline");
   assert.deepEqual([first.name, first["Mean per"], first.Change], ["(whole frame)", "frame", "+42.9%"]);
   assert.equal((await rowNamed(page, "baseline", "physics")).Verdict, "worse, fails");

@@ -107,6 +107,13 @@ export async function slices_of_time_serve_where_there_are_no_tags_either(open) 
   assert.equal((await rowNamed(page, "difference", "job")).Change, "+999 µs");
 }
 
+export async function calls_longer_than_a_slice_are_the_frames_themselves(open) {
+  const calls = [4, 4, 9, 4].map((ms, i) => ({ label: "step", start: 10 * i * MS, wall: ms * MS }));
+  const page = await open(capture("few", calls));
+  assert.equal(await textOf(page, "difference-title"), "What differs in step 2");
+  assert.equal((await rowNamed(page, "difference", "step")).Change, "+5.00 ms");
+}
+
 export async function merged_files_keep_their_frames_and_counters_apart(open) {
   const other = capture(
     "other",

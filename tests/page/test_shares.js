@@ -33,7 +33,7 @@ async function agreesWithSummary(open, path) {
       await page.locator("#detail-shares .sentence").allTextContents(),
       verdict ? [verdict, advice] : [],
     );
-    assert.equal(Boolean((await rowNamed(page, "tree", label)).Verdict), Boolean(verdict));
+    assert.equal(Boolean((await rowNamed(page, "tree", label)).clues), Boolean(verdict));
     if (shares[0] < 0) assert.match(await textOf(page, "detail-shares"), /too short/);
   }
 }

@@ -75,15 +75,30 @@ function changeRows() {
     .sort((a, b) => Number(b.change.fails) - Number(a.change.fails));
 }
 
+/** In a line, with the gate's verdict if there is one. @param {import("capture.js").Baseline} baseline */
+function outcomeOf({ changes: all, notes }) {
+  /** @param {(change: Change) => boolean} test */
+  const labelsThat = (test) => new Set(all.filter((one) => !one.isWhole && test(one)).map(({ label }) => label)).size;
+  const [worse, better] = [1, -1].map((direction) => labelsThat((one) => one.direction === direction));
+  const others = [
+    ...new Set(all.filter(({ direction, isSame }) => !direction && !isSame).map(({ verdict }) => verdict)),
+  ]
+    .map((verdict) => ({ verdict, labels: labelsThat((one) => one.verdict === verdict) }))
+    .filter(({ labels }) => labels);
+  return [
+    ...notes.flatMap((note) => /^(?:PASS|FAIL|INCONCLUSIVE)(?=:)/.exec(note) ?? []).slice(0, 1),
+    ...(all.some(({ isWhole, direction }) => isWhole && direction > 0) ? ["the whole frame is worse"] : []),
+    `${plural(worse, "label")} worse and ${better} better beyond the noise`,
+    ...others.map(({ verdict, labels }) => `${labels} ${verdict}`),
+  ].join(", ");
+}
+
 export function startBaseline() {
   const { baseline } = about;
   if (!baseline) return;
   byId("baseline").hidden = false;
-  /** @param {number} direction */
-  const moved = (direction) =>
-    [...changes.values()].filter((all) => all.some((one) => one.direction === direction && !one.isWhole));
   const names = baseline.paths.map(fileName).join(" + ");
-  const outcome = `${plural(moved(1).length, "label")} worse and ${moved(-1).length} better, beyond the noise`;
+  const outcome = outcomeOf(baseline);
   byId("baseline-summary").textContent = `${names} · by label, over all threads, tags and times · ${outcome}`;
   const link = button("baseline", () => byId("baseline").scrollIntoView(), `against ${names}: ${outcome}`);
   link.className = "link";

@@ -41,6 +41,7 @@ import { fileName, visible } from "format.js";
  * @property {number} after
  * @property {number} noise
  * @property {boolean} hasNoise
+ * @property {boolean} isSame within the noise
  * @property {number} callsBefore
  * @property {number} callsAfter
  * @property {string} verdict

@@ -76,7 +76,7 @@ function differenceTable(comparisons) {
     name.title = pathOf(node);
     const isUnknown = Number.isNaN(change);
     const hints = isUnknown
-      ? ["it or a child overlaps another, is missing or not OK, or lacks this measure"]
+      ? ["not known: an overlap, or a missing figure"]
       : Math.abs(change) * 10 >= greatest
         ? clues(one)
         : [];

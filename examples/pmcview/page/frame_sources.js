@@ -74,11 +74,17 @@ const framed = new Set(found.map(({ bracket }) => bracket));
 /** @param {string} name @param {() => Frame[]} cut @returns {Source} */
 const ofBrackets = (name, cut) => ({ name: `Each “${name}”`, noun: name, areBrackets: true, cut });
 
-/** @param {import("nesting.js").TreeNode} node */
-function couldBeFrame(node) {
-  const calls = keepRows(wholeTree.rowsOf(node), (row) => hasTimes(row) && !isLeftOut[row]);
-  return calls.length > 1 && !framed.has(calls[0]);
-}
+const ofTopLabels = [...root.children.values()]
+  .map((node) => ({ node, calls: keepRows(wholeTree.rowsOf(node), (row) => hasTimes(row) && !isLeftOut[row]) }))
+  .filter(({ calls }) => calls.length > 1 && !framed.has(calls[0]))
+  .map(({ node, calls }) => ({
+    ...ofBrackets(node.name, () => cutByLabel(node.label)),
+    // Among slices, the start of each such call would pass for a spike.
+    outlastsSlices:
+      calls.length < SLICES && 2 * calls.reduce((sum, row) => sum + end[row] - begin[row], 0) > extent.to - extent.from,
+  }))
+  .sort((a, b) => Number(b.outlastsSlices) - Number(a.outlastsSlices))
+  .slice(0, MAX_LABEL_SOURCES);
 
 /** Likeliest first. @type {Source[]} */
 export const sources = [
@@ -86,9 +92,7 @@ export const sources = [
   ...(hasTags
     ? [{ name: "Each tag", noun: "tag", cut: found.length && about.areFramesTags ? () => found : cutByTag }]
     : []),
+  ...ofTopLabels.filter(({ outlastsSlices }) => outlastsSlices),
   { name: `${SLICES} slices of time`, noun: "slice", cut: cutByTime },
-  ...[...root.children.values()]
-    .filter(couldBeFrame)
-    .slice(0, MAX_LABEL_SOURCES)
-    .map(({ name, label }) => ofBrackets(name, () => cutByLabel(label))),
+  ...ofTopLabels.filter(({ outlastsSlices }) => !outlastsSlices),
 ];

@@ -81,7 +81,11 @@ function nameCell(node) {
   if (isNearEmpty) cell.append(make("b", "worse", NEAR_EMPTY));
   if (rows.length && !calls && !rows.some(isFault)) cell.append(make("span", "quiet", "still open"));
   cell.style.setProperty("--depth", `${node.depth}`);
-  return cell;
+  const verdict = verdictOf(about.shares.length ? sharesOf(okAmong(rows)) : []);
+  if (!verdict) return cell;
+  const clue = make("div", "clues verdict worse", `${verdict.share.name} ${percent(verdict.value)}`);
+  clue.style.setProperty("--depth", `${node.depth}`);
+  return make("div", "", cell, clue);
 }
 
 /** @param {Figures} own @param {Column} key @param {number} greatest */
@@ -100,12 +104,6 @@ function changeCell(node) {
   const before = baselineOf(node);
   if (!calls || count < calls) return UNKNOWN;
   return before.calls ? changeBetween(before.total(state.measure) / before.calls, mean) : "new";
-}
-
-/** @param {TreeNode} node */
-function verdictCell(node) {
-  const verdict = verdictOf(sharesOf(okAmong(figures[node.index].rows)));
-  return verdict ? `${verdict.share.name} ${percent(verdict.value)}` : "";
 }
 
 /** What the marks in the table mean. @param {Figures[]} shown */
@@ -128,15 +126,12 @@ function render() {
   const listed = listedNodes();
   const shown = listed.slice(0, ROWS_SHOWN);
   const greatest = figures.reduce((most, { total }) => Math.max(most, total || 0), 0);
-  const extras = [
-    ...(canCompare(state.filter) ? [{ title: "Baseline", cell: changeCell }] : []),
-    ...(about.shares.length ? [{ title: "Verdict", cell: verdictCell }] : []),
-  ];
+  const hasBaseline = canCompare(state.filter);
   const rows = shown.map((node) => ({
     cells: [
       nameCell(node),
       ...columns.map(([key]) => figureCell(figures[node.index], key, greatest)),
-      ...extras.map(({ cell }) => cell(node)),
+      ...(hasBaseline ? [changeCell(node)] : []),
     ],
     act: () => update({ node }),
     isSelected: node === state.node,
@@ -145,7 +140,7 @@ function render() {
   const sorters = columns.map(([sort, title]) => toggle(sort, sort === state.sort, () => update({ sort }), title));
   const rest = listed.length - rows.length;
   const note = rest ? `${plural(rest, "more row")}: filter by label.` : rows.length ? "" : "No results match.";
-  const headings = ["Label", ...sorters, ...extras.map(({ title }) => title)];
+  const headings = ["Label", ...sorters, ...(hasBaseline ? ["Baseline"] : [])];
   show("tree-body", table(headings, rows), ...(note ? [remark(note)] : []));
   show("tree-notes", ...notes(shown.map(({ index }) => figures[index])));
   show("tree-layout", ...["Tree", "Flat"].map(layoutButton));
