@@ -8,10 +8,16 @@ void update(pmctrace *tracer, const char *label, uint64_t frame) {
 #ifdef BRACKETS
 #ifdef __cplusplus
     PMCTRACE_SCOPE(tracer, "scope");
+    PMCTRACE_ZONE("zone");
 #endif
     pmctrace_bracket outer = pmctrace_begin(tracer, "outer");
     pmctrace_bracket inner = pmctrace_begin(tracer, label);
+    pmctrace_push(label);
+    pmctrace_switch_fiber(pmctrace_default(), label);
+    pmctrace_pause(tracer);
     work();
+    pmctrace_resume(tracer);
+    pmctrace_pop();
     pmctrace_end(tracer, inner);
     pmctrace_end_with(tracer, outer, frame, 100);
 #else

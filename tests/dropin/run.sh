@@ -1,51 +1,17 @@
 #!/usr/bin/env bash
 # The header as it lands in somebody's project: any compiler, language, switch and neighbour, with no extra flag.
+#   run.sh [PATTERN]   only the tests whose names match, such as ^gcc/ or hooks
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/parallel.sh
 . "$ROOT/tests/parallel.sh"
-cd "$OUT" || exit
+# shellcheck source=tests/dropin/compilers.sh
+. "$SUITE/compilers.sh"
+# shellcheck source=tests/dropin/disabled.sh
+. "$SUITE/disabled.sh"
+cd "$OUT" && rm -f library_*.o || exit
 HEADER=$ROOT/pmctrace.h
-IMPLEMENT=-DPMCTRACE_IMPLEMENTATION
-
-# with COMPILER STANDARD ARGUMENT...: warnings are errors. Sources follow the standard's language.
-with() {
-    local compiler=$1 standard=$2 language=c plus=gcc flags=("${WARNINGS[@]}" -I"$ROOT")
-    shift 2
-    [[ $standard != c++* ]] || language=c++ plus=g++
-    flags+=(-std="$standard" -x "$language" "$@")
-    case $compiler in
-    gcc) "$plus" "${flags[@]}" ;;
-    clang) "clang${language#c}" "${flags[@]}" ;;
-    mingw) "x86_64-w64-mingw32-$plus" "${flags[@]}" ;;
-    linux_arm64) aarch64-linux-gnu-gcc "${flags[@]}" ;;
-    linux_x86) clang --target=i686-linux-gnu -nostdlibinc -isystem /usr/i686-linux-gnu/include "${flags[@]}" ;;
-    windows_*) clang --target="${compiler#windows_}-w64-mingw32" -nostdlibinc -isystem "$MINGW_INCLUDE" "${flags[@]}" ;;
-    clang_cl)
-        "${CLANG_CL[@]}" -Wvla -Wgnu -Wshadow -Wconversion -Wno-sign-conversion /Zs /I"$ROOT" \
-            "$([ $language = c ] && echo /TC || echo "/TP")" "/std:${standard/c99/c11}" "${@:1:$#-1}" -- "${@: -1}"
-        ;;
-    esac
-}
-
-# compiles COMPILER STANDARD FLAG...: every call, with the implementation.
-compiles() {
-    local output=(-c -o /dev/null)
-    [ "$1" != clang_cl ] || output=()
-    with "$@" "$IMPLEMENT" "${output[@]}" "$SUITE/every_call.c"
-}
-
-# after COMPILER STANDARD TEXT [LATER]: that, with some text before the header, and perhaps some after it.
-after() {
-    printf '%b\n#include "every_call.c"\n%b\n' "$3" "${4:-}" | with "$1" "$2" "$IMPLEMENT" -I"$SUITE" -fsyntax-only -
-}
-
-# runs COMPILER PROGRAM
-runs() {
-    local status=0
-    if [ "$1" = mingw ]; then timeout 120 wine "$2" || status=$?; else timeout 120 "./$2" || status=$?; fi
-    [ "$status" -eq 0 ] || ! echo "exit status $status"
-}
+ONLY=${1:-}
 
 # The implementation in one language and the calls in another, linked with no flag.
 links_and_runs() {
@@ -61,7 +27,8 @@ static_copies_coexist() {
 }
 
 public_calls() {
-    gcc -E -P -DPMCTRACE_API=PUBLIC -x c "$HEADER" | tr '\n' ' ' | grep -oE 'PUBLIC [^(]*' | grep -oE '\w+$' | sort -u
+    gcc -E -P -DPMCTRACE_API=PUBLIC -x c "$HEADER" | tr '\n' ' ' | grep -oE 'PUBLIC [^;]*' |
+        sed -E 's/__attribute__ *\(\([^)]*\)\)//g; s/ *\(.*//' | grep -oE '\w+$' | sort -u
 }
 
 every_call_is_used() { ! public_calls | grep -vxFf <(grep -oE '\w+' "$SUITE/every_call.c") && public_calls | grep -q begin; }
@@ -117,37 +84,40 @@ leaks_would_be_seen() {
     diff <("$SUITE/own_names.sh" leaky.h | sort | paste -sd ' ') <(echo a b c d e f g)
 }
 
-disabled_runs() { with "$1" "$2" -DPMCTRACE_DISABLE "$SUITE/every_call.c" -o "off_$1_$2.exe" && runs "$1" "off_$1_$2.exe"; }
-
-# disabled_leaves_no_label COMPILER STANDARD SOURCE: even with no optimisation.
-disabled_leaves_no_label() {
-    with "$1" "$2" -O0 -S "$SUITE/$3" -o - | grep -q secret &&
-        with "$1" "$2" -O0 -S -DPMCTRACE_DISABLE "$SUITE/$3" -o "labels_$1_$2.s" && ! grep secret "labels_$1_$2.s"
-}
-
-instructions() {
-    local object=bracketed_$1_$2.o
-    with "$@" -O2 -c "$SUITE/bracketed.c" -o "$object" && objdump -dr "$object"
-}
-
-disabled_leaves_no_instruction() {
-    local bare
-    bare=$(instructions "$@") && [ "$(instructions "$@" -DBRACKETS)" != "$bare" ] &&
-        diff <(echo "$bare") <(instructions "$@" -DBRACKETS -DPMCTRACE_DISABLE)
-}
-
-other_platforms_are_disabled() {
-    with clang c99 --target="$1" -ffreestanding "$IMPLEMENT" -S -emit-llvm "$SUITE/every_call.c" -o "$1.ll" &&
-        ! grep -E '^declare .*@(pmctrace|malloc)' "$1.ll"
-}
-
 # ignoring_warns COMPILER CALL
 ignoring_warns() {
     printf '#include "pmctrace.h"\nvoid f(pmctrace_ticket t) { %s; }\n' "$2" | with "$1" c99 -c -o /dev/null - 2>&1 |
         grep unused-result
 }
 
-scope_guard() { with gcc c++11 "$IMPLEMENT" "$SUITE/scope.cpp" -o scope; }
+# run_tests NAME STANDARD SOURCE: a program on check.h.
+run_tests() {
+    [[ $1 =~ $ONLY ]] && quietly "$1" library gcc &&
+        quietly "$1" with gcc "$2" "$SUITE/$3" -x none library_gcc.o -o "$1" && tests "$1" "./$1"
+}
+
+# hooks_may_bracket COMPILER STANDARD FLAG...
+hooks_may_bracket() {
+    with "$@" -finstrument-functions "$SUITE/hooks.c" -o "hooks_$1_$2.exe" && runs "$1" "hooks_$1_$2.exe"
+}
+
+# A run reaches only some of the library's functions; this looks at all.
+calls_no_hook() {
+    with "$@" -finstrument-functions -c "$SUITE/library.c" -o "no_hook_$1.o" && objdump -dr "no_hook_$1.o" |
+        awk '/>:$/ { name = $2; seen = 1 } /__cyg_profile_func_enter/ { print name; hooked = 1 } END { exit hooked || !seen }'
+}
+
+# There every system call is a context switch, so a loop that waits for a quiet moment would never end.
+works_under_strace() { works gcc traced && timeout -s KILL 120 strace -f -o /dev/null ./gcc_traced.exe; }
+
+tinycc_is_told_what_to_do() {
+    ! tcc -I"$ROOT" -c "$SUITE/library.c" -o /dev/null 2>tcc.txt && head -n 3 tcc.txt | grep -E '#error.*(gcc|GCC|[Cc]lang)'
+}
+
+tinycc_calls_a_library_that_gcc_built() {
+    with gcc c99 -shared -fPIC "$SUITE/library.c" -o libfor_tcc.so &&
+        tcc -Wall -Werror -I"$ROOT" "$SUITE/every_call.c" -L. -lfor_tcc -o tcc.exe && LD_LIBRARY_PATH=. runs tcc tcc.exe
+}
 
 words() { tr -s ' \n' '\n' | grep -vxE '/\*|\*/|'; }
 
@@ -182,6 +152,9 @@ test_toolchain() {
     spawn_check "$1/declarations_include_no_os_header" includes_only_standard_headers "$1"
     spawn_check "$1/ignoring_poll_warns" ignoring_warns "$1" "pmctrace_poll(0, t, 0)"
     spawn_check "$1/ignoring_wait_warns" ignoring_warns "$1" "pmctrace_wait(0, t, 0, 0)"
+    spawn_check "$1/hooks/may_bracket_in_c" hooks_may_bracket "$1" c99
+    spawn_check "$1/hooks/may_bracket_in_c++" hooks_may_bracket "$1" c++11 -Og
+    spawn_check "$1/hooks/none_is_called" calls_no_hook "$1" c++11
     spawn_check "$1/disabled/includes_no_os_header" includes_only_standard_headers "$1" -DPMCTRACE_DISABLE "$IMPLEMENT"
     spawn_check "$1/disabled/runs" disabled_runs "$1" c99
     spawn_check "$1/disabled/no_label_in_c" disabled_leaves_no_label "$1" c99 every_call.c
@@ -210,7 +183,11 @@ if need gcc "gcc g++" gcc g++; then
     spawn_check gcc/uses_the_allocator uses_the_allocator gcc
     spawn_check gcc/needs_no_stdio needs_no_stdio gcc
     spawn_check gcc/the_readme_program first_program gcc cc
-    quietly scope scope_guard && tests scope ./scope
+    spawn_check gcc/takes_no_ordinary_name with gcc gnu17 -fsyntax-only "$SUITE/unity.c"
+    spawn_check gcc/takes_no_ordinary_name_in_c++ with gcc c++11 -fsyntax-only "$SUITE/unity.c"
+    need gcc/works_under_strace strace strace && spawn_check gcc/works_under_strace works_under_strace
+    run_tests scope c++11 scope.cpp
+    run_tests threads c99 threads.c
 fi
 if need clang "clang" clang clang++; then
     test_compiler clang c99 c11 c++11 c++20
@@ -225,6 +202,19 @@ if need clang "clang" clang clang++; then
     else
         echo "missing linux_x86: libc6-dev-i386-cross"
     fi
+fi
+if need musl musl-tools musl-gcc; then
+    spawn_check musl/works works musl shared
+    spawn_check musl/works_in_a_static_program works musl static -static
+fi
+# Before 2.34, glibc kept threads in a library of their own.
+if need old_glibc clang clang && need_from_conda old_glibc sysroot_linux-64=2.17; then
+    spawn_check old_glibc/needs_no_flag_without_recording works old_glibc plain -DWITHOUT_RECORDING
+    spawn_check old_glibc/records_with_pthread works old_glibc recording -pthread
+fi
+if need tinycc tcc tcc; then
+    spawn_check tinycc/is_told_what_to_do tinycc_is_told_what_to_do
+    spawn_check tinycc/calls_a_library_that_gcc_built tinycc_calls_a_library_that_gcc_built
 fi
 if need linux_arm64 "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" aarch64-linux-gnu-gcc; then
     spawn_check linux_arm64/c99 compiles linux_arm64 c99 -O2
@@ -245,6 +235,12 @@ if use_wine mingw && need mingw "g++-mingw-w64-x86-64" x86_64-w64-mingw32-g++; t
 fi
 if need clang_for_windows "clang gcc-mingw-w64-x86-64 mingw-w64-common" clang x86_64-w64-mingw32-gcc; then
     test_compiler clang_cl c99 c++14 c++20
+    for standard in c99 c++14; do
+        spawn_check "clang_cl/$standard/Gv" compiles clang_cl "$standard" /Gv
+        for convention in Gv Gz Gr; do # MinGW's headers know x86 by a macro that Microsoft's windows.h defines
+            spawn_check "clang_cl/$standard/x86_$convention" compiles clang_cl "$standard" -m32 /D_X86_ "/$convention"
+        done
+    done
     for compiler in windows_i686 windows_aarch64; do
         for standard in c99 c++11; do spawn_check "$compiler/$standard" compiles "$compiler" "$standard"; done
     done
@@ -252,3 +248,4 @@ if need clang_for_windows "clang gcc-mingw-w64-x86-64 mingw-w64-common" clang x8
         -nostdlibinc -isystem "$MINGW_INCLUDE"
 fi
 wait
+if [[ mingw_x86/works =~ $ONLY ]] && use_wine32 mingw_x86; then check mingw_x86/works works mingw_x86 plain; fi

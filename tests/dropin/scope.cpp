@@ -1,7 +1,8 @@
-// The C++ scope guard ends its bracket however the scope is left.
+// The C++ scopes and zones end their brackets however the scope is left.
 #include "../check.h"
 #include "pmctrace.h"
 
+#include <string>
 #include <type_traits>
 
 static_assert(!std::is_copy_constructible<pmctrace_scope>::value, "a copy would end the bracket twice");
@@ -33,6 +34,19 @@ static void scopes_nest_and_carry_a_tag() {
     }
 }
 
+// An engine's own macro puts both on one line.
+#define PROFILE_SYSTEM(name)                                                                                           \
+    PMCTRACE_SCOPE(tracer, "secret systems");                                                                          \
+    PMCTRACE_SCOPE(tracer, name)
+
+static void two_scopes_come_from_one_macro() {
+    { PROFILE_SYSTEM("secret physics"); }
+    pmctrace_result results[3];
+    if (!CHECK_EQ(drain(results, 3), 2)) return;
+    CHECK_CONTAINS(results[0].label, "physics");
+    CHECK_EQ(results[0].parent_id, results[1].id);
+}
+
 struct failure {};
 
 static void an_exception_ends_the_bracket() {
@@ -45,13 +59,44 @@ static void an_exception_ends_the_bracket() {
     }
 }
 
+#define ZONE_SYSTEM(name)                                                                                              \
+    PMCTRACE_ZONE("secret systems");                                                                                   \
+    PMCTRACE_ZONE(name)
+
+static void zones_from_one_macro_nest_and_end_at_an_exception() {
+    pmctrace_config config = PMCTRACE_CONFIG_INIT;
+    config.counters = "none";
+    pmctrace *recording = pmctrace_record(&config, "zones.pmc", nullptr);
+    try {
+        ZONE_SYSTEM("secret audio");
+        throw failure();
+    } catch (const failure &) {
+        PMCTRACE_ZONE("secret handler");
+    }
+    pmctrace_free(recording);
+
+    std::string seen;
+    pmctrace_block block;
+    pmctrace_reader *reader = pmctrace_reader_open("zones.pmc", nullptr);
+    while (pmctrace_reader_next(reader, &block)) {
+        for (const pmctrace_result *result = block.results; result < block.results + block.result_count; result++) {
+            if (!CHECK_EQ(result->status, PMCTRACE_OK)) continue;
+            seen += std::to_string(result->depth) + strchr(result->label, ' ') + ";";
+        }
+    }
+    CHECK_EQ(pmctrace_reader_close(reader, nullptr), PMCTRACE_OK);
+    CHECK_TEXT(seen.c_str(), "1 audio;0 systems;0 handler;");
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     config.counters = "none";
     tracer = pmctrace_start(&config, nullptr);
     RUN(scopes_nest_and_carry_a_tag);
+    RUN(two_scopes_come_from_one_macro);
     RUN(an_exception_ends_the_bracket);
     pmctrace_free(tracer);
+    RUN(zones_from_one_macro_nest_and_end_at_an_exception);
     return check_finish();
 }
