@@ -68,7 +68,7 @@ static inline void run_frame(pmctrace *tracer, uint64_t frame) {
     for (int job = 0, system = 0; job < 3; job++) {
         pmctrace_bracket part = pmctrace_begin(tracer, job ? "simulate" : "render");
         for (int i = job ? 1 : 0; i < 10; i++, system++)
-            pmctrace_end_with(tracer, pmctrace_begin(tracer, systems[system % 7]), frame, (uint64_t)(100 + i));
+            pmctrace_end_with(tracer, pmctrace_begin(tracer, systems[system % 7]), frame, 100 + (uint64_t)i);
         pmctrace_end_with(tracer, part, frame, 0);
     }
     pmctrace_end_with(tracer, whole, frame, 0);

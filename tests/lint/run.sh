@@ -24,6 +24,11 @@ needed_packages_are_listed() {
         sed 's/.*need [^ ]* //' | tr -d '"' | tr ' ' '\n' | grep -vxFf <(cut -d ' ' -f 1 tests/packages.txt)
 }
 
+sections_are_in_order() { awk -f "$SUITE/sections.awk" "$1"; }
+
+# sections_check_sees SED_SCRIPT COMPLAINT: the check can fail.
+sections_check_sees() { sections_are_in_order <(sed "$1" pmctrace.h) | grep "$2"; }
+
 # tidy FILE FLAG...
 tidy() {
     local findings flags=(-x c -std=c99)
@@ -68,6 +73,14 @@ embed_page() {
 }
 
 check needed_packages_are_listed needed_packages_are_listed
+# shellcheck disable=SC2016 # $ is sed's last line
+if files_like '^pmctrace\.h$' >/dev/null; then
+    check sections/are_in_order sections_are_in_order pmctrace.h
+    check sections/an_unlisted_one_is_seen sections_check_sees '$a /* ==== @extra ==== */' 'sections are.* @extra$'
+    check sections/reaching_down_is_seen sections_check_sees \
+        's,^/\* ==== @rings ==== \*/,&\nint pmctrace__low(void);,; $a int pmctrace__low(void) { return 0; }' \
+        '@rings uses pmctrace__low'
+fi
 if need format clang-format clang-format; then check format formatted; fi
 if need shellcheck shellcheck shellcheck; then spawn_check shellcheck shell_is_clean; fi
 if files_like '^\.github/' >/dev/null && need_from_conda actionlint actionlint; then check actionlint workflows_are_valid; fi
