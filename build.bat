@@ -190,7 +190,7 @@ if defined FAILED exit /b 1
 for %%f in (tests\consumers\*_test.c) do call :build_and_run consumers_%%~nf.exe %%f
 call :build_model
 if not defined MODEL goto skip_model
-call :compile plugin.dll tests\windows\plugin\plugin.c %MODEL%
+call :compile plugin.dll tests\windows\plugin\plugin.c
 for %%f in (tests\windows\*.c) do if not "%%~nf"=="live" call :build_and_run windows_%%~nf.exe %%f %MODEL%
 goto test_live
 :skip_model
