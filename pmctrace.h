@@ -174,7 +174,7 @@
        names          @names @counter-string @plans
        shared         @rings @modules @state @back-end
        Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
-                      @etw-sources @etw-session @etw-counts @etw-consumer @etw-pacer @etw-start @etw
+                      @etw-sources @etw-session @etw-markers @etw-counts @etw-consumer @etw-pacer @etw-start @etw
        Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-readings @perf-brackets @perf-start
                       @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
@@ -1470,8 +1470,9 @@ PMCTRACE__FN int pmctrace__fail_unknown(const char *name, const char *listed, pm
     pmctrace__guess_from(&guess, listed);
     for (int i = 0; i < PMCTRACE__PORTABLES; i++) pmctrace__guess_from(&guess, pmctrace__portables[i].sources);
     pmctrace__guess_from(&guess, "none topdown memory L1-dcache-loads L1-dcache-stores L1-icache-loads LLC-loads "
-                                 "LLC-load-misses LLC-stores LLC-store-misses dTLB-loads dTLB-stores iTLB-loads");
-    int is_near = guess.edits <= pmctrace__max(strlen(name) / 2, 2);
+                                 "LLC-load-misses LLC-stores LLC-store-misses dTLB-loads dTLB-stores iTLB-loads "
+                                 "L1-dcache-store-misses dTLB-store-misses cpu-cycles");
+    int is_near = guess.edits <= pmctrace__max(strlen(name) / 4, 2);
     return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
                           is_near
                               ? "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's."
@@ -1514,8 +1515,13 @@ typedef struct pmctrace__set {
     pmctrace__set_kind kind;
     unsigned mode;  /* a named set's */
     int is_reduced; /* a named set is to leave out the events that it can do without */
-    char note[320]; /* what the user should know about the set on this machine */
+    char note[640]; /* what the user should know about the set on this machine */
 } pmctrace__set;
+
+/* Adds a line to the note, once. */
+PMCTRACE__FN void pmctrace__add_note(pmctrace__set *set, const char *line) {
+    if (!strstr(set->note, line)) pmctrace__append(set->note, sizeof set->note, set->note[0] ? "\n%s" : "%s", line);
+}
 
 /* Reads up to the next blank or punctuation, and any blanks on either side. */
 PMCTRACE__FN int pmctrace__parse_word(const char **text, char out[PMCTRACE_MAX_NAME], pmctrace_error *error) {
@@ -1802,19 +1808,16 @@ PMCTRACE__FN void pmctrace__plan_formula(pmctrace__plan *plan, const pmctrace__s
 
 PMCTRACE__FN void pmctrace__note_named_set(pmctrace__set *set, pmctrace__design design) {
     int is_topdown = set->kind == PMCTRACE__TOPDOWN_SET;
-    if (set->note[0]) return;
     if (is_topdown && set->is_reduced)
-        pmctrace__append(set->note, sizeof set->note,
-                         "Too few counters are free for all of \"topdown\", so a smaller set is in use: %s ",
-                         design == PMCTRACE__SKL
-                             ? "recovery from bad speculation shows as back-end bound."
-                             : "some slots move between bad speculation and front-end or back-end bound.");
+        pmctrace__add_note(set, design == PMCTRACE__SKL
+                                    ? "Too few counters are free, so \"topdown\" uses a smaller set: recovery from bad "
+                                      "speculation shows as back-end bound."
+                                    : "Too few counters are free, so \"topdown\" uses a smaller set: some slots move "
+                                      "between bad speculation and front-end or back-end bound.");
     if (is_topdown && design == PMCTRACE__SKL)
-        pmctrace__append_text(set->note, sizeof set->note,
-                              "On this CPU, back-end bound is too high while the core's other SMT thread is busy.");
+        pmctrace__add_note(set, "On this CPU, back-end bound is too high while the core's other SMT thread is busy.");
     if (!is_topdown && design >= PMCTRACE__ZEN_2)
-        pmctrace__append_text(set->note, sizeof set->note,
-                              "On this CPU, \"memory\" counts lines filled as misses, which may include stores'.");
+        pmctrace__add_note(set, "On this CPU, \"memory\" counts lines filled as misses, which may include stores'.");
 }
 
 /* Plans a set for one kind of core. The first plan of a named set gives it its counters, and later ones may drop the
@@ -2458,6 +2461,3079 @@ PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
 /* Any thread; samples lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules);
+
+/* The next six sections use no system, so that tests can run them anywhere. One thread runs them all: the consumer. */
+#if defined(_WIN32) || defined(PMCTRACE__PORTABLE_ETW)
+
+/* ==== @etw-tracker ==== */
+/* The state that turns ETW's events into each bracket's counts. The counters on an event are its CPU's running totals,
+   and events arrive in order only within one CPU. So the work has two stages:
+
+   @etw-cpus       follows each CPU as its events come: which thread is on it, and how far its counters have moved. What
+                   concerns one of our threads becomes a "step" on that thread's "timeline".
+   @etw-timelines  replays a timeline's steps by time, and keeps the thread's own running totals. A bracket is those at
+                   the SysCallEnter before its end marker, less those at the SysCallExit after its begin marker.
+
+   A "stay" is a thread's time on a CPU, from a switch in to a switch out. Replay waits at the start of each stay until
+   @etw-proof shows that no earlier one is still on its way. All times are in ticks. */
+
+#define PMCTRACE__NOBODY 0xFFFFFFFFu /* as a thread id or a CPU */
+
+typedef enum {
+    PMCTRACE__SWITCH_IN, /* the first four come from events that name the thread */
+    PMCTRACE__SWITCH_OUT,
+    PMCTRACE__MARKER,
+    PMCTRACE__SEEN,       /* it is on this CPU */
+    PMCTRACE__CALL_ENTER, /* the last three rest on who was last seen on the CPU, which a lost switch makes stale */
+    PMCTRACE__CALL_EXIT,
+    PMCTRACE__VANISHED, /* another thread turned out to be on its CPU */
+    PMCTRACE__NO_STEP
+} pmctrace__step_kind;
+
+/* A marker's `mark`. Bits 0-5: the bracket's place among the thread's open ones. Bit 6: it ends, or with bit 7 too, is
+   suspended. Bits 8 up: a sequence number, which shows a missing marker. */
+enum { PMCTRACE__MARK_ENDS = 64, PMCTRACE__MARK_SUSPENDS = 128, PMCTRACE__MARK_SEQUENCE = 256 };
+
+typedef struct pmctrace__marker { /* the payload of a bracket's marker, after the key */
+    uint32_t mark;
+    uint32_t ticket; /* the low bits of the number of the thread's next result */
+    uint32_t serial; /* 0, unless the bracket has been suspended: it is then counted in pieces, which share this */
+    uint32_t pieces; /* how many came before this one */
+} pmctrace__marker;
+
+typedef struct pmctrace__checkpoint { /* the kernel's count of the times that a thread had been switched in */
+    uint64_t time;
+    uint32_t thread_id;
+    uint32_t count;
+} pmctrace__checkpoint;
+
+typedef struct pmctrace__step { /* how far each counter has moved since its CPU's last step follows it */
+    uint64_t time;
+    uint64_t read_time; /* of the latest reading; a MARKER's may be that of the SysCallEnter before it */
+    pmctrace__marker marker;
+    uint32_t next; /* a step is known by its offset in the pool, and 0 is none */
+    uint16_t cpu;
+    uint8_t kind;
+    uint8_t notes; /* a cause, if its counts are not to be trusted, and the next two bits */
+} pmctrace__step;
+enum { PMCTRACE__CAUSE_BITS = 63, PMCTRACE__HAS_READING = 64, PMCTRACE__LOOKED_AT = 128 };
+
+typedef struct pmctrace__running_totals { /* of one thread */
+    uint64_t time;
+    uint64_t away; /* time off any CPU */
+    uint64_t switches;
+    uint64_t migrations;
+    uint64_t flaws; /* a bracket is OK only if this stays the same throughout */
+    uint64_t counts[PMCTRACE_MAX_COUNTERS];
+} pmctrace__running_totals;
+
+typedef struct pmctrace__replay { /* where the replay of a timeline stands */
+    uint32_t cpu;                 /* that the thread is on, or NOBODY */
+    uint32_t last_cpu;
+    uint64_t left_at;
+    pmctrace__step_kind after; /* CALL_ENTER or MARKER while a marker's system call may be under way; else NO_STEP */
+    uint32_t next_sequence;
+    uint32_t beginning;  /* the place of the bracket that the next CALL_EXIT starts; MAX_OPEN if none */
+    pmctrace_cause flaw; /* the latest */
+    pmctrace__running_totals now;
+    pmctrace__running_totals at_enter;
+    struct {
+        uint64_t marked_at;
+        pmctrace__running_totals totals;
+    } open[PMCTRACE_MAX_OPEN];
+} pmctrace__replay;
+
+typedef struct pmctrace__loss { /* events up to this time may be missing */
+    uint64_t until;
+    pmctrace_cause cause;
+} pmctrace__loss;
+
+typedef struct pmctrace__timeline { /* all zero is a new one */
+    uint32_t thread_id;
+    void *owner;          /* for the tracker's give_outcome; NULL if the thread makes no bracket */
+    uint32_t first, last; /* its steps, as a list */
+    int is_unsorted;
+    uint64_t replayed_until;              /* the time of the last step replayed */
+    uint64_t switched_in_at;              /* and of the last SWITCH_IN */
+    pmctrace__loss loss;                  /* of this thread's alone */
+    pmctrace__checkpoint checkpoints[16]; /* not yet settled, by time */
+    uint32_t checkpoint_count;
+    pmctrace__checkpoint base; /* the latest that is; its time is 0 if there is none */
+    uint32_t ins_since_base;   /* among the steps replayed */
+    uint64_t proved_until;     /* every switch in from written_off to this is in hand */
+    uint64_t written_off;
+    uint32_t agreements;    /* switches in a row on which the count and the events agree */
+    uint32_t disagreements; /* times that they surely did not */
+    int has_surplus;        /* more switches are in hand than the kernel counted */
+    pmctrace__replay replay;
+    pmctrace__replay look_ahead; /* over the steps that wait, for the brackets that lie within one stay */
+} pmctrace__timeline;
+
+typedef struct pmctrace__cpu_state {
+    uint32_t thread_id;           /* on it now, or NOBODY */
+    pmctrace__timeline *timeline; /* that thread's, if it is one of ours */
+    uint64_t named_at;            /* when an event last said so */
+    uint64_t heard_until;         /* the time of its latest event */
+    uint64_t stepped_until;       /* and of its latest step */
+    uint8_t flaw;                 /* a cause, for the next step */
+    uint8_t is_other_kind;        /* of core, on which the counters mean something else */
+    uint8_t has_reading;          /* `reading` is from this stay */
+    uint8_t is_watched;           /* the next system call event may be a marker's neighbour, so it gets a step */
+    uint8_t holds_enter;          /* the latest event was a SysCallEnter, which has no step */
+    uint8_t has_checked;
+    uint64_t read_time;
+    uint64_t reading[PMCTRACE_MAX_COUNTERS];
+    uint64_t moved[PMCTRACE_MAX_COUNTERS];   /* since its last step */
+    uint64_t checked[PMCTRACE_MAX_COUNTERS]; /* the self-check's last reading */
+} pmctrace__cpu_state;
+
+typedef struct pmctrace__outcome { /* of a bracket, or a piece of one */
+    pmctrace__marker marker;       /* that ended it */
+    pmctrace_cause cause;
+    int is_early; /* from the look-ahead: earlier tickets are still to come, and this one will come again */
+    uint64_t start;
+    pmctrace__running_totals span; /* the end's less the begin's, but for time, which is the end's */
+} pmctrace__outcome;
+
+typedef struct pmctrace__stack_part { /* a sample that waits for its stack, or a stack that waits for its sample */
+    uint32_t thread_id;
+    int is_sample;
+    int is_in_kernel;
+    uint64_t time;
+    uint64_t address;
+    uint64_t stack_time;  /* of the earliest stack since a sample; UINT64_MAX if none has come */
+    uint32_t frame_count; /* in user mode */
+    uint64_t frames[PMCTRACE_MAX_CALLERS + 2];
+} pmctrace__stack_part;
+#define PMCTRACE__STACK_PARTS 1024
+
+typedef struct pmctrace__tracker_setup {
+    uint64_t key; /* leads each marker, so that nobody else's passes for ours */
+    uint64_t second;
+    uint32_t process_id;
+    uint32_t cpu_count;
+    uint32_t counter_count;
+    uint32_t must_move; /* the counters, as bits, that cannot stand still while a thread runs */
+    uint32_t max_threads;
+    uint32_t max_steps; /* a bracket takes four, and a switch up to four; 0 for a session that only samples */
+    int has_stacks;
+    void (*give_outcome)(void *owner, const pmctrace__outcome *outcome);
+    void (*give_sample)(void *user, const pmctrace__stack_part *sample, const uint64_t *callers, uint32_t count,
+                        int is_cut);
+    void *user;
+} pmctrace__tracker_setup;
+
+typedef struct pmctrace__thread_entry {
+    uint32_t thread_id;
+    pmctrace__timeline *timeline; /* NULL if the entry is free */
+} pmctrace__thread_entry;
+
+typedef struct pmctrace__tracker {
+    pmctrace__tracker_setup setup;
+    pmctrace__cpu_state *cpus;
+    pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
+    uint32_t thread_mask;
+    pmctrace__timeline **timelines;
+    uint32_t timeline_count;
+    uint64_t *steps;
+    uint32_t unused_step;
+    uint32_t used_steps;
+    uint32_t waiting_ends; /* markers among them that end a bracket */
+    pmctrace__stack_part *stack_parts;
+    uint32_t stack_part_count;
+    pmctrace__loss loss;
+    uint64_t doubt_until; /* a switch went missing: a bracket that began by then, and was switched, may lack a stay */
+    uint64_t paused_from; /* with paused_until: logging was off; the caller sets these three */
+    uint64_t paused_until;
+    uint64_t earlier_pause_until;
+    uint64_t beats[10]; /* times of heartbeats, oldest first, with a quarter of a second of running between each two */
+    uint64_t last_beat;
+    uint64_t running; /* since the newest of those */
+    int trusts_count; /* the caller sets these two, by its self-check */
+    int is_fallback;
+    uint64_t checking_from; /* the self-check looks at events from then on; 0 if there is none */
+    uint32_t findings;
+    uint64_t late_events; /* the caller takes these two */
+    uint64_t dropped_steps;
+} pmctrace__tracker;
+
+PMCTRACE__INLINE pmctrace__step *pmctrace__step_at(const pmctrace__tracker *tracker, uint32_t offset) {
+    return (pmctrace__step *)(void *)(tracker->steps + offset);
+}
+
+PMCTRACE__FN size_t pmctrace__step_bytes(const pmctrace__tracker *tracker) {
+    return sizeof(pmctrace__step) + tracker->setup.counter_count * sizeof(uint64_t);
+}
+
+/* For a new session, in which nothing is known of any CPU. */
+PMCTRACE__FN void pmctrace__tracker_forget_cpus(pmctrace__tracker *tracker) {
+    for (pmctrace__cpu_state *cpu = tracker->cpus; cpu < tracker->cpus + tracker->setup.cpu_count; cpu++) {
+        uint8_t is_other_kind = cpu->is_other_kind;
+        memset(cpu, 0, sizeof *cpu);
+        cpu->thread_id = PMCTRACE__NOBODY;
+        cpu->is_other_kind = is_other_kind;
+    }
+}
+
+PMCTRACE__FN void pmctrace__tracker_destroy(pmctrace__tracker *tracker) {
+    pmctrace__release(tracker->cpus);
+    pmctrace__release(tracker->threads);
+    pmctrace__release((void *)tracker->timelines);
+    pmctrace__release(tracker->stack_parts);
+    pmctrace__release(tracker->steps);
+}
+
+/* Destroy it even if this fails. */
+PMCTRACE__FN int pmctrace__tracker_create(pmctrace__tracker *tracker, const pmctrace__tracker_setup *setup) {
+    memset(tracker, 0, sizeof *tracker);
+    tracker->setup = *setup;
+    uint32_t stride = (uint32_t)(pmctrace__step_bytes(tracker) / sizeof(uint64_t));
+    size_t entries = (size_t)pmctrace__round_up(pmctrace__max(4 * (uint64_t)setup->max_threads, 256));
+    tracker->thread_mask = (uint32_t)entries - 1;
+    tracker->cpus = (pmctrace__cpu_state *)pmctrace__allocate(setup->cpu_count * sizeof *tracker->cpus);
+    tracker->threads = (pmctrace__thread_entry *)pmctrace__allocate(entries * sizeof *tracker->threads);
+    tracker->timelines = (pmctrace__timeline **)pmctrace__allocate(setup->max_threads * sizeof(pmctrace__timeline *));
+    tracker->stack_parts = (pmctrace__stack_part *)pmctrace__allocate((setup->has_stacks ? PMCTRACE__STACK_PARTS : 1) *
+                                                                      sizeof *tracker->stack_parts);
+    tracker->steps = (uint64_t *)pmctrace__allocate((setup->max_steps + 1) * pmctrace__step_bytes(tracker));
+    if (!tracker->cpus || !tracker->threads || !tracker->timelines || !tracker->stack_parts || !tracker->steps)
+        return 0;
+    pmctrace__tracker_forget_cpus(tracker);
+    for (uint32_t i = 1; i < setup->max_steps; i++) pmctrace__step_at(tracker, i * stride)->next = (i + 1) * stride;
+    tracker->unused_step = setup->max_steps ? stride : 0;
+    return 1;
+}
+
+PMCTRACE__INLINE pmctrace__thread_entry *pmctrace__find_thread(const pmctrace__tracker *tracker, uint32_t thread_id) {
+    uint32_t at = thread_id * 0x9E3779B1u >> 17, mask = tracker->thread_mask;
+    while (tracker->threads[at & mask].timeline && tracker->threads[at & mask].thread_id != thread_id) at++;
+    return &tracker->threads[at & mask];
+}
+
+/* Takes the step that a link points to out of its timeline. */
+PMCTRACE__INLINE void pmctrace__step_release(pmctrace__tracker *tracker, pmctrace__timeline *timeline, uint32_t *link) {
+    uint32_t offset = *link;
+    pmctrace__step *step = pmctrace__step_at(tracker, offset);
+    if (PMCTRACE__RARELY(offset == timeline->last && link != &timeline->first))
+        timeline->last =
+            (uint32_t)((uint64_t *)(void *)((char *)link - offsetof(pmctrace__step, next)) - tracker->steps);
+    tracker->waiting_ends -= step->kind == PMCTRACE__MARKER && (step->marker.mark & PMCTRACE__MARK_ENDS);
+    tracker->used_steps--;
+    *link = step->next;
+    step->next = tracker->unused_step;
+    tracker->unused_step = offset;
+}
+
+/* Our threads are given anew whenever they change: clear them, and add each. A timeline may pass to another thread. */
+PMCTRACE__FN void pmctrace__tracker_clear_threads(pmctrace__tracker *tracker) {
+    memset(tracker->threads, 0, (tracker->thread_mask + 1) * sizeof *tracker->threads);
+    tracker->timeline_count = 0;
+}
+
+PMCTRACE__FN void pmctrace__tracker_add_thread(pmctrace__tracker *tracker, pmctrace__timeline *timeline,
+                                               uint32_t thread_id, void *owner) {
+    pmctrace__thread_entry *entry = pmctrace__find_thread(tracker, thread_id);
+    if (timeline->thread_id != thread_id) {
+        while (timeline->first) pmctrace__step_release(tracker, timeline, &timeline->first);
+        for (pmctrace__cpu_state *cpu = tracker->cpus; cpu < tracker->cpus + tracker->setup.cpu_count; cpu++)
+            if (cpu->timeline == timeline) cpu->timeline = NULL;
+        memset(timeline, 0, sizeof *timeline);
+        timeline->replay.cpu = timeline->replay.last_cpu = PMCTRACE__NOBODY;
+        timeline->replay.after = PMCTRACE__NO_STEP;
+        timeline->replay.now.flaws = 1;
+        timeline->look_ahead = timeline->replay;
+    }
+    timeline->owner = owner;
+    entry->thread_id = timeline->thread_id = thread_id;
+    entry->timeline = tracker->timelines[tracker->timeline_count++] = timeline;
+}
+
+PMCTRACE__FN void pmctrace__note_loss(pmctrace__loss *loss, uint64_t until, pmctrace_cause cause) {
+    if (until < loss->until) return;
+    loss->until = until;
+    loss->cause = cause;
+}
+
+/* Until when events may be missing from a timeline for a known reason; from any, if it is NULL. */
+PMCTRACE__FN uint64_t pmctrace__unsure_until(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline) {
+    return pmctrace__max(pmctrace__max(tracker->loss.until, tracker->paused_until),
+                         timeline ? timeline->loss.until : 0);
+}
+
+/* A loss does not say when or where it struck, so it spoils all that began before it was noticed and is not final. */
+PMCTRACE__INLINE pmctrace_cause pmctrace__spoilt_by(const pmctrace__tracker *tracker,
+                                                    const pmctrace__timeline *timeline, uint64_t begin, uint64_t end) {
+    if (begin <= tracker->earlier_pause_until || (begin <= tracker->paused_until && end >= tracker->paused_from))
+        return PMCTRACE_CAUSE_PAUSED;
+    if (begin <= tracker->loss.until) return tracker->loss.cause;
+    return begin <= timeline->loss.until ? timeline->loss.cause : PMCTRACE_CAUSE_NONE;
+}
+
+/* ==== @etw-cpus ==== */
+/* The first stage: from one CPU's events, in their order, to steps. A reading is NULL if its event had none. */
+
+/* Whether a counter can have moved that far. A reset looks like a wrap, so a fall gets the tighter bound. */
+#define PMCTRACE__SMALL_MOVE 0x1000000 /* is always possible */
+PMCTRACE__FN int pmctrace__is_possible(const pmctrace__tracker *tracker, uint64_t moved, int fell, uint64_t elapsed) {
+    enum { MOST_IN_A_NS_IF_IT_FELL = 64, MOST_IN_A_NS = 512 }; /* both far above any CPU's */
+    double ns = (double)(elapsed + 1) * 1e9 / (double)tracker->setup.second;
+    if (fell) return ns < 4e9 && (double)moved <= PMCTRACE__SMALL_MOVE + MOST_IN_A_NS_IF_IT_FELL * ns;
+    return (double)moved <= (double)UINT32_MAX + MOST_IN_A_NS * ns;
+}
+
+/* Counters are 48 bits wide, and Windows may or may not widen them: modulo 2^48 suits both. */
+PMCTRACE__INLINE void pmctrace__cpu_read(const pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                         const uint8_t *reading) {
+    uint64_t elapsed = pmctrace__minus(time, cpu->read_time);
+    if (cpu->has_reading && elapsed > 3600 * tracker->setup.second && tracker->setup.counter_count)
+        cpu->flaw = PMCTRACE_CAUSE_COUNTER_JUMPED; /* there was time for a whole wrap */
+    for (uint32_t i = 0; i < tracker->setup.counter_count; i++) {
+        uint64_t value, last = cpu->reading[i];
+        memcpy(&value, reading + i * sizeof value, sizeof value);
+        cpu->reading[i] = value;
+        if (!cpu->has_reading) continue;
+        uint64_t moved = (value - last) & 0xFFFFFFFFFFFFu;
+        cpu->moved[i] += moved;
+        if (!PMCTRACE__RARELY(moved > PMCTRACE__SMALL_MOVE || !moved)) continue;
+        if (!moved && (tracker->setup.must_move >> i & 1) && !cpu->flaw) cpu->flaw = PMCTRACE_CAUSE_FROZEN;
+        if (moved && !pmctrace__is_possible(tracker, moved, value < last, elapsed))
+            cpu->flaw = PMCTRACE_CAUSE_COUNTER_JUMPED;
+    }
+    cpu->has_reading = 1;
+    cpu->read_time = time;
+}
+
+/* A step that comes after later ones were replayed was given up on, or was not waited for in the fallback. */
+PMCTRACE__FN void pmctrace__drop_step(pmctrace__tracker *tracker, pmctrace__timeline *timeline, uint64_t time,
+                                      pmctrace__step_kind kind) {
+    int is_late = time < timeline->replayed_until;
+    if (!tracker->setup.max_steps || (is_late && kind >= PMCTRACE__CALL_ENTER)) return;
+    tracker->late_events += is_late && time > pmctrace__unsure_until(tracker, timeline);
+    tracker->dropped_steps += !is_late;
+    pmctrace__note_loss(&timeline->loss, time, is_late ? PMCTRACE_CAUSE_UNPROVED : PMCTRACE_CAUSE_BACKLOG);
+}
+
+/* Adds a step to the timeline, with all that the CPU has gathered. NULL if it had to be dropped. */
+PMCTRACE__FN pmctrace__step *pmctrace__add_step(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu,
+                                                pmctrace__timeline *timeline, uint64_t time, pmctrace__step_kind kind,
+                                                int notes) {
+    pmctrace__step *step = NULL;
+    uint32_t offset = tracker->unused_step;
+    time = cpu->stepped_until = pmctrace__max(time, cpu->stepped_until); /* so that sorting keeps one CPU's order */
+    if (PMCTRACE__RARELY(!offset || time < timeline->replayed_until)) {
+        pmctrace__drop_step(tracker, timeline, time, kind);
+    } else {
+        pmctrace__step *last = pmctrace__step_at(tracker, timeline->last);
+        step = pmctrace__step_at(tracker, offset);
+        tracker->unused_step = step->next;
+        tracker->used_steps++;
+        PMCTRACE__PREFETCH(pmctrace__step_at(tracker, step->next));
+        timeline->is_unsorted |= timeline->first && time < last->time;
+        *(timeline->first ? &last->next : &timeline->first) = offset;
+        timeline->last = offset;
+        step->time = time;
+        step->read_time = cpu->read_time;
+        step->next = 0;
+        step->cpu = (uint16_t)(cpu - tracker->cpus);
+        step->kind = (uint8_t)kind;
+        if (PMCTRACE__RARELY(cpu->is_other_kind) && !cpu->flaw) cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;
+        step->notes = (uint8_t)(notes & PMCTRACE__CAUSE_BITS ? notes : notes | cpu->flaw);
+        for (uint32_t i = 0; i < tracker->setup.counter_count; i++) ((uint64_t *)(step + 1))[i] = cpu->moved[i];
+    }
+    memset(cpu->moved, 0, sizeof cpu->moved);
+    cpu->flaw = cpu->holds_enter = 0;
+    return step;
+}
+
+/* An event names another thread than the one last seen on the CPU, or one of ours that came in before it was. In the
+   first case switches are missing, and unless a known loss explains that, any thread may have run here unseen. */
+PMCTRACE__FN void pmctrace__cpu_mismatch(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                         uint32_t named) {
+    if (cpu->timeline) pmctrace__add_step(tracker, cpu, cpu->timeline, time, PMCTRACE__VANISHED, 0);
+    if (cpu->thread_id != PMCTRACE__NOBODY && cpu->thread_id != named &&
+        cpu->named_at > pmctrace__unsure_until(tracker, NULL))
+        tracker->doubt_until = pmctrace__max(tracker->doubt_until, time);
+    cpu->timeline = NULL;
+    cpu->thread_id = PMCTRACE__NOBODY;
+    cpu->has_reading = cpu->holds_enter = 0;
+}
+
+/* Returns whether the thread is one of ours. */
+PMCTRACE__INLINE int pmctrace__cpu_take(const pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                        uint32_t thread_id) {
+    cpu->thread_id = thread_id;
+    cpu->named_at = time;
+    cpu->timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
+    return cpu->timeline != NULL;
+}
+
+/* Only a marker's neighbours matter, since Enter and Exit are not reliably paired. An Enter is held in the CPU's state
+   in case a marker or a switch comes next, so a thread's ordinary system calls take no steps. */
+PMCTRACE__FN void pmctrace__on_system_call(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                           pmctrace__step_kind kind, const uint8_t *reading) {
+    if (reading) pmctrace__cpu_read(tracker, cpu, time, reading);
+    cpu->holds_enter = kind == PMCTRACE__CALL_ENTER && reading;
+    if (!cpu->is_watched) return;
+    cpu->is_watched = cpu->holds_enter; /* whatever follows an Enter's step has to cancel it */
+    pmctrace__add_step(tracker, cpu, cpu->timeline, time, kind, reading ? PMCTRACE__HAS_READING : 0);
+}
+
+PMCTRACE__FN void pmctrace__on_switch_out(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                          uint32_t thread_id, const uint8_t *reading) {
+    pmctrace__timeline *timeline = cpu->timeline;
+    int flaw = reading ? PMCTRACE_CAUSE_NONE : PMCTRACE_CAUSE_BAD_EVENT;
+    if (cpu->thread_id != thread_id || !timeline) {
+        pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
+        timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
+        flaw = PMCTRACE_CAUSE_EVENT_MISSING;
+    } else {
+        if (cpu->holds_enter)
+            pmctrace__add_step(tracker, cpu, timeline, time, PMCTRACE__CALL_ENTER, PMCTRACE__HAS_READING);
+        if (reading) pmctrace__cpu_read(tracker, cpu, time, reading);
+    }
+    if (timeline) pmctrace__add_step(tracker, cpu, timeline, time, PMCTRACE__SWITCH_OUT, flaw);
+}
+
+PMCTRACE__FN void pmctrace__on_switch_in(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                         const uint8_t *reading) {
+    cpu->has_reading = 0;
+    cpu->is_watched = 1;
+    if (reading) pmctrace__cpu_read(tracker, cpu, time, reading);
+    pmctrace__add_step(tracker, cpu, cpu->timeline, time, PMCTRACE__SWITCH_IN,
+                       reading ? PMCTRACE_CAUSE_NONE : PMCTRACE_CAUSE_BAD_EVENT);
+}
+
+/* With no marker of a bracket, the event only shows where the thread is. */
+PMCTRACE__FN void pmctrace__on_marker(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
+                                      uint32_t thread_id, const pmctrace__marker *marker) {
+    int notes = cpu->holds_enter ? PMCTRACE__HAS_READING : 0;
+    if (PMCTRACE__RARELY(cpu->thread_id != thread_id || !cpu->timeline)) {
+        pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
+        notes = PMCTRACE_CAUSE_EVENT_MISSING;
+        if (!pmctrace__cpu_take(tracker, cpu, time, thread_id)) return;
+    }
+    pmctrace__step *step =
+        pmctrace__add_step(tracker, cpu, cpu->timeline, time, marker ? PMCTRACE__MARKER : PMCTRACE__SEEN, notes);
+    cpu->is_watched = 1;
+    if (!step || !marker) return;
+    step->marker = *marker;
+    tracker->waiting_ends += (marker->mark & PMCTRACE__MARK_ENDS) != 0;
+}
+
+/* ==== @etw-timelines ==== */
+/* The second stage: a thread's steps, in the order of time. Whatever does not add up is a flaw in the brackets open on
+   that thread, and in no others. */
+
+PMCTRACE__FN uint32_t pmctrace__steps_merge(const pmctrace__tracker *tracker, uint32_t earlier, uint32_t later) {
+    uint32_t first = 0, *link = &first;
+    while (earlier && later) {
+        int takes_later = pmctrace__step_at(tracker, later)->time < pmctrace__step_at(tracker, earlier)->time;
+        uint32_t *from = takes_later ? &later : &earlier;
+        *link = *from;
+        link = &pmctrace__step_at(tracker, *from)->next;
+        *from = *link;
+    }
+    *link = earlier | later;
+    return first;
+}
+
+/* A stable merge of the runs that are already in order, of which there is about one for each buffer. */
+PMCTRACE__FN void pmctrace__timeline_sort(const pmctrace__tracker *tracker, pmctrace__timeline *timeline) {
+    uint32_t merged[24] = {0}, run; /* merged[i] holds 2^i runs */
+    uint64_t latest = 0;
+    while ((run = timeline->first) != 0) {
+        pmctrace__step *step = pmctrace__step_at(tracker, run);
+        while (step->next && pmctrace__step_at(tracker, step->next)->time >= step->time)
+            step = pmctrace__step_at(tracker, step->next);
+        if (step->time >= latest) timeline->last = (uint32_t)((uint64_t *)(void *)step - tracker->steps);
+        latest = pmctrace__max(latest, step->time);
+        timeline->first = step->next;
+        step->next = 0;
+        size_t i = 0;
+        for (; merged[i]; merged[i++] = 0) run = pmctrace__steps_merge(tracker, merged[i], run);
+        merged[i] = run;
+    }
+    for (size_t i = 0; i < PMCTRACE__COUNT(merged); i++)
+        timeline->first = pmctrace__steps_merge(tracker, merged[i], timeline->first);
+    timeline->is_unsorted = 0;
+}
+
+/* The link to whichever step of the first tick comes next. A thread finishes with the CPU that it is on, so a switch
+   out precedes the switch in of the same tick. After that, a stay that ends within the tick precedes one that lasts. */
+PMCTRACE__FN uint32_t *pmctrace__timeline_pick(const pmctrace__tracker *tracker, pmctrace__timeline *timeline) {
+    enum { MOST_IN_A_TICK = 64 };
+    uint64_t time = pmctrace__step_at(tracker, timeline->first)->time;
+    uint32_t leaving = PMCTRACE__NOBODY, staying = timeline->replay.cpu, *link = &timeline->first;
+    int seen = 0, is_ambiguous = 0, has_calls = 0;
+    for (pmctrace__step *step; *link && (step = pmctrace__step_at(tracker, *link))->time == time; link = &step->next) {
+        if (step->cpu == staying && step->kind != PMCTRACE__SWITCH_IN) return link;
+        if (step->cpu == staying) staying = PMCTRACE__NOBODY; /* it had left, unseen */
+        if (step->kind == PMCTRACE__SWITCH_OUT && leaving == PMCTRACE__NOBODY) leaving = step->cpu;
+        is_ambiguous |= step->kind == PMCTRACE__SWITCH_OUT && step->cpu != leaving;
+        has_calls |= step->kind > PMCTRACE__SWITCH_OUT;
+        if (++seen == MOST_IN_A_TICK) break;
+    }
+    /* Nothing tells the order of two whole stays in one tick, which matters only if they hold more than switches. */
+    if ((is_ambiguous && has_calls) || seen == MOST_IN_A_TICK)
+        pmctrace__note_loss(&timeline->loss, time, PMCTRACE_CAUSE_UNPROVED);
+    for (link = &timeline->first; leaving != PMCTRACE__NOBODY && pmctrace__step_at(tracker, *link)->cpu != leaving;)
+        link = &pmctrace__step_at(tracker, *link)->next;
+    return link;
+}
+
+/* Unless the flaw is only in the counts, the last SysCallEnter can no longer be taken for a marker's. */
+PMCTRACE__FN void pmctrace__replay_flaw(pmctrace__replay *replay, pmctrace_cause cause) {
+    replay->now.flaws++;
+    replay->flaw = cause;
+    if (cause != PMCTRACE_CAUSE_FROZEN && cause != PMCTRACE_CAUSE_OTHER_CORE) replay->after = PMCTRACE__NO_STEP;
+}
+
+PMCTRACE__FN void pmctrace__replay_enter(pmctrace__replay *replay, const pmctrace__step *step) {
+    if (replay->after == PMCTRACE__MARKER) pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING); /* its Exit */
+    replay->at_enter = replay->now;
+    replay->at_enter.time = step->read_time;
+    replay->after = step->notes & PMCTRACE__HAS_READING ? PMCTRACE__CALL_ENTER : PMCTRACE__NO_STEP;
+}
+
+PMCTRACE__FN void pmctrace__replay_exit(pmctrace__replay *replay, const pmctrace__step *step) {
+    if (replay->after == PMCTRACE__MARKER && !(step->notes & PMCTRACE__HAS_READING))
+        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_BAD_EVENT);
+    if (replay->after == PMCTRACE__MARKER) {
+        memcpy(replay->now.counts, replay->at_enter.counts,
+               sizeof replay->now.counts); /* a marker's cost is nobody's */
+        replay->now.time = step->time;
+        if (replay->beginning < PMCTRACE_MAX_OPEN) replay->open[replay->beginning].totals = replay->now;
+    }
+    replay->after = PMCTRACE__NO_STEP;
+}
+
+PMCTRACE__FN void pmctrace__replay_end(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                       const pmctrace__replay *replay, const pmctrace__step *step) {
+    uint32_t place = step->marker.mark % PMCTRACE_MAX_OPEN;
+    const pmctrace__running_totals *begin = &replay->open[place].totals;
+    uint64_t marked_at = replay->open[place].marked_at;
+    pmctrace__outcome outcome;
+    outcome.marker = step->marker;
+    outcome.is_early = replay == &timeline->look_ahead;
+    outcome.start = begin->time;
+    outcome.span = replay->at_enter;
+    outcome.span.away -= begin->away;
+    outcome.span.switches -= begin->switches;
+    outcome.span.migrations -= begin->migrations;
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) outcome.span.counts[i] -= begin->counts[i];
+    outcome.cause =
+        pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until, step->time);
+    if (!outcome.cause && begin->flaws != replay->now.flaws)
+        outcome.cause = replay->flaw ? replay->flaw : PMCTRACE_CAUSE_EVENT_MISSING;
+    if (!outcome.cause && outcome.span.switches && marked_at <= tracker->doubt_until)
+        outcome.cause = PMCTRACE_CAUSE_EVENT_MISSING;
+    if (timeline->owner && !(outcome.is_early && (outcome.cause || outcome.marker.serial)))
+        tracker->setup.give_outcome(timeline->owner, &outcome);
+}
+
+/* A marker that failed or was lost leaves its cost in the brackets around it, so a skipped number is a flaw. */
+PMCTRACE__FN void pmctrace__replay_marker(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                          pmctrace__replay *replay, const pmctrace__step *step) {
+    uint32_t mark = step->marker.mark, place = mark % PMCTRACE_MAX_OPEN,
+             sequence = mark - mark % PMCTRACE__MARK_SEQUENCE;
+    if (step->notes & PMCTRACE__HAS_READING) pmctrace__replay_enter(replay, step);
+    if (sequence != replay->next_sequence ||
+        (replay->after != PMCTRACE__CALL_ENTER && !(step->notes & PMCTRACE__CAUSE_BITS)))
+        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING);
+    replay->next_sequence = sequence + PMCTRACE__MARK_SEQUENCE;
+    replay->after = PMCTRACE__MARKER;
+    replay->beginning = mark & PMCTRACE__MARK_ENDS ? PMCTRACE_MAX_OPEN : place;
+    if (mark & PMCTRACE__MARK_ENDS) pmctrace__replay_end(tracker, timeline, replay, step);
+    replay->open[place].marked_at = mark & PMCTRACE__MARK_ENDS ? 0 : step->time;
+    replay->open[place].totals.flaws = 0; /* matches nothing, until the Exit after a begin marker fills them in */
+}
+
+/* `flaw` is NONE, or why the steps before this one may be incomplete. Returns 0 for a stale step, which is nobody's. */
+PMCTRACE__FN int pmctrace__replay_step(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                       pmctrace__replay *replay, const pmctrace__step *step, pmctrace_cause flaw) {
+    if (step->cpu != replay->cpu && step->kind >= PMCTRACE__CALL_ENTER) return 0;
+    if (PMCTRACE__RARELY(step->notes & PMCTRACE__CAUSE_BITS))
+        pmctrace__replay_flaw(replay, (pmctrace_cause)(step->notes & PMCTRACE__CAUSE_BITS));
+    if (!flaw && replay->cpu != (step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE__NOBODY : step->cpu))
+        flaw = PMCTRACE_CAUSE_EVENT_MISSING;
+    if (PMCTRACE__RARELY(flaw)) pmctrace__replay_flaw(replay, flaw);
+    replay->cpu = step->cpu;
+    for (uint32_t i = 0; i < tracker->setup.counter_count; i++)
+        replay->now.counts[i] += ((const uint64_t *)(step + 1))[i];
+    switch (step->kind) {
+    case PMCTRACE__SWITCH_IN:
+        replay->now.away += step->time - replay->left_at;
+        replay->now.migrations += step->cpu != replay->last_cpu;
+        break;
+    case PMCTRACE__SWITCH_OUT:
+        replay->cpu = PMCTRACE__NOBODY;
+        replay->last_cpu = step->cpu;
+        replay->left_at = step->time;
+        replay->now.switches++;
+        break;
+    case PMCTRACE__MARKER: pmctrace__replay_marker(tracker, timeline, replay, step); break;
+    case PMCTRACE__CALL_ENTER: pmctrace__replay_enter(replay, step); break;
+    case PMCTRACE__CALL_EXIT: pmctrace__replay_exit(replay, step); break;
+    case PMCTRACE__VANISHED:
+        replay->cpu = PMCTRACE__NOBODY;
+        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING);
+        break;
+    default: break;
+    }
+    return 1;
+}
+
+/* ==== @etw-proof ==== */
+/* When replay may go on into a thread's next stay. A thread may run on CPU A, then B, then A, and B's buffer may come
+   last, with no bound on how late. Within a stay nothing can be missing. Between two, either of these is proof:
+
+   - Every CPU has been heard from since the later one began.
+   - The kernel's count of the thread's switches, which does not pass through ETW's buffers, rose by as many between two
+     checkpoints as there are switches in hand, and the earlier stay's end is in hand too.
+
+   With neither, replay gives up after a good two seconds, and the brackets open across that switch are LOST. In the
+   fallback, where the count is of no use, they pass for OK instead, since ETW hands over every buffer once a second. */
+
+typedef struct pmctrace__evidence {
+    uint64_t heard_until; /* from every CPU */
+    uint64_t overdue;     /* what happened before this should have come long ago */
+    uint64_t recent;      /* and before this, with the last few flushes */
+    int is_crowded;       /* the pool of steps is nearly full, so nothing may wait for long */
+} pmctrace__evidence;
+
+/* Time is measured by the heartbeats that have come through, since a stalled consumer falls behind the clock. It must
+   be time in which the machine ran: a sleep or a paused virtual machine counts as one quarter of a second at most. */
+PMCTRACE__FN void pmctrace__on_heartbeat(pmctrace__tracker *tracker, uint64_t time) {
+    tracker->running += pmctrace__minus(time, tracker->last_beat);
+    tracker->last_beat = pmctrace__max(time, tracker->last_beat);
+    if (tracker->running < tracker->setup.second / 4) return;
+    memmove(tracker->beats, tracker->beats + 1, sizeof tracker->beats - sizeof *tracker->beats);
+    tracker->beats[PMCTRACE__COUNT(tracker->beats) - 1] = time;
+    tracker->running = 0;
+}
+
+/* A baseline is a checkpoint before which nothing matters: a thread's first, or the first since logging was off. When
+   there is no room, the newest one replaces the one before it. */
+PMCTRACE__FN void pmctrace__on_checkpoint(pmctrace__timeline *timeline, const pmctrace__checkpoint *checkpoint,
+                                          int is_baseline) {
+    uint32_t at = timeline->checkpoint_count -= timeline->checkpoint_count == PMCTRACE__COUNT(timeline->checkpoints);
+    if (is_baseline) pmctrace__note_loss(&timeline->loss, checkpoint->time, PMCTRACE_CAUSE_UNPROVED);
+    for (; at && timeline->checkpoints[at - 1].time > checkpoint->time; at--)
+        timeline->checkpoints[at] = timeline->checkpoints[at - 1];
+    timeline->checkpoints[at] = *checkpoint;
+    timeline->checkpoint_count++;
+}
+
+/* Up to when it is no use waiting for a timeline's events. */
+PMCTRACE__FN uint64_t pmctrace__hopeless_until(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                               const pmctrace__evidence *evidence) {
+    uint64_t given_up = evidence->is_crowded ? evidence->recent : tracker->is_fallback ? 0 : evidence->overdue;
+    return pmctrace__max(pmctrace__max(tracker->loss.until, timeline->loss.until), given_up);
+}
+
+/* Compares each checkpoint with the switches in hand. One that does not agree becomes the new base once nothing more
+   can come; sooner, if there has been a loss since the last base, which would explain it. */
+PMCTRACE__FN void pmctrace__settle_checkpoints(const pmctrace__tracker *tracker, pmctrace__timeline *timeline,
+                                               const pmctrace__evidence *evidence) {
+    uint32_t offset = timeline->first, settled = 0, ins = timeline->ins_since_base;
+    for (uint32_t i = 0; i < timeline->checkpoint_count; i++) {
+        const pmctrace__checkpoint *checkpoint = &timeline->checkpoints[i];
+        if (checkpoint->time <= pmctrace__max(timeline->switched_in_at, timeline->base.time)) {
+            settled = i + 1;
+            continue;
+        }
+        for (const pmctrace__step *step;
+             offset && (step = pmctrace__step_at(tracker, offset))->time <= checkpoint->time; offset = step->next)
+            ins += step->kind == PMCTRACE__SWITCH_IN && step->time > timeline->base.time;
+        uint32_t missing = checkpoint->count - timeline->base.count - ins;
+        int follows_loss = timeline->base.time && timeline->base.time < pmctrace__unsure_until(tracker, timeline);
+        timeline->has_surplus = timeline->base.time && (int32_t)missing < 0;
+        if (timeline->base.time && !missing) {
+            timeline->proved_until = checkpoint->time;
+            timeline->agreements += ins;
+        } else if (checkpoint->time < evidence->heard_until || (follows_loss && checkpoint->time <= evidence->recent) ||
+                   checkpoint->time <= pmctrace__hopeless_until(tracker, timeline, evidence) ||
+                   (timeline->has_surplus && !tracker->trusts_count)) {
+            timeline->written_off = tracker->trusts_count ? checkpoint->time : 0;
+            timeline->disagreements += timeline->base.time && !follows_loss;
+            timeline->agreements = 0;
+        } else {
+            continue;
+        }
+        timeline->base = *checkpoint;
+        timeline->ins_since_base = ins = 0;
+        settled = i + 1;
+    }
+    timeline->checkpoint_count -= settled;
+    memmove(timeline->checkpoints, timeline->checkpoints + settled, timeline->checkpoint_count * sizeof timeline->base);
+}
+
+/* Whether the end of the thread's last stay is in hand, or will never be. After a loss it is not known where it was. */
+PMCTRACE__FN int pmctrace__last_stay_is_over(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                             const pmctrace__evidence *evidence, uint64_t time) {
+    if (timeline->replayed_until < pmctrace__unsure_until(tracker, timeline)) return time <= evidence->recent;
+    return timeline->replay.cpu == PMCTRACE__NOBODY || tracker->cpus[timeline->replay.cpu].heard_until > time;
+}
+
+/* Whether replay may take a switch in; if so, *flaw says why that is without proof. */
+PMCTRACE__FN int pmctrace__may_switch_in(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                         const pmctrace__evidence *evidence, uint64_t time, pmctrace_cause *flaw) {
+    if (time < evidence->heard_until) return 1;
+    if (tracker->trusts_count && time > timeline->written_off && time <= timeline->proved_until &&
+        pmctrace__last_stay_is_over(tracker, timeline, evidence, time))
+        return 1;
+    if (tracker->is_fallback && time <= evidence->overdue) return 1;
+    *flaw = timeline->has_surplus                          ? PMCTRACE_CAUSE_COUNT_MISMATCH
+            : time <= evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED
+            : evidence->is_crowded || !tracker->loss.cause ? PMCTRACE_CAUSE_BACKLOG
+                                                           : tracker->loss.cause;
+    return time <= pmctrace__max(timeline->written_off, pmctrace__hopeless_until(tracker, timeline, evidence));
+}
+
+/* Replays as far as there is proof. Then it looks ahead over the rest, each step once, and takes each switch in for a
+   flaw: what comes out OK from that never left its CPU. */
+PMCTRACE__FN void pmctrace__timeline_advance(pmctrace__tracker *tracker, pmctrace__timeline *timeline,
+                                             const pmctrace__evidence *evidence) {
+    if (timeline->is_unsorted) pmctrace__timeline_sort(tracker, timeline);
+    pmctrace__settle_checkpoints(tracker, timeline, evidence);
+    while (timeline->first) {
+        uint32_t *link = &timeline->first;
+        const pmctrace__step *step = pmctrace__step_at(tracker, *link);
+        pmctrace_cause flaw = PMCTRACE_CAUSE_NONE;
+        if (step->cpu != timeline->replay.cpu || step->kind == PMCTRACE__SWITCH_IN) {
+            link = pmctrace__timeline_pick(tracker, timeline);
+            step = pmctrace__step_at(tracker, *link);
+        }
+        if (step->kind == PMCTRACE__SWITCH_IN) {
+            if (!pmctrace__may_switch_in(tracker, timeline, evidence, step->time, &flaw)) break;
+            timeline->switched_in_at = step->time;
+            timeline->ins_since_base += step->time > timeline->base.time;
+        }
+        PMCTRACE__PREFETCH(pmctrace__step_at(tracker, step->next));
+        if (pmctrace__replay_step(tracker, timeline, &timeline->replay, step, flaw))
+            timeline->replayed_until = step->time;
+        if (!(step->notes & PMCTRACE__LOOKED_AT)) timeline->look_ahead.cpu = PMCTRACE__NOBODY; /* it has missed one */
+        pmctrace__step_release(tracker, timeline, link);
+    }
+    for (uint32_t offset = timeline->owner ? timeline->first : 0; offset;) {
+        pmctrace__step *step = pmctrace__step_at(tracker, offset);
+        pmctrace_cause flaw = step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED : PMCTRACE_CAUSE_NONE;
+        if (!(step->notes & PMCTRACE__LOOKED_AT))
+            pmctrace__replay_step(tracker, timeline, &timeline->look_ahead, step, flaw);
+        step->notes |= PMCTRACE__LOOKED_AT;
+        offset = step->next;
+    }
+}
+
+/* Gives every outcome that can be given. The caller has noted any loss first, from totals read after the events came.
+   is_complete says that the session has stopped and all its buffers are in. Returns the evidence that it used: an end
+   marker from before heard_until or overdue that has given no outcome now never will. */
+PMCTRACE__FN pmctrace__evidence pmctrace__tracker_advance(pmctrace__tracker *tracker, int is_complete) {
+    pmctrace__evidence evidence = {UINT64_MAX, tracker->beats[0], 0, 0};
+    evidence.recent = pmctrace__max(pmctrace__minus(tracker->last_beat, tracker->setup.second / 10), evidence.overdue);
+    evidence.is_crowded = tracker->used_steps > tracker->setup.max_steps / 4 * 3;
+    for (uint32_t i = 0; !is_complete && i < tracker->setup.cpu_count; i++)
+        evidence.heard_until = pmctrace__min(evidence.heard_until, tracker->cpus[i].heard_until);
+    for (uint32_t i = 0; i < tracker->timeline_count; i++)
+        pmctrace__timeline_advance(tracker, tracker->timelines[i], &evidence);
+    return evidence;
+}
+
+/* ==== @etw-stacks ==== */
+/* Pairs samples with their stacks, which are events of their own with the sample's time. For a sample in the kernel,
+   the user half is walked only when the thread leaves the kernel, so it may come on another CPU, or never, and one half
+   serves all the samples of that visit. The kernel's own frames are left out. */
+
+PMCTRACE__FN void pmctrace__give_part(pmctrace__tracker *tracker, const pmctrace__stack_part *part) {
+    uint32_t own = part->frame_count && !part->is_in_kernel; /* a stack starts with its sample's address */
+    int has_stack = part->frame_count && (part->stack_time == part->time || part->time > tracker->loss.until);
+    if (part->is_sample)
+        tracker->setup.give_sample(tracker->setup.user, part, part->frames + own,
+                                   has_stack ? part->frame_count - own : 0, tracker->setup.has_stacks && !has_stack);
+}
+
+/* Gives up waiting for the other half of the parts from before a time. */
+PMCTRACE__FN void pmctrace__expire_stack_parts(pmctrace__tracker *tracker, uint64_t until) {
+    for (uint32_t i = tracker->stack_part_count; i--;) {
+        if (tracker->stack_parts[i].time >= until) continue;
+        pmctrace__give_part(tracker, &tracker->stack_parts[i]);
+        tracker->stack_parts[i] = tracker->stack_parts[--tracker->stack_part_count];
+    }
+}
+
+/* A stack is also that of the earlier samples in the kernel that get none sooner, unless its own sample was in user
+   mode: that shows only that their visit had ended. */
+PMCTRACE__FN void pmctrace__offer_stack(pmctrace__tracker *tracker, const pmctrace__stack_part *stack) {
+    for (pmctrace__stack_part *part = tracker->stack_parts; part < tracker->stack_parts + tracker->stack_part_count;
+         part++) {
+        if (part->thread_id != stack->thread_id || !part->is_sample || !part->is_in_kernel ||
+            part->time > stack->time || part->stack_time < stack->time)
+            continue;
+        part->stack_time = stack->time;
+        part->frame_count = stack->is_sample && !stack->is_in_kernel ? 0 : stack->frame_count;
+        memcpy(part->frames, stack->frames, sizeof part->frames);
+    }
+}
+
+PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, pmctrace__stack_part *part) {
+    pmctrace__stack_part *other = tracker->stack_parts, *end = other + tracker->stack_part_count;
+    while (other < end &&
+           (other->thread_id != part->thread_id || other->time != part->time || other->is_sample == part->is_sample))
+        other++;
+    if (other < end) {
+        const pmctrace__stack_part *stack = part->is_sample ? other : part;
+        pmctrace__stack_part whole = part->is_sample ? *part : *other;
+        whole.stack_time = whole.time;
+        whole.frame_count = stack->frame_count;
+        memcpy(whole.frames, stack->frames, sizeof whole.frames);
+        *other = tracker->stack_parts[--tracker->stack_part_count];
+        pmctrace__offer_stack(tracker, &whole);
+        pmctrace__give_part(tracker, &whole);
+    } else if (tracker->setup.has_stacks) {
+        if (!part->is_sample || !part->is_in_kernel) pmctrace__offer_stack(tracker, part);
+        if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, part->time);
+        if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, UINT64_MAX);
+        tracker->stack_parts[tracker->stack_part_count++] = *part;
+    } else {
+        pmctrace__give_part(tracker, part);
+    }
+}
+
+/* ==== @etw-events ==== */
+/* Decodes one event. Every system call and switch on the machine passes here, so those of other programs leave early.
+   Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
+
+typedef struct pmctrace__event_item { /* EVENT_HEADER_EXTENDED_DATA_ITEM */
+    uint16_t reserved, type, linkage, size;
+    uint64_t address;
+} pmctrace__event_item;
+
+typedef struct pmctrace__event { /* EVENT_RECORD */
+    uint16_t size, header_type, flags, property;
+    uint32_t thread_id, process_id; /* on markers only */
+    uint64_t time, provider[2];
+    uint8_t id_to_level[5], opcode, task[2];
+    uint64_t keyword, cpu_time, activity[2];
+    uint16_t cpu, logger, item_count, data_size;
+    const pmctrace__event_item *items;
+    const uint8_t *data;
+    void *context;
+} pmctrace__event;
+
+enum { PMCTRACE__KERNEL_IS_32_BIT = 0x20, PMCTRACE__CPU_IS_16_BIT = 0x200 }; /* an event's flags */
+enum { PMCTRACE__COUNTERS_ITEM = 8 };
+
+/* GUIDs, as they lie in memory: four of Windows' classes of event, and our markers'. */
+static const uint64_t pmctrace__thread_events[2] = {0x11D0FE053D6FA8D1u, 0x7CBAD74FC000DA9Du};
+static const uint64_t pmctrace__perfinfo_events[2] = {0x4DA6137ECE1DBFB4u, 0xBC2C10AA593FB087u};
+static const uint64_t pmctrace__loss_events[2] = {0x4DE94BC66A399AE0u, 0x7E7E94F857360B87u};
+static const uint64_t pmctrace__stack_events[2] = {0x4B807BD6DEF2FE46u, 0xE30C0DE27FF594BDu};
+static const uint64_t pmctrace__marker_events[2] = {0x4B1F62D8A7C3509Eu, 0x35E1C97A08D4B6A2u};
+
+enum {
+    PMCTRACE__OP_BRACKET = 10,   /* a marker, whose payload is the key and a pmctrace__marker */
+    PMCTRACE__OP_HEARTBEAT = 11, /* the pacer's, with the key and any number of checkpoints */
+    PMCTRACE__OP_BASELINE = 12,  /* any thread's, with the key and checkpoints that are baselines */
+    PMCTRACE__OP_STACK = 32,
+    PMCTRACE__OP_SWITCH = 36,
+    PMCTRACE__OP_SAMPLE = 46,
+    PMCTRACE__OP_CORRUPTION = 49,
+    PMCTRACE__OP_ENTER = 51,
+    PMCTRACE__OP_EXIT = 52
+};
+
+/* The self-check's findings. Bits 0-2: it saw an Enter, an Exit, a switch. Bits 4-6: the same with counters on them.
+   Bits 8 up: each counter has moved. */
+enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4 };
+enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
+
+typedef enum {
+    PMCTRACE__HANDLED,
+    PMCTRACE__GOT_HEARTBEAT, /* a good time for pmctrace__tracker_advance */
+    PMCTRACE__GOT_LOSS,      /* the caller notes these three as losses, by its own clock */
+    PMCTRACE__GOT_UNKNOWN_CPU,
+    PMCTRACE__GOT_CORRUPTION
+} pmctrace__decoded;
+
+PMCTRACE__INLINE int pmctrace__is_from(const pmctrace__event *event, const uint64_t provider[2]) {
+    return event->provider[0] == provider[0] && event->provider[1] == provider[1];
+}
+
+/* The event's counters, or NULL unless it has exactly ours. With none asked for, any event has them. */
+PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__tracker *tracker, const pmctrace__event *event) {
+    size_t size = tracker->setup.counter_count * sizeof(uint64_t);
+    for (uint32_t i = 0; size && event->items && i < event->item_count; i++)
+        if (event->items[i].type == PMCTRACE__COUNTERS_ITEM && event->items[i].size == size)
+            return (const uint8_t *)(uintptr_t)event->items[i].address;
+    return size ? NULL : (const uint8_t *)event;
+}
+
+/* NULL if the event's CPU is beyond the table. */
+PMCTRACE__INLINE pmctrace__cpu_state *pmctrace__cpu_of(pmctrace__tracker *tracker, const pmctrace__event *event) {
+    uint32_t index = event->flags & PMCTRACE__CPU_IS_16_BIT ? event->cpu : event->cpu & 0xFFu;
+    if (PMCTRACE__RARELY(index >= tracker->setup.cpu_count)) return NULL;
+    tracker->cpus[index].heard_until = event->time;
+    return &tracker->cpus[index];
+}
+
+PMCTRACE__FN void pmctrace__tracker_begin_check(pmctrace__tracker *tracker, uint64_t from) {
+    tracker->checking_from = from;
+    tracker->findings = 0;
+    for (uint32_t i = 0; i < tracker->setup.cpu_count; i++) tracker->cpus[i].has_checked = 0;
+}
+
+PMCTRACE__FN void pmctrace__check_event(pmctrace__tracker *tracker, const pmctrace__event *event,
+                                        pmctrace__cpu_state *cpu, uint32_t kind) {
+    const uint8_t *reading = pmctrace__reading_of(tracker, event);
+    if (event->time < tracker->checking_from) return;
+    tracker->findings |= reading ? kind | kind << PMCTRACE__COUNTED_SHIFT : kind;
+    if (!reading) return;
+    for (uint32_t i = 0; cpu->has_checked && i < tracker->setup.counter_count; i++)
+        if (memcmp(&cpu->checked[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
+            tracker->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
+    memcpy(cpu->checked, reading, tracker->setup.counter_count * sizeof(uint64_t));
+    cpu->has_checked = 1;
+}
+
+/* The payload is 24 or 28 bytes, by version. The first eight never change. */
+PMCTRACE__FN void pmctrace__decode_switch(pmctrace__tracker *tracker, const pmctrace__event *event,
+                                          pmctrace__cpu_state *cpu) {
+    struct {
+        uint32_t incoming, outgoing;
+    } ids;
+    if (PMCTRACE__RARELY(event->data_size < sizeof ids || !event->data)) {
+        if (cpu->timeline) pmctrace__note_loss(&cpu->timeline->loss, event->time, PMCTRACE_CAUSE_BAD_EVENT);
+        pmctrace__cpu_mismatch(tracker, cpu, event->time, PMCTRACE__NOBODY);
+        tracker->doubt_until = pmctrace__max(tracker->doubt_until, event->time);
+        return;
+    }
+    memcpy(&ids, event->data, sizeof ids);
+    if (cpu->timeline || cpu->thread_id != ids.outgoing || pmctrace__find_thread(tracker, ids.outgoing)->timeline)
+        pmctrace__on_switch_out(tracker, cpu, event->time, ids.outgoing, pmctrace__reading_of(tracker, event));
+    if (pmctrace__cpu_take(tracker, cpu, event->time, ids.incoming))
+        pmctrace__on_switch_in(tracker, cpu, event->time, pmctrace__reading_of(tracker, event));
+}
+
+PMCTRACE__FN pmctrace__decoded pmctrace__decode_marker(pmctrace__tracker *tracker, const pmctrace__event *event) {
+    const uint64_t *key = &tracker->setup.key;
+    pmctrace__marker marker;
+    pmctrace__checkpoint checkpoint;
+    size_t least = sizeof *key + (event->opcode == PMCTRACE__OP_BRACKET ? sizeof marker : 0);
+    if (event->process_id != tracker->setup.process_id || !event->data || event->data_size < least ||
+        memcmp(event->data, key, sizeof *key) != 0 || event->opcode < PMCTRACE__OP_BRACKET ||
+        event->opcode > PMCTRACE__OP_BASELINE)
+        return PMCTRACE__HANDLED;
+    pmctrace__cpu_state *cpu = pmctrace__cpu_of(tracker, event);
+    if (!cpu) return PMCTRACE__GOT_UNKNOWN_CPU;
+    if (event->opcode == PMCTRACE__OP_BRACKET) {
+        memcpy(&marker, event->data + sizeof *key, sizeof marker);
+        pmctrace__on_marker(tracker, cpu, event->time, event->thread_id, &marker);
+        return PMCTRACE__HANDLED;
+    }
+    for (size_t at = sizeof *key; at + sizeof checkpoint <= event->data_size; at += sizeof checkpoint) {
+        memcpy(&checkpoint, event->data + at, sizeof checkpoint);
+        pmctrace__timeline *timeline = pmctrace__find_thread(tracker, checkpoint.thread_id)->timeline;
+        if (timeline) pmctrace__on_checkpoint(timeline, &checkpoint, event->opcode == PMCTRACE__OP_BASELINE);
+    }
+    if (event->opcode == PMCTRACE__OP_BASELINE) pmctrace__on_marker(tracker, cpu, event->time, event->thread_id, NULL);
+    else pmctrace__on_heartbeat(tracker, event->time);
+    return event->opcode == PMCTRACE__OP_HEARTBEAT ? PMCTRACE__GOT_HEARTBEAT : PMCTRACE__HANDLED;
+}
+
+/* A sample is an address and a thread id. A stack is its sample's time, a process id, a thread id, and addresses from
+   the innermost on. Addresses are as wide as the kernel's, not as this program's, and its own have the top bit. */
+PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const pmctrace__event *event, int is_sample) {
+    enum { THREAD_AT = 12, FRAMES_AT = 16 };
+    size_t width = event->flags & PMCTRACE__KERNEL_IS_32_BIT ? 4 : 8, thread_at = is_sample ? width : (size_t)THREAD_AT;
+    pmctrace__stack_part part;
+    if (event->data_size < thread_at + sizeof part.thread_id || !event->data) return;
+    memcpy(&part.thread_id, event->data + thread_at, sizeof part.thread_id);
+    const pmctrace__timeline *timeline = pmctrace__find_thread(tracker, part.thread_id)->timeline;
+    if (!timeline || !timeline->owner || !tracker->setup.give_sample) return;
+    memset(&part, 0, sizeof part);
+    part.thread_id = timeline->thread_id;
+    part.is_sample = is_sample;
+    part.time = event->time;
+    part.stack_time = UINT64_MAX;
+    memcpy(is_sample ? &part.address : &part.time, event->data, is_sample ? width : sizeof part.time);
+    part.is_in_kernel = part.address >> (8 * width - 1) != 0;
+    for (size_t at = FRAMES_AT; !is_sample && at + width <= event->data_size; at += width) {
+        uint64_t address = 0;
+        memcpy(&address, event->data + at, width);
+        if (!(address >> (8 * width - 1)) && part.frame_count < PMCTRACE__COUNT(part.frames))
+            part.frames[part.frame_count++] = address;
+    }
+    if (is_sample || part.frame_count) pmctrace__on_stack_part(tracker, &part);
+}
+
+PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__tracker *tracker, const pmctrace__event *event) {
+    int opcode = event->opcode, is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
+    int is_call = is_perfinfo && (opcode == PMCTRACE__OP_ENTER || opcode == PMCTRACE__OP_EXIT);
+    if (is_call || (opcode == PMCTRACE__OP_SWITCH && pmctrace__is_from(event, pmctrace__thread_events))) {
+        pmctrace__cpu_state *cpu = pmctrace__cpu_of(tracker, event);
+        if (!cpu) return PMCTRACE__GOT_UNKNOWN_CPU;
+        if (PMCTRACE__RARELY(tracker->checking_from))
+            pmctrace__check_event(tracker, event, cpu,
+                                  !is_call                      ? PMCTRACE__SAW_SWITCH
+                                  : opcode == PMCTRACE__OP_EXIT ? PMCTRACE__SAW_EXIT
+                                                                : PMCTRACE__SAW_ENTER);
+        if (!is_call) pmctrace__decode_switch(tracker, event, cpu);
+        else if (cpu->timeline)
+            pmctrace__on_system_call(tracker, cpu, event->time,
+                                     opcode == PMCTRACE__OP_EXIT ? PMCTRACE__CALL_EXIT : PMCTRACE__CALL_ENTER,
+                                     pmctrace__reading_of(tracker, event));
+        return PMCTRACE__HANDLED;
+    }
+    if (pmctrace__is_from(event, pmctrace__marker_events)) return pmctrace__decode_marker(tracker, event);
+    if (is_perfinfo && opcode == PMCTRACE__OP_SAMPLE) pmctrace__decode_stack_part(tracker, event, 1);
+    if (opcode == PMCTRACE__OP_STACK && pmctrace__is_from(event, pmctrace__stack_events))
+        pmctrace__decode_stack_part(tracker, event, 0);
+    if (is_perfinfo && opcode == PMCTRACE__OP_CORRUPTION) return PMCTRACE__GOT_CORRUPTION;
+    return pmctrace__is_from(event, pmctrace__loss_events) ? PMCTRACE__GOT_LOSS : PMCTRACE__HANDLED;
+}
+
+#endif /* the part of the ETW back end that uses no system */
+
+#ifdef _WIN32
+
+/* ==== @windows ==== */
+/* The services of @system. */
+#include <windows.h>
+#include <evntrace.h>
+#include <evntcons.h>
+#include <evntprov.h>
+#ifdef _MSC_VER
+#pragma comment(lib, "advapi32")
+#endif
+
+/* For the few functions that old systems or import libraries lack. Cast the result to the function's type. */
+typedef void (*pmctrace__any_fn)(void);
+PMCTRACE__FN pmctrace__any_fn pmctrace__look_up(const wchar_t *library, const char *name) {
+    HMODULE module = GetModuleHandleW(library);
+    return module ? (pmctrace__any_fn)GetProcAddress(module, name) : NULL;
+}
+
+PMCTRACE__FN void *pmctrace__map(size_t size) {
+    return pmctrace__touch(VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE), size);
+}
+
+PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
+    if (memory && size) VirtualFree(memory, 0, MEM_RELEASE);
+}
+
+PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex) { AcquireSRWLockExclusive((SRWLOCK *)mutex); }
+PMCTRACE__FN int pmctrace__try_lock(pmctrace__mutex *mutex) { return TryAcquireSRWLockExclusive((SRWLOCK *)mutex); }
+PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) { ReleaseSRWLockExclusive((SRWLOCK *)mutex); }
+
+/* ETW's clock 1 is this one, so events and brackets share their ticks. */
+PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
+    LARGE_INTEGER now;
+    (void)clock;
+    QueryPerformanceCounter(&now);
+    return (uint64_t)now.QuadPart;
+}
+
+PMCTRACE__FN uint64_t pmctrace__ticks_in_a_second(void) {
+    LARGE_INTEGER hz;
+    QueryPerformanceFrequency(&hz);
+    return (uint64_t)hz.QuadPart;
+}
+
+PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
+    clock->origin = pmctrace__ticks(clock);
+    clock->scale = (PMCTRACE__SECOND << 32) / pmctrace__ticks_in_a_second();
+}
+
+PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds) { Sleep(milliseconds); }
+PMCTRACE__FN uint32_t pmctrace__process_id(void) { return GetCurrentProcessId(); }
+PMCTRACE__FN uint32_t pmctrace__thread_id(void) { return GetCurrentThreadId(); }
+PMCTRACE__FN uint32_t pmctrace__get_last_error(void) { return GetLastError(); }
+PMCTRACE__FN void pmctrace__set_last_error(uint32_t code) { SetLastError(code); }
+
+PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
+    typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
+    describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
+    char name[4 * PMCTRACE_MAX_NAME] = "";
+    WCHAR *wide = NULL;
+    if (describe && describe(GetCurrentThread(), &wide) >= 0 && wide) {
+        WideCharToMultiByte(CP_UTF8, 0, wide, (int)pmctrace__min(wcslen(wide), PMCTRACE_MAX_NAME), name,
+                            sizeof name - 1, NULL, NULL);
+        LocalFree(wide);
+    }
+    pmctrace__copy_text(out, PMCTRACE_MAX_NAME, name);
+}
+
+/* Windows copies nothing of a value that does not fit, so one that is too long stands as a row of question marks. */
+PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size) {
+    DWORD length = GetEnvironmentVariableA(name, out, (DWORD)size);
+    if (length >= size) memset(out, '?', size);
+    out[pmctrace__min(length, size - 1)] = 0;
+}
+
+/* A DLL that is unloaded under a running thread would crash the program, so the library's threads keep theirs loaded. */
+PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
+    HMODULE module = NULL;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (LPCWSTR)(const void *)pmctrace__marker_events, &module);
+    return module;
+}
+
+/* Above the game's threads, which may fill every CPU: falling behind loses results. */
+PMCTRACE__FN HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, void *argument, pmctrace_error *error) {
+    HANDLE thread = CreateThread(NULL, 0, routine, argument, 0, NULL);
+    if (thread) SetThreadPriority(thread, THREAD_PRIORITY_ABOVE_NORMAL);
+    else pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, GetLastError(), "CreateThread failed. Free some memory.");
+    return thread;
+}
+
+PMCTRACE__FN int pmctrace__has_ended(HANDLE thread) { return WaitForSingleObject(thread, 0) == WAIT_OBJECT_0; }
+
+PMCTRACE__FN DWORD WINAPI pmctrace__run_worker(void *worker) {
+    ((pmctrace__worker *)worker)->run(((pmctrace__worker *)worker)->argument);
+    return 0;
+}
+
+PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error) {
+    worker->handle = (uintptr_t)pmctrace__spawn(pmctrace__run_worker, worker, error);
+    worker->module = worker->handle ? pmctrace__hold_module() : NULL;
+    return worker->handle != 0;
+}
+
+PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) {
+    return pmctrace__has_ended((HANDLE)worker->handle);
+}
+
+PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
+    CancelSynchronousIo((HANDLE)worker->handle);
+}
+
+/* At exit this may run under the loader's lock, which an ending thread needs. */
+PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
+    if (!is_exiting) WaitForSingleObject((HANDLE)worker->handle, INFINITE);
+    if (!is_exiting && worker->module) FreeLibrary((HMODULE)worker->module);
+    CloseHandle((HANDLE)worker->handle);
+}
+
+/* Others may read it and write it, so that a viewer can follow a capture as it grows. */
+PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
+    int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
+    WCHAR *wide = length ? (WCHAR *)pmctrace__allocate((size_t)length * sizeof *wide) : NULL;
+    HANDLE handle = INVALID_HANDLE_VALUE;
+    SetLastError(length ? ERROR_OUTOFMEMORY : ERROR_NO_UNICODE_TRANSLATION);
+    if (wide && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length))
+        handle = CreateFileW(wide, use == PMCTRACE__TO_READ ? GENERIC_READ : GENERIC_WRITE,
+                             FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
+                             use == PMCTRACE__TO_READ ? OPEN_EXISTING : CREATE_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
+    file->failure = handle == INVALID_HANDLE_VALUE ? GetLastError() : 0;
+    file->handle = (intptr_t)handle;
+    pmctrace__release(wide);
+    return handle != INVALID_HANDLE_VALUE;
+}
+
+PMCTRACE__FN size_t pmctrace__file_write(void *opaque, const void *bytes, size_t size) {
+    pmctrace__file *file = (pmctrace__file *)opaque;
+    size_t done = 0;
+    for (DWORD wrote = 0; done < size && !file->failure; done += wrote)
+        if (!WriteFile((HANDLE)file->handle, (const char *)bytes + done, (DWORD)(size - done), &wrote, NULL))
+            file->failure = GetLastError();
+        else if (!wrote) file->failure = ERROR_DISK_FULL;
+    return done;
+}
+
+PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) {
+    pmctrace__file *file = (pmctrace__file *)opaque;
+    DWORD got = 0;
+    if (!ReadFile((HANDLE)file->handle, bytes, (DWORD)size, &got, NULL) && GetLastError() != ERROR_BROKEN_PIPE)
+        file->failure = GetLastError();
+    return got;
+}
+
+PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) { CloseHandle((HANDLE)file->handle); }
+
+PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *verb, const char *path,
+                                      pmctrace_error *error) {
+    const char *why = "the system refused; check the path and the disk";
+    switch (file->failure) {
+    case ERROR_NO_UNICODE_TRANSLATION: why = "the path is not UTF-8; convert it first"; break;
+    case ERROR_FILE_NOT_FOUND:
+    case ERROR_PATH_NOT_FOUND: why = "it or its folder does not exist; check the path"; break;
+    case ERROR_ACCESS_DENIED: why = "access is denied; check the permissions, and that it is not a folder"; break;
+    case ERROR_SHARING_VIOLATION: why = "another program holds it; close that one"; break;
+    case ERROR_DISK_FULL: why = "the disk is full; free some space. The blocks written so far can be read"; break;
+    case ERROR_NO_DATA:
+    case ERROR_BROKEN_PIPE: why = "the pipe's reader has gone; keep it running, or give a file's name"; break;
+    case ERROR_OPERATION_ABORTED: why = "its reader has taken nothing for 10 s; keep it running"; break;
+    default: break;
+    }
+    pmctrace__fail(error, file->failure == ERROR_NO_UNICODE_TRANSLATION ? PMCTRACE_BAD_CONFIG : PMCTRACE_SYSTEM_ERROR,
+                   file->failure, "Cannot %s %q: %s.", verb, path, why);
+}
+
+/* ==== @pe ==== */
+/* The modules of this process. */
+
+typedef struct pmctrace__loader_watch {
+    void *cookie;               /* start writes it */
+    pmctrace__atomic counts[2]; /* loads and unloads; the loader adds to them, on any thread */
+} pmctrace__loader_watch;
+
+PMCTRACE__FN void CALLBACK pmctrace__on_loader_event(ULONG reason, const void *data, void *watch) {
+    enum { UNLOADED = 2 };
+    (void)data;
+    pmctrace__add(&((pmctrace__loader_watch *)watch)->counts[reason == UNLOADED], 1);
+}
+
+PMCTRACE__FN void pmctrace__watch_loader(pmctrace__loader_watch *watch, int is_wanted) {
+    typedef LONG(NTAPI * start_fn)(ULONG, void(CALLBACK *)(ULONG, const void *, void *), void *, void **);
+    typedef LONG(NTAPI * stop_fn)(void *);
+    start_fn start = (start_fn)pmctrace__look_up(L"ntdll.dll", "LdrRegisterDllNotification");
+    stop_fn stop = (stop_fn)pmctrace__look_up(L"ntdll.dll", "LdrUnregisterDllNotification");
+    if (watch->cookie) stop(watch->cookie);
+    watch->cookie = NULL;
+    if (is_wanted && start && stop) start(0, pmctrace__on_loader_event, watch, &watch->cookie);
+}
+
+/* A module may be unloaded at any moment, and ReadProcessMemory fails where a load would fault. */
+PMCTRACE__FN int pmctrace__peek(uint64_t address, void *out, size_t size) {
+    return ReadProcessMemory(GetCurrentProcess(), (const void *)(uintptr_t)address, out, size, NULL) != 0;
+}
+
+PMCTRACE__FN void pmctrace__find_build_id(uint64_t base, const IMAGE_NT_HEADERS *image, pmctrace_module *module) {
+    IMAGE_DATA_DIRECTORY debug = image->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
+    IMAGE_DEBUG_DIRECTORY entry;
+    memcpy(module->build_id, &image->FileHeader.TimeDateStamp, 4);
+    memcpy(module->build_id + 4, &image->OptionalHeader.SizeOfImage, 4);
+    module->build_id_size = 8;
+    for (uint64_t at = 0; at < pmctrace__min(debug.Size, 16 * sizeof entry); at += sizeof entry) {
+        uint8_t code_view[24]; /* "RSDS", GUID, age */
+        if (pmctrace__peek(base + debug.VirtualAddress + at, &entry, sizeof entry) &&
+            entry.Type == IMAGE_DEBUG_TYPE_CODEVIEW &&
+            pmctrace__peek(base + entry.AddressOfRawData, code_view, sizeof code_view) &&
+            memcmp(code_view, "RSDS", 4) == 0) {
+            memcpy(module->build_id + 8, code_view + 4, 20);
+            module->build_id_size = 28;
+        }
+    }
+}
+
+PMCTRACE__FN void pmctrace__scan_module(pmctrace__modules *modules, HMODULE module) {
+    pmctrace__mapping met;
+    IMAGE_DOS_HEADER dos;
+    IMAGE_NT_HEADERS image;
+    WCHAR wide[1024];
+    char path[3 * PMCTRACE__COUNT(wide)];
+    DWORD size = GetModuleFileNameW(module, wide, PMCTRACE__COUNT(wide));
+    memset(&met, 0, sizeof met);
+    met.low = met.bias = (uintptr_t)module;
+    if (!size || size == PMCTRACE__COUNT(wide) || !pmctrace__peek(met.low, &dos, sizeof dos) ||
+        !pmctrace__peek(met.low + (uint32_t)dos.e_lfanew, &image, sizeof image))
+        return;
+    met.high = met.low + image.OptionalHeader.SizeOfImage;
+    met.identity = pmctrace__hash(pmctrace__hash(0, &image, sizeof image), wide, size * sizeof *wide);
+    if (pmctrace__modules_meet(modules, met.low, met.identity)) return;
+    pmctrace__find_build_id(met.low, &image, &met.module);
+    if (WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, sizeof path, NULL, NULL))
+        pmctrace__modules_add(modules, &met, path);
+}
+
+/* The counts are taken last, so that a change during the scan casts doubt on the time before it. */
+PMCTRACE__FN void pmctrace__scan_loader(const pmctrace__loader_watch *watch, pmctrace__modules *modules) {
+    typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
+    list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
+    HMODULE handles[1024] = {NULL};
+    DWORD size = 0;
+    for (int attempt = 0; list && attempt < 4; attempt++) /* it fails while the loader is changing its list */
+        if (list(GetCurrentProcess(), handles, sizeof handles, &size)) break;
+        else size = 0;
+    for (size_t i = 0; i < pmctrace__min(size, sizeof handles) / sizeof(HMODULE); i++)
+        pmctrace__scan_module(modules, handles[i]);
+    modules->loads[1] = pmctrace__load(&watch->counts[0]);
+    modules->unloads[1] = pmctrace__load(&watch->counts[1]);
+}
+
+/* ==== @etw-sources ==== */
+/* From counter names to Windows' profile sources, adding custom ones for raw events. */
+
+#define PMCTRACE__RAW_PREFIX "pmctrace_" /* the event follows, so a name left by a crash cannot mean anything else */
+enum {                                   /* classes of TraceQueryInformation and TraceSetInformation */
+       PMCTRACE__INFO_STACKS = 3,
+       PMCTRACE__INFO_GROUP_MASKS = 4,
+       PMCTRACE__INFO_INTERVAL = 5,
+       PMCTRACE__INFO_SOURCES = 7,
+       PMCTRACE__INFO_EVENTS = 8,
+       PMCTRACE__INFO_COUNTERS = 9
+};
+
+PMCTRACE__FN ULONG pmctrace__query_information(TRACEHANDLE handle, int info, void *out, ULONG size, ULONG *needed) {
+    typedef ULONG(WINAPI * query_fn)(TRACEHANDLE, int, void *, ULONG, ULONG *);
+    query_fn query = (query_fn)pmctrace__look_up(L"advapi32.dll", "TraceQueryInformation");
+    return query ? query(handle, info, out, size, needed) : ERROR_CALL_NOT_IMPLEMENTED;
+}
+
+PMCTRACE__FN ULONG pmctrace__set_information(TRACEHANDLE handle, int info, void *data, size_t size) {
+    return TraceSetInformation(handle, (TRACE_INFO_CLASS)info, data, (ULONG)size);
+}
+
+typedef struct pmctrace__machine {
+    pmctrace__cpu cpu;
+    uint32_t build;
+    char cpu_name[128];
+    uint8_t *sources; /* PROFILE_SOURCE_INFO entries */
+    ULONG sources_size;
+    ULONG query_code;
+    uint8_t is_other_kind[2048]; /* by CPU: it is not of the most powerful kind; filled only where that matters */
+} pmctrace__machine;
+
+PMCTRACE__FN const char *pmctrace__registry_text(const char *key, const char *value, char out[128]) {
+    DWORD size = 128;
+    if (RegGetValueA(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, NULL, out, &size) != 0) out[0] = 0;
+    return out;
+}
+
+/* The registry tells the real CPU even to an x64 program emulated on Arm, which CPUID does not. */
+PMCTRACE__FN void pmctrace__machine_identify(pmctrace__machine *machine) {
+    static const char cpu_key[] = "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0";
+    char text[128];
+    memset(machine, 0, sizeof *machine);
+    pmctrace__registry_text(cpu_key, "ProcessorNameString", machine->cpu_name);
+    machine->cpu.vendor = pmctrace__vendor_in(pmctrace__registry_text(cpu_key, "VendorIdentifier", text));
+    if (strncmp(pmctrace__registry_text(cpu_key, "Identifier", text), "ARM", 3) == 0)
+        machine->cpu.vendor = PMCTRACE__ARM;
+    machine->cpu.family = pmctrace__number_after(text, "Family ");
+    machine->cpu.model = pmctrace__number_after(text, "Model ");
+    pmctrace__registry_text("SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion", "CurrentBuildNumber", text);
+    machine->build = pmctrace__number_after(text, "");
+}
+
+PMCTRACE__FN void pmctrace__machine_list_sources(pmctrace__machine *machine) {
+    ULONG size = 0, code = pmctrace__query_information(0, PMCTRACE__INFO_SOURCES, NULL, 0, &size);
+    machine->sources_size = 0;
+    for (int attempt = 0; attempt < 4 && size && size < (1u << 24); attempt++) { /* the list may grow between calls */
+        if (code && code != ERROR_BAD_LENGTH && code != ERROR_INSUFFICIENT_BUFFER && code != ERROR_MORE_DATA) break;
+        ULONG room = size;
+        pmctrace__release(machine->sources);
+        machine->sources = (uint8_t *)pmctrace__allocate(room);
+        code = machine->sources ? pmctrace__query_information(0, PMCTRACE__INFO_SOURCES, machine->sources, room, &size)
+                                : ERROR_OUTOFMEMORY;
+        if (code) continue;
+        machine->sources_size = room;
+        break;
+    }
+    machine->query_code = code;
+}
+
+/* Fills is_other_kind, and returns how many CPUs are; -1 if Windows does not tell. */
+PMCTRACE__FN int pmctrace__machine_find_kinds(pmctrace__machine *machine) {
+    typedef BOOL(WINAPI * sets_fn)(void *, ULONG, ULONG *, HANDLE, ULONG);
+    enum { ENTRY_BYTES = 32, CLASS_AT = 18 }; /* of SYSTEM_CPU_SET_INFORMATION, which starts with its size */
+    sets_fn get = (sets_fn)pmctrace__look_up(L"kernel32.dll", "GetSystemCpuSetInformation");
+    ULONG size = sizeof machine->is_other_kind * ENTRY_BYTES, count = 0;
+    uint8_t *sets = (uint8_t *)pmctrace__allocate(size), best = 0;
+    int others = get && sets && get(sets, size, &size, GetCurrentProcess(), 0) && size ? 0 : -1;
+    for (ULONG at = 0; !others && at + ENTRY_BYTES <= size && sets[at] >= ENTRY_BYTES; at += sets[at])
+        best = (uint8_t)pmctrace__max(best, machine->is_other_kind[count++] = sets[at + CLASS_AT]);
+    for (ULONG i = 0; i < count; i++) others += machine->is_other_kind[i] = machine->is_other_kind[i] != best;
+    pmctrace__release(sets);
+    return others;
+}
+
+/* Windows defines two of AMD's sources with an event that Zen does not have, so they stay at zero. */
+PMCTRACE__FN int pmctrace__is_dead_source(const pmctrace__machine *machine, const char *name) {
+    return machine->cpu.vendor == PMCTRACE__AMD && machine->cpu.family >= 0x17 &&
+           (pmctrace__same_name(name, "DcacheMisses") || pmctrace__same_name(name, "CacheMisses"));
+}
+
+/* Walks the sources that count events, from *at = 0. The last entry, whose offset to the next is 0, is still one. */
+PMCTRACE__FN int pmctrace__next_source(const pmctrace__machine *machine, uint64_t *at, char name[PMCTRACE_MAX_NAME],
+                                       ULONG *id) {
+    enum { ID_AT = 4, NAME_AT = 24 }; /* the name is UTF-16 */
+    while (*at + NAME_AT + 2 <= machine->sources_size) {
+        const uint8_t *entry = machine->sources + *at, *letter = entry + NAME_AT;
+        uint32_t next, size = 0;
+        for (; size < PMCTRACE_MAX_NAME - 1 && letter + 2 <= machine->sources + machine->sources_size; letter += 2) {
+            if (!letter[0] && !letter[1]) break;
+            name[size++] = (char)(letter[1] || letter[0] <= ' ' || letter[0] > '~' ? '_' : letter[0]);
+        }
+        name[size] = 0;
+        memcpy(&next, entry, sizeof next);
+        memcpy(id, entry + ID_AT, sizeof *id);
+        *at = next ? *at + next : machine->sources_size;
+        if (*id && size && strcmp(name, "TimerFixed") != 0 && !pmctrace__is_dead_source(machine, name)) return 1;
+    }
+    return 0;
+}
+
+/* The id of a source, or 0. The name takes the machine's spelling. */
+PMCTRACE__FN ULONG pmctrace__find_source(const pmctrace__machine *machine, char name[PMCTRACE_MAX_NAME]) {
+    char listed[PMCTRACE_MAX_NAME];
+    ULONG id;
+    for (uint64_t at = 0; pmctrace__next_source(machine, &at, listed, &id);)
+        if (pmctrace__respell(name, listed)) return id;
+    return 0;
+}
+
+PMCTRACE__FN int pmctrace__has_sources(const pmctrace__machine *machine, pmctrace_error *error) {
+    char name[PMCTRACE_MAX_NAME];
+    uint64_t at = 0;
+    ULONG id;
+    if (pmctrace__next_source(machine, &at, name, &id)) return 1;
+    if (machine->query_code == ERROR_OUTOFMEMORY) return pmctrace__out_of_memory(error);
+    if (machine->query_code)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, machine->query_code,
+                              "ETW cannot list counters on this system (error %u). Use Windows 10 version 1903 or "
+                              "later, or add \"| none\" to measure time alone.",
+                              (unsigned)machine->query_code);
+    return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                          "Windows lists no hardware counter, as in most virtual machines. Run on real hardware, turn "
+                          "on the virtual PMU (Hyper-V: Set-VMProcessor NAME -Perfmon @(\"pmu\")), or add \"| "
+                          "task-clock | none\".");
+}
+
+/* The raw event for a portable row, or 0. Windows counts whatever code it is given, so this holds only those that the
+   architecture or the model's manual fixes. Hybrid Intel CPUs get the first kind alone: their cores disagree. */
+PMCTRACE__FN uint32_t pmctrace__certain_event(const pmctrace__cpu *cpu, int row) {
+    static const uint16_t intel[] = {0x3c, 0xc0, 0xc4, 0xc5, 0x412e, 0, 0, 0, 0, 0x4f2e};
+    static const uint16_t zen[] = {0x76, 0xc0, 0xc2, 0xc3, 0x0964, 0xc860, 0x81, 0xf045, 0xff85, 0xff60};
+    static const struct {
+        const char *models;
+        uint16_t events[4]; /* from L1D_MISSES to ITLB_MISSES */
+    } intel_cores[] = {
+        {"3c 3f 45 46", {0x0151, 0x0280, 0x0108, 0x0185}},                            /* Haswell */
+        {"4e 5e 55 8e 9e a5 a6 7d 7e 6a 6c 8c 8d", {0x0151, 0x0283, 0x0e08, 0x0e85}}, /* Skylake to Tiger Lake */
+        {"8f cf", {0xe124, 0xe424, 0x0e12, 0x0e11}},                                  /* Sapphire, Emerald Rapids */
+    };
+    if (row < 0 || row > PMCTRACE__CACHE_REFERENCES) return 0;
+    if (cpu->vendor == PMCTRACE__ARM) return pmctrace__portables[row].arm_event;
+    if (cpu->vendor == PMCTRACE__AMD) {
+        int is_up_to_zen_3 = cpu->family == 0x17 || pmctrace__design_of(cpu, PMCTRACE__ANY_CORE) == PMCTRACE__ZEN_3;
+        int is_certain = is_up_to_zen_3 || (cpu->family == 0x19 && row != PMCTRACE__L1I_MISSES) ||
+                         (cpu->family == 0x1a && row <= PMCTRACE__BRANCH_MISSES);
+        return is_certain ? zen[row] : 0;
+    }
+    if (cpu->vendor != PMCTRACE__INTEL || cpu->family != 6) return 0;
+    for (size_t i = 0; !intel[row] && i < PMCTRACE__COUNT(intel_cores); i++)
+        if (pmctrace__is_among(cpu->model, intel_cores[i].models))
+            return intel_cores[i].events[row - PMCTRACE__L1D_MISSES];
+    return intel[row];
+}
+
+/* Builds 17134 to 18361 may read the request in an older layout. Earlier ones refuse it by themselves. */
+PMCTRACE__FN int pmctrace__takes_custom_sources(const pmctrace__machine *machine) {
+    return machine->cpu.vendor != PMCTRACE__OTHER_VENDOR && (machine->build < 17134 || machine->build >= 18362);
+}
+
+/* What stands for a portable row here: a listed source's id, with its name; or 0, with any raw event in *raw. */
+PMCTRACE__FN ULONG pmctrace__source_for(const pmctrace__machine *machine, int row, int shuns_fixed,
+                                        char name[PMCTRACE_MAX_NAME], uint64_t *raw) {
+    for (const char *list = pmctrace__portables[row].sources; pmctrace__next_word(&list, name);) {
+        ULONG id = shuns_fixed && strstr(name, "Fixed") ? 0 : pmctrace__find_source(machine, name);
+        if (id) return id;
+    }
+    *raw = pmctrace__takes_custom_sources(machine) ? pmctrace__certain_event(&machine->cpu, row) : 0;
+    return 0;
+}
+
+/* These come from the switches, and need no PMU. They follow a session's counters, as further columns. */
+enum { PMCTRACE__CPU_TIME_COLUMN = PMCTRACE_MAX_COUNTERS, PMCTRACE__SWITCHES_COLUMN, PMCTRACE__MIGRATIONS_COLUMN };
+PMCTRACE__FN uint8_t pmctrace__column_of_switches(int row) {
+    if (row == PMCTRACE__TASK_CLOCK || row == PMCTRACE__CPU_CLOCK) return PMCTRACE__CPU_TIME_COLUMN;
+    if (row == PMCTRACE__CONTEXT_SWITCHES) return PMCTRACE__SWITCHES_COLUMN;
+    return row == PMCTRACE__MIGRATIONS ? PMCTRACE__MIGRATIONS_COLUMN : 0;
+}
+
+PMCTRACE__FN void pmctrace__machine_list(const pmctrace__machine *machine, pmctrace__listing *listing) {
+    char name[PMCTRACE_MAX_NAME];
+    ULONG id;
+    for (int row = 0; row < PMCTRACE__PORTABLES && !machine->query_code; row++) {
+        uint64_t raw = 0;
+        if (!pmctrace__source_for(machine, row, 0, name, &raw) && raw && pmctrace__has_sources(machine, NULL))
+            pmctrace__append(name, sizeof name, "r%x", (unsigned)raw);
+        if (name[0] || pmctrace__column_of_switches(row))
+            pmctrace__list_add(listing, pmctrace__portables[row].name, name);
+    }
+    for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
+        if (!strstr(name, PMCTRACE__RAW_PREFIX)) pmctrace__list_add(listing, name, "");
+}
+
+PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error) {
+    pmctrace__machine machine;
+    pmctrace__machine_identify(&machine);
+    pmctrace__machine_list_sources(&machine);
+    pmctrace__has_sources(&machine, error);
+    pmctrace__machine_list(&machine, listing);
+    pmctrace__release(machine.sources);
+}
+
+/* Custom sources are undocumented. A request names the family, model and stepping that it is for: here, any. */
+enum { PMCTRACE__PERFORMANCE_TRACE_CLASS = 31, PMCTRACE__ADD_SOURCE = 0x15, PMCTRACE__REMOVE_SOURCE = 0x16 };
+PMCTRACE__FN uint32_t pmctrace__request_source(void *request, size_t size) {
+    typedef LONG(WINAPI * set_fn)(int, void *, ULONG);
+    set_fn set = (set_fn)pmctrace__look_up(L"ntdll.dll", "NtSetSystemInformation");
+    return set ? (uint32_t)set(PMCTRACE__PERFORMANCE_TRACE_CLASS, request, (ULONG)size) : 0xC0000002u; /* absent */
+}
+
+PMCTRACE__FN void pmctrace__remove_source(ULONG id) {
+    uint32_t request[5] = {PMCTRACE__REMOVE_SOURCE, 0, UINT32_MAX, UINT32_MAX, UINT32_MAX};
+    request[1] = id;
+    pmctrace__request_source(request, sizeof request);
+}
+
+/* Lays perf's raw syntax out as the request's eight event bytes. Returns its version, or 0 if they have no room. */
+PMCTRACE__FN uint32_t pmctrace__encode_event(pmctrace__vendor vendor, uint64_t raw, uint64_t *bytes) {
+    const uint64_t intel_bits = 0xFFA4FFFFu, amd_bits = 0xFFF84FFFFu; /* those of the fields below */
+    uint64_t event = raw & 0xFF, unit = raw >> 8 & 0xFF, mask = raw >> 24 & 0xFF, invert = raw >> 23 & 1;
+    uint64_t edge = raw >> 18 & 1, any_thread = raw >> 21 & 1;
+    *bytes = raw;
+    if (vendor == PMCTRACE__ARM || raw <= 0xFFFF) return raw <= 0xFFFF ? 2 : 0;
+    if (vendor == PMCTRACE__INTEL) {
+        *bytes = event | unit << 8 | mask << 16 | invert << 24 | any_thread << 32 | edge << 40;
+        return raw & ~intel_bits ? 0 : 2;
+    }
+    *bytes = event | (raw >> 32) << 8 | unit << 16 | mask << 24 | invert << 32 | edge << 40;
+    return raw & ~amd_bits ? 0 : 3;
+}
+
+PMCTRACE__FN int pmctrace__fail_not_elevated(ULONG code, pmctrace_error *error) {
+    return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, code,
+                          "Windows gives its counters only to an elevated program. Run it as administrator, or start "
+                          "it from an IDE or prompt that is.");
+}
+
+/* Returns the new source's id, or 0. Windows tells no id, so the source is looked up by name. */
+PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *asked, uint64_t raw,
+                                        pmctrace_error *error) {
+    const uint32_t access_denied = 0xC0000022u, privilege_not_held = 0xC0000061u;
+    struct {
+        uint32_t operation, version;
+        uint64_t event;
+        uint32_t cpu[3], sampling_interval;
+        uint16_t persists, name[PMCTRACE_MAX_NAME];
+    } request = {PMCTRACE__ADD_SOURCE, 0, 0, {UINT32_MAX, UINT32_MAX, UINT32_MAX}, 65536, 0, {0}};
+    char name[PMCTRACE_MAX_NAME] = PMCTRACE__RAW_PREFIX;
+    request.version = pmctrace__encode_event(machine->cpu.vendor, raw, &request.event);
+    if (!request.version)
+        return (ULONG)pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                     "%q sets bits that Windows cannot pass on. Keep to the event, unit mask, edge, "
+                                     "invert and counter mask.",
+                                     asked);
+    pmctrace__append(name, sizeof name, "%x_%x", (unsigned)(raw >> 32), (unsigned)raw);
+    size_t size = strlen(name);
+    for (size_t i = 0; i < size; i++) request.name[i] = (uint8_t)name[i];
+    uint32_t status =
+        pmctrace__request_source(&request, (size_t)((char *)(request.name + size + 1) - (char *)&request));
+    pmctrace__machine_list_sources(machine);
+    ULONG id = pmctrace__find_source(machine, name);
+    if (id) return id;
+    if (status == access_denied || status == privilege_not_held)
+        return (ULONG)pmctrace__fail_not_elevated(status, error);
+    return (ULONG)pmctrace__fail(error, PMCTRACE_NO_COUNTERS, status,
+                                 "Windows did not take %q as a custom source (status 0x%x). Update Windows, or choose "
+                                 "a source that \"wpr -pmcsources\" lists.",
+                                 asked, (unsigned)status);
+}
+
+typedef struct pmctrace__selection { /* a plan's events as a session's counters, or columns; two names may share one */
+    pmctrace__plan plan;
+    uint8_t columns[PMCTRACE_MAX_COUNTERS]; /* by event */
+    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two */
+    ULONG ids[PMCTRACE_MAX_COUNTERS];       /* 0 while a custom source is not yet added */
+    uint64_t raws[PMCTRACE_MAX_COUNTERS];
+    uint32_t count;
+    uint32_t custom_mask; /* the columns whose sources are ours to remove */
+    int has_fixed;
+} pmctrace__selection;
+
+/* For one of perf's names that Windows has no twin of, the nearest that it may have. */
+PMCTRACE__FN const char *pmctrace__nearest_twin(const pmctrace__counter *counter) {
+    static const char *const by_cache[] = {"L1-dcache-load-misses", "L1-icache-load-misses", "", "dTLB-load-misses",
+                                           "iTLB-load-misses",      "branch-misses",         ""};
+    if (counter->type != PMCTRACE__CACHE) return strstr(counter->name, "stalled") ? "topdown" : "cycles";
+    if (strstr(counter->name, "branch-loads")) return "branches";
+    const char *nearest = by_cache[counter->config & 7];
+    return nearest[0] ? nearest : strstr(counter->name, "misses") ? "cache-misses" : "cache-references";
+}
+
+PMCTRACE__FN int pmctrace__fail_unlisted(const pmctrace__machine *machine, const pmctrace__counter *counter,
+                                         pmctrace_error *error) {
+    char listed[8192] = "", name[PMCTRACE_MAX_NAME];
+    const char *sources = counter->portable < 0 ? "" : pmctrace__portables[counter->portable].sources;
+    pmctrace__listing listing = {NULL, 0, 0, error};
+    ULONG id;
+    if (counter->kind == PMCTRACE__UNKNOWN_NAME) {
+        for (uint64_t at = 0; pmctrace__next_source(machine, &at, name, &id);)
+            pmctrace__append(listed, sizeof listed, "%s ", name);
+        return pmctrace__fail_unknown(counter->name, listed, error);
+    }
+    if (counter->type == PMCTRACE__SOFTWARE || counter->core)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "%q is counted only on Linux%s. Add another set after a \"|\".", counter->name,
+                              counter->core ? ": Windows counts one list on every kind of core" : "");
+    if (!pmctrace__has_sources(machine, error)) return 0;
+    if (pmctrace__next_word(&sources, name) && pmctrace__is_dead_source(machine, name))
+        pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                       "Windows' source for %q stays at zero on AMD Zen, and no raw event is certain for this model. "
+                       "Give a raw event, or choose from:",
+                       counter->name);
+    else if (counter->kind == PMCTRACE__PERF_NAME && counter->type != PMCTRACE__RAW &&
+             (counter->portable < 0 || counter->portable > PMCTRACE__CACHE_REFERENCES))
+        pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                       "Windows has no certain twin of %q. The nearest is %q, which is not the same. Choose from:",
+                       counter->name, pmctrace__nearest_twin(counter));
+    else
+        pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                       "Windows cannot count %q on this machine. Choose from:", counter->name);
+    pmctrace__machine_list(machine, &listing);
+    return 0;
+}
+
+/* One list of events goes to every CPU. So on a hybrid CPU a named set is the P-cores', unless both kinds share one. */
+PMCTRACE__FN int pmctrace__plan_for_machine(pmctrace__machine *machine, pmctrace__set *set, pmctrace__plan *plan,
+                                            pmctrace_error *error) {
+    pmctrace__design design = pmctrace__design_of(&machine->cpu, PMCTRACE__P_CORE);
+    int is_hybrid = set->kind && pmctrace__design_of(&machine->cpu, PMCTRACE__E_CORE);
+    if (set->kind && !pmctrace__has_sources(machine, error)) return 0;
+    if (is_hybrid && set->kind == PMCTRACE__TOPDOWN_SET && design == PMCTRACE__LNC &&
+        !pmctrace__design_of(&machine->cpu, PMCTRACE__LOW_POWER_CORE))
+        return pmctrace__make_plan(set, &machine->cpu, PMCTRACE__LNC_OR_SKT, PMCTRACE__ANY_CORE, plan, error);
+    int others = is_hybrid ? pmctrace__machine_find_kinds(machine) : 0;
+    if (others < 0)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "%q differs between this CPU's kinds of core, and Windows does not tell which core is "
+                              "which. Fall back with \"| cycles,instructions\".",
+                              set->kind == PMCTRACE__TOPDOWN_SET ? "topdown" : "memory");
+    if (!pmctrace__make_plan(set, &machine->cpu, design, PMCTRACE__ANY_CORE, plan, error)) return 0;
+    if (others)
+        pmctrace__add_note(set,
+                           "This set counts only on the P-cores here: a bracket that runs on another core is PARTIAL.");
+    return 1;
+}
+
+/* Changes nothing on the machine. Misspellings are looked for first, since they are wrong everywhere. */
+PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set, int shuns_fixed,
+                                  pmctrace__selection *out, pmctrace_error *error) {
+    memset(out, 0, sizeof *out);
+    for (pmctrace__counter *counter = set->counters; counter < set->counters + set->count; counter++)
+        if (counter->core ||
+            (counter->kind == PMCTRACE__UNKNOWN_NAME && !pmctrace__find_source(machine, counter->name)))
+            return pmctrace__fail_unlisted(machine, counter, error);
+    if (!pmctrace__plan_for_machine(machine, set, &out->plan, error)) return 0;
+    for (uint32_t i = 0; i < set->count; i++)
+        if (set->counters[i].mode && set->counters[i].mode != (PMCTRACE__USER | PMCTRACE__KERNEL))
+            return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                  "Windows counts user and kernel mode together. Take the :u or :k off %q.",
+                                  set->counters[i].name);
+    for (uint32_t i = 0; i < out->plan.event_count; i++) {
+        pmctrace__counter *event = &out->plan.events[i];
+        char name[PMCTRACE_MAX_NAME] = "";
+        uint64_t raw = event->type == PMCTRACE__RAW ? event->config : 0;
+        uint8_t column = out->columns[i] = pmctrace__column_of_switches(event->portable);
+        if (column) continue;
+        ULONG id = 0;
+        if (event->portable >= 0 &&
+            (event->kind == PMCTRACE__PERF_NAME || pmctrace__is_dead_source(machine, event->name)))
+            id = pmctrace__source_for(machine, event->portable, shuns_fixed, name, &raw);
+        else if (event->kind != PMCTRACE__PERF_NAME) id = pmctrace__find_source(machine, event->name);
+        int can_add = (raw || event->type == PMCTRACE__RAW) && pmctrace__takes_custom_sources(machine);
+        if (!id && !(can_add && pmctrace__has_sources(machine, NULL)))
+            return pmctrace__fail_unlisted(machine, event, error);
+        while (column < out->count && (out->ids[column] != id || out->raws[column] != raw)) column++;
+        out->columns[i] = column;
+        out->has_fixed |= strstr(name, "Fixed") != NULL;
+        if (column < out->count) continue;
+        out->ids[column] = id;
+        out->raws[column] = raw;
+        out->events[out->count++] = (uint8_t)i;
+    }
+    return 1;
+}
+
+/* The columns, as bits, that cannot stand still while a thread runs: those of the portable rows up to `last`. */
+PMCTRACE__FN uint32_t pmctrace__columns_that_must_move(const pmctrace__selection *selection, int last) {
+    uint32_t events = pmctrace__must_move(selection->plan.events, selection->plan.event_count, last), columns = 0;
+    for (uint32_t i = 0; i < selection->plan.event_count; i++) columns |= (events >> i & 1) << selection->columns[i];
+    return columns;
+}
+
+/* ==== @etw-session ==== */
+/* The kernel's session, and all else that outlives the process unless it is undone. */
+
+#define PMCTRACE__SESSION_NAME L"pmctrace" /* fixed, so that any number of crashes leave at most one session */
+#define PMCTRACE__BRACKET_EVENTS ((ULONG)(EVENT_TRACE_FLAG_CSWITCH | EVENT_TRACE_FLAG_SYSTEMCALL))
+
+typedef LONG(NTAPI *pmctrace__query_thread_fn)(HANDLE, int, void *, ULONG, ULONG *);
+
+typedef struct pmctrace__session_setup { /* start writes it, and then it is fixed */
+    pmctrace *tracer;
+    pmctrace__mutex *machine_lock; /* of the copy of the library that started it */
+    uint64_t key;
+    uint64_t second; /* in ticks */
+    pmctrace__selection selection;
+    int logs_brackets; /* 0 if it only samples */
+    int has_stacks;
+    pmctrace__query_thread_fn query_thread; /* NULL if Windows lacks it */
+    ULONG old_interval;                     /* of sampling, to put back; or 0 */
+    HANDLE claim;                           /* a named mutex, which is ours while no other tracer may run */
+    HANDLE pacer;
+    HANDLE wake;  /* an event, for the pacer */
+    HANDLE timer; /* a high-resolution one, for the pacer; may be NULL */
+    HMODULE module;
+} pmctrace__session_setup;
+
+typedef struct pmctrace__session_state { /* written under the machine lock, and read with none; times are ticks */
+    pmctrace__atomic handle;             /* 0 while the kernel has no session */
+    pmctrace__atomic is_halted;          /* for good */
+    pmctrace__atomic stopped_at;         /* when STOP was called; 0 while there is a session */
+    pmctrace__atomic final_losses;       /* that STOP gave, plus one; else 0 */
+    pmctrace__atomic logging_since;      /* the session's start, or the last resume */
+    pmctrace__atomic checking_from;      /* the same, until the self-check is over; then 0 */
+    pmctrace__atomic is_fallback;
+    pmctrace__atomic pause_asked_at; /* 0 outside a pause */
+    pmctrace__atomic paused_from;    /* with the next two: as in the tracker */
+    pmctrace__atomic paused_until;   /* UINT64_MAX while logging is off */
+    pmctrace__atomic earlier_pause_until;
+} pmctrace__session_state;
+
+typedef struct pmctrace__consumer_report { /* the consumer writes it, and any thread reads it */
+    pmctrace__atomic heartbeats;           /* that have come, and led to results being published */
+    pmctrace__atomic findings;
+    pmctrace__atomic findings_from; /* the checking_from that they are of */
+    pmctrace__atomic trusts_count;
+    pmctrace__atomic distrusts_count;
+    pmctrace__atomic is_backlogged;
+    pmctrace__atomic query_error;
+    pmctrace__atomic exit_code; /* of ProcessTrace, plus one; the pacer clears it for a new consumer */
+} pmctrace__consumer_report;
+
+typedef struct pmctrace__pieces { /* the sum so far over the pieces of a bracket that was suspended */
+    uint32_t serial;              /* 0 if the entry is free */
+    uint32_t count;
+    pmctrace__outcome sum; /* span.away is the time on a CPU here, and the marker is the last piece's */
+    void *owner;           /* of the last piece; NULL until that has come */
+} pmctrace__pieces;
+#define PMCTRACE__PIECE_ENTRIES (4 * PMCTRACE_MAX_SUSPENDED)
+
+typedef struct pmctrace__consumer_state { /* the consumer's alone; the pacer's while there is no consumer */
+    pmctrace__tracker tracker;
+    pmctrace__timeline pacer_timeline; /* on which the switch count is checked */
+    uint64_t roster_version;
+    uint64_t losses;          /* the session's total, when last read */
+    uint32_t steps_left;      /* after the last publishing */
+    pmctrace__pieces *pieces; /* mapped at the first need */
+} pmctrace__consumer_state;
+
+typedef struct pmctrace__pacer_state { /* the pacer writes it; before it starts and after it ends, start and stop do */
+    HANDLE consumer;                   /* NULL if there is none */
+    pmctrace__atomic reader;           /* the handle from OpenTrace; 0 once closed */
+    pmctrace__atomic thread_id;
+    pmctrace__atomic marker_error;
+} pmctrace__pacer_state;
+
+typedef struct pmctrace__session {
+    pmctrace__session_setup setup;
+    pmctrace__session_state state;
+    pmctrace__atomic is_abandoned; /* stop sets it for a consumer that would not end: it may touch nothing more */
+    char apart[PMCTRACE__APART];
+    pmctrace__mutex counts_lock;
+    pmctrace__pacer_state pacer;
+    pmctrace__consumer_report report;
+    pmctrace__consumer_state consumer;
+} pmctrace__session;
+
+typedef struct pmctrace__etw_tracer {
+    pmctrace base;
+    pmctrace__session *session;   /* start writes it; NULL for "none" without sampling */
+    int logs_brackets;            /* start writes it: results get their counts from the session */
+    DWORD tls;                    /* fixed */
+    pmctrace__atomic is_stopped;  /* stop or the exit hook sets it */
+    int has_abandoned_consumer;   /* start or stop sets it: the tracer's memory must stay */
+    pmctrace__atomic last_serial; /* any thread adds to it */
+    CONDITION_VARIABLE news;      /* of results that have become final */
+    pmctrace__loader_watch loader;
+} pmctrace__etw_tracer;
+#define PMCTRACE__ETW(tracer) ((pmctrace__etw_tracer *)(uintptr_t)(tracer))
+
+/* ControlTrace writes its results over the block, so every call gets a fresh one. */
+typedef struct pmctrace__properties {
+    EVENT_TRACE_PROPERTIES head;
+    WCHAR name[1024];
+} pmctrace__properties;
+
+PMCTRACE__FN EVENT_TRACE_PROPERTIES *pmctrace__fresh_properties(pmctrace__properties *block) {
+    memset(block, 0, sizeof *block);
+    block->head.Wnode.BufferSize = sizeof *block;
+    block->head.LoggerNameOffset = sizeof block->head;
+    return &block->head;
+}
+
+/* By name, since the handle of a session that somebody stopped may by now be another program's. */
+PMCTRACE__FN ULONG pmctrace__control(ULONG code, uint64_t *losses) {
+    pmctrace__properties block;
+    ULONG result = ControlTraceW(0, PMCTRACE__SESSION_NAME, pmctrace__fresh_properties(&block), code);
+    if (losses) *losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
+    return result;
+}
+
+PMCTRACE__FN int pmctrace__fail_call(const char *call, ULONG code, pmctrace_error *error) {
+    if (code == ERROR_ACCESS_DENIED || code == ERROR_PRIVILEGE_NOT_HELD)
+        return pmctrace__fail_not_elevated(code, error);
+    if (code == ERROR_BUSY)
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "The counters are taken, or fewer are free than were asked for (error 170). Close other "
+                              "profilers (WPR, VTune, uProf) and hardware monitors; antivirus software such as "
+                              "Defender takes them too. \"wpr -pmcsessions\" may name the holder. Or ask for fewer "
+                              "counters.");
+    if (code == ERROR_NO_SYSTEM_RESOURCES)
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "Windows has no free slot for a kernel trace session (error 1450). List them with "
+                              "\"logman query -ets\", and end one with \"logman stop NAME -ets\".");
+    if (code == ERROR_ALREADY_EXISTS)
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "An earlier session would not stop (error 183). Run \"logman stop pmctrace -ets\".");
+    return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, code,
+                          "%s failed with error %u. Check that this is Windows 10 version 1903 or later, and report "
+                          "what the doctor example prints.",
+                          call, (unsigned)code);
+}
+
+PMCTRACE__FN int pmctrace__fail_counters(ULONG code, pmctrace_error *error) {
+    if (code == ERROR_INCORRECT_SIZE || code == ERROR_INVALID_PARAMETER || code == ERROR_NOT_SUPPORTED ||
+        code == ERROR_INVALID_FUNCTION)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, code,
+                              "Windows cannot count this set (error %u), most likely as the CPU has too few counters. "
+                              "Ask for fewer.",
+                              (unsigned)code);
+    return pmctrace__fail_call("Setting the counters", code, error);
+}
+
+/* Sampling needs it. Counting may not, so a refusal is left for StartTrace to report. */
+PMCTRACE__FN void pmctrace__enable_profile_privilege(void) {
+    HANDLE token;
+    TOKEN_PRIVILEGES wanted;
+    if (!OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token)) return;
+    wanted.PrivilegeCount = 1;
+    wanted.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
+    if (LookupPrivilegeValueW(NULL, L"SeSystemProfilePrivilege", &wanted.Privileges[0].Luid))
+        AdjustTokenPrivileges(token, FALSE, &wanted, 0, NULL, NULL);
+    CloseHandle(token);
+}
+
+typedef struct pmctrace__interval { /* TRACE_PROFILE_INTERVAL */
+    ULONG source;                   /* 0 is the timer */
+    ULONG interval;                 /* in 100 ns */
+} pmctrace__interval;
+
+PMCTRACE__FN ULONG pmctrace__set_interval(ULONG interval) {
+    pmctrace__interval timer = {0, 0};
+    timer.interval = interval;
+    return pmctrace__set_information(0, PMCTRACE__INFO_INTERVAL, &timer, sizeof timer);
+}
+
+/* Takes the machine-wide claim, and makes the machine-wide changes. */
+PMCTRACE__FN int pmctrace__session_prepare(pmctrace__session_setup *setup, pmctrace__machine *machine,
+                                           pmctrace_error *error) {
+    pmctrace__selection *selection = &setup->selection;
+    pmctrace__interval timer = {0, 0};
+    uint32_t sample_hz = setup->tracer->setup.config.sample_hz;
+    SetLastError(0);
+    HANDLE claim = CreateMutexW(NULL, FALSE, L"Global\\pmctrace"); /* dies with its process, unlike the session */
+    ULONG code = GetLastError(), size;
+    if (claim && code != ERROR_ALREADY_EXISTS) setup->claim = claim;
+    else if (claim) CloseHandle(claim);
+    if (code == ERROR_ALREADY_EXISTS || (!claim && code == ERROR_ACCESS_DENIED))
+        return pmctrace__fail(error, PMCTRACE_BUSY, code,
+                              "Another pmctrace tracer is running, in this program or another, and Windows has "
+                              "counters for one. Stop that one first.");
+    if (!claim) return pmctrace__fail_call("CreateMutex", code, error);
+    pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* with the claim ours, any session is left from a crash */
+    pmctrace__enable_profile_privilege();
+    for (uint32_t i = 0; i < selection->count; i++) {
+        if (selection->ids[i]) continue;
+        const char *asked = selection->plan.events[selection->events[i]].name;
+        selection->ids[i] = pmctrace__add_source(machine, asked, selection->raws[i], error);
+        if (!selection->ids[i]) return 0;
+        selection->custom_mask |= 1u << i;
+    }
+    if (!sample_hz) return 1;
+    code = pmctrace__query_information(0, PMCTRACE__INFO_INTERVAL, &timer, sizeof timer, &size);
+    if (!code) code = pmctrace__set_interval((ULONG)(PMCTRACE__SECOND / 100 / sample_hz));
+    if (!code) setup->old_interval = timer.interval;
+    return code ? pmctrace__fail_call("Setting the sampling interval", code, error) : 1;
+}
+
+typedef struct pmctrace__event_id { /* CLASSIC_EVENT_ID */
+    uint64_t provider[2];
+    uint64_t opcode;
+} pmctrace__event_id;
+
+PMCTRACE__FN pmctrace__event_id pmctrace__id_of(const uint64_t provider[2], uint64_t opcode) {
+    pmctrace__event_id id;
+    memcpy(id.provider, provider, sizeof id.provider);
+    id.opcode = opcode;
+    return id;
+}
+
+/* From here on, each needs the machine lock. The order and the values are those known to work on real machines. The
+   undocumented millisecond timer is not among them, and FLUSH does its job. On failure, the caller stops the session. */
+PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
+    enum { BY_PERFORMANCE_COUNTER = 1, BUFFER_KB = 256 };
+    pmctrace__selection *selection = &session->setup.selection;
+    pmctrace__properties block;
+    TRACEHANDLE handle = 0;
+    ULONG code = ERROR_ALREADY_EXISTS;
+    for (int attempt = 0; attempt < 10 && code == ERROR_ALREADY_EXISTS; attempt++) {
+        if (attempt) pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* the last one is still stopping */
+        if (attempt) Sleep(20);
+        EVENT_TRACE_PROPERTIES *properties = pmctrace__fresh_properties(&block);
+        properties->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
+        properties->Wnode.ClientContext = BY_PERFORMANCE_COUNTER;
+        properties->LogFileMode = EVENT_TRACE_SYSTEM_LOGGER_MODE | EVENT_TRACE_REAL_TIME_MODE;
+        properties->EnableFlags = EVENT_TRACE_FLAG_NO_SYSCONFIG;
+        if (session->setup.logs_brackets) properties->EnableFlags |= PMCTRACE__BRACKET_EVENTS;
+        if (session->setup.tracer->setup.config.sample_hz) properties->EnableFlags |= EVENT_TRACE_FLAG_PROFILE;
+        properties->BufferSize = BUFFER_KB;
+        properties->MinimumBuffers =
+            4 * GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) + 16; /* a switch cannot add one */
+        properties->MaximumBuffers = 4 * properties->MinimumBuffers;
+        code = StartTraceW(&handle, PMCTRACE__SESSION_NAME, properties);
+    }
+    if (code) return pmctrace__fail_call("StartTrace", code, error);
+    pmctrace__store(&session->state.final_losses, 0);
+    pmctrace__store(&session->state.stopped_at, 0);
+    pmctrace__store(&session->state.handle, handle);
+    pmctrace__event_id ids[4] = {pmctrace__id_of(pmctrace__thread_events, PMCTRACE__OP_SWITCH),
+                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_ENTER),
+                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_EXIT),
+                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_SAMPLE)};
+    if (selection->count)
+        code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, selection->ids,
+                                         selection->count * sizeof(ULONG));
+    if (selection->count && !code)
+        code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, ids, 3 * sizeof *ids);
+    if (code) return pmctrace__fail_counters(code, error);
+    if (session->setup.has_stacks && pmctrace__set_information(handle, PMCTRACE__INFO_STACKS, ids + 3, sizeof *ids) &&
+        error)
+        session->setup.has_stacks = 0;
+    return 1;
+}
+
+/* Only STOP delivers every buffer. It also gives the last loss totals, which cannot be asked for afterwards. */
+PMCTRACE__FN void pmctrace__session_stop(pmctrace__session *session) {
+    uint64_t losses;
+    if (!pmctrace__load(&session->state.handle)) return;
+    pmctrace__store(&session->state.handle, 0);
+    pmctrace__store(&session->state.stopped_at, pmctrace__ticks(NULL));
+    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &losses))
+        pmctrace__store(&session->state.final_losses, losses + 1);
+}
+
+/* Turns the logging of system calls and switches off or on. If Windows will not, the session is stopped instead. */
+PMCTRACE__FN void pmctrace__session_switch_logging(pmctrace__session *session, int is_on) {
+    TRACEHANDLE handle = pmctrace__load(&session->state.handle);
+    ULONG masks[8] = {0}, size, wanted = is_on ? PMCTRACE__BRACKET_EVENTS : 0; /* the first is EnableFlags */
+    int works = handle && !pmctrace__query_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks, &size);
+    masks[0] = (masks[0] & ~PMCTRACE__BRACKET_EVENTS) | wanted;
+    works = works && !pmctrace__set_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks) &&
+            !pmctrace__query_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks, &size);
+    if (!works || (masks[0] & PMCTRACE__BRACKET_EVENTS) != wanted) pmctrace__session_stop(session);
+}
+
+PMCTRACE__FN uint64_t pmctrace__session_begin_check(pmctrace__session *session) {
+    uint64_t now = pmctrace__ticks(NULL);
+    pmctrace__store(&session->state.checking_from, now);
+    pmctrace__store(&session->state.logging_since, now);
+    return now;
+}
+
+static pmctrace__mutex pmctrace__machine_lock;
+static pmctrace__session *pmctrace__running_session; /* for the exit hook; written under that lock */
+
+/* Puts the machine back as it was, without waiting for any thread. */
+PMCTRACE__FN void pmctrace__session_halt(pmctrace__session *session) {
+    const pmctrace__selection *selection = &session->setup.selection;
+    if (pmctrace__running_session == session) pmctrace__running_session = NULL;
+    if (!pmctrace__swap_if(&session->state.is_halted, 0, 1)) return;
+    pmctrace__session_stop(session);
+    if (session->setup.old_interval) pmctrace__set_interval(session->setup.old_interval);
+    for (uint32_t i = 0; i < selection->count; i++)
+        if (selection->custom_mask >> i & 1) pmctrace__remove_source(selection->ids[i]);
+    if (session->setup.wake) SetEvent(session->setup.wake);
+}
+
+/* A session outlives its process, and goes on logging every system call. By now the lock's holder may be dead. */
+PMCTRACE__FN void PMCTRACE__CDECL pmctrace__halt_at_exit(void) {
+    int is_locked = pmctrace__try_lock(&pmctrace__machine_lock);
+    for (int attempt = 0; !is_locked && attempt < 50; attempt++) {
+        Sleep(10);
+        is_locked = pmctrace__try_lock(&pmctrace__machine_lock);
+    }
+    if (pmctrace__running_session) {
+        pmctrace__store(&PMCTRACE__ETW(pmctrace__running_session->setup.tracer)->is_stopped, 1);
+        pmctrace__session_halt(pmctrace__running_session);
+    }
+    if (is_locked) pmctrace__unlock(&pmctrace__machine_lock);
+}
+
+/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
+PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
+    (void)image, (void)reserved;
+    if (reason == DLL_PROCESS_DETACH) pmctrace__halt_at_exit();
+}
+#ifdef _MSC_VER
+#ifdef _M_IX86
+#pragma comment(linker, "/include:__tls_used")
+#else
+#pragma comment(linker, "/include:_tls_used")
+#endif
+#pragma section(".CRT$XLP", read)
+__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
+#else
+__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
+    pmctrace__on_image_event;
+#endif
+
+PMCTRACE__FN void pmctrace__hook_exit(pmctrace__session *session) {
+    static const PIMAGE_TLS_CALLBACK *volatile hooked; /* the reference keeps the linker from dropping the hook */
+    if (!hooked) (void)atexit(pmctrace__halt_at_exit);
+    hooked = &pmctrace__image_hook;
+    pmctrace__running_session = session;
+}
+
+/* ==== @etw-markers ==== */
+/* What the library itself logs: begin and end, and checkpoints. Any thread runs this, with no lock. */
+
+typedef struct pmctrace__etw_open { /* the owner writes it */
+    pmctrace__open base;
+    uint32_t serial; /* with pieces: as in its next marker */
+    uint32_t pieces;
+} pmctrace__etw_open;
+
+typedef struct pmctrace__etw_slot {
+    pmctrace__slot base;
+    uint32_t next_sequence;  /* of its marks; the owner's */
+    pmctrace__atomic thread; /* a handle, which keeps the id from being used again; the new owner writes it */
+    pmctrace__ring counts;   /* fixed; its records are written under the counts lock, as are the next two */
+    char apart[PMCTRACE__APART];
+    pmctrace__atomic final_count;
+    uint64_t next_in_order;      /* the first result whose end marker has not been replayed */
+    uint32_t sent_count;         /* of switches, in its last checkpoint; the pacer's */
+    pmctrace__timeline timeline; /* the consumer's */
+} pmctrace__etw_slot;
+
+#define PMCTRACE__CHECKPOINTS 32 /* in one marker */
+
+typedef struct pmctrace__marker_event {
+    EVENT_TRACE_HEADER header;
+    uint64_t key;
+    union {
+        pmctrace__marker bracket;
+        pmctrace__checkpoint checkpoints[PMCTRACE__CHECKPOINTS];
+    } payload;
+} pmctrace__marker_event;
+
+/* One system call, which never blocks, and fails when ETW has no buffer. `size` is the payload's. */
+PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace__session *session, pmctrace__marker_event *event,
+                                              int opcode, size_t size) {
+    TRACEHANDLE handle = pmctrace__load_relaxed(&session->state.handle); /* a stale one only makes the call fail */
+    memset(&event->header, 0, sizeof event->header);
+    event->header.Size = (USHORT)(offsetof(pmctrace__marker_event, payload) + size);
+    event->header.Class.Type = (UCHAR)opcode;
+    event->header.Flags = WNODE_FLAG_TRACED_GUID;
+    memcpy(&event->header.Guid, pmctrace__marker_events, sizeof(GUID));
+    event->key = session->setup.key;
+    return handle ? TraceEvent(handle, &event->header) : 0;
+}
+
+PMCTRACE__INLINE ULONG pmctrace__mark(pmctrace__slot *base, const pmctrace__open *open, uint32_t what) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
+    const pmctrace__etw_open *own = (const pmctrace__etw_open *)open;
+    pmctrace__marker_event event;
+    DWORD program_error = GetLastError();
+
+    uint32_t place = (uint32_t)(own - (const pmctrace__etw_open *)(const void *)base->opens) - 1;
+    event.payload.bracket.mark = slot->next_sequence | what | place;
+    event.payload.bracket.ticket = (uint32_t)pmctrace__load_relaxed(&base->stack.ended);
+    event.payload.bracket.serial = own->serial;
+    event.payload.bracket.pieces = own->pieces;
+    slot->next_sequence += PMCTRACE__MARK_SEQUENCE;
+    ULONG code = pmctrace__write_marker(PMCTRACE__ETW(base->tracer)->session, &event, PMCTRACE__OP_BRACKET,
+                                        sizeof event.payload.bracket);
+    SetLastError(program_error);
+    return code;
+}
+
+/* The ticks are read outside the markers. They time a LOST bracket, and show when its end marker is overdue. */
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, pmctrace_bracket bracket,
+                                                     pmctrace__open *open) {
+    ((pmctrace__etw_open *)open)->serial = ((pmctrace__etw_open *)open)->pieces = 0;
+    pmctrace__store_relaxed(&open->start, pmctrace__ticks(NULL));
+    if (((pmctrace__etw_slot *)slot)->counts.words) pmctrace__mark(slot, open, 0);
+    return bracket;
+}
+
+/* A cause in the record tells the consumer not to wait for the marker. */
+PMCTRACE__FN pmctrace_ticket pmctrace__end_marked(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag,
+                                                  uint64_t items, pmctrace__open *open) {
+    if (((pmctrace__etw_slot *)slot)->counts.words && pmctrace__mark(slot, open, PMCTRACE__MARK_ENDS))
+        pmctrace__bump(&open->info, (uint64_t)PMCTRACE_CAUSE_EVENTS_DROPPED << PMCTRACE__CAUSE_SHIFT);
+    return pmctrace__record_finish(slot, open,
+                                   pmctrace__record_start(slot, open, bracket.id, tag, items, pmctrace__ticks(NULL)));
+}
+
+/* Each run of a fiber is a piece of its brackets, with markers of its own, and the consumer adds them up. */
+PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot) {
+    for (pmctrace__open **at = slot->stack.top; PMCTRACE__ETW(slot->tracer)->logs_brackets && at > slot->stack.entries;
+         at--) {
+        pmctrace__etw_open *open = (pmctrace__etw_open *)*at;
+        while (!open->serial) open->serial = (uint32_t)pmctrace__add(&PMCTRACE__ETW(slot->tracer)->last_serial, 1);
+        pmctrace__mark(slot, *at, PMCTRACE__MARK_ENDS | PMCTRACE__MARK_SUSPENDS);
+        open->pieces++;
+    }
+}
+
+PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot) {
+    for (pmctrace__open **at = slot->stack.entries; PMCTRACE__ETW(slot->tracer)->logs_brackets && at < slot->stack.top;)
+        pmctrace__mark(slot, *++at, 0);
+}
+
+PMCTRACE__FN int pmctrace__read_switch_count(const pmctrace__session *session, HANDLE thread, uint32_t *count) {
+    enum { SYSTEM_THREAD_INFORMATION_CLASS = 40 };
+    struct {
+        uint64_t times[3];
+        uint32_t wait_time;
+        void *start_address, *process_id, *thread_id;
+        uint32_t priority, base_priority, context_switches, state, wait_reason;
+    } answer;
+    if (!session->setup.query_thread || !thread || pmctrace__load(&session->state.is_fallback) ||
+        session->setup.query_thread(thread, SYSTEM_THREAD_INFORMATION_CLASS, &answer, sizeof answer, NULL) < 0)
+        return 0;
+    *count = answer.context_switches;
+    return 1;
+}
+
+/* The kernel counts a switch and logs it at slightly different moments. So a checkpoint's time lies between two equal
+   readings, a microsecond from each. Returns 0 if there is none to be had, or the count is still *unchanged. */
+PMCTRACE__FN int pmctrace__take_checkpoint(const pmctrace__session *session, HANDLE thread, const uint32_t *unchanged,
+                                           pmctrace__checkpoint *out) {
+    uint64_t margin = session->setup.second / 1000000 + 1;
+    uint32_t again = 0;
+    if (!pmctrace__read_switch_count(session, thread, &again) || (unchanged && again == *unchanged)) return 0;
+    for (int attempt = 0; attempt < 4; attempt++) {
+        out->count = again;
+        out->time = pmctrace__ticks(NULL) + margin;
+        while (pmctrace__ticks(NULL) < out->time + margin) continue;
+        if (pmctrace__read_switch_count(session, thread, &again) && again == out->count) return 1;
+    }
+    return 0;
+}
+
+/* ==== @etw-counts ==== */
+/* A slot's counts ring, which has a record for each of its results, under the same number. A result is final once that
+   is there, which need not be in order. All of this runs under the counts lock. */
+
+enum {
+    PMCTRACE__COUNTED_CAUSE = 1, /* the other words are set only if this is NONE */
+    PMCTRACE__COUNTED_START,
+    PMCTRACE__COUNTED_END,
+    PMCTRACE__COUNTED_CPU_NS,
+    PMCTRACE__COUNTED_SWITCHES,
+    PMCTRACE__COUNTED_VALUES
+};
+
+/* Only the first call for a result has any effect. `outcome` is needed only with no cause. */
+PMCTRACE__FN void pmctrace__make_final(pmctrace__etw_slot *slot, uint64_t n, pmctrace_cause cause,
+                                       const pmctrace__outcome *outcome) {
+    const pmctrace *tracer = slot->base.tracer;
+    uint64_t first = pmctrace__load_relaxed(&slot->final_count);
+    if (n < first || pmctrace__ring_check(pmctrace__ring_at(&slot->counts, n), n) != PMCTRACE_PENDING) return;
+    pmctrace__atomic *record = pmctrace__ring_claim(&slot->counts, n);
+    pmctrace__store(record + PMCTRACE__COUNTED_CAUSE, (uint64_t)cause);
+    if (!cause) {
+        const pmctrace__selection *selection = &PMCTRACE__ETW(tracer)->session->setup.selection;
+        const pmctrace__running_totals *span = &outcome->span;
+        uint64_t columns[PMCTRACE__MIGRATIONS_COLUMN + 1], events[PMCTRACE_MAX_COUNTERS];
+        uint64_t wall_ns = pmctrace__minus(pmctrace__ns_at(&tracer->setup.clock, span->time),
+                                           pmctrace__ns_at(&tracer->setup.clock, outcome->start));
+        memcpy(columns, span->counts, sizeof span->counts);
+        columns[PMCTRACE__CPU_TIME_COLUMN] =
+            pmctrace__minus(wall_ns, pmctrace__ticks_to_ns(&tracer->setup.clock, span->away));
+        columns[PMCTRACE__SWITCHES_COLUMN] = span->switches;
+        columns[PMCTRACE__MIGRATIONS_COLUMN] = span->migrations;
+        pmctrace__store(record + PMCTRACE__COUNTED_START, outcome->start);
+        pmctrace__store(record + PMCTRACE__COUNTED_END, span->time);
+        pmctrace__store(record + PMCTRACE__COUNTED_CPU_NS, columns[PMCTRACE__CPU_TIME_COLUMN]);
+        pmctrace__store(record + PMCTRACE__COUNTED_SWITCHES, span->switches);
+        for (uint32_t i = 0; i < selection->plan.event_count; i++) events[i] = columns[selection->columns[i]];
+        for (uint32_t i = 0; i < tracer->setup.set.count; i++) {
+            uint64_t value =
+                selection->plan.is_plain ? events[i] : pmctrace__plan_apply(&selection->plan, i, events, 1);
+            pmctrace__store(record + PMCTRACE__COUNTED_VALUES + i, (int64_t)value < 0 ? 0 : value);
+        }
+    }
+    pmctrace__ring_seal(record, n);
+    for (; pmctrace__ring_check(record = pmctrace__ring_at(&slot->counts, first), first) == PMCTRACE_OK; first++) {
+        uint64_t its_cause = pmctrace__load_relaxed(record + PMCTRACE__COUNTED_CAUSE);
+        pmctrace__store(&slot->final_count, first + 1);
+        if (its_cause && first >= pmctrace__load(&slot->base.uncounted))
+            pmctrace__bump(&slot->base.spoilt[its_cause], 1);
+    }
+}
+
+/* Why a result has had no outcome: a loss or a pause if one explains it, and else `otherwise`. */
+PMCTRACE__FN pmctrace_cause pmctrace__why_missing(const pmctrace__tracker *tracker, const pmctrace__etw_slot *slot,
+                                                  uint64_t n, pmctrace_cause otherwise) {
+    uint64_t words[3]; /* info, start, end */
+    if (pmctrace__ring_read(&slot->base.results, n, PMCTRACE__INFO, 3, words) != PMCTRACE_OK) return otherwise;
+    pmctrace_cause cause = pmctrace__spoilt_by(tracker, &slot->timeline, words[1], words[2]);
+    return cause ? cause : pmctrace__cause_in(words[0]) ? pmctrace__cause_in(words[0]) : otherwise;
+}
+
+/* Gives up on each result that ended before the evidence says that all must have come, or whose marker failed. */
+PMCTRACE__FN void pmctrace__give_up_overdue(const pmctrace__tracker *tracker, pmctrace__etw_slot *slot,
+                                            const pmctrace__evidence *evidence) {
+    uint64_t n = pmctrace__load_relaxed(&slot->final_count), times[2], info = 0;
+    for (; pmctrace__next_times(&slot->base, &n, times); n = pmctrace__max(n + 1, slot->final_count)) {
+        pmctrace__ring_read(&slot->base.results, n, PMCTRACE__INFO, 1, &info);
+        int is_missing = times[1] < evidence->heard_until;
+        if (!is_missing && times[1] > evidence->overdue && !pmctrace__cause_in(info) &&
+            !pmctrace__spoilt_by(tracker, &slot->timeline, times[0], times[1]))
+            return;
+        pmctrace_cause cause = pmctrace__why_missing(
+            tracker, slot, n, is_missing ? PMCTRACE_CAUSE_EVENT_MISSING : PMCTRACE_CAUSE_UNPROVED);
+        while (slot->final_count <= n) pmctrace__make_final(slot, slot->final_count, cause, NULL);
+    }
+}
+
+/* Adds a piece to its bracket's sum, and returns that if it is now complete. If the table is full, the oldest entry
+   nearby gives way: its bracket can then never be complete, and is given up on in time. */
+PMCTRACE__FN pmctrace__pieces *pmctrace__add_piece(pmctrace__consumer_state *consumer, void *owner,
+                                                   const pmctrace__outcome *piece) {
+    enum { WAYS = 16 };
+    if (!consumer->pieces)
+        consumer->pieces = (pmctrace__pieces *)pmctrace__map(PMCTRACE__PIECE_ENTRIES * sizeof *consumer->pieces);
+    if (!consumer->pieces) return NULL;
+    pmctrace__pieces *ways = consumer->pieces + pmctrace__spread(piece->marker.serial, PMCTRACE__PIECE_ENTRIES - WAYS);
+    pmctrace__pieces *entry = ways;
+    for (pmctrace__pieces *way = ways; way < ways + WAYS && entry->serial != piece->marker.serial; way++)
+        if (way->serial == piece->marker.serial || way->sum.span.time < entry->sum.span.time) entry = way;
+    if (entry->serial != piece->marker.serial) memset(entry, 0, sizeof *entry);
+    pmctrace__outcome *sum = &entry->sum;
+    entry->serial = piece->marker.serial;
+    entry->count++;
+    if (piece->cause) sum->cause = piece->cause;
+    if (!piece->marker.pieces) sum->start = piece->start;
+    sum->span.time = pmctrace__max(sum->span.time, piece->span.time);
+    sum->span.away += piece->span.time - piece->start - piece->span.away;
+    sum->span.switches += piece->span.switches;
+    sum->span.migrations += piece->span.migrations;
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) sum->span.counts[i] += piece->span.counts[i];
+    if (!(piece->marker.mark & PMCTRACE__MARK_SUSPENDS)) {
+        entry->owner = owner;
+        sum->marker = piece->marker;
+    }
+    if (!entry->owner || entry->count != sum->marker.pieces + 1) return NULL;
+    sum->span.away = pmctrace__minus(sum->span.time - sum->start, sum->span.away);
+    return entry;
+}
+
+/* The whole number of a marker's ticket; UINT64_MAX if that is final already. Its end may not have returned yet. */
+PMCTRACE__FN uint64_t pmctrace__number_of(const pmctrace__etw_slot *slot, const pmctrace__marker *marker) {
+    uint64_t first = pmctrace__load_relaxed(&slot->final_count), n = first + (uint32_t)(marker->ticket - first);
+    return n <= pmctrace__load(&slot->base.stack.ended) ? n : UINT64_MAX;
+}
+
+/* End markers are replayed in order, so any ticket that is passed over has lost its own. */
+PMCTRACE__FN void pmctrace__take_outcome(void *owner, const pmctrace__outcome *outcome) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)owner;
+    pmctrace__consumer_state *consumer = &PMCTRACE__ETW(slot->base.tracer)->session->consumer;
+    uint64_t n =
+        outcome->marker.mark & PMCTRACE__MARK_SUSPENDS ? UINT64_MAX : pmctrace__number_of(slot, &outcome->marker);
+    if (n != UINT64_MAX && !outcome->is_early) {
+        for (uint64_t k = pmctrace__max(slot->next_in_order, slot->final_count); k <= n; k++) {
+            while (k > slot->final_count + slot->counts.mask) /* one that waits for its pieces is in the way */
+                pmctrace__make_final(slot, slot->final_count, PMCTRACE_CAUSE_BACKLOG, NULL);
+            if (k < n)
+                pmctrace__make_final(
+                    slot, k, pmctrace__why_missing(&consumer->tracker, slot, k, PMCTRACE_CAUSE_EVENT_MISSING), NULL);
+        }
+        slot->next_in_order = n + 1;
+    }
+    pmctrace__pieces *whole = outcome->marker.serial ? pmctrace__add_piece(consumer, owner, outcome) : NULL;
+    if (whole) {
+        slot = (pmctrace__etw_slot *)whole->owner;
+        n = pmctrace__number_of(slot, &whole->sum.marker);
+        if (n != UINT64_MAX) pmctrace__make_final(slot, n, whole->sum.cause, &whole->sum);
+        memset(whole, 0, sizeof *whole);
+    } else if (!outcome->marker.serial && n <= slot->final_count + slot->counts.mask) {
+        pmctrace__make_final(slot, n, outcome->cause, outcome);
+    }
+}
+
+PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *base) {
+    const pmctrace__etw_slot *slot = (const pmctrace__etw_slot *)base;
+    return pmctrace__load(slot->counts.words ? &slot->final_count : &base->stack.ended);
+}
+
+/* With no lock. */
+PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *base, uint64_t n,
+                                                          const pmctrace__atomic *record, pmctrace_result *out) {
+    const pmctrace__etw_slot *slot = (const pmctrace__etw_slot *)base;
+    if (!slot->counts.words) return PMCTRACE_OK;
+    int is_closed = pmctrace__load(&base->tracer->is_closed) != 0;
+    record = pmctrace__ring_at(&slot->counts, n);
+    pmctrace_status found = pmctrace__ring_check(record, n);
+    out->cause = PMCTRACE_CAUSE_SESSION_ENDED;
+    if (found != PMCTRACE_OK) return found == PMCTRACE_PENDING && is_closed ? PMCTRACE_OK : found;
+    out->cause = (pmctrace_cause)pmctrace__load(record + PMCTRACE__COUNTED_CAUSE);
+    if (!out->cause) {
+        const pmctrace__clock *clock = &base->tracer->setup.clock;
+        out->start_ns = pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__COUNTED_START));
+        out->wall_ns =
+            pmctrace__minus(pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__COUNTED_END)), out->start_ns);
+        out->cpu_ns = pmctrace__load(record + PMCTRACE__COUNTED_CPU_NS);
+        out->context_switches = (uint32_t)pmctrace__load(record + PMCTRACE__COUNTED_SWITCHES);
+        out->has_cpu_time = 1;
+        for (uint32_t i = 0; i < out->counter_count; i++)
+            out->counters[i] = pmctrace__load(record + PMCTRACE__COUNTED_VALUES + i);
+    }
+    return pmctrace__ring_check(record, n);
+}
+
+/* ==== @etw-consumer ==== */
+/* The thread in ProcessTrace, and its callbacks. They make no system call for an ordinary event, since each one is
+   logged, and would feed itself. */
+
+/* The slots that have counts rings. */
+PMCTRACE__FN uint32_t pmctrace__counted_slots(const pmctrace__session *session) {
+    return session->setup.logs_brackets ? pmctrace__slot_count(session->setup.tracer) : 0;
+}
+
+PMCTRACE__FN pmctrace__etw_slot *pmctrace__etw_slot_at(const pmctrace__session *session, uint32_t index) {
+    return (pmctrace__etw_slot *)session->setup.tracer->roster.slots[index];
+}
+
+/* Makes final all that can be. `losses` was read after the events came, so it covers all that is missing among them. */
+PMCTRACE__FN void pmctrace__publish(pmctrace__session *session, uint64_t losses, int is_complete) {
+    pmctrace__consumer_state *consumer = &session->consumer;
+    pmctrace__tracker *tracker = &consumer->tracker;
+    pmctrace *tracer = session->setup.tracer;
+    pmctrace__lock(&session->counts_lock);
+    if (!pmctrace__load(&session->is_abandoned)) {
+        if (losses != consumer->losses)
+            pmctrace__note_loss(&tracker->loss, pmctrace__ticks(NULL), PMCTRACE_CAUSE_EVENTS_DROPPED);
+        pmctrace__add(&tracer->tallies.events_lost, (uint32_t)(losses - consumer->losses) + tracker->dropped_steps);
+        pmctrace__add(&tracer->tallies.events_late, tracker->late_events);
+        consumer->losses = losses;
+        tracker->dropped_steps = tracker->late_events = 0;
+        tracker->paused_until = pmctrace__load(&session->state.paused_until);
+        tracker->paused_from = pmctrace__load(&session->state.paused_from);
+        tracker->earlier_pause_until = pmctrace__load(&session->state.earlier_pause_until);
+        tracker->is_fallback = pmctrace__load(&session->state.is_fallback) != 0;
+        pmctrace__evidence evidence = pmctrace__tracker_advance(tracker, is_complete);
+        pmctrace__expire_stack_parts(tracker, is_complete ? UINT64_MAX
+                                                          : pmctrace__minus(tracker->last_beat, tracker->setup.second));
+        for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
+            pmctrace__give_up_overdue(tracker, pmctrace__etw_slot_at(session, i), &evidence);
+        consumer->steps_left = tracker->used_steps;
+    }
+    pmctrace__unlock(&session->counts_lock);
+    WakeAllConditionVariable(&PMCTRACE__ETW(tracer)->news);
+}
+
+/* The switch count is believed once it has agreed with the events on several of the pacer's own switches in a row. */
+PMCTRACE__FN void pmctrace__report(pmctrace__session *session) {
+    pmctrace__tracker *tracker = &session->consumer.tracker;
+    pmctrace__consumer_report *report = &session->report;
+    uint64_t checking_from = pmctrace__load(&session->state.checking_from);
+    if (session->consumer.pacer_timeline.agreements >= 8) tracker->trusts_count = 1;
+    if (tracker->is_fallback) tracker->trusts_count = 0;
+    if (checking_from != tracker->checking_from) pmctrace__tracker_begin_check(tracker, checking_from);
+    pmctrace__store(&report->findings, tracker->findings);
+    pmctrace__store(&report->findings_from, checking_from);
+    pmctrace__store(&report->trusts_count, (uint64_t)tracker->trusts_count);
+    pmctrace__store(&report->distrusts_count, session->consumer.pacer_timeline.disagreements >= 3);
+    pmctrace__store(&report->is_backlogged, tracker->used_steps > tracker->setup.max_steps / 32);
+}
+
+PMCTRACE__FN int pmctrace__publish_now(pmctrace__session *session) {
+    uint64_t losses = pmctrace__load(&session->state.final_losses) - 1;
+    ULONG code = losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
+    if (!code) pmctrace__publish(session, losses, 0);
+    pmctrace__store(&session->report.query_error, code);
+    pmctrace__report(session);
+    return !code;
+}
+
+/* A thread is on the roster before its first marker, so it is known here before any event that matters to it. */
+PMCTRACE__FN void pmctrace__learn_threads(pmctrace__session *session) {
+    pmctrace__consumer_state *consumer = &session->consumer;
+    const pmctrace *tracer = session->setup.tracer;
+    consumer->roster_version = pmctrace__load(&tracer->roster.version);
+    pmctrace__lock(&session->counts_lock);
+    pmctrace__tracker_clear_threads(&consumer->tracker);
+    uint32_t thread_id = (uint32_t)pmctrace__load(&session->pacer.thread_id);
+    if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &consumer->pacer_timeline, thread_id, NULL);
+    for (uint32_t i = 0, count = pmctrace__load(&session->is_abandoned) ? 0 : pmctrace__slot_count(tracer); i < count;
+         i++) {
+        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
+        thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
+        if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &slot->timeline, thread_id, slot);
+    }
+    pmctrace__unlock(&session->counts_lock);
+}
+
+PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_part *sample, const uint64_t *callers,
+                                        uint32_t count, int is_cut) {
+    pmctrace *tracer = ((pmctrace__session *)session)->setup.tracer;
+    pmctrace__put_sample(tracer, sample->thread_id, pmctrace__ns_at(&tracer->setup.clock, sample->time),
+                         sample->address, callers, count, is_cut);
+}
+
+/* Healthy sessions end with a corruption event from each CPU, so those stamped since STOP was called are only counted. */
+PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__decoded decoded, uint64_t time) {
+    pmctrace_cause cause = decoded == PMCTRACE__GOT_LOSS ? PMCTRACE_CAUSE_EVENTS_DROPPED : PMCTRACE_CAUSE_BAD_EVENT;
+    if (decoded == PMCTRACE__GOT_HEARTBEAT) {
+        if (pmctrace__publish_now(session)) pmctrace__bump(&session->report.heartbeats, 1);
+        return;
+    }
+    if (decoded == PMCTRACE__GOT_CORRUPTION) {
+        uint64_t stopped_at = pmctrace__load(&session->state.stopped_at);
+        pmctrace__add(&session->setup.tracer->tallies.corruption_events, 1);
+        if (stopped_at && time >= stopped_at) return;
+        cause = PMCTRACE_CAUSE_CORRUPTION;
+    }
+    pmctrace__lock(&session->counts_lock);
+    pmctrace__note_loss(&session->consumer.tracker.loss, pmctrace__ticks(NULL), cause);
+    pmctrace__unlock(&session->counts_lock);
+}
+
+typedef char
+    pmctrace__event_is_an_event_record[2 * (sizeof(pmctrace__event) == sizeof(EVENT_RECORD) &&
+                                            offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData)) -
+                                       1];
+
+PMCTRACE__FN void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
+    const pmctrace__event *event = (const pmctrace__event *)(const void *)record;
+    pmctrace__session *session = (pmctrace__session *)event->context;
+    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&session->is_abandoned))) return;
+    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&session->setup.tracer->roster.version) !=
+                         session->consumer.roster_version))
+        pmctrace__learn_threads(session);
+    pmctrace__decoded decoded = pmctrace__decode(&session->consumer.tracker, event);
+    if (PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) pmctrace__on_rare_event(session, decoded, event->time);
+}
+
+/* Any buffer may be the one that a result waits for. But publishing goes over all the steps that wait, so while there
+   are many it is left to the heartbeats, and to each time that they have grown by a good deal. */
+PMCTRACE__FN ULONG WINAPI pmctrace__after_buffer(EVENT_TRACE_LOGFILEW *log) {
+    enum { MANY_STEPS = 8192 };
+    pmctrace__session *session = (pmctrace__session *)log->Context;
+    const pmctrace__consumer_state *consumer = &session->consumer;
+    if (!pmctrace__load(&session->is_abandoned) &&
+        (((consumer->tracker.waiting_ends || consumer->tracker.checking_from) && consumer->steps_left < MANY_STEPS) ||
+         consumer->tracker.used_steps > consumer->steps_left + consumer->steps_left / 4 + MANY_STEPS))
+        pmctrace__publish_now(session);
+    return TRUE;
+}
+
+PMCTRACE__FN DWORD WINAPI pmctrace__run_consumer(void *argument) {
+    pmctrace__session *session = (pmctrace__session *)argument;
+    TRACEHANDLE reader = pmctrace__load(&session->pacer.reader);
+    pmctrace__store(&session->report.exit_code, 1 + (uint64_t)(reader ? ProcessTrace(&reader, 1, NULL, NULL) : 0));
+    return 0;
+}
+
+/* ==== @etw-pacer ==== */
+/* The thread that sends heartbeats and calls FLUSH, turns logging off in a pause, and starts a new session and consumer
+   when the old ones die or fall silent. */
+
+/* ProcessTrace returns soon after this, whether or not it has delivered everything. */
+PMCTRACE__FN void pmctrace__close_reader(pmctrace__session *session) {
+    TRACEHANDLE reader = pmctrace__load(&session->pacer.reader);
+    pmctrace__store(&session->pacer.reader, 0);
+    if (reader) CloseTrace(reader);
+}
+
+PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *error) {
+    pmctrace__tracker *tracker = &session->consumer.tracker;
+    WCHAR name[] = PMCTRACE__SESSION_NAME;
+    EVENT_TRACE_LOGFILEW log;
+    memset(&log, 0, sizeof log);
+    log.LoggerName = name;
+    log.ProcessTraceMode =
+        PROCESS_TRACE_MODE_EVENT_RECORD | PROCESS_TRACE_MODE_RAW_TIMESTAMP | PROCESS_TRACE_MODE_REAL_TIME;
+    log.EventRecordCallback = pmctrace__on_event;
+    log.BufferCallback = pmctrace__after_buffer;
+    log.Context = session;
+    TRACEHANDLE reader = OpenTraceW(&log);
+    if (reader == UINT64_MAX || reader == UINT32_MAX) /* the second is 32-bit Windows' */
+        return pmctrace__fail_call("OpenTrace", GetLastError(), error);
+    pmctrace__store(&session->pacer.reader, reader);
+    pmctrace__store(&session->report.exit_code, 0);
+    pmctrace__tracker_forget_cpus(tracker);
+    pmctrace__tracker_begin_check(tracker, pmctrace__session_begin_check(session)); /* earlier events had no counters */
+    pmctrace__note_loss(&tracker->loss, tracker->checking_from, PMCTRACE_CAUSE_SESSION_ENDED);
+    session->consumer.losses = 0;
+    session->pacer.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
+    if (!session->pacer.consumer) pmctrace__close_reader(session);
+    return session->pacer.consumer != NULL;
+}
+
+/* Once the session is stopped: lets the consumer take the last buffers, then publishes what is left. Closing the reader
+   first could cut events off. A consumer that will not end, or that the process's exit has killed, is abandoned. */
+PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
+    HANDLE thread = session->pacer.consumer;
+    if (!thread) return;
+    WaitForSingleObject(thread, 10000);
+    uint64_t code = pmctrace__load(&session->report.exit_code) - 1,
+             losses = pmctrace__load(&session->state.final_losses);
+    int is_whole = losses && pmctrace__load(&session->pacer.reader) && (!code || code == ERROR_WMI_INSTANCE_NOT_FOUND);
+    pmctrace__close_reader(session);
+    if (WaitForSingleObject(thread, 5000) != WAIT_OBJECT_0 || !pmctrace__load(&session->report.exit_code)) {
+        pmctrace__store(&session->is_abandoned, 1);
+    } else {
+        if (!is_whole)
+            pmctrace__note_loss(&session->consumer.tracker.loss, pmctrace__ticks(NULL), PMCTRACE_CAUSE_SESSION_ENDED);
+        pmctrace__publish(session, losses ? losses - 1 : session->consumer.losses, 1);
+    }
+    CloseHandle(thread);
+    session->pacer.consumer = NULL;
+}
+
+PMCTRACE__FN int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
+    pmctrace__lock(session->setup.machine_lock);
+    int is_open = !pmctrace__load(&session->state.is_halted) && pmctrace__session_start(session, error) &&
+                  pmctrace__consumer_start(session, error);
+    if (!is_open) pmctrace__session_stop(session);
+    pmctrace__unlock(session->setup.machine_lock);
+    return is_open;
+}
+
+PMCTRACE__FN int pmctrace__logging_is_off(const pmctrace__session *session) {
+    return pmctrace__load(&session->state.paused_until) == UINT64_MAX;
+}
+
+/* With no session, nothing more will come for any result. A consumer that is stuck may hold the lock. */
+PMCTRACE__FN void pmctrace__give_up_all(pmctrace__session *session) {
+    pmctrace_cause cause = pmctrace__logging_is_off(session) ? PMCTRACE_CAUSE_PAUSED : PMCTRACE_CAUSE_SESSION_ENDED;
+    if (!pmctrace__try_lock(&session->counts_lock)) return;
+    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++) {
+        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
+        for (uint64_t ended = pmctrace__load(&slot->base.stack.ended); slot->final_count < ended;)
+            pmctrace__make_final(slot, slot->final_count, cause, NULL);
+    }
+    pmctrace__unlock(&session->counts_lock);
+    WakeAllConditionVariable(&PMCTRACE__ETW(session->setup.tracer)->news);
+}
+
+typedef struct pmctrace__pace { /* the pacer's own; times are ticks */
+    uint64_t woke_at;
+    uint64_t beat_at;         /* the last regular beat */
+    uint64_t extra_beats;     /* since then */
+    uint64_t beats;           /* in all */
+    uint64_t baselines_since; /* the logging_since that it has sent baselines for */
+    uint64_t retry_at;        /* when it may next try for a new session */
+    uint64_t heartbeats;      /* the consumer's count of them */
+    uint64_t silence;         /* how long results have waited with that count standing still */
+} pmctrace__pace;
+
+/* Results are LOST for as long as there is no session. One that was stopped on purpose still delivers its buffers. */
+PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace) {
+    pmctrace__session_state *state = &session->state;
+    HANDLE consumer = session->pacer.consumer;
+    pmctrace__lock(session->setup.machine_lock);
+    int was_running = pmctrace__load(&state->handle) != 0;
+    pmctrace__session_stop(session);
+    pmctrace__unlock(session->setup.machine_lock);
+    if (pmctrace__load(&state->is_halted)) return;
+    if (consumer && WaitForSingleObject(consumer, was_running || !session->pacer.reader ? 0 : 1000) != WAIT_OBJECT_0)
+        pmctrace__close_reader(session);
+    else pmctrace__consumer_finish(session);
+    pmctrace__give_up_all(session);
+    int is_asked = pmctrace__load(&state->checking_from) > pmctrace__minus(pace->retry_at, session->setup.second);
+    if (session->pacer.consumer || pmctrace__load(&session->is_abandoned) || pmctrace__logging_is_off(session) ||
+        (pace->woke_at < pace->retry_at && !is_asked))
+        return;
+    if (pmctrace__session_open(session, NULL)) pace->silence = 0;
+    pace->retry_at = pmctrace__ticks(NULL) + session->setup.second;
+}
+
+/* Sends checkpoints: for every thread now and then, and in between for those whose results wait on a new switch. */
+PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int opcode, int is_for_all) {
+    pmctrace__marker_event event;
+    pmctrace__checkpoint *first = event.payload.checkpoints, *next = first;
+    int is_logging = session->setup.logs_brackets && !pmctrace__logging_is_off(session);
+    next->thread_id = GetCurrentThreadId();
+    next += is_logging && is_for_all && pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, next);
+    for (uint32_t i = 0, count = is_logging ? pmctrace__counted_slots(session) : 0; i < count; i++) {
+        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
+        uint64_t state = pmctrace__load(&slot->base.holder.state),
+                 version = pmctrace__load(&slot->base.tracer->roster.version);
+        int is_awaited = pmctrace__os_final_count(&slot->base) < pmctrace__load(&slot->base.stack.ended);
+        if (state == PMCTRACE__ATTACHING || !(is_awaited || (is_for_all && state == PMCTRACE__HELD) ||
+                                              pmctrace__load(&PMCTRACE__ETW(slot->base.tracer)->last_serial)))
+            continue;
+        next->thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
+        if (!pmctrace__take_checkpoint(session, (HANDLE)(uintptr_t)pmctrace__load(&slot->thread),
+                                       is_for_all ? NULL : &slot->sent_count, next) ||
+            (version != pmctrace__load(&slot->base.tracer->roster.version) &&
+             (next->thread_id != pmctrace__load(&slot->base.holder.thread_id) ||
+              pmctrace__load(&slot->base.holder.state) != state)))
+            continue;
+        slot->sent_count = next->count;
+        if (++next < first + PMCTRACE__CHECKPOINTS) continue;
+        pmctrace__write_marker(session, &event, opcode, sizeof event.payload.checkpoints);
+        next = first;
+    }
+    return pmctrace__write_marker(session, &event, opcode, (size_t)(next - first) * sizeof *first);
+}
+
+PMCTRACE__FN void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace, int is_for_all) {
+    uint64_t logging_since = pmctrace__load(&session->state.logging_since);
+    if (logging_since != pace->baselines_since && session->setup.logs_brackets)
+        pmctrace__send_checkpoints(session, PMCTRACE__OP_BASELINE, 1);
+    pace->baselines_since = logging_since;
+    pmctrace__store(&session->pacer.marker_error,
+                    pmctrace__send_checkpoints(session, PMCTRACE__OP_HEARTBEAT, ++pace->beats % 8 == 0 || is_for_all));
+    pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL);
+}
+
+/* When the earliest result that is not final ended; UINT64_MAX if there is none. */
+PMCTRACE__FN uint64_t pmctrace__awaited_since(const pmctrace__session *session) {
+    uint64_t earliest = UINT64_MAX, times[2];
+    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++) {
+        const pmctrace__slot *slot = &pmctrace__etw_slot_at(session, i)->base;
+        uint64_t n = pmctrace__os_final_count(slot);
+        if (pmctrace__next_times(slot, &n, times)) earliest = pmctrace__min(earliest, times[1]);
+    }
+    return earliest;
+}
+
+/* Turns logging off once every bracket has its result, or after a second. The first moments of a pause are left to
+   the begins that had not seen it yet. */
+PMCTRACE__FN void pmctrace__wind_down(pmctrace__session *session, int is_awaited) {
+    pmctrace__session_state *state = &session->state;
+    uint64_t asked_at = pmctrace__load(&state->pause_asked_at), waited = pmctrace__ticks(NULL) - asked_at;
+    uint64_t open = pmctrace__load(&session->setup.tracer->fibers.count);
+    if (!asked_at || pmctrace__logging_is_off(session) || waited < session->setup.second / 50) return;
+    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
+        open += pmctrace__count_open(&pmctrace__etw_slot_at(session, i)->base);
+    if ((open || is_awaited || pmctrace__awaited_since(session) != UINT64_MAX) && waited < session->setup.second)
+        return;
+    pmctrace__lock(session->setup.machine_lock);
+    if (pmctrace__load(&state->pause_asked_at) == asked_at) {
+        pmctrace__store(&state->earlier_pause_until, pmctrace__load(&state->paused_until));
+        pmctrace__store(&state->paused_from, pmctrace__ticks(NULL));
+        pmctrace__store(&state->paused_until, UINT64_MAX);
+        pmctrace__session_switch_logging(session, 0);
+    }
+    pmctrace__unlock(session->setup.machine_lock);
+}
+
+/* Windows rounds a plain wait up to its timer's period, usually 15.6 ms. */
+PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, uint64_t ticks) {
+    HANDLE handles[2] = {setup->wake, setup->timer};
+    uint64_t ns = pmctrace__ticks_to_ns(&setup->tracer->setup.clock, ticks);
+    LARGE_INTEGER due;
+    due.QuadPart = -1 - (LONGLONG)(ns / 100); /* negative is from now */
+    if (setup->timer && SetWaitableTimer(setup->timer, &due, 0, NULL, NULL, FALSE))
+        WaitForMultipleObjects(2, handles, FALSE, (DWORD)(ns / PMCTRACE__MS) + 100);
+    else WaitForSingleObject(setup->wake, (DWORD)((ns + PMCTRACE__MS - 1) / PMCTRACE__MS));
+}
+
+/* Does what is due, and returns how long to sleep. ProcessTrace may hold one flush back until the next, so results that
+   a beat has left waiting get two more at once. With nothing awaited, beats only keep the queues short. */
+PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace__pace *pace) {
+    const pmctrace *tracer = session->setup.tracer;
+    uint64_t ms = session->setup.second / 1000 + 1, now = pmctrace__ticks(NULL),
+             awaited = pmctrace__awaited_since(session);
+    uint64_t period = tracer->setup.config.delivery_ms * ms, heartbeats = pmctrace__load(&session->report.heartbeats);
+    const pmctrace__slot *first = pmctrace__slot_count(tracer) ? tracer->roster.slots[0] : NULL;
+    int is_checking = pmctrace__load(&session->state.checking_from) != 0, is_left = awaited < pace->beat_at;
+    int is_starting = !first || pmctrace__os_final_count(first) < pmctrace__load(&first->uncounted);
+    if (is_left || pmctrace__load(&session->state.pause_asked_at)) period = pmctrace__min(period, 50 * ms);
+    if (is_checking || is_starting) period = pmctrace__min(period, (is_checking ? 2 : 5) * ms);
+    pace->silence += pmctrace__min(now - pace->woke_at, period + 100 * ms); /* a stop in a debugger is no silence */
+    if (awaited == UINT64_MAX || heartbeats != pace->heartbeats) pace->silence = 0;
+    pace->heartbeats = heartbeats;
+    pace->woke_at = now;
+    if (!pmctrace__load(&session->state.handle) || pmctrace__has_ended(session->pacer.consumer) ||
+        pace->silence > 10000 * ms + 4 * period) {
+        pmctrace__recover(session, pace);
+        return pmctrace__min(period, 100 * ms);
+    }
+    pmctrace__wind_down(session, awaited != UINT64_MAX);
+    int is_idle = awaited == UINT64_MAX && !is_checking && !pmctrace__load(&session->report.is_backlogged);
+    if (now + ms >= pace->beat_at + (is_idle ? pmctrace__max(period, 100 * ms) : period)) {
+        pace->beat_at = now;
+        pace->extra_beats = is_idle ? 2 : 0;
+        pmctrace__beat(session, pace, is_idle || is_checking);
+    } else if (is_left && pace->extra_beats < 2) {
+        pace->extra_beats++;
+        pmctrace__beat(session, pace, 0);
+    } else if (now >= pace->beat_at + period) {
+        return period;
+    } else {
+        pace->extra_beats = 2;
+    }
+    uint64_t until_next = pmctrace__minus(pace->beat_at + period, pmctrace__ticks(NULL));
+    return pmctrace__max(pace->extra_beats < 2 ? pmctrace__min(until_next, 2 * ms) : until_next, ms / 2);
+}
+
+PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
+    pmctrace__session *session = (pmctrace__session *)argument;
+    pmctrace *tracer = session->setup.tracer;
+    pmctrace__pace pace;
+    memset(&pace, 0, sizeof pace);
+    pmctrace__store(&session->pacer.thread_id, GetCurrentThreadId());
+    pmctrace__add(&tracer->roster.version, 1);
+    while (!pmctrace__load(&session->state.is_halted))
+        pmctrace__pacer_sleep(&session->setup, pmctrace__pacer_step(session, &pace));
+    pmctrace__lock(session->setup.machine_lock); /* until the halt has the last loss totals */
+    pmctrace__unlock(session->setup.machine_lock);
+    pmctrace__consumer_finish(session); /* after the exit hook there may be no stop to do these */
+    pmctrace__give_up_all(session);
+    if (pmctrace__load(&PMCTRACE__ETW(tracer)->is_stopped)) pmctrace__store(&tracer->is_closed, 1);
+    return 0;
+}
+
+/* ==== @etw-start ==== */
+/* Starting a session and checking that it works; ending it. */
+
+/* Accepts a half-built session, and one that has ended already. */
+PMCTRACE__FN void pmctrace__session_end(pmctrace__session *session) {
+    pmctrace__session_setup *setup = &session->setup;
+    HANDLE *handles[] = {&setup->pacer, &setup->wake, &setup->timer, &setup->claim};
+    pmctrace__lock(setup->machine_lock);
+    pmctrace__session_halt(session);
+    pmctrace__unlock(setup->machine_lock);
+    if (setup->pacer) WaitForSingleObject(setup->pacer, INFINITE);
+    pmctrace__consumer_finish(session);
+    pmctrace__give_up_all(session);
+    for (size_t i = 0; i < PMCTRACE__COUNT(handles); i++) {
+        if (*handles[i]) CloseHandle(*handles[i]);
+        *handles[i] = NULL;
+    }
+}
+
+/* An abandoned consumer may wake at any time, and reach its session, the tracer and the library's code: all stay. */
+PMCTRACE__FN void pmctrace__session_free(pmctrace__etw_tracer *etw) {
+    pmctrace__session *session = etw->session;
+    if (!session) return;
+    pmctrace__session_end(session);
+    etw->has_abandoned_consumer |= pmctrace__load(&session->is_abandoned) != 0;
+    if (pmctrace__load(&session->is_abandoned)) return;
+    if (session->setup.module) FreeLibrary(session->setup.module);
+    pmctrace__unmap(session->consumer.pieces, PMCTRACE__PIECE_ENTRIES * sizeof *session->consumer.pieces);
+    pmctrace__tracker_destroy(&session->consumer.tracker);
+    pmctrace__release(session);
+    etw->session = NULL;
+}
+
+/* Whether the events since the check began show all that a bracket needs. The pacer's own system calls supply them. */
+PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *error) {
+    const pmctrace__selection *selection = &session->setup.selection;
+    const pmctrace__consumer_report *report = &session->report;
+    uint32_t calls = PMCTRACE__SAW_ENTER | PMCTRACE__SAW_EXIT;
+    int has_news = pmctrace__load(&report->heartbeats) &&
+                   pmctrace__load(&report->findings_from) == pmctrace__load(&session->state.checking_from);
+    ULONG code = (ULONG)pmctrace__minus(pmctrace__load(&report->exit_code), 1);
+    if (code) return pmctrace__fail_call("ProcessTrace", code, error);
+    code = (ULONG)pmctrace__load(&report->query_error);
+    if (code) return pmctrace__fail_call("Asking ETW for its loss totals", code, error);
+    code = (ULONG)pmctrace__load(&session->pacer.marker_error);
+    if (code && !has_news) return pmctrace__fail_call("TraceEvent", code, error);
+    if (!has_news || !pmctrace__load(&session->state.handle))
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                              "ETW accepted the session but delivered no events. Close security or anti-cheat software "
+                              "that may block tracing, or restart Windows.");
+    uint32_t findings = (uint32_t)pmctrace__load(&report->findings);
+    if (session->setup.logs_brackets && (findings & calls) != calls)
+        return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
+                              "ETW delivers no system call events, which carry the counters. Close security or "
+                              "anti-cheat software that may block them, or restart Windows.");
+    if (findings & ~(findings >> PMCTRACE__COUNTED_SHIFT) & (calls | PMCTRACE__SAW_SWITCH))
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "ETW delivers events with no counters attached. Ask for fewer counters; in a virtual "
+                              "machine, turn on the virtual PMU.");
+    uint32_t named_sets_first = session->setup.tracer->setup.set.kind != PMCTRACE__PLAIN_SET; /* slots, or loads */
+    uint32_t stuck = (pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) | named_sets_first) &
+                     ~(findings >> PMCTRACE__MOVED_SHIFT);
+    for (uint32_t i = 0; i < selection->count; i++)
+        if (stuck >> i & 1)
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                  "%q is stuck at zero or frozen while code runs. Close profilers and hardware "
+                                  "monitors that have a driver; in a virtual machine, turn on the virtual PMU.",
+                                  selection->plan.events[selection->events[i]].name);
+    return 1;
+}
+
+/* Waits until the diagnosis is good and the switch count has been judged. It allows three seconds, because without
+   FLUSH the first buffer takes one, and may be late; but less for a fault, once heartbeats are coming through. */
+PMCTRACE__FN int pmctrace__self_check(pmctrace__session *session, pmctrace_error *error) {
+    const pmctrace__consumer_report *report = &session->report;
+    const pmctrace__clock *clock = &session->setup.tracer->setup.clock;
+    uint64_t first_heartbeat = pmctrace__load(&report->heartbeats), patience_ms = 3000;
+    uint32_t count;
+    int has_count = session->setup.logs_brackets && pmctrace__read_switch_count(session, GetCurrentThread(), &count);
+    SetEvent(session->setup.wake);
+    for (uint64_t waited_ms = 0; waited_ms < patience_ms && !pmctrace__load(&session->state.is_halted);) {
+        uint64_t before_ns = pmctrace__now_ns(clock),
+                 heartbeats = pmctrace__load(&report->heartbeats) - first_heartbeat;
+        int is_judged = !has_count || pmctrace__load(&report->trusts_count) || pmctrace__load(&report->distrusts_count);
+        int works = heartbeats >= 2 && pmctrace__diagnose(session, NULL);
+        if ((works && is_judged) || (error && pmctrace__load(&report->exit_code) > 1)) break;
+        if (works) patience_ms = 3000;
+        else if (heartbeats >= 4) patience_ms = pmctrace__min(patience_ms, waited_ms + 400);
+        Sleep(1);
+        waited_ms += pmctrace__min((pmctrace__now_ns(clock) - before_ns) / PMCTRACE__MS + 1, 100);
+    }
+    int works = pmctrace__diagnose(session, error);
+    pmctrace__lock(session->setup.machine_lock);
+    if (session->setup.logs_brackets && !pmctrace__load(&report->trusts_count))
+        pmctrace__store(&session->state.is_fallback, 1);
+    pmctrace__store(&session->state.checking_from, 0);
+    pmctrace__unlock(session->setup.machine_lock);
+    return works;
+}
+
+/* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
+PMCTRACE__FN uint32_t pmctrace__cpu_count(void) {
+    uint32_t count = GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS);
+    return sizeof(void *) == 4 && count >= 32 ? 64u * GetMaximumProcessorGroupCount() : count + !count;
+}
+
+PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, const pmctrace__machine *machine) {
+    const pmctrace_config *config = &session->setup.tracer->setup.config;
+    pmctrace__tracker *tracker = &session->consumer.tracker;
+    pmctrace__tracker_setup setup;
+    memset(&setup, 0, sizeof setup);
+    setup.key = session->setup.key;
+    setup.second = session->setup.second;
+    setup.process_id = GetCurrentProcessId();
+    setup.cpu_count = pmctrace__cpu_count();
+    setup.counter_count = session->setup.selection.count;
+    setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
+    setup.max_threads = config->max_threads + 1; /* and the pacer */
+    if (session->setup.logs_brackets) setup.max_steps = config->ring_size > 32768 ? 1u << 19 : 1u << 18;
+    setup.has_stacks = session->setup.has_stacks;
+    setup.give_outcome = pmctrace__take_outcome;
+    setup.give_sample = config->sample_hz ? pmctrace__take_sample : NULL;
+    setup.user = session;
+    if (!pmctrace__tracker_create(tracker, &setup)) return 0;
+    for (uint32_t i = 0; i < setup.cpu_count && i < sizeof machine->is_other_kind; i++)
+        tracker->cpus[i].is_other_kind = machine->is_other_kind[i];
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
+                                       const pmctrace__selection *selection, pmctrace_error *error) {
+    enum { HIGH_RESOLUTION = 2 };
+    const pmctrace_config *config = &etw->base.setup.config;
+    pmctrace__session *session = etw->session = (pmctrace__session *)pmctrace__allocate(sizeof *session);
+    if (!session) return pmctrace__out_of_memory(error);
+    pmctrace__session_setup *setup = &session->setup;
+    setup->tracer = &etw->base;
+    setup->machine_lock = &pmctrace__machine_lock;
+    setup->key = pmctrace__ticks(NULL) * 0x9E3779B97F4A7C15u;
+    setup->second = pmctrace__ticks_in_a_second();
+    setup->selection = *selection;
+    setup->logs_brackets = etw->logs_brackets;
+    setup->has_stacks = config->sample_hz && config->sample_stacks;
+    setup->query_thread = (pmctrace__query_thread_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
+    setup->module = pmctrace__hold_module();
+    setup->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
+    setup->timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    int works = (setup->wake && pmctrace__session_create_tracker(session, machine)) || pmctrace__out_of_memory(error);
+    works = works && pmctrace__session_prepare(setup, machine, error);
+    pmctrace__lock(setup->machine_lock);
+    if (setup->claim) pmctrace__hook_exit(session);
+    pmctrace__unlock(setup->machine_lock);
+    works = works && pmctrace__session_open(session, error);
+    if (works) setup->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
+    if (setup->pacer && pmctrace__self_check(session, error)) return 1;
+    pmctrace__session_free(etw);
+    etw->session = NULL;
+    return 0;
+}
+
+/* Says what the session could not do. In the fallback results wait longer, so the usual ring is too small. */
+PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, const pmctrace__machine *machine) {
+    pmctrace__setup *setup = &tracer->setup;
+    const pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
+    int is_fallback = session && pmctrace__load(&session->state.is_fallback);
+    pmctrace__append(setup->description, sizeof setup->description, "Windows build %u, %s, %u CPUs, %s%s",
+                     (unsigned)machine->build, machine->cpu_name,
+                     (unsigned)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS),
+                     setup->set.count ? "counters by ETW" : "no counters", is_fallback ? ", in the fallback" : "");
+    if (is_fallback && setup->has_default_ring) setup->config.ring_size = 65536;
+    if (is_fallback)
+        pmctrace__add_note(
+            &setup->set, "The kernel's count of switches is missing or does not agree with ETW's, so a fallback is in "
+                         "use: a bracket that was switched takes over two seconds to be final, and is trusted without "
+                         "proof. Please report what the doctor example prints.");
+    if (session && setup->config.sample_hz && setup->config.sample_stacks && !session->setup.has_stacks)
+        pmctrace__add_note(&setup->set, "Windows refused to walk stacks, so samples have no callers.");
+}
+
+PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
+    pmctrace__etw_tracer *etw = PMCTRACE__ETW(tracer);
+    pmctrace__set *set = &tracer->setup.set;
+    pmctrace__machine machine;
+    pmctrace__selection selection;
+    pmctrace_error unwanted;
+    pmctrace__machine_identify(&machine);
+    etw->logs_brackets = set->count || set->kind;
+    if (etw->logs_brackets) pmctrace__machine_list_sources(&machine);
+    int works = pmctrace__select(&machine, set, 0, &selection, error);
+    if (works && (etw->logs_brackets || tracer->setup.config.sample_hz)) {
+        works = pmctrace__session_try(etw, &machine, &selection, error);
+        /* A fixed counter may be held or dead while general ones are free. */
+        if (!works && selection.has_fixed && (error->status == PMCTRACE_BUSY || error->status == PMCTRACE_NO_COUNTERS))
+            works = pmctrace__select(&machine, set, 1, &selection, NULL) &&
+                    pmctrace__session_try(etw, &machine, &selection, &unwanted);
+    }
+    tracer->setup.slot_bytes = sizeof(pmctrace__etw_slot);
+    tracer->setup.open_bytes = sizeof(pmctrace__etw_open);
+    tracer->setup.record_words = PMCTRACE__BACK_END_WORDS;
+    tracer->setup.usual_mode = PMCTRACE__USER | PMCTRACE__KERNEL;
+    pmctrace__watch_loader(&etw->loader, works && tracer->setup.config.sample_hz);
+    if (works) pmctrace__describe(tracer, &machine);
+    pmctrace__release(machine.sources);
+    return works;
+}
+
+/* ==== @etw ==== */
+/* The rest of @back-end. */
+
+PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
+    pmctrace__etw_tracer *etw = (pmctrace__etw_tracer *)pmctrace__allocate(sizeof *etw);
+    if (!etw) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
+    pmctrace__clock_start(&etw->base.setup.clock);
+    etw->tls = TlsAlloc(); /* zero in every thread, and with no hook to outlive the tracer */
+    if (etw->tls != TLS_OUT_OF_INDEXES) return &etw->base;
+    pmctrace__fail_call("TlsAlloc", GetLastError(), error);
+    pmctrace__release(etw);
+    return NULL;
+}
+
+/* The pacer does the rest, in pmctrace__wind_down. */
+PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) {
+    pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
+    if (!PMCTRACE__ETW(tracer)->logs_brackets || pmctrace__os_is_stopped(tracer)) return;
+    pmctrace__lock(session->setup.machine_lock);
+    pmctrace__store(&session->state.pause_asked_at, pmctrace__ticks(NULL));
+    pmctrace__unlock(session->setup.machine_lock);
+    if (tracer->setup.config.delivery_ms > 50) SetEvent(session->setup.wake);
+}
+
+/* It is not confirmed that the counters come back with the events. If they do not, the session is stopped, and the pacer
+   starts a new one. */
+PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) {
+    pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
+    for (int attempt = 0; PMCTRACE__ETW(tracer)->logs_brackets && attempt < 2; attempt++) {
+        pmctrace__lock(session->setup.machine_lock);
+        int must_check = (attempt || pmctrace__logging_is_off(session)) && !pmctrace__os_is_stopped(tracer);
+        pmctrace__store(&session->state.pause_asked_at, 0);
+        if (must_check && attempt) pmctrace__session_stop(session);
+        else if (must_check) pmctrace__session_switch_logging(session, 1);
+        if (must_check) pmctrace__store(&session->state.paused_until, pmctrace__session_begin_check(session));
+        pmctrace__unlock(session->setup.machine_lock);
+        if (!must_check || pmctrace__self_check(session, NULL)) return;
+    }
+}
+
+PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
+    pmctrace__store(&PMCTRACE__ETW(tracer)->is_stopped, 1);
+    if (PMCTRACE__ETW(tracer)->session) pmctrace__session_end(PMCTRACE__ETW(tracer)->session);
+}
+
+PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
+    pmctrace__etw_tracer *etw = PMCTRACE__ETW(tracer);
+    pmctrace__session_free(etw);
+    pmctrace__watch_loader(&etw->loader, 0);
+    TlsFree(etw->tls);
+    return !etw->has_abandoned_consumer;
+}
+
+PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) { return !tracer; }
+
+PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
+    return pmctrace__load_relaxed(&PMCTRACE__ETW(tracer)->is_stopped) != 0;
+}
+
+/* Missing a wake-up costs no more than the short timeout. */
+PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
+    SRWLOCK lock = SRWLOCK_INIT;
+    AcquireSRWLockExclusive(&lock);
+    SleepConditionVariableSRW(&PMCTRACE__ETW(tracer)->news, &lock, at_most_ms < 10 ? at_most_ms : 10, 0);
+    ReleaseSRWLockExclusive(&lock);
+}
+
+PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) {
+    const pmctrace__setup *setup = &slot->tracer->setup;
+    return !PMCTRACE__ETW(slot->tracer)->logs_brackets ||
+           pmctrace__ring_create(&((pmctrace__etw_slot *)slot)->counts, setup->config.ring_size,
+                                 PMCTRACE__COUNTED_VALUES + setup->set.count);
+}
+
+PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *base) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
+    if (slot->thread) CloseHandle((HANDLE)(uintptr_t)slot->thread);
+    pmctrace__ring_free(&slot->counts);
+}
+
+/* The thread sends its own first checkpoint, so that its very first bracket can be proved. */
+PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
+    const pmctrace__session *session = PMCTRACE__ETW(base->tracer)->session;
+    HANDLE process = GetCurrentProcess(), thread, earlier = (HANDLE)(uintptr_t)pmctrace__load(&slot->thread);
+    DWORD rights = SYNCHRONIZE | THREAD_QUERY_INFORMATION | THREAD_QUERY_LIMITED_INFORMATION;
+    pmctrace__marker_event event;
+    if (!DuplicateHandle(process, GetCurrentThread(), process, &thread, rights, FALSE, 0)) thread = NULL;
+    pmctrace__store(&slot->thread, (uintptr_t)thread);
+    if (earlier) CloseHandle(earlier);
+    base->begin = pmctrace__begin_marked;
+    base->end = pmctrace__end_marked;
+    if (!thread || !slot->counts.words) return thread != NULL;
+    event.payload.checkpoints->thread_id = GetCurrentThreadId();
+    int has_checkpoint = pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, event.payload.checkpoints);
+    pmctrace__write_marker(session, &event, PMCTRACE__OP_BASELINE, has_checkpoint ? sizeof(pmctrace__checkpoint) : 0);
+    return 1;
+}
+
+/* The handle stays until the slot is used again, or the id could pass to another program's thread while it is ours. */
+PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot) { (void)slot; }
+
+PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
+    return pmctrace__has_ended((HANDLE)(uintptr_t)pmctrace__load(&((const pmctrace__etw_slot *)slot)->thread));
+}
+
+PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
+    TlsSetValue(PMCTRACE__ETW(tracer)->tls, (void *)value);
+}
+
+PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer) {
+    DWORD program_error = GetLastError(); /* TlsGetValue clears it */
+    uintptr_t value = (uintptr_t)TlsGetValue(PMCTRACE__ETW(tracer)->tls);
+    SetLastError(program_error);
+    return value;
+}
+
+PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
+    uintptr_t value = pmctrace__os_recall(tracer);
+    return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__slot *)value;
+}
+
+/* Nothing to do: the TLS index is the tracer's, so every copy of the library finds the same value. */
+PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot) { (void)tracer, (void)slot; }
+
+/* Nothing to do: the ETW callback has already queued the samples. */
+PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; }
+
+PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
+    pmctrace__scan_loader(&PMCTRACE__ETW(tracer)->loader, modules);
+}
+
+#endif /* _WIN32 */
 
 #ifdef __linux__
 
@@ -3138,9 +6214,9 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     pmctrace__mapped_counter *mapped_end;
     pmctrace__mapped_counter mapped[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
     pmctrace__reading reading;                              /* at the latest end */
-    uint64_t checked_at;        /* ticks, at the latest read by system call or check of the log */
-    uint64_t enabled_ns;        /* the first group's, at that read */
-    uint64_t unlogged_switches; /* the kernel's count less the log's */
+    uint64_t checked_at;       /* ticks, at the latest read by system call or check of the log */
+    uint64_t enabled_ns;       /* the first group's, at that read */
+    int64_t unlogged_switches; /* the kernel's count less the log's */
     const volatile pmctrace__perf_page *switch_page;
     const volatile pmctrace__perf_page *tripwire_page;
     pmctrace__event_file tripwire_file; /* kept only if there was no locked memory for its page */
@@ -3236,15 +6312,17 @@ PMCTRACE__FN void pmctrace__map_counters(pmctrace__perf_events *events, const pm
     events->mapped_end = events->mapped + events->counter_count;
 }
 
-/* How many more switches the kernel has counted for this thread than the log holds. */
-PMCTRACE__FN uint64_t pmctrace__unlogged_switches(const pmctrace__perf_events *events) {
+/* How many more switches the kernel has counted for this thread than the log holds. Under strace every system call
+   is a switch, and only the most or the least that it can be is known. */
+PMCTRACE__FN int64_t pmctrace__unlogged_switches(const pmctrace__perf_events *events, int at_most) {
     enum { THIS_THREAD = 1, VOLUNTARY = 16, INVOLUNTARY = 17 };
-    for (;;) {
+    for (int tries = 1;; tries++) {
         long usage[18] = {0}; /* struct rusage */
         uint64_t head = *events->switch_head;
         if (pmctrace__syscall(SYS_getrusage, (long)THIS_THREAD, usage) != 0) return 0;
-        if (*events->switch_head == head)
-            return (uint64_t)usage[VOLUNTARY] + (uint64_t)usage[INVOLUNTARY] - head / PMCTRACE__SWITCH_BYTES;
+        if (*events->switch_head != head && tries < 3) continue;
+        int64_t logged = (int64_t)((at_most ? head : *events->switch_head) / PMCTRACE__SWITCH_BYTES);
+        return usage[VOLUNTARY] + usage[INVOLUNTARY] - logged;
     }
 }
 
@@ -3265,7 +6343,7 @@ PMCTRACE__FN void pmctrace__open_switch_log(pmctrace__perf_events *events, const
     events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock.scale;
     for (long attempt = 1; attempt <= 100 && *events->switch_head == events->seen_head; attempt++)
         pmctrace__sleep_us(attempt);
-    events->unlogged_switches = pmctrace__unlogged_switches(events);
+    events->unlogged_switches = pmctrace__unlogged_switches(events, 1);
 }
 
 PMCTRACE__FN void pmctrace__open_tripwire(pmctrace__perf_events *events, const pmctrace__perf_setup *perf) {
@@ -3453,7 +6531,7 @@ PMCTRACE__INLINE int pmctrace__read_mapped(const pmctrace__mapped_counter *count
     const volatile pmctrace__perf_page *page = counter->page;
     for (;;) {
         uint32_t lock = page->lock;
-        uint64_t raw, offset = 0, unused_bits = 0, *out = reading->values + counter->index;
+        uint64_t raw = 0, offset = 0, unused_bits = 0, *out = reading->values + counter->index;
         if (is_begin) {
             offset = page->offset;
             unused_bits = (0u - page->counter_bits) & 63;
@@ -3570,6 +6648,14 @@ PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_slot *slot) {
     return PMCTRACE__RARELY(*slot->events.switch_head != slot->events.seen_head) ? pmctrace__catch_up(slot) : ticks;
 }
 
+/* The same, unless that would take a call: a caller that makes none has no registers to save. */
+PMCTRACE__INLINE int pmctrace__stamp_quickly(const pmctrace__perf_events *events, uint64_t *ticks) {
+    if (PMCTRACE__RARELY(!events->clock.is_direct)) return 0;
+    *ticks = pmctrace__direct_ticks();
+    PMCTRACE__BARRIER();
+    return !PMCTRACE__RARELY(*events->switch_head != events->seen_head);
+}
+
 /* ==== @perf-brackets ==== */
 /* begin and end, in three ways: by the clock alone, by reading the counters in user space, and by system call, which
    the first two also turn to whenever anything is amiss. The counters are read last in begin and first in end. */
@@ -3644,8 +6730,9 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
 /* On its own, so that no registers are left to restore once the counters are read. */
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctrace__slot *base,
                                                                           pmctrace_bracket bracket,
-                                                                          pmctrace__open *open) {
+                                                                          pmctrace__open *open, uint64_t ticks) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
+    pmctrace__note_start(events, (pmctrace__perf_open *)open, ticks);
     const pmctrace__mapped_counter *counter = events->mapped_end;
     pmctrace__reading *reading = &((pmctrace__perf_open *)open)->reading;
     if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__begin_by_read(base, bracket, open);
@@ -3658,11 +6745,18 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctra
     return bracket;
 }
 
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__stamp_and_begin(pmctrace__slot *base,
+                                                                           pmctrace_bracket bracket,
+                                                                           pmctrace__open *open) {
+    return pmctrace__begin_counting(base, bracket, open, pmctrace__stamp((pmctrace__perf_slot *)base));
+}
+
 PMCTRACE__FN pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__slot *base, pmctrace_bracket bracket,
                                                             pmctrace__open *open) {
-    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
-    pmctrace__note_start(&slot->events, (pmctrace__perf_open *)open, pmctrace__stamp(slot));
-    return pmctrace__begin_counting(base, bracket, open);
+    uint64_t ticks;
+    if (!pmctrace__stamp_quickly(&((pmctrace__perf_slot *)base)->events, &ticks))
+        return pmctrace__stamp_and_begin(base, bracket, open);
+    return pmctrace__begin_counting(base, bracket, open, ticks);
 }
 
 PMCTRACE__FN pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base, pmctrace_bracket bracket,
@@ -3677,11 +6771,10 @@ PMCTRACE__FN pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base, pmc
 /* All of end that comes after the counters are in events->reading. */
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__slot *base, pmctrace_bracket bracket,
                                                                       uint64_t tag, uint64_t items,
-                                                                      pmctrace__open *base_open) {
-    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+                                                                      pmctrace__open *base_open, uint64_t ticks) {
     const pmctrace__perf_open *open = (const pmctrace__perf_open *)base_open;
-    const pmctrace__perf_events *events = &slot->events;
-    pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items, pmctrace__stamp(slot));
+    const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
+    pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items, ticks);
     uint64_t info = pmctrace__load_relaxed(&base_open->info), is_known = events->has_cpu_time;
     pmctrace_cause cause = pmctrace__cause_in(info);
     if (PMCTRACE__RARELY(events->reading.off_ns != open->reading.off_ns) && !cause) cause = PMCTRACE_CAUSE_OFF_HARDWARE;
@@ -3707,6 +6800,12 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     return ticket;
 }
 
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__stamp_and_end(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                                        uint64_t tag, uint64_t items,
+                                                                        pmctrace__open *open) {
+    return pmctrace__end_counted(base, bracket, tag, items, open, pmctrace__stamp((pmctrace__perf_slot *)base));
+}
+
 /* Fills events->reading, for brackets that began at `start` or later. With no counters, only CPU time is at stake. */
 PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t start) {
     pmctrace__perf_events *events = &slot->events;
@@ -3719,7 +6818,7 @@ PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t
         cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
     } else if (now - pmctrace__max(start, events->checked_at) > events->check_ticks) {
         events->checked_at = now;
-        if (pmctrace__unlogged_switches(events) != events->unlogged_switches) cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
+        if (pmctrace__unlogged_switches(events, 0) > events->unlogged_switches) cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
     }
     if (PMCTRACE__RARELY(cause)) pmctrace__recover(slot, cause, program_error);
     *events->errno_at = program_error;
@@ -3729,7 +6828,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__
                                                                       uint64_t tag, uint64_t items,
                                                                       pmctrace__open *open) {
     pmctrace__take_reading((pmctrace__perf_slot *)base, pmctrace__load_relaxed(&open->start));
-    return pmctrace__end_counted(base, bracket, tag, items, open);
+    return pmctrace__stamp_and_end(base, bracket, tag, items, open);
 }
 
 PMCTRACE__FN pmctrace_ticket pmctrace__end_in_user_space(pmctrace__slot *base, pmctrace_bracket bracket, uint64_t tag,
@@ -3744,7 +6843,9 @@ PMCTRACE__FN pmctrace_ticket pmctrace__end_in_user_space(pmctrace__slot *base, p
     PMCTRACE__FENCE();
     if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__end_by_read(base, bracket, tag, items, open);
     events->reading.off_ns = pmctrace__mapped_off_ns(events);
-    return pmctrace__end_counted(base, bracket, tag, items, open);
+    uint64_t ticks;
+    if (!pmctrace__stamp_quickly(events, &ticks)) return pmctrace__stamp_and_end(base, bracket, tag, items, open);
+    return pmctrace__end_counted(base, bracket, tag, items, open, ticks);
 }
 
 /* A bracket that was suspended has an odd switch_head here, which sends it the long way. */
@@ -4395,14 +7496,20 @@ PMCTRACE__FN void pmctrace__drop_cancelled(pmctrace__stack *stack) {
     }
 }
 
-/* The label that is open most often, which is likely the one whose end is skipped. Boyer and Moore's majority vote. */
+/* The label that is open most often, which is likely the one whose end is skipped. */
 PMCTRACE__FN uint64_t pmctrace__commonest_label(const pmctrace__stack *stack) {
-    uint64_t label = 0, lead = 0;
-    for (pmctrace__open *const *at = stack->top; at > stack->entries; at--) {
-        if (!lead) label = pmctrace__load_relaxed(&(*at)->label);
-        lead += pmctrace__load_relaxed(&(*at)->label) == label ? 1 : UINT64_MAX;
+    uint64_t commonest = 0;
+    ptrdiff_t most = 0;
+    for (pmctrace__open *const *at = stack->top; at - stack->entries > most; at--) {
+        uint64_t label = pmctrace__load_relaxed(&(*at)->label);
+        ptrdiff_t count = 0;
+        for (pmctrace__open *const *other = at; other > stack->entries; other--)
+            count += pmctrace__load_relaxed(&(*other)->label) == label;
+        if (count <= most) continue;
+        most = count;
+        commonest = label;
     }
-    return label;
+    return commonest;
 }
 
 /* The thread's slot, with room for a bracket; else NULL, and *refused is the handle to give instead. */
@@ -4539,14 +7646,15 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, con
 
 PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
     pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
-    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (PMCTRACE__RARELY(!tracer)) return;
+    pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot && pmctrace__has_quick_room(slot)) {
         slot->stack.top[1]->push_depth = ++slot->stack.push_depth;
         pmctrace__open_bracket(slot, label);
     } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
         slot->stack.push_depth++;
         pmctrace__may_be_last(slot);
-    } else if (tracer) {
+    } else {
         pmctrace__push_slowly(tracer, label);
     }
 }
@@ -4564,6 +7672,7 @@ PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot) {
     uint64_t push_depth = slot->stack.push_depth--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
     pmctrace__may_be_last(slot);
+    if (slot->stack.top == slot->stack.entries) return;
     if (open->push_depth == push_depth && bracket.id) {
         open->push_depth = 0;
         slot->end(slot, bracket, 0, 0, open);
@@ -4579,9 +7688,10 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer) {
 
 PMCTRACE__NOINLINE void pmctrace_pop(void) {
     pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
-    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (PMCTRACE__RARELY(!tracer)) return;
+    pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot) pmctrace__pop_in(slot);
-    else if (tracer) pmctrace__find_and_pop(tracer);
+    else pmctrace__find_and_pop(tracer);
 }
 
 /* ==== @fibers ==== */
@@ -5344,14 +8454,15 @@ PMCTRACE__FN uint64_t pmctrace__median(uint64_t *values, size_t count) {
     return count ? values[count / 2] : 0;
 }
 
-/* Runs empty brackets, and then gives the slot up and forgets them. That measures their cost, and keeps the first fault
+/* Runs empty brackets in the first slot, and then gives it up and forgets them. That measures their cost, and keeps the first fault
    on each page of end's code out of the program's own brackets. */
-PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer) {
+PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__slot *slot) {
     enum { TRIALS = 15, PATIENCE_MS = 200 };
     uint64_t values[1 + PMCTRACE_MAX_COUNTERS][TRIALS], since_ns = pmctrace_now_ns(tracer);
-    pmctrace__slot *slot = tracer->roster.slots[0];
     size_t count = 0;
     pmctrace__store(&slot->uncounted, TRIALS);
+    pmctrace__enrol(tracer, slot);
+
     for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
     uint64_t ended = pmctrace__load(&slot->stack.ended);
     while (pmctrace__os_final_count(slot) < ended && pmctrace__keep_waiting(tracer, since_ns, PATIENCE_MS)) continue;
@@ -5402,9 +8513,9 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "Out of memory: there is no room for a thread's ring of %u results. Lower ring_size.",
                               (unsigned)setup->config.ring_size);
-    pmctrace__enrol(tracer, first);
+
     if (setup->config.sample_hz) pmctrace__scan_modules(tracer);
-    pmctrace__measure_empty_bracket(tracer);
+    pmctrace__measure_empty_bracket(tracer, first);
     if (setup->config.sample_stacks && !has_stacks)
         pmctrace__add_line(error, "sample_stacks does nothing while sample_hz is 0. Set that too.");
     memcpy(setup->message, error->message, sizeof error->message);
@@ -6635,13 +9746,14 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               Every field below belongs to the record's site, and each mention is a field of its own.
    sample     time_ns = field(the time_ns of the thread's last sample); offset = field(0). If it has callers: number of
               them, at most 32, and at most 16384 in the block; for each, innermost first, the index of a sample's site,
-              for its module, and offset = field(0), which is a third field, and belongs to that site.
+              for its module, and offset = field(0), which is a third field, and belongs to that site. A
+              caller's site changes no successor, nor the thread's latest site.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
               more. The result is a leaf if d >= p, and a first child if d > p. In this order:
                1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
                2. (2) bits(1) is_usual. If it is 1, each value below that is marked * is not in the stream, and is just
                   the g or b of its code; its field does not change.
-               3. id* = id(ids[d]). If a leaf: add id - ids[d] to each of ids[p] to ids[d], and set newest to id.
+               3. id* = id(ids[d]). If a leaf: with x = id - ids[d], add x to each of ids[p] to ids[d]; newest = id.
                4. parent_id* = id(ids[d - 1]), or id(0) if d is 0. Unless d is 0, set ids[d - 1] to parent_id.
                5. tag* = field(last_tag), with one field for first children and one for the others.
                6. items = field(0).
@@ -6800,8 +9912,8 @@ PMCTRACE__FN uint32_t pmctrace__code_small(pmctrace__codec *codec, int writing, 
 PMCTRACE__FN const char *pmctrace__code_text(pmctrace__codec *codec, int writing, const char *text, size_t capacity) {
     char *copy = codec->texts + codec->text_size;
     for (size_t length = 0; length < capacity && codec->bits.at < codec->end; length++) {
-        uint64_t byte = writing && text && length + 1 < capacity ? (uint8_t)text[length] : 0;
-        copy[length] = (char)pmctrace__code_bits(&codec->bits, writing, byte, 8);
+        uint64_t letter = writing && text && length + 1 < capacity ? (uint8_t)text[length] : 0;
+        copy[length] = (char)pmctrace__code_bits(&codec->bits, writing, letter, 8);
         if (copy[length]) continue;
         codec->text_size += (uint32_t)length + 1;
         return copy;
@@ -6907,7 +10019,7 @@ PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing,
         id = pmctrace__code_id(&bits, writing, in->id, id);
         for (uint32_t i = was; i <= depth; i++) thread->ids[i] += id - thread->ids[depth];
         if (is_leaf) thread->newest_id = id;
-        parent_id = pmctrace__code_id(&bits, writing, in->parent_id, parent_id);
+        parent_id = pmctrace__code_id(&bits, writing, in->parent_id, depth ? thread->ids[depth - 1] : 0);
         if (depth) thread->ids[depth - 1] = parent_id;
         thread->tag = pmctrace__code_field(&bits, writing, &site->tag[is_first_child], in->tag, thread->tag);
     }
@@ -7764,7 +10876,9 @@ PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, ui
     pmctrace_row *rows = work->rows[recorder->latest.rows == work->rows[0]];
     work->summary->hidden_from_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
     size_t count = pmctrace_summary_rows(work->summary, rows, PMCTRACE__RECORDED_ROWS);
-    count = now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4 ? 0 : pmctrace__min(count, PMCTRACE__RECORDED_ROWS);
+    if (count > PMCTRACE__RECORDED_ROWS) count = PMCTRACE__RECORDED_ROWS;
+    if (now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4)
+        count = 0; /* a stall has made it far longer than a second */
     for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recorder->tracer, rows[i].label);
     pmctrace_summary_reset(work->summary);
     work->second_ends_ns = now_ns + PMCTRACE__SECOND;
@@ -7926,7 +11040,7 @@ PMCTRACE__FN pmctrace *pmctrace__start_to_record(pmctrace_config config, pmctrac
 }
 
 pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) {
-    static pmctrace__atomic has_exit_handler;
+    static pmctrace__atomic latest; /* a leak checker finds it here once exit has finished it */
     pmctrace_config settings = PMCTRACE_CONFIG_INIT;
     pmctrace_error unwanted;
     uint64_t recording = pmctrace__load(&pmctrace__recording_process), process_id = pmctrace__process_id();
@@ -7942,7 +11056,8 @@ pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctr
         pmctrace__store(&pmctrace__recording_process, 0);
         return NULL;
     }
-    if (pmctrace__swap_if(&has_exit_handler, 0, 1)) (void)atexit(pmctrace__finish_at_exit);
+    if (!pmctrace__load(&latest)) (void)atexit(pmctrace__finish_at_exit);
+    pmctrace__store(&latest, (uintptr_t)tracer);
     pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer);
     return tracer;
 }
