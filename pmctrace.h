@@ -2208,6 +2208,8 @@ typedef struct pmctrace__roster { /* written under its lock */
     uint32_t next_to_check;
     uint32_t next_to_reuse;
     uint32_t next_name;
+    uint32_t name_count; /* entries that have been used; the rest are not even zeroed */
+
     pmctrace__named_thread *names; /* two for each slot, so that one is always free */
 } pmctrace__roster;
 
@@ -5056,7 +5058,8 @@ PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *
     pace->retry_at = pmctrace__ticks(NULL) + session->setup.second;
 }
 
-/* Sends checkpoints: for every thread now and then, and in between for those whose results wait on a new switch. */
+/* Sends checkpoints: for every thread now and then, and in between for those whose results wait on a new switch. Once
+   there are fibers, any thread may hold a piece that a result waits for. A slot may change hands meanwhile. */
 PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int opcode, int is_for_all) {
     pmctrace__marker_event event;
     pmctrace__checkpoint *first = event.payload.checkpoints, *next = first;
@@ -7317,16 +7320,18 @@ PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t th
     return drained ? drained : must_reuse ? any : NULL;
 }
 
+/* Takes a fresh entry while there is one, and then the oldest that is not in use. */
 PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, uint32_t thread_id) {
     pmctrace__roster *roster = &tracer->roster;
-    uint32_t count = 2 * tracer->setup.config.max_threads;
-    for (uint32_t i = 0; i < count; i++)
+    uint32_t index = roster->name_count;
+    for (uint32_t i = 0; i < roster->name_count; i++)
         if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
-    do roster->next_name = (roster->next_name + 1) % count;
-    while (roster->names[roster->next_name].is_in_use);
-    slot->holder.name_index = roster->next_name;
-    roster->names[roster->next_name].thread_id = thread_id;
-    roster->names[roster->next_name].is_in_use = 1;
+    if (index < 2 * tracer->setup.config.max_threads) roster->name_count++;
+    else do
+            index = roster->next_name++ % roster->name_count;
+        while (roster->names[index].is_in_use);
+    pmctrace__named_thread entry = {thread_id, 1, ""};
+    roster->names[slot->holder.name_index = index] = entry;
 }
 
 /* Makes a vacant slot the calling thread's. Brackets that the last one left open, unreported, become a gap. */
@@ -8325,7 +8330,7 @@ int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE
     if (out) out[0] = 0;
     if (!pmctrace__is_usable(tracer) || !out || !thread_id) return 0;
     pmctrace__lock_roster(tracer);
-    for (uint32_t i = 0; i < 2 * tracer->setup.config.max_threads; i++)
+    for (uint32_t i = 0; i < tracer->roster.name_count; i++)
         if (tracer->roster.names[i].thread_id == thread_id)
             pmctrace__copy_text(out, PMCTRACE_MAX_NAME, tracer->roster.names[i].name);
     pmctrace__unlock_roster(tracer);
@@ -8480,7 +8485,7 @@ PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__sl
     if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD) pmctrace__os_detach(slot);
     pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
     pmctrace__os_remember(tracer, 0);
-    memset(&tracer->roster.names[slot->holder.name_index], 0, sizeof *tracer->roster.names);
+    tracer->roster.name_count = 0;
     memset(tracer->tallies.refusals, 0, sizeof tracer->tallies.refusals);
     pmctrace__store(&tracer->tallies.unsampled_threads, 0);
 }
@@ -8494,7 +8499,7 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
     int has_stacks = setup->config.sample_hz && setup->config.sample_stacks;
     setup->first_sequence = (pmctrace__add(&tracers, 1) % 1024) << 40 | 1u << 20;
     tracer->roster.slots = (pmctrace__slot **)pmctrace__allocate(max_threads * sizeof(pmctrace__slot *));
-    tracer->roster.names = (pmctrace__named_thread *)pmctrace__allocate(2 * max_threads * sizeof *tracer->roster.names);
+    tracer->roster.names = (pmctrace__named_thread *)PMCTRACE_MALLOC(2 * max_threads * sizeof *tracer->roster.names);
     if (has_stacks)
         samples->callers = (pmctrace_caller *)pmctrace__allocate(PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS *
                                                                  sizeof *samples->callers);
