@@ -14,7 +14,7 @@ static void a_virtual_machine_without_a_pmu(void) {
 static void a_missing_source_is_named_with_what_is_on_offer(void) {
     model_settings machine = {.sources = "0 Timer,2 TotalIssues,8 DcacheMisses", .custom_sources = MODEL_REFUSES};
     check_refusal(&machine, "instructions,LLCMisses", PMCTRACE_NO_COUNTERS, "LLCMisses");
-    CHECK_CONTAINS(last_error.message, "DcacheMisses");
+    CHECK_CONTAINS(last_error.message, "L1-dcache-load-misses");
     CHECK(!strstr(last_error.message, "yper") && !strstr(last_error.message, "irtual"));
 }
 

@@ -55,7 +55,7 @@ static void threads_in_quick_succession_share_one_slot(void) {
     pmctrace_stop(tracer);
     for (pmctrace_result result; pmctrace_drain(tracer, &result, 1);) {
         whole += result.status == PMCTRACE_OK;
-        never_ended += result.cause == PMCTRACE_CAUSE_NEVER_ENDED;
+        if (result.cause == PMCTRACE_CAUSE_NEVER_ENDED) never_ended += result.id ? 1 : result.items;
     }
     CHECK_EQ(whole, COUNT_OF(visitors));
     CHECK_EQ(never_ended, COUNT_OF(visitors));
