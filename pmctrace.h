@@ -859,6 +859,8 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
 
 #define PMCTRACE__FN static PMCTRACE__NO_HOOKS
 #if defined(_MSC_VER) && !defined(__clang__)
+#pragma warning(push) /* /W4 objects to C99's initialisers, and to constants and assignments in conditions */
+#pragma warning(disable : 4127 4204 4221 4706)
 #define PMCTRACE__INLINE static __forceinline
 #define PMCTRACE__NOINLINE __declspec(noinline)
 #define PMCTRACE__RARELY(condition) (condition)
@@ -1839,11 +1841,11 @@ PMCTRACE__FN int pmctrace__make_plan(pmctrace__set *set, const pmctrace__cpu *cp
     }
     if (!formulas[0])
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                              "%q %s this CPU (family 0x%x, model 0x%x), and a wrong code would count something else. "
+                              "This CPU (family 0x%x, model 0x%x) %s %q, and a wrong code would count something else. "
                               "Fall back with \"| cycles,instructions\", or give raw events.",
-                              is_topdown ? "topdown" : "memory",
-                              design ? "needs events that are not known on" : "has no listed events for",
-                              (unsigned)cpu->family, (unsigned)cpu->model);
+                              (unsigned)cpu->family, (unsigned)cpu->model,
+                              design ? "has no known events for" : "is not listed for",
+                              is_topdown ? "topdown" : "memory");
     for (int i = 0; i < (is_topdown ? 6 : 5); i++) {
         if (!formulas[i]) continue;
         pmctrace__counter *counter = &set->counters[count];
@@ -2448,6 +2450,8 @@ PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value);
 PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer);
 /* Its slot, at once, unless the tracer is stopped. NULL is always allowed, and sends the caller the long way. */
 PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer);
+/* Whether it is known at once to have no slot. 0 is always allowed. */
+PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer);
 /* Tells this copy of the library what pmctrace__os_current should give. */
 PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot);
 
@@ -4128,6 +4132,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
         char name[PMCTRACE_MAX_NAME] = "";
         uint64_t raw = event->type == PMCTRACE__RAW ? event->config : 0;
         uint8_t column = out->columns[i] = pmctrace__column_of_switches(event->portable);
+        if (column && machine->query_code == ERROR_CALL_NOT_IMPLEMENTED) return pmctrace__has_sources(machine, error);
         if (column) continue;
         ULONG id = 0;
         if (event->portable >= 0 &&
@@ -4618,7 +4623,7 @@ PMCTRACE__FN int pmctrace__take_checkpoint(const pmctrace__session *session, HAN
     uint64_t margin = session->setup.second / 1000000 + 1;
     uint32_t again = 0;
     if (!pmctrace__read_switch_count(session, thread, &again) || (unchanged && again == *unchanged)) return 0;
-    for (int attempt = 0; attempt < 4; attempt++) {
+    for (int attempt = 0; attempt < 64; attempt++) {
         out->count = again;
         out->time = pmctrace__ticks(NULL) + margin;
         while (pmctrace__ticks(NULL) < out->time + margin) continue;
@@ -4695,6 +4700,7 @@ PMCTRACE__FN void pmctrace__give_up_overdue(const pmctrace__tracker *tracker, pm
     for (; pmctrace__next_times(&slot->base, &n, times); n = pmctrace__max(n + 1, slot->final_count)) {
         pmctrace__ring_read(&slot->base.results, n, PMCTRACE__INFO, 1, &info);
         int is_missing = times[1] < evidence->heard_until;
+        if (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED) times[0] = times[1]; /* each piece has its own begin */
         if (!is_missing && times[1] > evidence->overdue && !pmctrace__cause_in(info) &&
             !pmctrace__spoilt_by(tracker, &slot->timeline, times[0], times[1]))
             return;
@@ -5373,8 +5379,9 @@ PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, const pmctrace__machine *
             &setup->set, "The kernel's count of switches is missing or does not agree with ETW's, so a fallback is in "
                          "use: a bracket that was switched takes over two seconds to be final, and is trusted without "
                          "proof. Please report what the doctor example prints.");
-    if (session && setup->config.sample_hz && setup->config.sample_stacks && !session->setup.has_stacks)
-        pmctrace__add_note(&setup->set, "Windows refused to walk stacks, so samples have no callers.");
+    if (!setup->config.sample_hz || !setup->config.sample_stacks || (session && session->setup.has_stacks)) return;
+    setup->config.sample_stacks = 0;
+    pmctrace__add_note(&setup->set, "Windows refused to walk stacks, so samples have no callers.");
 }
 
 PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
@@ -5525,6 +5532,8 @@ PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
     uintptr_t value = pmctrace__os_recall(tracer);
     return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__slot *)value;
 }
+
+PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer) { return !pmctrace__os_recall(tracer); }
 
 /* Nothing to do: the TLS index is the tracer's, so every copy of the library finds the same value. */
 PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot) { (void)tracer, (void)slot; }
@@ -7085,12 +7094,13 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
 static __thread struct {
     uint64_t key; /* of the tracer that this thread used last; else 1 */
     pmctrace__slot *slot;
+    uint64_t key_with_no_slot;
     uint64_t token; /* finds this thread's slot in any tracer, as an id could not: those are used again */
     struct {
         uint64_t key;
         uintptr_t value;
     } odd_values[4]; /* the latest first */
-} pmctrace__this_thread = {1, NULL, 0, {{0, 0}}};
+} pmctrace__this_thread = {1, NULL, 0, 0, {{0, 0}}};
 
 /* Unlike a counter, this differs even between copies of the library in one program. */
 PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
@@ -7192,6 +7202,7 @@ PMCTRACE__FN size_t pmctrace__find_odd_value(uint64_t key) {
 PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
     uint64_t key = PMCTRACE__PERF(tracer)->key;
     if (value && !(value & 1)) {
+        pmctrace__this_thread.key_with_no_slot = 0;
         if (!pmctrace__this_thread.token) pmctrace__this_thread.token = pmctrace__unique_number();
         pmctrace__store(&((pmctrace__perf_slot *)value)->token, pmctrace__this_thread.token);
         return;
@@ -7210,6 +7221,7 @@ PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer) {
         if (pmctrace__load(&((pmctrace__perf_slot *)tracer->roster.slots[i])->token) == token)
             return (uintptr_t)tracer->roster.slots[i];
     size_t at = pmctrace__find_odd_value(key);
+    pmctrace__this_thread.key_with_no_slot = key;
     return pmctrace__this_thread.odd_values[at].key == key ? pmctrace__this_thread.odd_values[at].value : 0;
 }
 
@@ -7217,6 +7229,10 @@ PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *sl
     const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
     pmctrace__this_thread.key = perf->life == perf->plain_life ? 1 : perf->key;
     pmctrace__this_thread.slot = slot;
+}
+
+PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer) {
+    return pmctrace__this_thread.key_with_no_slot == PMCTRACE__PERF(tracer)->key;
 }
 
 /* One comparison covers a new thread, another tracer, stop and fork. */
@@ -7659,7 +7675,7 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
     } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
         slot->stack.push_depth++;
         pmctrace__may_be_last(slot);
-    } else {
+    } else if (!pmctrace__load_relaxed(&tracer->is_paused) || !pmctrace__os_has_no_slot(tracer)) {
         pmctrace__push_slowly(tracer, label);
     }
 }
@@ -7696,7 +7712,7 @@ PMCTRACE__NOINLINE void pmctrace_pop(void) {
     if (PMCTRACE__RARELY(!tracer)) return;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot) pmctrace__pop_in(slot);
-    else pmctrace__find_and_pop(tracer);
+    else if (!pmctrace__os_has_no_slot(tracer)) pmctrace__find_and_pop(tracer);
 }
 
 /* ==== @fibers ==== */
@@ -11094,6 +11110,9 @@ size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capaci
     return count;
 }
 
+#if defined(_MSC_VER) && !defined(__clang__)
+#pragma warning(pop)
+#endif
 #endif /* PMCTRACE_IMPLEMENTATION */
 
 /*
