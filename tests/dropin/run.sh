@@ -98,7 +98,9 @@ run_tests() {
 
 # hooks_may_bracket COMPILER STANDARD FLAG...
 hooks_may_bracket() {
-    with "$@" -finstrument-functions "$SUITE/hooks.c" -o "hooks_$1_$2.exe" && runs "$1" "hooks_$1_$2.exe"
+    local link=()
+    [ "$1" != mingw ] || link=(-static) # Wine has no C++ runtime
+    with "$@" -finstrument-functions "${link[@]}" "$SUITE/hooks.c" -o "hooks_$1_$2.exe" && runs "$1" "hooks_$1_$2.exe"
 }
 
 # A run reaches only some of the library's functions; this looks at all.
@@ -237,8 +239,9 @@ if need clang_for_windows "clang gcc-mingw-w64-x86-64 mingw-w64-common" clang x8
     test_compiler clang_cl c99 c++14 c++20
     for standard in c99 c++14; do
         spawn_check "clang_cl/$standard/Gv" compiles clang_cl "$standard" /Gv
-        for convention in Gv Gz Gr; do # MinGW's headers know x86 by a macro that Microsoft's windows.h defines
-            spawn_check "clang_cl/$standard/x86_$convention" compiles clang_cl "$standard" -m32 /D_X86_ "/$convention"
+        for convention in Gv Gz Gr; do
+            spawn_check "clang_cl/$standard/x86_$convention" compiles clang_cl "$standard" "/$convention" \
+                -m32 "/FI$SUITE/microsofts_x86.h"
         done
     done
     for compiler in windows_i686 windows_aarch64; do

@@ -4,7 +4,6 @@
 
 enum from_elf_h { EV_NONE, EV_CURRENT, ET_NONE, ET_CORE, PF_R, PT_NULL, PT_LOAD, EM_NONE, DT_NULL, AT_NULL };
 enum from_link_h { RT_ADD, RT_DELETE, LA_ACT_ADD, RTLD_NOW };
-enum from_mman_h { MAP_FILE, MAP_TYPE, MAP_FIXED, MAP_SHARED, MAP_FAILED, PROT_NONE, MS_SYNC };
 enum from_ioctl_h { CTRL, N_TTY, N_MOUSE, NCC, CEOF, CSTART, CSTOP };
 enum from_fcntl_h { O_RDONLY, F_OK, R_OK, LOCK_EX, S_IFREG };
 enum from_poll_h { POLLIN, POLLERR };
