@@ -76,6 +76,6 @@ every_output_says() {
         view a.pmc $options
         cat out err >said && matches said "$1"
     done
-    matches a.json "$1"
+    matches a.json "$1" && matches a.html "$1"
     view_exits 2 a.pmc --baseline a.pmc --fail-over 5
 }
