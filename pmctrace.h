@@ -88,9 +88,9 @@
    preemption and migration. To count work handed to others, bracket it there and sum by label or tag. Brackets nest,
    and a parent's counts include its children's. They may also overlap, but then their "self" is not known.
 
-   With fibers or stackful coroutines, call pmctrace_switch_fiber just before each switch, with the fiber that is to run.
-   A bracket then counts only while its fiber runs, on whichever threads, and gives one result. End a fiber's brackets
-   before you destroy it, since the next fiber at that address would inherit them.
+   With fibers or stackful coroutines, call pmctrace_switch_fiber just before each switch, with the fiber that is to
+   run. A bracket then counts only while its fiber runs, on whichever threads, and gives one result. End a fiber's
+   brackets before you destroy it, since the next fiber at that address would inherit them.
 
    TAKING RESULTS YOURSELF
 
@@ -147,9 +147,9 @@
    ExitProcess. After a crash it runs on until the next start reclaims it, or "logman stop pmctrace -ets". If somebody
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
-   A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count of
-   the thread's switches. Where start-up finds that count unusable, its message says that a fallback is in use: a bracket
-   that was switched then waits some two seconds, by when ETW has handed over every buffer twice.
+   A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count
+   of the thread's switches. Where start-up finds that count unusable, its message says that a fallback is in use: a
+   bracket that was switched then waits some two seconds, by when ETW has handed over every buffer twice.
 
    SWITCHES
 
@@ -562,7 +562,8 @@ PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const 
                                                               uint32_t max_rows);
 PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary);
 /* Takes results in drain's order, and copies their labels. Children wait under "(still open)" for their parent. One
-   with a parent_id of 0 goes to the top, whatever its depth. Past 16384 parents at once, the older half are given up. */
+   with a parent_id of 0 goes to the top, whatever its depth. Past 16384 parents at once, the older half are given
+   up. */
 PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count);
 /* Gives up on open parents, moving their children under "(parent not seen)". Call it after each capture file. */
 PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
@@ -1237,9 +1238,10 @@ PMCTRACE__FN void pmctrace__arena_free(pmctrace__arena *arena) {
 
 /* ==== @names ==== */
 /* What counters are called. The names and their numbers are perf's, on every system, but their meanings differ.
-   cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page walks on most x86 CPUs
-   and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch misses include speculation.
-   A raw code may mean two things on a hybrid CPU. A listed event may stay at zero; the summary points that out. */
+   cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page walks on most x86
+   CPUs and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch misses include
+   speculation. A raw code may mean two things on a hybrid CPU. A listed event may stay at zero; the summary points that
+   out. */
 
 enum { PMCTRACE__HARDWARE = 0, PMCTRACE__SOFTWARE = 1, PMCTRACE__CACHE = 3, PMCTRACE__RAW = 4 }; /* perf's types */
 
@@ -2781,10 +2783,10 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__spoilt_by(const pmctrace__tracker *tra
 /* Whether a counter can have moved that far. A reset looks like a wrap, so a fall gets the tighter bound. */
 #define PMCTRACE__SMALL_MOVE 0x1000000 /* is always possible */
 PMCTRACE__FN int pmctrace__is_possible(const pmctrace__tracker *tracker, uint64_t moved, int fell, uint64_t elapsed) {
-    enum { MOST_IN_A_NS_IF_IT_FELL = 64, MOST_IN_A_NS = 512 }; /* both far above any CPU's */
+    const double most_in_a_ns = fell ? 64 : 512; /* both far above any CPU's */
     double ns = (double)(elapsed + 1) * 1e9 / (double)tracker->setup.second;
-    if (fell) return ns < 4e9 && (double)moved <= PMCTRACE__SMALL_MOVE + MOST_IN_A_NS_IF_IT_FELL * ns;
-    return (double)moved <= (double)UINT32_MAX + MOST_IN_A_NS * ns;
+    if (fell) return ns < 4e9 && (double)moved <= PMCTRACE__SMALL_MOVE + most_in_a_ns * ns;
+    return (double)moved <= (double)UINT32_MAX + most_in_a_ns * ns;
 }
 
 /* Counters are 48 bits wide, and Windows may or may not widen them: modulo 2^48 suits both. */
@@ -3576,7 +3578,8 @@ PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size
     out[pmctrace__min(length, size - 1)] = 0;
 }
 
-/* A DLL that is unloaded under a running thread would crash the program, so the library's threads keep theirs loaded. */
+/* A DLL that is unloaded under a running thread would crash the program, so the library's threads keep theirs
+   loaded. */
 PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
     HMODULE module = NULL;
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (LPCWSTR)(const void *)pmctrace__marker_events, &module);
@@ -4191,7 +4194,7 @@ typedef struct pmctrace__session_state { /* written under the machine lock, and 
     pmctrace__atomic stopped_at;         /* when STOP was called; 0 while there is a session */
     pmctrace__atomic final_losses;       /* that STOP gave, plus one; else 0 */
     pmctrace__atomic logging_since;      /* the session's start, or the last resume */
-    pmctrace__atomic checking_from;      /* the same, until the self-check is over; then 0 */
+    pmctrace__atomic checking_from;      /* the same, while start or resume waits for a self-check; else 0 */
     pmctrace__atomic is_fallback;
     pmctrace__atomic pause_asked_at; /* 0 outside a pause */
     pmctrace__atomic paused_from;    /* with the next two: as in the tracker */
@@ -4379,7 +4382,8 @@ PMCTRACE__FN pmctrace__event_id pmctrace__id_of(const uint64_t provider[2], uint
 }
 
 /* From here on, each needs the machine lock. The order and the values are those known to work on real machines. The
-   undocumented millisecond timer is not among them, and FLUSH does its job. On failure, the caller stops the session. */
+   undocumented millisecond timer is not among them, and FLUSH does its job. On failure, the caller stops the
+   session. */
 PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
     enum { BY_PERFORMANCE_COUNTER = 1, BUFFER_KB = 256 };
     pmctrace__selection *selection = &session->setup.selection;
@@ -4443,9 +4447,10 @@ PMCTRACE__FN void pmctrace__session_switch_logging(pmctrace__session *session, i
     if (!works || (masks[0] & PMCTRACE__BRACKET_EVENTS) != wanted) pmctrace__session_stop(session);
 }
 
-PMCTRACE__FN uint64_t pmctrace__session_begin_check(pmctrace__session *session) {
+/* Notes that logging has just begun, and returns when. Any self-check that is waited for starts again from there. */
+PMCTRACE__FN uint64_t pmctrace__session_note_logging(pmctrace__session *session) {
     uint64_t now = pmctrace__ticks(NULL);
-    pmctrace__store(&session->state.checking_from, now);
+    if (pmctrace__load(&session->state.checking_from)) pmctrace__store(&session->state.checking_from, now);
     pmctrace__store(&session->state.logging_since, now);
     return now;
 }
@@ -4895,7 +4900,8 @@ PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_par
                          sample->address, callers, count, is_cut);
 }
 
-/* Healthy sessions end with a corruption event from each CPU, so those stamped since STOP was called are only counted. */
+/* Healthy sessions end with a corruption event from each CPU, so those stamped since STOP was called are only
+   counted. */
 PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__decoded decoded, uint64_t time) {
     pmctrace_cause cause = decoded == PMCTRACE__GOT_LOSS ? PMCTRACE_CAUSE_EVENTS_DROPPED : PMCTRACE_CAUSE_BAD_EVENT;
     if (decoded == PMCTRACE__GOT_HEARTBEAT) {
@@ -4977,8 +4983,8 @@ PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_e
     pmctrace__store(&session->pacer.reader, reader);
     pmctrace__store(&session->report.exit_code, 0);
     pmctrace__tracker_forget_cpus(tracker);
-    pmctrace__tracker_begin_check(tracker, pmctrace__session_begin_check(session)); /* earlier events had no counters */
-    pmctrace__note_loss(&tracker->loss, tracker->checking_from, PMCTRACE_CAUSE_SESSION_ENDED);
+    pmctrace__note_loss(&tracker->loss, pmctrace__session_note_logging(session), PMCTRACE_CAUSE_SESSION_ENDED);
+    pmctrace__tracker_begin_check(tracker, pmctrace__load(&session->state.checking_from));
     session->consumer.losses = 0;
     session->pacer.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
     if (!session->pacer.consumer) pmctrace__close_reader(session);
@@ -4991,8 +4997,8 @@ PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
     HANDLE thread = session->pacer.consumer;
     if (!thread) return;
     WaitForSingleObject(thread, 10000);
-    uint64_t code = pmctrace__load(&session->report.exit_code) - 1,
-             losses = pmctrace__load(&session->state.final_losses);
+    uint64_t code = pmctrace__load(&session->report.exit_code) - 1;
+    uint64_t losses = pmctrace__load(&session->state.final_losses);
     int is_whole = losses && pmctrace__load(&session->pacer.reader) && (!code || code == ERROR_WMI_INSTANCE_NOT_FOUND);
     pmctrace__close_reader(session);
     if (WaitForSingleObject(thread, 5000) != WAIT_OBJECT_0 || !pmctrace__load(&session->report.exit_code)) {
@@ -5034,8 +5040,8 @@ PMCTRACE__FN void pmctrace__give_up_all(pmctrace__session *session) {
 
 typedef struct pmctrace__pace { /* the pacer's own; times are ticks */
     uint64_t woke_at;
-    uint64_t beat_at;         /* the last regular beat */
-    uint64_t extra_beats;     /* since then */
+    uint64_t beat_at; /* the last regular beat */
+    uint64_t extra_beats_left;
     uint64_t beats;           /* in all */
     uint64_t baselines_since; /* the logging_since that it has sent baselines for */
     uint64_t retry_at;        /* when it may next try for a new session */
@@ -5064,8 +5070,23 @@ PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *
     pace->retry_at = pmctrace__ticks(NULL) + session->setup.second;
 }
 
-/* Sends checkpoints: for every thread now and then, and in between for those whose results wait on a new switch. Once
-   there are fibers, any thread may hold a piece that a result waits for. A slot may change hands meanwhile. */
+/* Whether a slot's thread needs a checkpoint, and one could be had. Between the rounds that are for all threads, it
+   needs one if it has been switched and results may wait for that. Once there are fibers, any thread's may. */
+PMCTRACE__FN int pmctrace__checkpoint_slot(const pmctrace__session *session, pmctrace__etw_slot *slot, int is_for_all,
+                                           pmctrace__checkpoint *out) {
+    const pmctrace *tracer = session->setup.tracer;
+    uint64_t version = pmctrace__load(&tracer->roster.version), state = pmctrace__load(&slot->base.holder.state);
+    int is_awaited = pmctrace__os_final_count(&slot->base) < pmctrace__load(&slot->base.stack.ended) ||
+                     pmctrace__load(&PMCTRACE__ETW(tracer)->last_serial);
+    if (state == PMCTRACE__ATTACHING || !(is_awaited || (is_for_all && state == PMCTRACE__HELD))) return 0;
+    out->thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
+    HANDLE thread = (HANDLE)(uintptr_t)pmctrace__load(&slot->thread);
+    if (!pmctrace__take_checkpoint(session, thread, is_for_all ? NULL : &slot->sent_count, out)) return 0;
+    if (version != pmctrace__load(&tracer->roster.version)) return 0; /* the slot may have changed hands */
+    slot->sent_count = out->count;
+    return 1;
+}
+
 PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int opcode, int is_for_all) {
     pmctrace__marker_event event;
     pmctrace__checkpoint *first = event.payload.checkpoints, *next = first;
@@ -5073,28 +5094,15 @@ PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int op
     next->thread_id = GetCurrentThreadId();
     next += is_logging && is_for_all && pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, next);
     for (uint32_t i = 0, count = is_logging ? pmctrace__counted_slots(session) : 0; i < count; i++) {
-        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
-        uint64_t state = pmctrace__load(&slot->base.holder.state),
-                 version = pmctrace__load(&slot->base.tracer->roster.version);
-        int is_awaited = pmctrace__os_final_count(&slot->base) < pmctrace__load(&slot->base.stack.ended);
-        if (state == PMCTRACE__ATTACHING || !(is_awaited || (is_for_all && state == PMCTRACE__HELD) ||
-                                              pmctrace__load(&PMCTRACE__ETW(slot->base.tracer)->last_serial)))
-            continue;
-        next->thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
-        if (!pmctrace__take_checkpoint(session, (HANDLE)(uintptr_t)pmctrace__load(&slot->thread),
-                                       is_for_all ? NULL : &slot->sent_count, next) ||
-            (version != pmctrace__load(&slot->base.tracer->roster.version) &&
-             (next->thread_id != pmctrace__load(&slot->base.holder.thread_id) ||
-              pmctrace__load(&slot->base.holder.state) != state)))
-            continue;
-        slot->sent_count = next->count;
-        if (++next < first + PMCTRACE__CHECKPOINTS) continue;
+        next += pmctrace__checkpoint_slot(session, pmctrace__etw_slot_at(session, i), is_for_all, next);
+        if (next < first + PMCTRACE__CHECKPOINTS) continue;
         pmctrace__write_marker(session, &event, opcode, sizeof event.payload.checkpoints);
         next = first;
     }
     return pmctrace__write_marker(session, &event, opcode, (size_t)(next - first) * sizeof *first);
 }
 
+/* A beat is a heartbeat marker, and a FLUSH that brings it and all before it to the consumer. */
 PMCTRACE__FN void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace, int is_for_all) {
     uint64_t logging_since = pmctrace__load(&session->state.logging_since);
     if (logging_since != pace->baselines_since && session->setup.logs_brackets)
@@ -5118,15 +5126,14 @@ PMCTRACE__FN uint64_t pmctrace__awaited_since(const pmctrace__session *session) 
 
 /* Turns logging off once every bracket has its result, or after a second. The first moments of a pause are left to
    the begins that had not seen it yet. */
-PMCTRACE__FN void pmctrace__wind_down(pmctrace__session *session, int is_awaited) {
+PMCTRACE__FN void pmctrace__wind_down(pmctrace__session *session) {
     pmctrace__session_state *state = &session->state;
     uint64_t asked_at = pmctrace__load(&state->pause_asked_at), waited = pmctrace__ticks(NULL) - asked_at;
     uint64_t open = pmctrace__load(&session->setup.tracer->fibers.count);
     if (!asked_at || pmctrace__logging_is_off(session) || waited < session->setup.second / 50) return;
     for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
         open += pmctrace__count_open(&pmctrace__etw_slot_at(session, i)->base);
-    if ((open || is_awaited || pmctrace__awaited_since(session) != UINT64_MAX) && waited < session->setup.second)
-        return;
+    if ((open || pmctrace__awaited_since(session) != UINT64_MAX) && waited < session->setup.second) return;
     pmctrace__lock(session->setup.machine_lock);
     if (pmctrace__load(&state->pause_asked_at) == asked_at) {
         pmctrace__store(&state->earlier_pause_until, pmctrace__load(&state->paused_until));
@@ -5148,43 +5155,55 @@ PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, ui
     else WaitForSingleObject(setup->wake, (DWORD)((ns + PMCTRACE__MS - 1) / PMCTRACE__MS));
 }
 
+/* The time between beats: delivery_ms, unless a check, start's own brackets, a pause or overdue results are waiting. */
+PMCTRACE__FN uint64_t pmctrace__beat_period_ms(const pmctrace__session *session, int has_leftovers) {
+    const pmctrace *tracer = session->setup.tracer;
+    const pmctrace__slot *first = pmctrace__slot_count(tracer) ? tracer->roster.slots[0] : NULL;
+    uint64_t most_ms = has_leftovers || pmctrace__load(&session->state.pause_asked_at) ? 50 : UINT64_MAX;
+    if (!first || pmctrace__os_final_count(first) < pmctrace__load(&first->uncounted)) most_ms = 5;
+    if (pmctrace__load(&session->state.checking_from)) most_ms = 2;
+    return pmctrace__min(tracer->setup.config.delivery_ms, most_ms);
+}
+
+/* Whether results have waited ten seconds with no heartbeat coming through. A stop in a debugger does not count. */
+PMCTRACE__FN int pmctrace__has_fallen_silent(const pmctrace__session *session, pmctrace__pace *pace, uint64_t period,
+                                             int is_awaited) {
+    uint64_t now = pmctrace__ticks(NULL), heartbeats = pmctrace__load(&session->report.heartbeats);
+    pace->silence += pmctrace__min(now - pace->woke_at, period + session->setup.second / 10);
+    if (!is_awaited || heartbeats != pace->heartbeats) pace->silence = 0;
+    pace->heartbeats = heartbeats;
+    pace->woke_at = now;
+    return pace->silence > 10 * session->setup.second + 4 * period;
+}
+
 /* Does what is due, and returns how long to sleep. ProcessTrace may hold one flush back until the next, so results that
    a beat has left waiting get two more at once. With nothing awaited, beats only keep the queues short. */
 PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace__pace *pace) {
-    const pmctrace *tracer = session->setup.tracer;
-    uint64_t ms = session->setup.second / 1000 + 1, now = pmctrace__ticks(NULL),
-             awaited = pmctrace__awaited_since(session);
-    uint64_t period = tracer->setup.config.delivery_ms * ms, heartbeats = pmctrace__load(&session->report.heartbeats);
-    const pmctrace__slot *first = pmctrace__slot_count(tracer) ? tracer->roster.slots[0] : NULL;
-    int is_checking = pmctrace__load(&session->state.checking_from) != 0, is_left = awaited < pace->beat_at;
-    int is_starting = !first || pmctrace__os_final_count(first) < pmctrace__load(&first->uncounted);
-    if (is_left || pmctrace__load(&session->state.pause_asked_at)) period = pmctrace__min(period, 50 * ms);
-    if (is_checking || is_starting) period = pmctrace__min(period, (is_checking ? 2 : 5) * ms);
-    pace->silence += pmctrace__min(now - pace->woke_at, period + 100 * ms); /* a stop in a debugger is no silence */
-    if (awaited == UINT64_MAX || heartbeats != pace->heartbeats) pace->silence = 0;
-    pace->heartbeats = heartbeats;
-    pace->woke_at = now;
-    if (!pmctrace__load(&session->state.handle) || pmctrace__has_ended(session->pacer.consumer) ||
-        pace->silence > 10000 * ms + 4 * period) {
+    enum { EXTRA_BEAT_MS = 2, IDLE_MS = 100 };
+    uint64_t ms = session->setup.second / 1000 + 1, awaited_since = pmctrace__awaited_since(session);
+    int is_awaited = awaited_since != UINT64_MAX, has_leftovers = awaited_since < pace->beat_at;
+    int is_checking = pmctrace__load(&session->state.checking_from) != 0;
+    int is_idle = !is_awaited && !is_checking && !pmctrace__load(&session->report.is_backlogged);
+    uint64_t period = pmctrace__beat_period_ms(session, has_leftovers) * ms;
+    if (pmctrace__has_fallen_silent(session, pace, period, is_awaited) || !pmctrace__load(&session->state.handle) ||
+        pmctrace__has_ended(session->pacer.consumer)) {
         pmctrace__recover(session, pace);
-        return pmctrace__min(period, 100 * ms);
+        return pmctrace__min(period, IDLE_MS * ms);
     }
-    pmctrace__wind_down(session, awaited != UINT64_MAX);
-    int is_idle = awaited == UINT64_MAX && !is_checking && !pmctrace__load(&session->report.is_backlogged);
-    if (now + ms >= pace->beat_at + (is_idle ? pmctrace__max(period, 100 * ms) : period)) {
-        pace->beat_at = now;
-        pace->extra_beats = is_idle ? 2 : 0;
+    pmctrace__wind_down(session);
+    if (pace->woke_at + ms >= pace->beat_at + (is_idle ? pmctrace__max(period, IDLE_MS * ms) : period)) {
+        pace->beat_at = pace->woke_at;
+        pace->extra_beats_left = is_idle ? 0 : 2;
         pmctrace__beat(session, pace, is_idle || is_checking);
-    } else if (is_left && pace->extra_beats < 2) {
-        pace->extra_beats++;
+    } else if (has_leftovers && pace->extra_beats_left) {
+        pace->extra_beats_left--;
         pmctrace__beat(session, pace, 0);
-    } else if (now >= pace->beat_at + period) {
-        return period;
     } else {
-        pace->extra_beats = 2;
+        pace->extra_beats_left = 0;
+        if (pace->woke_at >= pace->beat_at + period) return period;
     }
     uint64_t until_next = pmctrace__minus(pace->beat_at + period, pmctrace__ticks(NULL));
-    return pmctrace__max(pace->extra_beats < 2 ? pmctrace__min(until_next, 2 * ms) : until_next, ms / 2);
+    return pmctrace__max(pace->extra_beats_left ? pmctrace__min(until_next, EXTRA_BEAT_MS * ms) : until_next, ms / 2);
 }
 
 PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
@@ -5348,6 +5367,7 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     setup->logs_brackets = etw->logs_brackets;
     setup->has_stacks = config->sample_hz && config->sample_stacks;
     setup->query_thread = (pmctrace__query_thread_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
+    session->state.checking_from = pmctrace__ticks(NULL);
     setup->module = pmctrace__hold_module();
     setup->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
     setup->timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
@@ -5435,8 +5455,8 @@ PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) {
     if (tracer->setup.config.delivery_ms > 50) SetEvent(session->setup.wake);
 }
 
-/* It is not confirmed that the counters come back with the events. If they do not, the session is stopped, and the pacer
-   starts a new one. */
+/* It is not confirmed that the counters come back with the events. If they do not, the session is stopped, and the
+   pacer starts a new one. */
 PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) {
     pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
     for (int attempt = 0; PMCTRACE__ETW(tracer)->logs_brackets && attempt < 2; attempt++) {
@@ -5445,7 +5465,10 @@ PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) {
         pmctrace__store(&session->state.pause_asked_at, 0);
         if (must_check && attempt) pmctrace__session_stop(session);
         else if (must_check) pmctrace__session_switch_logging(session, 1);
-        if (must_check) pmctrace__store(&session->state.paused_until, pmctrace__session_begin_check(session));
+        if (must_check) {
+            pmctrace__store(&session->state.checking_from, pmctrace__ticks(NULL));
+            pmctrace__store(&session->state.paused_until, pmctrace__session_note_logging(session));
+        }
         pmctrace__unlock(session->setup.machine_lock);
         if (!must_check || pmctrace__self_check(session, NULL)) return;
     }
@@ -6884,8 +6907,8 @@ PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
 }
 
 /* Replaces each number of the open brackets by the present one less it. At suspend that turns a reading from begin into
-   the count so far, and at resume it turns that back into a reading that end can subtract, on whichever thread. The time
-   between the two is added to the time off the CPU. */
+   the count so far, and at resume it turns that back into a reading that end can subtract, on whichever thread. The
+   time between the two is added to the time off the CPU. */
 PMCTRACE__FN void pmctrace__turn_readings(pmctrace__perf_slot *slot, pmctrace__open **top, int is_resuming) {
     pmctrace__perf_events *events = &slot->events;
     int is_read = events->mapped_end && !pmctrace__is_tripped(events);
@@ -8151,7 +8174,8 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
     pmctrace__unlock(&fibers->lock);
 }
 
-/* Takes the slots in turn, so that a busy one starves no other, and goes round again while any is held up by another. */
+/* Takes the slots in turn, so that a busy one starves no other, and goes round again while any is held up by
+   another. */
 PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
     pmctrace__batch batch = {out, out + capacity};
     pmctrace__lock(&tracer->drain.lock);
@@ -8475,8 +8499,8 @@ PMCTRACE__FN uint64_t pmctrace__median(uint64_t *values, size_t count) {
     return count ? values[count / 2] : 0;
 }
 
-/* Runs empty brackets in the first slot, and then gives it up and forgets them. That measures their cost, and keeps the first fault
-   on each page of end's code out of the program's own brackets. */
+/* Runs empty brackets in the first slot, and then gives it up and forgets them. That measures their cost, and keeps the
+   first fault on each page of end's code out of the program's own brackets. */
 PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__slot *slot) {
     enum { TRIALS = 15, PATIENCE_MS = 200 };
     uint64_t values[1 + PMCTRACE_MAX_COUNTERS][TRIALS], since_ns = pmctrace_now_ns(tracer);
@@ -8704,8 +8728,8 @@ const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t si
 }
 
 /* ==== @shares ==== */
-/* What the named sets' counters mean, by their names alone. The thresholds of "topdown" are Intel's for P-cores, and the
-   others are rules of thumb. Issue and retirement are apart in time, so a short bracket's slots are not its own. */
+/* What the named sets' counters mean, by their names alone. The thresholds of "topdown" are Intel's for P-cores, and
+   the others are rules of thumb. Issue and retirement are apart in time, so a short bracket's slots are not its own. */
 
 /* The index of the counter with this name, whatever its mode; else count. */
 PMCTRACE__FN uint32_t pmctrace__index_of_name(const char *const *names, uint32_t count, const char *name) {
@@ -9404,7 +9428,8 @@ void pmctrace_summary_reset(pmctrace_summary *summary) {
     summary->forest.over_limit = summary->still_open = summary->gap_count = 0;
 }
 
-/* The metric with a portable name, or -1. With a partner it must count in the same modes; else user mode is preferred. */
+/* The metric with a portable name, or -1. With a partner it must count in the same modes; else user mode is
+   preferred. */
 PMCTRACE__FN int pmctrace__find_metric(const pmctrace_summary *summary, const char *wanted, int partner) {
     const char *modes = partner < 0 ? NULL : strchr(summary->names[partner], ':');
     int found = -1;
@@ -9781,8 +9806,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
                7. start_ns = field(last_end if a leaf, else starts[d]), with two fields as for tag.
                8. wall_ns = field(0 if a leaf, else last_end - start_ns).
                9. context_switches* = field(0).
-              10. cpu_ns* = field(wall_ns if has_cpu_time, else 0), with one field for when context_switches is 0 and one
-                  for when it is not.
+              10. cpu_ns* = field(wall_ns if has_cpu_time, else 0), with one field for when context_switches is 0 and
+                  one for when it is not.
               11. Each stored counter = field(0), with a field for each.
               12. Set starts[i] to start_ns for p <= i < d; p to d; last_end to start_ns + wall_ns; last_tag to tag. */
 
