@@ -159,7 +159,7 @@ export async function each_gap_has_its_cause_and_remedy(open) {
       { ...gap, label: "leaky", status: LIMIT, cause: TOO_MANY_OPEN },
       { label: "forgotten", start: 50 * MS, wall: 0, status: MISUSE, cause: NEVER_ENDED },
     ],
-    { ...GAME, message: "cycles <b>were</b> refused" },
+    { ...GAME, message: "cycles <b>were</b>\nrefused" },
   );
   const page = await open(path);
   const notices = await page.locator("#notices .flawed").allTextContents();

@@ -72,6 +72,7 @@ export async function copes_with_many_labels_and_endless_nesting(open) {
   }));
   const page = await open(capture("chain", calls));
   assert.match(await textOf(page, "tree-body"), /19,701 more rows/);
+  assert.equal((await rowNamed(page, "tree", "n20")).Label, "20n20");
   await page.fill("#search", "n19999");
   assert.equal((await namesIn(page, "tree")).at(-1), "n19999");
 }

@@ -1,7 +1,23 @@
 // The figures of one row of the labels' panel, as the summary defines them.
 
 import { keepRows, knownSum, knownValues, ratioOfSums, summarize } from "arrays.js";
-import { OK, about, hasTimes, isFault, label, notOk, status } from "capture.js";
+import {
+  MISUSE,
+  OK,
+  OVERLAPS,
+  SUSPENDED,
+  about,
+  begin,
+  end,
+  flags,
+  hasTimes,
+  isFault,
+  isGap,
+  label,
+  notOk,
+  status,
+  thread,
+} from "capture.js";
 import { items, wall } from "measures.js";
 import { MAX_DEPTH, parent } from "nesting.js";
 
@@ -35,6 +51,20 @@ function isInOwnLabel(row, { refusedBy }) {
   return false;
 }
 
+const anyNeverEnded = notOk.some((row) => status[row] === MISUSE && !isGap(row));
+
+/** Whether one call holds another by their times, while their chain of parents may be cut. @param {Uint32Array} rows */
+function mayCountTwice(rows) {
+  /** @type {Map<number, number>} */
+  const latestBegins = new Map();
+  return rows.some((row) => {
+    const latest = latestBegins.get(thread[row]) ?? 0;
+    latestBegins.set(thread[row], begin[row]);
+    const holdsLatest = latest > begin[row] && latest < end[row] && !(flags[row] & SUSPENDED);
+    return holdsLatest && (anyNeverEnded || flags[row] & OVERLAPS);
+  });
+}
+
 /** NaN if any call's is not known. @param {import("measures.js").Measure} measure @param {Uint32Array} calls
  * @param {import("nesting.js").Tree} tree */
 function selfOf({ values, self }, calls, { lacksChild }) {
@@ -55,14 +85,20 @@ export function figuresOf(node, measure, filter) {
   const rows = node.isFlat ? keepRows(filter.callsOf(node), hasTimes) : filter.callsOf(node);
   const calls = okAmong(rows);
   const stats = callStatistics(values, calls);
-  const outermost = () => keepRows(calls, (row) => !isInOwnLabel(row, filter));
+  const flatTotal = () =>
+    mayCountTwice(rows)
+      ? NaN
+      : knownSum(
+          values,
+          keepRows(calls, (row) => !isInOwnLabel(row, filter)),
+        );
   const medianNs = measure === wall || !about.emptyNs ? stats.median : callStatistics(wall.values, calls).median;
   return {
     ...stats,
     rows,
     calls: calls.length,
     flawed: calls.length < rows.length ? keepRows(rows, isFault).length : 0,
-    total: node.isFlat && stats.count ? knownSum(values, outermost()) : stats.total,
+    total: node.isFlat && stats.count ? flatTotal() : stats.total,
     mean: stats.total / stats.count,
     self: stats.count ? selfOf(measure, calls, tree) : NaN,
     perItem: ratioOfSums(values, items.values, calls),

@@ -11,7 +11,8 @@ function startMessages() {
   const messages = new Set(about.files.map(({ message }) => message));
   const files = about.files.slice(0, messages.size > 1 ? undefined : 1).filter(({ message }) => message);
   return files.map(
-    ({ path, message }) => `At start-up${messages.size > 1 ? ` of ${fileName(path)}` : ""}: ${visible(message)}`,
+    ({ path, message }) =>
+      `At start-up${messages.size > 1 ? ` of ${fileName(path)}` : ""}: ${message.split("\n").map(visible).join(" ")}`,
   );
 }
 

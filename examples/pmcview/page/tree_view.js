@@ -15,6 +15,7 @@ import { asListed, state, update, watch } from "state.js";
 /** @typedef {"calls" | "flawed" | "total" | "self" | "median" | "p99" | "max" | "perItem"} Column */
 
 const ROWS_SHOWN = 300;
+const DEEPEST_INDENT = 8; // deeper rows show their depth as a number
 const NEAR_EMPTY = "~";
 const NOT_KNOWN = "?";
 
@@ -78,14 +79,14 @@ function nameCell(node) {
   swatch.style.setProperty("--hue", `${labelHue(node.label)}`);
   const name = button(`${node.index}`, () => update({ node }), clippedName(node.name));
   const cell = make("div", "branch", ...(node.isFlat ? [] : [foldButton(node)]), swatch, name);
+  if (node.depth > DEEPEST_INDENT) cell.prepend(make("span", "quiet", `${node.depth}`));
   if (isNearEmpty) cell.append(make("b", "worse", NEAR_EMPTY));
   if (rows.length && !calls && !rows.some(isFault)) cell.append(make("span", "quiet", "still open"));
-  cell.style.setProperty("--depth", `${node.depth}`);
   const verdict = verdictOf(about.shares.length ? sharesOf(okAmong(rows)) : []);
-  if (!verdict) return cell;
-  const clue = make("div", "clues verdict worse", `${verdict.share.name} ${percent(verdict.value)}`);
-  clue.style.setProperty("--depth", `${node.depth}`);
-  return make("div", "", cell, clue);
+  const clues = verdict ? [make("div", "clues verdict worse", `${verdict.share.name} ${percent(verdict.value)}`)] : [];
+  const lines = make("div", "indented", cell, ...clues);
+  lines.style.setProperty("--depth", `${Math.min(node.depth, DEEPEST_INDENT)}`);
+  return lines;
 }
 
 /** @param {Figures} own @param {Column} key @param {number} greatest */
@@ -111,8 +112,8 @@ const notes = (shown) =>
   [
     shown.some(({ isNearEmpty }) => isNearEmpty) &&
       `${NEAR_EMPTY} Near the ${duration(about.emptyNs)} that an empty bracket shows, which is not subtracted.`,
-    shown.some(({ count, self }) => count && Number.isNaN(self)) &&
-      `${NOT_KNOWN} Not known: brackets overlapped, or one inside is missing, not OK or filtered out.`,
+    shown.some(({ count, self, total }) => count && Number.isNaN(self + total)) &&
+      `${NOT_KNOWN} Not known: brackets overlapped, or one inside is missing, not OK, never ended or filtered out.`,
     shown.some(({ count, calls }) => count && count < calls) && "≥ Some calls lack this measure.",
     "Median and p99 are within 1/32, as in the terminal.",
     isFlat() && "A total counts a call inside another of its label once.",
