@@ -38,7 +38,7 @@ if [ $# -eq 0 ]; then
     check page/types "$TOOLS/tsc" -p "$SUITE" || status=1
     check page/eslint "$TOOLS/eslint" -c "$SUITE/eslint.config.js" "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/stylelint "$TOOLS/stylelint" --config "$SUITE/stylelint.json" "$PAGE"/*.css || status=1
-    check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE"/*.{html,css,js} "$SUITE"/*.js || status=1
+    check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE"/*.{html,css,js} "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/embeds_in_any_order embeds_in_any_order || status=1
     check page/leaves_no_half_header leaves_no_half_header || status=1
 fi
