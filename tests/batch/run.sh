@@ -150,7 +150,7 @@ a_doctor_with_no_pmu_is_a_skip() {
 }
 
 # A copy, so that build\ starts empty and anything written outside it shows. Every test is compiled and linked, but
-# their own suites run them: here most are then replaced by an empty program. unload needs the DLL that is built for it.
+# their own suites run them: here most are then replaced by an empty program. dlls needs the DLL that is built for it.
 the_real_tree_builds_runs_and_passes() {
     local tree=$OUT/real name
     rm -rf "$tree"
@@ -158,7 +158,7 @@ the_real_tree_builds_runs_and_passes() {
     cp -r "$ROOT"/{build.bat,pmctrace.h,examples} "$tree"
     cp -r "$ROOT"/tests/{*.h,consumers,windows,bench} "$tree/tests"
     find "$tree" -type f | sort >"$OUT/before"
-    STAND_IN_KEEP='consumers_table_test|windows_(tickets|unload)' LC_ALL=C.UTF-8 build "$tree" gcc 0 run test &&
+    STAND_IN_KEEP='consumers_table_test|windows_(tickets|dlls)' LC_ALL=C.UTF-8 build "$tree" gcc 0 run test &&
         said shuffled && said "Every test that ran passed" && grep -q '^ok ' "$OUT/output" || return
     for name in minimal compare game lock_hog doctor pmcview; do ls "$tree/build/$name.exe" || return; done
     find "$tree" -type f -not -path "$tree/build/*" | sort | diff "$OUT/before" -
