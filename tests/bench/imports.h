@@ -9,6 +9,7 @@
 
 extern ULONG(WINAPI *volatile __imp_TraceEvent)(TRACEHANDLE, EVENT_TRACE_HEADER *);
 extern TRACEHANDLE(WINAPI *volatile __imp_OpenTraceW)(EVENT_TRACE_LOGFILEW *);
+extern FARPROC(WINAPI *volatile __imp_GetProcAddress)(HMODULE, const char *);
 extern BOOL(WINAPI *volatile __imp_QueryPerformanceCounter)(LARGE_INTEGER *);
 
 #endif

@@ -1,4 +1,4 @@
-/* How fast the Windows build's own callback takes events, on one core: decoding, attribution and verdicts.
+/* How fast the Windows build's own callback takes events, on one core: decoding, replay, proof and results.
 
    The ETW model sees the tracer through start-up, and then this file takes its place. Real threads bracket, and their
    markers are woven into a schedule in which one event in ten is theirs. That is handed to the callback CPU by CPU, as
@@ -11,6 +11,7 @@
 enum { STAYS = 160, MARKERS_IN_STAY = 8, FOREIGN_TURNS = 6, CALLS_IN_TURN = 22, EVENTS = STAYS * 300 };
 enum { MAX_THREADS = 80, MAX_CPUS = 80, COUNTERS = 4, MOVES_BY = 100, ROUNDS = 15, PAIRS = 7 };
 enum { SWITCH = 36, ENTER = 51, EXIT = 52 };
+enum { THREAD_CLASS = 40, THREAD_WORDS = 20, COUNT_WORD = 16 }; /* of SYSTEM_THREAD_INFORMATION */
 
 static const GUID thread_class = {0x3d6fa8d1, 0xfe05, 0x11d0, {0x9d, 0xda, 0x00, 0xc0, 0x4f, 0xd7, 0xba, 0x7c}};
 static const GUID perfinfo_class = {0xce1dbfb4, 0x137e, 0x4da6, {0x87, 0xb0, 0x3f, 0x59, 0xaa, 0x10, 0x2c, 0xbc}};
@@ -24,13 +25,15 @@ typedef struct event {
     const GUID *provider;
     uint64_t stamp, readings[COUNTERS];
     uint32_t payload[8], thread_id;
-    uint16_t cpu;
-    uint8_t opcode, size;
+    void *long_payload; /* a heartbeat's, in place of that */
+    uint16_t cpu, size;
+    uint8_t opcode;
 } event;
 
 typedef struct worker {
     HANDLE thread, go, done;
     DWORD id;
+    uint32_t switch_count; /* the kernel's, as the schedule has it */
     event markers[STAYS];
     int written, woven, depth, ended;
     uint64_t count, at_begin[PMCTRACE_MAX_OPEN], expected[STAYS]; /* the truth, as the schedule is made */
@@ -39,11 +42,11 @@ typedef struct worker {
 static struct {
     shape size;
     pmctrace *tracer;
-    PEVENT_RECORD_CALLBACK callback;
-    void *context;
+    EVENT_TRACE_LOGFILEW log; /* as the tracer gave it, with its callbacks */
     int has_taken_over, is_over;
-    SRWLOCK lock; /* for the flag that the model's consumer reads, and the heartbeats */
+    SRWLOCK lock; /* for the flag that the model's consumer reads, the heartbeats and the counts of switches */
     event heartbeats[64];
+    uint8_t heartbeat_payloads[64][1024];
     size_t heartbeat_count;
     worker workers[MAX_THREADS];
     struct {
@@ -66,33 +69,68 @@ static uint64_t ticks_now(void) {
 
 static ULONG(WINAPI *model_trace_event)(TRACEHANDLE, EVENT_TRACE_HEADER *);
 static TRACEHANDLE(WINAPI *model_open_trace)(EVENT_TRACE_LOGFILEW *);
+static FARPROC(WINAPI *model_look_up)(HMODULE, const char *);
+static LONG(WINAPI *model_query_thread)(HANDLE, int, void *, ULONG, ULONG *);
 
 static void WINAPI pass_on(EVENT_RECORD *record) {
     AcquireSRWLockExclusive(&run.lock);
-    if (!run.has_taken_over) run.callback(record);
+    if (!run.has_taken_over) run.log.EventRecordCallback(record);
     ReleaseSRWLockExclusive(&run.lock);
 }
 
-static TRACEHANDLE WINAPI note_callback(EVENT_TRACE_LOGFILEW *given) {
-    EVENT_TRACE_LOGFILEW logfile = *given;
-    run.callback = given->EventRecordCallback;
-    run.context = given->Context;
-    logfile.EventRecordCallback = pass_on;
-    return model_open_trace(&logfile);
+static ULONG WINAPI pass_on_buffer(EVENT_TRACE_LOGFILEW *log) {
+    AcquireSRWLockExclusive(&run.lock);
+    if (!run.has_taken_over) run.log.BufferCallback(log);
+    ReleaseSRWLockExclusive(&run.lock);
+    return TRUE;
+}
+
+static TRACEHANDLE WINAPI note_callbacks(EVENT_TRACE_LOGFILEW *given) {
+    EVENT_TRACE_LOGFILEW log = run.log = *given;
+    log.EventRecordCallback = pass_on;
+    log.BufferCallback = pass_on_buffer;
+    return model_open_trace(&log);
+}
+
+static worker *worker_with(DWORD id) {
+    for (worker *self = run.workers; self < run.workers + run.size.threads; self++)
+        if (self->id == id) return self;
+    return NULL;
+}
+
+static LONG WINAPI query_thread(HANDLE thread, int information_class, void *out, ULONG size, ULONG *needed) {
+    LONG status = model_query_thread(thread, information_class, out, size, needed);
+    const worker *self = worker_with(GetThreadId(thread));
+    AcquireSRWLockExclusive(&run.lock);
+    if (self && run.has_taken_over) ((uint32_t *)out)[COUNT_WORD] = self->switch_count;
+    ReleaseSRWLockExclusive(&run.lock);
+    return status;
+}
+
+static FARPROC WINAPI look_up(HMODULE module, const char *name) {
+    FARPROC found = model_look_up(module, name);
+    if (strcmp(name, "NtQueryInformationThread") != 0) return found;
+    memcpy(&model_query_thread, &found, sizeof found);
+    return (FARPROC)(void (*)(void))query_thread;
 }
 
 static ULONG WINAPI keep_marker(TRACEHANDLE session, EVENT_TRACE_HEADER *header) {
-    event marker = {&marker_class, ticks_now(), {0}, {0}, GetCurrentThreadId(), 0, header->Class.Type, 0};
-    worker *writer = run.workers;
+    event marker = {.provider = &marker_class, .stamp = ticks_now(), .thread_id = GetCurrentThreadId()};
+    worker *writer = worker_with(marker.thread_id);
     (void)session;
-    bench_require(header->Size - sizeof *header <= sizeof marker.payload, "more room for a marker");
-    marker.size = (uint8_t)(header->Size - sizeof *header);
-    memcpy(marker.payload, header + 1, marker.size);
-    while (writer < run.workers + run.size.threads && writer->id != marker.thread_id) writer++;
+    marker.opcode = header->Class.Type;
+    marker.size = (uint16_t)(header->Size - sizeof *header);
+    bench_require(marker.size <= (writer ? sizeof marker.payload : sizeof *run.heartbeat_payloads),
+                  "room for a marker");
     AcquireSRWLockExclusive(&run.lock);
     marker_class = header->Guid;
-    if (writer < run.workers + run.size.threads) writer->markers[writer->written++] = marker;
-    else if (run.heartbeat_count < ARRAYSIZE(run.heartbeats)) run.heartbeats[run.heartbeat_count++] = marker;
+    if (writer) {
+        memcpy(marker.payload, header + 1, marker.size);
+        writer->markers[writer->written++] = marker;
+    } else if (run.heartbeat_count < ARRAYSIZE(run.heartbeats)) {
+        marker.long_payload = memcpy(run.heartbeat_payloads[run.heartbeat_count], header + 1, marker.size);
+        run.heartbeats[run.heartbeat_count++] = marker;
+    }
     ReleaseSRWLockExclusive(&run.lock);
     return ERROR_SUCCESS;
 }
@@ -102,7 +140,10 @@ static ULONG WINAPI keep_marker(TRACEHANDLE session, EVENT_TRACE_HEADER *header)
 /* Begins as many brackets as the shape says and ends them, over and over. A tag is the result's place in the round. */
 static DWORD WINAPI bracket_each_round(void *argument) {
     worker *self = argument;
-    while (WaitForSingleObject(self->go, INFINITE) == WAIT_OBJECT_0 && !run.is_over) {
+    pmctrace_name_thread(run.tracer, "worker"); /* gets its slot while the model still delivers */
+    model_block();
+    SetEvent(self->done);
+    while (WaitForSingleObjectEx(self->go, INFINITE, FALSE) == WAIT_OBJECT_0 && !run.is_over) {
         pmctrace_bracket open[PMCTRACE_MAX_OPEN];
         for (uint64_t ended = 0; self->written < STAYS * MARKERS_IN_STAY / run.size.threads;) {
             int depth = 0;
@@ -122,7 +163,8 @@ static event *add_event(int cpu, event added) {
 }
 
 static event *add_kernel_event(int cpu, uint8_t opcode) {
-    event added = {opcode == SWITCH ? &thread_class : &perfinfo_class, 0, {0}, {0}, UINT32_MAX, 0, opcode, 0};
+    event added = {
+        .provider = opcode == SWITCH ? &thread_class : &perfinfo_class, .thread_id = UINT32_MAX, .opcode = opcode};
     added.size = opcode == SWITCH ? 24 : opcode == ENTER ? 8 : 4;
     run.cpus[cpu].reading += MOVES_BY;
     for (int i = 0; i < COUNTERS; i++) added.readings[i] = run.cpus[cpu].reading;
@@ -171,9 +213,12 @@ static void add_stay(worker *self, int cpu) {
 
 static void make_round(void) {
     size_t sorted = 0;
-    run.stamp = ticks_now();
     run.scheduled = 0;
+    AcquireSRWLockExclusive(&run.lock); /* so that no count is read while the schedule's time passes */
+    run.stamp = ticks_now();
     model_pass_time(EVENTS / 10000 + 1); /* a tick for each event, all before the brackets end */
+    for (int stay = 0; stay < STAYS; stay++) run.workers[stay % run.size.threads].switch_count++;
+    ReleaseSRWLockExclusive(&run.lock);
     for (int i = 0; i < run.size.threads; i++) {
         run.workers[i].written = run.workers[i].woven = run.workers[i].ended = 0;
         SetEvent(run.workers[i].go);
@@ -189,10 +234,11 @@ static void make_round(void) {
 
 /* ---- What is timed ---- */
 
-/* Like ProcessTrace, fills one record again and again. Returns the nanoseconds that it took. */
-static double hand_over(volatile PEVENT_RECORD_CALLBACK callback, event *events, size_t count) {
+/* Like ProcessTrace, fills one record again and again, and tells of each buffer's end. Returns the nanoseconds. */
+static double hand_over(EVENT_TRACE_LOGFILEW *log, event *events, size_t count) {
     EVENT_HEADER_EXTENDED_DATA_ITEM item = {.ExtType = 8, .DataSize = sizeof events->readings};
-    EVENT_RECORD record = {.ExtendedData = &item, .UserContext = run.context};
+    EVENT_RECORD record = {.ExtendedData = &item, .UserContext = log->Context};
+    volatile PEVENT_RECORD_CALLBACK callback = log->EventRecordCallback;
     DWORD process_id = GetCurrentProcessId();
     double began = bench_now_ns();
     record.EventHeader.Flags = 0x340; /* classic, 64-bit, with a 16-bit CPU number */
@@ -206,21 +252,22 @@ static double hand_over(volatile PEVENT_RECORD_CALLBACK callback, event *events,
         record.BufferContext.ProcessorIndex = next->cpu;
         record.ExtendedDataCount = !is_marker;
         record.UserDataLength = next->size;
-        record.UserData = next->payload;
+        record.UserData = next->long_payload ? next->long_payload : next->payload;
         item.DataPtr = (uintptr_t)next->readings;
         callback(&record);
+        if (log->BufferCallback && (next + 1 == events + count || next[1].cpu != next->cpu)) log->BufferCallback(log);
     }
     return bench_now_ns() - began;
 }
 
-/* The heartbeats move the watermark, and so bring on the replay and the verdicts. */
+/* The heartbeats carry the counts of switches, and so bring on the replay and the results. */
 static double hand_over_heartbeats(void) {
     double ns = 0, began = bench_now_ns();
     while (pmctrace_flush(run.tracer, 0) == PMCTRACE_PENDING) {
         bench_require(bench_now_ns() - began < 30e9, "results that become final");
         Sleep(1);
         AcquireSRWLockExclusive(&run.lock);
-        if (run.heartbeat_count) ns += hand_over(run.callback, run.heartbeats, run.heartbeat_count);
+        if (run.heartbeat_count) ns += hand_over(&run.log, run.heartbeats, run.heartbeat_count);
         run.heartbeat_count = 0;
         ReleaseSRWLockExclusive(&run.lock);
     }
@@ -246,21 +293,26 @@ static void set_up(shape size) {
     __imp_TraceEvent = model_trace_event;
     model_reset(&machine);
     run.tracer = pmctrace_start(&config, NULL);
-    bench_require(require_ok(run.tracer, run_brackets(run.tracer, 1)).counter_count == COUNTERS, "four counters");
+    for (worker *self = run.workers; self < run.workers + size.threads; self++) {
+        uint32_t words[THREAD_WORDS] = {0};
+        self->go = CreateEventW(NULL, FALSE, FALSE, NULL);
+        self->done = CreateEventW(NULL, FALSE, FALSE, NULL);
+        self->thread = CreateThread(NULL, 0, bracket_each_round, self, 0, &self->id);
+        WaitForSingleObject(self->done, INFINITE);
+        model_query_thread(self->thread, THREAD_CLASS, words, sizeof words, NULL);
+        self->switch_count = words[COUNT_WORD];
+    }
+    for (int i = 0; i < 2; i++) /* by the second result, all that was logged before the first has come */
+        bench_require(require_ok(run.tracer, run_brackets(run.tracer, 1)).counter_count == COUNTERS, "four counters");
     AcquireSRWLockExclusive(&run.lock);
     run.has_taken_over = 1;
     __imp_TraceEvent = keep_marker;
     ReleaseSRWLockExclusive(&run.lock);
-    for (worker *self = run.workers; self < run.workers + size.threads; self++) {
-        self->go = CreateEventW(NULL, FALSE, FALSE, NULL);
-        self->done = CreateEventW(NULL, FALSE, FALSE, NULL);
-        self->thread = CreateThread(NULL, 0, bracket_each_round, self, 0, &self->id);
-    }
 
     /* Each CPU changes hands once, which the tracer rightly takes for lost switches. */
     run.stamp = ticks_now();
     for (int cpu = 0; cpu < size.cpus; cpu++) add_switch(cpu, MODEL_FOREIGN_ID);
-    hand_over(run.callback, schedule, run.scheduled);
+    hand_over(&run.log, schedule, run.scheduled);
     model_pass_time(1);
     drain_results(run.tracer);
 }
@@ -281,7 +333,7 @@ static double ns_an_event(void *size) {
     set_up(*(shape *)size);
     for (int i = 0; i < ROUNDS; i++) {
         make_round();
-        rounds[i] = hand_over(run.callback, by_cpu, EVENTS);
+        rounds[i] = hand_over(&run.log, by_cpu, EVENTS);
         rounds[i] += hand_over_heartbeats();
         check_results();
     }
@@ -294,9 +346,10 @@ static double millions_a_second(void *size) { return 1000 / ns_an_event(size); }
 static void WINAPI do_nothing(EVENT_RECORD *record) { (void)record; }
 
 static double millions_to_an_empty_callback(void *unused) {
+    EVENT_TRACE_LOGFILEW log = {.EventRecordCallback = do_nothing};
     double rounds[ROUNDS];
     (void)unused;
-    for (int i = 0; i < ROUNDS; i++) rounds[i] = hand_over(do_nothing, by_cpu, EVENTS);
+    for (int i = 0; i < ROUNDS; i++) rounds[i] = hand_over(&log, by_cpu, EVENTS);
     return 1000 * EVENTS / bench_median(rounds, ROUNDS);
 }
 
@@ -305,7 +358,9 @@ int main(void) {
     const char *rows[] = {"  with 80 threads", "  with 40 open brackets on each", "  with 80 CPUs"};
     model_trace_event = __imp_TraceEvent;
     model_open_trace = __imp_OpenTraceW;
-    __imp_OpenTraceW = note_callback;
+    model_look_up = __imp_GetProcAddress;
+    __imp_OpenTraceW = note_callbacks;
+    __imp_GetProcAddress = look_up;
     bench_row("Windows build: consumer, 1 event in 10 ours", "an empty callback", "M/s",
               bench_compare(millions_a_second, &base, millions_to_an_empty_callback, NULL, PAIRS),
               BENCH_FIGURE_AT_LEAST, 20);
