@@ -9,8 +9,9 @@ cd "$OUT" || exit 1
 
 HEADER_DIR=${HEADER_DIR:-$ROOT}
 FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
-TOPICS=(sampling recorder lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse config
-    names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
+# The longest come first, so that the CPUs finish together.
+TOPICS=(sampling recorder lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
+    config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
 UNSANITIZED_TOPICS=(footprint reentry)
 # gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
 export ASAN_OPTIONS=intercept_tls_get_addr=0 TSAN_OPTIONS=halt_on_error=1
@@ -36,14 +37,16 @@ build_shared_objects() {
 # run_topic WAY TOPIC COMPILER FLAG...
 run_topic() {
     local name=$1/$2 extra=() launch=()
-    grep -qE '"(mock_pmu|spellings).h"' "$SUITE/$2.c" && extra=("$SUITE/mock_pmu.c" "-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
+    grep -qE '"(mock_pmu|spellings).h"' "$SUITE/$2.c" &&
+        extra=("$SUITE/mock_pmu.c" "-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
     grep -q '"spy.h"' "$SUITE/$2.c" && extra=("-Wl,--wrap=syscall")
     grep -q 'pfmlib.h' "$SUITE/$2.c" && extra+=(-lpfm)
     # Older sanitizers cannot start under the address randomisation of newer kernels.
     [[ $* = *-fsanitize* ]] && setarch -R true 2>/dev/null && launch=(setarch -R)
     quietly "$name/build" build "$name" "${@:3}" -fPIE -pie -pthread "$SUITE/$2.c" "${extra[@]}" "$1/library.o" \
         -Wl,-z,now -ldl || return
-    mkdir -p "files-of-$1-$2" && cd "files-of-$1-$2" && tests "$name" "${launch[@]}" "../$name" ${ONLY_TEST:+"$ONLY_TEST"}
+    mkdir -p "files-of-$1-$2" && cd "files-of-$1-$2" &&
+        tests "$name" "${launch[@]}" "../$name" ${ONLY_TEST:+"$ONLY_TEST"}
 }
 
 # run_way NAME COMPILER FLAG...: builds every topic in that way and runs it, one on each CPU at a time.
@@ -92,6 +95,15 @@ compare_with_perf() {
     done
 }
 
+ask_the_oracles() {
+    need oracles linux-perf perf || return
+    if cc -E -include perfmon/pfmlib.h -x c /dev/null >/dev/null 2>&1; then
+        ONLY_TOPICS=oracles run_way plain cc -O2
+    else
+        echo "missing oracles: libpfm4-dev"
+    fi
+}
+
 ONLY_TOPICS=${2:-} ONLY_TEST=${3:-}
 need linux gcc cc || exit
 quietly may_count/build build may_count cc "${FLAGS[@]}" "$SUITE/may_count.c" || exit
@@ -112,6 +124,6 @@ for way in ${1:-$WAYS}; do
 done
 [ $# -eq 0 ] && [ "${TIER:-all}" = all ] || exit 0
 compare_with_perf
-need oracles "linux-perf libpfm4-dev" perf && ONLY_TOPICS=oracles run_way plain cc -O2
+ask_the_oracles
 need fuzz "clang libclang-rt-dev" clang && check fuzz/counter-string fuzz
 check benchmarks-compile "$ROOT/tests/bench/bench.sh" compile
