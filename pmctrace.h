@@ -3,7 +3,8 @@
 
    Windows 10 (1903 on) and 11 need an elevated program and nothing installed: the counters come through ETW, an idea
    from Casey Muratori's pmctrace challenge. Linux needs perf events and no root. C99 or C++11, and no link flags.
-   The ETW back end has run over a model of Windows, NOT YET ON REAL WINDOWS. It checks itself at start-up.
+   The ETW back end has run over a model of Windows, NOT YET ON REAL WINDOWS. It checks itself at start-up, and
+   examples/doctor checks a machine against known answers.
 
    In one source file, define PMCTRACE_IMPLEMENTATION before the include. Each call's contract is at its declaration,
    and NULL is legal for the tracer, config, error, out and label.
@@ -26,7 +27,7 @@
        config.counters = "cycles,instructions | task-clock | none";
        pmctrace_error error;
        pmctrace *tracer = pmctrace_start(&config, &error);    // NULL on failure, which every call accepts
-       if (error.message[0]) puts(error.message);             // the cause and the remedy, also after a fallback
+       if (error.message[0]) puts(error.message);             // the cause and the remedy, also of a set passed over
 
        pmctrace_bracket bracket = pmctrace_begin(tracer, "physics");
        step_physics();
@@ -428,8 +429,8 @@ PMCTRACE__CALL void pmctrace_free(pmctrace *tracer);
 
 /* The label is kept, not copied: see pmctrace_intern. End a bracket once, on the thread or fiber that began it. A
    thread's first bracket takes a lock and maps its ring, and if max_threads are in use it waits up to 50 ms for one to
-   end (1 s for a dead thread's pending results). Later ones never block or allocate. Both calls keep errno and
-   GetLastError. They are not for signal handlers. */
+   end (1 s for a dead thread's pending results). Later ones never block or allocate, unless the program has closed or
+   disabled the thread's perf events. Both calls keep errno and GetLastError. They are not for signal handlers. */
 PMCTRACE__CALL pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
@@ -821,21 +822,23 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
        owner      one for each slot   the slot's stack and results ring, with no lock
        caller     any, in a call      only what a lock below covers, or atomics that say so
        consumer   Windows, one        the tracker, the counts rings and the samples ring
-       pacer      Windows, one        heartbeats; it also starts and ends the consumer thread
+       pacer      Windows, one        heartbeats. It starts and ends the consumer, and between two does that one's writing.
        recorder   pmctrace_record's   its summary and capture; to the tracer it is a caller
 
        lock       in                  covers                                        may be held when taken
-       control    pmctrace            stop, pause and resume                        none
-       drain      pmctrace__drain     how far each slot has been drained            none
-       samples    pmctrace__samples   handing out samples, and the modules          none
-       roster     pmctrace__roster    who holds each slot, and threads' names       control, drain, samples
-       fibers     pmctrace__fibers    suspended brackets                            drain, roster
-       texts      pmctrace__texts     interned text, and the extensions             none
-       machine    @etw-session        starting and stopping the kernel's session    control
-       counts     pmctrace__session   the counts rings                              control
-       rows       pmctrace__recorder  the latest second's rows                      none
+       finish     pmctrace__recorder  ending the recorder's thread                  none
+       control    pmctrace            stop, pause and resume                        finish
+       drain      pmctrace__drain     how far each slot has been drained            finish
+       samples    pmctrace__samples   handing out samples, and the modules          finish
+       roster     pmctrace__roster    who holds each slot, and threads' names       those above
+       fibers     pmctrace__fibers    suspended brackets                            finish, drain
+       texts      pmctrace__texts     interned text, and the extensions             finish
+       rows       pmctrace__recorder  the latest second's rows                      finish
+       machine    @etw-session        starting and stopping the kernel's session    finish, control
+       counts     pmctrace__session   the counts rings                              finish, control
 
-   No lock is held across a call to the program's allocator, or across a cancellation point. */
+   start and free have a tracer to themselves, and need no lock. No lock that a bracket may take is held across a call
+   to the program's allocator, and no call is a cancellation point. */
 
 /* ==== @compiler ==== */
 /* Atomics, and every other difference between compilers. */
@@ -1125,7 +1128,7 @@ PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock);
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds); /* less than 1000 */
 
 PMCTRACE__FN uint32_t pmctrace__process_id(void);
-PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0 */
+PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0, and no other living thread's */
 PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]);
 /* errno, or GetLastError. */
 PMCTRACE__FN uint32_t pmctrace__get_last_error(void);
@@ -2146,7 +2149,8 @@ typedef struct pmctrace__slot pmctrace__slot; /* passes from a dead thread to a 
 
 /* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin sets
    open->start and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
-   pmctrace__record_finish gives. Neither may block, allocate, or change the program's error code. */
+   pmctrace__record_finish gives. Neither may change the program's error code; nor block or allocate, but to open again
+   what the program has closed or disabled. */
 typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, pmctrace_bracket bracket, pmctrace__open *open);
 typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag, uint64_t items,
                                          pmctrace__open *open);
@@ -2163,8 +2167,9 @@ struct pmctrace__slot {
     pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES];
     char apart_2[PMCTRACE__APART];
     pmctrace__holder holder;
-    pmctrace__atomic uncounted;                    /* written by start: its own results, which come first */
-    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK; written by who makes them final */
+    pmctrace__atomic uncounted; /* written by start: its own results, which come first */
+    /* The back end writes this, on one thread at a time: on Linux the owner, and on Windows under the counts lock. */
+    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, but for the uncounted ones */
     pmctrace__atomic drained;                      /* results; written under the drain lock, as are the next two */
     uint64_t drained_until_ns;                     /* when the last of those ended */
     int has_leaked;                                /* its stack was full at stop */
@@ -2402,7 +2407,7 @@ PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uin
 
 /* ==== @back-end ==== */
 /* All that the public calls need of a system's counters. A back end is one stretch of sections under an #if of its own,
-   which defines these and those of @system. The only other line that it touches is the one in @api that defines
+   which defines these and those of @system. The only other code that it touches is the line in @api that defines
    PMCTRACE_DISABLE for unknown systems. Each contract starts with the thread that calls, and the lock that it holds. */
 
 /* ---- A tracer ---- */
@@ -2436,7 +2441,7 @@ PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot);
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot);
 /* The new owner; no lock; the roster already has its id. Starts counting this thread, and sets slot->begin and end. */
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *slot);
-/* Any thread; roster lock; the owner has died or brackets no more. Undoes attach. */
+/* Any thread; roster lock, or none in start and free; the owner has died or brackets no more. Undoes attach. */
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot);
 /* Any thread; roster lock; the slot is held. May say no for a little while after the death. */
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot);
@@ -2459,7 +2464,8 @@ PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *sl
 
 /* ---- Results and samples ---- */
 
-/* Any thread; any lock. All of the slot's results below this number are final, and are in slot->spoilt if not OK. */
+/* Any thread; any lock. All of the slot's results below this number are final. Those from slot->uncounted on that
+   are not OK are in slot->spoilt. */
 PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot);
 /* Any thread; any lock. `out` has what record n's shared words say, and zeros. Adds the counts and the CPU time, or
    sets out->cause; it may refine the times. Returns OK, or PENDING or EXPIRED if they are not to be had. */
@@ -2485,7 +2491,8 @@ PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules 
    A "stay" is a thread's time on a CPU, from a switch in to a switch out. Replay waits at the start of each stay until
    @etw-proof shows that no earlier one is still on its way. All times are in ticks. */
 
-#define PMCTRACE__NOBODY 0xFFFFFFFFu /* as a thread id or a CPU */
+#define PMCTRACE__NOBODY 0xFFFFFFFFu  /* as a thread id or a CPU */
+#define PMCTRACE__OVERDUE_QUARTERS 10 /* an event is overdue once it is this many quarters of a second old */
 
 typedef enum {
     PMCTRACE__SWITCH_IN, /* the first four come from events that name the thread */
@@ -2498,8 +2505,8 @@ typedef enum {
     PMCTRACE__NO_STEP
 } pmctrace__step_kind;
 
-/* A marker's `mark`. Bits 0-5: the bracket's place among the thread's open ones. Bit 6: it ends, or with bit 7 too, is
-   suspended. Bits 8 up: a sequence number, which shows a missing marker. */
+/* A marker's `mark`. Bits 0-5: the bracket's index in its slot's `opens`, less one. Bit 6: it ends, or with bit 7 too,
+   is suspended. Bits 8 up: a sequence number, which shows a missing marker. */
 enum { PMCTRACE__MARK_ENDS = 64, PMCTRACE__MARK_SUSPENDS = 128, PMCTRACE__MARK_SEQUENCE = 256 };
 
 typedef struct pmctrace__marker { /* the payload of a bracket's marker, after the key */
@@ -2558,7 +2565,7 @@ typedef struct pmctrace__loss { /* events up to this time may be missing */
 
 typedef struct pmctrace__timeline { /* all zero is a new one */
     uint32_t thread_id;
-    void *owner;          /* for the tracker's give_outcome; NULL if the thread makes no bracket */
+    void *slot;           /* for the tracker's give_outcome; NULL if the thread makes no bracket */
     uint32_t first, last; /* its steps, as a list */
     int is_unsorted;
     uint64_t replayed_until;              /* the time of the last step replayed */
@@ -2625,7 +2632,7 @@ typedef struct pmctrace__tracker_setup {
     uint32_t max_threads;
     uint32_t max_steps; /* a bracket takes four, and a switch up to four; 0 for a session that only samples */
     int has_stacks;
-    void (*give_outcome)(void *owner, const pmctrace__outcome *outcome);
+    void (*give_outcome)(void *slot, const pmctrace__outcome *outcome);
     void (*give_sample)(void *user, const pmctrace__stack_part *sample, const uint64_t *callers, uint32_t count,
                         int is_cut);
     void *user;
@@ -2651,17 +2658,18 @@ typedef struct pmctrace__tracker {
     uint32_t stack_part_count;
     pmctrace__loss loss;
     uint64_t doubt_until; /* a switch went missing: a bracket that began by then, and was switched, may lack a stay */
-    uint64_t paused_from; /* with paused_until: logging was off; the caller sets these three */
+    uint64_t paused_from; /* with paused_until: logging was off; @etw-consumer sets these three */
     uint64_t paused_until;
     uint64_t earlier_pause_until;
-    uint64_t beats[10]; /* times of heartbeats, oldest first, with a quarter of a second of running between each two */
+    uint64_t beats
+        [PMCTRACE__OVERDUE_QUARTERS]; /* times of heartbeats, oldest first, with a quarter of a second of running between each two */
     uint64_t last_beat;
     uint64_t running; /* since the newest of those */
-    int trusts_count; /* the caller sets these two, by its self-check */
+    int trusts_count; /* @etw-consumer sets these two, by the self-check */
     int is_fallback;
     uint64_t checking_from; /* the self-check looks at events from then on; 0 if there is none */
     uint32_t findings;
-    uint64_t late_events; /* the caller takes these two */
+    uint64_t late_events; /* @etw-consumer takes these two */
     uint64_t dropped_steps;
 } pmctrace__tracker;
 
@@ -2739,7 +2747,7 @@ PMCTRACE__FN void pmctrace__tracker_clear_threads(pmctrace__tracker *tracker) {
 }
 
 PMCTRACE__FN void pmctrace__tracker_add_thread(pmctrace__tracker *tracker, pmctrace__timeline *timeline,
-                                               uint32_t thread_id, void *owner) {
+                                               uint32_t thread_id, void *slot) {
     pmctrace__thread_entry *entry = pmctrace__find_thread(tracker, thread_id);
     if (timeline->thread_id != thread_id) {
         while (timeline->first) pmctrace__step_release(tracker, timeline, &timeline->first);
@@ -2751,7 +2759,7 @@ PMCTRACE__FN void pmctrace__tracker_add_thread(pmctrace__tracker *tracker, pmctr
         timeline->replay.now.flaws = 1;
         timeline->look_ahead = timeline->replay;
     }
-    timeline->owner = owner;
+    timeline->slot = slot;
     entry->thread_id = timeline->thread_id = thread_id;
     entry->timeline = tracker->timelines[tracker->timeline_count++] = timeline;
 }
@@ -3019,7 +3027,7 @@ PMCTRACE__FN void pmctrace__replay_end(const pmctrace__tracker *tracker, const p
                                        const pmctrace__replay *replay, const pmctrace__step *step) {
     uint32_t place = step->marker.mark % PMCTRACE_MAX_OPEN;
     const pmctrace__running_totals *begin = &replay->open[place].totals;
-    uint64_t marked_at = replay->open[place].marked_at;
+    uint64_t marked_at = replay->open[place].marked_at; /* 0 if the begin marker never came */
     pmctrace__outcome outcome;
     outcome.marker = step->marker;
     outcome.is_early = replay == &timeline->look_ahead;
@@ -3030,13 +3038,13 @@ PMCTRACE__FN void pmctrace__replay_end(const pmctrace__tracker *tracker, const p
     outcome.span.migrations -= begin->migrations;
     for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) outcome.span.counts[i] -= begin->counts[i];
     outcome.cause =
-        pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until, step->time);
+        pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until + 1, step->time);
     if (!outcome.cause && begin->flaws != replay->now.flaws)
         outcome.cause = replay->flaw ? replay->flaw : PMCTRACE_CAUSE_EVENT_MISSING;
     if (!outcome.cause && outcome.span.switches && marked_at <= tracker->doubt_until)
         outcome.cause = PMCTRACE_CAUSE_EVENT_MISSING;
-    if (timeline->owner && !(outcome.is_early && (outcome.cause || outcome.marker.serial)))
-        tracker->setup.give_outcome(timeline->owner, &outcome);
+    if (timeline->slot && !(outcome.is_early && (outcome.cause || outcome.marker.serial)))
+        tracker->setup.give_outcome(timeline->slot, &outcome);
 }
 
 /* A marker that failed or was lost leaves its cost in the brackets around it, so a skipped number is a flaw. */
@@ -3180,7 +3188,12 @@ PMCTRACE__FN void pmctrace__settle_checkpoints(const pmctrace__tracker *tracker,
 PMCTRACE__FN int pmctrace__last_stay_is_over(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
                                              const pmctrace__evidence *evidence, uint64_t time) {
     if (timeline->replayed_until < pmctrace__unsure_until(tracker, timeline)) return time <= evidence->recent;
-    return timeline->replay.cpu == PMCTRACE__NOBODY || tracker->cpus[timeline->replay.cpu].heard_until > time;
+    if (timeline->replay.cpu != PMCTRACE__NOBODY) return tracker->cpus[timeline->replay.cpu].heard_until > time;
+    int unended = 0; /* of two stays that begin in one tick, only its end tells which was first */
+    const pmctrace__step *step;
+    for (uint32_t at = timeline->first; at && (step = pmctrace__step_at(tracker, at))->time == time; at = step->next)
+        unended += (step->kind == PMCTRACE__SWITCH_IN) - (step->kind == PMCTRACE__SWITCH_OUT);
+    return unended < 2;
 }
 
 /* Whether replay may take a switch in; if so, *flaw says why that is without proof. */
@@ -3223,7 +3236,7 @@ PMCTRACE__FN void pmctrace__timeline_advance(pmctrace__tracker *tracker, pmctrac
         if (!(step->notes & PMCTRACE__LOOKED_AT)) timeline->look_ahead.cpu = PMCTRACE__NOBODY; /* it has missed one */
         pmctrace__step_release(tracker, timeline, link);
     }
-    for (uint32_t offset = timeline->owner ? timeline->first : 0; offset;) {
+    for (uint32_t offset = timeline->slot ? timeline->first : 0; offset;) {
         pmctrace__step *step = pmctrace__step_at(tracker, offset);
         pmctrace_cause flaw = step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED : PMCTRACE_CAUSE_NONE;
         if (!(step->notes & PMCTRACE__LOOKED_AT))
@@ -3358,7 +3371,7 @@ enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
 typedef enum {
     PMCTRACE__HANDLED,
     PMCTRACE__GOT_HEARTBEAT, /* a good time for pmctrace__tracker_advance */
-    PMCTRACE__GOT_LOSS,      /* the caller notes these three as losses, by its own clock */
+    PMCTRACE__GOT_LOSS,      /* @etw-consumer notes these three as losses, by its own clock */
     PMCTRACE__GOT_UNKNOWN_CPU,
     PMCTRACE__GOT_CORRUPTION
 } pmctrace__decoded;
@@ -3457,7 +3470,7 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
     if (event->data_size < thread_at + sizeof part.thread_id || !event->data) return;
     memcpy(&part.thread_id, event->data + thread_at, sizeof part.thread_id);
     const pmctrace__timeline *timeline = pmctrace__find_thread(tracker, part.thread_id)->timeline;
-    if (!timeline || !timeline->owner || !tracker->setup.give_sample) return;
+    if (!timeline || !timeline->slot || !tracker->setup.give_sample) return;
     memset(&part, 0, sizeof part);
     part.thread_id = timeline->thread_id;
     part.is_sample = is_sample;
@@ -4203,7 +4216,7 @@ typedef struct pmctrace__session_state { /* written under the machine lock, and 
 } pmctrace__session_state;
 
 typedef struct pmctrace__consumer_report { /* the consumer writes it, and any thread reads it */
-    pmctrace__atomic heartbeats;           /* that have come, and led to results being published */
+    pmctrace__atomic heartbeats;           /* that have come, and led to results being made final */
     pmctrace__atomic findings;
     pmctrace__atomic findings_from; /* the checking_from that they are of */
     pmctrace__atomic trusts_count;
@@ -4216,8 +4229,9 @@ typedef struct pmctrace__consumer_report { /* the consumer writes it, and any th
 typedef struct pmctrace__pieces { /* the sum so far over the pieces of a bracket that was suspended */
     uint32_t serial;              /* 0 if the entry is free */
     uint32_t count;
-    pmctrace__outcome sum; /* span.away is the time on a CPU here, and the marker is the last piece's */
-    void *owner;           /* of the last piece; NULL until that has come */
+    pmctrace__outcome sum; /* its marker is the last piece's */
+    uint64_t on_cpu;       /* ticks */
+    void *slot;            /* of the last piece; NULL until that has come */
 } pmctrace__pieces;
 #define PMCTRACE__PIECE_ENTRIES (4 * PMCTRACE_MAX_SUSPENDED)
 
@@ -4226,7 +4240,8 @@ typedef struct pmctrace__consumer_state { /* the consumer's alone; the pacer's w
     pmctrace__timeline pacer_timeline; /* on which the switch count is checked */
     uint64_t roster_version;
     uint64_t losses;          /* the session's total, when last read */
-    uint32_t steps_left;      /* after the last publishing */
+    uint64_t published_at;    /* when results were last published */
+    uint32_t steps_left;      /* waiting after that */
     pmctrace__pieces *pieces; /* mapped at the first need */
 } pmctrace__consumer_state;
 
@@ -4420,9 +4435,10 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
     if (selection->count && !code)
         code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, ids, 3 * sizeof *ids);
     if (code) return pmctrace__fail_counters(code, error);
-    if (session->setup.has_stacks && pmctrace__set_information(handle, PMCTRACE__INFO_STACKS, ids + 3, sizeof *ids) &&
-        error)
-        session->setup.has_stacks = 0;
+    if (session->setup.has_stacks)
+        code = pmctrace__set_information(handle, PMCTRACE__INFO_STACKS, ids + 3, sizeof *ids);
+    int is_first_session = !pmctrace__load(&session->state.logging_since);
+    if (code && is_first_session) session->setup.has_stacks = session->consumer.tracker.setup.has_stacks = 0;
     return 1;
 }
 
@@ -4522,12 +4538,12 @@ typedef struct pmctrace__etw_slot {
     pmctrace__slot base;
     uint32_t next_sequence;  /* of its marks; the owner's */
     pmctrace__atomic thread; /* a handle, which keeps the id from being used again; the new owner writes it */
-    pmctrace__ring counts;   /* fixed; its records are written under the counts lock, as are the next two */
+    pmctrace__ring counts;   /* fixed; its records are written under the counts lock */
     char apart[PMCTRACE__APART];
-    pmctrace__atomic final_count;
-    uint64_t next_in_order;      /* the first result whose end marker has not been replayed */
-    uint32_t sent_count;         /* of switches, in its last checkpoint; the pacer's */
-    pmctrace__timeline timeline; /* the consumer's */
+    pmctrace__atomic final_count; /* written under the counts lock, as is next_in_order */
+    uint64_t next_in_order;       /* the first result whose end marker has not been replayed */
+    uint32_t sent_count;          /* of switches, in its last checkpoint; the pacer's */
+    pmctrace__timeline timeline;  /* the consumer's */
 } pmctrace__etw_slot;
 
 #define PMCTRACE__CHECKPOINTS 32 /* in one marker */
@@ -4717,7 +4733,7 @@ PMCTRACE__FN void pmctrace__give_up_overdue(const pmctrace__tracker *tracker, pm
 
 /* Adds a piece to its bracket's sum, and returns that if it is now complete. If the table is full, the oldest entry
    nearby gives way: its bracket can then never be complete, and is given up on in time. */
-PMCTRACE__FN pmctrace__pieces *pmctrace__add_piece(pmctrace__consumer_state *consumer, void *owner,
+PMCTRACE__FN pmctrace__pieces *pmctrace__add_piece(pmctrace__consumer_state *consumer, void *slot,
                                                    const pmctrace__outcome *piece) {
     enum { WAYS = 16 };
     if (!consumer->pieces)
@@ -4734,16 +4750,16 @@ PMCTRACE__FN pmctrace__pieces *pmctrace__add_piece(pmctrace__consumer_state *con
     if (piece->cause) sum->cause = piece->cause;
     if (!piece->marker.pieces) sum->start = piece->start;
     sum->span.time = pmctrace__max(sum->span.time, piece->span.time);
-    sum->span.away += piece->span.time - piece->start - piece->span.away;
+    entry->on_cpu += piece->span.time - piece->start - piece->span.away;
     sum->span.switches += piece->span.switches;
     sum->span.migrations += piece->span.migrations;
     for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) sum->span.counts[i] += piece->span.counts[i];
     if (!(piece->marker.mark & PMCTRACE__MARK_SUSPENDS)) {
-        entry->owner = owner;
+        entry->slot = slot;
         sum->marker = piece->marker;
     }
-    if (!entry->owner || entry->count != sum->marker.pieces + 1) return NULL;
-    sum->span.away = pmctrace__minus(sum->span.time - sum->start, sum->span.away);
+    if (!entry->slot || entry->count != sum->marker.pieces + 1) return NULL;
+    sum->span.away = pmctrace__minus(sum->span.time - sum->start, entry->on_cpu);
     return entry;
 }
 
@@ -4754,8 +4770,8 @@ PMCTRACE__FN uint64_t pmctrace__number_of(const pmctrace__etw_slot *slot, const 
 }
 
 /* End markers are replayed in order, so any ticket that is passed over has lost its own. */
-PMCTRACE__FN void pmctrace__take_outcome(void *owner, const pmctrace__outcome *outcome) {
-    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)owner;
+PMCTRACE__FN void pmctrace__take_outcome(void *opaque, const pmctrace__outcome *outcome) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)opaque;
     pmctrace__consumer_state *consumer = &PMCTRACE__ETW(slot->base.tracer)->session->consumer;
     uint64_t n =
         outcome->marker.mark & PMCTRACE__MARK_SUSPENDS ? UINT64_MAX : pmctrace__number_of(slot, &outcome->marker);
@@ -4769,9 +4785,9 @@ PMCTRACE__FN void pmctrace__take_outcome(void *owner, const pmctrace__outcome *o
         }
         slot->next_in_order = n + 1;
     }
-    pmctrace__pieces *whole = outcome->marker.serial ? pmctrace__add_piece(consumer, owner, outcome) : NULL;
+    pmctrace__pieces *whole = outcome->marker.serial ? pmctrace__add_piece(consumer, slot, outcome) : NULL;
     if (whole) {
-        slot = (pmctrace__etw_slot *)whole->owner;
+        slot = (pmctrace__etw_slot *)whole->slot;
         n = pmctrace__number_of(slot, &whole->sum.marker);
         if (n != UINT64_MAX) pmctrace__make_final(slot, n, whole->sum.cause, &whole->sum);
         memset(whole, 0, sizeof *whole);
@@ -4824,7 +4840,7 @@ PMCTRACE__FN pmctrace__etw_slot *pmctrace__etw_slot_at(const pmctrace__session *
 }
 
 /* Makes final all that can be. `losses` was read after the events came, so it covers all that is missing among them. */
-PMCTRACE__FN void pmctrace__publish(pmctrace__session *session, uint64_t losses, int is_complete) {
+PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses, int is_complete) {
     pmctrace__consumer_state *consumer = &session->consumer;
     pmctrace__tracker *tracker = &consumer->tracker;
     pmctrace *tracer = session->setup.tracer;
@@ -4846,6 +4862,7 @@ PMCTRACE__FN void pmctrace__publish(pmctrace__session *session, uint64_t losses,
         for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
             pmctrace__give_up_overdue(tracker, pmctrace__etw_slot_at(session, i), &evidence);
         consumer->steps_left = tracker->used_steps;
+        consumer->published_at = pmctrace__ticks(NULL);
     }
     pmctrace__unlock(&session->counts_lock);
     WakeAllConditionVariable(&PMCTRACE__ETW(tracer)->news);
@@ -4866,10 +4883,10 @@ PMCTRACE__FN void pmctrace__report(pmctrace__session *session) {
     pmctrace__store(&report->is_backlogged, tracker->used_steps > tracker->setup.max_steps / 32);
 }
 
-PMCTRACE__FN int pmctrace__publish_now(pmctrace__session *session) {
+PMCTRACE__FN int pmctrace__finalize_now(pmctrace__session *session) {
     uint64_t losses = pmctrace__load(&session->state.final_losses) - 1;
     ULONG code = losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
-    if (!code) pmctrace__publish(session, losses, 0);
+    if (!code) pmctrace__finalize(session, losses, 0);
     pmctrace__store(&session->report.query_error, code);
     pmctrace__report(session);
     return !code;
@@ -4905,7 +4922,7 @@ PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_par
 PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__decoded decoded, uint64_t time) {
     pmctrace_cause cause = decoded == PMCTRACE__GOT_LOSS ? PMCTRACE_CAUSE_EVENTS_DROPPED : PMCTRACE_CAUSE_BAD_EVENT;
     if (decoded == PMCTRACE__GOT_HEARTBEAT) {
-        if (pmctrace__publish_now(session)) pmctrace__bump(&session->report.heartbeats, 1);
+        if (pmctrace__finalize_now(session)) pmctrace__bump(&session->report.heartbeats, 1);
         return;
     }
     if (decoded == PMCTRACE__GOT_CORRUPTION) {
@@ -4935,16 +4952,18 @@ PMCTRACE__FN void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
     if (PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) pmctrace__on_rare_event(session, decoded, event->time);
 }
 
-/* Any buffer may be the one that a result waits for. But publishing goes over all the steps that wait, so while there
-   are many it is left to the heartbeats, and to each time that they have grown by a good deal. */
+/* Any buffer may be the one that a result waits for. But finalizing goes over all the steps that wait, so unless they
+   are few, a burst of buffers repeats it only as they grow by a good deal. */
 PMCTRACE__FN ULONG WINAPI pmctrace__after_buffer(EVENT_TRACE_LOGFILEW *log) {
-    enum { MANY_STEPS = 8192 };
+    enum { FEW_STEPS = 64, MANY_STEPS = 8192 };
     pmctrace__session *session = (pmctrace__session *)log->Context;
     const pmctrace__consumer_state *consumer = &session->consumer;
+    uint64_t left = consumer->steps_left, added = pmctrace__minus(consumer->tracker.used_steps, left);
+    int is_wanted = consumer->tracker.waiting_ends && added &&
+                    (left < FEW_STEPS || pmctrace__ticks(NULL) - consumer->published_at > session->setup.second / 200);
     if (!pmctrace__load(&session->is_abandoned) &&
-        (((consumer->tracker.waiting_ends || consumer->tracker.checking_from) && consumer->steps_left < MANY_STEPS) ||
-         consumer->tracker.used_steps > consumer->steps_left + consumer->steps_left / 4 + MANY_STEPS))
-        pmctrace__publish_now(session);
+        (is_wanted || consumer->tracker.checking_from || added > left / 4 + MANY_STEPS))
+        pmctrace__finalize_now(session);
     return TRUE;
 }
 
@@ -4991,7 +5010,7 @@ PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_e
     return session->pacer.consumer != NULL;
 }
 
-/* Once the session is stopped: lets the consumer take the last buffers, then publishes what is left. Closing the reader
+/* Once the session is stopped: lets the consumer take the last buffers, then finalizes what is left. Closing the reader
    first could cut events off. A consumer that will not end, or that the process's exit has killed, is abandoned. */
 PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
     HANDLE thread = session->pacer.consumer;
@@ -5006,7 +5025,7 @@ PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
     } else {
         if (!is_whole)
             pmctrace__note_loss(&session->consumer.tracker.loss, pmctrace__ticks(NULL), PMCTRACE_CAUSE_SESSION_ENDED);
-        pmctrace__publish(session, losses ? losses - 1 : session->consumer.losses, 1);
+        pmctrace__finalize(session, losses ? losses - 1 : session->consumer.losses, 1);
     }
     CloseHandle(thread);
     session->pacer.consumer = NULL;
@@ -5341,7 +5360,8 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.counter_count = session->setup.selection.count;
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
     setup.max_threads = config->max_threads + 1; /* and the pacer */
-    if (session->setup.logs_brackets) setup.max_steps = config->ring_size > 32768 ? 1u << 19 : 1u << 18;
+    if (session->setup.logs_brackets)
+        setup.max_steps = 8 * (uint32_t)pmctrace__min(pmctrace__max(config->ring_size, 1 << 15), 1 << 19);
     setup.has_stacks = session->setup.has_stacks;
     setup.give_outcome = pmctrace__take_outcome;
     setup.give_sample = config->sample_hz ? pmctrace__take_sample : NULL;
@@ -5487,7 +5507,7 @@ PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
     return !etw->has_abandoned_consumer;
 }
 
-PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) { return !tracer; }
+PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) { return (void)tracer, 0; }
 
 PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
     return pmctrace__load_relaxed(&PMCTRACE__ETW(tracer)->is_stopped) != 0;
@@ -5769,7 +5789,7 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
 }
 
 /* Threads run on through exit's handlers, and a stalled write looks at must_give_up by itself. */
-PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) { return !worker->handle; }
+PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) { return (void)worker, 0; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
 /* pthread_join is a cancellation point, so cancellation is put off for that while. */
@@ -6258,7 +6278,7 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     pmctrace__event_file groups[PMCTRACE__MAX_CORE_KINDS][PMCTRACE_MAX_COUNTERS];
 } pmctrace__perf_events;
 
-typedef struct pmctrace__perf_sampler { /* attach fills it, and then it is used under the roster lock */
+typedef struct pmctrace__perf_sampler { /* attach fills it; then it is written under the roster lock */
     pmctrace__event_file file;
     pmctrace__perf_page *page;
     uint64_t ring_bytes;
@@ -6424,6 +6444,7 @@ PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const p
                                         pmctrace_error *error) {
     const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
     uint32_t hz = tracer->setup.config.sample_hz, has_stacks = tracer->setup.config.sample_stacks;
+    enum { SAMPLE_BYTES = 24, USUAL_BYTES_WITH_A_STACK = 160 };
     int row = perf->samples_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
     pmctrace__perf_attr event = pmctrace__user_event(pmctrace__portables[row].type, pmctrace__portables[row].config);
     if (!hz) return 1;
@@ -6443,7 +6464,8 @@ PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const p
     if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event(event, -1);
     if (descriptor < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
     pmctrace__keep_event(&sampler->file, descriptor);
-    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? 160 : 24), most = has_stacks ? 512 << 10 : 256 << 10;
+    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES),
+             most = has_stacks ? 512 << 10 : 256 << 10;
     size_t size = (size_t)pmctrace__max(pmctrace__round_up(pmctrace__min(two_seconds, most)), perf->page_size);
     for (; size >= perf->page_size && !sampler->page; size /= 2) { /* locked memory is scarce */
         sampler->page = pmctrace__map_event(sampler->file.descriptor, perf->page_size + size, PROT_READ | PROT_WRITE);
@@ -7065,6 +7087,11 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
         pmctrace__core_kind kind = perf->cores.kinds[group];
         pmctrace__design design = kind || !group ? pmctrace__design_of(&cpu, kind) : PMCTRACE__UNLISTED;
         if (!pmctrace__make_plan(set, &cpu, design, kind, &perf->plans[group], error)) return 0;
+        /* Software events alone would run on every kind of core, and so be counted twice. */
+        if (hardware && hardware < set->count && perf->plans[group].event_count == set->count - hardware)
+            return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                  "Software events need a hardware one beside them on each kind of core. Add one that "
+                                  "counts on all, such as cycles.");
     }
     perf->reads_in_user_space = hardware && hardware == set->count && perf->cores.count == 1 &&
                                 perf->plans[0].is_plain && sizeof PMCTRACE__USER_SPACE_READ > 1;
@@ -7182,7 +7209,7 @@ PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
     pmctrace__sleep_ms(at_most_ms != 0);
 }
 
-PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) { return slot != NULL; }
+PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) { return (void)slot, 1; }
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; }
 
 /* A thread for which there is no sampler still counts. */
@@ -7440,9 +7467,9 @@ PMCTRACE__FN pmctrace__slot *pmctrace__try_to_admit(pmctrace *tracer, pmctrace_c
 
 /* A refused thread remembers, in microseconds, when it may ask again. That keeps its attempts to a twentieth of its
    time, and they never wait. Only the first does, since a thread's death shows a little after it has been joined. The
-   two lowest bits are 1 and whether the cause was max_threads. */
+   three lowest bits are flags. */
 PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uint32_t refused, pmctrace_cause *refusal) {
-    enum { WAS_FULL = 2, MOST_US = 100000 };
+    enum { IS_ODD = 1, WAS_FULL = 2, IS_REFUSED = 4, MOST_US = 100000 };
     uint64_t first_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
     *refusal = refused & WAS_FULL ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
     if (refused > PMCTRACE__ADMITTING && refused - (uint32_t)first_us < 2 * MOST_US) return NULL;
@@ -7456,7 +7483,8 @@ PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uint32_t refused,
         slot = pmctrace__try_to_admit(tracer, refusal, &will_come);
         uint64_t now_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
         uint32_t again_us = (uint32_t)(now_us + pmctrace__min(20 * (now_us - began_us), MOST_US));
-        outcome = (again_us & ~7u) | (*refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS ? 5u + WAS_FULL : 5u);
+        outcome = (again_us & ~7u) | IS_ODD | IS_REFUSED;
+        if (*refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS) outcome |= WAS_FULL;
         if (slot || refused || now_us - first_us > (will_come ? 1000000u : 50000u) || pmctrace__os_is_stopped(tracer))
             break;
         pmctrace__os_wait(tracer, 1);
@@ -7916,7 +7944,8 @@ pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace
         return pmctrace__no_result(PMCTRACE_MISUSE, PMCTRACE_CAUSE_NOT_OPEN, out);
     pmctrace_status found = pmctrace__read_result(slot, n, out);
     if (found != PMCTRACE_OK)
-        return pmctrace__no_result(found, found == PMCTRACE_EXPIRED ? PMCTRACE_CAUSE_RING_FULL : refusal, out);
+        return pmctrace__no_result(found, found == PMCTRACE_EXPIRED ? PMCTRACE_CAUSE_RING_FULL : PMCTRACE_CAUSE_NONE,
+                                   out);
     out->flags &= ~(uint32_t)PMCTRACE__MOVED;
     return out->status;
 }
@@ -8151,7 +8180,7 @@ PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batc
             depth = pmctrace__load(&open->info) & 0xFF;
         }
         if (!deepest || pmctrace__load(&slot->holder.state) != state) return;
-        if (depth == PMCTRACE_MAX_OPEN - 1) slot->has_leaked = 1;
+        if (depth == PMCTRACE_MAX_OPEN - 1 && state != PMCTRACE__VACANT) slot->has_leaked = 1;
         pmctrace__drain_open(slot->tracer, deepest, state == PMCTRACE__VACANT || slot->has_leaked, batch);
     }
 }
