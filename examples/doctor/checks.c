@@ -22,15 +22,24 @@ static void fail_to_measure(const char *name, const pmctrace_result *last) {
     if (!failure[0]) snprintf(failure, sizeof failure, "The %s came back %s. %s", name, status, why);
 }
 
+static uint64_t mean_outside_ns; /* of the latest tries, by the system's clock */
+
 /* Interrupts only ever add to a count, so this keeps the least of several tries. Returns whether any was OK. */
 static int measure(const char *name, void (*work)(void), pmctrace_result *least) {
+    pmctrace_ticket tickets[TRIES];
+    uint64_t start = system_ns();
+    for (int i = 0; i < TRIES; i++) {
+        pmctrace_bracket bracket = pmctrace_begin(tracer, name);
+        work();
+        tickets[i] = pmctrace_end(tracer, bracket);
+    }
+    mean_outside_ns = (system_ns() - start) / TRIES;
+
     pmctrace_status status = PMCTRACE_OK;
     pmctrace_result result;
     int measured = 0;
     for (int i = 0; i < TRIES && status != PMCTRACE_PENDING; i++) {
-        pmctrace_bracket bracket = pmctrace_begin(tracer, name);
-        work();
-        status = pmctrace_wait(tracer, pmctrace_end(tracer, bracket), TIMEOUT_MS, &result);
+        status = pmctrace_wait(tracer, tickets[i], TIMEOUT_MS, &result);
         if (status != PMCTRACE_OK) continue;
         if (!measured++ || (result.has_cpu_time && !least->has_cpu_time)) *least = result;
         for (uint32_t c = 0; c < result.counter_count; c++) keep_least(&least->counters[c], result.counters[c]);
@@ -153,9 +162,7 @@ static void check_sleep(void) {
 
     pmctrace_result result;
     least_inside_ns = NO_LIMIT;
-    uint64_t start = system_ns();
     if (measure("sleep", sleep_beside_neighbour, &result)) {
-        uint64_t mean_outside_ns = (system_ns() - start) / TRIES;
         expect(&result, "wall ns", result.wall_ns, least_inside_ns - least_inside_ns / 100,
                mean_outside_ns + mean_outside_ns / 100);
         expect_count(&result, "instructions", 0, loop_instructions / 10);

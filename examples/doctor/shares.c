@@ -46,12 +46,14 @@ static int find_share(const pmctrace *tracer, const char *counter, pmctrace_shar
 /* Through a summary, so that it is the share that a user is shown. Negative if there is none, as `last` may explain. */
 static double measure_share(pmctrace *tracer, const struct known_share *known, int index, pmctrace_result *last) {
     pmctrace_summary *summary = pmctrace_summary_create(tracer);
+    pmctrace_ticket tickets[TRIES];
     for (int i = 0; i < TRIES; i++) {
         pmctrace_bracket bracket = pmctrace_begin(tracer, known->work);
         known->run();
-        if (pmctrace_wait(tracer, pmctrace_end(tracer, bracket), TIMEOUT_MS, last) == PMCTRACE_OK)
-            pmctrace_summary_add(summary, last, 1);
+        tickets[i] = pmctrace_end(tracer, bracket);
     }
+    for (int i = 0; i < TRIES; i++)
+        if (pmctrace_wait(tracer, tickets[i], TIMEOUT_MS, last) == PMCTRACE_OK) pmctrace_summary_add(summary, last, 1);
     pmctrace_row row;
     double share = pmctrace_summary_rows(summary, &row, 1) ? row.shares[index] : -1;
     pmctrace_summary_free(summary);

@@ -56,7 +56,7 @@ broke() { said "^  BROKE +$1" && said '^Of the assumptions about ETW, [1-9]'; }
 
 # The model makes a logged call take three times as long.
 etw_is_sound() {
-    ! said BROKE && held 'Every marker comes back' && held "The kernel's count of switches" && said 'final on proof' &&
+    none_broke && held 'Every marker comes back' && held "The kernel's count of switches" && said 'final on proof' &&
         held 'A paused session logs no' && held 'The same session counts again' && held 'STOP spoils no' &&
         said '^  running .* (2\.9|3\.0). times' && said '^  paused .* (0\.9|1\.0). times'
 }
@@ -77,11 +77,11 @@ modelled_doctor_checks_all_but_the_counters() {
 }
 
 modelled_doctor_shows_the_fallback() {
-    modelled_doctor high_count 0 '^PASS$' && broke "The kernel's count of switches" && said 'The fallback is in use'
+    modelled_doctor no_pmu,high_count 3 '^FAIL: .*PMU' && ! said '^  FAIL' && broke "The kernel's count of switches" && said 'The fallback is in use'
 }
 
 modelled_doctor_shows_a_bad_pause() {
-    modelled_doctor never_pauses 0 '^PASS$' && broke 'A paused session logs no' &&
+    modelled_doctor no_pmu,never_pauses 3 '^FAIL: .*PMU' && broke 'A paused session logs no' &&
         modelled_doctor counters_gone 0 '^PASS$' && broke 'The same session counts again' &&
         held 'The first bracket after resume'
 }
@@ -94,14 +94,20 @@ modelled_doctor_shows_lost_events() {
     modelled_doctor lossy '[013]' '^(PASS|FAIL)' && broke 'The buffers are enough' && said 'for the cause EVENTS_DROPPED'
 }
 
+in_folder() { mkdir -p "runs/$1" && cp modelled_doctor.exe "runs/$1" && cd "runs/$1" && "${@:2}"; }
+
+# apart NAME COMMAND...: beside other tests, since each spends most of its time asleep.
+apart() { spawn_check "model/$1" in_folder "$@"; }
+
 test_doctor_over_the_model() {
-    local test
+    local test JOBS=4
     for test in passes checks_all_but_the_counters shows_the_fallback shows_a_bad_pause shows_missing_events \
-        shows_lost_events; do check "model/doctor_$test" "modelled_doctor_$test"; done
-    check model/doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
-    check model/doctor_names/counters_taken modelled_doctor counters_taken 3 '^FAIL: .*pmcsessions'
-    check model/doctor_names/a_stuck_counter modelled_doctor stuck_misses 1 '^FAIL: The random branching gave 0 '
-    check model/doctor_names/doubled_counts modelled_doctor doubled 1 '^FAIL: The counted loop gave 500.* instructions'
-    check model/doctor_names/a_wrong_event modelled_doctor wrong_event 1 '^FAIL: The random branching gave .* bad spec'
-    check model/doctor_names/a_dead_event modelled_doctor dead_event 1 '^FAIL: The pointer chase gave 0.0% .*L2'
+        shows_lost_events; do apart "doctor_$test" "modelled_doctor_$test"; done
+    apart doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
+    apart doctor_names/counters_taken modelled_doctor counters_taken 3 '^FAIL: .*pmcsessions'
+    apart doctor_names/a_stuck_counter modelled_doctor stuck_misses 1 '^FAIL: The random branching gave 0 '
+    apart doctor_names/doubled_counts modelled_doctor doubled 1 '^FAIL: The counted loop gave 500.* instructions'
+    apart doctor_names/a_wrong_event modelled_doctor wrong_event 1 '^FAIL: The random branching gave .* bad spec'
+    apart doctor_names/a_dead_event modelled_doctor dead_event 1 '^FAIL: The pointer chase gave 0.0% .*L2'
+    wait
 }

@@ -1,7 +1,8 @@
 /* The doctor's workloads for the model of ETW, which counts only what it is told of. $MACHINE picks the machine.
-   Link it with --wrap=time_calls_elsewhere. */
+   Link it with --wrap=time_calls_elsewhere,--wrap=pmctrace_pause. */
 #include "../../examples/doctor/workloads.h"
 #include "../windows/model/model.h"
+#include "pmctrace.h"
 
 #include <windows.h>
 #include <stdlib.h>
@@ -26,7 +27,6 @@ __attribute__((constructor)) static void boot(void) {
     machine.not_elevated = is_machine("not_elevated");
     machine.counters_taken = is_machine("counters_taken");
     machine.no_syscall_events = is_machine("no_syscall_events");
-    machine.no_counter_items = is_machine("no_counter_items");
     machine.corruption_at_stop = is_machine("corruption_at_stop");
     if (is_machine("busy")) machine.late_in = machine.foreign_marker_in = machine.stranger_in = 8;
     if (is_machine("lossy")) machine.lose_event_in = 100;
@@ -34,7 +34,6 @@ __attribute__((constructor)) static void boot(void) {
     if (is_machine("stuck_misses")) machine.stuck_sources = "BranchMispredictions";
     if (is_machine("high_count")) machine.switch_count = MODEL_COUNT_HIGH;
     if (is_machine("no_count")) machine.switch_count = MODEL_COUNT_ABSENT;
-    if (is_machine("never_pauses")) machine.live_masks = MODEL_IGNORES;
     if (is_machine("counters_gone")) machine.counters_after_pause = MODEL_COUNTERS_GONE;
     model_reset(&machine);
 }
@@ -51,11 +50,10 @@ void run_loop(uint32_t rounds) {
     model_work((uint64_t)rounds * (is_machine("doubled") ? 10 : 5), 0);
 }
 
-/* A cycle has four slots. model_work takes one for two instructions, and 15 for a miss. It takes RETIRED for
-   branches, whose code that is on AMD, and so counts a fifth of its instructions there already. */
+/* A cycle has four slots. model_work takes one for two instructions, and 15 for a miss. */
 static void use_slots(uint64_t instructions, uint64_t misses, uint64_t retired, uint64_t wasted) {
     model_work(instructions, misses);
-    model_raw_work(RETIRED, retired - instructions / 5);
+    model_raw_work(RETIRED, retired);
     model_raw_work(is_machine("wrong_event") ? UNDELIVERED : ISSUED, retired + wasted);
 }
 
@@ -95,6 +93,14 @@ double __wrap_time_calls_elsewhere(void) {
 }
 
 void make_system_calls(uint32_t count) { model_pass_time(count * (getenv("CALLS_ARE_LOGGED") ? 300u : 100u)); }
+
+/* The model has no session that says it has stopped logging, and goes on. */
+void __real_pmctrace_pause(pmctrace *tracer);
+void __wrap_pmctrace_pause(pmctrace *tracer);
+
+void __wrap_pmctrace_pause(pmctrace *tracer) {
+    if (!is_machine("never_pauses")) __real_pmctrace_pause(tracer);
+}
 
 void leave_cpu(unsigned ms) {
     Sleep(ms);

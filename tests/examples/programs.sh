@@ -19,6 +19,9 @@ run() {
 said() { grep -qE -- "$1" output || ! echo "expected a line like: $1"; }
 verdict() { tail -n 1 output | grep -E -- "$1" || ! echo "expected a verdict like: $1"; }
 
+# Of the doctor's assumptions. The two on how soon events come are left out, since this machine may be busy.
+none_broke() { ! grep '^  BROKE' output | grep -vE "FLUSH delivers|No CPU's buffer"; }
+
 # in_wine NAME FUNCTION: "run" starts Windows programs while the function runs.
 in_wine() {
     local LAUNCH=(env LC_ALL=C.UTF-8 wine) EXE=.exe
@@ -31,5 +34,5 @@ build_modelled_doctor() {
     for source in "$EXAMPLES"/doctor/*.c; do [[ $source == */workloads.c ]] || sources+=("$source"); done
     "${MINGW[@]}" -r -nostdlib "$ROOT"/tests/windows/model/*.c -o model.o &&
         "${MINGW[@]}" "${sources[@]}" "$ROOT/tests/examples/modelled_workloads.c" model.o -lntdll \
-            -Wl,--wrap=time_calls_elsewhere -o modelled_doctor.exe
+            -Wl,--wrap=time_calls_elsewhere,--wrap=pmctrace_pause -o modelled_doctor.exe
 }

@@ -4,6 +4,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
+# shellcheck source=tests/parallel.sh
+. "$ROOT/tests/parallel.sh"
 # shellcheck source=tests/examples/programs.sh
 . "$SUITE/programs.sh"
 # shellcheck source=tests/examples/doctor.sh
