@@ -88,7 +88,7 @@ static void add_heading(table *rows, const input *in, uint32_t shown) {
 static void add_notes(text_list *notes, const frames *f, const ranking *list, const input *in, uint32_t shown) {
     size_t too_low = 0, too_high = 0;
     for (size_t i = 0; i < list->count; i++) {
-        too_low += (list->items[i].frame->total.too_low & shown) != 0;
+        too_low += (list->items[i].frame->total.too_low & ~list->items[i].frame->total.too_high & shown) != 0;
         too_high += (list->items[i].frame->total.too_high & shown) != 0;
     }
     if (f->is_by_tag)

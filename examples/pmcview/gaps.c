@@ -32,18 +32,18 @@ static void add_message(text_list *notes, const input_file *file) {
     }
 }
 
-void gaps_add_notes(text_list *notes, const input *in, const input *baseline) {
-    const input *sides[] = {in, baseline};
-    key_set said = {0};
-    for (size_t side = 0; side < COUNT_OF(sides) && sides[side]; side++) {
-        const input *next = sides[side];
-        for (size_t f = 0; f < next->files.count; f++) {
-            size_t count = said.keys.count;
-            if (key_set_add_text(&said, next->files.items[f].message) == count)
-                add_message(notes, &next->files.items[f]);
-        }
-        for (size_t i = 0; i < next->gap_notes.count; i++) text_list_add(notes, "%s", next->gap_notes.items[i]);
+static void add_side(text_list *notes, const input *in, key_set *said) {
+    for (size_t f = 0; f < in->files.count; f++) {
+        size_t count = said->keys.count;
+        if (key_set_add_text(said, in->files.items[f].message) == count) add_message(notes, &in->files.items[f]);
     }
+    for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
+}
+
+void gaps_add_notes(text_list *notes, const input *in, const input *baseline) {
+    key_set said = {0};
+    add_side(notes, in, &said);
+    if (baseline) add_side(notes, baseline, &said);
     key_set_free(&said);
     if (in->partly_during)
         text_list_add(notes, "--during leaves out %" PRIu64 " brackets that lie only partly in its time.",

@@ -265,6 +265,7 @@ static size_t select_records(input *in, const pmctrace_block *block) {
         in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
         in->has_cpu_time |= result->status == PMCTRACE_OK && result->has_cpu_time;
         in->has_never_ended |= result->cause == PMCTRACE_CAUSE_NEVER_ENDED;
+        in->has_still_open |= result->cause == PMCTRACE_CAUSE_STILL_OPEN;
         in->has_tags |= result->tag && record_has_times(r);
         if (pass->file == pass->files_seen) gaps_add(file, result);
         r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);

@@ -89,8 +89,8 @@ typedef struct input {
     text_list warnings;  /* damage and lost samples; not escaped */
     text_list gap_notes; /* the count, cause and remedy of all that is not OK, whatever the filter; likewise */
 
-    int has_cpu_time, has_tags, has_never_ended; /* some result has */
-    int is_read;                                 /* a pass has reached its end */
+    int has_cpu_time, has_tags, has_never_ended, has_still_open; /* some result has */
+    int is_read;                                                 /* a pass has reached its end */
 
     /* If set, the end of the file is not final: this is called with the bytes read, and returns 1 to read on. */
     int (*wait_for_more)(void *user, uint64_t position);

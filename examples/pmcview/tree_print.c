@@ -152,6 +152,9 @@ static void explain_marks(text_list *notes, const input *in, const columns *show
     if (in->has_never_ended && !show->is_flat)
         text_list_add(notes, "What began after a bracket that never ended may be shown too high in the tree, and also "
                              "be part of another row's total.");
+    if (in->has_still_open)
+        text_list_add(notes, "The recording ended inside some brackets. Those calls are in no figure, but the ones "
+                             "inside them are, so a row may hold more than its parent.");
     if (show->near_empty) add_empty_cost(notes, in, show->empty_ns);
 }
 

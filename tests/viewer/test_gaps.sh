@@ -44,6 +44,7 @@ test_a_bracket_open_at_the_end_is_no_gap() {
     forge a.pmc < <(echo "counters instructions" && seq -f 'result frame parent=1 depth=1 start=%g wall=90 c0=1000' 100 100 800 &&
         echo "result main id=1 status=OFF cause=STILL_OPEN start=5")
     view a.pmc --baseline a.pmc --fail-over 5 && same "$(cat err)" ""
+    view a.pmc && has out "ended inside some brackets"
     same "$(csv_column wall_ns a.pmc --label main)" ""
     same "$(csv_column start_ns a.pmc --label main)" 5
 }
