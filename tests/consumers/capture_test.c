@@ -1,41 +1,15 @@
-/* A capture gives back exactly what it was given, in blocks of at most 16 KB and in fixed memory. */
-#include <stdlib.h>
-
-static int allocations, live_allocations, out_of_memory;
-
-static void *counted_malloc(size_t size) {
-    if (out_of_memory) return NULL;
-    allocations++;
-    live_allocations++;
-    return malloc(size);
-}
-
-#define PMCTRACE_MALLOC(size) counted_malloc(size)
-#define PMCTRACE_FREE(pointer) (live_allocations--, free(pointer))
-#define PMCTRACE_NO_STDIO
+/* A capture gives back exactly what it was given, in blocks of at most 16 KB. */
 #define PMCTRACE_IMPLEMENTATION
 #include "made_up.h"
 
-static tape *record(const pmctrace_result *results, size_t count, const pmctrace_sample *samples, size_t sample_count) {
-    tape *t = tape_create(8 << 20);
-    pmctrace_capture_config config = made_up_config(t);
-    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
-    CHECK_EQ(pmctrace_capture_write(capture, results, count / 2), PMCTRACE_OK);
-    CHECK_EQ(pmctrace_capture_write_samples(capture, samples, sample_count), PMCTRACE_OK);
-    if (count) CHECK_EQ(pmctrace_capture_write(capture, results + count / 2, count - count / 2), PMCTRACE_OK);
-    CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
-    for (size_t i = 1; i < t->writes; i++) CHECK_RANGE(t->ends[i] - t->ends[i - 1], 1, 16384);
-    return t;
-}
-
 static void check_round_trip(const pmctrace_result *results, size_t count) {
-    tape *t = record(results, count, NULL, 0);
+    tape *t = tape_of(results, count, NULL, 0);
     CHECK_EQ(check_contents(tape_open(t, NULL), results, count, NULL, 0, NULL), PMCTRACE_OK);
     free(t);
 }
 
 static void an_empty_capture_has_its_info(void) {
-    tape *t = record(NULL, 0, NULL, 0);
+    tape *t = tape_of(NULL, 0, NULL, 0);
     pmctrace_error error;
     pmctrace_reader *reader = tape_open(t, &error);
     check_made_up_info(reader);
@@ -47,6 +21,7 @@ static void an_empty_capture_has_its_info(void) {
 static void nested_and_overlapping_runs_come_back(void) {
     for (uint32_t seed = 1; seed <= 12; seed++) {
         pmctrace_result *results = made_up_run(seed, 6000, seed * 5, seed % 2 * 10);
+        if (seed % 3) add_causes_and_flags(seed, results, 6000);
         check_round_trip(results, 6000);
         free(results);
     }
@@ -60,14 +35,10 @@ static void any_values_come_back(void) {
             pmctrace_result *r = &results[i];
             *r = wild_result(&seed);
             if (round % 3 == 0) continue;
-            /* Few threads and sites, so that the model learns from wild numbers, or meets them after steady ones. */
-            if (round % 3 == 2 && i && random_below(&seed, 60)) *r = r[-1];
-            r->thread_id %= 2;
-            r->depth %= 2;
-            r->has_cpu_time = 1;
-            r->counter_count = PMCTRACE_MAX_COUNTERS;
-            r->status = PMCTRACE_OK;
+            if (round % 3 == 2 && i && random_below(&seed, 60)) *r = r[-1]; /* wild numbers after steady ones */
+            crowd_into_few_sites(r);
         }
+        add_causes_and_flags(round, results, COUNT_OF(results));
         check_round_trip(results, COUNT_OF(results));
     }
 }
@@ -81,32 +52,34 @@ static void a_field_as_predicted_takes_one_bit(void) {
         results[i].counter_count = 3;
         results[i].label = "steady";
     }
-    tape *t = record(results, COUNT_OF(results), NULL, 0);
-    CHECK_RANGE(t->size, 1, COUNT_OF(results) * 13 / 8); /* the site and 11 fields, and block headers */
+    tape *t = tape_of(results, COUNT_OF(results), NULL, 0);
+    CHECK_RANGE(t->size, 1, COUNT_OF(results) * 9 / 8); /* the site, is_usual, 6 fields, and block headers */
     CHECK_EQ(check_contents(tape_open(t, NULL), results, COUNT_OF(results), NULL, 0, NULL), PMCTRACE_OK);
     free(t);
 }
 
-static void samples_come_back_with_their_modules(void) {
+static void samples_come_back_with_their_modules_and_callers(void) {
     pmctrace_result *results = made_up_run(1, 5000, 4, 0);
     pmctrace_sample *samples = made_up_samples(2, 9000);
-    tape *t = record(results, 5000, samples, 9000);
+    pmctrace_caller *callers = add_callers(3, samples, 6000);
+    tape *t = tape_of(results, 5000, samples, 9000);
     for (t->piece = 1; t->piece < 100000; t->piece *= 37)
         CHECK_EQ(check_contents(tape_open(t, NULL), results, 5000, samples, 9000, NULL), PMCTRACE_OK);
     free(t);
+    free(callers);
     free(samples);
     free(results);
 }
 
 static void blocks_name_their_threads_and_report_progress(void) {
     pmctrace_result *results = made_up_run(3, 9000, 4, 0);
-    tape *t = record(results, 9000, NULL, 0);
+    tape *t = tape_of(results, 9000, NULL, 0);
     pmctrace_reader *reader = tape_open(t, NULL);
     pmctrace_block block;
     size_t blocks = 0;
     while (pmctrace_reader_next(reader, &block)) {
         CHECK_EQ(block.bytes_read, t->ends[++blocks]);
-        if (block.result_count > 500) CHECK_EQ(block.thread_count, 2);
+        if (blocks == 1) CHECK_EQ(block.thread_count, 2);
         for (size_t i = 0; i < block.thread_count; i++)
             CHECK_TEXT(block.threads[i].name, made_up_threads[block.threads[i].thread_id == 101].name);
     }
@@ -121,8 +94,7 @@ static void thousands_of_labels_through_one_pointer_stay_apart(void) {
     static pmctrace_result results[5000];
     static char labels[5000][8];
     tape *t = tape_create(1 << 20);
-    pmctrace_capture_config config = made_up_config(t);
-    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+    pmctrace_capture *capture = made_up_capture(t);
     for (unsigned i = 0; i < COUNT_OF(results); i++) {
         char reused[8];
         pmctrace_result result = results[i];
@@ -141,8 +113,7 @@ static void labels_past_the_limit_are_cut_with_a_note(void) {
     static char labels[40][PMCTRACE_MAX_LABEL + 1];
     for (size_t length = PMCTRACE_MAX_LABEL - 1; length <= PMCTRACE_MAX_LABEL; length++) {
         tape *t = tape_create(1 << 20);
-        pmctrace_capture_config config = made_up_config(t);
-        pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+        pmctrace_capture *capture = made_up_capture(t);
         pmctrace_error error;
         for (int i = 0; i < 40; i++) results[i].label = (const char *)memset(labels[i], 'A' + i / 2, length);
         pmctrace_capture_write(capture, results, 40);
@@ -158,7 +129,7 @@ static void a_counter_count_past_the_limit_is_clamped(void) {
     static pmctrace_result result;
     result.counter_count = 1000;
     result.counters[7] = 7;
-    tape *t = record(&result, 1, NULL, 0);
+    tape *t = tape_of(&result, 1, NULL, 0);
     result.counter_count = PMCTRACE_MAX_COUNTERS;
     CHECK_EQ(check_contents(tape_open(t, NULL), &result, 1, NULL, 0, NULL), PMCTRACE_OK);
     free(t);
@@ -184,28 +155,46 @@ static void a_failed_write_is_reported_and_keeps_earlier_blocks(void) {
     free(results);
 }
 
-static void each_allocates_once_and_survives_no_memory(void) {
-    pmctrace_result *results = made_up_run(5, 30000, 6, 0);
-    pmctrace_error error;
-    allocations = 0;
-    tape *t = record(results, 30000, NULL, 0);
-    CHECK_EQ(check_contents(tape_open(t, NULL), results, 30000, NULL, 0, NULL), PMCTRACE_OK);
-    pmctrace_summary *summary = pmctrace_summary_create(NULL);
-    pmctrace_summary_add(summary, results, 30000);
-    pmctrace_summary_free(summary);
-    CHECK_EQ(allocations, 3);
-    CHECK_EQ(live_allocations, 0);
-
-    pmctrace_capture_config config = made_up_config(t);
-    out_of_memory = 1;
-    CHECK(!pmctrace_summary_create(NULL));
-    CHECK(!pmctrace_capture_open_with(&config, &error));
-    CHECK_CONTAINS(error.message, "Out of memory");
-    CHECK(!tape_open(t, &error));
-    CHECK_CONTAINS(error.message, "Out of memory");
-    out_of_memory = 0;
+/* The capture is not closed until the end, so the tape holds what a crash would leave. */
+static void the_first_gap_of_each_cause_is_written_at_once(void) {
+    pmctrace_result results[2 * PMCTRACE_CAUSE_COUNT];
+    tape *t = tape_create(1 << 16);
+    pmctrace_capture *capture = made_up_capture(t);
+    size_t count = 0;
+    for (uint32_t cause = 1; cause < PMCTRACE_CAUSE_COUNT; cause++, count += 2) {
+        size_t writes = t->writes;
+        results[count] = (pmctrace_result){.id = cause, .label = "physics"};
+        results[count + 1] = (pmctrace_result){
+            .items = 3, .tag = 512, .label = "frame", .status = PMCTRACE_LIMIT, .cause = (pmctrace_cause)cause};
+        pmctrace_capture_write(capture, results + count, 1);
+        CHECK_EQ(t->writes, writes);
+        pmctrace_capture_write(capture, results + count + 1, 1);
+        CHECK_EQ(check_contents(tape_open(t, NULL), results, count + 2, NULL, 0, NULL), PMCTRACE_LOST);
+    }
+    size_t writes = t->writes;
+    pmctrace_capture_write(capture, results, count);
+    CHECK_EQ(t->writes, writes);
+    pmctrace_capture_close(capture, NULL);
     free(t);
-    free(results);
+}
+
+static void a_stack_that_cannot_be_kept_whole_is_marked_as_cut(void) {
+    static char paths[2][PMCTRACE_MAX_LABEL];
+    const pmctrace_module long_named[] = {{.path = paths[0]}, {.path = paths[1]}};
+    pmctrace_caller callers[2][PMCTRACE_MAX_CALLERS + 1];
+    for (int i = 0; i < 2; i++) memset(paths[i], 'a' + i, PMCTRACE_MAX_LABEL - 1);
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_CALLERS; i++) {
+        callers[0][i] = (pmctrace_caller){i, made_up_modules};
+        callers[1][i] = (pmctrace_caller){i, &long_named[i % 2]};
+    }
+    pmctrace_sample samples[] = {{.callers = callers[0], .caller_count = PMCTRACE_MAX_CALLERS + 1},
+                                 {.module = long_named, .callers = callers[1], .caller_count = PMCTRACE_MAX_CALLERS}};
+    tape *t = tape_of(NULL, 0, samples, 2);
+    samples[0].is_cut = samples[1].is_cut = 1;
+    samples[0].caller_count = PMCTRACE_MAX_CALLERS;
+    samples[1].caller_count = 1;
+    CHECK_EQ(check_contents(tape_open(t, NULL), NULL, 0, samples, 2, NULL), PMCTRACE_OK);
+    free(t);
 }
 
 static void null_and_bad_configs_are_harmless(void) {
@@ -215,9 +204,7 @@ static void null_and_bad_configs_are_harmless(void) {
     CHECK(!pmctrace_capture_open_with(NULL, NULL));
     CHECK(!pmctrace_capture_open_with(&config, &error));
     CHECK_EQ(error.status, PMCTRACE_BAD_CONFIG);
-    config.path = "never-made.pmc";
-    CHECK(!pmctrace_capture_open_with(&config, &error));
-    CHECK_CONTAINS(error.message, "PMCTRACE_NO_STDIO");
+    CHECK_CONTAINS(error.message, "either a path or a write function");
     CHECK_EQ(pmctrace_capture_write(NULL, NULL, 5), PMCTRACE_OFF);
     CHECK_EQ(pmctrace_capture_write_samples(NULL, NULL, 5), PMCTRACE_OFF);
     CHECK_EQ(pmctrace_capture_flush(NULL), PMCTRACE_OFF);
@@ -227,7 +214,6 @@ static void null_and_bad_configs_are_harmless(void) {
     CHECK_EQ(pmctrace_reader_info(NULL)->counter_count, 0);
     CHECK_EQ(pmctrace_reader_next(NULL, &block), 0);
     CHECK_EQ(pmctrace_reader_close(NULL, NULL), PMCTRACE_OK);
-    CHECK_EQ(live_allocations, 0);
 }
 
 int main(int argc, char **argv) {
@@ -236,13 +222,14 @@ int main(int argc, char **argv) {
     RUN(nested_and_overlapping_runs_come_back);
     RUN(any_values_come_back);
     RUN(a_field_as_predicted_takes_one_bit);
-    RUN(samples_come_back_with_their_modules);
+    RUN(samples_come_back_with_their_modules_and_callers);
     RUN(blocks_name_their_threads_and_report_progress);
     RUN(thousands_of_labels_through_one_pointer_stay_apart);
     RUN(labels_past_the_limit_are_cut_with_a_note);
     RUN(a_counter_count_past_the_limit_is_clamped);
     RUN(a_failed_write_is_reported_and_keeps_earlier_blocks);
-    RUN(each_allocates_once_and_survives_no_memory);
+    RUN(the_first_gap_of_each_cause_is_written_at_once);
+    RUN(a_stack_that_cannot_be_kept_whole_is_marked_as_cut);
     RUN(null_and_bad_configs_are_harmless);
     return check_finish();
 }

@@ -43,7 +43,7 @@ static pmctrace_status check_all_but(size_t lost_block) {
         if (i / EACH + 1 != lost_block) kept[count++] = results[i];
     pmctrace_reader *reader = tape_open(copy, &error);
     check_made_up_info(reader);
-    return check_contents(reader, kept, count, NULL, 0, &error);
+    return check_contents_but_for(reader, kept, count, NULL, 0, PMCTRACE_LOST_CHILD, &error);
 }
 
 static void check_refused(const char *why) {
@@ -86,6 +86,34 @@ static void bytes_taken_out_cost_only_their_block(void) {
             CHECK_CONTAINS(error.message, "damaged: 1 of its blocks");
         }
     }
+}
+
+/* Its children's figures are gone, so they would count as its self. Brackets that began later are spared. */
+static void a_bracket_with_a_child_in_a_lost_block_is_flagged(void) {
+    enum { COUNT = 600, BLOCK = 50 };
+    static pmctrace_result read[COUNT];
+    size_t parents = 0, spared = 0, later = 0;
+    for (uint32_t seed = 0; seed < 30; seed++) {
+        pmctrace_result *run = made_up_run(seed, COUNT, 2 + seed, 0);
+        size_t lost = seed % 10 * BLOCK;
+        copy->size = 0;
+        pmctrace_capture *capture = made_up_capture(copy);
+        for (size_t first = 0; first < COUNT; first += BLOCK) {
+            pmctrace_capture_write(capture, run + first, BLOCK);
+            pmctrace_capture_flush(capture);
+            if (first == lost) copy->bytes[copy->size - 1] ^= 1;
+        }
+        pmctrace_capture_close(capture, NULL);
+        CHECK_EQ(read_results(tape_open(copy, NULL), read, COUNT), COUNT - BLOCK);
+        for (size_t i = lost; i < COUNT - BLOCK; i++, later++) {
+            spared += !read[i].flags;
+            for (size_t child = lost; child < lost + BLOCK; child++)
+                if (run[child].parent_id == read[i].id && ++parents) CHECK_EQ(read[i].flags, PMCTRACE_LOST_CHILD);
+        }
+        free(run);
+    }
+    CHECK(parents > 30);
+    CHECK_RANGE(spared, later * 9 / 10, later);
 }
 
 static void a_long_hole_between_blocks_costs_nothing(void) {
@@ -147,9 +175,9 @@ static void joined_captures_read_as_one_only_with_the_same_counters(void) {
 
 static void a_newer_format_is_refused(void) {
     start_copy(whole->size);
-    copy->bytes[12] = 2;
+    copy->bytes[12] = 3;
     seal_block(copy->bytes, size_of(0));
-    check_refused("in format 2, and this program reads format 1");
+    check_refused("in format 3, and this program reads up to format 2");
     start_copy(12);
     tape_write(copy, "\x09\0 and then some other framing", 30);
     check_refused("in format 9");
@@ -186,6 +214,7 @@ int main(int argc, char **argv) {
     RUN(every_cut_gives_the_whole_blocks_and_a_warning);
     RUN(a_flipped_bit_anywhere_costs_only_its_block);
     RUN(bytes_taken_out_cost_only_their_block);
+    RUN(a_bracket_with_a_child_in_a_lost_block_is_flagged);
     RUN(a_long_hole_between_blocks_costs_nothing);
     RUN(a_repeated_block_is_counted_once);
     RUN(false_headers_cost_work_in_proportion_to_their_size);

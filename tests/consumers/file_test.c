@@ -10,6 +10,12 @@
 #include "made_up.h"
 
 #include <errno.h>
+#ifdef _WIN32
+#include <windows.h>
+enum { NO_FOLDER = ERROR_PATH_NOT_FOUND, NO_FILE = ERROR_FILE_NOT_FOUND, NO_ROOM = ERROR_DISK_FULL };
+#else
+enum { NO_FOLDER = ENOENT, NO_FILE = ENOENT, NO_ROOM = ENOSPC };
+#endif
 
 static char path[4096];
 static pmctrace_error error;
@@ -51,10 +57,11 @@ static void paths_are_utf8(void) {
 
 static void a_bad_path_names_itself_and_the_cause(void) {
     CHECK(!pmctrace_capture_open(NULL, "no such folder/a.pmc", &error));
-    CHECK_EQ(error.os_code, ENOENT);
+    CHECK_EQ(error.os_code, NO_FOLDER);
     CHECK_CONTAINS(error.message, "\"no such folder/a.pmc\": it or its folder does not exist");
-    CHECK(!pmctrace_reader_open("no such file.pmc", &error));
-    CHECK_EQ(error.os_code, ENOENT);
+    CHECK(!pmctrace_reader_open("no such caf\xC3\xA9.pmc", &error));
+    CHECK_EQ(error.os_code, NO_FILE);
+    CHECK_CONTAINS(error.message, "\"no such caf\xC3\xA9.pmc\"");
     CHECK(!pmctrace_reader_open(".", &error));
     CHECK_EQ(error.status, PMCTRACE_SYSTEM_ERROR);
     CHECK(!pmctrace_reader_open(NULL, &error));
@@ -132,7 +139,7 @@ static void a_full_disk_is_reported(void) {
     }
 #endif
     CHECK(!open_made_up("/dev/full"));
-    CHECK_EQ(error.os_code, ENOSPC);
+    CHECK_EQ(error.os_code, NO_ROOM);
     CHECK_CONTAINS(error.message, "the disk is full");
 }
 

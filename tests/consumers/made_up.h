@@ -80,9 +80,32 @@ static inline pmctrace_capture_config made_up_config(tape *t) {
     config.info.counter_count = 3;
     config.info.sample_hz = 1000;
     config.info.samples_lost = 5;
+    config.info.message = "A made-up set was passed over.";
+    config.info.sample_stacks = 1;
+    config.info.empty_cost.wall_ns = 41;
+    config.info.empty_cost.counters[0] = 120;
+    config.info.empty_cost.counters[1] = 77;
     config.threads = made_up_threads;
     config.thread_count = COUNT_OF(made_up_threads);
     return config;
+}
+
+static inline pmctrace_capture *made_up_capture(tape *t) {
+    pmctrace_capture_config config = made_up_config(t);
+    return pmctrace_capture_open_with(&config, NULL);
+}
+
+/* A whole capture, with the samples in the midst of the results. */
+static inline tape *tape_of(const pmctrace_result *results, size_t count, const pmctrace_sample *samples,
+                            size_t sample_count) {
+    tape *t = tape_create(8 << 20);
+    pmctrace_capture *capture = made_up_capture(t);
+    CHECK_EQ(pmctrace_capture_write(capture, results, count / 2), PMCTRACE_OK);
+    CHECK_EQ(pmctrace_capture_write_samples(capture, samples, sample_count), PMCTRACE_OK);
+    if (count) CHECK_EQ(pmctrace_capture_write(capture, results + count / 2, count - count / 2), PMCTRACE_OK);
+    CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
+    for (size_t i = 1; i < t->writes; i++) CHECK_RANGE(t->ends[i] - t->ends[i - 1], 1, 16384);
+    return t;
 }
 
 static inline uint64_t random_below(uint64_t *seed, uint64_t limit) { return check_random(seed) % limit; }
@@ -107,6 +130,15 @@ static inline pmctrace_result wild_result(uint64_t *seed) {
     r.label = made_up_labels[random_below(seed, COUNT_OF(made_up_labels))];
     r.status = (pmctrace_status)random_below(seed, PMCTRACE_SYSTEM_ERROR + 1);
     return r;
+}
+
+/* With few threads and sites, the fields of a capture learn from wild numbers. */
+static inline void crowd_into_few_sites(pmctrace_result *r) {
+    r->thread_id %= 2;
+    r->depth %= 2;
+    r->has_cpu_time = 1;
+    r->counter_count = PMCTRACE_MAX_COUNTERS;
+    r->status = PMCTRACE_OK;
 }
 
 typedef struct made_up_thread {
@@ -180,6 +212,33 @@ static inline pmctrace_sample *made_up_samples(uint64_t seed, size_t count) {
     return samples;
 }
 
+/* What format 2 added to results: causes, flags and gaps. */
+static inline void add_causes_and_flags(uint64_t seed, pmctrace_result *results, size_t count) {
+    for (pmctrace_result *r = results; r < results + count; r++) {
+        if (!random_below(&seed, 10)) r->flags = (uint32_t)random_below(&seed, 8);
+        if (!random_below(&seed, 50)) r->id = 0, r->status = PMCTRACE_LIMIT;
+        if (r->status != PMCTRACE_OK) r->cause = (pmctrace_cause)random_below(&seed, PMCTRACE_CAUSE_OTHER_CORE + 1);
+    }
+}
+
+/* What format 2 added to samples: callers and doubt. Free the result after the samples' last use. */
+static inline pmctrace_caller *add_callers(uint64_t seed, pmctrace_sample *samples, size_t count) {
+    pmctrace_caller *callers = (pmctrace_caller *)must_allocate(count * PMCTRACE_MAX_CALLERS * sizeof *callers);
+    pmctrace_caller *next = callers;
+    for (pmctrace_sample *s = samples; s < samples + count; s++) {
+        s->in_doubt = !s->module && random_below(&seed, 2);
+        s->is_cut = !random_below(&seed, 4);
+        s->caller_count = (uint32_t)random_below(&seed, 5);
+        if (!random_below(&seed, 8)) s->caller_count = PMCTRACE_MAX_CALLERS;
+        s->callers = s->caller_count ? next : NULL;
+        for (uint32_t i = 0; i < s->caller_count; i++, next++) {
+            next->module = &made_up_modules[random_below(&seed, COUNT_OF(made_up_modules))];
+            next->offset = random_below(&seed, 50) ? 0x2000 + random_below(&seed, 300) : random_wild(&seed);
+        }
+    }
+    return callers;
+}
+
 static inline int same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
 
 static inline int same_result(const pmctrace_result *a, const pmctrace_result *b) {
@@ -187,26 +246,53 @@ static inline int same_result(const pmctrace_result *a, const pmctrace_result *b
            a->wall_ns == b->wall_ns && a->cpu_ns == b->cpu_ns && a->id == b->id && a->parent_id == b->parent_id &&
            a->tag == b->tag && a->items == b->items && same_text(a->label, b->label) && a->thread_id == b->thread_id &&
            a->depth == b->depth && a->context_switches == b->context_switches && a->counter_count == b->counter_count &&
-           a->has_cpu_time == b->has_cpu_time && a->status == b->status;
+           a->has_cpu_time == b->has_cpu_time && a->status == b->status && a->cause == b->cause && a->flags == b->flags;
+}
+
+static inline int same_module(const pmctrace_module *a, const pmctrace_module *b) {
+    if (!a || !b) return a == b;
+    return same_text(a->path, b->path) && a->build_id_size == b->build_id_size &&
+           memcmp(a->build_id, b->build_id, sizeof a->build_id) == 0;
 }
 
 static inline int same_sample(const pmctrace_sample *a, const pmctrace_sample *b) {
-    if (a->time_ns != b->time_ns || a->offset != b->offset || a->thread_id != b->thread_id) return 0;
-    if (!a->module || !b->module) return a->module == b->module;
-    return same_text(a->module->path, b->module->path) && a->module->build_id_size == b->module->build_id_size &&
-           memcmp(a->module->build_id, b->module->build_id, sizeof a->module->build_id) == 0;
+    int same = a->time_ns == b->time_ns && a->offset == b->offset && a->thread_id == b->thread_id &&
+               a->in_doubt == b->in_doubt && a->is_cut == b->is_cut && a->caller_count == b->caller_count &&
+               same_module(a->module, b->module);
+    for (uint32_t i = 0; same && i < a->caller_count; i++)
+        same = a->callers[i].offset == b->callers[i].offset && same_module(a->callers[i].module, b->callers[i].module);
+    return same;
+}
+
+static inline size_t read_results(pmctrace_reader *reader, pmctrace_result *out, size_t capacity) {
+    size_t count = 0;
+    for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
+        for (size_t i = 0; i < block.result_count && count < capacity; i++) {
+            out[count] = block.results[i];
+            out[count++].label = NULL; /* it would not outlive its block */
+        }
+    pmctrace_reader_close(reader, NULL);
+    return count;
+}
+
+/* Where a block is lost, or the format has no flags, the reader may add those that say that a self is not known. */
+static inline int same_but_for_doubt(const pmctrace_result *read, const pmctrace_result *written, uint32_t doubt) {
+    pmctrace_result plain = *read;
+    plain.flags &= ~(doubt & ~written->flags);
+    return same_result(&plain, written);
 }
 
 /* Reads to the end, checks that it met just these results and samples, and returns what closing said. */
-static inline pmctrace_status check_contents(pmctrace_reader *reader, const pmctrace_result *results,
-                                             size_t result_count, const pmctrace_sample *samples, size_t sample_count,
-                                             pmctrace_error *error) {
+static inline pmctrace_status check_contents_but_for(pmctrace_reader *reader, const pmctrace_result *results,
+                                                     size_t result_count, const pmctrace_sample *samples,
+                                                     size_t sample_count, uint32_t doubt, pmctrace_error *error) {
     size_t results_read = 0, samples_read = 0, wrong = 0;
     pmctrace_block block;
     CHECK(reader);
     while (pmctrace_reader_next(reader, &block)) {
         for (size_t i = 0; i < block.result_count; i++, results_read++)
-            wrong += results_read >= result_count || !same_result(&block.results[i], &results[results_read]);
+            wrong +=
+                results_read >= result_count || !same_but_for_doubt(&block.results[i], &results[results_read], doubt);
         for (size_t i = 0; i < block.sample_count; i++, samples_read++)
             wrong += samples_read >= sample_count || !same_sample(&block.samples[i], &samples[samples_read]);
     }
@@ -214,6 +300,12 @@ static inline pmctrace_status check_contents(pmctrace_reader *reader, const pmct
     CHECK_EQ(results_read, result_count);
     CHECK_EQ(samples_read, sample_count);
     return pmctrace_reader_close(reader, error);
+}
+
+static inline pmctrace_status check_contents(pmctrace_reader *reader, const pmctrace_result *results,
+                                             size_t result_count, const pmctrace_sample *samples, size_t sample_count,
+                                             pmctrace_error *error) {
+    return check_contents_but_for(reader, results, result_count, samples, sample_count, 0, error);
 }
 
 static inline void check_made_up_info(const pmctrace_reader *reader) {

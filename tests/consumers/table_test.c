@@ -1,56 +1,64 @@
 /* The summary as text. */
 #define PMCTRACE_IMPLEMENTATION
-#include "made_up.h"
+#include "summaries.h"
 
 #include <locale.h>
 
-static const char *print_and_free(pmctrace_summary *summary) {
-    static char text[1 << 15];
-    tape *t = tape_create(sizeof text - 1);
-    pmctrace_summary_write(summary, tape_write, t);
-    memcpy(text, t->bytes, t->size + 1);
-    free(t);
-    pmctrace_summary_free(summary);
-    return text;
-}
-
 static const char *print_one(const char *label, uint64_t value, uint64_t items) {
     static const char *const name = "page-faults";
-    pmctrace_summary *summary = pmctrace_summary_create_with(&name, 1, 1);
+    start_with(&name, 1, 1);
     pmctrace_result r = {.counters = {value}, .label = label, .wall_ns = value, .items = items};
     pmctrace_summary_add(summary, &r, 1);
-    return print_and_free(summary);
+    return printed();
 }
 
 static void the_table_is_as_worked_by_hand(void) {
     static const char *const names[] = {"instructions", "cycles", "cache-misses", "page-faults"};
     static const pmctrace_result results[] = {
         {.counters = {3000, 1000, 6}, .wall_ns = 1500, .id = 2, .parent_id = 1, .items = 8, .label = "ai", .depth = 1},
-        {.wall_ns = 99, .id = 3, .parent_id = 1, .label = "ai", .depth = 1, .status = PMCTRACE_LOST},
+        {.id = 4, .parent_id = 3, .label = "one too many", .depth = 2},
+        {.wall_ns = 99,
+         .id = 3,
+         .parent_id = 1,
+         .label = "ai",
+         .depth = 1,
+         .status = PMCTRACE_LOST,
+         .cause = PMCTRACE_CAUSE_BACKLOG},
         {.counters = {25000000, 50000000, 100}, .wall_ns = 16666667, .id = 1, .label = "frame"},
-        {.id = 4, .label = "one too many"},
-        {.items = 40, .status = PMCTRACE_EXPIRED}};
-    pmctrace_summary *summary = pmctrace_summary_create_with(names, 4, 2);
+        {.items = 40, .tag = 8192, .status = PMCTRACE_EXPIRED, .cause = PMCTRACE_CAUSE_RING_FULL},
+        {.id = 5, .label = "frame", .status = PMCTRACE_OFF, .cause = PMCTRACE_CAUSE_STILL_OPEN}};
+    start_with(names, 4, 2);
     pmctrace_summary_add(summary, results, COUNT_OF(results));
     CHECK_TEXT(
-        print_and_free(summary),
+        printed(),
         "    calls    total     self      min   median      p99      max    /item  wall time\n"
-        "        1  16.7 ms  16.7 ms  16.7 ms  16.7 ms  16.7 ms  16.7 ms        -    frame\n"
+        "        1  16.7 ms        ?  16.7 ms  16.7 ms  16.7 ms  16.7 ms        -    frame\n"
         "        1  1.50 us  1.50 us  1.50 us  1.50 us  1.50 us  1.50 us   188 ns      ai  [1 not OK]\n\n"
         "    calls    total     self      min   median      p99      max    /item   /cycle  instructions\n"
-        "        1   25.0 M   25.0 M   25.0 M   25.0 M   25.0 M   25.0 M        -    0.500    frame\n"
+        "        1   25.0 M        ?   25.0 M   25.0 M   25.0 M   25.0 M        -    0.500    frame\n"
         "        1     3000     3000     3000     3000     3000     3000      375     3.00      ai  [1 not OK]\n\n"
         "    calls    total     self      min   median      p99      max    /item  cycles\n"
-        "        1   50.0 M   50.0 M   50.0 M   50.0 M   50.0 M   50.0 M        -    frame\n"
+        "        1   50.0 M        ?   50.0 M   50.0 M   50.0 M   50.0 M        -    frame\n"
         "        1     1000     1000     1000     1000     1000     1000      125      ai  [1 not OK]\n\n"
         "    calls    total     self      min   median      p99      max    /item /k instr  cache-misses\n"
-        "        1      100       94      100      100      100      100        -  0.00400    frame\n"
+        "        1      100        ?      100      100      100      100        -  0.00400    frame\n"
         "        1        6        6        6        6        6        6    0.750     2.00      ai  [1 not OK]\n\n"
         "Results: 3 OK, 1 LOST, 40 EXPIRED. The figures are of OK results alone; median and p99 are within 3.2%.\n"
-        "A child that is not OK stays in its parent's self, which is then too high.\n"
-        "EXPIRED results were overwritten unread: drain more often, or raise ring_size.\n"
+        "1 LOST: There was no room for events that had to wait for a late CPU. Raise ring_size, or bracket less "
+        "often.\n"
+        "40 EXPIRED: Results were overwritten before they were taken. Drain more often, or raise ring_size to 8192.\n"
+        "Still open when the tracer stopped, and in no figure: 1.\n"
+        "A self of ? is not known: brackets overlapped, or one inside has no such figure.\n"
         "Results in no row, as the summary is full: 1. Use fewer labels or more rows.\n"
         "page-faults never moved: either it did not happen, or this machine does not count it.\n");
+}
+
+static void a_known_self_is_printed_with_no_warning(void) {
+    start(0);
+    add("ai", 2, 1, 1, 30);
+    add("frame", 1, 0, 0, 100);
+    CHECK_CONTAINS(printed(), "        1   100 ns    70 ns   100 ns");
+    CHECK(!strchr(printed(), '?'));
 }
 
 static void amounts_round_across_units(void) {
@@ -78,10 +86,11 @@ static void labels_cannot_steer_the_terminal(void) {
 static void a_long_label_is_printed_whole_up_to_the_limit(void) {
     static char label[3 * PMCTRACE_MAX_LABEL];
     memset(label, '#', sizeof label - 1);
-    const char *printed = strchr(print_one(label, 1, 0), '#');
-    CHECK_EQ(printed ? strspn(printed, "#") : 0, PMCTRACE_MAX_LABEL - 1);
+    const char *shown = strchr(print_one(label, 1, 0), '#');
+    CHECK_EQ(shown ? strspn(shown, "#") : 0, PMCTRACE_MAX_LABEL - 1);
 }
 
+#ifndef WITHOUT_LOCALES
 static void the_locale_changes_nothing(void) {
     char decimal[8];
     if (!setlocale(LC_ALL, "de_DE.UTF-8") && !setlocale(LC_ALL, "German")) {
@@ -93,13 +102,17 @@ static void the_locale_changes_nothing(void) {
     CHECK_TEXT(decimal, "1,5");
     setlocale(LC_ALL, "C");
 }
+#endif
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(the_table_is_as_worked_by_hand);
+    RUN(a_known_self_is_printed_with_no_warning);
     RUN(amounts_round_across_units);
     RUN(labels_cannot_steer_the_terminal);
     RUN(a_long_label_is_printed_whole_up_to_the_limit);
+#ifndef WITHOUT_LOCALES
     RUN(the_locale_changes_nothing);
+#endif
     return check_finish();
 }
