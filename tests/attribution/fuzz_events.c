@@ -15,12 +15,11 @@ static void *exact_copy(const uint8_t **input, const uint8_t *end, size_t size) 
 
 static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t *end, uint64_t time) {
     static const uint64_t *const providers[] = {pmctrace__thread_events, pmctrace__perfinfo_events,
-                                                pmctrace__marker_events, pmctrace__loss_events};
-    static pmctrace__delivery delivery = {.buffer_bytes = 256 << 10};
+                                                pmctrace__marker_events, pmctrace__stack_events};
     pmctrace__event record;
     pmctrace__event_item item = {0, head[5] & 0x80 ? 5 : 8, 0, head[5] % 32, 0};
-    uint8_t *data = exact_copy(input, end, head[4] % 40), *reading = exact_copy(input, end, item.size);
-    if (head[0] & 4 && head[4] % 40 >= 8) memcpy(data, &decoder.nonce, 8);
+    uint8_t *data = exact_copy(input, end, head[4] % 64), *reading = exact_copy(input, end, item.size);
+    if (head[0] & 4 && head[4] % 64 >= 8) memcpy(data, &tracker.setup.key, 8);
     item.address = (uintptr_t)reading;
     memset(&record, 0, sizeof record);
     memcpy(record.provider, providers[head[0] % 4], sizeof record.provider);
@@ -31,36 +30,40 @@ static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t
     record.thread_id = head[3];
     record.time = time;
     record.data = data;
-    record.data_size = head[4] % 40;
+    record.data_size = head[4] % 64;
     record.items = &item;
     record.item_count = head[5] & 0x40 ? 0 : 1;
-    if (pmctrace__decode(&decoder, &record) == PMCTRACE__GOT_HEARTBEAT)
-        pmctrace__delivery_advance(&delivery, &decoder.attribution, &decoder.beat, time);
+    pmctrace__decode(&tracker, &record);
     free(data);
     free(reading);
 }
 
+static void check_sample(void *user, const pmctrace__stack_part *sample, const uint64_t *callers, uint32_t count,
+                         int is_cut) {
+    (void)user;
+    if (callers + count > sample->frames + PMCTRACE__COUNT(sample->frames) || (is_cut && count)) abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
-    pmctrace__attribution *a = decoder.attribution.steps ? &decoder.attribution : feed_start(4);
+    pmctrace__tracker_setup setup = setup_of(4, 200, 64);
     const uint8_t *end = input + size;
     uint64_t time = 1000;
-    a->watermark = a->expected = a->lost_until = a->doubt_until = 0;
-    decoder.is_checking = size % 2;
-    pmctrace__lanes_forget(a);
-    pmctrace__seats_clear(a);
-    for (uint32_t i = 0; i < OUR_THREADS; i++) {
-        memset(&tracks[i], 0, sizeof tracks[i]);
-        tracks[i].owner = verdicts[i];
-        pmctrace__seat_track(a, &tracks[i], thread_id_of(i));
-    }
+    setup.has_stacks = size % 7 == 0;
+    setup.give_sample = check_sample;
+    feed_start_with(&setup);
+    tracker.checking_from = size % 2;
+    tracker.is_fallback = size % 3 == 0;
+    tracker.trusts_count = size % 3 == 1;
     while (end - input >= HEAD) {
         const uint8_t *head = input;
         input += HEAD;
         time = (time + (uint64_t)(int8_t)head[6]) % ((uint64_t)1 << 63);
         feed_bytes(head, &input, end, time);
-        if (head[7] < 16) pmctrace__replay(a, time - head[7] % (time + 1));
+        if (head[7] < 32) pmctrace__tracker_advance(&tracker, 0);
+        if (head[7] == 0) pmctrace__note_loss(&tracker.loss, time, PMCTRACE_CAUSE_EVENTS_DROPPED);
     }
-    pmctrace__replay(a, UINT64_MAX);
-    if (a->used_steps) abort();
+    pmctrace__tracker_advance(&tracker, 1);
+    pmctrace__expire_stack_parts(&tracker, UINT64_MAX);
+    if (tracker.used_steps || tracker.waiting_ends) abort();
     return 0;
 }

@@ -1,6 +1,5 @@
 /* The decoder on bytes that real Windows wrote. */
-#include "feed.h"
-#include "../check.h"
+#include "script.h"
 
 /* The bytes of one row of raw_records.tsv; 0 if the recordings are absent. */
 static size_t load(const char *what, uint8_t *out, size_t capacity) {
@@ -36,42 +35,42 @@ static void a_recorded_switch_names_its_threads_and_counters(void) {
     uint8_t header[32], payload[32];
     size_t size = load("cswitch_v4_payload", payload, sizeof payload);
     if (!size || !CHECK_EQ(load("cswitch_v4_header", header, sizeof header), 32)) return;
-    pmctrace__attribution *a = feed_start(1);
-    pmctrace__seats_clear(a);
-    pmctrace__seat_track(a, &tracks[0], 15296);
-    pmctrace__seat_track(a, &tracks[1], 21832);
+    start(1);
+    pmctrace__tracker_clear_threads(&tracker);
+    pmctrace__tracker_add_thread(&tracker, &timelines[0], 15296, NULL);
+    pmctrace__tracker_add_thread(&tracker, &timelines[1], 21832, NULL);
     pmctrace__event_item item = {0, 8, 0, 16, (uintptr_t)(header + 16)};
     pmctrace__event record = record_of(pmctrace__thread_events, header[6], payload, size);
     memcpy(&record.time, header + 8, sizeof record.time);
     record.items = &item;
     record.item_count = 1;
-    pmctrace__decode(&decoder, &record);
-    CHECK(a->lanes[0].track == &tracks[0]);
-    CHECK_EQ(a->lanes[0].last[0], 3896);
-    CHECK_EQ(a->lanes[0].last[1], 9400);
-    CHECK_EQ(pmctrace__step_at(a, tracks[1].first)->kind, PMCTRACE__OUT);
+    pmctrace__decode(&tracker, &record);
+    CHECK(tracker.cpus[0].timeline == &timelines[0]);
+    CHECK_EQ(tracker.cpus[0].reading[0], 3896);
+    CHECK_EQ(tracker.cpus[0].reading[1], 9400);
+    CHECK_EQ(pmctrace__step_at(&tracker, timelines[1].first)->kind, PMCTRACE__SWITCH_OUT);
 }
 
-static void only_the_corruption_record_counts_as_loss(void) {
+static void only_the_corruption_record_is_taken_for_one(void) {
     static const struct {
         const char *what;
         uint8_t opcode;
         pmctrace__decoded expected;
     } rows[] = {{"pmcint", 47, PMCTRACE__HANDLED},
                 {"pmc_config", 48, PMCTRACE__HANDLED},
-                {"pmc_corruption", 49, PMCTRACE__GOT_LOSS}};
-    feed_start(1);
+                {"pmc_corruption", 49, PMCTRACE__GOT_CORRUPTION}};
+    start(1);
     for (size_t i = 0; i < PMCTRACE__COUNT(rows); i++) {
         uint8_t payload[128];
         size_t size = load(rows[i].what, payload, sizeof payload);
         pmctrace__event record = record_of(pmctrace__perfinfo_events, rows[i].opcode, payload, size);
-        if (size) CHECK_EQ(pmctrace__decode(&decoder, &record), rows[i].expected);
+        if (size) CHECK_EQ(pmctrace__decode(&tracker, &record), rows[i].expected);
     }
 }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_recorded_switch_names_its_threads_and_counters);
-    RUN(only_the_corruption_record_counts_as_loss);
+    RUN(only_the_corruption_record_is_taken_for_one);
     return check_finish();
 }

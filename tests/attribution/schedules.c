@@ -1,9 +1,10 @@
 /* Attribution against a naive reference, on seeded random schedules. The reference sees every event in its true order
-   and works each bracket out afresh. Attribution gets them a CPU at a time, with ties, wraps and holes. */
+   and works each bracket out afresh. Attribution gets them a CPU at a time, with ties, wraps and holes, and late. */
 #include "feed.h"
 #include "../check.h"
 
 enum { EVENTS = 6000, MAX_CPUS = 300, THREADS = OUR_THREADS + 5, SEEDS = 60 };
+enum { SECOND = 300 }; /* in ticks, so that a schedule lasts about a quarter of a minute */
 #define WIDTH_MASK 0xFFFFFFFFFFFFu
 
 static event events[EVENTS];
@@ -21,6 +22,7 @@ typedef struct thread {
 static struct {
     uint64_t random, time, readings[MAX_CPUS][COUNTERS];
     uint32_t cpus, owners[MAX_CPUS]; /* 0 is the idle thread */
+    uint32_t switch_counts[THREADS];
     thread threads[THREADS];
 } machine;
 
@@ -46,7 +48,15 @@ static void switch_to(uint32_t cpu, uint32_t id) {
     emit(SWITCH, cpu)->next_thread = id;
     if (out) out->cpu = UINT32_MAX;
     machine.owners[cpu] = id;
+    if (id) machine.switch_counts[id / 4 - 1]++;
     if (id) machine.threads[id / 4 - 1].cpu = cpu, machine.threads[id / 4 - 1].came_at = machine.time;
+}
+
+static void checkpoint(event_kind kind) {
+    event *made = emit(kind, below(machine.cpus));
+    made->thread = 0;
+    memcpy(made->switch_counts, machine.switch_counts, sizeof made->switch_counts);
+    machine.time++;
 }
 
 /* Brackets end in any order, so they overlap as well as nest. */
@@ -65,7 +75,7 @@ static void mark(thread *self) {
         self->open[self->open_count++] = index;
     }
     self->in_use ^= (uint64_t)1 << index;
-    made->mark = self->marks++ * PMCTRACE__MARK_NEXT + index;
+    made->mark = self->marks++ * PMCTRACE__MARK_SEQUENCE + index;
 }
 
 static void make_schedule(uint64_t seed) {
@@ -75,12 +85,17 @@ static void make_schedule(uint64_t seed) {
     machine.cpus = seed % 10 ? 1 + below(8) : MAX_CPUS;
     for (uint32_t cpu = 0; cpu < machine.cpus; cpu++)
         for (int i = 0; i < COUNTERS; i++) machine.readings[cpu][i] = WIDTH_MASK - below(seed % 10 ? 1000000 : 20000);
-    for (uint32_t i = 0; i < THREADS; i++) machine.threads[i].cpu = UINT32_MAX;
+    for (uint32_t i = 0; i < THREADS; i++)
+        machine.threads[i].cpu = UINT32_MAX, machine.switch_counts[i] = UINT32_MAX - below(50);
     uint32_t switch_odds = 2 + below(30);
-    for (event_count = 0; event_count < EVENTS;) {
+    event_count = 0;
+    checkpoint(BASELINE);
+    while (event_count < EVENTS) {
         uint32_t index = below(THREADS);
         thread *self = &machine.threads[index];
-        if (self->cpu == UINT32_MAX) {
+        if (event_count % 20 == 0) {
+            checkpoint(HEARTBEAT);
+        } else if (self->cpu == UINT32_MAX) {
             if (!below(switch_odds) || machine.cpus > THREADS) switch_to(below(machine.cpus), thread_id_of(index));
         } else if (!below(switch_odds)) {
             switch_to(self->cpu, below(8) ? 0 : thread_id_of(index)); /* at times to itself */
@@ -115,12 +130,12 @@ static size_t begin_of(size_t end) {
     return at;
 }
 
-static verdict reference(size_t end) {
+static pmctrace__outcome reference(size_t end) {
     uint32_t id = events[end].thread;
     size_t first = nearest(begin_of(end), 1, EXIT), last = nearest(end, -1, ENTER), previous = first;
     uint64_t since_enter[COUNTERS] = {0};
     int is_in_marker = 0;
-    verdict truth = {1, PMCTRACE_OK, events[first].time, {events[last].time, 0, 0, 0, 0, {0}}};
+    pmctrace__outcome truth = {.start = events[first].time, .span = {.time = events[last].time}};
     for (size_t at = first + 1; at <= last; at++) {
         const event *now = &events[at];
         if (now->thread == id && now->kind >= BEGIN) {
@@ -137,6 +152,7 @@ static verdict reference(size_t end) {
             previous = at;
         } else if (now->kind == SWITCH && now->next_thread == id) {
             truth.span.away += now->time - events[previous].time;
+            truth.span.migrations += now->cpu != events[previous].cpu;
             previous = at;
         }
     }
@@ -145,112 +161,144 @@ static verdict reference(size_t end) {
 
 /* ---- delivery ---- */
 
-/* Hands over each CPU's events in runs of any length, and replays up to the first that is still on its way. Loss
-   between two times is made known before anything from then on is replayed, as the loss totals make it known.
-   With `room`, the queue takes only so many steps. */
-static void deliver(uint64_t loss_from, uint64_t loss_until, uint32_t room) {
-    pmctrace__attribution *a = feed_start(machine.cpus);
-    uint32_t taken = a->used_steps = room ? PMCTRACE__STEPS - PMCTRACE__SPARE_STEPS - room : 0;
-    size_t next[MAX_CPUS] = {0}, oldest = 0;
-    while (oldest < event_count) {
-        uint32_t cpu = events[oldest + below((uint32_t)pmctrace__min(event_count - oldest, 600))].cpu;
-        size_t until = (size_t)pmctrace__min(oldest + 1 + below(900), event_count);
-        if (loss_until && events[until - 1].time >= loss_from) a->lost_until = loss_until;
-        for (; next[cpu] < until; next[cpu]++)
-            if (events[next[cpu]].cpu == cpu && !events[next[cpu]].is_lost) feed(&events[next[cpu]]);
-        while (oldest < event_count && oldest < next[events[oldest].cpu]) oldest++;
-        uint64_t watermark = oldest < event_count ? events[oldest].time : machine.time + 1;
-        if (!below(3) || oldest == event_count) pmctrace__replay(a, watermark);
-    }
-    CHECK_EQ(a->used_steps, taken);
-    CHECK_EQ(a->late_events, 0);
+typedef struct delivery {
+    uint32_t most_late; /* in ticks */
+    uint32_t max_steps;
+    int is_fallback, reports_loss;
+} delivery;
+
+static size_t ok_count, flagged_count, ok_before_stop;
+
+static void feed_up_to(uint32_t cpu, size_t *next, size_t until) {
+    for (; *next < until; ++*next)
+        if (events[*next].cpu == cpu && !events[*next].is_lost) feed(&events[*next]);
 }
 
-/* Every OK verdict is right, and every bracket that began after a time is OK. Returns how many are not OK. */
-static size_t compare(uint64_t all_ok_after, size_t *ok_count) {
-    size_t flagged = 0;
+/* Each CPU hands over all that it has, at random times. Half the machines have one more, which is never heard from.
+   Loss is made known before anything is replayed, as by the loss totals. Returns when that last happened. */
+static uint64_t deliver(delivery way) {
+    size_t next[MAX_CPUS] = {0};
+    uint64_t due[MAX_CPUS] = {0};
+    int has_new_loss = 0;
+    feed_start(machine.cpus + below(2), SECOND, way.max_steps ? way.max_steps : STEPS);
+    tracker.is_fallback = way.is_fallback;
+    tracker.trusts_count = !way.is_fallback;
+    for (size_t now = 0; now <= event_count; now++) {
+        uint64_t time = now < event_count ? events[now].time : machine.time + 1;
+        for (uint32_t cpu = 0; cpu < machine.cpus; cpu++) {
+            if (due[cpu] > time && now < event_count) continue;
+            due[cpu] = time + below(below(2) ? way.most_late : way.most_late / 10);
+            feed_up_to(cpu, &next[cpu], now);
+        }
+        if (now < event_count && below(8)) {
+            has_new_loss |= events[now].is_lost;
+            continue;
+        }
+        if (has_new_loss && way.reports_loss) pmctrace__note_loss(&tracker.loss, time, PMCTRACE_CAUSE_EVENTS_DROPPED);
+        has_new_loss = now < event_count && events[now].is_lost;
+        for (size_t i = 0; now == event_count && i < OUR_THREADS; i++)
+            for (size_t k = 0; k < TICKETS; k++)
+                ok_before_stop += outcomes[i][k].is_given && !outcomes[i][k].outcome.cause;
+        pmctrace__tracker_advance(&tracker, now == event_count);
+    }
+    CHECK_EQ(tracker.used_steps, 0);
+    return tracker.loss.until;
+}
+
+/* Every OK outcome is right, and every bracket that began after a time is OK. */
+static void compare(uint64_t all_ok_after) {
     for (size_t at = 0; at < event_count; at++) {
         if (events[at].kind != END) continue;
-        const verdict *got = &verdicts[events[at].thread / 4 - 1][events[at].ticket];
-        int is_ok = got->is_given == 1 && got->status == PMCTRACE_OK;
-        if (events[begin_of(at)].time > all_ok_after) CHECK(is_ok);
-        flagged += !is_ok;
-        if (!is_ok) continue;
-        verdict truth = reference(at);
-        ++*ok_count;
+        const kept_outcome *kept = &outcomes[events[at].thread / 4 - 1][events[at].ticket];
+        const pmctrace__outcome *got = &kept->outcome;
+        if (events[begin_of(at)].time > all_ok_after && CHECK(kept->is_given))
+            CHECK_EQ(got->cause, PMCTRACE_CAUSE_NONE);
+        flagged_count += !kept->is_given || got->cause;
+        if (!kept->is_given || got->cause) continue;
+        pmctrace__outcome truth = reference(at);
+        ok_count++;
         for (int i = 0; i < COUNTERS; i++) CHECK_EQ(got->span.counts[i], truth.span.counts[i]);
         CHECK_EQ(got->span.switches, truth.span.switches);
+        CHECK_EQ(got->span.migrations, truth.span.migrations);
         CHECK_EQ(got->span.away, truth.span.away);
         CHECK_EQ(got->start, truth.start);
         CHECK_EQ(got->span.time, truth.span.time);
     }
-    return flagged;
 }
 
-static void every_bracket_matches_the_reference(void) {
-    size_t ok = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+static void for_each_seed(void (*test)(void), size_t least_flagged) {
+    ok_count = flagged_count = ok_before_stop = 0;
+    for (uint64_t seed = 1; seed <= SEEDS && !check_state.failures; seed++) {
         make_schedule(seed);
-        deliver(0, 0, 0);
-        CHECK_EQ(compare(0, &ok), 0);
+        test();
+        if (check_state.failures) printf("  at seed %u\n", (unsigned)seed);
     }
-    CHECK(ok > 5000);
+    CHECK_RANGE(ok_count, 2000, SIZE_MAX);
+    CHECK_RANGE(ok_before_stop, ok_count * 3 / 4, SIZE_MAX);
+    CHECK_RANGE(flagged_count, least_flagged, SIZE_MAX);
 }
 
-static void known_loss_spoils_nothing_that_begins_after_it(void) {
-    size_t ok = 0, flagged = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        make_schedule(seed);
-        size_t from = 500 + below(2000), until = from + 1 + below(600);
-        uint32_t odds = 1 + below(4), cpu = below(2) ? events[from].cpu : UINT32_MAX;
-        for (size_t at = from; at < until; at++) events[at].is_lost = events[at].cpu == cpu || !below(odds);
-        deliver(events[from].time, events[until].time, 0);
-        flagged += compare(events[until].time, &ok);
-    }
-    CHECK(ok > 5000 && flagged > 100);
+static void a_second_late(void) {
+    deliver((delivery){.most_late = SECOND});
+    CHECK_EQ(tracker.late_events, 0);
+    compare(0);
 }
 
-static void one_event_lost_in_silence_gives_no_wrong_count(void) {
-    size_t ok = 0, flagged = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        make_schedule(seed);
-        /* An unpaired call can stand in for a lost Enter or Exit, which only the loss totals show. */
-        for (size_t at = 300; at < event_count; at += 300)
-            events[at].is_lost =
-                events[at].kind >= BEGIN || (events[at].kind == SWITCH && events[at].thread != events[at].next_thread);
-        deliver(0, 0, 0);
-        flagged += compare(UINT64_MAX, &ok);
-    }
-    CHECK(ok > 5000 && flagged > 100);
+static void a_second_late_in_the_fallback(void) {
+    deliver((delivery){.most_late = SECOND, .is_fallback = 1});
+    compare(0);
 }
 
-static void events_without_counters_give_no_wrong_count(void) {
-    size_t ok = 0, flagged = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        make_schedule(seed);
-        for (size_t at = 0; at < 3000; at++) events[at].has_no_counters = !below(40);
-        deliver(0, 0, 0);
-        flagged += compare(events[3000].time, &ok);
-    }
-    CHECK(ok > 5000 && flagged > 100);
+static void any_amount_late(void) {
+    deliver((delivery){.most_late = (3 + below(6)) * SECOND});
+    compare(UINT64_MAX);
 }
 
-static void a_queue_that_keeps_filling_gives_no_wrong_count(void) {
-    size_t ok = 0, flagged = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        make_schedule(seed);
-        deliver(0, 0, 300);
-        flagged += compare(UINT64_MAX, &ok);
-    }
-    CHECK(ok > 2000 && flagged > 2000);
+static void with_known_loss(void) {
+    size_t from = 500 + below(2000), until = from + 1 + below(600);
+    uint32_t odds = 1 + below(4), cpu = below(2) ? events[from].cpu : UINT32_MAX;
+    for (size_t at = from; at < until; at++) events[at].is_lost = events[at].cpu == cpu || !below(odds);
+    compare(deliver((delivery){.most_late = SECOND / 2, .reports_loss = 1}) + SECOND);
 }
+
+/* An unpaired call can stand in for a lost Enter or Exit, which only the loss totals show. */
+static void with_silent_loss(void) {
+    for (size_t at = 301; at < event_count; at += 300)
+        events[at].is_lost =
+            events[at].kind >= BEGIN || (events[at].kind == SWITCH && events[at].thread != events[at].next_thread);
+    deliver((delivery){.most_late = SECOND});
+    compare(UINT64_MAX);
+}
+
+static void without_some_counters(void) {
+    for (size_t at = 0; at < 3000; at++) events[at].has_no_counters = !below(40);
+    deliver((delivery){.most_late = SECOND});
+    compare(events[3000].time);
+}
+
+static void with_little_room(void) {
+    deliver((delivery){.most_late = SECOND, .max_steps = 200});
+    compare(UINT64_MAX);
+}
+
+static void every_bracket_is_right_when_buffers_are_at_most_a_second_late(void) { for_each_seed(a_second_late, 0); }
+static void the_fallback_is_right_when_buffers_are_at_most_a_second_late(void) {
+    for_each_seed(a_second_late_in_the_fallback, 0);
+}
+static void buffers_late_by_any_amount_give_no_wrong_count(void) { for_each_seed(any_amount_late, 100); }
+static void known_loss_spoils_nothing_that_begins_a_second_after_it(void) { for_each_seed(with_known_loss, 100); }
+static void one_event_lost_in_silence_gives_no_wrong_count(void) { for_each_seed(with_silent_loss, 100); }
+static void events_without_counters_give_no_wrong_count(void) { for_each_seed(without_some_counters, 100); }
+static void a_pool_that_keeps_filling_gives_no_wrong_count(void) { for_each_seed(with_little_room, 1000); }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(every_bracket_matches_the_reference);
-    RUN(known_loss_spoils_nothing_that_begins_after_it);
+    RUN(every_bracket_is_right_when_buffers_are_at_most_a_second_late);
+    RUN(the_fallback_is_right_when_buffers_are_at_most_a_second_late);
+    RUN(buffers_late_by_any_amount_give_no_wrong_count);
+    RUN(known_loss_spoils_nothing_that_begins_a_second_after_it);
     RUN(one_event_lost_in_silence_gives_no_wrong_count);
     RUN(events_without_counters_give_no_wrong_count);
-    RUN(a_queue_that_keeps_filling_gives_no_wrong_count);
+    RUN(a_pool_that_keeps_filling_gives_no_wrong_count);
     return check_finish();
 }

@@ -1,0 +1,216 @@
+/* When an outcome may be given. In most cases here the thread runs on CPU 0, then 1, then 0, and CPU 1's events are held
+   back. CPU 2 is never heard from, unless a case says so. */
+#include "script.h"
+
+enum { T = SECOND, FIRST_COUNT = 1000, WHOLE = 990 + 400 + 1000, OK = PMCTRACE_CAUSE_NONE };
+static uint64_t now;
+static uint32_t kernel_count;
+
+static void beat(event_kind kind) {
+    feed(&(event){.kind = kind, .thread = kind == BASELINE ? US : 0, .switch_counts = {kernel_count}, .time = now});
+    pmctrace__tracker_advance(&tracker, 0);
+}
+
+static void run_for(uint64_t ticks) {
+    for (uint64_t until = now + ticks; now < until; beat(HEARTBEAT)) now += SECOND / 100;
+}
+
+static void start_with_count(uint32_t count) {
+    start(3);
+    kernel_count = count;
+    now = 10;
+    beat(BASELINE);
+    marker(BEGIN, 0, T + 100, 1000);
+    now = T + 1000;
+}
+
+/* Leaves CPU 0 and comes back, so the kernel counts one switch more than CPU 0 shows. */
+static void end_after_a_hop(void) {
+    hand_over(0, T + 110, 2000, US, 0);
+    hand_over(0, T + 140, 3000, 0, US);
+    marker(END, 0, T + 150, 4000);
+    kernel_count += 2;
+}
+
+static void start_with_a_hop(void) {
+    start_with_count(FIRST_COUNT);
+    end_after_a_hop();
+}
+
+static void deliver_stay_on_cpu_1(void) {
+    hand_over(1, T + 120, 500, 0, US);
+    hand_over(1, T + 130, 900, US, 0);
+}
+
+static void check_whole(void) {
+    CHECK_EQ(cause_so_far(0), OK);
+    CHECK_EQ(count_of(0), WHOLE);
+}
+
+static void a_bracket_that_stayed_needs_only_its_own_cpu(void) {
+    start_with_a_hop();
+    marker(BEGIN, 0, T + 160, 5000);
+    marker(END, 0, T + 170, 6000);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    CHECK_EQ(cause_so_far(1), OK);
+    CHECK_EQ(count_of(1), 990);
+}
+
+static void a_hop_waits_until_the_switches_in_hand_match_the_count(void) {
+    static const uint32_t counts[] = {FIRST_COUNT, UINT32_MAX};
+    for (size_t i = 0; i < PMCTRACE__COUNT(counts); i++) {
+        start_with_count(counts[i]);
+        end_after_a_hop();
+        run_for(2 * SECOND);
+        CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+        deliver_stay_on_cpu_1();
+        check_whole();
+    }
+}
+
+static void a_hop_waits_for_the_end_of_the_stay_before(void) {
+    start_with_a_hop();
+    hand_over(1, T + 120, 500, 0, US);
+    run_for(SECOND);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    hand_over(1, T + 130, 900, US, 0);
+    check_whole();
+}
+
+static void a_count_proves_nothing_after_its_checkpoint(void) {
+    start_with_count(FIRST_COUNT);
+    now = T + 105;
+    beat(HEARTBEAT);
+    end_after_a_hop();
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+}
+
+static void a_count_that_is_not_trusted_proves_nothing(void) {
+    start_with_a_hop();
+    tracker.trusts_count = 0;
+    kernel_count--;
+    run_for(SECOND);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+}
+
+static void word_from_every_cpu_is_proof_without_a_count(void) {
+    start_with_a_hop();
+    deliver_stay_on_cpu_1();
+    call(ENTER, 1, T + 141, 1000);
+    call(ENTER, 2, T + 140, 1000);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    call(EXIT, 2, T + 141, 1100);
+    check_whole();
+}
+
+static void without_proof_a_hop_is_lost_and_later_ones_are_right(void) {
+    start_with_a_hop();
+    run_for(3 * SECOND);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
+    deliver_stay_on_cpu_1();
+    CHECK_EQ(tracker.late_events, 2);
+    marker(BEGIN, 0, ++now, 5000);
+    hand_over(0, ++now, 6000, US, 0);
+    hand_over(0, ++now, 7000, 0, US);
+    marker(END, 0, ++now, 8000);
+    kernel_count++;
+    run_for(SECOND / 2);
+    CHECK_EQ(cause_so_far(1), OK);
+    CHECK_EQ(count_of(1), 1990);
+}
+
+/* The count agrees again from then on, which says nothing of the stay that is still missing from before. */
+static void a_stay_given_up_on_spoils_a_bracket_that_slept_meanwhile(void) {
+    start_with_count(FIRST_COUNT);
+    hand_over(0, T + 110, 2000, US, 0);
+    kernel_count++;
+    run_for(3 * SECOND);
+    hand_over(0, ++now, 3000, 0, US);
+    marker(END, 0, ++now, 4000);
+    kernel_count++;
+    run_for(3 * SECOND);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
+}
+
+static void more_switches_than_the_kernel_counted_are_no_proof(void) {
+    start_with_a_hop();
+    deliver_stay_on_cpu_1();
+    kernel_count--;
+    beat(HEARTBEAT);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    run_for(3 * SECOND);
+    CHECK_RANGE(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED, PMCTRACE_CAUSE_COUNT_MISMATCH);
+}
+
+static void a_sleep_of_the_machine_is_not_lateness(void) {
+    start_with_a_hop();
+    run_for(SECOND / 2);
+    now += (uint64_t)600 * SECOND;
+    run_for(SECOND);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    deliver_stay_on_cpu_1();
+    check_whole();
+}
+
+static void start_fallback(void) {
+    start_with_count(FIRST_COUNT);
+    tracker.trusts_count = 0;
+    tracker.is_fallback = 1;
+}
+
+static void the_fallback_waits_two_seconds_and_then_believes_what_it_has(void) {
+    start_fallback();
+    end_after_a_hop();
+    run_for(2 * SECOND);
+    deliver_stay_on_cpu_1();
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    run_for(SECOND);
+    check_whole();
+}
+
+static void a_stay_that_comes_after_the_fallbacks_wait_spoils_the_bracket_still_open(void) {
+    start_fallback();
+    hand_over(0, T + 110, 2000, US, 0);
+    hand_over(0, T + 140, 3000, 0, US);
+    run_for(3 * SECOND);
+    deliver_stay_on_cpu_1();
+    marker(END, 0, ++now, 4000);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
+}
+
+static void a_loss_spoils_what_began_before_it_was_noticed(void) {
+    start_with_count(FIRST_COUNT);
+    marker(END, 0, T + 110, 2000);
+    pmctrace__note_loss(&tracker.loss, T + 120, PMCTRACE_CAUSE_EVENTS_DROPPED);
+    marker(BEGIN, 0, T + 130, 3000);
+    marker(END, 0, T + 140, 4000);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_EVENTS_DROPPED);
+    CHECK_EQ(cause_so_far(1), OK);
+}
+
+static void a_crowded_pool_gives_up_early_and_says_so(void) {
+    start_with_a_hop();
+    for (uint64_t i = 0; i < STEPS * 2 / 5; i++, kernel_count++) hand_over(0, ++now, 5000 + i, US, US);
+    run_for(SECOND / 5);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_BACKLOG);
+    CHECK_EQ(tracker.used_steps, 0);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN(a_bracket_that_stayed_needs_only_its_own_cpu);
+    RUN(a_hop_waits_until_the_switches_in_hand_match_the_count);
+    RUN(a_hop_waits_for_the_end_of_the_stay_before);
+    RUN(a_count_proves_nothing_after_its_checkpoint);
+    RUN(a_count_that_is_not_trusted_proves_nothing);
+    RUN(word_from_every_cpu_is_proof_without_a_count);
+    RUN(without_proof_a_hop_is_lost_and_later_ones_are_right);
+    RUN(a_stay_given_up_on_spoils_a_bracket_that_slept_meanwhile);
+    RUN(more_switches_than_the_kernel_counted_are_no_proof);
+    RUN(a_sleep_of_the_machine_is_not_lateness);
+    RUN(the_fallback_waits_two_seconds_and_then_believes_what_it_has);
+    RUN(a_stay_that_comes_after_the_fallbacks_wait_spoils_the_bracket_still_open);
+    RUN(a_loss_spoils_what_began_before_it_was_noticed);
+    RUN(a_crowded_pool_gives_up_early_and_says_so);
+    return check_finish();
+}
