@@ -172,7 +172,8 @@ static void print_counters(FILE *out, const event_log *log, const findings *foun
     tally rising = found->rising, moving = {0, 0};
     int bits = 0;
     while (bits < 64 && found->highest_reading >> bits) bits++;
-    for (uint32_t i = 0; rising.tried && i < log->counter_count; i++) count(&moving, found->moved_counters >> i & 1);
+    for (uint32_t i = 0; rising.tried && i < log->counter_count; i++)
+        count(&moving, (found->moved_counters >> i & 1) != 0);
     print_tally(out, carried, found->counted);
     print_assumption(out, outcome_of(rising), rise, "%llu of %llu; the highest has %d bits",
                      rising.tried - rising.failed, rising.tried, bits);

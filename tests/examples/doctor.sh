@@ -100,7 +100,8 @@ in_folder() { mkdir -p "runs/$1" && cp modelled_doctor.exe "runs/$1" && cd "runs
 apart() { spawn_check "model/$1" in_folder "$@"; }
 
 test_doctor_over_the_model() {
-    local test JOBS=4
+    local test
+    local -x JOBS=4
     for test in passes checks_all_but_the_counters shows_the_fallback shows_a_bad_pause shows_missing_events \
         shows_lost_events; do apart "doctor_$test" "modelled_doctor_$test"; done
     apart doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
