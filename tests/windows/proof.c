@@ -125,9 +125,10 @@ static void a_late_stay_before_the_first_bracket_hides_none_inside_it(void) {
     finish(tracer);
 }
 
-/* The lost switch leaves the count ahead of the events for good. */
+/* The lost switch leaves the count ahead of the events for good. A notice of it would wait for that CPU's next buffer,
+   and spoil whichever bracket was then open. */
 static void proof_works_again_after_a_lost_switch(void) {
-    pmctrace *tracer = start_on(&calm_machine, NULL);
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .no_notices = 1}, NULL);
     settle(tracer);
     model_lose_next(SPARE, 1000);
     model_migrate(SPARE);
