@@ -10,7 +10,7 @@ export TIER=${TIER:-all}
 LOGS=../build/tests
 RESULTS=$LOGS/$TIER.results # every test's line, for .ci/run
 QUICK=(linux viewer consumers attribution)
-LONGEST=(windows linux lint viewer mutation examples dropin batch) # started first, so that the lanes end together
+LONGEST=(windows mutation linux viewer batch lint dropin examples page) # started first, so that the lanes end together
 
 refuse() {
     echo "$1" >&2
