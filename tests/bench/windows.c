@@ -56,14 +56,16 @@ static void bench_brackets(void) {
     CloseHandle(event);
 }
 
-static double median_latency_ms(void) {
+static pmctrace_ticket empty_bracket(pmctrace *tracer) { return run_brackets(tracer, 1); }
+
+static double median_latency_ms(pmctrace_ticket (*run_bracket)(pmctrace *)) {
     pmctrace *tracer = start_tracer(NULL, 0);
     double waits_ms[PAIRS];
     for (DWORD i = 0; i < PAIRS; i++) {
         pmctrace_ticket ticket;
         double ended;
         Sleep(i % 11); /* or each bracket would fall just after a delivery */
-        ticket = run_brackets(tracer, 1);
+        ticket = run_bracket(tracer);
         ended = bench_now_ns();
         while (pmctrace_poll(tracer, ticket, NULL) == PMCTRACE_PENDING && bench_now_ns() - ended < 1e10)
             SwitchToThread();
@@ -74,25 +76,39 @@ static double median_latency_ms(void) {
     return bench_median(waits_ms, PAIRS);
 }
 
-static void bench_latency(void) {
-    bench_row(WHERE "end to final result, by polling", "ETW's documented default", "ms",
-              bench_exact(median_latency_ms(), 1000), BENCH_FIGURE_AT_MOST, 17);
 #ifdef OVER_MODEL
+static pmctrace_ticket moving_bracket(pmctrace *tracer) {
+    pmctrace_bracket bracket = pmctrace_begin(tracer, "moving");
+    model_migrate(1);
+    model_migrate(2);
+    return pmctrace_end(tracer, bracket);
+}
+
+/* With the other CPUs silent, only the count of switches can prove these. */
+static void bench_latency_of_proof(void) {
     static const struct {
         const char *what;
         model_settings machine;
-    } others[] = {
-        {"  with the 15.6 ms timer", {.coarse_timer = 1}},
-        {"  with one flush held back", {.holds_a_flush = 1}},
-        {"  with both", {.coarse_timer = 1, .holds_a_flush = 1}},
-        {"  with both, and no high-resolution timer", {.coarse_timer = 1, .holds_a_flush = 1, .no_precise_timer = 1}},
-        {"  with a switch in every other gap", {.preempt_in = 2}},
-        {"  in the fallback, with no count of switches", {.switch_count = MODEL_COUNT_ABSENT}}};
-    for (size_t i = 0; i < ARRAYSIZE(others); i++) {
-        model_reset(&others[i].machine);
-        bench_row(others[i].what, NULL, "ms", bench_exact(median_latency_ms(), 0), BENCH_NO_TARGET, 0);
+    } rows[] = {{"  if it changed CPU, on an idle machine", {0}},
+                {"    with the 15.6 ms timer", {.coarse_timer = 1}},
+                {"    and one flush held back", {.coarse_timer = 1, .holds_a_flush = 1}},
+                {"    and no high-resolution timer", {.coarse_timer = 1, .holds_a_flush = 1, .no_precise_timer = 1}}};
+    for (size_t i = 0; i < ARRAYSIZE(rows); i++) {
+        model_settings machine = rows[i].machine;
+        machine.alone = 1;
+        model_reset(&machine);
+        bench_row(rows[i].what, NULL, "ms", bench_exact(median_latency_ms(moving_bracket), 0),
+                  i ? BENCH_NO_TARGET : BENCH_FIGURE_AT_MOST, 17);
     }
     model_reset(NULL);
+}
+#endif
+
+static void bench_latency(void) {
+    bench_row(WHERE "end to final result, by polling", "ETW's documented default", "ms",
+              bench_exact(median_latency_ms(empty_bracket), 1000), BENCH_FIGURE_AT_MOST, 17);
+#ifdef OVER_MODEL
+    bench_latency_of_proof();
 #endif
 }
 
@@ -209,6 +225,9 @@ static void bench_recorder(void) {
     pmctrace *tracer;
     double began, seconds;
     bench_require(GetTempPathA(MAX_PATH, folder) && GetTempFileNameA(folder, "pmc", 0, path), "a temporary file");
+#ifdef OVER_MODEL
+    model_reset(&(model_settings){.calm = 1}); /* this thread would have to simulate the other programs too */
+#endif
     tracer = pmctrace_record(NULL, path, NULL);
     bench_require(pmctrace_counter_name(tracer, 0) != NULL, "a recorder with counters");
     began = bench_now_ns();
