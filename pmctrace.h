@@ -150,7 +150,8 @@
 
    A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count
    of the thread's switches. Where start-up finds that count unusable, its message says that a fallback is in use: a
-   bracket that was switched then waits some two seconds, by when ETW has handed over every buffer twice.
+   bracket that was switched then waits some two seconds, by when ETW has handed over every buffer twice, and is
+   trusted without proof.
 
    SWITCHES
 
@@ -1349,9 +1350,9 @@ PMCTRACE__FN int pmctrace__same_name(const char *a, const char *b) {
 
 /* Takes the first word off a list with spaces between; 0 at its end. */
 PMCTRACE__FN int pmctrace__next_word(const char **list, char out[PMCTRACE_MAX_NAME]) {
-    size_t size = strcspn(*list, " ");
+    size_t size = strcspn(*list, " "), taken = size + ((*list)[size] == ' ');
     pmctrace__copy_text(out, (size_t)pmctrace__min(size + 1, PMCTRACE_MAX_NAME), *list);
-    *list += size + ((*list)[size] == ' ');
+    *list += taken;
     return size != 0;
 }
 
@@ -3201,8 +3202,10 @@ PMCTRACE__FN int pmctrace__may_switch_in(const pmctrace__tracker *tracker, const
                                          const pmctrace__evidence *evidence, uint64_t time, pmctrace_cause *flaw) {
     if (time < evidence->heard_until) return 1;
     if (tracker->trusts_count && time > timeline->written_off && time <= timeline->proved_until &&
-        pmctrace__last_stay_is_over(tracker, timeline, evidence, time))
+        pmctrace__last_stay_is_over(tracker, timeline, evidence, time)) {
+        if (timeline->replayed_until <= timeline->written_off) *flaw = PMCTRACE_CAUSE_UNPROVED; /* a stay before that */
         return 1;
+    }
     if (tracker->is_fallback && time <= evidence->overdue) return 1;
     *flaw = timeline->has_surplus                          ? PMCTRACE_CAUSE_COUNT_MISMATCH
             : time <= evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED
@@ -4677,7 +4680,7 @@ PMCTRACE__FN void pmctrace__make_final(pmctrace__etw_slot *slot, uint64_t n, pmc
     if (!cause) {
         const pmctrace__selection *selection = &PMCTRACE__ETW(tracer)->session->setup.selection;
         const pmctrace__running_totals *span = &outcome->span;
-        uint64_t columns[PMCTRACE__MIGRATIONS_COLUMN + 1], events[PMCTRACE_MAX_COUNTERS];
+        uint64_t columns[PMCTRACE__MIGRATIONS_COLUMN + 1], events[PMCTRACE_MAX_COUNTERS] = {0};
         uint64_t wall_ns = pmctrace__minus(pmctrace__ns_at(&tracer->setup.clock, span->time),
                                            pmctrace__ns_at(&tracer->setup.clock, outcome->start));
         memcpy(columns, span->counts, sizeof span->counts);
@@ -7394,7 +7397,7 @@ PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, u
         if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
     if (index < 2 * tracer->setup.config.max_threads) roster->name_count++;
     else do
-            index = roster->next_name++ % roster->name_count;
+            index = roster->next_name++ % (uint32_t)pmctrace__max(roster->name_count, 1);
         while (roster->names[index].is_in_use);
     pmctrace__named_thread entry = {thread_id, 1, ""};
     roster->names[slot->holder.name_index = index] = entry;
@@ -10197,7 +10200,7 @@ PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_
     pmctrace__code_long(&capture->codec.bits, 1, config->tracer ? totals.samples_lost : config->info.samples_lost, 0);
     size_t size = PMCTRACE__HEADER_BYTES + (capture->codec.bits.at + 7) / 8;
     uint64_t format_and_kind = (PMCTRACE__FORMAT | kind << 16) << 32;
-    memcpy(block, "pmctrace", 8);
+    memcpy(block, "pmctrace", sizeof "pmctrace"); /* the CRC overwrites its NUL */
     pmctrace__put64(block + PMCTRACE__SIZE_AT,
                     size | (uint64_t)capture->record_count << 16 | (uint64_t)capture->block_number++ << 32);
     pmctrace__put64(block + PMCTRACE__CRC_AT, format_and_kind);
@@ -10247,7 +10250,7 @@ PMCTRACE__FN size_t pmctrace__capture_text_size(pmctrace_capture *capture, const
 PMCTRACE__FN pmctrace__site *pmctrace__capture_name_site(pmctrace_capture *capture, const pmctrace__site_key *key,
                                                          const char *text) {
     pmctrace__codec *codec = &capture->codec;
-    uint64_t hash = pmctrace__hash(key->depth, text, pmctrace__capture_text_size(capture, text));
+    uint64_t hash = text ? pmctrace__hash(key->depth, text, pmctrace__capture_text_size(capture, text)) : key->depth;
     pmctrace__site **link = &capture->table[pmctrace__spread(hash, PMCTRACE__BLOCK_SITES)];
     while (*link && !pmctrace__site_is(*link, key, text)) link = &(*link)->chain;
     pmctrace__site *site = *link ? *link : &codec->sites[codec->site_count];
