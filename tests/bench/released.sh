@@ -31,10 +31,10 @@ join_rows() {
          { what = substr($0, 1, 52) }
          figure() !~ /^ *[0-9]/ { next }
          NR == FNR { ours[what] = figure(); next }
-         !(what in ours) { printf "%s %16s  %-30s %s\n", what, "", "the released tree", figure(); next }
+         !(what in ours) { printf "%s %16s  %-30s %s\n", what, "", "the release, run afterwards", figure(); next }
          {
              ratio = ours[what] / figure(); is_rate = figure() ~ /\/s/
-             printf "%s %s  %-30s %s %7.3fx  %-14s %s\n", what, ours[what], "the released tree", figure(), ratio,
+             printf "%s %s  %-30s %s %7.3fx  %-14s %s\n", what, ours[what], "the release, run afterwards", figure(), ratio,
                  is_rate ? ">= 1x" : "<= 1x", (is_rate ? ratio >= 1 : ratio <= 1) ? "met" : "MISSED"
          }' "$@"
 }
