@@ -309,7 +309,7 @@ PMCTRACE__LOCAL const char *pmctrace__cause_name(pmctrace_cause cause) {
 
 enum {                          /* a result's flags */
        PMCTRACE_OVERLAPS = 1,   /* another bracket was partly inside it and partly outside, so its self is not known */
-       PMCTRACE_LOST_CHILD = 2, /* a bracket directly inside it gave no result, so its self is not known */
+       PMCTRACE_LOST_CHILD = 2, /* a bracket directly inside it gave no result, even for a pause: likewise */
        PMCTRACE_SUSPENDED = 4   /* its fiber was suspended for a while: wall_ns runs through, and all else does not */
 };
 
@@ -443,7 +443,8 @@ PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_brac
 PMCTRACE__CALL void pmctrace_pause(pmctrace *tracer);
 PMCTRACE__CALL void pmctrace_resume(pmctrace *tracer);
 
-/* This thread runs that fiber from now on. Any address names a fiber, and NULL is the thread's own stack. */
+/* This thread runs that fiber from now on. Any address names a fiber, and NULL is the thread's own stack. Call it
+   with a NULL tracer too, if one may start in the middle of a job. */
 PMCTRACE__CALL void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber);
 
 /* ---- Results ---- */
@@ -573,7 +574,8 @@ PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
 PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary);
 /* Parents before children, and siblings as first seen. Returns how many rows there are, which may exceed capacity. */
 PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity);
-/* The same for the latest whole second of a recording, on any thread. Labels live until free. */
+/* The same for the latest whole second of a recording, on any thread. Labels live until free. If results were missed or
+   found no room, the last row is the placeholder "(not shown)", with their number as its not_ok. */
 PMCTRACE__CALL size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity);
 /* All that was not OK, as one gap for each status, cause and label to blame; at most 64. STILL_OPEN is not among
    them. Returns how many there are, which may exceed capacity. */
@@ -1131,6 +1133,9 @@ PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds); /* less than 1000 *
 PMCTRACE__FN uint32_t pmctrace__process_id(void);
 PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0, and no other living thread's */
 PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]);
+/* One pointer for the calling thread, NULL at first: the fiber that it runs. These keep the program's error code. */
+PMCTRACE__FN void pmctrace__set_thread_fiber(const void *fiber);
+PMCTRACE__FN const void *pmctrace__thread_fiber(void);
 /* errno, or GetLastError. */
 PMCTRACE__FN uint32_t pmctrace__get_last_error(void);
 PMCTRACE__FN void pmctrace__set_last_error(uint32_t code);
@@ -2226,7 +2231,7 @@ typedef struct pmctrace__roster { /* written under its lock */
 typedef struct pmctrace__drain { /* written under its lock */
     pmctrace__mutex lock;
     uint32_t next_slot;
-    int is_held_up;           /* in this round, a slot has stopped short of its last final result */
+    uint64_t *next_ends;      /* room for one from each slot */
     pmctrace__atomic expired; /* results that it has missed */
 } pmctrace__drain;
 
@@ -2336,7 +2341,7 @@ PMCTRACE__FN uint32_t pmctrace__count_open(const pmctrace__slot *slot) {
     return count;
 }
 
-PMCTRACE__FN void pmctrace__set_flags(pmctrace__open *open, uint64_t flags) {
+PMCTRACE__INLINE void pmctrace__set_flags(pmctrace__open *open, uint64_t flags) {
     pmctrace__store_relaxed(&open->info, pmctrace__load_relaxed(&open->info) | flags << PMCTRACE__FLAGS_SHIFT);
 }
 
@@ -3574,6 +3579,24 @@ PMCTRACE__FN uint32_t pmctrace__thread_id(void) { return GetCurrentThreadId(); }
 PMCTRACE__FN uint32_t pmctrace__get_last_error(void) { return GetLastError(); }
 PMCTRACE__FN void pmctrace__set_last_error(uint32_t code) { SetLastError(code); }
 
+static pmctrace__atomic pmctrace__fiber_tls; /* a TLS index plus one, from the first switch until the image unloads */
+
+PMCTRACE__FN void pmctrace__set_thread_fiber(const void *fiber) {
+    DWORD program_error = GetLastError(), index;
+    if (!pmctrace__load(&pmctrace__fiber_tls) && (index = TlsAlloc()) != TLS_OUT_OF_INDEXES &&
+        !pmctrace__swap_if(&pmctrace__fiber_tls, 0, index + 1))
+        TlsFree(index);
+    TlsSetValue((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1, (void *)(uintptr_t)fiber);
+    SetLastError(program_error);
+}
+
+PMCTRACE__FN const void *pmctrace__thread_fiber(void) {
+    DWORD program_error = GetLastError(), index = (DWORD)pmctrace__load(&pmctrace__fiber_tls);
+    const void *fiber = index ? TlsGetValue(index - 1) : NULL;
+    SetLastError(program_error);
+    return fiber;
+}
+
 PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
     typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
     describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
@@ -4506,7 +4529,10 @@ PMCTRACE__FN void PMCTRACE__CDECL pmctrace__halt_at_exit(void) {
 /* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
 PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
     (void)image, (void)reserved;
-    if (reason == DLL_PROCESS_DETACH) pmctrace__halt_at_exit();
+    if (reason != DLL_PROCESS_DETACH) return;
+    pmctrace__halt_at_exit();
+    if (pmctrace__load(&pmctrace__fiber_tls)) TlsFree((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1);
+    pmctrace__store(&pmctrace__fiber_tls, 0);
 }
 #ifdef _MSC_VER
 #ifdef _M_IX86
@@ -5618,6 +5644,8 @@ extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath")
 #endif
 extern int pmctrace__pthread_create(uintptr_t *thread, const void *attributes, void *(*run)(void *),
                                     void *argument) __asm__("pthread_create") PMCTRACE__IN_LIBPTHREAD;
+extern int pmctrace__pthread_atfork(void (*before)(void), void (*in_parent)(void),
+                                    void (*in_child)(void)) __asm__("pthread_atfork") PMCTRACE__IN_LIBPTHREAD;
 extern int pmctrace__pthread_join(uintptr_t thread, void **result) __asm__("pthread_join") PMCTRACE__IN_LIBPTHREAD;
 
 enum {
@@ -5685,6 +5713,10 @@ PMCTRACE__FN uint32_t pmctrace__process_id(void) { return (uint32_t)pmctrace__sy
 PMCTRACE__FN uint32_t pmctrace__thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
 PMCTRACE__FN uint32_t pmctrace__get_last_error(void) { return (uint32_t)errno; }
 PMCTRACE__FN void pmctrace__set_last_error(uint32_t code) { errno = (int)code; }
+
+static __thread const void *pmctrace__running_fiber;
+PMCTRACE__FN void pmctrace__set_thread_fiber(const void *fiber) { pmctrace__running_fiber = fiber; }
+PMCTRACE__FN const void *pmctrace__thread_fiber(void) { return pmctrace__running_fiber; }
 
 PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
     enum { GET_NAME = 16 };
@@ -5771,12 +5803,30 @@ PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
     clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * (double)clock->scale);
 }
 
+/* The CPUs that the calling thread may run on. */
+PMCTRACE__FN unsigned pmctrace__allowed_cpus(void) {
+    uint64_t mask[64] = {0};
+    unsigned count = 0;
+    pmctrace__syscall(SYS_sched_getaffinity, 0L, sizeof mask, mask);
+    for (size_t i = 0; i < PMCTRACE__COUNT(mask); i++) count += (unsigned)__builtin_popcountll(mask[i]);
+    return count;
+}
+
+/* It does not stay on the one CPU that its creator may be pinned to, where it would hold that thread up. */
 PMCTRACE__FN void *pmctrace__run_worker(void *worker) {
     enum { SET_NAME = 15 };
+    uint64_t all[64];
+    if (pmctrace__allowed_cpus() == 1)
+        pmctrace__syscall(SYS_sched_setaffinity, 0L, sizeof all, memset(all, -1, sizeof all));
     pmctrace__syscall(SYS_prctl, (long)SET_NAME, "pmctrace", 0L, 0L, 0L);
     ((pmctrace__worker *)worker)->run(((pmctrace__worker *)worker)->argument);
     return NULL;
 }
+
+/* A child forked while the worker lists the modules would inherit the loader's lock, held. So fork waits for this. */
+static pmctrace__mutex pmctrace__loader_lock;
+PMCTRACE__FN void pmctrace__lock_loader(void) { pmctrace__lock(&pmctrace__loader_lock); }
+PMCTRACE__FN void pmctrace__unlock_loader(void) { pmctrace__unlock(&pmctrace__loader_lock); }
 
 /* A thread starts with its creator's mask. Signals 32 to 34 are the C library's, which setuid waits on. */
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error) {
@@ -5784,6 +5834,9 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
     uint64_t all = ~(PMCTRACE__SIGNAL(32) | PMCTRACE__SIGNAL(33) | PMCTRACE__SIGNAL(34)), mask = 0;
     if (!create)
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "Recording needs a thread. Link with -pthread.");
+    static int (*volatile at_fork)(void (*)(void), void (*)(void), void (*)(void)) = pmctrace__pthread_atfork;
+    if (at_fork) at_fork(pmctrace__lock_loader, pmctrace__unlock_loader, pmctrace__unlock_loader);
+    at_fork = NULL; /* once is enough */
     pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_BLOCK, &all, &mask, sizeof mask);
     int code = create(&worker->handle, NULL, pmctrace__run_worker, worker);
     pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_SETMASK, &mask, 0L, sizeof mask);
@@ -5966,8 +6019,10 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
 }
 
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
-    (void)tracer;
+    int is_recording = pmctrace__load(&tracer->texts.extensions[PMCTRACE__RECORDER].value) != 0;
+    if (is_recording) pmctrace__lock_loader();
     pmctrace__each_elf(pmctrace__scan_module, modules);
+    if (is_recording) pmctrace__unlock_loader();
 }
 
 /* ==== @perf-events ==== */
@@ -6467,10 +6522,11 @@ PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const p
     if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event(event, -1);
     if (descriptor < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
     pmctrace__keep_event(&sampler->file, descriptor);
-    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES),
-             most = has_stacks ? 512 << 10 : 256 << 10;
+    /* Locked memory is scarce, so the more threads there are, the less each gets. */
+    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES);
+    uint64_t most = (uint64_t)256 << 10 >> pmctrace__min(pmctrace__bit_length(pmctrace__slot_count(tracer) / 8), 3);
     size_t size = (size_t)pmctrace__max(pmctrace__round_up(pmctrace__min(two_seconds, most)), perf->page_size);
-    for (; size >= perf->page_size && !sampler->page; size /= 2) { /* locked memory is scarce */
+    for (; size >= perf->page_size && !sampler->page; size /= 2) {
         sampler->page = pmctrace__map_event(sampler->file.descriptor, perf->page_size + size, PROT_READ | PROT_WRITE);
         sampler->ring_bytes = size;
     }
@@ -7105,14 +7161,10 @@ PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, char *cpuinfo) {
     enum { RELEASE = 2, MACHINE = 4 };
     const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
     char *out = tracer->setup.description, system[6][65] = {""}, *model = strstr(cpuinfo, "model name\t: ");
-    uint64_t mask[64] = {0};
-    unsigned cpus = 0;
     pmctrace__syscall(SYS_uname, system);
-    pmctrace__syscall(SYS_sched_getaffinity, 0L, sizeof mask, mask);
-    for (size_t i = 0; i < PMCTRACE__COUNT(mask); i++) cpus += (unsigned)__builtin_popcountll(mask[i]);
     if (model) model[strcspn(model, "\n")] = 0;
     pmctrace__append(out, sizeof tracer->setup.description, "Linux %s, %s, %u CPUs, ", system[RELEASE],
-                     model ? strchr(model, ':') + 2 : system[MACHINE], cpus);
+                     model ? strchr(model, ':') + 2 : system[MACHINE], pmctrace__allowed_cpus());
     pmctrace__append(out, sizeof tracer->setup.description, tracer->setup.set.count ? "counters by %s" : "no counters",
                      perf->reads_in_user_space ? PMCTRACE__USER_SPACE_READ : "read()");
     if (tracer->setup.config.sample_hz)
@@ -7425,7 +7477,8 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
     pmctrace__store(&slot->stack.limit, 0);
     slot->stack.top = slot->stack.entries;
     slot->stack.push_depth = (uint64_t)1 << 62;
-    slot->stack.fiber = slot->stack.own_fiber = (const char *)slot + holder->count++ % PMCTRACE__PAGE;
+    slot->stack.own_fiber = (const char *)slot + holder->count++ % PMCTRACE__PAGE;
+    slot->stack.fiber = pmctrace__thread_fiber() ? pmctrace__thread_fiber() : slot->stack.own_fiber;
     pmctrace__add(&tracer->roster.version, 1);
 }
 
@@ -7587,13 +7640,22 @@ PMCTRACE__FN uint64_t pmctrace__commonest_label(const pmctrace__stack *stack) {
     return commonest;
 }
 
+/* A bracket that is refused or paused gives no result, so the self of the one around it is not known. */
+PMCTRACE__INLINE void pmctrace__skip_child(pmctrace__slot *slot) {
+    if (slot->stack.top > slot->stack.entries) pmctrace__set_flags(*slot->stack.top, PMCTRACE_LOST_CHILD);
+    pmctrace__may_be_last(slot);
+}
+
 /* The thread's slot, with room for a bracket; else NULL, and *refused is the handle to give instead. */
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tracer, const char *label,
                                                                     pmctrace_bracket *refused) {
     pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
     refused->id = 0;
-    if (pmctrace__load(&tracer->is_paused) || pmctrace__os_is_stopped(tracer)) return NULL;
-    pmctrace__slot *slot = pmctrace__find_slot(tracer, 1, &cause);
+    if (pmctrace__os_is_stopped(tracer)) return NULL;
+    int is_paused = pmctrace__load(&tracer->is_paused) != 0;
+    pmctrace__slot *slot = pmctrace__find_slot(tracer, !is_paused, &cause);
+    if (is_paused && slot) pmctrace__skip_child(slot);
+    if (is_paused) return NULL;
     uint64_t blamed = (uintptr_t)label;
     if (slot) {
         pmctrace__stack *stack = &slot->stack;
@@ -7604,7 +7666,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tr
         if (stack->top < stack->entries + PMCTRACE_MAX_OPEN) return slot;
         cause = PMCTRACE_CAUSE_TOO_MANY_OPEN;
         blamed = pmctrace__commonest_label(stack);
-        pmctrace__set_flags(*stack->top, PMCTRACE_LOST_CHILD);
+        pmctrace__skip_child(slot);
     }
     pmctrace__refuse(tracer, slot, cause, blamed, 1);
     pmctrace__may_be_last(slot);
@@ -7728,7 +7790,7 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
         pmctrace__open_bracket(slot, label);
     } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
         slot->stack.push_depth++;
-        pmctrace__may_be_last(slot);
+        pmctrace__skip_child(slot);
     } else if (!pmctrace__load_relaxed(&tracer->is_paused) || !pmctrace__os_has_no_slot(tracer)) {
         pmctrace__push_slowly(tracer, label);
     }
@@ -7869,9 +7931,11 @@ PMCTRACE__FN void pmctrace__fiber_restore(pmctrace *tracer, pmctrace__slot *slot
 
 PMCTRACE__NOINLINE void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber) {
     pmctrace_cause refusal = PMCTRACE_CAUSE_NONE;
-    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
-    pmctrace__slot *slot = pmctrace__os_current(tracer);
-    if (!slot) slot = pmctrace__find_slot(tracer, 1, &refusal);
+    int is_running = tracer && !pmctrace__os_is_stopped(tracer);
+    pmctrace__slot *slot = is_running ? pmctrace__os_current(tracer) : NULL;
+    if (is_running && !slot) slot = pmctrace__find_slot(tracer, 1, &refusal);
+    pmctrace__set_thread_fiber(fiber); /* for a tracer that starts while this fiber runs */
+    if (!is_running) return;
     if (slot && !fiber) fiber = slot->stack.own_fiber;
     if (slot && fiber == slot->stack.fiber) return;
     if (slot) pmctrace__drop_cancelled(&slot->stack);
@@ -8089,24 +8153,12 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
     return next;
 }
 
-/* When the earliest result that other slots have yet to hand out ended; 0 if that is not known. */
-PMCTRACE__FN uint64_t pmctrace__others_drained_until(const pmctrace__slot *slot) {
-    const pmctrace *tracer = slot->tracer;
-    uint64_t earliest = pmctrace__ticks(&tracer->setup.clock), end = 0;
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++) {
-        const pmctrace__slot *other = tracer->roster.slots[i];
-        uint64_t n = pmctrace__load_relaxed(&other->drained);
-        if (other == slot || n >= pmctrace__load(&other->stack.ended)) continue;
-        if (pmctrace__ring_read(&other->results, n, PMCTRACE__END, 1, &end) != PMCTRACE_OK) return 0;
-        earliest = pmctrace__min(earliest, end);
-    }
-    return earliest;
-}
-
-/* A bracket that has changed threads has children in other rings, and waits until those are out. */
-PMCTRACE__FN void pmctrace__drain_ring(pmctrace__slot *slot, pmctrace__batch *batch) {
-    uint64_t n = pmctrace__load_relaxed(&slot->drained), others_until = 0;
+/* A bracket that has changed threads has children in other rings, so it waits unless all that ended before it there is
+   out. Returns whether one does wait. */
+PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_until, pmctrace__batch *batch) {
+    uint64_t n = pmctrace__load_relaxed(&slot->drained);
     pmctrace_result *out = batch->next;
+    int waits = 0;
     while (out < batch->end) {
         PMCTRACE__PREFETCH_TO_READ(pmctrace__ring_at(&slot->results, n + 8));
         pmctrace_status found = pmctrace__read_result(slot, n, out);
@@ -8117,10 +8169,8 @@ PMCTRACE__FN void pmctrace__drain_ring(pmctrace__slot *slot, pmctrace__batch *ba
             continue;
         }
         if (PMCTRACE__RARELY(out->flags & PMCTRACE__MOVED)) {
-            uint64_t end = pmctrace__load(pmctrace__ring_at(&slot->results, n) + PMCTRACE__END);
-            if (end > others_until) others_until = pmctrace__others_drained_until(slot);
-            slot->tracer->drain.is_held_up |= end > others_until;
-            if (end > others_until) break;
+            waits = pmctrace__load(pmctrace__ring_at(&slot->results, n) + PMCTRACE__END) > others_until;
+            if (waits) break;
             out->flags &= ~(uint32_t)PMCTRACE__MOVED;
         }
         slot->drained_until_ns = out->start_ns + out->wall_ns;
@@ -8129,6 +8179,32 @@ PMCTRACE__FN void pmctrace__drain_ring(pmctrace__slot *slot, pmctrace__batch *ba
     }
     batch->next = out;
     pmctrace__store(&slot->drained, n);
+    return waits;
+}
+
+/* When a slot's next result ended: 0 if it has been overwritten, and `now` if there is none. */
+PMCTRACE__FN uint64_t pmctrace__next_end(const pmctrace__slot *slot, uint64_t now) {
+    uint64_t n = pmctrace__load_relaxed(&slot->drained), end = 0;
+    if (n >= pmctrace__load(&slot->stack.ended)) return now;
+    return pmctrace__ring_read(&slot->results, n, PMCTRACE__END, 1, &end) == PMCTRACE_OK ? end : 0;
+}
+
+/* Takes from whichever ring has the earliest result, again and again. */
+PMCTRACE__FN void pmctrace__drain_by_time(pmctrace *tracer, pmctrace__batch *batch) {
+    uint64_t now = pmctrace__ticks(&tracer->setup.clock), *ends = tracer->drain.next_ends;
+    uint32_t count = pmctrace__slot_count(tracer);
+    for (uint32_t i = 0; i < count; i++) ends[i] = pmctrace__next_end(tracer->roster.slots[i], now);
+    for (const pmctrace_result *before = NULL; batch->next != before && batch->next < batch->end;) {
+        uint64_t earliest = UINT64_MAX, second = now;
+        uint32_t first = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            second = pmctrace__min(second, pmctrace__max(earliest, ends[i]));
+            if (ends[i] < earliest) earliest = ends[first = i];
+        }
+        before = batch->next;
+        pmctrace__drain_ring(tracer->roster.slots[first], second, batch);
+        ends[first] = pmctrace__next_end(tracer->roster.slots[first], now);
+    }
 }
 
 /* Returns 0 if some are left for want of room. */
@@ -8188,10 +8264,12 @@ PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batc
     }
 }
 
-/* After stop, and after all else: the brackets of fibers that were suspended, innermost first. */
+/* After stop, and after all else: the brackets of fibers that were suspended, innermost first. The lock's holder may
+   be calling exit from a signal's handler. */
 PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *batch) {
     pmctrace__fibers *fibers = &tracer->fibers;
-    pmctrace__lock(&fibers->lock);
+    for (int waits = 0; !pmctrace__try_lock(&fibers->lock); pmctrace__sleep_ms(1))
+        if (++waits > 200) return;
     for (size_t i = 0; pmctrace__load(&fibers->count) && i < PMCTRACE_MAX_SUSPENDED; i++)
         while (fibers->table[i] && batch->next < batch->end) {
             pmctrace__suspended **link = &fibers->table[i];
@@ -8206,8 +8284,7 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
     pmctrace__unlock(&fibers->lock);
 }
 
-/* Takes the slots in turn, so that a busy one starves no other, and goes round again while any is held up by
-   another. */
+/* Takes the slots in turn, so that a busy one starves no other. */
 PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
     pmctrace__batch batch = {out, out + capacity};
     pmctrace__lock(&tracer->drain.lock);
@@ -8219,14 +8296,12 @@ PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *ou
             is_done = pmctrace__drain_refusals(tracer, tracer->roster.slots[i]->refusals, &batch);
         if (!is_done) pmctrace__store(&tracer->tallies.has_unreported, 1);
     }
-    for (const pmctrace_result *before = NULL; before != batch.next && (!before || tracer->drain.is_held_up);) {
-        before = batch.next;
-        tracer->drain.is_held_up = 0;
-        for (uint32_t i = 0; i < count && batch.next < batch.end; i++) {
-            tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
-            pmctrace__drain_ring(tracer->roster.slots[tracer->drain.next_slot], &batch);
-        }
+    int must_merge = 0;
+    for (uint32_t i = 0; i < count && batch.next < batch.end; i++) {
+        tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
+        must_merge |= pmctrace__drain_ring(tracer->roster.slots[tracer->drain.next_slot], 0, &batch);
     }
+    if (must_merge) pmctrace__drain_by_time(tracer, &batch);
     for (uint32_t i = 0; i < count && batch.next < batch.end; i++)
         pmctrace__drain_left_open(tracer->roster.slots[i], &batch);
     if (is_closed) pmctrace__drain_suspended(tracer, &batch);
@@ -8575,7 +8650,9 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
     if (has_stacks)
         samples->callers = (pmctrace_caller *)pmctrace__allocate(PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS *
                                                                  sizeof *samples->callers);
-    if (!tracer->roster.slots || !tracer->roster.names || (has_stacks && !samples->callers) ||
+    tracer->drain.next_ends = (uint64_t *)PMCTRACE_MALLOC(max_threads * sizeof(uint64_t));
+    if (!tracer->roster.slots || !tracer->roster.names || !tracer->drain.next_ends ||
+        (has_stacks && !samples->callers) ||
         (setup->config.sample_hz &&
          !pmctrace__ring_create(&samples->ring, has_stacks ? 1u << 15 : 1u << 16,
                                 PMCTRACE__SAMPLE_CALLERS + (has_stacks ? PMCTRACE_MAX_CALLERS : 0u))))
@@ -8628,6 +8705,7 @@ PMCTRACE__FN void pmctrace__destroy_here(pmctrace *tracer) {
     pmctrace__arena_free(tracer->samples.modules.arena);
     pmctrace__ring_free(&tracer->samples.ring);
     pmctrace__release(tracer->samples.callers);
+    pmctrace__release(tracer->drain.next_ends);
     pmctrace__release(tracer->roster.names);
     pmctrace__release((void *)tracer->roster.slots);
     pmctrace__release(tracer);
@@ -10197,7 +10275,8 @@ PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_
     uint8_t *block = capture->block;
     pmctrace_totals totals;
     pmctrace_get_totals(pmctrace_sample_hz(config->tracer) ? config->tracer : NULL, &totals);
-    pmctrace__code_long(&capture->codec.bits, 1, config->tracer ? totals.samples_lost : config->info.samples_lost, 0);
+    uint64_t lost = totals.samples_lost + totals.unsampled_threads; /* each of those lost one at least */
+    pmctrace__code_long(&capture->codec.bits, 1, config->tracer ? lost : config->info.samples_lost, 0);
     size_t size = PMCTRACE__HEADER_BYTES + (capture->codec.bits.at + 7) / 8;
     uint64_t format_and_kind = (PMCTRACE__FORMAT | kind << 16) << 32;
     memcpy(block, "pmctrace", sizeof "pmctrace"); /* the CRC overwrites its NUL */
@@ -10948,15 +11027,33 @@ PMCTRACE__FN pmctrace__recorder *pmctrace__recorder_of(const pmctrace *tracer) {
     return value ? (pmctrace__recorder *)(uintptr_t)pmctrace__load(value) : NULL;
 }
 
-/* The children of a frame that the second's end cuts in two are left for the next second, when their parent comes. */
+/* Fills `rows` from the second's summary. The children of parents that stay open, such as each worker's main loop, go
+   under one "(still open)". Those of a frame that the second's end cuts in two are left for the next second. */
+PMCTRACE__FN size_t pmctrace__rows_of_second(pmctrace_summary *summary, uint64_t now_ns, pmctrace_row *rows) {
+    pmctrace__node *still_open = NULL;
+    summary->hidden_from_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
+    for (pmctrace__parent *parent = summary->waiting.newer; parent != &summary->waiting; parent = parent->newer)
+        if (parent->since_ns < summary->hidden_from_ns && still_open)
+            pmctrace__parent_graft(summary, parent, still_open);
+        else if (parent->since_ns < summary->hidden_from_ns) still_open = parent->waiting;
+    uint64_t missing =
+        summary->forest.over_limit + summary->results[PMCTRACE_EXPIRED] + summary->results[PMCTRACE_LIMIT];
+    size_t count = 0;
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);)
+        if (count < PMCTRACE__RECORDED_ROWS - 1) pmctrace__fill_row(summary, &walk, &rows[count++]);
+        else missing += walk.node->calls + walk.node->not_ok;
+    if (!missing) return count;
+    pmctrace__walk last = {&summary->top, NULL, "(not shown)", 0, 0};
+    pmctrace__fill_row(summary, &last, &rows[count]);
+    rows[count].not_ok = missing;
+    return count + 1;
+}
+
 PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, uint64_t now_ns) {
     pmctrace__recorder_work *work = &recorder->work;
     pmctrace_row *rows = work->rows[recorder->latest.rows == work->rows[0]];
-    work->summary->hidden_from_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
-    size_t count = pmctrace_summary_rows(work->summary, rows, PMCTRACE__RECORDED_ROWS);
-    if (count > PMCTRACE__RECORDED_ROWS) count = PMCTRACE__RECORDED_ROWS;
-    if (now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4)
-        count = 0; /* a stall has made it far longer than a second */
+    size_t count = pmctrace__rows_of_second(work->summary, now_ns, rows);
+    if (now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4) count = 0; /* a stall has made it far longer */
     for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recorder->tracer, rows[i].label);
     pmctrace_summary_reset(work->summary);
     work->second_ends_ns = now_ns + PMCTRACE__SECOND;
@@ -11035,9 +11132,12 @@ PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is
     pmctrace__unlock(&recorder->finish_lock);
 }
 
+/* Another thread may be in the middle of finishing. */
 PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
     pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace_default());
     if (recorder) pmctrace__recorder_finish(recorder, 1);
+    for (int waits = 0; waits < 500 && pmctrace__load(&pmctrace__recording_process) == pmctrace__process_id(); waits++)
+        pmctrace__sleep_ms(10);
 }
 
 /* A child that was forked in mid-round has a summary in no known state, and leaves it. */
