@@ -73,6 +73,18 @@ static void a_mismatch_elsewhere_casts_doubt_only_on_time_off_the_cpu(void) {
     }
 }
 
+/* Its switch out of CPU 0 is lost, so the next thread's system call there looks like its own. */
+static void calls_on_a_cpu_that_a_thread_has_left_are_not_its_own(void) {
+    start(2);
+    hand_over(0, 90, 100, 0, US);
+    hand_over(1, 100, 500, 0, US);
+    marker(BEGIN, 1, 110, 1000);
+    call(EXIT, 0, 120, 70000);
+    marker(END, 1, 130, 2000);
+    CHECK_EQ(cause_at_stop(0), PMCTRACE_CAUSE_NONE);
+    CHECK_EQ(count_of(0), 990);
+}
+
 static void two_stays_in_one_tick_are_flagged_only_if_their_order_matters(void) {
     for (int has_marker = 0; has_marker < 2; has_marker++) {
         start(3);
@@ -126,6 +138,7 @@ int main(int argc, char **argv) {
     RUN(cpus_1_65_and_257_stay_apart);
     RUN(a_stay_on_another_kind_of_core_is_partial);
     RUN(a_mismatch_elsewhere_casts_doubt_only_on_time_off_the_cpu);
+    RUN(calls_on_a_cpu_that_a_thread_has_left_are_not_its_own);
     RUN(two_stays_in_one_tick_are_flagged_only_if_their_order_matters);
     RUN(a_full_pool_loses_only_the_brackets_open_then);
     RUN(ordinary_system_calls_take_no_room);

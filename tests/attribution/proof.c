@@ -47,13 +47,18 @@ static void check_whole(void) {
     CHECK_EQ(count_of(0), WHOLE);
 }
 
-static void a_bracket_that_stayed_needs_only_its_own_cpu(void) {
+static void only_a_bracket_that_stayed_needs_no_other_cpu(void) {
     start_with_a_hop();
     marker(BEGIN, 0, T + 160, 5000);
     marker(END, 0, T + 170, 6000);
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
     CHECK_EQ(cause_so_far(1), OK);
     CHECK_EQ(count_of(1), 990);
+    marker(BEGIN, 0, T + 180, 7000);
+    hand_over(0, T + 190, 8000, US, 0);
+    hand_over(0, T + 200, 9000, 0, US);
+    marker(END, 0, T + 210, 10000);
+    CHECK_EQ(cause_so_far(2), NOT_GIVEN);
 }
 
 static void a_hop_waits_until_the_switches_in_hand_match_the_count(void) {
@@ -198,7 +203,7 @@ static void a_crowded_pool_gives_up_early_and_says_so(void) {
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(a_bracket_that_stayed_needs_only_its_own_cpu);
+    RUN(only_a_bracket_that_stayed_needs_no_other_cpu);
     RUN(a_hop_waits_until_the_switches_in_hand_match_the_count);
     RUN(a_hop_waits_for_the_end_of_the_stay_before);
     RUN(a_count_proves_nothing_after_its_checkpoint);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Shows that the tests can fail: breaks one safeguard at a time in a copy of the header, and expects a named test,
-# which passes in its own suite, to go red. run.sh [PART] runs the mutants whose names contain PART.
+# which passes with the header as it is, to go red. run.sh [PATTERN] runs the mutants of mutants.sh whose names match.
 # shellcheck disable=SC2317 # check calls the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -8,73 +8,67 @@
 . "$ROOT/tests/parallel.sh"
 ONLY=${1:-}
 MINGW=(x86_64-w64-mingw32-gcc -std=c99 -static)
+rm -rf "${OUT:?}"/*
 
-build_model() {
-    "${MINGW[@]}" -O1 -r -nostdlib -DLIBRARY_IS_LINKED -I"$ROOT" "$ROOT"/tests/windows/{safeguards.c,model/*.c} -o "$OUT/model.o"
+# compile_test SUITE/PROGRAM: what does not change with the header, where the library is an object of its own.
+compile_test() {
+    local sources=("$ROOT/tests/$1.c") object=$OUT/${1/\//_}.o
+    [ ! -f "$object" ] || return 0
+    [ "$1" != linux/pmu ] || sources+=("$ROOT/tests/linux/mock_pmu.c")
+    case $1 in
+    linux/*) cc -std=c99 -fPIE -r -nostdlib -I"$ROOT" "${sources[@]}" -o "$object" ;;
+    windows/*) "${MINGW[@]}" -r -nostdlib -DLIBRARY_IS_LINKED -I"$ROOT" "${sources[@]}" "$ROOT"/tests/windows/model/*.c -o "$object" ;;
+    esac
+}
+
+# run_test FOLDER SUITE/PROGRAM TEST: with the folder's pmctrace.h.
+run_test() {
+    local program=$1/${2/\//_}.exe object=$OUT/${2/\//_}.o wraps=() launch=()
+    [ "$2" != linux/pmu ] || wraps=("-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
+    ! grep -q '"spy.h"' "$ROOT/tests/$2.c" || wraps=("-Wl,--wrap=syscall")
+    [[ $2 != windows/* ]] || launch=(wine)
+    [ -f "$program" ] || case $2 in
+    linux/*) cc -std=c99 -fPIE -pie -pthread -I"$1" "$ROOT/tests/linux/library.c" "$object" "${wraps[@]}" -Wl,-z,now -ldl -o "$program" ;;
+    windows/*) "${MINGW[@]}" -DPMCTRACE_IMPLEMENTATION -x c "$1/pmctrace.h" -x none "$object" -lntdll -o "$program" ;;
+    *) cc -std=c99 -I"$1" "$ROOT/tests/$2.c" -o "$program" ;;
+    esac || return
+    (cd "$1" && timeout -k 5 120 "${launch[@]}" "$program" "$3" 2>&1 | tr -d '\r')
 }
 
 # goes_red FOLDER PROGRAM TEST OLD NEW: a crash or a broken build is no proof, so the test itself must say FAIL.
 goes_red() {
-    local folder=$1 program=$2 test=$3 old=$4 new=$5 run
-    [ "$(grep -cF -- "$old" "$ROOT/pmctrace.h")" -eq 1 ] || { echo "not exactly once in the header: $old"; return 1; }
-    mkdir -p "$folder"
-    OLD=$old NEW=$new awk '{
-        at = index($0, ENVIRON["OLD"])
-        print at ? substr($0, 1, at - 1) ENVIRON["NEW"] substr($0, at + length(ENVIRON["OLD"])) : $0
-    }' "$ROOT/pmctrace.h" >"$folder/pmctrace.h"
-    if [ "$program" = model ]; then
-        "${MINGW[@]}" -DPMCTRACE_IMPLEMENTATION -x c "$folder/pmctrace.h" -x none "$OUT/model.o" -lntdll -o "$folder/test.exe" || return
-        run=(wine "$folder/test.exe")
-    else
-        cc -std=c99 -I"$folder" "$ROOT/tests/attribution/$program.c" -o "$folder/test" || return
-        run=("$folder/test")
-    fi
-    timeout 300 "${run[@]}" "$test" >"$folder/log" 2>&1
-    grep -q "^FAIL $test" "$folder/log" || { cat "$folder/log"; return 1; }
+    local header output
+    header=$(<"$ROOT/pmctrace.h")
+    [ "$(grep -oF -- "$4" "$ROOT/pmctrace.h" | wc -l)" -eq 1 ] || { echo "not exactly once in the header: $4"; return 1; }
+    mkdir -p "$1"
+    printf '%s\n' "${header/"$4"/"$5"}" >"$1/pmctrace.h"
+    output=$(run_test "$1" "$2" "$3")
+    grep -qE "^FAIL (\w+/)?$3" <<<"$output" || { printf '%s\nThe mutant survived %s.\n' "$output" "$2"; return 1; }
 }
 
-# mutant NAME PROGRAM TEST OLD NEW. PROGRAM is one in tests/attribution, or "model" for tests/windows/safeguards.c.
+# mutant NAME SUITE/PROGRAM TEST OLD NEW: TEST is the start of a test's name, and OLD is text within one line.
 mutant() {
-    [[ $1 == *"$ONLY"* ]] && [[ $2 != model || -n $HAVE_MODEL ]] || return 0
-    spawn_check "$1" goes_red "$OUT/$1" "${@:2}"
+    local control
+    [[ $1 =~ $ONLY ]] && [[ " ${SUITES[*]} " == *" ${2%/*} "* ]] && quietly "$1" compile_test "$2" || return 0
+    control=$(run_test "$OUT/unchanged" "$2" "$3" 2>&1)
+    if grep -qE "^skip (\w+/)?$3" <<<"$control"; then
+        echo "skip $1: $(sed -n 's/^skip [^:]*: //p' <<<"$control" | head -n 1)"
+    elif grep -qE "^ok (\w+/)?$3" <<<"$control" && ! grep -q '^FAIL ' <<<"$control"; then
+        spawn_check "$1" goes_red "$OUT/$1" "${@:2}"
+    else
+        printf '  %s\nFAIL %s: %s has no test %s that passes without it\n' "${control//$'\n'/$'\n'  }" "$1" "$2" "$3"
+    fi
 }
 
-HAVE_MODEL=
-use_wine over_the_model && quietly build_model build_model && HAVE_MODEL=1
+export LC_ALL=C # bash edits a long text far sooner
+need mutation gcc cc || exit
+mkdir "$OUT/unchanged" && cp "$ROOT/pmctrace.h" "$OUT/unchanged"
+SUITES=(attribution consumers)
+use_wine over_the_model && SUITES+=(windows)
+if quietly may_count cc -I"$ROOT" "$ROOT/tests/linux/may_count.c" -o "$OUT/may_count"; then
+    if "$OUT/may_count"; then SUITES+=(linux); else echo "skip linux: perf events are forbidden"; fi
+fi
 
-mutant no_hold_back model hold_back_waits \
-    'safe -= pmctrace__min(safe, delivery->hold);' 'safe = beat->written;'
-mutant hold_back_never_grows model hold_back_grows \
-    'safe -= pmctrace__min(safe, delivery->hold);' ''
-mutant no_tie_order model tie_order \
-    'link = pmctrace__track_pick(a, track);' ';'
-mutant loss_totals_ignored model loss_totals \
-    'if (losses != session->losses_seen) pmctrace__note_loss(session);' ''
-mutant stale_owner_trusted model distrust \
-    'if (step->cpu != track->cpu && step->kind >= PMCTRACE__ENTER) return;' ''
-mutant no_wrap model wrap_at_48 \
-    '(value - last) & 0xFFFFFFFFFFFFu' 'value - last'
-mutant names_mapped_wrongly model name_mapping \
-    '"BranchInstructions Branch' '"BranchMispredictions Branch'
-mutant switches_counted_twice model switch_count \
-    'case PMCTRACE__IN: track->now.away' 'case PMCTRACE__IN: track->now.switches++; track->now.away'
-mutant missing_markers_ignored schedules one_event_lost \
-    ' || number != track->next_mark' ''
-
-mutant steps_not_sorted schedules every_bracket \
-    'if (track->is_unsorted) pmctrace__track_sort(a, track);' ''
-mutant markers_charged_to_parents schedules every_bracket \
-    'memcpy(track->now.counts, track->entered.counts, sizeof track->now.counts);' ''
-mutant resets_believed corners a_wrap_counts \
-    'if (moved && !pmctrace__is_possible(' 'if (0 && !pmctrace__is_possible('
-mutant frozen_counters_believed corners a_counter_frozen \
-    'lane->flags |= PMCTRACE__FROZEN;' ';'
-mutant late_steps_forgotten corners a_stay_that_comes_late \
-    'track->lost_until = pmctrace__max(track->lost_until, pmctrace__max(time, a->watermark));' ';'
-mutant advance_by_the_clock watermark the_time_of_arrival \
-    'is_crowded ? beat->flushed : pmctrace__min(beat->flushed, beat->echoed)' 'now - a->second / 10'
-mutant sleep_counted_as_running watermark a_sleep_does_not \
-    'return delivery->quarters[0];' 'return written - second * 9 / 4;'
-mutant flush_believed_unproved watermark full_buffers \
-    'delivery->round_was_prompt && had_part_filled' 'delivery->round_was_prompt'
+# shellcheck source=tests/mutation/mutants.sh
+. "$SUITE/mutants.sh"
 wait

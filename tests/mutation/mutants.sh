@@ -1,0 +1,117 @@
+# Each safeguard, the test that guards it, and how to break it. run.sh sources this.
+# shellcheck shell=bash
+
+# ETW: counting
+mutant steps_not_sorted attribution/schedules every_bracket \
+    'if (timeline->is_unsorted)' 'if (0)'
+mutant no_tie_order attribution/schedules every_bracket \
+    'link = pmctrace__timeline_pick(tracker, timeline);' ';'
+mutant markers_charged_to_parents attribution/schedules every_bracket \
+    'memcpy(replay->now.counts,' 'memmove(replay->at_enter.counts,'
+mutant switches_counted_twice attribution/schedules every_bracket \
+    'replay->now.switches++;' 'replay->now.switches += 2;'
+mutant missing_markers_ignored attribution/schedules one_event_lost \
+    'sequence != replay->next_sequence' '0'
+mutant no_wrap attribution/corners a_wrap_counts \
+    ' & 0xFFFFFFFFFFFFu' ''
+mutant resets_believed attribution/corners a_wrap_counts \
+    'moved && !pmctrace__is_possible(' '0 && !pmctrace__is_possible('
+mutant frozen_counters_believed attribution/corners a_counter_frozen \
+    'cpu->flaw = PMCTRACE_CAUSE_FROZEN;' ';'
+mutant other_cores_believed attribution/corners a_stay_on_another_kind \
+    'cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;' ';'
+mutant missing_switches_forgotten attribution/corners a_mismatch_elsewhere \
+    'marked_at <= tracker->doubt_until' '0'
+mutant losses_forgotten attribution/proof a_loss_spoils \
+    'begin <= tracker->loss.until' '0'
+mutant stale_owner_trusted attribution/corners calls_on_a_cpu_that \
+    'step->cpu != replay->cpu && step->kind >= PMCTRACE__CALL_ENTER' '0'
+mutant loss_totals_ignored windows/safeguards loss_totals \
+    'losses != consumer->losses' '0'
+mutant names_mapped_wrongly windows/safeguards name_mapping \
+    '"BranchInstructions Branch' '"BranchMispredictions Branch'
+
+# ETW: the proof that no stay is missing
+mutant no_proof_needed attribution/proof a_hop_waits_until \
+    'if (time < evidence->heard_until)' 'if (1)'
+mutant heard_until_one_tick_late attribution/proof word_from_every_cpu \
+    'if (time < evidence->heard_until)' 'if (time <= evidence->heard_until)'
+mutant any_count_agrees attribution/proof a_hop_waits_until \
+    '&& !missing)' ')'
+mutant surplus_agrees attribution/proof more_switches \
+    '&& !missing)' '&& (int32_t)missing <= 0)'
+mutant count_proves_the_future attribution/proof a_count_proves_nothing_after \
+    'time <= timeline->proved_until' 'timeline->proved_until'
+mutant count_trusted_unchecked attribution/proof a_count_that_is_not_trusted \
+    'if (tracker->trusts_count && time' 'if (time'
+mutant end_of_stay_not_awaited attribution/proof a_hop_waits_for_the_end \
+    'tracker->cpus[timeline->replay.cpu].heard_until > time' '1'
+mutant written_off_stay_forgotten attribution/proof a_stay_given_up_on \
+    'timeline->replayed_until <= timeline->written_off' '0'
+mutant unproved_passes_for_ok attribution/proof without_proof \
+    'tracker->is_fallback && time <= evidence->overdue' 'time <= evidence->overdue'
+mutant look_ahead_crosses_switches attribution/proof only_a_bracket_that_stayed \
+    'PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED' 'PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_NONE'
+mutant late_steps_forgotten attribution/proof a_stay_that_comes_after \
+    'pmctrace__note_loss(&timeline->loss, time, is_late' 'pmctrace__note_loss(&timeline->loss, 0, is_late'
+mutant sleep_counted_as_running attribution/proof a_sleep_of_the_machine \
+    'tracker->beats[0]' 'pmctrace__minus(tracker->last_beat, tracker->setup.second * 9 / 4)'
+
+# perf
+mutant torn_reading_believed linux/pmu a_reading_starts_again \
+    'if (!PMCTRACE__RARELY(page->lock != lock)) return 1;' 'return 1;'
+mutant no_sign_extension linux/pmu rdpmc_may_be_forbidden \
+    '(int64_t)(raw << unused_bits) >> unused_bits' 'raw'
+mutant multiplexing_ignored linux/pmu multiplexing_is_partial \
+    'events->reading.off_ns != open->reading.off_ns' '0'
+mutant still_counters_believed linux/pmu counters_that_freeze_later \
+    '(events->must_move >> i & 1)' '0'
+mutant pushed_off_group_left_off linux/pmu a_group_pushed_off \
+    'pmctrace__control_event(events->groups[group], PMCTRACE__IOC_ENABLE);' ';'
+mutant first_kind_of_core_counted_twice linux/pmu a_hybrid_cpu_gives_the_sum \
+    '(group ? reading->values[i] : 0)' '(group ? 2 * reading->values[i] : 0)'
+mutant tripwire_ignored linux/disabled counts_are_right_or_flagged \
+    '*events->tripwire != events->tripwire_at_rest' '0'
+mutant stopped_group_believed linux/disabled counts_are_right_or_flagged \
+    'events->enabled_ns == enabled_ns' '0'
+mutant open_brackets_spared_by_recovery linux/disabled an_outer_bracket \
+    'events->counter_count && !pmctrace__cause_in(info)' '0'
+mutant hosts_descriptors_read linux/descriptors brackets_across_the_closing \
+    '!pmctrace__event_is_ours(events->groups[group])' '0'
+mutant sleep_counted_as_cpu_time linux/times sleep_is_wall_time \
+    'away_ns > 0 ?' '0 ?'
+
+# Rings
+mutant overwritten_record_believed linux/rings an_expired_result \
+    'found == whole ?' 'found >= whole ?'
+mutant gap_counts_one linux/rings every_result_is_drained_once \
+    'gap->items = next - n;' 'gap->items = 1;'
+mutant busy_thread_drained_first linux/rings a_busy_thread \
+    '(tracer->drain.next_slot + 1) % count' 'i'
+mutant gap_names_the_next_thread linux/gaps a_gap_never_names \
+    'if (n >= holder->first)' 'if (1)'
+
+# Threads' slots
+mutant dead_threads_keep_slots linux/misuse a_refused_thread_gets_in \
+    'pmctrace__os_has_died(slot))' '0)'
+mutant live_threads_lose_slots linux/misuse past_max_threads \
+    'pmctrace__os_has_died(slot))' '1)'
+mutant dead_threads_brackets_forgotten linux/gaps a_thread_that_died_inside \
+    'if (id && pmctrace__swap_if(' 'if (0 && pmctrace__swap_if('
+mutant dead_threads_id_inherited linux/lifetime a_thread_inherits_nothing \
+    '(uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | 0xFF' \
+    '(holder->earlier_thread_id ? holder->earlier_thread_id : thread_id) << PMCTRACE__THREAD_SHIFT | 0xFF'
+mutant reentry_called_something_else linux/reentry a_bracket_inside_a_first \
+    '*refusal = PMCTRACE_CAUSE_REENTERED;' ';'
+mutant refusals_not_reported linux/gaps each_misuse_is_reported \
+    'if (!pmctrace__load(&tracer->tallies.has_unreported))' 'if (0)'
+mutant overlaps_not_flagged linux/nesting any_order \
+    'at, PMCTRACE_OVERLAPS)' 'at, 0)'
+mutant refused_child_not_flagged linux/nesting only_the_parent_of_a_refused \
+    'pmctrace__set_flags(*stack->top, PMCTRACE_LOST_CHILD);' ';'
+
+# Summaries and captures
+mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
+    '&& pmctrace__is_in_doubt(summary, result)' '&& 0'
+mutant lost_blocks_leave_self_known consumers/damage_test a_bracket_with_a_child \
+    'format == 1 || reader->blocks_lost' 'format == 1'
