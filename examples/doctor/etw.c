@@ -37,7 +37,7 @@ int etw_open_dump(const char *path) {
 int etw_close_dump(void) {
     if (!dump) return 1;
     dump_end(dump);
-    int has_failed = ferror(dump);
+    int has_failed = fflush(dump) != 0 || ferror(dump); /* not every fclose tells of a failed write */
     if (fclose(dump) != 0 || has_failed) return fail_to_dump();
     if (dumped_sessions) printf("\nThe raw events are in \"%s\".\n", dump_path);
     else printf("\nNo ETW session started, so \"%s\" holds no events.\n", dump_path);
