@@ -183,6 +183,7 @@ export async function a_recording_that_ends_inside_a_bracket_is_no_fault(open) {
   assert.equal(await textOf(page, "notices"), "");
   const [first, second] = await rowsOf(page, "tree");
   assert.deepEqual([first.Label, first.Calls, second.name, second.Calls], ["mainstill open", "–", "frame", "3"]);
+  assert.match(await textOf(page, "tree-notes"), /may hold more than its parent/);
   await press(page, "timeline", "All");
   assert.equal(await hasRed(page, "timeline-chart", 20, 60), false);
   await clickAt(page, "timeline-chart", 0.99, 48);

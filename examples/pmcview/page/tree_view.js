@@ -2,7 +2,7 @@
 
 import { baselineOf, canCompare } from "baseline.js";
 import { labelHue } from "canvas.js";
-import { about, faults, isFault, isGap } from "capture.js";
+import { about, faults, isFault, isGap, notOk } from "capture.js";
 import { button, byId, clippedName, make, remark, show, table, toggle, withBar } from "dom.js";
 import { figuresOf, okAmong } from "figures.js";
 import { UNKNOWN, changeBetween, duration, percent, plural, whole } from "format.js";
@@ -115,6 +115,8 @@ const notes = (shown) =>
     shown.some(({ count, self, total }) => count && Number.isNaN(self + total)) &&
       `${NOT_KNOWN} Not known: brackets overlapped, or one inside is missing, not OK, never ended or filtered out.`,
     shown.some(({ count, calls }) => count && count < calls) && "≥ Some calls lack this measure.",
+    faults.length < notOk.length &&
+      "Calls that were still open at the end are in no figure, but those inside are: a row may hold more than its parent.",
     "Median and p99 are within 1/32, as in the terminal.",
     isFlat() && "A total counts a call inside another of its label once.",
     canCompare(state.filter) && "Baseline: the change in this row's mean per call, which may be noise.",
