@@ -181,6 +181,20 @@ static void past_the_limit_is_a_gap_and_the_rest_are_exact(void) {
     finish(tracer);
 }
 
+static void a_tracer_that_starts_inside_a_job_knows_its_fiber(void) {
+    pmctrace_bracket bracket;
+    pmctrace_switch_fiber(NULL, &jobs[0]);
+    tracer = start_on(NULL, MODEL_QUIET_COUNTER);
+    bracket = pmctrace_begin(tracer, "job");
+    model_quiet_work(10);
+    pmctrace_switch_fiber(tracer, NULL);
+    model_quiet_work(SCHEDULER_WORK);
+    pmctrace_switch_fiber(tracer, &jobs[0]);
+    CHECK_EQ(result_of(tracer, pmctrace_end(tracer, bracket)).counters[0], 10);
+    finish(tracer);
+    pmctrace_switch_fiber(NULL, NULL);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(jobs_that_move_between_threads_count_their_own_work);
@@ -189,5 +203,6 @@ int main(int argc, char **argv) {
     RUN(damage_to_one_piece_loses_the_job_and_no_later_part);
     RUN(times_alone_work_too);
     RUN(past_the_limit_is_a_gap_and_the_rest_are_exact);
+    RUN(a_tracer_that_starts_inside_a_job_knows_its_fiber);
     return check_finish();
 }

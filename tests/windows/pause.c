@@ -61,6 +61,7 @@ static void open_and_pending_brackets_still_get_their_results(void) {
     model_migrate(AWAY);
     span_end(tracer, &spans[1]);
     CHECK_ALL_EXACT(judge(tracer, spans, COUNT_OF(spans)));
+    CHECK_EQ(result_of(tracer, spans[1].ticket).flags, PMCTRACE_LOST_CHILD);
     await_silence();
     finish(tracer);
 }
