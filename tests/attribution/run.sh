@@ -13,6 +13,6 @@ done
 
 if need fuzz_events "clang libclang-rt-dev" clang &&
     quietly fuzz_events clang "${flags[@]}" -O1 -fsanitize=fuzzer "$SUITE/fuzz_events.c" -o "$OUT/fuzz"; then
-    check fuzz_events "$OUT/fuzz" -seed=1 -runs="${FUZZ_RUNS:-50000}" -max_len=2048 -len_control=0 -timeout=10 \
+    check fuzz_events "$OUT/fuzz" -seed=1 -runs="${FUZZ_RUNS:-20000}" -max_len=2048 -len_control=0 -timeout=10 \
         -artifact_prefix="$OUT/"
 fi

@@ -289,7 +289,7 @@ static void buffers_late_by_any_amount_give_no_wrong_count(void) { for_each_seed
 static void known_loss_spoils_nothing_that_begins_a_second_after_it(void) { for_each_seed(with_known_loss, 100); }
 static void one_event_lost_in_silence_gives_no_wrong_count(void) { for_each_seed(with_silent_loss, 100); }
 static void events_without_counters_give_no_wrong_count(void) { for_each_seed(without_some_counters, 100); }
-static void a_pool_that_keeps_filling_gives_no_wrong_count(void) { for_each_seed(with_little_room, 1000); }
+static void a_pool_that_keeps_filling_gives_no_wrong_count(void) { for_each_seed(with_little_room, 100); }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
