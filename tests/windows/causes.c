@@ -49,14 +49,16 @@ static void events_dropped(void) {
     end_victim_and_check(PMCTRACE_CAUSE_EVENTS_DROPPED);
 }
 
-/* All that follows the late stay has to wait for it. */
+/* While the loss totals cannot be read, nothing leaves the queue. */
 static void backlog(void) {
-    begin_victim((model_settings){.pool_bytes = 1u << 30});
-    model_stall_consumer(1);
-    model_delay_cpu(AWAY, FOR_GOOD_MS);
-    model_migrate(AWAY);
-    for (uint32_t i = 0; i < 300000; i++) model_migrate(3 + i % 2);
-    model_stall_consumer(0);
+    model_settings machine = {.calm = 1, .pool_bytes = 1u << 30};
+    begin_victim(machine);
+    machine.query_code = ERROR_ACCESS_DENIED;
+    model_change(&machine);
+    for (uint32_t i = 0; i < 200000; i++) model_migrate(HOME + i % 2);
+    await_flushes(1);
+    while (model_get_report().bytes_waiting) Sleep(1);
+    model_change(&calm_machine);
     end_victim_and_check(PMCTRACE_CAUSE_BACKLOG);
 }
 

@@ -155,8 +155,9 @@ typedef struct model_report {
     uint64_t starts, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
     uint64_t source_requests, enabled_checks, mask_changes, count_queries, mapping_requests;
-    uint64_t bytes_mapped; /* by VirtualAlloc, ever */
-    const char *violation; /* the first thing done that Windows punishes silently, or "" */
+    uint64_t bytes_waiting; /* in buffers that the consumer has yet to take */
+    uint64_t bytes_mapped;  /* by VirtualAlloc, ever */
+    const char *violation;  /* the first thing done that Windows punishes silently, or "" */
 } model_report;
 
 model_call model_last_call(void); /* the calling thread's latest TraceEvent */

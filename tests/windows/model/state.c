@@ -141,6 +141,7 @@ model_report model_get_report(void) {
     report.logs_switches = session_running() && (kernel.session->masks[0] & FLAG_SWITCHES);
     report.logs_syscalls = session_running() && (kernel.session->masks[0] & FLAG_SYSCALLS);
     report.logs_stacks = session_running() && kernel.session->walks_stacks;
+    report.bytes_waiting = session_running() ? kernel.session->waiting_bytes : 0;
     report.mappings = memory_mappings();
     report.sample_interval = kernel.shared->sample_interval;
     for (uint32_t i = 0; i < kernel.shared->source_count; i++)
