@@ -108,7 +108,7 @@ mutant refusals_not_reported linux/gaps each_misuse_is_reported \
 mutant overlaps_not_flagged linux/nesting any_order \
     'at, PMCTRACE_OVERLAPS)' 'at, 0)'
 mutant refused_child_not_flagged linux/nesting only_the_parent_of_a_refused \
-    'pmctrace__set_flags(*stack->top, PMCTRACE_LOST_CHILD);' ';'
+    'stack.top, PMCTRACE_LOST_CHILD)' 'stack.top, 0)'
 
 # Summaries and captures
 mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
