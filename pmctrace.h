@@ -9831,7 +9831,7 @@ void pmctrace_summary_write(const pmctrace_summary *summary, pmctrace_write_fn *
     if (printer.has_unknown_self)
         pmctrace__print(&printer, "A self of ? is not known: brackets overlapped, or one inside has no such figure.\n");
     if (summary->forest.over_limit)
-        pmctrace__print(&printer, "Results in no row, as the summary is full: %U. Use fewer labels or more rows.\n",
+        pmctrace__print(&printer, "Results in no row, as rows or memory ran out: %U. Use fewer labels or more rows.\n",
                         summary->forest.over_limit);
     for (uint32_t i = PMCTRACE__COUNTER_METRICS; summary->results[PMCTRACE_OK] && i < summary->forest.metric_count;
          i++) {

@@ -49,7 +49,7 @@ static void the_table_is_as_worked_by_hand(void) {
         "40 EXPIRED: Results were overwritten before they were taken. Drain more often, or raise ring_size to 8192.\n"
         "Still open when the tracer stopped, and in no figure: 1.\n"
         "A self of ? is not known: brackets overlapped, or one inside has no such figure.\n"
-        "Results in no row, as the summary is full: 1. Use fewer labels or more rows.\n"
+        "Results in no row, as rows or memory ran out: 1. Use fewer labels or more rows.\n"
         "page-faults never moved: either it did not happen, or this machine does not count it.\n");
 }
 

@@ -48,8 +48,8 @@ static void an_outer_bracket_is_flagged_after_an_inner_one_has_recovered(void) {
     pmctrace *tracer = start("page-faults");
     pmctrace_bracket outer = pmctrace_begin(tracer, "outer");
     disable_and_recover(tracer);
-    enable_events(1);
     CHECK_OUTCOME(finish(tracer, outer), PARTIAL, EVENTS_DISABLED);
+    enable_events(1);
     CHECK_RANGE(totals_of(tracer).causes[PMCTRACE_CAUSE_EVENTS_DISABLED], 1, 2);
     pmctrace_free(tracer);
 }

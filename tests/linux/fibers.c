@@ -143,6 +143,19 @@ static void a_switch_to_the_running_fiber_changes_nothing(void) {
     pmctrace_free(tracer);
 }
 
+static void a_tracer_that_starts_inside_a_fiber_knows_it(void) {
+    pmctrace_bracket bracket;
+    pmctrace_switch_fiber(NULL, &names[7]);
+    tracer = start("page-faults");
+    warm_up();
+    bracket = pmctrace_begin(tracer, "job");
+    fault(10);
+    pmctrace_switch_fiber(tracer, NULL);
+    fault(1000);
+    CHECK_FAULTS(finish_on(7, bracket).counters[0], 10);
+    pmctrace_free(tracer);
+}
+
 static void an_end_on_another_fiber_is_misuse(void) {
     pmctrace_bracket stray, kept;
     tracer = start("none");
@@ -285,7 +298,14 @@ static void *work_on_the_pool(void *seed) {
     return NULL;
 }
 
+static int is_among_the_first(size_t count, uint64_t id) {
+    for (size_t i = 0; i < count; i++)
+        if (records[i].id == id) return 1;
+    return 0;
+}
+
 static void fibers_that_move_between_busy_workers_stay_exact(void) {
+    int children_after_their_parent = 0;
     uint64_t seeds[] = {1, 2, 3, 4};
     pthread_t workers[COUNT(seeds)];
     tracer = start_with((pmctrace_config){.counters = "page-faults", .ring_size = 16384});
@@ -299,7 +319,9 @@ static void fibers_that_move_between_busy_workers_stay_exact(void) {
     for (size_t i = 0; i < record_count; i++) {
         CHECK_FAULTS(records[i].counters[0], records[i].tag);
         CHECK_EQ(records[i].parent_id, records[i].items);
+        children_after_their_parent += records[i].parent_id && is_among_the_first(i, records[i].parent_id);
     }
+    CHECK_EQ(children_after_their_parent, 0);
     pmctrace_free(tracer);
 }
 
@@ -308,6 +330,7 @@ int main(int argc, char **argv) {
     RUN(jobs_that_yield_and_move_get_their_own_faults_alone);
     RUN(wall_time_runs_through_a_suspension_and_cpu_time_does_not);
     RUN(a_switch_to_the_running_fiber_changes_nothing);
+    RUN(a_tracer_that_starts_inside_a_fiber_knows_it);
     RUN(an_end_on_another_fiber_is_misuse);
     RUN(each_fiber_may_have_64_open);
     RUN(past_the_limit_brackets_are_refused_and_reported_once);

@@ -28,7 +28,7 @@ static void a_pause_spares_open_brackets_and_leaves_no_gap(void) {
     keep_drained(tracer);
     CHECK_EQ(record_count, 2);
     CHECK_FAULTS(record_of("outer").counters[0], 10);
-    CHECK_EQ(record_of("outer").flags, 0);
+    CHECK_EQ(record_of("outer").flags, PMCTRACE_LOST_CHILD); /* or the 10 would pass for its self */
     pmctrace_free(tracer);
 }
 
@@ -103,8 +103,10 @@ static void check_toggled(int by_another_thread) {
     CHECK_RANGE(ok_records("collide"), 1, game.frames - 1);
     CHECK_EQ(record_of("afterwards").depth, 0);
     for (size_t i = 0; i + 1 < record_count; i++) {
+        int has_its_child = i > 0 && records[i - 1].parent_id == records[i].id;
         CHECK_FAULTS(records[i].counters[0], has_label(&records[i], "frame") ? 3u : 2u);
-        CHECK_EQ(records[i].flags, 0);
+        if (has_label(&records[i], "collide")) CHECK_EQ(records[i].flags, 0);
+        else if (!has_its_child) CHECK_EQ(records[i].flags, PMCTRACE_LOST_CHILD);
     }
     pmctrace_free(game.tracer);
     check_all_released(before);

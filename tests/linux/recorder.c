@@ -196,6 +196,66 @@ static void recorded_rows_are_the_tree_of_the_latest_second_alone(void) {
     pmctrace_free(plain);
 }
 
+static int is_over;
+
+static void *work_inside_one_long_bracket(void *unused) {
+    pmctrace_push("worker");
+    while (!flag_is_set(&is_over)) {
+        push_many("job", 1);
+        usleep(20000);
+    }
+    pmctrace_pop();
+    return unused;
+}
+
+static void the_children_of_long_brackets_share_one_placeholder(void) {
+    pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "none", .ring_size = 1024});
+    pthread_t threads[8];
+    pmctrace_row rows[2];
+    size_t count;
+    for (size_t i = 0; i < COUNT(threads); i++) threads[i] = spawn(work_inside_one_long_bracket, NULL);
+    while ((count = pmctrace_recorded_rows(tracer, rows, COUNT(rows))) == 0) usleep(10000);
+    set_flag(&is_over);
+    for (size_t i = 0; i < COUNT(threads); i++) join(threads[i]);
+    CHECK_EQ(count, 2);
+    CHECK_TEXT(rows[0].label, "(still open)");
+    CHECK_TEXT(rows[1].label, "job");
+    pmctrace_free(tracer);
+}
+
+static void recorded_rows_own_up_to_results_that_were_missed(void) {
+    pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "none", .ring_size = 64});
+    pmctrace_row rows[2];
+    do push_many("job", 10000);
+    while (pmctrace_recorded_rows(tracer, rows, COUNT(rows)) != 2);
+    CHECK_TEXT(rows[1].label, "(not shown)");
+    CHECK(rows[1].is_placeholder && rows[1].not_ok > 0);
+    pmctrace_free(tracer);
+}
+
+static int cpus_of(int thread_id) {
+    cpu_set_t cpus;
+    REQUIRE(sched_getaffinity(thread_id, sizeof cpus, &cpus) == 0);
+    return CPU_COUNT(&cpus);
+}
+
+static void its_thread_is_not_tied_to_the_cpu_of_a_pinned_game(void) {
+    int allowed = cpus_of(0), threads[8];
+    cpu_set_t one;
+    pmctrace *tracer;
+    size_t count;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    tracer = record("none");
+    push_many("job", 1);
+    await_in_file(1);
+    count = list_numbers("/proc/self/task", 1, threads, COUNT(threads));
+    CHECK_EQ(cpus_of(0), 1);
+    CHECK(cpus_of(threads[count - 1]) >= allowed);
+    pmctrace_free(tracer);
+}
+
 static void its_thread_takes_none_of_the_hosts_signals(void) {
     pmctrace *tracer;
     sigset_t all, mask;
@@ -299,6 +359,21 @@ static void exit_leaves_a_complete_capture_while_threads_push(void) {
     }
 }
 
+static void play_until_another_thread_finishes(void) {
+    pmctrace *tracer = record("none");
+    push_many("frame", 1000);
+    pthread_detach(spawn(finish_elsewhere, tracer));
+    while (pmctrace_default()) usleep(50);
+}
+
+static void exit_waits_for_a_finish_that_is_under_way(void) {
+    for (int round = 0; round < 10; round++) {
+        CHECK_EQ(exit_status_of(play_until_another_thread_finishes), 0);
+        CHECK_STATUS(keep_captured("run.pmc"), OK);
+        CHECK_EQ(ok_records("frame"), 1000);
+    }
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     unsetenv("PMCTRACE_COUNTERS");
@@ -312,9 +387,13 @@ int main(int argc, char **argv) {
     RUN_FORKED(refusals_reach_the_file_before_a_crash_could);
     RUN_FORKED(six_frames_of_10000_on_each_thread_lose_nothing);
     RUN_FORKED(recorded_rows_are_the_tree_of_the_latest_second_alone);
+    RUN_FORKED(the_children_of_long_brackets_share_one_placeholder);
+    RUN_FORKED(recorded_rows_own_up_to_results_that_were_missed);
+    RUN_FORKED(its_thread_is_not_tied_to_the_cpu_of_a_pinned_game);
     RUN_FORKED(its_thread_takes_none_of_the_hosts_signals);
     RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);
     RUN(exit_completes_the_capture_and_a_leak_checker_finds_nothing);
     RUN(exit_leaves_a_complete_capture_while_threads_push);
+    RUN(exit_waits_for_a_finish_that_is_under_way);
     return check_finish();
 }
