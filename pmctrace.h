@@ -1147,11 +1147,14 @@ typedef struct pmctrace__worker { /* a thread of the library's, which takes none
     void *argument;
     uintptr_t handle;
     void *module; /* the DLL that it keeps loaded */
+    int has_left; /* it returned early, as the last thread */
 } pmctrace__worker;
 /* May call the program's allocator. */
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error);
-/* Whether the process, on its way out, has ended the thread from outside. */
-PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker);
+/* For the worker: whether the program's own threads have all ended. It must then return, so that the process exits. */
+PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker);
+/* Whether it has left so, or the process, on its way out, has ended the thread from outside. */
+PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker);
 /* Makes a write that the worker is blocked in look at its file's must_give_up. */
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
 /* Once run is about to return. */
@@ -3646,7 +3649,10 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
     return worker->handle != 0;
 }
 
-PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) {
+/* Windows keeps threads of its own in a process, so no program can count on ending with its last. */
+PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) { return worker->has_left; }
+
+PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) {
     return pmctrace__has_ended((HANDLE)worker->handle);
 }
 
@@ -5844,8 +5850,17 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
                                    "The recorder's thread could not start. Free some memory, or raise \"ulimit -u\".");
 }
 
+/* After pthread_exit, main's thread is still counted, as a zombie. That breaks the link "exe", which can be tried with
+   no descriptor. */
+PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) {
+    char text[4096];
+    if (pmctrace__syscall(SYS_readlinkat, 0L, "/proc/self/exe", text, 1L) > 0) return 0;
+    pmctrace__read_text("/proc/self/status", text, sizeof text);
+    return worker->has_left = strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t2\n");
+}
+
 /* Threads run on through exit's handlers, and a stalled write looks at must_give_up by itself. */
-PMCTRACE__FN int pmctrace__worker_was_killed(const pmctrace__worker *worker) { return (void)worker, 0; }
+PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) { return worker->has_left; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
 /* pthread_join is a cancellation point, so cancellation is put off for that while. */
@@ -5854,6 +5869,7 @@ extern int pmctrace__pthread_setcancelstate(int state,
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
     int state = 1; /* disabled */
     (void)is_exiting;
+    if (worker->has_left) return; /* exit's handlers run on that very thread */
     pmctrace__pthread_setcancelstate(state, &state);
     pmctrace__pthread_join(worker->handle, NULL);
     pmctrace__pthread_setcancelstate(state, &state);
@@ -11096,16 +11112,18 @@ PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
         has_more = pmctrace__recorder_take(recorder, is_last);
         if (is_last && !has_more) pmctrace__recorder_close(recorder);
         pmctrace__bump(&recorder->work.rounds, 1);
-        if (!has_more && !is_last) pmctrace__sleep_ms(3);
+        if (has_more || is_last) continue;
+        pmctrace__sleep_ms(3);
+        if (pmctrace__load(&recorder->work.rounds) % 128 == 0 && pmctrace__worker_must_leave(&recorder->worker)) return;
     }
     pmctrace__store(&recorder->work.is_done, 1);
 }
 
-/* Where the system has killed the thread between two rounds, as at the exit of a DLL, this one does its last. */
+/* If the thread has gone between two rounds, as at the exit of a DLL, this one does its last. */
 PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder) {
     pmctrace__recorder_work *work = &recorder->work;
     for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&work->is_done); pmctrace__sleep_ms(1)) {
-        if (pmctrace__worker_was_killed(&recorder->worker)) {
+        if (pmctrace__worker_is_gone(&recorder->worker)) {
             if (pmctrace__load(&work->rounds) % 2 == 0) pmctrace__run_recorder(recorder);
             return;
         }

@@ -374,6 +374,28 @@ static void exit_waits_for_a_finish_that_is_under_way(void) {
     }
 }
 
+static void *push_later(void *unused) {
+    usleep(500000);
+    push_many("later", 10);
+    return unused;
+}
+
+static void play_past_the_end_of_main(void) {
+    record("none");
+    pthread_detach(spawn(push_later, NULL));
+    pthread_exit(NULL);
+}
+
+static void the_process_ends_with_the_last_of_its_own_threads(void) {
+    if (SANITIZED) {
+        check_skip("a sanitizer has threads of its own");
+        return;
+    }
+    CHECK_EQ(exit_status_of(play_past_the_end_of_main), 0);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records("later"), 10);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     unsetenv("PMCTRACE_COUNTERS");
@@ -395,5 +417,6 @@ int main(int argc, char **argv) {
     RUN(exit_completes_the_capture_and_a_leak_checker_finds_nothing);
     RUN(exit_leaves_a_complete_capture_while_threads_push);
     RUN(exit_waits_for_a_finish_that_is_under_way);
+    RUN(the_process_ends_with_the_last_of_its_own_threads);
     return check_finish();
 }
