@@ -3498,9 +3498,20 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
     if (is_sample || part.frame_count) pmctrace__on_stack_part(tracker, &part);
 }
 
+PMCTRACE__INLINE int pmctrace__is_call(const pmctrace__event *event) {
+    return (event->opcode == PMCTRACE__OP_ENTER || event->opcode == PMCTRACE__OP_EXIT) &&
+           pmctrace__is_from(event, pmctrace__perfinfo_events);
+}
+
+/* A short cut for most events: other programs' system calls, which only show that their CPU has been heard from.
+   Returns 0 if the event needs pmctrace__decode. */
+PMCTRACE__INLINE int pmctrace__skim(pmctrace__tracker *tracker, const pmctrace__event *event) {
+    const pmctrace__cpu_state *cpu = pmctrace__is_call(event) ? pmctrace__cpu_of(tracker, event) : NULL;
+    return cpu && !cpu->timeline && !tracker->checking_from;
+}
+
 PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__tracker *tracker, const pmctrace__event *event) {
-    int opcode = event->opcode, is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
-    int is_call = is_perfinfo && (opcode == PMCTRACE__OP_ENTER || opcode == PMCTRACE__OP_EXIT);
+    int opcode = event->opcode, is_call = pmctrace__is_call(event);
     if (is_call || (opcode == PMCTRACE__OP_SWITCH && pmctrace__is_from(event, pmctrace__thread_events))) {
         pmctrace__cpu_state *cpu = pmctrace__cpu_of(tracker, event);
         if (!cpu) return PMCTRACE__GOT_UNKNOWN_CPU;
@@ -3517,6 +3528,7 @@ PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__tracker *tracker, 
         return PMCTRACE__HANDLED;
     }
     if (pmctrace__is_from(event, pmctrace__marker_events)) return pmctrace__decode_marker(tracker, event);
+    int is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
     if (is_perfinfo && opcode == PMCTRACE__OP_SAMPLE) pmctrace__decode_stack_part(tracker, event, 1);
     if (opcode == PMCTRACE__OP_STACK && pmctrace__is_from(event, pmctrace__stack_events))
         pmctrace__decode_stack_part(tracker, event, 0);
@@ -4976,15 +4988,19 @@ typedef char
                                             offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData)) -
                                        1];
 
+/* Kept apart, so that an event which is only skimmed saves no registers. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__take_event(pmctrace__session *session, const pmctrace__event *event) {
+    uint64_t roster_version = pmctrace__load_relaxed(&session->setup.tracer->roster.version);
+    if (PMCTRACE__RARELY(roster_version != session->consumer.roster_version)) pmctrace__learn_threads(session);
+    pmctrace__decoded decoded = pmctrace__decode(&session->consumer.tracker, event);
+    if (PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) pmctrace__on_rare_event(session, decoded, event->time);
+}
+
 PMCTRACE__FN void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
     const pmctrace__event *event = (const pmctrace__event *)(const void *)record;
     pmctrace__session *session = (pmctrace__session *)event->context;
     if (PMCTRACE__RARELY(pmctrace__load_relaxed(&session->is_abandoned))) return;
-    if (PMCTRACE__RARELY(pmctrace__load_relaxed(&session->setup.tracer->roster.version) !=
-                         session->consumer.roster_version))
-        pmctrace__learn_threads(session);
-    pmctrace__decoded decoded = pmctrace__decode(&session->consumer.tracker, event);
-    if (PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) pmctrace__on_rare_event(session, decoded, event->time);
+    if (!pmctrace__skim(&session->consumer.tracker, event)) pmctrace__take_event(session, event);
 }
 
 /* Any buffer may be the one that a result waits for. But finalizing goes over all the steps that wait, so unless they
