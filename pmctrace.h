@@ -2158,8 +2158,8 @@ typedef struct pmctrace__slot pmctrace__slot; /* passes from a dead thread to a 
 
 /* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin sets
    open->start and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
-   pmctrace__record_finish gives. Neither may change the program's error code; nor block or allocate, but to open again
-   what the program has closed or disabled. */
+   pmctrace__record_finish gives; or after a stop it may leave the bracket open, and return 0. Neither may change the
+   program's error code; nor block or allocate, but to open again what the program has closed or disabled. */
 typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, pmctrace_bracket bracket, pmctrace__open *open);
 typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag, uint64_t items,
                                          pmctrace__open *open);
@@ -4644,11 +4644,17 @@ PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, pmctr
     return bracket;
 }
 
-/* A cause in the record tells the consumer not to wait for the marker. */
+/* A session that is stopping may drop the marker, so an end that the stop overtakes is OFF, as any later one is. A
+   cause in the record tells the consumer not to wait for the marker. */
 PMCTRACE__FN pmctrace_ticket pmctrace__end_marked(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag,
                                                   uint64_t items, pmctrace__open *open) {
-    if (((pmctrace__etw_slot *)slot)->counts.words && pmctrace__mark(slot, open, PMCTRACE__MARK_ENDS))
-        pmctrace__bump(&open->info, (uint64_t)PMCTRACE_CAUSE_EVENTS_DROPPED << PMCTRACE__CAUSE_SHIFT);
+    pmctrace_ticket off = {0};
+    int has_failed = ((pmctrace__etw_slot *)slot)->counts.words && pmctrace__mark(slot, open, PMCTRACE__MARK_ENDS);
+    if (PMCTRACE__RARELY(pmctrace__os_is_stopped(slot->tracer))) {
+        pmctrace__add(&slot->tracer->tallies.off, 1);
+        return off;
+    }
+    if (has_failed) pmctrace__bump(&open->info, (uint64_t)PMCTRACE_CAUSE_EVENTS_DROPPED << PMCTRACE__CAUSE_SHIFT);
     return pmctrace__record_finish(slot, open,
                                    pmctrace__record_start(slot, open, bracket.id, tag, items, pmctrace__ticks(NULL)));
 }
@@ -4822,6 +4828,8 @@ PMCTRACE__FN void pmctrace__take_outcome(void *opaque, const pmctrace__outcome *
     pmctrace__consumer_state *consumer = &PMCTRACE__ETW(slot->base.tracer)->session->consumer;
     uint64_t n =
         outcome->marker.mark & PMCTRACE__MARK_SUSPENDS ? UINT64_MAX : pmctrace__number_of(slot, &outcome->marker);
+    if (outcome->cause && n == pmctrace__load(&slot->base.stack.ended) && pmctrace__os_is_stopped(slot->base.tracer))
+        return; /* the stop has overtaken its end, so it will be no result */
     if (n != UINT64_MAX && !outcome->is_early) {
         for (uint64_t k = pmctrace__max(slot->next_in_order, slot->final_count); k <= n; k++) {
             while (k > slot->final_count + slot->counts.mask) /* one that waits for its pieces is in the way */
@@ -8110,8 +8118,8 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
     if (out) memset(out, 0, sizeof *out);
     if (!out || !tracer) return;
     const pmctrace__tallies *tallies = &tracer->tallies;
-    uint64_t *unfinished = pmctrace__load(&tracer->is_closed) ? &out->causes[PMCTRACE_CAUSE_SESSION_ENDED]
-                                                              : &out->results[PMCTRACE_PENDING];
+    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
+    uint64_t *unfinished = is_closed ? &out->causes[PMCTRACE_CAUSE_SESSION_ENDED] : &out->results[PMCTRACE_PENDING];
     for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++) {
         const pmctrace__slot *slot = tracer->roster.slots[i];
         uint64_t uncounted = pmctrace__load(&slot->uncounted), not_ok = uncounted;
@@ -8122,8 +8130,9 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
             if (cause < PMCTRACE__REFUSAL_CAUSES) out->causes[cause] += pmctrace__load(&slot->refusals[cause].count);
         }
         uint64_t final_count = pmctrace__max(pmctrace__os_final_count(slot), uncounted);
-        out->results[PMCTRACE_OK] += pmctrace__minus(final_count, not_ok);
-        uint64_t ended = pmctrace__load(&slot->stack.ended);
+        uint64_t ended = pmctrace__load(&slot->stack.ended); /* one less, if the stop overtook an end with counts */
+        out->results[PMCTRACE_OK] +=
+            pmctrace__minus(is_closed ? pmctrace__min(final_count, ended) : final_count, not_ok);
         *unfinished += pmctrace__minus(ended, pmctrace__max(pmctrace__os_final_count(slot), uncounted));
     }
     for (int cause = 0; cause < PMCTRACE__REFUSAL_CAUSES; cause++)

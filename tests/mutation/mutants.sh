@@ -30,6 +30,8 @@ mutant loss_totals_ignored windows/safeguards loss_totals \
     'losses != consumer->losses' '0'
 mutant names_mapped_wrongly windows/safeguards name_mapping \
     '"BranchInstructions Branch' '"BranchMispredictions Branch'
+mutant overtaken_end_is_a_result windows/gaps neither_is_one_whose_end \
+    'PMCTRACE__RARELY(pmctrace__os_is_stopped(slot->tracer))' '0'
 
 # ETW: the proof that no stay is missing
 mutant no_proof_needed attribution/proof a_hop_waits_until \

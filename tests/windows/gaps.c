@@ -80,6 +80,40 @@ static void a_bracket_open_at_stop_is_no_fault(void) {
     pmctrace_summary_free(summary);
 }
 
+static DWORD stopping_thread;
+
+static void stop_in_the_marker(void) {
+    if (GetCurrentThreadId() == stopping_thread) pmctrace_stop(tracer);
+}
+
+/* A session that is stopping may still log the marker, refuse it, or log it without the system call around it. */
+static void neither_is_one_whose_end_the_stop_overtakes(void) {
+    enum { LOGGED, REFUSED, WITHOUT_ITS_CALL };
+    for (int marker = LOGGED; marker <= WITHOUT_ITS_CALL; marker++) {
+        pmctrace_summary *summary;
+        pmctrace_bracket bracket;
+        pmctrace_totals totals;
+        model_reset(&calm_machine);
+        tracer = start_with((pmctrace_config){.counters = MODEL_QUIET_COUNTER, .delivery_ms = 10000});
+        model_migrate(HOME);
+        work_in("earlier", 5);
+        bracket = pmctrace_begin(tracer, "overtaken");
+        if (marker == REFUSED) model_change(&(model_settings){.calm = 1, .fail_marker_in = 1});
+        if (marker == WITHOUT_ITS_CALL) model_hide_next(HOME, 1);
+        stopping_thread = GetCurrentThreadId();
+        model_hook_markers(stop_in_the_marker);
+        CHECK_EQ(pmctrace_poll(tracer, pmctrace_end(tracer, bracket), NULL), PMCTRACE_OFF);
+        model_hook_markers(NULL);
+        totals = totals_of(tracer);
+        CHECK_EQ(totals.results[PMCTRACE_OK] + totals.results[PMCTRACE_LOST], 1);
+        CHECK_EQ(totals.results[PMCTRACE_OFF], 1);
+        summary = summarise();
+        CHECK_EQ(drained_count, 2);
+        CHECK_EQ(drained[1].cause, PMCTRACE_CAUSE_STILL_OPEN);
+        pmctrace_summary_free(summary);
+    }
+}
+
 static DWORD WINAPI end_briefly(void *count) {
     for (uintptr_t i = 0; i < (uintptr_t)count; i++) work_in("brief", 1);
     return 0;
@@ -166,6 +200,7 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(an_end_that_is_skipped_is_blamed_by_its_label);
     RUN(a_bracket_open_at_stop_is_no_fault);
+    RUN(neither_is_one_whose_end_the_stop_overtakes);
     RUN(an_expired_gap_names_its_own_thread_its_time_and_enough_room);
     RUN(stages_that_overlap_have_true_counts_and_no_self);
     RUN(a_lost_child_leaves_no_wrong_self_and_gives_its_cause);

@@ -15,7 +15,7 @@ static void hold_the_straggler(void) {
     if (GetCurrentThreadId() == straggler_id) SignalObjectAndWait(has_marked, may_return, INFINITE, FALSE);
 }
 
-/* Its end marker is written before stop and its ticket after, so stop cannot give that ticket up. */
+/* Its end marker is written before stop, and its end returns after, so stop finds no ticket to give up. */
 static DWORD WINAPI straggle(void *tracer) {
     span late = span_begin((pmctrace *)tracer, NULL);
     straggler_id = GetCurrentThreadId();

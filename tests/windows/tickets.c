@@ -263,7 +263,7 @@ static void stop_is_safe_while_threads_bracket(void) {
             for (size_t i = 0; i < workers[w].count; i++) {
                 pmctrace_result result;
                 if (pmctrace_poll(tracer, raced[w][i].ticket, &result) != PMCTRACE_OFF)
-                    CHECK(!is_untrue(&result, &raced[w][i]));
+                    CHECK(result.status == PMCTRACE_OK && !is_untrue(&result, &raced[w][i]));
             }
         }
         finish(tracer);
