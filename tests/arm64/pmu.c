@@ -240,7 +240,7 @@ static void samples_are_taken_when_the_group_leaves_no_counter_free(void) {
 }
 
 static void counts_are_right_or_flagged_when_the_host_disables_them(void) {
-    disabling rig = {start("instructions"), enable_events, two_million, LOOP, 3000};
+    disabling rig = {start("instructions"), enable_events, two_million, LOOP, 3000, 0};
     check_every_disabling(&rig, 2);
     pmctrace_free(rig.tracer);
 }

@@ -4,7 +4,7 @@
 static void fault_twenty(void) { fault(20); }
 
 static void check_with(pmctrace_config config) {
-    disabling rig = {start_with(config), enable_events, fault_twenty, 20, SANITIZED ? 2000 : 0};
+    disabling rig = {start_with(config), enable_events, fault_twenty, 20, SANITIZED ? 2000 : 0, 0};
     usleep(1);
     enable_events(1);
     measure_faults(rig.tracer, 1);

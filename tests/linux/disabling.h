@@ -10,11 +10,20 @@ typedef struct disabling {
     void (*enable)(int enabled);
     void (*work)(void);
     uint64_t per_work, slack; /* what one piece of work adds to the first counter, and what all else may add */
+    unsigned busy_sleeps;     /* brackets whose CPU time holds over half of their sleeps */
 } disabling;
 
+enum { SLEEP_US = 1000 };
+
+/* Returns whether the thread left its CPU: a hypervisor may hold it there until the time is up. */
+static inline int sleep_once(void) {
+    long before = times_asleep();
+    usleep(SLEEP_US);
+    return times_asleep() > before;
+}
+
 /* In a script d disables, e enables, w works and s sleeps. Returns whether the bracket was OK, which means right. */
-static inline int play_disabling(const disabling *rig, const char *before, const char *inside) {
-    enum { SLEEP_US = 1000 };
+static inline int play_disabling(disabling *rig, const char *before, const char *inside) {
     uint64_t works = 0, sleeps = 0;
     int failures = check_state.failures;
     pmctrace_bracket bracket;
@@ -25,9 +34,8 @@ static inline int play_disabling(const disabling *rig, const char *before, const
     bracket = pmctrace_begin(rig->tracer, "scripted");
     for (const char *step = inside; *step; step++) {
         works += *step == 'w';
-        sleeps += *step == 's';
         if (*step == 'w') rig->work();
-        else if (*step == 's') usleep(SLEEP_US);
+        else if (*step == 's') sleeps += (uint64_t)sleep_once();
         else rig->enable(*step == 'e');
     }
     result = finish(rig->tracer, bracket);
@@ -38,13 +46,14 @@ static inline int play_disabling(const disabling *rig, const char *before, const
         CHECK_RANGE(result.counters[0], works * rig->per_work, works * rig->per_work + rig->slack);
     if (result.status == PMCTRACE_OK && result.has_cpu_time) {
         CHECK(result.context_switches >= sleeps);
-        CHECK_RANGE(result.cpu_ns, 1, result.wall_ns - sleeps * SLEEP_US * 500);
+        CHECK_RANGE(result.cpu_ns, 1, result.wall_ns - sleeps);
+        rig->busy_sleeps += result.cpu_ns > result.wall_ns - sleeps * SLEEP_US * 500;
     }
     if (check_state.failures > failures) printf("    script: %s[%s]\n", before, inside);
     return result.status == PMCTRACE_OK && result.has_cpu_time;
 }
 
-static inline void check_every_disabling(const disabling *rig, unsigned length) {
+static inline void check_every_disabling(disabling *rig, unsigned length) {
     static const char *const befores[] = {"", "d", "ds", "dse"};
     for (size_t before = 0; before < COUNT(befores); before++)
         for (unsigned choice = 0; choice < 1u << 2 * length; choice++) {
@@ -59,6 +68,7 @@ static inline void check_every_disabling(const disabling *rig, unsigned length) 
         play_disabling(rig, "", "swsdwesws");
         play_disabling(rig, "", "wdswsew");
     }
+    CHECK_RANGE(rig->busy_sleeps, 0, 3); /* now and then a hypervisor holds the CPU for a part of one */
     rig->enable(1);
 }
 

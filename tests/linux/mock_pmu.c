@@ -281,7 +281,7 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     size_t count = 1;
     int grouped = (format & PERF_FORMAT_GROUP) != 0;
     mock_seen.reads++;
-    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !state.settled) spin_for(MOCK_SLOW_READ_NS);
+    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !mock.hybrid && !state.settled) spin_for(MOCK_SLOW_READ_NS);
     if (!state.settled) mock_work(100);
     pass_time();
     if (self->leader->in_error) return 0;

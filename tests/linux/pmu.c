@@ -257,8 +257,12 @@ static void work_once(void) {
 
 static void counts_are_right_or_flagged_when_the_host_disables_them(void) {
     for (int hybrid = 0; hybrid <= 1; hybrid++) {
-        disabling rig = {start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions"), mock_enable_events,
-                         work_once, 1000 * CYCLES, 0};
+        disabling rig = {start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions"),
+                         mock_enable_events,
+                         work_once,
+                         1000 * CYCLES,
+                         0,
+                         0};
         check_every_disabling(&rig, 3);
         release(rig.tracer);
     }
