@@ -134,9 +134,9 @@
    calls are left out of an outer one's counts, though not its times.
 
    On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
-   kernel.perf_user_access=1). Otherwise, and for named sets and software events, begin and end make one to three system
-   calls each, which wall_ns includes. A thread holds a descriptor for each counter and kind of core: with many
-   threads, raise "ulimit -n".
+   kernel.perf_user_access=1). Otherwise, and for named sets and software events, begin and end each check and read a
+   descriptor for each kind of core: two system calls, which wall_ns includes. A thread holds a descriptor for each
+   counter and kind of core: with many threads, raise "ulimit -n".
 
    A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
    or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
@@ -1882,12 +1882,11 @@ PMCTRACE__FN int pmctrace__make_plan(pmctrace__set *set, const pmctrace__cpu *cp
     return 1;
 }
 
-/* Modulo 2^64, so that it works on running totals too. Events are `stride` words apart. */
-PMCTRACE__FN uint64_t pmctrace__plan_apply(const pmctrace__plan *plan, uint32_t counter, const uint64_t *events,
-                                           size_t stride) {
+/* One counter's value from the events'. Modulo 2^64, so that it works on running totals too. */
+PMCTRACE__INLINE uint64_t pmctrace__plan_apply(const pmctrace__plan *plan, uint32_t counter, const uint64_t *events) {
     uint64_t sum = 0;
-    for (uint32_t j = 0; j < plan->event_count; j++)
-        sum += (uint64_t)(int64_t)plan->weights[counter][j] * events[j * stride];
+    if (plan->is_plain) return events[counter];
+    for (uint32_t j = 0; j < plan->event_count; j++) sum += (uint64_t)(int64_t)plan->weights[counter][j] * events[j];
     return sum;
 }
 
@@ -4744,8 +4743,7 @@ PMCTRACE__FN void pmctrace__make_final(pmctrace__etw_slot *slot, uint64_t n, pmc
         pmctrace__store(record + PMCTRACE__COUNTED_SWITCHES, span->switches);
         for (uint32_t i = 0; i < selection->plan.event_count; i++) events[i] = columns[selection->columns[i]];
         for (uint32_t i = 0; i < tracer->setup.set.count; i++) {
-            uint64_t value =
-                selection->plan.is_plain ? events[i] : pmctrace__plan_apply(&selection->plan, i, events, 1);
+            uint64_t value = pmctrace__plan_apply(&selection->plan, i, events);
             pmctrace__store(record + PMCTRACE__COUNTED_VALUES + i, (int64_t)value < 0 ? 0 : value);
         }
     }
@@ -6094,7 +6092,8 @@ enum {
     PMCTRACE__SAMPLE_IP_FIELD = 1,
     PMCTRACE__SAMPLE_TIME_FIELD = 4,
     PMCTRACE__SAMPLE_CALLCHAIN_FIELD = 32,
-    PMCTRACE__READ_GROUP = 15, /* read() gives the count of events, two times, and each event's value and id */
+    PMCTRACE__READ_ALONE = 7,  /* read() gives the value, the times enabled and running, and the id */
+    PMCTRACE__READ_GROUP = 15, /* read() gives the count of events, the two times, and each event's value and id */
     PMCTRACE__READ_LOST = 16,  /* read() also gives the number of samples lost, from Linux 6.0 on */
     PMCTRACE__CAN_READ_IN_USER_SPACE = 4,
     PMCTRACE__IOC_ENABLE = 0x2400,
@@ -6202,7 +6201,7 @@ PMCTRACE__FN int pmctrace__needs_kernel_mode(const pmctrace__counter *counter) {
 
 /* Opens a counter on one kind of core. A leader is pinned, so that the kernel does not make groups take turns. */
 PMCTRACE__FN long pmctrace__open_counter(const pmctrace__counter *counter, const pmctrace__cores *cores, uint32_t kind,
-                                         int leader) {
+                                         int leader, uint64_t read_format) {
     pmctrace__perf_attr event = pmctrace__user_event(counter->type, counter->config);
     int is_per_kind = cores->count > 1 && counter->type != PMCTRACE__SOFTWARE;
     if (is_per_kind && counter->type == PMCTRACE__RAW) event.type = cores->types[kind];
@@ -6210,7 +6209,7 @@ PMCTRACE__FN long pmctrace__open_counter(const pmctrace__counter *counter, const
     event.exclude_kernel = !(counter->mode & PMCTRACE__KERNEL) && !pmctrace__needs_kernel_mode(counter);
     event.exclude_user = counter->mode == PMCTRACE__KERNEL;
     event.disabled = event.pinned = leader < 0;
-    event.read_format = leader < 0 ? PMCTRACE__READ_GROUP : 0;
+    event.read_format = leader < 0 ? read_format : 0;
 #ifdef __aarch64__
     if (counter->type != PMCTRACE__SOFTWARE && !is_per_kind) event.config1 = 2; /* asks for reads in user space */
     long descriptor = pmctrace__open_event(event, leader);
@@ -6228,7 +6227,7 @@ PMCTRACE__FN int pmctrace__try_portable(const pmctrace__cores *cores, int row) {
     memset(&counter, 0, sizeof counter);
     pmctrace__make_portable(&counter, row, PMCTRACE__PERF_NAME);
     for (uint32_t kind = 0; kind < pmctrace__min(cores->count, PMCTRACE__MAX_CORE_KINDS); kind++) {
-        long descriptor = pmctrace__open_counter(&counter, cores, kind, -1);
+        long descriptor = pmctrace__open_counter(&counter, cores, kind, -1, 0);
         if (descriptor < 0) return errno;
         pmctrace__syscall(SYS_close, descriptor);
     }
@@ -6304,6 +6303,16 @@ PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *
    all of a thread's events off and on again with prctl, which leaves no trace in ours, but starts that one. Both live
    on in their mappings, and need no descriptor. */
 
+enum { PMCTRACE__TIME_ENABLED = 1, PMCTRACE__TIME_RUNNING }; /* words of what read() gives */
+
+typedef struct pmctrace__group { /* the events of one kind of core, and where read() puts them */
+    pmctrace__plan plan;
+    uint32_t file_count; /* of those that are opened */
+    uint32_t word_count;
+    uint8_t id_word;                            /* the leader's */
+    uint8_t value_words[PMCTRACE_MAX_COUNTERS]; /* by event; TIME_RUNNING for one that is not opened */
+} pmctrace__group;
+
 typedef struct pmctrace__perf_setup { /* start writes it, and then it is fixed */
     /* life[0] is the key, which stop zeroes, and life[1] is 1. They lie in a page that fork wipes. Where there is no
        such page they are plain_life, and every bracket checks the process id instead. */
@@ -6314,7 +6323,7 @@ typedef struct pmctrace__perf_setup { /* start writes it, and then it is fixed *
     size_t page_size;
     pmctrace__cores cores;
     uint32_t group_count;
-    pmctrace__plan plans[PMCTRACE__MAX_CORE_KINDS];
+    pmctrace__group groups[PMCTRACE__MAX_CORE_KINDS];
     int reads_in_user_space;
     int samples_cycles;
     uint64_t read_ticks;      /* what reading the groups by system call takes */
@@ -6433,14 +6442,19 @@ PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pm
 /* Members join before the leader is enabled, since one added later can stay at zero. */
 PMCTRACE__FN int pmctrace__open_groups(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
                                        pmctrace_error *error) {
-    for (uint32_t group = 0; group < perf->group_count; group++) {
-        pmctrace__event_file *files = events->groups[group];
-        for (uint32_t i = 0; i < perf->plans[group].event_count; i++) {
-            const pmctrace__counter *counter = &perf->plans[group].events[i];
-            long descriptor = pmctrace__open_counter(counter, &perf->cores, group, i ? files->descriptor : -1);
+    for (uint32_t kind = 0; kind < perf->group_count; kind++) {
+        const pmctrace__group *group = &perf->groups[kind];
+        pmctrace__event_file *files = events->groups[kind], *next = files;
+        uint64_t format = group->file_count > 1 ? PMCTRACE__READ_GROUP : PMCTRACE__READ_ALONE;
+        for (uint32_t i = 0; i < group->plan.event_count; i++) {
+            const pmctrace__counter *counter = &group->plan.events[i];
+            if (group->value_words[i] == PMCTRACE__TIME_RUNNING) continue;
+            int leader = files->descriptor; /* -1 for the first */
+            long descriptor = pmctrace__open_counter(counter, &perf->cores, kind, leader, format);
             int code = errno;
-            if (pmctrace__keep_event(&files[i], descriptor)) continue;
-            descriptor = i && code == EINVAL ? pmctrace__open_counter(counter, &perf->cores, group, -1) : -1;
+            if (pmctrace__keep_event(next++, descriptor)) continue;
+            descriptor =
+                leader >= 0 && code == EINVAL ? pmctrace__open_counter(counter, &perf->cores, kind, -1, 0) : -1;
             if (descriptor < 0) return pmctrace__fail_open(&perf->cores, counter, code, error);
             pmctrace__syscall(SYS_close, descriptor);
             return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, EINVAL,
@@ -6458,7 +6472,7 @@ PMCTRACE__FN void pmctrace__map_counters(pmctrace__perf_events *events, const pm
         pmctrace__mapped_counter counter = {
             pmctrace__map_event(events->groups[0][i].descriptor, perf->page_size, PROT_READ), i};
         if (!counter.page) return;
-        uint32_t at = perf->plans[0].events[i].portable == PMCTRACE__INSTRUCTIONS ? 0 : i;
+        uint32_t at = perf->groups[0].plan.events[i].portable == PMCTRACE__INSTRUCTIONS ? 0 : i;
         events->mapped[i] = events->mapped[at];
         events->mapped[at] = counter;
     }
@@ -6721,24 +6735,22 @@ PMCTRACE__INLINE int pmctrace__is_tripped(const pmctrace__perf_events *events) {
    sum is the whole count, and their time off the hardware means nothing. */
 PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
                                                       pmctrace__reading *reading) {
-    enum { ENABLED = 1, RUNNING, VALUE, ID };
-    for (uint32_t group = 0; group < perf->group_count; group++) {
-        const pmctrace__plan *plan = &perf->plans[group];
-        uint64_t words[VALUE + 2 * PMCTRACE_MAX_COUNTERS];
-        long size = (long)((VALUE + 2 * plan->event_count) * sizeof *words);
-        if (PMCTRACE__RARELY(!plan->event_count)) {
-            if (!group) memset(reading, 0, sizeof *reading);
+    for (uint32_t kind = 0; kind < perf->group_count; kind++) {
+        const pmctrace__group *group = &perf->groups[kind];
+        uint64_t words[3 + 2 * PMCTRACE_MAX_COUNTERS], values[PMCTRACE_MAX_COUNTERS];
+        long size = (long)(group->word_count * sizeof *words);
+        if (PMCTRACE__RARELY(!group->file_count)) {
+            if (!kind) memset(reading, 0, sizeof *reading);
             continue;
         }
-        long got = pmctrace__syscall(SYS_read, (long)events->groups[group]->descriptor, words, size);
-        if (PMCTRACE__RARELY(got != size || words[ID] != events->groups[group]->id))
+        long got = pmctrace__syscall(SYS_read, (long)events->groups[kind]->descriptor, words, size);
+        if (PMCTRACE__RARELY(got != size || words[group->id_word] != events->groups[kind]->id))
             return got ? PMCTRACE_CAUSE_DESCRIPTORS_CLOSED : PMCTRACE_CAUSE_OFF_HARDWARE;
+        for (uint32_t i = 0; i < group->plan.event_count; i++) values[i] = words[group->value_words[i]];
         for (uint32_t i = 0; i < events->counter_count; i++)
-            reading->values[i] =
-                (group ? reading->values[i] : 0) +
-                (plan->is_plain ? words[VALUE + 2 * i] : pmctrace__plan_apply(plan, i, words + VALUE, 2));
-        reading->off_ns = perf->group_count == 1 ? words[ENABLED] - words[RUNNING] : 0;
-        events->enabled_ns = words[ENABLED];
+            reading->values[i] = (kind ? reading->values[i] : 0) + pmctrace__plan_apply(&group->plan, i, values);
+        events->enabled_ns = words[PMCTRACE__TIME_ENABLED];
+        reading->off_ns = perf->group_count == 1 ? events->enabled_ns - words[PMCTRACE__TIME_RUNNING] : 0;
     }
     return PMCTRACE_CAUSE_NONE;
 }
@@ -6763,7 +6775,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_checked(pmctrace__perf_events *ev
     uint64_t since = now - events->checked_at, enabled_ns = events->enabled_ns;
     events->checked_at = now;
     for (uint32_t group = 0; since > 3 * perf->read_ticks && group < perf->group_count; group++)
-        if (perf->plans[group].event_count && !pmctrace__event_is_ours(events->groups[group]))
+        if (perf->groups[group].file_count && !pmctrace__event_is_ours(events->groups[group]))
             return PMCTRACE_CAUSE_DESCRIPTORS_CLOSED;
     pmctrace_cause cause = pmctrace__read_groups(events, perf, reading);
     if (PMCTRACE__RARELY(cause)) return cause;
@@ -7167,6 +7179,22 @@ PMCTRACE__FN int pmctrace__check_names(const pmctrace__set *set, const pmctrace_
     return 1;
 }
 
+/* A lone event is read a good deal sooner than a group. And task-clock is the time that its group has run, which any
+   read gives, so beside other events it is not opened. */
+PMCTRACE__FN void pmctrace__lay_out_group(pmctrace__group *group) {
+    const pmctrace__counter *events = group->plan.events;
+    uint32_t count = group->plan.event_count, others = 0;
+    for (uint32_t i = 0; i < count; i++) others += events[i].portable != PMCTRACE__TASK_CLOCK;
+    group->file_count = others ? others : count;
+    group->id_word = group->file_count > 1 ? 4 : 3;
+    group->word_count = group->file_count > 1 ? 3 + 2 * group->file_count : 4;
+    for (uint32_t i = 0, word = group->file_count > 1 ? 3 : 0; i < count; i++) {
+        int is_opened = !others || events[i].portable != PMCTRACE__TASK_CLOCK;
+        group->value_words[i] = (uint8_t)(is_opened ? word : (uint32_t)PMCTRACE__TIME_RUNNING);
+        word += is_opened ? 2 : 0;
+    }
+}
+
 /* One plan for each kind of core, or just one if all the counters are the kernel's own. */
 PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup *perf, const char *cpuinfo,
                                        pmctrace_error *error) {
@@ -7185,15 +7213,16 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
     for (uint32_t group = 0; group < perf->group_count; group++) {
         pmctrace__core_kind kind = perf->cores.kinds[group];
         pmctrace__design design = kind || !group ? pmctrace__design_of(&cpu, kind) : PMCTRACE__UNLISTED;
-        if (!pmctrace__make_plan(set, &cpu, design, kind, &perf->plans[group], error)) return 0;
+        if (!pmctrace__make_plan(set, &cpu, design, kind, &perf->groups[group].plan, error)) return 0;
+        pmctrace__lay_out_group(&perf->groups[group]);
         /* Software events alone would run on every kind of core, and so be counted twice. */
-        if (hardware && hardware < set->count && perf->plans[group].event_count == set->count - hardware)
+        if (hardware && hardware < set->count && perf->groups[group].plan.event_count == set->count - hardware)
             return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                                   "Software events need a hardware one beside them on each kind of core. Add one that "
                                   "counts on all, such as cycles.");
     }
     perf->reads_in_user_space = hardware && hardware == set->count && perf->cores.count == 1 &&
-                                perf->plans[0].is_plain && sizeof PMCTRACE__USER_SPACE_READ > 1;
+                                perf->groups[0].plan.is_plain && sizeof PMCTRACE__USER_SPACE_READ > 1;
     return 1;
 }
 

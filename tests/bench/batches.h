@@ -26,6 +26,29 @@ static inline double time_brackets(pmctrace *tracer, long count) {
 static inline double fast_brackets(void *tracer) { return time_brackets(tracer, FAST_BATCH); }
 static inline double slow_brackets(void *tracer) { return time_brackets(tracer, SLOW_BATCH); }
 
+/* The time that it took, which is a little more than was asked for. */
+static inline double spin_ns(double ns) {
+    double began = bench_now_ns(), now = began;
+    while (now < began + ns) now = bench_now_ns();
+    return now - began;
+}
+
+/* With 20 us of work inside each bracket and as much between them, which the figure leaves out. */
+static inline double spaced_brackets(void *tracer) {
+    enum { COUNT = 20, WORK_NS = 20000 };
+    double began = bench_now_ns(), work = 0;
+    pmctrace_ticket ticket = {0};
+    for (int i = 0; i < COUNT; i++) {
+        work += spin_ns(WORK_NS);
+        pmctrace_bracket bracket = pmctrace_begin(tracer, "work");
+        work += spin_ns(WORK_NS);
+        ticket = pmctrace_end(tracer, bracket);
+    }
+    double each = (bench_now_ns() - began - work) / COUNT;
+    require_ok(tracer, ticket);
+    return each;
+}
+
 static inline void read_ticks(void) {
 #ifdef __x86_64__
     __asm__ volatile("rdtsc" ::: "rax", "rdx");

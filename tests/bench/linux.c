@@ -62,6 +62,8 @@ static void bench_software(void) {
     open_group(group, PERF_TYPE_SOFTWARE, configs, 2, 0);
     bench_row(what, "two read() of such a group", "ns", bench_compare(slow_brackets, tracer, two_reads, group, PAIRS),
               BENCH_RATIO_AT_MOST, 1.15);
+    bench_row("  around work, when descriptors are checked", "two read() of such a group", "ns",
+              bench_compare(spaced_brackets, tracer, two_reads, group, PAIRS), BENCH_NO_TARGET, 0);
     compare_with_papi(what, tracer, "perf::PAGE-FAULTS", "perf::TASK-CLOCK");
     pmctrace_free(tracer);
 }

@@ -9,8 +9,8 @@ static void compare(const measure *ours, const measure *theirs) {
     void *our_tracer = this_side.start(ours->counters), *their_tracer = released_side.start(theirs->counters);
     usleep(1000); /* CPU time is unknown from the opening of another event until the next switch */
     bench_row(ours->what, "the released header", ours->unit,
-              bench_compare(ours->run, our_tracer, theirs->run, their_tracer, ours->pairs), BENCH_RATIO_AT_MOST,
-              ours->limit);
+              bench_compare(ours->run, our_tracer, theirs->run, their_tracer, ours->pairs),
+              ours->limit > 0 ? BENCH_RATIO_AT_MOST : BENCH_NO_TARGET, ours->limit);
     this_side.end(our_tracer);
     released_side.end(their_tracer);
 }

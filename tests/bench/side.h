@@ -7,7 +7,7 @@
 typedef struct measure {
     const char *key, *what, *unit; /* a NULL key ends the list */
     size_t pairs;
-    double limit; /* of this header's figure over the released one's */
+    double limit; /* of this header's figure over the released one's; 0 for a row that the release did not have */
     bench_batch *run;
     const char *counters; /* of the tracer that run is given; NULL for no tracer */
 } measure;

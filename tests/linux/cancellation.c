@@ -68,7 +68,7 @@ static void release(void) { pmctrace_free(victim.tracer); }
 static void a_first_bracket_leaves_no_lock_held(void) {
     static const pmctrace_config configs[] = {
         {.counters = "none"},
-        {.counters = "page-faults,task-clock", .sample_hz = 1000},
+        {.counters = "page-faults,minor-faults", .sample_hz = 1000},
         {.counters = "page-faults", .max_threads = 1}, /* each thread releases the one before it */
     };
     for (size_t i = 0; i < COUNT(configs); i++) {

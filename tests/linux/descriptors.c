@@ -15,7 +15,7 @@ static struct {
 
 static const pmctrace_config configs[] = {
     {.counters = "page-faults"},
-    {.counters = "page-faults,task-clock", .sample_hz = 2000},
+    {.counters = "page-faults,minor-faults", .sample_hz = 2000},
     {.counters = "none"},
 };
 

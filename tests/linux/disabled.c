@@ -12,7 +12,7 @@ static void check_with(pmctrace_config config) {
     pmctrace_free(rig.tracer);
 }
 
-static void counts_are_right_or_flagged(void) { check_with((pmctrace_config){.counters = "page-faults,task-clock"}); }
+static void counts_are_right_or_flagged(void) { check_with((pmctrace_config){.counters = "page-faults,minor-faults"}); }
 static void so_are_cpu_time_and_switches_alone(void) { check_with((pmctrace_config){.counters = "none"}); }
 
 static void so_are_counts_beside_samples(void) {

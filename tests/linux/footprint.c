@@ -78,7 +78,7 @@ static void begin_and_end_usually_read_once_each(void) {
 static void a_thread_takes_at_most_a_megabyte(void) {
     static const pmctrace_config configs[] = {
         {.counters = "none"},
-        {.counters = "page-faults,task-clock", .sample_hz = 1000},
+        {.counters = "page-faults,minor-faults", .sample_hz = 1000},
     };
     for (size_t i = 0; i < COUNT(configs); i++) {
         pmctrace *tracer = start_with(configs[i]);

@@ -1,7 +1,9 @@
 /* A forked child may use and release all that it inherits, and its parent loses nothing by that. */
 #include "records.h"
 #include "seccomp.h"
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 
 static struct {
     pmctrace *tracer;
@@ -98,7 +100,8 @@ static size_t inheritable_descriptors(void) {
 
 static void no_descriptor_passes_to_another_program(void) {
     size_t before = inheritable_descriptors();
-    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "page-faults,task-clock", .sample_hz = 100});
+    pmctrace *tracer =
+        record_to("run.pmc", (pmctrace_config){.counters = "page-faults,minor-faults", .sample_hz = 100});
     pmctrace_capture *capture = pmctrace_capture_open(NULL, "other.pmc", NULL);
     empty_bracket(tracer, 0);
     CHECK_EQ(inheritable_descriptors(), before);
@@ -181,6 +184,47 @@ static void a_child_leaves_its_parents_recording_whole(void) {
     pmctrace_free(inherited.tracer);
 }
 
+static int slow_scans_are_wanted, is_scanning;
+
+/* The library asks for a new module's path while the loader lists them, under the loader's lock. */
+char *realpath(const char *path, char *out) {
+    (void)path, (void)out;
+    if (!flag_is_set(&slow_scans_are_wanted)) return NULL;
+    set_flag(&is_scanning);
+    usleep(200000);
+    return NULL;
+}
+
+static int count_module(struct dl_phdr_info *module, size_t size, void *count) {
+    (void)module, (void)size;
+    ++*(int *)count;
+    return 0;
+}
+
+/* As a C++ exception does. */
+static void list_the_modules(void) {
+    int count = 0;
+    alarm(10);
+    dl_iterate_phdr(count_module, &count);
+    CHECK(count > 0);
+}
+
+static void a_child_forked_while_the_recorder_scans_the_modules_can_list_them(void) {
+    pmctrace *tracer;
+    if (SANITIZED) {
+        check_skip("a sanitizer's own locks may be held at the fork");
+        return;
+    }
+    tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .sample_hz = 1000});
+    push_many("sampled", 1);
+    set_flag(&slow_scans_are_wanted);
+    REQUIRE(dlopen("libm.so.6", RTLD_NOW));
+    for (int waited = 0; !flag_is_set(&is_scanning) && waited < HANG_SECONDS * 1000; waited++) burn(MS);
+    CHECK(flag_is_set(&is_scanning));
+    in_child(list_the_modules);
+    pmctrace_free(tracer);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_forked_child_is_off_and_leaves_the_parent_counting);
@@ -189,5 +233,6 @@ int main(int argc, char **argv) {
     RUN(no_descriptor_passes_to_another_program);
     RUN(a_child_writes_nothing_to_its_parents_capture);
     RUN(a_child_leaves_its_parents_recording_whole);
+    RUN_FORKED(a_child_forked_while_the_recorder_scans_the_modules_can_list_them);
     return check_finish();
 }

@@ -335,6 +335,31 @@ static void a_hybrid_cpu_may_start_on_either_kind_and_counts_software_once(void)
     }
 }
 
+static void task_clock_is_summed_over_the_kinds_of_core(void) {
+    pmctrace *tracer = start_on((mock_machine){.hybrid = 1}, "cycles,task-clock");
+    uint64_t before_ns = clock_ns(CLOCK_MONOTONIC);
+    pmctrace_bracket bracket = pmctrace_begin(tracer, "travel");
+    for (int move = 0; move < 4; move++) {
+        spin_for(MS);
+        mock_work(1);
+        mock_migrate(move % 2 ? MOCK_BIG : MOCK_LITTLE);
+    }
+    pmctrace_result result = finish(tracer, bracket);
+    CHECK_EQ(result.counters[0], 4 * CYCLES);
+    CHECK_RANGE(result.counters[1], 4 * MS, clock_ns(CLOCK_MONOTONIC) - before_ns + 100); /* the mock never sleeps */
+    release(tracer);
+}
+
+/* Alone in the other kind's group, it would count on both. */
+static void a_software_event_beside_one_kinds_event_is_refused(void) {
+    boot((mock_machine){.hybrid = 1});
+    check_refusal("cpu_core/event=0xd1/,page-faults", PMCTRACE_NO_COUNTERS, 0, "on each kind of core");
+    check_refusal("task-clock,cpu_atom/event=0xd1/", PMCTRACE_NO_COUNTERS, 0, "on each kind of core");
+    pmctrace *tracer = settle(start("cpu_core/event=0xd1/,cpu_atom/event=0xd1/,page-faults"));
+    CHECK_EQ(measure(tracer, 8).counters[2], 8 * mock_rate(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS));
+    release(tracer);
+}
+
 /* Such a set may be refused, or be PARTIAL on the cores that cannot count it. */
 static void a_set_that_only_big_cores_count_never_gives_a_short_count(void) {
     static const mock_machine machines[] = {
@@ -443,6 +468,8 @@ int main(int argc, char **argv) {
 
     RUN_BOTH_WAYS(a_hybrid_cpu_gives_the_sum_over_its_kinds_of_core);
     RUN_BOTH_WAYS(a_hybrid_cpu_may_start_on_either_kind_and_counts_software_once);
+    RUN(task_clock_is_summed_over_the_kinds_of_core);
+    RUN(a_software_event_beside_one_kinds_event_is_refused);
     RUN_BOTH_WAYS(a_set_that_only_big_cores_count_never_gives_a_short_count);
     RUN_BOTH_WAYS(no_storm_of_moves_and_competitors_gives_a_short_count);
     return check_finish();

@@ -95,7 +95,7 @@ static void start_says_when_descriptors_run_out(void) {
     for (int spare = 0; spare < 2; spare++) {
         pmctrace_error error;
         allow_descriptors(spare);
-        error = refusal_of("page-faults,task-clock");
+        error = refusal_of("page-faults,minor-faults");
         CHECK_EQ(error.os_code, EMFILE);
         CHECK_CONTAINS(error.message, "ulimit -n");
         set_limit(RLIMIT_NOFILE, 1024);
@@ -104,7 +104,7 @@ static void start_says_when_descriptors_run_out(void) {
 }
 
 static void a_thread_without_descriptors_is_limit_and_the_rest_go_on(void) {
-    pmctrace *tracer = start("page-faults,task-clock");
+    pmctrace *tracer = start("page-faults,minor-faults");
     guest guests[3];
     size_t descriptors;
     empty_bracket(tracer, 0);
@@ -123,6 +123,25 @@ static void a_thread_without_descriptors_is_limit_and_the_rest_go_on(void) {
     CHECK_FAULTS(guests[2].result.counters[0], 5);
     CHECK_EQ(guests[2].result.has_cpu_time, 0);
     for (size_t i = 0; i < COUNT(guests); i++) dismiss(&guests[i]);
+    pmctrace_free(tracer);
+}
+
+static void a_thread_with_no_descriptor_to_sample_counts_and_the_capture_says_so(void) {
+    pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .sample_hz = 10});
+    pmctrace_capture *capture = pmctrace_capture_open(tracer, "unsampled.pmc", NULL);
+    pmctrace_reader *reader;
+    guest unsampled;
+    allow_descriptors(1);
+    invite(&unsampled, tracer, 5);
+    set_limit(RLIMIT_NOFILE, 1024);
+    dismiss(&unsampled);
+    CHECK_FAULTS(unsampled.result.counters[0], 5);
+    CHECK_EQ(totals_of(tracer).unsampled_threads, 1);
+    CHECK_STATUS(pmctrace_capture_close(capture, NULL), OK);
+    reader = pmctrace_reader_open("unsampled.pmc", NULL);
+    while (pmctrace_reader_next(reader, NULL)) continue;
+    CHECK_EQ(pmctrace_reader_info(reader)->samples_lost, 1);
+    pmctrace_reader_close(reader, NULL);
     pmctrace_free(tracer);
 }
 
@@ -303,6 +322,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_failed_read_is_never_ok_and_leaves_errno_alone);
     RUN_FORKED(start_says_when_descriptors_run_out);
     RUN_FORKED(a_thread_without_descriptors_is_limit_and_the_rest_go_on);
+    RUN_FORKED(a_thread_with_no_descriptor_to_sample_counts_and_the_capture_says_so);
     RUN_FORKED(without_locked_memory_counting_goes_on);
     RUN_FORKED(without_locked_memory_a_living_thread_keeps_its_slot);
     RUN_FORKED(an_ordinary_user_gets_counts_cpu_time_and_samples);

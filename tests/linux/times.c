@@ -67,6 +67,30 @@ static void work_and_sleep(void) {
 
 static void sleep_is_wall_time_but_not_cpu_time(void) { check_work(work_and_sleep, 1); }
 
+/* Beside other events it is taken from their time running, and needs no descriptor. */
+static void task_clock_is_the_kernels_own_at_any_place_in_a_set(void) {
+    static const struct {
+        const char *counters;
+        size_t descriptors;
+    } cases[] = {{"task-clock", 1}, {"task-clock,page-faults", 1}, {"page-faults,task-clock,minor-faults", 2}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        pmctrace *tracer = start(cases[i].counters);
+        size_t descriptors = open_descriptors();
+        uint64_t before = usage_now().cpu_ns, first, last;
+        pmctrace_bracket bracket = pmctrace_begin(tracer, "timed");
+        pmctrace_result result;
+        first = usage_now().cpu_ns;
+        work_and_sleep();
+        last = usage_now().cpu_ns;
+        result = finish(tracer, bracket);
+        CHECK_RANGE(result.counters[pmctrace_counter_index(tracer, "task-clock")], last - first,
+                    usage_now().cpu_ns - before);
+        CHECK_EQ(open_descriptors() - descriptors, cases[i].descriptors);
+        if (i) CHECK_FAULTS(measure_faults(tracer, 40).counters[i], 40);
+        pmctrace_free(tracer);
+    }
+}
+
 static void nap_often(void) {
     for (int i = 0; i < 300; i++) usleep(20);
 }
@@ -162,6 +186,7 @@ int main(int argc, char **argv) {
         -1);
     check_start(argc, argv);
     RUN(sleep_is_wall_time_but_not_cpu_time);
+    RUN(task_clock_is_the_kernels_own_at_any_place_in_a_set);
     RUN(switches_are_counted_past_the_wrap_of_the_kernels_ring);
     RUN(preemption_is_not_cpu_time);
     RUN(without_a_switch_cpu_time_is_wall_time);

@@ -71,7 +71,7 @@ mutant still_counters_believed linux/pmu counters_that_freeze_later \
 mutant pushed_off_group_left_off linux/pmu a_group_pushed_off \
     'pmctrace__control_event(events->groups[group], PMCTRACE__IOC_ENABLE);' ';'
 mutant first_kind_of_core_counted_twice linux/pmu a_hybrid_cpu_gives_the_sum \
-    '(group ? reading->values[i] : 0)' '(group ? 2 * reading->values[i] : 0)'
+    '(kind ? reading->values[i] : 0)' '(kind ? 2 * reading->values[i] : 0)'
 mutant tripwire_ignored linux/disabled counts_are_right_or_flagged \
     '*events->tripwire != events->tripwire_at_rest' '0'
 mutant stopped_group_believed linux/disabled counts_are_right_or_flagged \
@@ -82,6 +82,10 @@ mutant hosts_descriptors_read linux/descriptors brackets_across_the_closing \
     '!pmctrace__event_is_ours(events->groups[group])' '0'
 mutant sleep_counted_as_cpu_time linux/times sleep_is_wall_time \
     'away_ns > 0 ?' '0 ?'
+mutant task_clock_from_the_wrong_time linux/pmu task_clock_is_summed \
+    '(uint32_t)PMCTRACE__TIME_RUNNING)' '(uint32_t)PMCTRACE__TIME_ENABLED)'
+mutant fork_does_not_wait_for_a_scan linux/forks a_child_forked_while \
+    'if (at_fork) at_fork(' 'if (0) at_fork('
 
 # Rings
 mutant overwritten_record_believed linux/rings an_expired_result \
