@@ -875,7 +875,7 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
 #define PMCTRACE__PREFETCH_TO_READ(address) PreFetchCacheLine(PF_TEMPORAL_LEVEL_1, address)
 #else
 #define PMCTRACE__INLINE static inline PMCTRACE__NO_HOOKS __attribute__((always_inline))
-#define PMCTRACE__NOINLINE __attribute__((noinline))
+#define PMCTRACE__NOINLINE __attribute__((noinline, aligned(64))) /* so that its cost does not hang on its place */
 #define PMCTRACE__RARELY(condition) __builtin_expect(!!(condition), 0)
 #define PMCTRACE__PREFETCH(address) __builtin_prefetch(address, 1)
 #define PMCTRACE__PREFETCH_TO_READ(address) __builtin_prefetch(address, 0)
@@ -6927,8 +6927,9 @@ PMCTRACE__FN pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__slot *base
     return pmctrace__begin_counting(base, bracket, open, ticks);
 }
 
-PMCTRACE__FN pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base, pmctrace_bracket bracket,
-                                                       pmctrace__open *open) {
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base,
+                                                                          pmctrace_bracket bracket,
+                                                                          pmctrace__open *open) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
     pmctrace__note_start(events, (pmctrace__perf_open *)open, pmctrace__direct_ticks());
     PMCTRACE__BARRIER();
@@ -7017,8 +7018,9 @@ PMCTRACE__FN pmctrace_ticket pmctrace__end_in_user_space(pmctrace__slot *base, p
 }
 
 /* A bracket that was suspended has an odd switch_head here, which sends it the long way. */
-PMCTRACE__FN pmctrace_ticket pmctrace__end_by_clock(pmctrace__slot *base, pmctrace_bracket bracket, uint64_t tag,
-                                                    uint64_t items, pmctrace__open *open) {
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace__slot *base, pmctrace_bracket bracket,
+                                                                       uint64_t tag, uint64_t items,
+                                                                       pmctrace__open *open) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
     uint64_t ticks = pmctrace__direct_ticks();
     PMCTRACE__BARRIER();
@@ -7823,8 +7825,8 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *t
     return ticket;
 }
 
-PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
-                                                     uint64_t items) {
+PMCTRACE__INLINE pmctrace_ticket pmctrace__end(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
+                                               uint64_t items) {
     pmctrace_ticket off = {0};
     if (!tracer) return off;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
@@ -7834,8 +7836,13 @@ PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_
     return slot->end(slot, bracket, tag, items, *slot->stack.top);
 }
 
-pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
-    return pmctrace_end_with(tracer, bracket, 0, 0);
+PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket) {
+    return pmctrace__end(tracer, bracket, 0, 0);
+}
+
+PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
+                                                     uint64_t items) {
+    return pmctrace__end(tracer, bracket, tag, items);
 }
 
 /* Every push raises the stack's push_depth, and one that opens a bracket leaves that number in it. A pop ends the
@@ -7878,7 +7885,7 @@ PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot) {
     uint64_t push_depth = slot->stack.push_depth--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
     pmctrace__may_be_last(slot);
-    if (slot->stack.top == slot->stack.entries) return;
+    if (!PMCTRACE__RARELY(slot->stack.top > slot->stack.entries)) return; /* a paused pop takes no jump */
     if (open->push_depth == push_depth && bracket.id) {
         open->push_depth = 0;
         slot->end(slot, bracket, 0, 0, open);
