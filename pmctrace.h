@@ -407,7 +407,8 @@ PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const ch
 /* The recording tracer, from record until finish; else NULL. */
 PMCTRACE__CALL pmctrace *pmctrace_default(void);
 /* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, at every call.
-   It frees nothing, so other threads may go on pushing. It also runs at a normal exit, and in pmctrace_free. */
+   It frees nothing, so other threads may go on pushing. It also runs at a normal exit, and in pmctrace_free. Windows
+   ends the library's threads before a DLL's exit handlers run, and at ExitProcess: there, call it yourself first. */
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error);
 
 /* A bracket on the default tracer, with no handle to keep. pop ends its own push and nothing else, also when that push
@@ -565,8 +566,7 @@ PMCTRACE__CALL pmctrace_summary *pmctrace_summary_create_with(const char *const 
                                                               uint32_t max_rows);
 PMCTRACE__CALL void pmctrace_summary_free(pmctrace_summary *summary);
 /* Takes results in drain's order, and copies their labels. Children wait under "(still open)" for their parent. One
-   with a parent_id of 0 goes to the top, whatever its depth. Past 16384 parents at once, the older half are given
-   up. */
+   with a parent_id of 0 goes to the top, whatever its depth. Past 16384 open parents, the older half are given up. */
 PMCTRACE__CALL void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *results, size_t count);
 /* Gives up on open parents, moving their children under "(parent not seen)". Call it after each capture file. */
 PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
@@ -1252,8 +1252,7 @@ PMCTRACE__FN void pmctrace__arena_free(pmctrace__arena *arena) {
 /* What counters are called. The names and their numbers are perf's, on every system, but their meanings differ.
    cache-misses is the last level on Intel, L2 on AMD Zen, and L1 data on Arm. TLB misses are page walks on most x86
    CPUs and first-level refills on Arm. Zen's L1 data misses include prefetches, and Arm's branch misses include
-   speculation. A raw code may mean two things on a hybrid CPU. A listed event may stay at zero; the summary points that
-   out. */
+   speculation. A raw code may mean two things on a hybrid CPU. A listed event may stay at zero, as summaries note. */
 
 enum { PMCTRACE__HARDWARE = 0, PMCTRACE__SOFTWARE = 1, PMCTRACE__CACHE = 3, PMCTRACE__RAW = 4 }; /* perf's types */
 
@@ -2225,8 +2224,7 @@ typedef struct pmctrace__roster { /* written under its lock */
     uint32_t next_to_check;
     uint32_t next_to_reuse;
     uint32_t next_name;
-    uint32_t name_count; /* entries that have been used; the rest are not even zeroed */
-
+    uint32_t name_count;           /* entries that have been used; the rest are not even zeroed */
     pmctrace__named_thread *names; /* two for each slot, so that one is always free */
 } pmctrace__roster;
 
@@ -2519,7 +2517,7 @@ enum { PMCTRACE__MARK_ENDS = 64, PMCTRACE__MARK_SUSPENDS = 128, PMCTRACE__MARK_S
 
 typedef struct pmctrace__marker { /* the payload of a bracket's marker, after the key */
     uint32_t mark;
-    uint32_t ticket; /* the low bits of the number of the thread's next result */
+    uint32_t number; /* the low bits of that of the thread's next result */
     uint32_t serial; /* 0, unless the bracket has been suspended: it is then counted in pieces, which share this */
     uint32_t pieces; /* how many came before this one */
 } pmctrace__marker;
@@ -2613,7 +2611,7 @@ typedef struct pmctrace__cpu_state {
 typedef struct pmctrace__outcome { /* of a bracket, or a piece of one */
     pmctrace__marker marker;       /* that ended it */
     pmctrace_cause cause;
-    int is_early; /* from the look-ahead: earlier tickets are still to come, and this one will come again */
+    int is_early; /* from the look-ahead: earlier results are still to come, and this one will come again */
     uint64_t start;
     pmctrace__running_totals span; /* the end's less the begin's, but for time, which is the end's */
 } pmctrace__outcome;
@@ -2669,8 +2667,7 @@ typedef struct pmctrace__tracker {
     uint64_t paused_from; /* with paused_until: logging was off; @etw-consumer sets these three */
     uint64_t paused_until;
     uint64_t earlier_pause_until;
-    uint64_t beats
-        [PMCTRACE__OVERDUE_QUARTERS]; /* times of heartbeats, oldest first, with a quarter of a second of running between each two */
+    uint64_t beats[PMCTRACE__OVERDUE_QUARTERS]; /* heartbeats' times, oldest first, a quarter second of running apart */
     uint64_t last_beat;
     uint64_t running; /* since the newest of those */
     int trusts_count; /* @etw-consumer sets these two, by the self-check */
@@ -3023,8 +3020,8 @@ PMCTRACE__FN void pmctrace__replay_exit(pmctrace__replay *replay, const pmctrace
     if (replay->after == PMCTRACE__MARKER && !(step->notes & PMCTRACE__HAS_READING))
         pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_BAD_EVENT);
     if (replay->after == PMCTRACE__MARKER) {
-        memcpy(replay->now.counts, replay->at_enter.counts,
-               sizeof replay->now.counts); /* a marker's cost is nobody's */
+        /* A marker's cost is nobody's. */
+        memcpy(replay->now.counts, replay->at_enter.counts, sizeof replay->now.counts);
         replay->now.time = step->time;
         if (replay->beginning < PMCTRACE_MAX_OPEN) replay->open[replay->beginning].totals = replay->now;
     }
@@ -3631,8 +3628,7 @@ PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size
     out[pmctrace__min(length, size - 1)] = 0;
 }
 
-/* A DLL that is unloaded under a running thread would crash the program, so the library's threads keep theirs
-   loaded. */
+/* Unloading a DLL under a running thread would crash the program, so the library's threads keep theirs loaded. */
 PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
     HMODULE module = NULL;
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (LPCWSTR)(const void *)pmctrace__marker_events, &module);
@@ -4439,9 +4435,8 @@ PMCTRACE__FN pmctrace__event_id pmctrace__id_of(const uint64_t provider[2], uint
     return id;
 }
 
-/* From here on, each needs the machine lock. The order and the values are those known to work on real machines. The
-   undocumented millisecond timer is not among them, and FLUSH does its job. On failure, the caller stops the
-   session. */
+/* From here on, each needs the machine lock. The order and the values are those known to work on real machines.
+   FLUSH does the job of the undocumented millisecond timer. On failure, the caller stops the session. */
 PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
     enum { BY_PERFORMANCE_COUNTER = 1, BUFFER_KB = 256 };
     pmctrace__selection *selection = &session->setup.selection;
@@ -4459,8 +4454,7 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
         if (session->setup.logs_brackets) properties->EnableFlags |= PMCTRACE__BRACKET_EVENTS;
         if (session->setup.tracer->setup.config.sample_hz) properties->EnableFlags |= EVENT_TRACE_FLAG_PROFILE;
         properties->BufferSize = BUFFER_KB;
-        properties->MinimumBuffers =
-            4 * GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) + 16; /* a switch cannot add one */
+        properties->MinimumBuffers = 4 * GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) + 16; /* a switch adds none */
         properties->MaximumBuffers = 4 * properties->MinimumBuffers;
         code = StartTraceW(&handle, PMCTRACE__SESSION_NAME, properties);
     }
@@ -4621,10 +4615,9 @@ PMCTRACE__INLINE ULONG pmctrace__mark(pmctrace__slot *base, const pmctrace__open
     const pmctrace__etw_open *own = (const pmctrace__etw_open *)open;
     pmctrace__marker_event event;
     DWORD program_error = GetLastError();
-
     uint32_t place = (uint32_t)(own - (const pmctrace__etw_open *)(const void *)base->opens) - 1;
     event.payload.bracket.mark = slot->next_sequence | what | place;
-    event.payload.bracket.ticket = (uint32_t)pmctrace__load_relaxed(&base->stack.ended);
+    event.payload.bracket.number = (uint32_t)pmctrace__load_relaxed(&base->stack.ended);
     event.payload.bracket.serial = own->serial;
     event.payload.bracket.pieces = own->pieces;
     slot->next_sequence += PMCTRACE__MARK_SEQUENCE;
@@ -4814,13 +4807,13 @@ PMCTRACE__FN pmctrace__pieces *pmctrace__add_piece(pmctrace__consumer_state *con
     return entry;
 }
 
-/* The whole number of a marker's ticket; UINT64_MAX if that is final already. Its end may not have returned yet. */
+/* The whole number of a marker's result; UINT64_MAX if that is final already. Its end may not have returned yet. */
 PMCTRACE__FN uint64_t pmctrace__number_of(const pmctrace__etw_slot *slot, const pmctrace__marker *marker) {
-    uint64_t first = pmctrace__load_relaxed(&slot->final_count), n = first + (uint32_t)(marker->ticket - first);
+    uint64_t first = pmctrace__load_relaxed(&slot->final_count), n = first + (uint32_t)(marker->number - first);
     return n <= pmctrace__load(&slot->base.stack.ended) ? n : UINT64_MAX;
 }
 
-/* End markers are replayed in order, so any ticket that is passed over has lost its own. */
+/* End markers are replayed in order, so any result that is passed over has lost its own. */
 PMCTRACE__FN void pmctrace__take_outcome(void *opaque, const pmctrace__outcome *outcome) {
     pmctrace__etw_slot *slot = (pmctrace__etw_slot *)opaque;
     pmctrace__consumer_state *consumer = &PMCTRACE__ETW(slot->base.tracer)->session->consumer;
@@ -4970,8 +4963,7 @@ PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_par
                          sample->address, callers, count, is_cut);
 }
 
-/* Healthy sessions end with a corruption event from each CPU, so those stamped since STOP was called are only
-   counted. */
+/* Healthy sessions end with a corruption event from each CPU, so those from STOP on are only counted. */
 PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__decoded decoded, uint64_t time) {
     pmctrace_cause cause = decoded == PMCTRACE__GOT_LOSS ? PMCTRACE_CAUSE_EVENTS_DROPPED : PMCTRACE_CAUSE_BAD_EVENT;
     if (decoded == PMCTRACE__GOT_HEARTBEAT) {
@@ -4989,10 +4981,9 @@ PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__
     pmctrace__unlock(&session->counts_lock);
 }
 
-typedef char
-    pmctrace__event_is_an_event_record[2 * (sizeof(pmctrace__event) == sizeof(EVENT_RECORD) &&
-                                            offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData)) -
-                                       1];
+/* These fail to compile unless pmctrace__event is laid out as EVENT_RECORD is. */
+typedef char pmctrace__same_size[sizeof(pmctrace__event) == sizeof(EVENT_RECORD) ? 1 : -1];
+typedef char pmctrace__same_place[offsetof(pmctrace__event, data) == offsetof(EVENT_RECORD, UserData) ? 1 : -1];
 
 /* Kept apart, so that an event which is only skimmed saves no registers. */
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__take_event(pmctrace__session *session, const pmctrace__event *event) {
@@ -7518,10 +7509,12 @@ PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, u
     uint32_t index = roster->name_count;
     for (uint32_t i = 0; i < roster->name_count; i++)
         if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
-    if (index < 2 * tracer->setup.config.max_threads) roster->name_count++;
-    else do
-            index = roster->next_name++ % (uint32_t)pmctrace__max(roster->name_count, 1);
+    if (index < 2 * tracer->setup.config.max_threads) {
+        roster->name_count++;
+    } else {
+        do index = roster->next_name++ % (uint32_t)pmctrace__max(roster->name_count, 1);
         while (roster->names[index].is_in_use);
+    }
     pmctrace__named_thread entry = {thread_id, 1, ""};
     roster->names[slot->holder.name_index = index] = entry;
 }
@@ -8691,7 +8684,6 @@ PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__sl
     size_t count = 0;
     pmctrace__store(&slot->uncounted, TRIALS);
     pmctrace__enrol(tracer, slot);
-
     for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
     uint64_t ended = pmctrace__load(&slot->stack.ended);
     while (pmctrace__os_final_count(slot) < ended && pmctrace__keep_waiting(tracer, since_ns, PATIENCE_MS)) continue;
@@ -8744,7 +8736,6 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "Out of memory: there is no room for a thread's ring of %u results. Lower ring_size.",
                               (unsigned)setup->config.ring_size);
-
     if (setup->config.sample_hz) pmctrace__scan_modules(tracer);
     pmctrace__measure_empty_bracket(tracer, first);
     if (setup->config.sample_stacks && !has_stacks)
@@ -8892,7 +8883,7 @@ const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t si
         "ETW logged more switches of its thread than the kernel counted. Report what the doctor example prints.",
         /* SESSION_ENDED */
         "The ETW session ended or fell silent before it was delivered. Do not stop the session \"pmctrace\" from "
-        "outside.",
+        "outside. If the library is in a DLL, call pmctrace_finish or pmctrace_stop before exit.",
         /* OTHER_CORE */
         "It ran on an E-core, where this set's events mean something else. Keep its thread on the P-cores, or ask for "
         "cycles,instructions."};
@@ -9615,8 +9606,7 @@ void pmctrace_summary_reset(pmctrace_summary *summary) {
     summary->forest.over_limit = summary->still_open = summary->gap_count = 0;
 }
 
-/* The metric with a portable name, or -1. With a partner it must count in the same modes; else user mode is
-   preferred. */
+/* The first metric with a portable name, or -1. With a partner, it must count in the same modes as that one. */
 PMCTRACE__FN int pmctrace__find_metric(const pmctrace_summary *summary, const char *wanted, int partner) {
     const char *modes = partner < 0 ? NULL : strchr(summary->names[partner], ':');
     int found = -1;

@@ -33,7 +33,7 @@ static inline uint32_t thread_id_of(uint32_t index) { return 4 * (index + 1); }
 
 /* The first for a ticket is final, as in the library. */
 static inline void keep_outcome(void *owner, const pmctrace__outcome *outcome) {
-    kept_outcome *kept = (kept_outcome *)owner + outcome->marker.ticket % TICKETS;
+    kept_outcome *kept = (kept_outcome *)owner + outcome->marker.number % TICKETS;
     if (!kept->is_given++) kept->outcome = *outcome;
 }
 
