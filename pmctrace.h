@@ -19,7 +19,8 @@
 
    examples/pmcview shows the capture, and pmctrace_recorded_rows gives the latest second, for an overlay. A thread of
    the library takes the results, so yours never wait for it or for the file. Pass a pmctrace_error to learn why a
-   counter or the path was refused, and call pmctrace_finish to learn of a full disk.
+   counter or the path was refused, and call pmctrace_finish to learn of a full disk. On Windows you must call it if the
+   library is in a DLL, or before ExitProcess: there the system ends the library's threads before any exit handler.
 
    MEASURE ONE THING
 
@@ -275,7 +276,7 @@ extern "C" {
     X(REENTERED)          /* LIMIT: begun by code that the library itself had called */                                \
     X(WRONG_THREAD)       /* MISUSE: ended on another thread or fiber */                                               \
     X(NOT_OPEN)           /* MISUSE: ended twice, or a made-up handle */                                               \
-    X(NEVER_ENDED)        /* MISUSE: it outlived its parent or its thread, and was never ended */                      \
+    X(NEVER_ENDED)        /* MISUSE: it outlived its parent, its thread or its round of a loop */                      \
     X(STILL_OPEN)         /* OFF: the tracer stopped inside it, which is no fault */                                   \
     X(OFF_HARDWARE)       /* PARTIAL: other users of the counters took them for a while */                             \
     X(FROZEN)             /* PARTIAL: cycles or instructions stood still */                                            \
@@ -407,8 +408,8 @@ PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const ch
 /* The recording tracer, from record until finish; else NULL. */
 PMCTRACE__CALL pmctrace *pmctrace_default(void);
 /* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, at every call.
-   It frees nothing, so other threads may go on pushing. It also runs at a normal exit, and in pmctrace_free. Windows
-   ends the library's threads before a DLL's exit handlers run, and at ExitProcess: there, call it yourself first. */
+   It frees nothing, so other threads may go on pushing. It also runs in pmctrace_free, and at a normal exit:
+   before the destructors of C++ globals that are older than the recording, whose zones are therefore left out. */
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error);
 
 /* A bracket on the default tracer, with no handle to keep. pop ends its own push and nothing else, also when that push
@@ -1146,8 +1147,9 @@ typedef struct pmctrace__worker { /* a thread of the library's, which takes none
     void (*run)(void *argument);  /* set by the caller, with the next field */
     void *argument;
     uintptr_t handle;
-    void *module; /* the DLL that it keeps loaded */
-    int has_left; /* it returned early, as the last thread */
+    pmctrace__atomic thread_id; /* the worker sets it, where the handle will not do */
+    void *module;               /* the DLL that it keeps loaded */
+    int has_left;               /* it returned early, as the last thread */
 } pmctrace__worker;
 /* May call the program's allocator. */
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error);
@@ -1157,7 +1159,7 @@ PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker);
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker);
 /* Makes a write that the worker is blocked in look at its file's must_give_up. */
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
-/* Once run is about to return. */
+/* Once run is about to return; or at exit, when it is stuck. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
 
 typedef enum {
@@ -2179,7 +2181,7 @@ struct pmctrace__slot {
     pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, but for the uncounted ones */
     pmctrace__atomic drained;                      /* results; written under the drain lock, as are the next two */
     uint64_t drained_until_ns;                     /* when the last of those ended */
-    int has_leaked;                                /* its stack was full at stop */
+    uint64_t leaked; /* the brackets, as bits, that were open at stop for want of an end */
     char apart_3[PMCTRACE__APART];
 };
 
@@ -2297,7 +2299,9 @@ struct pmctrace {
     pmctrace__setup setup;
     const pmctrace__home *home; /* fixed */
     pmctrace__mutex control_lock;
-    pmctrace__atomic is_paused; /* written under the control lock */
+    pmctrace__atomic is_paused;  /* written under the control lock */
+    pmctrace__atomic stopped_by; /* a thread's id; with stopped_at, in ticks: likewise */
+    pmctrace__atomic stopped_at;
     pmctrace__atomic is_closed; /* no more results will become final; set by stop, or by the back end at exit */
     pmctrace__roster roster;
     pmctrace__drain drain;
@@ -5665,7 +5669,7 @@ extern int pmctrace__pthread_create(uintptr_t *thread, const void *attributes, v
                                     void *argument) __asm__("pthread_create") PMCTRACE__IN_LIBPTHREAD;
 extern int pmctrace__pthread_atfork(void (*before)(void), void (*in_parent)(void),
                                     void (*in_child)(void)) __asm__("pthread_atfork") PMCTRACE__IN_LIBPTHREAD;
-extern int pmctrace__pthread_join(uintptr_t thread, void **result) __asm__("pthread_join") PMCTRACE__IN_LIBPTHREAD;
+extern int pmctrace__pthread_detach(uintptr_t thread) __asm__("pthread_detach") PMCTRACE__IN_LIBPTHREAD;
 
 enum {
     PMCTRACE__CLOCK_MONOTONIC_RAW = 4,
@@ -5681,6 +5685,7 @@ enum {
     PMCTRACE__F_DUPFD_CLOEXEC = 1030,
     PMCTRACE__MAP_ANONYMOUS = 0x20,
     PMCTRACE__MAP_POPULATE = 0x8000,
+    PMCTRACE__WIPE_ON_FORK = 18,
     PMCTRACE__FUTEX_WAIT_PRIVATE = 128,
     PMCTRACE__FUTEX_WAKE_PRIVATE = 129,
     PMCTRACE__SIG_BLOCK = 0,
@@ -5728,7 +5733,14 @@ PMCTRACE__FN void pmctrace__sleep_us(long microseconds) {
 }
 
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds) { pmctrace__sleep_us((long)milliseconds * 1000); }
-PMCTRACE__FN uint32_t pmctrace__process_id(void) { return (uint32_t)pmctrace__syscall(SYS_getpid); }
+
+PMCTRACE__FN uint32_t pmctrace__process_id(void) {
+#ifndef __cplusplus                 /* In C, a static of this name would silently get the library's calls. */
+    extern long syscall(long, ...); /* If this clashes with yours, define PMCTRACE_IMPLEMENTATION in another file. */
+#endif
+    return (uint32_t)pmctrace__syscall(SYS_getpid);
+}
+
 PMCTRACE__FN uint32_t pmctrace__thread_id(void) { return (uint32_t)pmctrace__syscall(SYS_gettid); }
 PMCTRACE__FN uint32_t pmctrace__get_last_error(void) { return (uint32_t)errno; }
 PMCTRACE__FN void pmctrace__set_last_error(uint32_t code) { errno = (int)code; }
@@ -5838,14 +5850,28 @@ PMCTRACE__FN void *pmctrace__run_worker(void *worker) {
     if (pmctrace__allowed_cpus() == 1)
         pmctrace__syscall(SYS_sched_setaffinity, 0L, sizeof all, memset(all, -1, sizeof all));
     pmctrace__syscall(SYS_prctl, (long)SET_NAME, "pmctrace", 0L, 0L, 0L);
+    pmctrace__store(&((pmctrace__worker *)worker)->thread_id, pmctrace__thread_id());
     ((pmctrace__worker *)worker)->run(((pmctrace__worker *)worker)->argument);
     return NULL;
 }
 
-/* A child forked while the worker lists the modules would inherit the loader's lock, held. So fork waits for this. */
+/* A child forked while the worker lists the modules would inherit the loader's lock, held. So fork waits for this one,
+   but not for long: the worker may be waiting for a dlclose, and that for an allocator that the fork has locked. */
 static pmctrace__mutex pmctrace__loader_lock;
-PMCTRACE__FN void pmctrace__lock_loader(void) { pmctrace__lock(&pmctrace__loader_lock); }
-PMCTRACE__FN void pmctrace__unlock_loader(void) { pmctrace__unlock(&pmctrace__loader_lock); }
+static pmctrace__atomic pmctrace__forking_thread; /* its id, while it holds that lock */
+
+PMCTRACE__FN void pmctrace__before_fork(void) {
+    for (int waits = 0; !pmctrace__try_lock(&pmctrace__loader_lock); pmctrace__sleep_ms(1))
+        if (++waits > 500) return;
+    pmctrace__store(&pmctrace__forking_thread, pmctrace__thread_id());
+}
+
+PMCTRACE__FN void pmctrace__after_fork(void) {
+    if (pmctrace__swap_if(&pmctrace__forking_thread, pmctrace__thread_id(), 0))
+        pmctrace__unlock(&pmctrace__loader_lock);
+}
+
+PMCTRACE__FN void pmctrace__in_child(void) { pmctrace__loader_lock.word = 0; }
 
 /* A thread starts with its creator's mask. Signals 32 to 34 are the C library's, which setuid waits on. */
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error) {
@@ -5854,10 +5880,11 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
     if (!create)
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "Recording needs a thread. Link with -pthread.");
     static int (*volatile at_fork)(void (*)(void), void (*)(void), void (*)(void)) = pmctrace__pthread_atfork;
-    if (at_fork) at_fork(pmctrace__lock_loader, pmctrace__unlock_loader, pmctrace__unlock_loader);
+    if (at_fork) at_fork(pmctrace__before_fork, pmctrace__after_fork, pmctrace__in_child);
     at_fork = NULL; /* once is enough */
     pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_BLOCK, &all, &mask, sizeof mask);
     int code = create(&worker->handle, NULL, pmctrace__run_worker, worker);
+    if (!code) pmctrace__pthread_detach(worker->handle);
     pmctrace__syscall(SYS_rt_sigprocmask, (long)PMCTRACE__SIG_SETMASK, &mask, 0L, sizeof mask);
     return !code || pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)code,
                                    "The recorder's thread could not start. Free some memory, or raise \"ulimit -u\".");
@@ -5876,16 +5903,13 @@ PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) {
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) { return worker->has_left; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
-/* pthread_join is a cancellation point, so cancellation is put off for that while. */
-extern int pmctrace__pthread_setcancelstate(int state,
-                                            int *old) __asm__("pthread_setcancelstate") PMCTRACE__IN_LIBPTHREAD;
+/* pthread_join is a cancellation point, and has no limit: an ending thread frees memory, and whoever called exit may
+   hold the allocator's lock. Unloading the library counts as an exit, so that does wait a while. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
-    int state = 1; /* disabled */
-    (void)is_exiting;
     if (worker->has_left) return; /* exit's handlers run on that very thread */
-    pmctrace__pthread_setcancelstate(state, &state);
-    pmctrace__pthread_join(worker->handle, NULL);
-    pmctrace__pthread_setcancelstate(state, &state);
+    for (int waits = 0; !is_exiting || waits < 2000; waits++, pmctrace__sleep_ms(1))
+        if (pmctrace__syscall(SYS_tgkill, (long)pmctrace__process_id(), (long)pmctrace__load(&worker->thread_id), 0L))
+            return;
 }
 
 /* The device and the inode, which lead every CPU's struct stat; zeros if the descriptor is closed. */
@@ -6049,9 +6073,9 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
 
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
     int is_recording = pmctrace__load(&tracer->texts.extensions[PMCTRACE__RECORDER].value) != 0;
-    if (is_recording) pmctrace__lock_loader();
+    if (is_recording) pmctrace__lock(&pmctrace__loader_lock);
     pmctrace__each_elf(pmctrace__scan_module, modules);
-    if (is_recording) pmctrace__unlock_loader();
+    if (is_recording) pmctrace__unlock(&pmctrace__loader_lock);
 }
 
 /* ==== @perf-events ==== */
@@ -7275,13 +7299,13 @@ PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
 }
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
-    enum { PAGE_SIZE_ENTRY = 6, WIPE_ON_FORK = 18 };
+    enum { PAGE_SIZE_ENTRY = 6 };
     pmctrace__perf_tracer *tracer = (pmctrace__perf_tracer *)pmctrace__allocate(sizeof *tracer);
     if (!tracer) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
     pmctrace__perf_setup *perf = &tracer->setup;
     perf->page_size = pmctrace__getauxval(PAGE_SIZE_ENTRY);
     perf->life = (pmctrace__atomic *)pmctrace__map(perf->page_size);
-    if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, perf->page_size, (long)WIPE_ON_FORK) != 0) {
+    if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, perf->page_size, (long)PMCTRACE__WIPE_ON_FORK) != 0) {
         pmctrace__unmap(perf->life, perf->page_size);
         perf->life = perf->plain_life;
     }
@@ -7326,7 +7350,13 @@ PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
     pmctrace__sleep_ms(at_most_ms != 0);
 }
 
-PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) { return (void)slot, 1; }
+/* A child gets no copy of the ring, or after a fork each of its pages would fault once, in the program's brackets. */
+PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) {
+    pmctrace__syscall(SYS_madvise, slot->results.words, pmctrace__ring_bytes(&slot->results),
+                      (long)PMCTRACE__WIPE_ON_FORK);
+    return 1;
+}
+
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; }
 
 /* A thread for which there is no sampler still counts. */
@@ -8314,23 +8344,55 @@ PMCTRACE__FN void pmctrace__drain_open(pmctrace *tracer, pmctrace__open *open, i
     else pmctrace__add(&tracer->tallies.never_ended, out->cause == PMCTRACE_CAUSE_NEVER_ENDED);
 }
 
-/* Those of a thread that has died, or of any thread after stop, innermost first. A stack that is full is a leak. */
+/* Whether a bracket's label is open twice on its thread, or has come and gone inside it. */
+PMCTRACE__FN int pmctrace__recurs(const pmctrace__slot *slot, const pmctrace__open *open) {
+    uint64_t label = pmctrace__load(&open->label), ended = pmctrace__load(&slot->stack.ended);
+    uint64_t words[PMCTRACE__BACK_END_WORDS];
+    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
+        const pmctrace__open *other = pmctrace__open_at(slot, i);
+        if (other != open && pmctrace__load(&other->id) && pmctrace__load(&other->label) == label) return 1;
+    }
+    while (ended && pmctrace__ring_read(&slot->results, --ended, 0, PMCTRACE__COUNT(words), words) == PMCTRACE_OK &&
+           words[PMCTRACE__END] >= pmctrace__load(&open->start))
+        if (words[PMCTRACE__LABEL_AT] == label && (words[PMCTRACE__INFO] & 0xFF) > (pmctrace__load(&open->info) & 0xFF))
+            return 1;
+    return 0;
+}
+
+/* A skipped pop leaves the outermost bracket of a loop open, and the next round begins inside it. A recursion looks the
+   same, but is seldom open for long, or on the thread that stops the tracer. A full stack is a leak in any case. */
+PMCTRACE__FN uint64_t pmctrace__find_leaks(const pmctrace__slot *slot) {
+    const pmctrace *tracer = slot->tracer;
+    int has_stopped_it = pmctrace__load(&slot->holder.thread_id) == pmctrace__load(&tracer->stopped_by);
+    uint64_t leaked = pmctrace__count_open(slot) == PMCTRACE_MAX_OPEN ? UINT64_MAX : 0;
+    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
+        const pmctrace__open *open = pmctrace__open_at(slot, i);
+        uint64_t age = pmctrace__minus(pmctrace__load(&tracer->stopped_at), pmctrace__load(&open->start));
+        int is_suspect = has_stopped_it || pmctrace__ticks_to_ns(&tracer->setup.clock, age) > PMCTRACE__SECOND / 4;
+        if (is_suspect && pmctrace__load(&open->id) && pmctrace__load(&open->label) && pmctrace__recurs(slot, open))
+            leaked |= (uint64_t)1 << (i - 1);
+    }
+    return leaked;
+}
+
+/* Those of a thread that has died, or of any thread after stop, innermost first. */
 PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batch *batch) {
     uint64_t state = pmctrace__load(&slot->holder.state);
     if (state != PMCTRACE__VACANT && !pmctrace__load(&slot->tracer->is_closed)) return;
     if (pmctrace__load_relaxed(&slot->drained) < pmctrace__load(&slot->stack.ended)) return;
+    if (state != PMCTRACE__VACANT && !slot->leaked) slot->leaked = pmctrace__find_leaks(slot);
     for (int attempt = 0; attempt < 2 * PMCTRACE_MAX_OPEN && batch->next < batch->end; attempt++) {
-        pmctrace__open *deepest = NULL;
+        uint32_t deepest = 0;
         uint64_t depth = 0;
         for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
             pmctrace__open *open = pmctrace__open_at(slot, i);
             if (!pmctrace__load(&open->id) || (pmctrace__load(&open->info) & 0xFF) < depth) continue;
-            deepest = open;
+            deepest = i;
             depth = pmctrace__load(&open->info) & 0xFF;
         }
         if (!deepest || pmctrace__load(&slot->holder.state) != state) return;
-        if (depth == PMCTRACE_MAX_OPEN - 1 && state != PMCTRACE__VACANT) slot->has_leaked = 1;
-        pmctrace__drain_open(slot->tracer, deepest, state == PMCTRACE__VACANT || slot->has_leaked, batch);
+        int is_a_fault = state == PMCTRACE__VACANT || (slot->leaked >> (deepest - 1) & 1);
+        pmctrace__drain_open(slot->tracer, pmctrace__open_at(slot, deepest), is_a_fault, batch);
     }
 }
 
@@ -8748,6 +8810,8 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
 PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
     pmctrace__lock(&tracer->control_lock);
     if (!pmctrace__os_is_stopped(tracer)) {
+        pmctrace__store(&tracer->stopped_by, pmctrace__thread_id());
+        pmctrace__store(&tracer->stopped_at, pmctrace__ticks(&tracer->setup.clock));
         pmctrace__lock_roster(tracer);
         pmctrace__reap_dead_threads(tracer, UINT32_MAX);
         pmctrace__unlock_roster(tracer);
@@ -8849,7 +8913,9 @@ const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t si
         "A bracket was ended on another thread or fiber than began it. End it where it began, and tell "
         "pmctrace_switch_fiber of each switch.",
         /* NOT_OPEN */ "A bracket was ended twice, or with a handle that begin never gave. End each one once.",
-        /* NEVER_ENDED */ "A bracket was never ended. End it on every path, early returns too.",
+        /* NEVER_ENDED */
+        "A bracket was never ended. End it on every path, early returns too. With push and pop, the missing pop may "
+        "be that of a bracket inside it, whose figures then hold more than its own work.",
         /* STILL_OPEN */ "The tracer stopped inside this bracket. To measure it, end it before the stop.",
         /* OFF_HARDWARE */
         "The counters were off the hardware for part of it. Close other profilers, or ask for fewer counters.",
@@ -10546,7 +10612,8 @@ pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace
     return capture->error.status;
 }
 
-pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error) {
+/* All of close that needs no allocator. */
+PMCTRACE__FN pmctrace_status pmctrace__capture_end(pmctrace_capture *capture, pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!capture) return PMCTRACE_OK;
     pmctrace__capture_drain_samples(capture);
@@ -10559,6 +10626,11 @@ pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error
     if (!status && capture->has_cut_text)
         pmctrace__fail(error, PMCTRACE_OK, 0, "Labels or paths were cut to %u bytes; use shorter ones.",
                        PMCTRACE_MAX_LABEL - 1u);
+    return status;
+}
+
+pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error *error) {
+    pmctrace_status status = pmctrace__capture_end(capture, error);
     pmctrace__release(capture);
     return status;
 }
@@ -10881,7 +10953,7 @@ const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader)
 
 pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error) {
     static const char cut[] = "The capture is incomplete: its program was killed or is still running, or the file was "
-                              "cut short. Every whole block was read.";
+                              "cut short. Every whole block was read. On Windows, a DLL must call pmctrace_finish.";
     pmctrace_error outcome;
     pmctrace__clear_error(&outcome);
     if (!reader) {
@@ -11075,14 +11147,16 @@ typedef struct pmctrace__recorder_work { /* the recorder's thread writes it */
     pmctrace_row rows[2][PMCTRACE__RECORDED_ROWS];
 } pmctrace__recorder_work;
 
+enum { PMCTRACE__RECORDING, PMCTRACE__STOPPING, PMCTRACE__STOPPED }; /* stages */
+
 typedef struct pmctrace__recorder { /* the path follows it */
     pmctrace *tracer;               /* fixed, as are the next three fields */
     const char *path;
     uint32_t process_id;
     void (*finish)(struct pmctrace__recorder *recorder, int is_exiting); /* of the copy of the library that records */
     pmctrace__mutex finish_lock;
-    pmctrace__worker worker;      /* under the finish lock, as is the next */
-    pmctrace__atomic must_finish; /* the recorder's thread reads it */
+    pmctrace__worker worker; /* under the finish lock, as is the next */
+    pmctrace__atomic stage;  /* the recorder's thread reads it */
     pmctrace__recorded_second latest;
     pmctrace__recorder_work work;
 } pmctrace__recorder;
@@ -11131,14 +11205,17 @@ PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, ui
     pmctrace__unlock(&recorder->latest.lock);
 }
 
-/* Returns whether more is waiting. Samples are taken less often, since each time means a scan of the modules. */
+/* Returns whether more is waiting. Samples are taken less often, since each time means a scan of the modules. The last
+   rounds leave the summary out, since whoever called exit may hold the allocator's lock. */
 PMCTRACE__FN int pmctrace__recorder_take(pmctrace__recorder *recorder, int is_last) {
     pmctrace__recorder_work *work = &recorder->work;
     uint64_t now_ns = pmctrace_now_ns(recorder->tracer);
     size_t count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH), sample_count = 0;
-    pmctrace_summary_add(work->summary, work->results, count);
-    if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
     pmctrace_capture_write(work->capture, work->results, count);
+    if (pmctrace__load(&recorder->stage) == PMCTRACE__RECORDING) {
+        pmctrace_summary_add(work->summary, work->results, count);
+        if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
+    }
     if (is_last || now_ns >= work->samples_due_ns) {
         sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH);
         pmctrace_capture_write_samples(work->capture, work->samples, sample_count);
@@ -11149,16 +11226,15 @@ PMCTRACE__FN int pmctrace__recorder_take(pmctrace__recorder *recorder, int is_la
 
 PMCTRACE__FN void pmctrace__recorder_close(pmctrace__recorder *recorder) {
     pmctrace__recorder_work *work = &recorder->work;
-    pmctrace_capture_close(work->capture, &work->error);
+    pmctrace__capture_end(work->capture, &work->error);
     if (work->capture) pmctrace__file_close(&work->file);
     if (work->file.failure) pmctrace__fail_file(&work->file, "write to", recorder->path, &work->error);
-    work->capture = NULL;
 }
 
 PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
     pmctrace__recorder *recorder = (pmctrace__recorder *)argument;
     for (int is_last = 0, has_more = 0; has_more || !is_last;) {
-        is_last = pmctrace__load(&recorder->must_finish) != 0;
+        is_last = pmctrace__load(&recorder->stage) == PMCTRACE__STOPPED;
         pmctrace__bump(&recorder->work.rounds, 1);
         has_more = pmctrace__recorder_take(recorder, is_last);
         if (is_last && !has_more) pmctrace__recorder_close(recorder);
@@ -11170,8 +11246,9 @@ PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
     pmctrace__store(&recorder->work.is_done, 1);
 }
 
-/* If the thread has gone between two rounds, as at the exit of a DLL, this one does its last. */
-PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder) {
+/* If the thread has gone between two rounds, as at the exit of a DLL, this one does its last. An exit does not wait for
+   ever on one that is stuck in the allocator. */
+PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder, int is_exiting) {
     pmctrace__recorder_work *work = &recorder->work;
     for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&work->is_done); pmctrace__sleep_ms(1)) {
         if (pmctrace__worker_is_gone(&recorder->worker)) {
@@ -11180,7 +11257,9 @@ PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder) {
         }
         if (rounds != pmctrace__load(&work->rounds)) since_ns = pmctrace_now_ns(recorder->tracer);
         rounds = pmctrace__load(&work->rounds);
-        if (pmctrace_now_ns(recorder->tracer) - since_ns < PMCTRACE__STALL_NS) continue;
+        uint64_t stalled_ns = pmctrace_now_ns(recorder->tracer) - since_ns;
+        if (stalled_ns < PMCTRACE__STALL_NS) continue;
+        if (is_exiting && stalled_ns > PMCTRACE__STALL_NS + PMCTRACE__SECOND) return;
         pmctrace__store(&work->file.must_give_up, 1);
         pmctrace__worker_interrupt(&recorder->worker);
     }
@@ -11191,10 +11270,10 @@ PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is
     pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)recorder->tracer, 0);
     if (recorder->process_id != pmctrace__process_id()) return;
     pmctrace__lock(&recorder->finish_lock);
-    if (!pmctrace__load(&recorder->must_finish)) {
+    if (pmctrace__swap_if(&recorder->stage, PMCTRACE__RECORDING, PMCTRACE__STOPPING)) {
         pmctrace_stop(recorder->tracer);
-        pmctrace__store(&recorder->must_finish, 1);
-        pmctrace__recorder_wait(recorder);
+        pmctrace__store(&recorder->stage, PMCTRACE__STOPPED);
+        pmctrace__recorder_wait(recorder, is_exiting);
         pmctrace__worker_join(&recorder->worker, is_exiting);
         pmctrace__store(&pmctrace__recording_process, 0);
     }
@@ -11214,9 +11293,10 @@ PMCTRACE__FN void pmctrace__recorder_free(pmctrace *tracer) {
     pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
     if (recorder->worker.run) pmctrace__recorder_finish(recorder, 0);
     if (pmctrace__load(&recorder->work.rounds) % 2 == 0) {
-        pmctrace__recorder_close(recorder);
+        if (!pmctrace__load(&recorder->work.is_done)) pmctrace__recorder_close(recorder);
         pmctrace_summary_free(recorder->work.summary);
     }
+    pmctrace__release(recorder->work.capture);
     pmctrace__release(recorder);
 }
 
@@ -11329,8 +11409,8 @@ size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capaci
     if (!recorder) return 0;
     pmctrace__recorded_second *latest = &recorder->latest;
     pmctrace__lock(&latest->lock);
-    size_t count =
-        pmctrace_now_ns(tracer) < latest->stale_ns || pmctrace__load(&recorder->must_finish) ? latest->count : 0;
+    int has_finished = pmctrace__load(&recorder->stage) != PMCTRACE__RECORDING;
+    size_t count = has_finished || pmctrace_now_ns(tracer) < latest->stale_ns ? latest->count : 0;
     if (out && count) memcpy(out, latest->rows, (size_t)pmctrace__min(count, capacity) * sizeof *out);
     pmctrace__unlock(&latest->lock);
     return count;

@@ -112,6 +112,12 @@ calls_no_hook() {
 # There every system call is a context switch, so a loop that waits for a quiet moment would never end.
 works_under_strace() { works gcc traced && timeout -s KILL 120 strace -f -o /dev/null ./gcc_traced.exe; }
 
+# The assembler would give it the library's system calls, and the program would crash.
+a_static_named_syscall_is_an_error() {
+    ! printf 'static int (*syscall)(int);\n#include "library.c"\n' | gcc -I"$ROOT" -I"$SUITE" -fsyntax-only -x c - 2>clash.txt &&
+        grep 'PMCTRACE_IMPLEMENTATION in another file' clash.txt
+}
+
 tinycc_is_told_what_to_do() {
     ! tcc -I"$ROOT" -c "$SUITE/library.c" -o /dev/null 2>tcc.txt && head -n 3 tcc.txt | grep -E '#error.*(gcc|GCC|[Cc]lang)'
 }
@@ -187,6 +193,7 @@ if need gcc "gcc g++" gcc g++; then
     spawn_check gcc/the_readme_program first_program gcc cc
     spawn_check gcc/takes_no_ordinary_name with gcc gnu17 -fsyntax-only "$SUITE/unity.c"
     spawn_check gcc/takes_no_ordinary_name_in_c++ with gcc c++11 -fsyntax-only "$SUITE/unity.c"
+    spawn_check gcc/a_static_named_syscall_is_an_error a_static_named_syscall_is_an_error
     need gcc/works_under_strace strace strace && spawn_check gcc/works_under_strace works_under_strace
     run_tests scope c++11 scope.cpp
     run_tests threads c99 threads.c

@@ -46,7 +46,7 @@ static inline int play_disabling(disabling *rig, const char *before, const char 
         CHECK_RANGE(result.counters[0], works * rig->per_work, works * rig->per_work + rig->slack);
     if (result.status == PMCTRACE_OK && result.has_cpu_time) {
         CHECK(result.context_switches >= sleeps);
-        CHECK_RANGE(result.cpu_ns, 1, result.wall_ns - sleeps);
+        CHECK_RANGE(result.cpu_ns, 1, result.wall_ns);
         rig->busy_sleeps += result.cpu_ns > result.wall_ns - sleeps * SLEEP_US * 500;
     }
     if (check_state.failures > failures) printf("    script: %s[%s]\n", before, inside);

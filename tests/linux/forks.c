@@ -40,10 +40,25 @@ static void a_forked_child_is_off_and_leaves_the_parent_counting(void) {
     burn(5 * MS);
     in_child(use_the_parents_tracer);
     CHECK_STATUS(finish(tracer, inherited.bracket).status, OK);
-    CHECK_RANGE(measure_faults(tracer, 500).counters[0], 500, SANITIZED ? 800 : 505); /* the ring is copy-on-write */
+    CHECK_RANGE(measure_faults(tracer, 500).counters[0], 500, SANITIZED ? 800 : 505); /* the slot is copy-on-write */
     while (pmctrace_drain_samples(tracer, &sample, 1)) continue;
     burn(30 * MS);
     CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 1);
+    pmctrace_free(tracer);
+}
+
+static void leave_all(void) {}
+
+static void after_a_fork_the_ring_adds_no_fault_to_a_count(void) {
+    pmctrace *tracer = start("page-faults");
+    pmctrace_bracket frame;
+    empty_bracket(tracer, 0);
+    in_child(leave_all);
+    measure_faults(tracer, 0);
+    frame = pmctrace_begin(tracer, "frame");
+    for (int i = 0; i < 4096; i++) empty_bracket(tracer, 0);
+    if (SANITIZED) check_skip("a sanitizer takes page faults of its own");
+    else CHECK_RANGE(finish(tracer, frame).counters[0], 0, 5); /* the ring has 88 pages */
     pmctrace_free(tracer);
 }
 
@@ -111,7 +126,6 @@ static void no_descriptor_passes_to_another_program(void) {
 
 /* ---- Captures and recordings ---- */
 
-static void leave_all(void) {}
 static void free_tracer(void) { pmctrace_free(inherited.tracer); }
 
 static void close_and_free(void) {
@@ -184,14 +198,14 @@ static void a_child_leaves_its_parents_recording_whole(void) {
     pmctrace_free(inherited.tracer);
 }
 
-static int slow_scans_are_wanted, is_scanning;
+static int scan_us, is_scanning;
 
 /* The library asks for a new module's path while the loader lists them, under the loader's lock. */
 char *realpath(const char *path, char *out) {
     (void)path, (void)out;
-    if (!flag_is_set(&slow_scans_are_wanted)) return NULL;
+    if (!flag_is_set(&scan_us)) return NULL;
     set_flag(&is_scanning);
-    usleep(200000);
+    usleep((useconds_t)flag_is_set(&scan_us));
     return NULL;
 }
 
@@ -209,20 +223,27 @@ static void list_the_modules(void) {
     CHECK(count > 0);
 }
 
-static void a_child_forked_while_the_recorder_scans_the_modules_can_list_them(void) {
-    pmctrace *tracer;
+static void fork_during_a_scan(int microseconds, void (*child)(void)) {
     if (SANITIZED) {
         check_skip("a sanitizer's own locks may be held at the fork");
         return;
     }
-    tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .sample_hz = 1000});
+    record_to("run.pmc", (pmctrace_config){.counters = "none", .sample_hz = 1000});
     push_many("sampled", 1);
-    set_flag(&slow_scans_are_wanted);
+    __atomic_store_n(&scan_us, microseconds, __ATOMIC_RELEASE);
     REQUIRE(dlopen("libm.so.6", RTLD_NOW));
     for (int waited = 0; !flag_is_set(&is_scanning) && waited < HANG_SECONDS * 1000; waited++) burn(MS);
     CHECK(flag_is_set(&is_scanning));
-    in_child(list_the_modules);
-    pmctrace_free(tracer);
+    in_child(child);
+}
+
+static void a_child_forked_while_the_recorder_scans_the_modules_can_list_them(void) {
+    fork_during_a_scan(30000, list_the_modules);
+}
+
+/* It may be waiting for a lock that one of the program's own fork handlers has taken. */
+static void a_scan_that_never_ends_does_not_hang_a_fork(void) {
+    fork_during_a_scan(2 * HANG_SECONDS * 1000000, leave_all);
 }
 
 int main(int argc, char **argv) {
@@ -234,5 +255,7 @@ int main(int argc, char **argv) {
     RUN(a_child_writes_nothing_to_its_parents_capture);
     RUN(a_child_leaves_its_parents_recording_whole);
     RUN_FORKED(a_child_forked_while_the_recorder_scans_the_modules_can_list_them);
+    RUN_FORKED(a_scan_that_never_ends_does_not_hang_a_fork);
+    RUN(after_a_fork_the_ring_adds_no_fault_to_a_count);
     return check_finish();
 }

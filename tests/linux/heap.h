@@ -8,5 +8,7 @@ size_t heap_bytes(void); /* in use now */
 size_t heap_calls(void); /* to allocate or release, ever */
 /* Grants this many more requests and refuses the rest; negative grants all. */
 void heap_refuse_after(long requests);
+/* From now on every call blocks for good, as if this thread held the allocator's lock. */
+void heap_hold(void);
 
 #endif

@@ -2,6 +2,7 @@
 #include "heap.h"
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { PREFIX = 16 }; /* holds the size, and keeps malloc's alignment */
 
@@ -12,9 +13,17 @@ size_t heap_bytes(void) { return __atomic_load_n(&live_bytes, __ATOMIC_RELAXED);
 size_t heap_calls(void) { return __atomic_load_n(&call_count, __ATOMIC_RELAXED); }
 void heap_refuse_after(long requests) { grants_left = requests; }
 
+static int is_held;
+void heap_hold(void) { __atomic_store_n(&is_held, 1, __ATOMIC_RELAXED); }
+
+static void enter_heap(void) {
+    __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
+    while (__atomic_load_n(&is_held, __ATOMIC_RELAXED)) pause();
+}
+
 static void *heap_allocate(size_t size) {
     char *block;
-    __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
+    enter_heap();
     if (grants_left == 0) return NULL;
     if (grants_left > 0) grants_left--;
     block = malloc(PREFIX + size);
@@ -29,7 +38,7 @@ static void heap_release(void *pointer) {
     size_t size;
     if (!pointer) return;
     memcpy(&size, (char *)pointer - PREFIX, sizeof size);
-    __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
+    enter_heap();
     __atomic_fetch_sub(&live_bytes, size, __ATOMIC_RELAXED);
     free((char *)pointer - PREFIX);
 }

@@ -42,7 +42,7 @@ static void a_module_loaded_later_is_named_with_its_build_id(void) {
     pmctrace_drain_samples(tracer, samples + count, 1);
     CHECK(count_in(count, &run, "/one.so") >= 20);
     for (size_t i = 0; i < count; i++) {
-        if (!is_in_module(&samples[i], "/one.so")) continue;
+        if (!is_inside(&samples[i], &run.result) || !is_in_module(&samples[i], "/one.so")) continue;
         CHECK_RANGE(samples[i].offset, run.offset, run.offset + 64);
         CHECK_EQ(samples[i].module->path[0], '/'); /* or a viewer run elsewhere would not find it */
         CHECK_EQ(samples[i].module->build_id_size, 8);

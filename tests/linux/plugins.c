@@ -150,6 +150,11 @@ static void unloading_finishes_a_recording(void) {
     CHECK_EQ(ok_records("plugin"), 1);
 }
 
+/* The plug-in is built without ThreadSanitizer, which so sees its allocations but not its atomics. A symbolizer
+   would hold descriptors. */
+const char *__tsan_default_suppressions(void) { return "race:plugin.so"; }
+const char *__tsan_default_options(void) { return "symbolize=0"; }
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(two_copies_see_one_nesting);

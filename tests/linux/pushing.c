@@ -204,6 +204,67 @@ static void a_thread_inherits_no_pushes_with_its_slot(void) {
     pmctrace_free(tracer);
 }
 
+/* Each pop after a skipped one ends the bracket before, and so one frame stays open. */
+static void play_frames(int skips_every) {
+    pmctrace_push("game");
+    for (int frame = 1; frame <= 100; frame++) {
+        pmctrace_push("frame");
+        pmctrace_push("physics");
+        if (frame % skips_every) pmctrace_pop();
+        pmctrace_pop();
+    }
+}
+
+static int has_played, may_leave;
+
+static void *play_and_linger(void *skips_every) {
+    play_frames(*(int *)skips_every);
+    set_flag(&has_played);
+    await_flag(&may_leave);
+    return NULL;
+}
+
+static void a_few_skipped_pops_are_found_at_the_end(void) {
+    for (int skips_every = 10; skips_every < 100; skips_every += 40)
+        for (int is_elsewhere = 0; is_elsewhere <= 1; is_elsewhere++) {
+            pmctrace *tracer = record("none");
+            pthread_t player = is_elsewhere ? spawn(play_and_linger, &skips_every) : pthread_self();
+            if (is_elsewhere) await_flag(&has_played), usleep(300000);
+            else play_frames(skips_every);
+            finish_and_keep(tracer);
+            CHECK_EQ(brackets_with(PMCTRACE_CAUSE_NEVER_ENDED), 100 / skips_every);
+            CHECK_OUTCOME(record_of("frame"), MISUSE, NEVER_ENDED);
+            CHECK_OUTCOME(record_of("game"), OFF, STILL_OPEN);
+            set_flag(&may_leave);
+            if (is_elsewhere) join(player);
+            has_played = may_leave = 0;
+            pmctrace_free(tracer);
+        }
+}
+
+static void *recurse_for_ever(void *unused) {
+    for (; !flag_is_set(&may_leave); set_flag(&has_played)) {
+        for (int depth = 0; depth < 20; depth++) pmctrace_push("node");
+        for (int depth = 0; depth < 20; depth++) pmctrace_pop();
+    }
+    return unused;
+}
+
+static void a_recursion_that_the_stop_cuts_short_is_no_fault(void) {
+    for (int round = 0; round < 5; round++) {
+        pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "none"});
+        pthread_t worker = spawn(recurse_for_ever, NULL);
+        await_flag(&has_played);
+        pmctrace_finish(tracer, NULL);
+        set_flag(&may_leave);
+        join(worker);
+        if (pmctrace_now_ns(tracer) < 250 * MS) CHECK_EQ(totals_of(tracer).results[PMCTRACE_MISUSE], 0);
+        else round--; /* the machine held it up for as long as a leak */
+        has_played = may_leave = 0;
+        pmctrace_free(tracer);
+    }
+}
+
 static void push_and_pop_keep_errno(void) {
     pmctrace *tracer = record("page-faults");
     errno = EDOM;
@@ -225,5 +286,7 @@ int main(int argc, char **argv) {
     RUN(any_mix_of_counted_paused_and_refused_pushes_pairs_up);
     RUN(a_thread_inherits_no_pushes_with_its_slot);
     RUN(push_and_pop_keep_errno);
+    RUN_FORKED(a_few_skipped_pops_are_found_at_the_end);
+    RUN_FORKED(a_recursion_that_the_stop_cuts_short_is_no_fault);
     return check_finish();
 }

@@ -359,6 +359,29 @@ static void exit_leaves_a_complete_capture_while_threads_push(void) {
     }
 }
 
+static int recorder_is_stuck;
+
+/* As an allocator does that has run out. The open bracket has a new label, which a summary would allocate for. */
+static void exit_with_the_allocator_held(void) {
+    size_t calls;
+    record("none");
+    heap_hold();
+    calls = heap_calls();
+    if (recorder_is_stuck) push_many("frame", 1);
+    while (recorder_is_stuck && heap_calls() == calls) usleep(1000);
+    pmctrace_push("allocate");
+}
+
+/* One that is stuck already costs the wait for a stalled file, and the capture's end. */
+static void exit_does_not_hang_on_the_allocator(void) {
+    CHECK_EQ(exit_status_of(exit_with_the_allocator_held), 0);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_OUTCOME(record_of("allocate"), OFF, STILL_OPEN);
+    recorder_is_stuck = is_thorough();
+    CHECK_EQ(exit_status_of(exit_with_the_allocator_held), 0);
+    CHECK_EQ(keep_captured("run.pmc"), recorder_is_stuck ? PMCTRACE_LOST : PMCTRACE_OK);
+}
+
 static void play_until_another_thread_finishes(void) {
     pmctrace *tracer = record("none");
     push_many("frame", 1000);
@@ -416,6 +439,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);
     RUN(exit_completes_the_capture_and_a_leak_checker_finds_nothing);
     RUN(exit_leaves_a_complete_capture_while_threads_push);
+    RUN(exit_does_not_hang_on_the_allocator);
     RUN(exit_waits_for_a_finish_that_is_under_way);
     RUN(the_process_ends_with_the_last_of_its_own_threads);
     return check_finish();

@@ -86,6 +86,8 @@ mutant task_clock_from_the_wrong_time linux/pmu task_clock_is_summed \
     '(uint32_t)PMCTRACE__TIME_RUNNING)' '(uint32_t)PMCTRACE__TIME_ENABLED)'
 mutant fork_does_not_wait_for_a_scan linux/forks a_child_forked_while \
     'if (at_fork) at_fork(' 'if (0) at_fork('
+mutant ring_copied_on_write linux/forks after_a_fork_the_ring \
+    'SYS_madvise, slot->results.words' 'SYS_getpid, slot->results.words'
 
 # Rings
 mutant overwritten_record_believed linux/rings an_expired_result \
@@ -115,6 +117,10 @@ mutant overlaps_not_flagged linux/nesting any_order \
     'at, PMCTRACE_OVERLAPS)' 'at, 0)'
 mutant refused_child_not_flagged linux/nesting only_the_parent_of_a_refused \
     'stack.top, PMCTRACE_LOST_CHILD)' 'stack.top, 0)'
+mutant few_leaks_missed linux/pushing a_few_skipped_pops \
+    'leaked |= (uint64_t)1 << (i - 1);' ';'
+mutant recursion_taken_for_a_leak linux/pushing a_recursion_that_the_stop \
+    'int is_suspect = has_stopped_it ||' 'int is_suspect = 1 ||'
 
 # Summaries and captures
 mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
