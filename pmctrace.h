@@ -6518,8 +6518,8 @@ PMCTRACE__FN void pmctrace__open_switch_log(pmctrace__perf_events *events, const
     if (descriptor >= 0) pmctrace__syscall(SYS_close, descriptor);
     if (!events->switch_page) return;
     events->switch_head = &events->switch_page->data_head;
-    events->seen_lock = events->switch_page->lock;
     events->seen_head = *events->switch_head;
+    events->seen_lock = events->switch_page->lock;
     events->away_ns = PMCTRACE__NOT_KNOWN;
     events->has_cpu_time = 1;
     events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock.scale;
@@ -8138,9 +8138,13 @@ PMCTRACE__FN uint64_t pmctrace__earliest_pending(const pmctrace *tracer, int of_
     for (uint32_t i = 0, count = pmctrace__load(&tracer->is_closed) ? 0 : pmctrace__slot_count(tracer); i < count;
          i++) {
         const pmctrace__slot *slot = tracer->roster.slots[i];
-        uint64_t n = pmctrace__max(pmctrace__os_final_count(slot), pmctrace__load(&slot->uncounted));
-        if (pmctrace__next_times(slot, &n, times) && n >= pmctrace__os_final_count(slot))
-            earliest = pmctrace__min(earliest, times[of_ends]);
+        uint64_t n = pmctrace__load(&slot->uncounted);
+        int is_pending;
+        do { /* it may become final meanwhile, and the next one not */
+            n = pmctrace__max(n, pmctrace__os_final_count(slot));
+            is_pending = pmctrace__next_times(slot, &n, times);
+        } while (is_pending && n < pmctrace__os_final_count(slot));
+        if (is_pending) earliest = pmctrace__min(earliest, times[of_ends]);
     }
     return earliest;
 }

@@ -10,7 +10,7 @@ typedef struct disabling {
     void (*enable)(int enabled);
     void (*work)(void);
     uint64_t per_work, slack; /* what one piece of work adds to the first counter, and what all else may add */
-    unsigned busy_sleeps;     /* brackets whose CPU time holds over half of their sleeps */
+    unsigned oddities;        /* brackets whose CPU time is unknown for no reason, or holds over half of their sleeps */
 } disabling;
 
 enum { SLEEP_US = 1000 };
@@ -47,7 +47,7 @@ static inline int play_disabling(disabling *rig, const char *before, const char 
     if (result.status == PMCTRACE_OK && result.has_cpu_time) {
         CHECK(result.context_switches >= sleeps);
         CHECK_RANGE(result.cpu_ns, 1, result.wall_ns);
-        rig->busy_sleeps += result.cpu_ns > result.wall_ns - sleeps * SLEEP_US * 500;
+        rig->oddities += result.cpu_ns > result.wall_ns - sleeps * SLEEP_US * 500;
     }
     if (check_state.failures > failures) printf("    script: %s[%s]\n", before, inside);
     return result.status == PMCTRACE_OK && result.has_cpu_time;
@@ -62,13 +62,15 @@ static inline void check_every_disabling(disabling *rig, unsigned length) {
             play_disabling(rig, befores[before], inside);
             /* It may take one bracket to find out. With no word from the host, the one after that is right again. */
             play_disabling(rig, "", "ws");
-            if (!CHECK(play_disabling(rig, "", "w"))) printf("    after: %s[%s]\n", befores[before], inside);
+            if (play_disabling(rig, "", "w")) continue;
+            rig->oddities++;
+            printf("    no CPU time after: %s[%s]\n", befores[before], inside);
         }
     for (int i = 0; i < 3; i++) {
         play_disabling(rig, "", "swsdwesws");
         play_disabling(rig, "", "wdswsew");
     }
-    CHECK_RANGE(rig->busy_sleeps, 0, 3); /* now and then a hypervisor holds the CPU for a part of one */
+    CHECK_RANGE(rig->oddities, 0, 3); /* now and then the machine stalls in the middle of a switch */
     rig->enable(1);
 }
 

@@ -220,6 +220,23 @@ static void drain_gives_each_result_once_in_end_order(void) { check_draining_bes
 
 static void drain_accounts_for_all_when_rings_wrap_before_delivery(void) { check_draining_beside_writers(32); }
 
+/* Asks without a pause, so that results become final in the middle of the asking. */
+static void flush_and_final_ns_never_run_ahead_of_a_burst(void) {
+    start_calmly((pmctrace_config){0});
+    for (int round = 0; round < 60; round++) {
+        span last;
+        uint64_t ended_ns;
+        model_stall_consumer(1);
+        for (int i = 0; i < 2000; i++) last = span_of_work(tracer, 0);
+        ended_ns = pmctrace_now_ns(tracer);
+        model_stall_consumer(0);
+        while (round % 2 ? pmctrace_flush(tracer, 0) == PMCTRACE_PENDING : pmctrace_final_ns(tracer) <= ended_ns)
+            continue;
+        CHECK_EQ(pmctrace_poll(tracer, last.ticket, NULL), PMCTRACE_OK);
+    }
+    finish(tracer);
+}
+
 static void stop_keeps_earlier_results_and_turns_later_ones_off(void) {
     span earlier, open;
     start_calmly((pmctrace_config){.delivery_ms = 1000});
@@ -319,6 +336,7 @@ int main(int argc, char **argv) {
     RUN(a_full_ring_reports_its_gap_and_spares_an_open_bracket);
     RUN(drain_gives_each_result_once_in_end_order);
     RUN(drain_accounts_for_all_when_rings_wrap_before_delivery);
+    RUN(flush_and_final_ns_never_run_ahead_of_a_burst);
     RUN(stop_keeps_earlier_results_and_turns_later_ones_off);
     RUN(stop_is_safe_while_threads_bracket);
     RUN(stop_wakes_those_who_wait);
