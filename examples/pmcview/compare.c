@@ -21,6 +21,13 @@ static verdict verdict_of(const comparison_row *row) {
     return -growth > c->noise && row->after < row->before ? VERDICT_BETTER : VERDICT_SAME;
 }
 
+static void measure_change(comparison_row *row, const series *before, const series *after, double fail_over) {
+    row->change = noise_compare(before, after, steadiness_of(row->measure), larger(fail_over, 0) / 100);
+    if (row->is_whole) row->before = row->change.before, row->after = row->change.after;
+    row->noise = larger(row->change.noise, 0);
+    row->verdict = verdict_of(row);
+}
+
 static void add_row(comparison *out, const gathering *g, const subject *s, uint32_t p) {
     const series *before = &s->sides[BEFORE][p], *after = &s->sides[AFTER][p];
     int has_before = series_units(before) != 0, has_after = series_units(after) != 0;
@@ -32,17 +39,16 @@ static void add_row(comparison *out, const gathering *g, const subject *s, uint3
     row->kind = s->kind;
     row->pairing = p;
     row->is_whole = s->kind == WHOLE_FRAME;
+    row->marks_frames = s->marks_frames;
     row->calls_before = s->calls[BEFORE];
     row->calls_after = s->calls[AFTER];
     row->before = series_mean(before, UINT64_MAX);
     row->after = series_mean(after, UINT64_MAX);
     row->verdict = has_before ? VERDICT_GONE : VERDICT_NEW;
-    if (!has_before || !has_after) return;
-
-    row->change = noise_compare(before, after, steadiness_of(row->measure), larger(out->fail_over, 0) / 100);
-    if (row->is_whole) row->before = row->change.before, row->after = row->change.after;
-    row->noise = larger(row->change.noise, 0);
-    row->verdict = verdict_of(row);
+    if (has_before && has_after) measure_change(row, before, after, out->fail_over);
+    if (!row->is_whole || p != MEASURE_WALL) return;
+    out->wall_of_threads = *row;
+    measure_change(&out->wall_of_threads, &g->wall_of_threads[BEFORE], &g->wall_of_threads[AFTER], out->fail_over);
 }
 
 static void note_differences(text_list *notes, const input *in, const input *baseline) {
@@ -72,6 +78,8 @@ static void note_frames(text_list *notes, const gathering *g) {
                       "The baseline has %" PRIu64 " frames and this run %" PRIu64 ", so the first %" PRIu64
                       " of each are compared.",
                       before, after, before < after ? before : after);
+    if (!g->wall_is_length)
+        text_list_add(notes, "The whole frame is what passes the filter, so its wall is a sum over threads.");
     if (g->counts_twice) text_list_add(notes, "Some brackets overlap, and the whole frame counts each in full.");
 }
 

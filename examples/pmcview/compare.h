@@ -22,6 +22,7 @@ typedef struct comparison_row {
     subject_kind kind;
     uint32_t pairing;
     int is_whole; /* the whole frame, over all threads and labels */
+    int marks_frames;
     uint64_t calls_before, calls_after;
     double before, after, noise; /* of one frame or call, in the measure's unit */
     change change;               /* over the units that both sides have, which is what the verdict goes by */
@@ -32,7 +33,8 @@ typedef struct comparison_row {
 } comparison_row;
 
 typedef struct comparison {
-    ARRAY(comparison_row) rows; /* a subject's are together */
+    ARRAY(comparison_row) rows;     /* a subject's are together */
+    comparison_row wall_of_threads; /* the whole frame's sum, which is not shown: labels are set against it */
     size_t failures;
     int exit_status;
     double fail_over; /* negative unless given */

@@ -65,11 +65,8 @@ static int grew_with_the_rest(const comparison_row *row, const comparison_row *w
 }
 
 /* Among many small labels some will always sway, so one of those must matter to the frame unless it is sure. */
-static const char *excuse_of(const gate *t, const comparison_row *row) {
+static const char *excuse_beside(const gate *t, const comparison_row *row, const comparison_row *whole) {
     const judged_measure *measure = &t->measures[row->pairing];
-    const comparison_row *whole = measure->whole;
-    if (!row->is_judged) return "not judged";
-    if (!whole || row->is_whole) return NULL;
     double growth = growth_of(row);
     if (row->kind == LABEL_OVER_FRAMES && t->g->frame_counts[BEFORE] != t->g->frame_counts[AFTER])
         return "but the runs differ in length";
@@ -79,6 +76,22 @@ static const char *excuse_of(const gate *t, const comparison_row *row) {
     else if (grew_with_the_rest(row, whole)) return "but so did the rest of the frame";
     int is_sure = row->verdict == VERDICT_WORSE && row->change.kind == SET_BY_PROGRAM;
     return is_sure || growth > whole->before * larger(t->threshold, 0.05) ? NULL : "but small beside the frame";
+}
+
+/* A label's wall time may show in the frame's length, or only in the sum over threads, and either counts. The sum also
+   grows when work is shared out among threads, but then the frame gets shorter. */
+static const char *excuse_of_wall(const gate *t, const comparison_row *row, const comparison_row *length) {
+    if (row->marks_frames) return NULL;
+    if (row->kind == LABEL_PER_FRAME && (length->verdict == VERDICT_BETTER || -2 * growth_of(length) > growth_of(row)))
+        return "but the frame got shorter";
+    return excuse_beside(t, row, &t->c->wall_of_threads) ? excuse_beside(t, row, length) : NULL;
+}
+
+static const char *excuse_of(const gate *t, const comparison_row *row) {
+    const comparison_row *whole = t->measures[row->pairing].whole;
+    if (!row->is_judged) return "not judged";
+    if (!whole || row->is_whole) return NULL;
+    return row->pairing == MEASURE_WALL ? excuse_of_wall(t, row, whole) : excuse_beside(t, row, whole);
 }
 
 static void judge_rows(gate *t) {

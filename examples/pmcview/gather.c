@@ -83,6 +83,7 @@ static void add_record(reading *from, uint32_t file, const record *r) {
     } else if (f->files.items[file].all.items[index].place < shared_frames(g)) {
         subject *to = subject_of(from, LABEL_PER_FRAME, r);
         to->calls[from->side]++;
+        to->marks_frames |= f->files.items[file].all.items[index].id == r->result.id;
         add_to_frame(from, to, file, f->files.items[file].all.items[index].place, &added);
     }
 }
@@ -101,6 +102,9 @@ static void add_whole_frames(reading *from) {
             amounts sum = next->total;
             sum.too_low = from->in->has_cpu_time ? 0 : 1u << MEASURE_CPU;
             from->out->counts_twice |= (sum.too_high & 1u << MEASURE_CPU) != 0;
+            run_add(series_run(&from->out->wall_of_threads[from->side], file), next->place,
+                    (double)sum.values[MEASURE_WALL], FINE_STRETCHES);
+            if (from->out->wall_is_length) sum.values[MEASURE_WALL] = next->to_ns - next->from_ns;
             add_to_frame(from, to, file, next->place, &sum);
         }
 }
@@ -160,6 +164,7 @@ void gather(gathering *out, input *in, input *baseline, const char *frame_label)
     find_frames(out, baseline, BEFORE, frame_label);
     out->has_frames =
         shared_frames(out) >= FEWEST_FRAMES && out->frames[BEFORE].is_by_tag == out->frames[AFTER].is_by_tag;
+    out->wall_is_length = !filter_picks_work(in->filter);
     read_side(out, in, AFTER, &numbers);
     read_side(out, baseline, BEFORE, &numbers);
     sort_items(out->subjects.items, out->subjects.count, sizeof *out->subjects.items, compare_subjects);
@@ -172,6 +177,7 @@ void gather_free(gathering *g) {
             for (uint32_t p = 0; p < g->pairing_count; p++) series_free(&g->subjects.items[i].sides[side][p]);
             free(g->subjects.items[i].sides[side]);
         }
+        series_free(&g->wall_of_threads[side]);
         frames_free(&g->frames[side]);
     }
     free(g->subjects.items);

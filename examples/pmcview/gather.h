@@ -22,6 +22,7 @@ typedef enum subject_kind {
 typedef struct subject {
     const char *label;
     subject_kind kind;
+    int marks_frames;
     uint64_t calls[2];
     series *sides[2]; /* each with one for every pairing */
 } subject;
@@ -31,10 +32,12 @@ typedef struct gathering {
     uint32_t pairing_count;
     ARRAY(subject) subjects; /* by kind, then by label */
     frames frames[2];
-    int has_frames;           /* enough on both sides, and of one kind */
-    uint64_t frame_counts[2]; /* of the longest run */
-    uint64_t missing[2];      /* results that are in a gap, or pass the filter and are not OK */
-    int counts_twice;         /* some frames hold brackets that overlap */
+    int has_frames;            /* enough on both sides, and of one kind */
+    uint64_t frame_counts[2];  /* of the longest run */
+    uint64_t missing[2];       /* results that are in a gap, or pass the filter and are not OK */
+    int counts_twice;          /* some frames hold brackets that overlap */
+    int wall_is_length;        /* the whole frame's is, unless the filter picks work within the frame */
+    series wall_of_threads[2]; /* each frame's sum */
 } gathering;
 
 void gather(gathering *out, input *in, input *baseline, const char *frame_label);

@@ -89,7 +89,7 @@ void html_write_data(output *out, input *in, input *baseline, const comparison *
     html_json_flag(out, ",\"areFramesTags\":", contents.are_frames_tags);
     html_json_text(out, ",\"frameLabel\":", opts->frame_label ? opts->frame_label : "frame");
     html_json_text(out, ",\"filter\":", by->description);
-    html_json_flag(out, ",\"picksWork\":", by->labels.count || by->threads.count || by->during.count);
+    html_json_flag(out, ",\"picksWork\":", filter_picks_work(by));
     html_json_texts(out, ",\n\"gapNotes\":", &in->gap_notes);
     html_json_texts(out, ",\n\"warnings\":", &in->warnings);
     write_files_and_threads(out, in);

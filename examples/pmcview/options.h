@@ -23,6 +23,11 @@ static inline int filter_takes_tag(const filter *by, uint64_t tag) {
     return !by->tags.count;
 }
 
+/* Whether it takes only some of the work in a frame. */
+static inline int filter_picks_work(const filter *by) {
+    return by->labels.count || by->threads.count || by->during.count;
+}
+
 typedef struct options {
     text_list files, baselines;
     word_list fail_on; /* measures */

@@ -96,7 +96,7 @@ test_filters_apply_to_both_sides() {
 }
 
 # forge_frames FILE FRAMES STATEMENTS: frames of 100 us. In frame f, the awk statements call job(LABEL, INSTRUCTIONS) for
-# a job on a worker, or put(LABEL, FIELDS) for any result; t is the frame's start.
+# a job on a worker, or put(LABEL, FIELDS) for any result; t is the frame's start, and span its length.
 forge_frames() {
     forge "$1" < <(awk -v frames="$2" '
         function put(label, fields) { print "result", label, fields }
@@ -105,14 +105,15 @@ forge_frames() {
             print "counters instructions"
             for (f = 0; f < frames; f++) {
                 t = 200000 * (f + 1)
+                span = 100000
                 '"$3"'
-                put("frame", "start=" t " wall=100000 c0=100 tag=" 1000 + f)
+                put("frame", "start=" t " wall=" span " c0=100 tag=" 1000 + f)
             }
         }')
 }
 
-# gate_gives STATUS FRAMES STATEMENTS: against old.pmc.
-gate_gives() { forge_frames new.pmc "${@:2}" && view_exits "$1" new.pmc --baseline old.pmc --fail-over 5; }
+# gate_gives STATUS FRAMES STATEMENTS [ARGUMENT...]: against old.pmc.
+gate_gives() { forge_frames new.pmc "$2" "$3" && view_exits "$1" new.pmc --baseline old.pmc --fail-over 5 "${@:4}"; }
 
 test_more_work_in_a_frame_fails_whatever_its_label() {
     forge_frames old.pmc 40 'job("job", 1000)'
@@ -194,4 +195,24 @@ test_the_scheduler_is_judged_only_when_asked() {
     forge_run new.pmc "context-switches page-faults" "c0=30 c1=5"
     view new.pmc --baseline old.pmc --fail-over 5 && has out "Judged: page-faults."
     view_exits 1 new.pmc --baseline old.pmc --fail-over 5 --fail-on context-switches
+}
+
+test_the_whole_frames_wall_is_its_length() {
+    local parallel='span = 25000; put("wait", "start=" t " wall=24000")
+        for (i = 2; i < 6; i++) put("job", "thread=" i " start=" t " wall=20000")'
+    local serial='span = 75000; put("wait", "start=" t " wall=10")
+        for (i = 0; i < 4; i++) put("job", "start=" t + 18000 * i " wall=18000")'
+    forge_frames old.pmc 40 "$parallel"
+    gate_gives 1 40 "$serial" --fail-on wall
+    has_row "(whole frame) 40 wall 25.0 us 75.0 us +200.0% 50.0% worse: FAIL"
+    has_row "frame 40 wall 25.0 us 75.0 us +200.0% 50.0% worse: FAIL"
+    view old.pmc --baseline new.pmc --fail-over 5 --fail-on wall && has out "worse, but the frame got shorter"
+    view new.pmc --baseline old.pmc --fail-over 5 --fail-on wall --label job && has out "its wall is a sum over threads"
+}
+
+test_a_labels_wall_fails_if_the_frame_or_the_sum_of_threads_grew_with_it() {
+    forge_frames old.pmc 40 'put("mix", "thread=2 start=" t " wall=30000"); put("job", "thread=3 start=" t " wall=60000")'
+    gate_gives 1 40 'put("mix", "thread=2 start=" t " wall=90000"); put("job", "thread=3 start=" t " wall=60000")' --fail-on wall
+    gate_gives 1 40 'put("mix", "thread=2 start=" t " wall=60000"); span = 130000' --fail-on wall
+    gate_gives 0 40 'put("mix", "thread=2 start=" t " wall=90000")' --fail-on wall
 }
