@@ -26,4 +26,10 @@ static inline void amounts_add(amounts *to, const amounts *more) {
     to->too_high |= more->too_high;
 }
 
+/* Stops at 0. */
+static inline void amounts_subtract(amounts *from, const amounts *part) {
+    for (uint32_t m = 0; m < MAX_MEASURES; m++)
+        from->values[m] -= from->values[m] < part->values[m] ? from->values[m] : part->values[m];
+}
+
 #endif

@@ -31,11 +31,12 @@ static void measure_change(comparison_row *row, const series *before, const seri
 static void add_row(comparison *out, const gathering *g, const subject *s, uint32_t p) {
     const series *before = &s->sides[BEFORE][p], *after = &s->sides[AFTER][p];
     int has_before = series_units(before) != 0, has_after = series_units(after) != 0;
-    if (has_before != (s->calls[BEFORE] != 0) || has_after != (s->calls[AFTER] != 0)) return;
+    int is_new_loop = s->kind == LOOP_PER_FRAME && has_after && !s->calls[BEFORE];
+    if (has_before != (s->calls[BEFORE] || is_new_loop) || has_after != (s->calls[AFTER] != 0)) return;
     comparison_row *row = PUSH(out->rows);
     row->label = s->label;
     row->measure = g->pairings[p].name;
-    row->per = s->kind <= LABEL_PER_FRAME ? "frame" : "call";
+    row->per = s->kind == LABEL_PER_CALL ? "call" : "frame";
     row->kind = s->kind;
     row->pairing = p;
     row->is_whole = s->kind == WHOLE_FRAME;
@@ -80,6 +81,9 @@ static void note_frames(text_list *notes, const gathering *g) {
                       before, after, before < after ? before : after);
     if (!g->wall_is_length)
         text_list_add(notes, "The whole frame is what passes the filter, so its wall is a sum over threads.");
+    size_t loops = 0;
+    for (size_t i = 0; i < g->subjects.count; i++) loops += g->subjects.items[i].kind == LOOP_PER_FRAME;
+    if (loops) text_list_add(notes, "A loop that lasts through the frames is compared without the brackets inside it.");
     if (g->counts_twice) text_list_add(notes, "Some brackets overlap, and the whole frame counts each in full.");
 }
 
@@ -135,12 +139,12 @@ static void print_row(table *rows, const comparison_row *row, int is_first) {
     table_end_row(rows);
 }
 
-static void print_heading(table *rows, const char *per, int is_outside) {
+static void print_heading(table *rows, const comparison_row *row, int is_later) {
     static const char *const headings[] = {"baseline", "now", "change", "noise"};
-    if (is_outside) table_end_row(rows);
-    table_cell(rows, "%s", is_outside ? "outside frames" : "label");
+    if (is_later) table_end_row(rows);
+    table_cell(rows, "%s", row->kind == LOOP_PER_FRAME ? "loop's own work" : is_later ? "outside frames" : "label");
     table_cell(rows, "calls");
-    table_cell(rows, "per %s", per);
+    table_cell(rows, "per %s", row->per);
     for (size_t i = 0; i < COUNT_OF(headings); i++) table_cell(rows, "%s", headings[i]);
     table_end_row(rows);
 }
@@ -150,7 +154,7 @@ void compare_print(const comparison *c, output *out) {
     rows.left_aligned = 1 << 0 | 1 << 2 | 1 << 7;
     for (size_t i = 0; i < c->rows.count; i++) {
         const comparison_row *row = &c->rows.items[i], *last = i ? row - 1 : NULL;
-        if (!last || strcmp(row->per, last->per)) print_heading(&rows, row->per, last != NULL);
+        if (!last || (row->kind > LABEL_PER_FRAME && row->kind != last->kind)) print_heading(&rows, row, last != NULL);
         print_row(&rows, row, !last || row->label != last->label || row->kind != last->kind);
     }
     table_print(&rows, out);

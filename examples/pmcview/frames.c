@@ -152,14 +152,15 @@ int frames_are_outlasted(const file_frames *file, size_t index, const record *r)
 
 int frames_are_spanned(const frames *f, uint32_t file_index, const record *r) {
     const file_frames *file = &f->files.items[file_index];
-    uint32_t begun = frames_begun(file, r->result.start_ns);
-    if (begun <= 1 && file->all.count > 1 && record_end_ns(r) > file->all.items[file->all.count - 1].from_ns) return 1;
-    return frames_are_outlasted(file, begun ? begun - 1 : 0, r);
+    size_t index = (size_t)frames_begun(file, r->result.start_ns) + PIPELINE_DEPTH;
+    if (f->is_by_tag && r->result.tag) return 0;
+    return index < file->all.count && record_end_ns(r) > file->all.items[index].from_ns;
 }
 
 void frames_free(frames *f) {
     for (size_t i = 0; i < f->files.count; i++) {
         free(f->files.items[i].all.items);
+        free(f->files.items[i].long_calls.items);
         free(f->files.items[i].of_tag);
         key_set_free(&f->files.items[i].tags);
     }

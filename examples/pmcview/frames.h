@@ -15,8 +15,16 @@ typedef struct frame {
     amounts total; /* of the outermost results in it that pass the filter */
 } frame;
 
+typedef struct long_call { /* a bracket that lasts through many frames, and so is in none */
+    uint64_t id;
+    uint32_t first, count; /* those frames, by index */
+    int is_loop;           /* it holds frames, or work in frames through most of the run */
+    amounts own;           /* without what it holds */
+} long_call;
+
 typedef struct file_frames {
-    ARRAY(frame) all; /* by start */
+    ARRAY(frame) all;            /* by start */
+    ARRAY(long_call) long_calls; /* in the file's order, after frames_add_up */
     uint32_t passing;
     int is_tagged;    /* their numbers are tags */
     key_set tags;     /* where tags are the frames */
@@ -43,7 +51,7 @@ uint32_t frames_locate(const frames *f, uint32_t file, const record *r);
 uint32_t frames_begun(const file_frames *file, uint64_t time_ns);
 /* Whether a record is still open when more than a pipeline's depth of frames have begun after that one. */
 int frames_are_outlasted(const file_frames *file, size_t index, const record *r);
-/* Whether it lasts through many frames or all, as a thread's main loop does. */
+/* Whether more than a pipeline's depth of frames begin while it is open, unless its own tag makes it a frame. */
 int frames_are_spanned(const frames *f, uint32_t file, const record *r);
 void frames_free(frames *f);
 

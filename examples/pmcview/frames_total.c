@@ -6,6 +6,7 @@
 
 #define HOLDS_FRAME 0x80000000u /* in a key, beside the frame's index */
 #define NO_FRAME 0x7FFFFFFFu
+#define AROUND_FRAMES 0x7FFFFFFEu /* the own work of a long call that holds some in frames */
 #define EVERY_MEASURE ((1u << MAX_MEASURES) - 1)
 
 typedef struct adder {
@@ -18,6 +19,7 @@ typedef struct adder {
 
 static void commit(adder *a, const pending_sum *sum) {
     uint32_t index = sum->key & ~HOLDS_FRAME;
+    if (index == AROUND_FRAMES) return;
     if (index != NO_FRAME) amounts_add(&a->frames->files.items[a->file].all.items[index].total, &sum->sum);
     else
         for (uint32_t m = 0; m < MAX_MEASURES; m++) a->frames->outside[m] += sum->sum.values[m];
@@ -50,6 +52,18 @@ static amounts whole_of(const adder *a, const record *r, const pending_list *chi
     return own;
 }
 
+static long_call *add_long_call(adder *a, const record *r, const pending_list *children) {
+    file_frames *file = &a->frames->files.items[a->file];
+    long_call *call = PUSH(file->long_calls);
+    uint32_t begun = frames_begun(file, r->result.start_ns);
+    call->id = r->result.id;
+    call->first = begun ? begun - 1 : 0;
+    call->count = frames_begun(file, record_end_ns(r) - 1) - call->first;
+    call->own = whole_of(a, r, children);
+    for (size_t i = 0; i < children->count; i++) amounts_subtract(&call->own, &children->items[i].sum);
+    return call;
+}
+
 static void add_result(adder *a, const record *r) {
     const file_frames *file = &a->frames->files.items[a->file];
     uint32_t index = frames_locate(a->frames, a->file, r), holds_frame = 0, holds_part = 0;
@@ -59,6 +73,12 @@ static void add_result(adder *a, const record *r) {
     for (size_t i = 0; i < children.count; i++) {
         holds_frame |= children.items[i].key & HOLDS_FRAME;
         holds_part |= children.items[i].key != NO_FRAME;
+    }
+    if (!is_frame && frames_are_spanned(a->frames, a->file, r)) {
+        long_call *call = add_long_call(a, r, &children);
+        call->is_loop = holds_frame || (holds_part && call->count > file->all.count / 2);
+        if (holds_part) *PUSH(children) = (pending_sum){.key = AROUND_FRAMES, .sum = call->own};
+        index = NOT_FOUND;
     }
     if (holds_part && !is_frame && (index == NOT_FOUND || holds_frame || frames_are_outlasted(file, index, r))) {
         for (size_t i = 0; i < children.count; i++) hand_up(a, r->result.parent_id, &children.items[i]);
@@ -91,7 +111,7 @@ static void add_open(adder *a, const record *r) {
 /* In a gap, the parent that never came may be inside one that did, which has counted these already. */
 static void commit_orphan(adder *a, pending_sum *sum) {
     const file_frames *file = &a->frames->files.items[a->file];
-    if (sum->key < NO_FRAME && file->all.items[sum->key].has_gap) sum->sum.too_high = EVERY_MEASURE;
+    if (sum->key < AROUND_FRAMES && file->all.items[sum->key].has_gap) sum->sum.too_high = EVERY_MEASURE;
     commit(a, sum);
 }
 

@@ -9,6 +9,7 @@ typedef struct judged_measure {
     int is_judged;
     const comparison_row *whole; /* NULL without frames */
     int some_label_fell;
+    double loops_before, loops_after; /* their own work per frame */
 } judged_measure;
 
 typedef struct gate {
@@ -68,8 +69,6 @@ static int grew_with_the_rest(const comparison_row *row, const comparison_row *w
 static const char *excuse_beside(const gate *t, const comparison_row *row, const comparison_row *whole) {
     const judged_measure *measure = &t->measures[row->pairing];
     double growth = growth_of(row);
-    if (row->kind == LABEL_OVER_FRAMES && t->g->frame_counts[BEFORE] != t->g->frame_counts[AFTER])
-        return "but the runs differ in length";
     if (row->kind != LABEL_PER_FRAME) growth *= (double)row->change.units / (double)whole->change.units;
     else if (2 * growth_of(whole) < growth && (measure->some_label_fell || 2 * whole->noise < growth))
         return "but the frame did not grow with it";
@@ -87,10 +86,20 @@ static const char *excuse_of_wall(const gate *t, const comparison_row *row, cons
     return excuse_beside(t, row, &t->c->wall_of_threads) ? excuse_beside(t, row, length) : NULL;
 }
 
+/* A loop that spins does more whenever its jobs do less, so it is set against the frame and all loops together. */
+static const char *excuse_of_loop(const gate *t, const comparison_row *row, const comparison_row *whole) {
+    const judged_measure *measure = &t->measures[row->pairing];
+    double growth = growth_of(whole) + measure->loops_after - measure->loops_before;
+    if (2 * growth < growth_of(row)) return "but the frame did not grow with it";
+    double least = larger((whole->before + measure->loops_before) * t->threshold, whole->change.floor);
+    return growth > least ? NULL : "but small beside the frame";
+}
+
 static const char *excuse_of(const gate *t, const comparison_row *row) {
     const comparison_row *whole = t->measures[row->pairing].whole;
     if (!row->is_judged) return "not judged";
     if (!whole || row->is_whole) return NULL;
+    if (row->kind == LOOP_PER_FRAME) return excuse_of_loop(t, row, whole);
     return row->pairing == MEASURE_WALL ? excuse_of_wall(t, row, whole) : excuse_beside(t, row, whole);
 }
 
@@ -99,6 +108,7 @@ static void judge_rows(gate *t) {
     for (const comparison_row *row = rows; row != end; row++) {
         judged_measure *measure = &t->measures[row->pairing];
         if (row->is_whole) measure->whole = row;
+        if (row->kind == LOOP_PER_FRAME) measure->loops_before += row->before, measure->loops_after += row->after;
         measure->some_label_fell |=
             row->kind == LABEL_PER_FRAME && (row->verdict == VERDICT_BETTER || row->verdict == VERDICT_GONE);
     }
@@ -151,7 +161,7 @@ static void append_subject(char **text, const comparison_row *row) {
 /* A frame by its number in the first run that has it, and a call by its index. */
 static uint64_t number_of(const gate *t, const comparison_row *row, uint64_t unit) {
     const frames *f = &t->g->frames[AFTER];
-    for (size_t file = 0; row->kind <= LABEL_PER_FRAME && file < f->files.count; file++)
+    for (size_t file = 0; row->kind != LABEL_PER_CALL && file < f->files.count; file++)
         for (size_t i = 0; i < f->files.items[file].all.count; i++)
             if (f->files.items[file].all.items[i].place == unit) return f->files.items[file].all.items[i].number;
     return unit;

@@ -11,6 +11,7 @@ typedef struct reading { /* of one side */
     key_set *numbers;      /* of the subjects, by kind and label */
     ARRAY(uint32_t) known; /* the same plus 1, by this input's label and the kind */
     pending inside;
+    size_t long_calls_met; /* in this file */
 } reading;
 
 static void pair_measures(gathering *g, const input *in, const input *baseline) {
@@ -34,7 +35,7 @@ static uint32_t number_subject(reading *from, subject_kind kind, const char *lab
 }
 
 static subject *subject_of(reading *from, subject_kind kind, const record *r) {
-    size_t index = (size_t)r->label * (LABEL_OVER_FRAMES + 1) + kind;
+    size_t index = (size_t)r->label * (LABEL_PER_CALL + 1) + kind;
     if (index >= from->known.count) RESIZE(from->known, index + 1);
     if (!from->known.items[index]) from->known.items[index] = number_subject(from, kind, r->result.label) + 1;
     return &from->out->subjects.items[from->known.items[index] - 1];
@@ -44,8 +45,8 @@ static uint64_t shared_frames(const gathering *g) {
     return g->frame_counts[g->frame_counts[AFTER] < g->frame_counts[BEFORE] ? AFTER : BEFORE];
 }
 
-static void add_call(reading *from, subject_kind kind, uint32_t file, const record *r) {
-    subject *to = subject_of(from, kind, r);
+static void add_call(reading *from, uint32_t file, const record *r) {
+    subject *to = subject_of(from, LABEL_PER_CALL, r);
     uint64_t value;
     to->calls[from->side]++;
     for (uint32_t p = 0; p < from->out->pairing_count; p++) {
@@ -55,18 +56,67 @@ static void add_call(reading *from, subject_kind kind, uint32_t file, const reco
     }
 }
 
-static void add_to_frame(reading *from, subject *to, uint32_t file, uint32_t place, const amounts *sum) {
+typedef struct portion {   /* of some work, which is shared evenly among frames */
+    uint32_t place, count; /* the frames that get some, of those that pass the filter */
+    uint32_t among;        /* how many share it */
+} portion;
+
+static void add_portion(const gathering *g, run *to, portion at, uint64_t value, int is_whole) {
+    double each = (double)value / at.among;
+    uint64_t compared = at.place < shared_frames(g) ? shared_frames(g) - at.place : 0;
+    if (compared && compared < at.count) to->left_out += each * (double)(at.count - compared);
+    if (is_whole) run_add_to_each(to, at.place, at.count, each, FINE_STRETCHES);
+    else run_add_to_each(to, at.place, compared < at.count ? compared : at.count, each, COARSE_STRETCHES);
+}
+
+static void add_to_frames(reading *from, subject *to, uint32_t file, portion at, const amounts *sum) {
     for (uint32_t p = 0; p < from->out->pairing_count; p++) {
         uint32_t measure = from->out->pairings[p].measures[from->side];
         if (sum->too_low >> measure & 1 || !measure_is_in_file(from->in, measure, file)) continue;
-        run_add(series_run(&to->sides[from->side][p], file), place, (double)sum->values[measure],
-                to->kind == WHOLE_FRAME ? FINE_STRETCHES : COARSE_STRETCHES);
+        add_portion(from->out, series_run(&to->sides[from->side][p], file), at, sum->values[measure],
+                    to->kind == WHOLE_FRAME);
     }
+}
+
+/* The whole frame is the first subject. */
+static void add_to_whole(reading *from, uint32_t file, portion at, amounts sum, uint64_t length_ns) {
+    gathering *g = from->out;
+    add_portion(g, series_run(&g->wall_of_threads[from->side], file), at, sum.values[MEASURE_WALL], 1);
+    if (g->wall_is_length) sum.values[MEASURE_WALL] = length_ns;
+    /* A frame that lacks results keeps its place: the gaps are reported, and nothing passes with one. */
+    sum.too_low = from->in->has_cpu_time ? 0 : 1u << MEASURE_CPU;
+    add_to_frames(from, &g->subjects.items[0], file, at, &sum);
+}
+
+static void add_long_call(reading *from, uint32_t file, const record *r, const long_call *call, amounts added) {
+    const frame *spanned = from->out->frames[from->side].files.items[file].all.items + call->first;
+    portion at = {NOT_FOUND, 0, call->count};
+    for (uint32_t i = 0; i < call->count; i++)
+        if (spanned[i].place != NOT_FOUND && !at.count++) at.place = spanned[i].place;
+    if (at.count && !call->is_loop) add_to_whole(from, file, at, call->own, 0);
+    if (at.place >= shared_frames(from->out)) return;
+    subject *to = subject_of(from, call->is_loop ? LOOP_PER_FRAME : LABEL_PER_FRAME, r);
+    if (call->is_loop) {
+        added = call->own;
+        added.too_low |= 1u << MEASURE_WALL; /* that is only the time for which it had nothing to do */
+    }
+    to->calls[from->side]++;
+    add_to_frames(from, to, file, at, &added);
+}
+
+/* NULL if the record is none. Call it for each in turn. */
+static const long_call *as_long_call(reading *from, uint32_t file_index, const record *r) {
+    const file_frames *file = &from->out->frames[from->side].files.items[file_index];
+    if (from->long_calls_met == file->long_calls.count || !record_has_times(r)) return NULL;
+    const long_call *next = &file->long_calls.items[from->long_calls_met];
+    from->long_calls_met += next->id == r->result.id;
+    return next->id == r->result.id ? next : NULL;
 }
 
 static void add_record(reading *from, uint32_t file, const record *r) {
     gathering *g = from->out;
     const frames *f = &g->frames[from->side];
+    const long_call *call = as_long_call(from, file, r);
     amounts added = {{0}, 0, 0};
     if (g->has_frames) added = recursion_add(&from->inside, from->in, r);
     if (r->refused_by) return;
@@ -76,15 +126,15 @@ static void add_record(reading *from, uint32_t file, const record *r) {
         return;
     }
     uint32_t index = g->has_frames ? frames_locate(f, file, r) : NOT_FOUND;
-    if (g->has_frames && frames_are_spanned(f, file, r)) {
-        add_call(from, LABEL_OVER_FRAMES, file, r);
+    if (call) {
+        add_long_call(from, file, r, call, added);
     } else if (index == NOT_FOUND) {
-        add_call(from, LABEL_PER_CALL, file, r);
+        add_call(from, file, r);
     } else if (f->files.items[file].all.items[index].place < shared_frames(g)) {
         subject *to = subject_of(from, LABEL_PER_FRAME, r);
         to->calls[from->side]++;
         to->marks_frames |= f->files.items[file].all.items[index].id == r->result.id;
-        add_to_frame(from, to, file, f->files.items[file].all.items[index].place, &added);
+        add_to_frames(from, to, file, (portion){f->files.items[file].all.items[index].place, 1, 1}, &added);
     }
 }
 
@@ -98,21 +148,18 @@ static void add_whole_frames(reading *from) {
         for (size_t i = 0; i < f->files.items[file].all.count; i++) {
             const frame *next = &f->files.items[file].all.items[i];
             if (next->place == NOT_FOUND) continue;
-            /* A frame that lacks results keeps its place: the gaps are reported, and nothing passes with one. */
-            amounts sum = next->total;
-            sum.too_low = from->in->has_cpu_time ? 0 : 1u << MEASURE_CPU;
-            from->out->counts_twice |= (sum.too_high & 1u << MEASURE_CPU) != 0;
-            run_add(series_run(&from->out->wall_of_threads[from->side], file), next->place,
-                    (double)sum.values[MEASURE_WALL], FINE_STRETCHES);
-            if (from->out->wall_is_length) sum.values[MEASURE_WALL] = next->to_ns - next->from_ns;
-            add_to_frame(from, to, file, next->place, &sum);
+            from->out->counts_twice |= (next->total.too_high & 1u << MEASURE_CPU) != 0;
+            add_to_whole(from, file, (portion){next->place, 1, 1}, next->total, next->to_ns - next->from_ns);
         }
 }
 
-/* A frame in which a label did not run counts, as 0. */
+/* A frame in which a label did not run counts, as 0. So do all of the baseline's for a loop that is new. */
 static void fill_frames(const gathering *g, const input *in, int side, subject *s) {
+    if (s->kind != LABEL_PER_FRAME && s->kind != LOOP_PER_FRAME) return;
+    int is_new_loop = s->kind == LOOP_PER_FRAME && !s->calls[side];
     for (uint32_t p = 0; p < g->pairing_count; p++) {
-        if (!series_units(&s->sides[side][p])) continue;
+        if (!series_units(&s->sides[is_new_loop ? AFTER : side][p])) continue;
+        if (!series_units(&g->subjects.items[0].sides[side][p])) continue;
         for (uint32_t file = 0; file < in->files.count; file++) {
             uint64_t count = g->frames[side].files.items[file].passing;
             if (count > shared_frames(g)) count = shared_frames(g);
@@ -132,11 +179,10 @@ static void read_side(gathering *g, input *in, int side, key_set *numbers) {
     from.numbers = numbers;
     if (g->has_frames) add_whole_frames(&from);
     for (input_rewind(in, INPUT_ALL); input_next(in, &b); file = b.file) {
-        if (b.file != file) pending_free(&from.inside);
+        if (b.file != file) pending_free(&from.inside), from.long_calls_met = 0;
         for (size_t i = 0; i < b.record_count; i++) add_record(&from, b.file, &b.records[i]);
     }
-    for (size_t i = 0; i < g->subjects.count; i++)
-        if (g->subjects.items[i].kind == LABEL_PER_FRAME) fill_frames(g, in, side, &g->subjects.items[i]);
+    for (size_t i = 0; i < g->subjects.count; i++) fill_frames(g, in, side, &g->subjects.items[i]);
     pending_free(&from.inside);
     free(from.known.items);
 }

@@ -15,8 +15,8 @@ typedef struct pairing { /* a measure that both sides have */
 typedef enum subject_kind {
     WHOLE_FRAME,
     LABEL_PER_FRAME,
-    LABEL_PER_CALL,   /* where there are no frames, or outside them */
-    LABEL_OVER_FRAMES /* per call too, but its calls last through frames, and so grow with the run */
+    LOOP_PER_FRAME, /* a loop's own work, which may be waiting and so is no part of the whole frame */
+    LABEL_PER_CALL  /* where there are no frames, or outside them */
 } subject_kind;
 
 typedef struct subject {

@@ -280,6 +280,7 @@ change noise_compare(const series *before, const series *after, steadiness kind,
     c.floor = has_several_runs ? larger(c.before * floor_of_several_runs[kind], smaller(sway, of_pair)) : of_pair;
     if (kind == SET_BY_MACHINE) c.floor += stray_time(&fine) / (double)c.units;
     c.floor = larger(c.floor, STRAY_EVENTS / (double)c.units);
+    c.floor += series_left_out(before) / (double)c.units;
     c.noise = larger(c.floor, between);
     /* Runs that agree show that a change in just a few units is no accident. */
     if (kind != SET_BY_PROGRAM || !has_several_runs)

@@ -17,6 +17,14 @@ void run_add(run *r, uint64_t unit, double value, size_t most_stretches) {
     if (unit >= r->length) r->length = unit + 1;
 }
 
+void run_add_to_each(run *r, uint64_t first, uint64_t count, double value, size_t most_stretches) {
+    run_add(r, first + count - 1, 0, most_stretches);
+    for (uint64_t end = first + count, next; first < end; first = next) {
+        next = ((first >> r->shift) + 1) << r->shift;
+        r->sums.items[first >> r->shift] += value * (double)((next < end ? next : end) - first);
+    }
+}
+
 double run_sum(const run *r, double first, double end) {
     double sum = 0, step = (double)((uint64_t)1 << r->shift);
     for (size_t i = (size_t)(first / step); i < r->sums.count && (double)i * step < end; i++) {
@@ -37,6 +45,12 @@ uint64_t series_longest(const series *s) {
     for (size_t i = 0; i < s->runs.count; i++)
         if (s->runs.items[i].length > longest) longest = s->runs.items[i].length;
     return longest;
+}
+
+double series_left_out(const series *s) {
+    double sum = 0;
+    for (size_t i = 0; i < s->runs.count; i++) sum += s->runs.items[i].left_out / (double)s->runs.count;
+    return sum;
 }
 
 static double mean_of_part(const series *s, uint64_t limit, size_t part, size_t parts) {

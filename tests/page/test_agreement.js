@@ -54,6 +54,7 @@ function engine() {
       ...(tag % 8 ? [] : [["stream", 2000, 1000, { thread: 4 }, ...stages], fiber]),
     ];
     for (const top of tops) add(top, tag * 10 * MS, 1);
+    if (tag === 2) add(["audio", 500, 150_000, { thread: 5 }], tag * 10 * MS, 5);
     if (tag === 20) {
       const gap = { id: 0, status: EXPIRED, cause: RING_FULL, items: 2 };
       results.push({ label: "", thread: 4, start: 205 * MS, wall: MS, ...gap });

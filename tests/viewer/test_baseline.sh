@@ -216,3 +216,40 @@ test_a_labels_wall_fails_if_the_frame_or_the_sum_of_threads_grew_with_it() {
     gate_gives 1 40 'put("mix", "thread=2 start=" t " wall=60000"); span = 130000' --fail-on wall
     gate_gives 0 40 'put("mix", "thread=2 start=" t " wall=90000")' --fail-on wall
 }
+
+# lasting LABEL FIRST LAST INSTRUCTIONS [FIELDS]: a statement for a bracket that begins in one frame and ends in another.
+lasting() { echo "if (f == $3) put(\"$1\", \"thread=3 ${5-} start=\" 200000 * ($2 + 1) + 5 \" wall=\" 200000 * ($3 - $2) \" c0=\" $4);"; }
+
+test_a_long_bracket_is_judged_by_its_work_in_each_frame_that_it_spans() {
+    mixer() { echo "job(\"job\", 900); $(lasting "${2-mixer}" 0 'frames - 1' "$1")"; }
+    forge_frames old.pmc 60 "$(mixer '500 * frames')"
+    gate_gives 0 61 "$(mixer '500 * frames')" && has_row "mixer instructions 500 500 +0.0% 0.5% within noise"
+    gate_gives 0 200 "$(mixer '500 * frames' renamed)"
+    gate_gives 1 61 "$(mixer '2000 * frames')" && has out 'instructions per frame in "mixer" went from 500 to 2000'
+    gate_gives 1 59 "$(mixer '600 * frames')"
+    forge_frames old.pmc 60 'job("job", 900)'
+    gate_gives 1 60 "$(mixer '300 * frames')" && has out "instructions per frame went from 1000 to 1300"
+    gate_gives 1 60 "job(\"job\", 900); $(lasting stream 20 28 18000)" && has out "; in frames 1020-1028, from 1000 to 3000."
+}
+
+test_a_long_brackets_fixed_cost_does_not_fail_a_shorter_run() {
+    local work
+    work="job(\"job\", 900); $(lasting mixer 0 'frames - 1' 30000)"
+    forge_frames old.pmc 60 "$work"
+    gate_gives 0 30 "$work" && has out "could have seen is +33.8% of instructions per frame."
+}
+
+test_a_loop_is_judged_by_its_own_work() {
+    loop() {
+        echo "put(\"job\", \"thread=3 parent=7 depth=1 start=\" t + 5 \" c0=$1\");"
+        lasting "${3-worker}" 0 'frames - 1' "($1 + $2) * frames" id=7
+    }
+    forge_frames old.pmc 60 "$(loop 900 200)"
+    gate_gives 0 90 "$(loop 900 200)" && has_row "worker 1 instructions 200 200 +0.0% 0.5% within noise"
+    gate_gives 1 61 "$(loop 900 400)" && has out 'instructions per frame in "worker" went from 200 to 400'
+    gate_gives 0 60 "$(loop 600 500)"
+    gate_gives 1 60 "$(loop 1100 0)"
+    gate_gives 0 60 "$(loop 900 200 renamed)"
+    forge_frames old.pmc 60 'job("job", 900)'
+    gate_gives 1 60 "$(loop 900 200)" && has out '"worker" went from 0 to 200'
+}

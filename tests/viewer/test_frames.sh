@@ -67,8 +67,10 @@ result level id=5 start=100 wall=190 c0=900
 END
 }
 
-test_a_long_job_counts_where_it_began() {
-    totals_are "1 51 1 1 1 1 1 1" < <(plain_frames 8 && echo "result load thread=2 start=210 wall=700 c0=50")
+test_a_job_counts_where_it_began_unless_it_lasts_through_more_than_five_frames() {
+    totals_are "1 51 1 1 1 1 1 1" < <(plain_frames 8 && echo "result load thread=2 start=210 wall=490 c0=50")
+    totals_are "1 1 1 1 1 1 1 1" < <(plain_frames 8 && echo "result load thread=2 start=210 wall=491 c0=50")
+    view a.pmc --frames && has out "Brackets that took 491 ns are in no frame"
 }
 
 test_a_total_that_lacks_results_is_a_lower_bound() {

@@ -57,6 +57,7 @@ export class Frames {
       .map((row) => ({ row, frame: this.frameOfRow[row] }))
       .filter(({ frame }) => frame >= 0 && this.list[frame + PIPELINE_DEPTH + 1]?.file !== this.list[frame].file);
     for (const row of notOk) if (status[row] === OFF) this.frameOfRow[row] = -1;
+    this.#leaveOutLongCalls();
     this.#placeNested();
     this.rowsOf = groupRows(this.frameOfRow, this.length);
 
@@ -98,6 +99,16 @@ export class Frames {
         if (list[frame]?.tag === tag && list[frame].file === fileOf(row)) return frame;
       return current >= 0 && begin[row] < this.to[current] ? current : -1;
     });
+  }
+
+  /** One that lasts through many frames is in none, unless its own tag makes it a frame. A slice of time keeps it. */
+  #leaveOutLongCalls() {
+    const { areBrackets } = this.source;
+    if (!areBrackets && this.list[0]?.tag === null) return;
+    for (let row = 0; row < count; row++) {
+      if (this.frameOfRow[row] < 0 || (!areBrackets && columns.tag.key(row) !== 0)) continue;
+      if (end[row] > this.from[this.at(begin[row]) + PIPELINE_DEPTH + 1]) this.frameOfRow[row] = -1;
+    }
   }
 
   /** What holds frames is in none, nor is a worker's main loop. All else takes what is nested in it to its own frame. */
