@@ -3,6 +3,7 @@
 #include "gate.h"
 #include "table.h"
 #include "text.h"
+#include "usual.h"
 
 static steadiness steadiness_of(const char *name) {
     if (measure_is_time(name)) return SET_BY_MACHINE;
@@ -22,7 +23,9 @@ static verdict verdict_of(const comparison_row *row) {
 }
 
 static void measure_change(comparison_row *row, const series *before, const series *after, double fail_over) {
-    row->change = noise_compare(before, after, steadiness_of(row->measure), larger(fail_over, 0) / 100);
+    double threshold = larger(fail_over, 0) / 100;
+    row->change = noise_compare(before, after, steadiness_of(row->measure), threshold);
+    if (row->is_whole || row->change.kind == SET_BY_PROGRAM) usual_compare(&row->change, before, after, threshold);
     if (row->is_whole) row->before = row->change.before, row->after = row->change.after;
     row->noise = larger(row->change.noise, 0);
     row->verdict = verdict_of(row);

@@ -65,13 +65,32 @@ static int grew_with_the_rest(const comparison_row *row, const comparison_row *w
     return before > 0 && after > before && row->after <= (row->before + row->change.floor) * after / before;
 }
 
+static double frame_growth_in(const gate *t, uint32_t pairing_index, const rise *part) {
+    const subject *whole = &t->g->subjects.items[0];
+    double first = (double)part->first, end = first + (double)part->count;
+    return series_mean_in(&whole->sides[AFTER][pairing_index], first, end) -
+           series_mean_in(&whole->sides[BEFORE][pairing_index], first, end);
+}
+
+/* Whether the label's new work came from other labels. */
+static int only_moved(const gate *t, const comparison_row *row, const comparison_row *whole) {
+    const rise *part = &row->change.part;
+    double growth = growth_of(row), of_frame = growth_of(whole);
+    if (whole->change.usual_noise > 0)
+        of_frame = larger(of_frame, whole->change.usual_after - whole->change.usual_before);
+    if (part->is_settled && row->change.kind == SET_BY_PROGRAM) {
+        double there = part->is_scattered ? of_frame : frame_growth_in(t, row->pairing, part);
+        if (2 * there >= part->after - part->before) return 0;
+        if (growth <= row->change.floor) return 1;
+    }
+    return 2 * of_frame < growth && (t->measures[row->pairing].some_label_fell || 2 * whole->noise < growth);
+}
+
 /* Among many small labels some will always sway, so one of those must matter to the frame unless it is sure. */
 static const char *excuse_beside(const gate *t, const comparison_row *row, const comparison_row *whole) {
-    const judged_measure *measure = &t->measures[row->pairing];
     double growth = growth_of(row);
     if (row->kind != LABEL_PER_FRAME) growth *= (double)row->change.units / (double)whole->change.units;
-    else if (2 * growth_of(whole) < growth && (measure->some_label_fell || 2 * whole->noise < growth))
-        return "but the frame did not grow with it";
+    else if (only_moved(t, row, whole)) return "but the frame did not grow with it";
     else if (grew_with_the_rest(row, whole)) return "but so did the rest of the frame";
     int is_sure = row->verdict == VERDICT_WORSE && row->change.kind == SET_BY_PROGRAM;
     return is_sure || growth > whole->before * larger(t->threshold, 0.05) ? NULL : "but small beside the frame";
@@ -228,8 +247,11 @@ static void add_sensitivity(const gate *t, uint32_t pairing_index) {
     else append_amount(&text, "+", row, smallest_seen(t, row));
     append_text(&text, " of ");
     append_subject(&text, row);
-    text_list_add(&t->c->notes, "  The smallest change that it could have seen is %s%s.", text,
-                  row->is_whole ? "" : ", its least sure label");
+    if (!row->is_whole) append_text(&text, ", its least sure label");
+    if (row->change.usual_before > 0)
+        append_text(&text, "; without the heaviest %ss, %+.1f%%", row->per,
+                    100 * larger(row->change.usual_noise / row->change.usual_before, t->threshold));
+    text_list_add(&t->c->notes, "  The smallest change that it could have seen is %s.", text);
     free(text);
 }
 

@@ -65,7 +65,7 @@ static void add_portion(const gathering *g, run *to, portion at, uint64_t value,
     double each = (double)value / at.among;
     uint64_t compared = at.place < shared_frames(g) ? shared_frames(g) - at.place : 0;
     if (compared && compared < at.count) to->left_out += each * (double)(at.count - compared);
-    if (is_whole) run_add_to_each(to, at.place, at.count, each, FINE_STRETCHES);
+    if (is_whole) run_add_to_each(to, at.place, at.count, each, EVERY_UNIT);
     else run_add_to_each(to, at.place, compared < at.count ? compared : at.count, each, COARSE_STRETCHES);
 }
 

@@ -445,6 +445,10 @@ void input_check_filter(const input *in) {
         while (i < in->threads.count && !thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
         if (i == in->threads.count) fail_thread(in, by->threads.items[p]);
     }
+    if (by->tags.count && !in->pass->any_passed)
+        fail("no result passes %s; widen the filter. --tag goes by a bracket's own tag, and not by its frame's number: "
+             "to skip a warm-up, use --from with a start that --frames shows",
+             by->description);
     if (*by->description && !in->pass->any_passed)
         fail("no result passes %s; widen the filter, and mind that a bracket must lie wholly within the times",
              by->description);

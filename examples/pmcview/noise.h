@@ -7,6 +7,10 @@
 
 #include "series.h"
 
+enum { STRETCHES = 24 };
+#define STRAY_EVENTS 8.0 /* over all units */
+#define STRAY_NS 5e7     /* likewise: what stalls may add to a few of them, even to CPU time in a virtual machine */
+
 typedef enum steadiness {
     SET_BY_PROGRAM, /* instructions, branches and page faults */
     SET_BY_CPU,     /* cycles and misses, which also depend on memory layout and on the neighbouring core */
@@ -27,8 +31,10 @@ typedef struct change { /* of the mean unit, over the first `units` of each run 
     double before, after;
     double floor; /* what unchanged runs may differ by, however steady these two look */
     double noise; /* the floor, or more where the data is less sure; negative if there are too few units */
-    rise part;    /* the worst stretch of the run, unless that is most of it */
+    rise part;    /* the worst stretch of the run */
     rise beyond;  /* units past the baseline's end, if they are far above all of it; never settled */
+    /* Without the heaviest units, where usual_compare has found any; else 0. */
+    double usual_before, usual_after, usual_noise;
 } change;
 
 /* Both must have units. A part must rise by more than threshold, which is a share. */

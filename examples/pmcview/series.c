@@ -53,22 +53,24 @@ double series_left_out(const series *s) {
     return sum;
 }
 
-static double mean_of_part(const series *s, uint64_t limit, size_t part, size_t parts) {
+double series_mean_in(const series *s, double first, double end) {
     double sum = 0, units = 0;
     for (size_t i = 0; i < s->runs.count; i++) {
-        const run *r = &s->runs.items[i];
-        double length = (double)(r->length < limit ? r->length : limit);
-        sum += run_sum(r, length * (double)part / (double)parts, length * (double)(part + 1) / (double)parts);
-        units += length;
+        double last = smaller((double)s->runs.items[i].length, end);
+        if (last <= first) continue;
+        sum += run_sum(&s->runs.items[i], first, last);
+        units += last - first;
     }
-    return units > 0 ? sum * (double)parts / units : 0;
+    return units > 0 ? sum / units : 0;
 }
 
-double series_mean(const series *s, uint64_t limit) { return mean_of_part(s, limit, 0, 1); }
+double series_mean(const series *s, uint64_t limit) { return series_mean_in(s, 0, (double)limit); }
 
 double *series_profile(const series *s, uint64_t limit, size_t parts) {
     double *means = allocate(parts, sizeof *means);
-    for (size_t i = 0; i < parts; i++) means[i] = mean_of_part(s, limit, i, parts);
+    double units = (double)limit, count = (double)parts;
+    for (size_t i = 0; i < parts; i++)
+        means[i] = series_mean_in(s, units * (double)i / count, units * (double)(i + 1) / count);
     return means;
 }
 

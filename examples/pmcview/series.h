@@ -16,6 +16,7 @@ typedef struct series { /* empty when zeroed */
 } series;
 
 enum { FINE_STRETCHES = 2048, COARSE_STRETCHES = 128 };
+#define EVERY_UNIT SIZE_MAX /* for the whole frame, whose frames are in memory anyway */
 
 run *series_run(series *s, uint32_t file);
 /* Adds to a unit, and lengthens the run to hold it. Stretches double in length whenever there would be too many. */
@@ -30,6 +31,8 @@ uint64_t series_longest(const series *s);
 double series_left_out(const series *s); /* of the mean run */
 /* Of a unit, over at most so many of each run. */
 double series_mean(const series *s, uint64_t limit);
+/* Of the units from first up to end, in the runs that have them. */
+double series_mean_in(const series *s, double first, double end);
 /* The same in each of some equal parts of those units, to free. */
 double *series_profile(const series *s, uint64_t limit, size_t parts);
 void series_free(series *s);

@@ -17,6 +17,7 @@ typedef struct game {
     double stalls;                  /* the chance that a frame loses 20 ms to the machine */
     int bad_from, bad_count;        /* frames in which... */
     double bad_scale;               /* ...the solver's work is this much more */
+    double loading;                 /* how many frames' work the first one has on top */
 } game;
 
 typedef struct tally {
@@ -74,7 +75,7 @@ static void record_run(const char *path, const game *g) {
     double wander = 0;
     for (int i = 0; i < g->frames; i++) {
         wander = g->memory * (wander + g->jitter / 4 * roughly_normal());
-        add_frame(&to, g, i, (1 + g->growth * i / 100) * (1 + wander));
+        add_frame(&to, g, i, (1 + g->growth * i / 100 + (i ? 0 : g->loading)) * (1 + wander));
     }
     CHECK(to.capture && pmctrace_capture_close(to.capture, NULL) == PMCTRACE_OK);
 }
@@ -160,6 +161,24 @@ static void a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_lim
     CHECK_RANGE(gate("one level", games[0].game, level, "instructions", 1).failed, 95, TRIALS);
 }
 
+static void a_loading_frame_hides_nothing_and_raises_no_alarm(void) {
+    game loads = {.frames = 120, .jobs = 4, .jitter = 0.02, .loading = 200}, level = loads;
+    level.bad_from = 1;
+    level.bad_count = 119;
+    level.bad_scale = 0.3;
+    CHECK_RANGE(gate("loading", loads, loads, "instructions", 1).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("loading, then a tenth more", loads, level, "instructions", 1).failed, 95, TRIALS);
+}
+
+static void eight_frames_fail_in_a_long_run_and_chance_does_not(void) {
+    game plain = {.frames = 1500, .jobs = 1, .jitter = 0.05, .memory = 0.8}, hitch = plain;
+    hitch.bad_from = 700;
+    hitch.bad_count = 8;
+    hitch.bad_scale = 2;
+    CHECK_RANGE(gate("long run", plain, plain, "instructions", 1).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("long run, eight frames", plain, hitch, "instructions", 1).failed, 95, TRIALS);
+}
+
 static void the_same_work_in_other_jobs_passes(void) {
     game split = games[0].game;
     split.jobs = MOST_JOBS;
@@ -192,6 +211,8 @@ int main(int argc, char **argv) {
     RUN(a_doubled_time_fails);
     RUN(a_doubled_solver_fails_though_the_frame_grows_by_less_than_its_floor);
     RUN(a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_limit);
+    RUN(a_loading_frame_hides_nothing_and_raises_no_alarm);
+    RUN(eight_frames_fail_in_a_long_run_and_chance_does_not);
     RUN(the_same_work_in_other_jobs_passes);
     RUN(several_runs_measure_how_runs_differ);
     RUN(a_mean_is_exact_at_every_length);

@@ -253,3 +253,40 @@ test_a_loop_is_judged_by_its_own_work() {
     forge_frames old.pmc 60 'job("job", 900)'
     gate_gives 1 60 "$(loop 900 200)" && has out '"worker" went from 0 to 200'
 }
+
+test_a_heavy_frame_does_not_hide_a_rise_in_the_others() {
+    forge_frames old.pmc 200 'job("job", f ? 100 : 900000)'
+    gate_gives 0 200 'job("job", f ? 100 : 900000)' && has out "per frame; without the heaviest frames, +5.0%."
+    gate_gives 1 200 'job("job", f ? 130 : 900000)' && has out "; in frames 1001-1199, from 200 to 230."
+    gate_gives 1 200 'job("job", f ? 300 : 860200)' && has out "; in frames 1001-1199, from 200 to 400."
+    gate_gives 1 200 'job("job", !f ? 5000 : f >= 50 && f < 60 ? 300 : 100)' && has out "; in frames 1050-1059, from 200 to 400."
+    gate_gives 1 200 'job("job", !f ? 948000 : f >= 50 && f < 60 ? 300 : 100)' && has out "; in frames 1050-1059,"
+    forge_frames old.pmc 200 'job("job", f == 90 ? 900000 : 100)'
+    gate_gives 1 200 'job("job", f == 90 ? 900000 : 130)' && has out "; in some of frames 1000-1199, from 200 to 230."
+}
+
+test_a_heavy_frame_does_not_hide_a_small_label() {
+    forge_frames old.pmc 100 'job("job", f ? 90000 : 9e7); job("small", f ? 100 : 900000)'
+    gate_gives 1 100 'job("job", f ? 90000 : 9e6); job("small", f ? 150 : 900000)'
+    has out 'in "small" went from 9099 to 9148 (+0.5%); in frames 1001-1099, from 100 to 150.'
+}
+
+test_a_long_run_does_not_hide_eight_frames() {
+    forge_frames old.pmc 9000 'job("job", 900 + f % 7); job("other", 1000)'
+    gate_gives 1 9000 'job("job", 900 + f % 5); job("other", f >= 4003 && f < 4011 ? 2000 : 1000)'
+    has out "; in frames 5003-5010,"
+    gate_gives 0 9000 'moved = f >= 4000 && f < 4400 ? 90 : 0; job("job", 900 + f % 7 - moved); job("other", 1000 + moved)'
+}
+
+test_work_that_is_spread_over_more_frames_or_fewer_passes() {
+    forge_frames old.pmc 300 'job("job", f == 50 ? 61000 : 1000)'
+    gate_gives 0 300 'job("job", f >= 60 && f < 90 ? 3000 : 1000)'
+    view old.pmc --baseline new.pmc --fail-over 5
+    forge_frames old.pmc 300 'job("job", !f ? 900000 : f >= 50 && f < 70 ? 9000 : 1000)'
+    gate_gives 0 300 'job("job", !f ? 1000 : f >= 90 && f < 110 ? 9000 : 1000)'
+}
+
+test_a_frames_number_is_no_tag() {
+    forge a.pmc < <(seq -f 'result frame start=%g wall=9' 10 10 200)
+    refuses "to skip a warm-up, use --from" a.pmc --baseline a.pmc --fail-over 5 --tag 1-19
+}
