@@ -31,6 +31,8 @@ static void measure_change(comparison_row *row, const series *before, const seri
     row->verdict = verdict_of(row);
 }
 
+static int is_uneven(const series *s) { return series_shortest(s) != series_longest(s); }
+
 static void add_row(comparison *out, const gathering *g, const subject *s, uint32_t p) {
     const series *before = &s->sides[BEFORE][p], *after = &s->sides[AFTER][p];
     int has_before = series_units(before) != 0, has_after = series_units(after) != 0;
@@ -50,6 +52,7 @@ static void add_row(comparison *out, const gathering *g, const subject *s, uint3
     row->after = series_mean(after, UINT64_MAX);
     row->verdict = has_before ? VERDICT_GONE : VERDICT_NEW;
     if (has_before && has_after) measure_change(row, before, after, out->fail_over);
+    out->has_uneven_calls |= s->kind == LABEL_PER_CALL && (is_uneven(before) || is_uneven(after));
     if (!row->is_whole || p != MEASURE_WALL) return;
     out->wall_of_threads = *row;
     measure_change(&out->wall_of_threads, &g->wall_of_threads[BEFORE], &g->wall_of_threads[AFTER], out->fail_over);
@@ -68,7 +71,7 @@ static void note_differences(text_list *notes, const input *in, const input *bas
 }
 
 static void note_frames(text_list *notes, const gathering *g) {
-    uint64_t before = g->frame_counts[BEFORE], after = g->frame_counts[AFTER];
+    uint64_t before = g->most_frames[BEFORE], after = g->most_frames[AFTER];
     if (!g->has_frames) {
         text_list_add(notes,
                       "%s, so labels are compared per call, and more calls or a new label are no change. Label a "
@@ -77,11 +80,17 @@ static void note_frames(text_list *notes, const gathering *g) {
         return;
     }
     if (g->frames[AFTER].is_by_tag) text_list_add(notes, "No bracket is labelled \"frame\", so each tag is one.");
-    if (before != after)
+    uint64_t shared = shared_frames(g);
+    if (before != g->fewest_frames[BEFORE] || after != g->fewest_frames[AFTER])
+        text_list_add(notes,
+                      "The runs have from %" PRIu64 " to %" PRIu64 " frames, so the first %" PRIu64
+                      " of each are compared.",
+                      shared, before > after ? before : after, shared);
+    else if (before != after)
         text_list_add(notes,
                       "The baseline has %" PRIu64 " frames and this run %" PRIu64 ", so the first %" PRIu64
                       " of each are compared.",
-                      before, after, before < after ? before : after);
+                      before, after, shared);
     if (!g->wall_is_length)
         text_list_add(notes, "The whole frame is what passes the filter, so its wall is a sum over threads.");
     size_t loops = 0;
@@ -99,6 +108,8 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
         for (uint32_t p = 0; p < g.pairing_count; p++) add_row(out, &g, &g.subjects.items[i], p);
     note_differences(&out->notes, in, baseline);
     note_frames(&out->notes, &g);
+    if (out->has_uneven_calls)
+        text_list_add(&out->notes, "Where runs differ in a label's calls, it is judged on as many as they all have.");
     if (out->fail_over >= 0) gate_judge(out, &g, in, baseline, &opts->fail_on);
     gather_free(&g);
 }

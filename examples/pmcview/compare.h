@@ -25,7 +25,7 @@ typedef struct comparison_row {
     int marks_frames;
     uint64_t calls_before, calls_after;
     double before, after, noise; /* of one frame or call, in the measure's unit */
-    change change;               /* over the units that both sides have, which is what the verdict goes by */
+    change change;               /* over the units that every run has, which is what the verdict goes by */
     verdict verdict;
     int is_judged;      /* --fail-over applies to the measure */
     const char *excuse; /* why it does not fail, though it grew; or NULL */
@@ -37,8 +37,9 @@ typedef struct comparison {
     comparison_row wall_of_threads; /* the whole frame's sum, which is not shown: labels are set against it */
     size_t failures;
     int exit_status;
-    double fail_over; /* negative unless given */
-    text_list notes;  /* not escaped; the gate's verdict comes last */
+    int has_uneven_calls; /* among the runs of one side */
+    double fail_over;     /* negative unless given */
+    text_list notes;      /* not escaped; the gate's verdict comes last */
 } comparison;
 
 void compare_build(comparison *out, input *in, input *baseline, const options *opts);

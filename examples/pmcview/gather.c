@@ -41,10 +41,6 @@ static subject *subject_of(reading *from, subject_kind kind, const record *r) {
     return &from->out->subjects.items[from->known.items[index] - 1];
 }
 
-static uint64_t shared_frames(const gathering *g) {
-    return g->frame_counts[g->frame_counts[AFTER] < g->frame_counts[BEFORE] ? AFTER : BEFORE];
-}
-
 static void add_call(reading *from, uint32_t file, const record *r) {
     subject *to = subject_of(from, LABEL_PER_CALL, r);
     uint64_t value;
@@ -160,12 +156,9 @@ static void fill_frames(const gathering *g, const input *in, int side, subject *
     for (uint32_t p = 0; p < g->pairing_count; p++) {
         if (!series_units(&s->sides[is_new_loop ? AFTER : side][p])) continue;
         if (!series_units(&g->subjects.items[0].sides[side][p])) continue;
-        for (uint32_t file = 0; file < in->files.count; file++) {
-            uint64_t count = g->frames[side].files.items[file].passing;
-            if (count > shared_frames(g)) count = shared_frames(g);
-            if (count && measure_is_in_file(in, g->pairings[p].measures[side], file))
-                run_add(series_run(&s->sides[side][p], file), count - 1, 0, COARSE_STRETCHES);
-        }
+        for (uint32_t file = 0; file < in->files.count; file++)
+            if (measure_is_in_file(in, g->pairings[p].measures[side], file))
+                run_add(series_run(&s->sides[side][p], file), shared_frames(g) - 1, 0, COARSE_STRETCHES);
     }
 }
 
@@ -191,8 +184,11 @@ static void find_frames(gathering *g, input *in, int side, const char *label) {
     frames *f = &g->frames[side];
     frames_find(f, in, label);
     f->fills_pauses = 1;
-    for (size_t i = 0; f->is_in_step && i < f->files.count; i++)
-        if (f->files.items[i].passing > g->frame_counts[side]) g->frame_counts[side] = f->files.items[i].passing;
+    for (size_t i = 0; f->is_in_step && i < f->files.count; i++) {
+        uint64_t count = f->files.items[i].passing;
+        if (!i || count < g->fewest_frames[side]) g->fewest_frames[side] = count;
+        if (count > g->most_frames[side]) g->most_frames[side] = count;
+    }
 }
 
 static int compare_subjects(const void *left, const void *right) {

@@ -32,13 +32,17 @@ typedef struct gathering {
     uint32_t pairing_count;
     ARRAY(subject) subjects; /* by kind, then by label */
     frames frames[2];
-    int has_frames;            /* enough on both sides, and of one kind */
-    uint64_t frame_counts[2];  /* of the longest run */
-    uint64_t missing[2];       /* results that are in a gap, or pass the filter and are not OK */
-    int counts_twice;          /* some frames hold brackets that overlap */
-    int wall_is_length;        /* the whole frame's is, unless the filter picks work within the frame */
-    series wall_of_threads[2]; /* each frame's sum */
+    int has_frames;                            /* enough on both sides, and of one kind */
+    uint64_t fewest_frames[2], most_frames[2]; /* in a run */
+    uint64_t missing[2];                       /* results that are in a gap, or pass the filter and are not OK */
+    int counts_twice;                          /* some frames hold brackets that overlap */
+    int wall_is_length;                        /* the whole frame's is, unless the filter picks work within the frame */
+    series wall_of_threads[2];                 /* each frame's sum */
 } gathering;
+
+static inline uint64_t shared_frames(const gathering *g) {
+    return g->fewest_frames[g->fewest_frames[AFTER] < g->fewest_frames[BEFORE] ? AFTER : BEFORE];
+}
 
 void gather(gathering *out, input *in, input *baseline, const char *frame_label);
 void gather_free(gathering *g);

@@ -82,7 +82,7 @@ change noise_compare(const series *before, const series *after, steadiness kind,
     change c;
     memset(&c, 0, sizeof c);
     c.kind = kind;
-    c.units = series_longest(before) < series_longest(after) ? series_longest(before) : series_longest(after);
+    c.units = series_shortest(before) < series_shortest(after) ? series_shortest(before) : series_shortest(after);
     c.before = series_mean(before, c.units);
     c.after = series_mean(after, c.units);
     spread a = runs_of(before, c.units), b = runs_of(after, c.units);
@@ -111,7 +111,7 @@ change noise_compare(const series *before, const series *after, steadiness kind,
         rise scattered = rise_find_scattered(&fine, &c);
         if (scattered.count) c.part = scattered;
     }
-    c.beyond = rise_find_beyond(after, &coarse, &c);
+    c.beyond = rise_find_beyond(before, after, &coarse, &c);
     profiles_free(&coarse);
     profiles_free(&fine);
     return c;

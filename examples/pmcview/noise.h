@@ -27,12 +27,12 @@ typedef struct rise {      /* in some consecutive units */
 
 typedef struct change { /* of the mean unit, over the first `units` of each run */
     steadiness kind;
-    uint64_t units; /* as many as both sides have */
+    uint64_t units; /* as many as every run has */
     double before, after;
     double floor; /* what unchanged runs may differ by, however steady these two look */
     double noise; /* the floor, or more where the data is less sure; negative if there are too few units */
     rise part;    /* the worst stretch of the run */
-    rise beyond;  /* units past the baseline's end, if they are far above all of it; never settled */
+    rise beyond;  /* units past those, if they are far above all of the baseline; never settled */
     /* Without the heaviest units, where usual_compare has found any; else 0. */
     double usual_before, usual_after, usual_noise;
 } change;

@@ -143,7 +143,7 @@ rise rise_find_scattered(const profiles *p, const change *whole) {
 }
 
 /* A longer run may go on to heavier work, but one that goes far past all of the baseline needs a look. */
-rise rise_find_beyond(const series *after, const profiles *coarse, const change *whole) {
+rise rise_find_beyond(const series *before, const series *after, const profiles *coarse, const change *whole) {
     rise beyond = {0};
     steadiness kind = whole->kind;
     double sum = 0, units = 0;
@@ -155,6 +155,11 @@ rise rise_find_beyond(const series *after, const profiles *coarse, const change 
     }
     double highest =
         larger(spread_of(coarse->before, coarse->count).most, spread_of(coarse->after, coarse->count).most);
+    double step = ((double)series_longest(before) - (double)whole->units) / STRETCHES;
+    for (int i = 0; i < STRETCHES; i++) {
+        double first = (double)whole->units + i * step;
+        highest = larger(highest, series_mean_in(before, first, first + step));
+    }
     double stray = kind == SET_BY_MACHINE ? STRAY_NS : STRAY_EVENTS;
     if (units <= 0 || sum <= highest * (2 + floor_of_part[kind]) * units + stray) return beyond;
     beyond.first = whole->units;

@@ -47,6 +47,13 @@ uint64_t series_longest(const series *s) {
     return longest;
 }
 
+uint64_t series_shortest(const series *s) {
+    uint64_t shortest = series_longest(s);
+    for (size_t i = 0; i < s->runs.count; i++)
+        if (s->runs.items[i].length && s->runs.items[i].length < shortest) shortest = s->runs.items[i].length;
+    return shortest;
+}
+
 double series_left_out(const series *s) {
     double sum = 0;
     for (size_t i = 0; i < s->runs.count; i++) sum += s->runs.items[i].left_out / (double)s->runs.count;

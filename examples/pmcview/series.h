@@ -28,7 +28,8 @@ double run_sum(const run *r, double first, double end);
 
 uint64_t series_units(const series *s);
 uint64_t series_longest(const series *s);
-double series_left_out(const series *s); /* of the mean run */
+uint64_t series_shortest(const series *s); /* of the runs that have units */
+double series_left_out(const series *s);   /* of the mean run */
 /* Of a unit, over at most so many of each run. */
 double series_mean(const series *s, uint64_t limit);
 /* Of the units from first up to end, in the runs that have them. */

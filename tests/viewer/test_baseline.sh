@@ -141,7 +141,7 @@ test_a_longer_or_shorter_run_passes() {
     gate_gives 0 100 "$load" && has out "the first 40 of each are compared"
     gate_gives 0 20 "$load"
     gate_gives 2 100 'job("job", f < 40 ? 1000 + 10 * f : 100000)'
-    has out "in frames 1040-1099" && has out "record it for as long"
+    has out "in frames 1040-1099" && has out "record them all for as long"
 }
 
 test_a_steady_label_fails_though_it_is_small_or_outside_the_frames() {
@@ -289,4 +289,22 @@ test_work_that_is_spread_over_more_frames_or_fewer_passes() {
 test_a_frames_number_is_no_tag() {
     forge a.pmc < <(seq -f 'result frame start=%g wall=9' 10 10 200)
     refuses "to skip a warm-up, use --from" a.pmc --baseline a.pmc --fail-over 5 --tag 1-19
+}
+
+test_runs_of_different_lengths_are_lined_up_from_their_start() {
+    local levels='job("job", f < 40 ? 900 : 4900)'
+    forge_frames old.pmc 120 "$levels" && forge_frames shorter.pmc 90 "$levels" && forge_frames shortest.pmc 40 "$levels"
+    gate_gives 0 120 "$levels" --baseline shorter.pmc
+    has_row "(whole frame) instructions 3222 3222 +0.0% 0.5% within noise"
+    has out "The runs have from 90 to 120 frames, so the first 90 of each are compared."
+    gate_gives 0 120 "$levels" --baseline shortest.pmc
+    gate_gives 2 120 'job("job", f < 40 ? 900 : 49000)' --baseline shortest.pmc
+    forge_frames slow.pmc 40 'job("job", 1100)'
+    gate_gives 1 120 'job("job", f < 40 ? 1100 : 5900)' slow.pmc && has out "per frame went from 1000 to 1200 (+20.0%)."
+}
+
+test_so_are_their_calls_where_there_are_no_frames() {
+    calls() { forge "$1" < <(echo "counters instructions" && seq "$2" | awk '{ print "result job c0=" ($1 > 40 ? 5000 : 1000) }'); }
+    calls long.pmc 120 && calls short.pmc 60
+    view long.pmc --baseline long.pmc --baseline short.pmc --fail-over 5 && has out "as many as they all have"
 }
