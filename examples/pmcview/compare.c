@@ -79,6 +79,8 @@ static void note_frames(text_list *notes, const gathering *g) {
                       before || after ? "The two sides do not have five frames in common" : "There are no frames");
         return;
     }
+    const char *choice = g->frames[g->frames[AFTER].choice_note ? AFTER : BEFORE].choice_note;
+    if (choice) text_list_add(notes, "%s", choice);
     if (g->frames[AFTER].is_by_tag) text_list_add(notes, "No bracket is labelled \"frame\", so each tag is one.");
     uint64_t shared = shared_frames(g);
     if (before != g->fewest_frames[BEFORE] || after != g->fewest_frames[AFTER])
@@ -103,7 +105,7 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
     gathering g;
     memset(out, 0, sizeof *out);
     out->fail_over = opts->fail_over;
-    gather(&g, in, baseline, opts->frame_label);
+    gather(&g, in, baseline, opts);
     for (size_t i = 0; i < g.subjects.count; i++)
         for (uint32_t p = 0; p < g.pairing_count; p++) add_row(out, &g, &g.subjects.items[i], p);
     note_differences(&out->notes, in, baseline);

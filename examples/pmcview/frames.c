@@ -1,5 +1,6 @@
 #include "frames.h"
 
+#include "frames_choice.h"
 #include "text.h"
 
 enum { MOST_TAGS = 1 << 20 }; /* in one file; any more are taken to number something else */
@@ -22,6 +23,8 @@ static void collect_brackets(frames *f, input *in, const char *pattern) {
             added->from_ns = r->result.start_ns;
             added->to_ns = record_end_ns(r);
             added->id = r->result.id;
+            added->label = r->label;
+            added->thread = r->thread;
             added->number = r->result.tag;
         }
     }
@@ -87,18 +90,20 @@ static void apply_filter(file_frames *file, const filter *by) {
     }
 }
 
-void frames_find(frames *out, input *in, const char *label) {
+void frames_find(frames *out, input *in, const options *opts, unsigned choices) {
     size_t count = 0;
     memset(out, 0, sizeof *out);
     RESIZE(out->files, in->files.count);
-    collect_brackets(out, in, label);
+    collect_brackets(out, in, opts->frame_label);
     for (size_t i = 0; i < out->files.count; i++) count += out->files.items[i].all.count;
-    out->is_by_tag = !count && !label;
+    out->is_by_tag = !count && !opts->frame_label;
     out->is_in_step = 1;
     if (out->is_by_tag && in->has_tags) collect_tags(out, in);
+    for (size_t i = 0; i < out->files.count; i++)
+        sort_items(out->files.items[i].all.items, out->files.items[i].all.count, sizeof(frame), compare_starts);
+    if (count) frames_choose(out, in, opts->frame_thread, choices);
     for (size_t i = 0; i < out->files.count; i++) {
         file_frames *file = &out->files.items[i];
-        sort_items(file->all.items, file->all.count, sizeof *file->all.items, compare_starts);
         if (out->is_by_tag) out->is_in_step &= index_tags(file);
         else number_brackets(file);
         apply_filter(file, in->filter);
@@ -165,4 +170,5 @@ void frames_free(frames *f) {
         key_set_free(&f->files.items[i].tags);
     }
     free(f->files.items);
+    free(f->choice_note);
 }

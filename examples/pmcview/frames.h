@@ -8,9 +8,10 @@ enum { PIPELINE_DEPTH = 4 }; /* how many frames a thread may run behind the one 
 
 typedef struct frame {
     uint64_t from_ns, to_ns;
-    uint64_t id;     /* of its bracket; 0 where tags are the frames */
-    uint64_t number; /* its tag, or else its index */
-    uint32_t place;  /* among its file's frames that pass the filter; NOT_FOUND if it does not */
+    uint64_t id;            /* of its bracket; 0 where tags are the frames */
+    uint32_t label, thread; /* likewise */
+    uint64_t number;        /* its tag, or else its index */
+    uint32_t place;         /* among its file's frames that pass the filter; NOT_FOUND if it does not */
     int has_gap;
     amounts total; /* of the outermost results in it that pass the filter */
 } frame;
@@ -31,18 +32,23 @@ typedef struct file_frames {
     uint32_t *of_tag; /* the frame of each of those */
 } file_frames;
 
+enum { ONE_LABEL = 1, ONE_THREAD = 2 }; /* ways to choose among the frames of threads that each mark their own */
+
 typedef struct frames {
     ARRAY(file_frames) files;
     size_t passing;
-    int is_by_tag;  /* no bracket has the label */
-    int is_in_step; /* brackets, or tags that follow one another as frames do */
+    int is_by_tag;     /* no bracket has the label */
+    int is_in_step;    /* brackets, or tags that follow one another as frames do */
+    unsigned choices;  /* those that were needed */
+    char *choice_note; /* what was chosen, and how to choose otherwise; or NULL */
     /* Set this before frames_add_up, and the time between two frames belongs to the first. */
     int fills_pauses;
     uint64_t outside[MAX_MEASURES]; /* the sum of what passes the filter and is in no frame, nor holds any that is */
 } frames;
 
-/* label is a pattern, or NULL for "frame" in any letter case and failing that the tags. There may be no frames. */
-void frames_find(frames *out, input *in, const char *label);
+/* By --frame-label, or else "frame" in any letter case and failing that the tags. There may be no frames. The given
+   choices are made even if these files do not need them. */
+void frames_find(frames *out, input *in, const options *opts, unsigned choices);
 int frames_are_marked_by(const char *pattern, const char *text); /* whether that label is a frame's */
 void frames_add_up(frames *f, input *in);
 /* The index of the frame that a record's own tag or start puts it in, or NOT_FOUND. */

@@ -93,6 +93,7 @@ static void add_notes(text_list *notes, const frames *f, const ranking *list, co
     }
     if (f->is_by_tag)
         text_list_add(notes, "No bracket is labelled \"frame\", so each tag is taken for one; or use --frame-label.");
+    if (f->choice_note) text_list_add(notes, "%s", f->choice_note);
     if (too_low) text_list_add(notes, ">= marks a total that lacks some results, in %zu of the frames.", too_low);
     if (too_high)
         text_list_add(notes,
@@ -129,7 +130,7 @@ static void print_worst(output *out, const frames *f, ranking *list, const input
 void frames_view(input *in, const options *opts, output *report, output *csv) {
     frames f;
     uint32_t measure = opts->sort ? measure_find_shared(in, opts->sort) : MEASURE_WALL;
-    frames_find(&f, in, opts->frame_label);
+    frames_find(&f, in, opts, 0);
     input_check_filter(in);
     if (opts->frame_label) input_require_label(in, opts->frame_label);
     if (!f.passing && *in->filter->description && (!f.is_by_tag || in->has_tags))
@@ -141,6 +142,7 @@ void frames_view(input *in, const options *opts, output *report, output *csv) {
     ranking list = list_frames(&f, measure == MEASURE_WALL ? NOT_FOUND : measure);
     if (csv) write_csv(csv, &list, in);
     if (report) print_worst(report, &f, &list, in, opts);
+    else if (f.choice_note) warn("%s", f.choice_note);
     free(list.items);
     frames_free(&f);
 }

@@ -204,7 +204,9 @@ static void add_finding(const gate *t, const comparison_row *row) {
     if (c->part.is_settled || (c->part.count && row->is_unsettled)) append_rise(&text, t, row, &c->part);
     if (c->beyond.count) {
         append_rise(&text, t, row, &c->beyond);
-        append_text(&text, ", which not every run reaches: record them all for as long");
+        int is_pair = t->g->frames[BEFORE].files.count + t->g->frames[AFTER].files.count == 2;
+        append_text(&text, is_pair ? ", which the baseline does not reach: record it for as long"
+                                   : ", which not every run reaches: record them all for as long");
     } else if (row->is_unsettled) {
         append_amount(&text, "; its noise is ", row, c->noise);
     }

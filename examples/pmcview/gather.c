@@ -180,9 +180,11 @@ static void read_side(gathering *g, input *in, int side, key_set *numbers) {
     free(from.known.items);
 }
 
-static void find_frames(gathering *g, input *in, int side, const char *label) {
+static void find_frames(gathering *g, input *in, int side, const options *opts) {
     frames *f = &g->frames[side];
-    frames_find(f, in, label);
+    frames_free(f);
+    frames_find(f, in, opts, g->frames[!side].choices);
+    g->fewest_frames[side] = g->most_frames[side] = 0;
     f->fills_pauses = 1;
     for (size_t i = 0; f->is_in_step && i < f->files.count; i++) {
         uint64_t count = f->files.items[i].passing;
@@ -196,14 +198,16 @@ static int compare_subjects(const void *left, const void *right) {
     return a->kind != b->kind ? ORDER(a->kind, b->kind) : strcmp(a->label, b->label);
 }
 
-void gather(gathering *out, input *in, input *baseline, const char *frame_label) {
+void gather(gathering *out, input *in, input *baseline, const options *opts) {
     key_set numbers = {0};
     memset(out, 0, sizeof *out);
     pair_measures(out, in, baseline);
-    find_frames(out, in, AFTER, frame_label);
+    find_frames(out, in, AFTER, opts);
     input_check_filter(in);
-    if (frame_label) input_require_label(in, frame_label);
-    find_frames(out, baseline, BEFORE, frame_label);
+    if (opts->frame_label) input_require_label(in, opts->frame_label);
+    find_frames(out, baseline, BEFORE, opts);
+    /* Whether two threads' frames overlap is a matter of timing, and both sides must choose alike. */
+    if (out->frames[BEFORE].choices & ~out->frames[AFTER].choices) find_frames(out, in, AFTER, opts);
     out->has_frames =
         shared_frames(out) >= FEWEST_FRAMES && out->frames[BEFORE].is_by_tag == out->frames[AFTER].is_by_tag;
     out->wall_is_length = !filter_picks_work(in->filter);

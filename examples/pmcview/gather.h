@@ -44,7 +44,7 @@ static inline uint64_t shared_frames(const gathering *g) {
     return g->fewest_frames[g->fewest_frames[AFTER] < g->fewest_frames[BEFORE] ? AFTER : BEFORE];
 }
 
-void gather(gathering *out, input *in, input *baseline, const char *frame_label);
+void gather(gathering *out, input *in, input *baseline, const options *opts);
 void gather_free(gathering *g);
 
 #endif

@@ -88,6 +88,7 @@ void html_write_data(output *out, input *in, input *baseline, const comparison *
                   contents.stacks.stacks.count, contents.steps);
     html_json_flag(out, ",\"areFramesTags\":", contents.are_frames_tags);
     html_json_text(out, ",\"frameLabel\":", opts->frame_label ? opts->frame_label : "frame");
+    html_json_text(out, ",\"frameNote\":", contents.frame_note);
     html_json_text(out, ",\"filter\":", by->description);
     html_json_flag(out, ",\"picksWork\":", filter_picks_work(by));
     html_json_texts(out, ",\n\"gapNotes\":", &in->gap_notes);

@@ -106,10 +106,10 @@ static void write_parents(output *out, const writer *w) {
 }
 
 /* Those of --frames, which are there even if a filter has dropped their brackets. */
-static void write_frames(output *out, const writer *w, input *in, const char *label) {
+static void write_frames(output *out, const writer *w, input *in, const options *opts) {
     html_table table;
     frames found;
-    frames_find(&found, in, label);
+    frames_find(&found, in, opts, 0);
     html_table_open(&table, out, "frames", FRAME_FIELDS);
     for (uint32_t f = 0; f < found.files.count; f++) {
         const file_frames *file = &found.files.items[f];
@@ -126,6 +126,7 @@ static void write_frames(output *out, const writer *w, input *in, const char *la
     html_table_close(&table);
     w->contents->frames = table.row_count;
     w->contents->are_frames_tags = found.is_by_tag;
+    w->contents->frame_note = copy_text(found.choice_note ? found.choice_note : "");
     frames_free(&found);
 }
 
@@ -166,7 +167,7 @@ void html_write_results(output *out, input *in, const options *opts, html_conten
 
     sort_items(w.ids.items, w.ids.count, sizeof(bracket_id), by_file_and_id);
     write_parents(out, &w);
-    write_frames(out, &w, in, opts->frame_label);
+    write_frames(out, &w, in, opts);
     stacks_resolve(&contents->stacks, in, &opts->binary_folders);
     write_stacks(out, contents);
     free(w.ids.items);
@@ -176,6 +177,7 @@ void html_write_results(output *out, input *in, const options *opts, html_conten
 }
 
 void html_contents_free(html_contents *contents) {
+    free(contents->frame_note);
     key_set_free(&contents->reasons);
     stacks_free(&contents->stacks);
 }

@@ -9,7 +9,8 @@
 typedef struct html_contents { /* what the tables hold, and what they point to */
     uint64_t results, frames, samples, steps;
     int are_frames_tags;
-    key_set reasons; /* why results are not OK; the first is "" */
+    char *frame_note; /* how the frames were chosen, or "" */
+    key_set reasons;  /* why results are not OK; the first is "" */
     stack_set stacks;
 } html_contents;
 

@@ -173,7 +173,7 @@ static uint32_t number_label(input *in, const char *text) {
     return number;
 }
 
-static int thread_matches(const char *pattern, const input_thread *thread) {
+int input_thread_matches(const char *pattern, const input_thread *thread) {
     char id[16];
     snprintf(id, sizeof id, "%" PRIu32, thread->id);
     return !strcmp(pattern, id) || text_matches(pattern, thread->name);
@@ -182,7 +182,8 @@ static int thread_matches(const char *pattern, const input_thread *thread) {
 static void select_thread(const input *in, input_thread *thread) {
     const word_list *patterns = &in->filter->threads;
     thread->is_selected = !patterns->count;
-    for (size_t i = 0; i < patterns->count; i++) thread->is_selected |= thread_matches(patterns->items[i], thread);
+    for (size_t i = 0; i < patterns->count; i++)
+        thread->is_selected |= input_thread_matches(patterns->items[i], thread);
 }
 
 static uint32_t number_thread(input *in, uint32_t id) {
@@ -442,7 +443,7 @@ void input_check_filter(const input *in) {
     require_labels(in, &by->labels);
     for (size_t p = 0; p < by->threads.count; p++) {
         size_t i = 0;
-        while (i < in->threads.count && !thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
+        while (i < in->threads.count && !input_thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
         if (i == in->threads.count) fail_thread(in, by->threads.items[p]);
     }
     if (by->tags.count && !in->pass->any_passed)

@@ -118,6 +118,8 @@ NO_RETURN void input_fail_label(const input *in, const char *typed);
 void input_warn(input *in);
 void input_close(input *in);
 
+/* By its name or its id. */
+int input_thread_matches(const char *pattern, const input_thread *thread);
 int input_is_capture(const char *path);
 /* The largest among the files; 0 if none has it. */
 uint64_t input_empty_wall_ns(const input *in);

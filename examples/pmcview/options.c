@@ -20,6 +20,7 @@ static const char help[] =
     "  --flat               one row a label, wherever it was called from, in place of the tree\n"
     "  --frames             each frame's totals over all threads, worst first; with --csv, one row a frame\n"
     "  --frame-label LABEL  the bracket that marks a frame, here and in a comparison (frame)\n"
+    "  --frame-thread NAME  the thread whose brackets mark the frames, if several have them\n"
     "  --follow             refresh the tree or the flat view while the capture is being written\n"
     "  --sort MEASURE       sort by, and show in detail, wall (the default), cpu or a counter;\n"
     "                       or sort by calls or label\n"
@@ -49,7 +50,7 @@ static const char help[] =
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
     X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
     X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
-    X(FOLLOW, "--follow") X(HELP, "--help")
+    X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
 #define NAME(id, name) name,
@@ -160,6 +161,7 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_FOLDED: opts->folded = value; break;
     case OPTION_HOT: opts->hot = value; break;
     case OPTION_FRAME_LABEL: opts->frame_label = value; break;
+    case OPTION_FRAME_THREAD: opts->frame_thread = value; break;
     case OPTION_FRAMES: opts->frames = 1; break;
     case OPTION_FLAT: opts->flat = 1; break;
     case OPTION_FOLLOW: opts->follow = 1; break;

@@ -34,7 +34,7 @@ typedef struct options {
     word_list binary_folders;
     filter filter;
     const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
-    const char *frame_label;                              /* likewise */
+    const char *frame_label, *frame_thread;               /* likewise */
     int frames, flat, follow;
     double fail_over; /* a percentage; negative unless given */
     uint32_t top;     /* rows in each table of --hot and --frames */

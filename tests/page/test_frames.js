@@ -178,3 +178,15 @@ export async function long_labels_and_namesakes_can_be_told_apart(open) {
   for (const id of ["tree", "difference"])
     assert.ok(await page.locator(`#${id}`).getByText("endlySetup", { exact: true }).first().evaluate(isInSight));
 }
+
+export async function two_threads_that_mark_frames_count_them_once(open) {
+  const marks = (label) =>
+    Array.from({ length: 20 }, (_, i) => [
+      { label, start: 10 * i * MS, wall: 6 * MS },
+      { label, start: (10 * i + 3) * MS, wall: 5 * MS, thread: 2 },
+    ]).flat();
+  const page = await open(capture("two_marks", [...marks("frame"), ...marks("tick")], GAME));
+  assert.match(await textOf(page, "frames-summary"), /^20 · wall time of each · median 6\.00 ms .*--frame-thread "worker"/);
+  await page.selectOption("#frames-source", "Each “tick”");
+  assert.match(await textOf(page, "frames-summary"), /^20 · wall time of each · median 6\.00 ms/);
+}

@@ -141,7 +141,7 @@ test_a_longer_or_shorter_run_passes() {
     gate_gives 0 100 "$load" && has out "the first 40 of each are compared"
     gate_gives 0 20 "$load"
     gate_gives 2 100 'job("job", f < 40 ? 1000 + 10 * f : 100000)'
-    has out "in frames 1040-1099" && has out "record them all for as long"
+    has out "in frames 1040-1099" && has out "record it for as long"
 }
 
 test_a_steady_label_fails_though_it_is_small_or_outside_the_frames() {
@@ -307,4 +307,15 @@ test_so_are_their_calls_where_there_are_no_frames() {
     calls() { forge "$1" < <(echo "counters instructions" && seq "$2" | awk '{ print "result job c0=" ($1 > 40 ? 5000 : 1000) }'); }
     calls long.pmc 120 && calls short.pmc 60
     view long.pmc --baseline long.pmc --baseline short.pmc --fail-over 5 && has out "as many as they all have"
+}
+
+test_both_sides_take_the_same_threads_frames() {
+    local label
+    for label in Frame frame; do
+        forge_frames old.pmc 40 "put(\"$label\", \"thread=2 start=\" t + 50000 \" wall=90000 c0=300\")"
+        gate_gives 0 40 "put(\"$label\", \"thread=2 start=\" t + 110000 \" wall=9000 c0=300\")"
+        has_row "(whole frame) instructions 400 400 +0.0% 0.5% within noise" && has out "Several threads mark frames"
+        view old.pmc --baseline new.pmc --fail-over 5
+        has_row "(whole frame) instructions 400 400 +0.0% 0.5% within noise"
+    done
 }

@@ -104,3 +104,26 @@ test_many_open_parents_are_each_counted_once() {
         for (i = 0; i < 3000; i++) print "result inner depth=1 start=110 c0=3 parent=" 100000 + 64 * i, "thread=" 2 + i
         for (i = 0; i < 3000; i++) print "result job start=110 c0=10 id=" 100000 + 64 * (i * 7 % 3000), "thread=" 2 + i * 7 % 3000 }')
 }
+
+# marks LABEL FIELDS [OFFSET]: three brackets, as far apart as plain_frames are.
+marks() { seq -f "result $1 start=%g $2" $((100 + ${3-0})) 100 399; }
+
+test_of_two_threads_that_mark_frames_at_once_one_is_taken() {
+    totals_are "11 11 11" < <(marks frame "wall=60 c0=1" && marks Frame "thread=2 wall=50 c0=10" 30)
+    has err 'those labelled "frame" are taken; --frame-label "Frame" takes the others'
+    same "$(csv_column wall_ns a.pmc --frames --frame-label Frame)" "50 50 50"
+    forge a.pmc < <(echo $'thread 9 game\nthread 2 render' && marks frame "thread=2 wall=50" && marks frame "thread=9 wall=60" 30)
+    same "$(csv_column wall_ns a.pmc --frames)" "60 60 60"
+    view a.pmc --frames && has out 'those of "game" are taken; --frame-thread "render"'
+    same "$(csv_column wall_ns a.pmc --frames --frame-thread render)" "50 50 50"
+    refuses "no such thread marks a frame in a.pmc" a.pmc --frames --frame-thread audio
+    totals_are "11 11 11" < <(marks frame "thread=9 wall=60 c0=1" && marks frame "thread=2 wall=50 c0=10" 30)
+    has err "those of thread 9 are taken; --frame-thread 2"
+}
+
+test_frames_may_move_between_threads() {
+    moving() { for i in 1 2 3; do echo "result frame thread=$i start=${i}00 wall=$1 tag=$(($2 * i)) c0=$i"; done; }
+    totals_are "1 2 3" < <(moving 90 0) && lacks err Several
+    totals_are "1 2 3" < <(moving 150 1) && lacks err Several
+    totals_are "11 12 13" < <(moving 90 0 && marks Frame "thread=7 wall=80 c0=10" 30)
+}

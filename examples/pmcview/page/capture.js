@@ -65,6 +65,7 @@ import { fileName, visible } from "format.js";
  * @property {number} frames
  * @property {boolean} areFramesTags
  * @property {string} frameLabel
+ * @property {string} frameNote which thread's frames were taken, if several mark them
  * @property {number} samples
  * @property {number} stacks
  * @property {number} steps in all the stacks

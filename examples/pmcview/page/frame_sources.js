@@ -13,6 +13,7 @@ import {
   foundFrames,
   hasTimes,
   isLeftOut,
+  thread,
 } from "capture.js";
 import { visible } from "format.js";
 import { labelNodes, root, wholeTree } from "nesting.js";
@@ -22,15 +23,34 @@ import { labelNodes, root, wholeTree } from "nesting.js";
 const SLICES = 200;
 const MAX_LABEL_SOURCES = 12;
 
+/** Those of one thread, if several mark frames at once, as in frames_choice.c. @param {number[]} rows by start */
+function ofOneThread(rows) {
+  const [RARE, FAR_FEWER] = [20, 10];
+  /** @type {Map<number, number[]>} */
+  const byThread = new Map();
+  let [latest, overlaps] = [rows[0], 0];
+  for (const row of rows) {
+    entry(byThread, thread[row], () => []).push(row);
+    if (begin[row] < end[latest] && thread[row] !== thread[latest]) overlaps++;
+    if (end[row] > end[latest]) latest = row;
+  }
+  if (RARE * overlaps <= rows.length || new Set(rows.map((row) => columns.tag.key(row))).size === rows.length) return rows;
+  const groups = [...byThread.values()];
+  const most = Math.max(...groups.map(({ length }) => length));
+  /** @param {number[]} group */
+  const nameOf = ([row]) => about.threads[thread[row]].name;
+  return groups.filter(({ length }) => FAR_FEWER * length > most).reduce((a, b) => (nameOf(b) < nameOf(a) ? b : a));
+}
+
 /** Each call is a frame, unless it lies in the one before. @param {number} chosen a label @returns {Frame[]} */
 function cutByLabel(chosen) {
   const calls = keepRows(wholeTree.rowsOf(labelNodes[chosen]), hasTimes);
   const byFile = about.files.map(() => /** @type {number[]} */ ([]));
-  for (const row of calls.sort((a, b) => begin[a] - begin[b] || end[b] - end[a] || b - a)) {
-    const rows = byFile[fileOf(row)];
-    if (!rows.length || end[row] > end[rows[rows.length - 1]]) rows.push(row);
-  }
-  return byFile.flatMap((rows, file) => {
+  for (const row of calls.sort((a, b) => begin[a] - begin[b] || end[b] - end[a] || b - a)) byFile[fileOf(row)].push(row);
+  return byFile.flatMap((all, file) => {
+    /** @type {number[]} */
+    const rows = [];
+    for (const row of ofOneThread(all)) if (!rows.length || end[row] > end[rows[rows.length - 1]]) rows.push(row);
     const tags = rows.map((row) => columns.tag.key(row));
     const areTagged = rows.length > 1 && tags.every((tag, i) => tag !== tags[i - 1]);
     return rows.map((bracket, i) => {
@@ -88,7 +108,7 @@ const ofTopLabels = [...root.children.values()]
 
 /** Likeliest first. @type {Source[]} */
 export const sources = [
-  ...(found.length && !about.areFramesTags ? [ofBrackets(visible(about.frameLabel), () => found)] : []),
+  ...(found.length && !about.areFramesTags ? [{ ...ofBrackets(visible(about.frameLabel), () => found), note: visible(about.frameNote) }] : []),
   ...(hasTags
     ? [{ name: "Each tag", noun: "tag", cut: found.length && about.areFramesTags ? () => found : cutByTag }]
     : []),

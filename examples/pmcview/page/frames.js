@@ -33,6 +33,7 @@ const PIPELINE_DEPTH = 4; // how many frames a thread may run behind the one tha
  * @property {string} name
  * @property {string} noun
  * @property {boolean} [areBrackets]
+ * @property {string} [note] how they were chosen
  * @property {() => Frame[]} cut gives them in order of their start
  * @typedef {object} Series
  * @property {Float64Array} values NaN where there is none

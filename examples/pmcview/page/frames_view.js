@@ -41,6 +41,7 @@ export function startFrames() {
       `p99 ${measure.format(p99)}`,
       ...(partial ? [`${whole(partial)} incomplete, so pale and in neither`] : []),
       ...(unknown ? [`${whole(unknown)} not known, as brackets overlapped, were suspended or lost their parents`] : []),
+      ...(frames.source.note ? [frames.source.note] : []),
     ].join(" · ");
     const worst = worstOf(series).map((frame) => {
       const value = (series.isPartial[frame] ? "≥ " : "") + measure.format(series.values[frame]);

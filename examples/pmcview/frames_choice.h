@@ -1,0 +1,10 @@
+/* A game thread and a render thread may each mark every frame. Then only one thread's brackets are the frames. */
+#ifndef PMCVIEW_FRAMES_CHOICE_H
+#define PMCVIEW_FRAMES_CHOICE_H
+
+#include "frames.h"
+
+/* Drops the others from each file's brackets, which are in order. thread is --frame-thread, or NULL. */
+void frames_choose(frames *f, const input *in, const char *thread, unsigned choices);
+
+#endif
