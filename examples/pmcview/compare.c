@@ -1,6 +1,7 @@
 #include "compare.h"
 
 #include "gate.h"
+#include "shift.h"
 #include "table.h"
 #include "text.h"
 #include "usual.h"
@@ -27,6 +28,7 @@ static void measure_change(comparison_row *row, const series *before, const seri
     row->change = noise_compare(before, after, steadiness_of(row->measure), threshold);
     if (row->is_whole || row->change.kind == SET_BY_PROGRAM) usual_compare(&row->change, before, after, threshold);
     if (row->is_whole) row->before = row->change.before, row->after = row->change.after;
+    if (row->is_whole) row->shift = shift_find(&row->change, before, after, threshold);
     row->noise = larger(row->change.noise, 0);
     row->verdict = verdict_of(row);
 }

@@ -26,6 +26,7 @@ typedef struct comparison_row {
     uint64_t calls_before, calls_after;
     double before, after, noise; /* of one frame or call, in the measure's unit */
     change change;               /* over the units that every run has, which is what the verdict goes by */
+    uint64_t shift;              /* of the whole frame: its rise may be only work that comes so many frames sooner */
     verdict verdict;
     int is_judged;      /* --fail-over applies to the measure */
     const char *excuse; /* why it does not fail, though it grew; or NULL */

@@ -5,6 +5,8 @@
 
 enum { MOST_NAMED = 5 }; /* rows that the verdict spells out */
 
+#define SMALL_SHARE 0.05 /* of the frame */
+
 typedef struct judged_measure {
     int is_judged;
     const comparison_row *whole; /* NULL without frames */
@@ -16,6 +18,7 @@ typedef struct gate {
     comparison *c;
     const gathering *g;
     double threshold;                      /* a share */
+    uint64_t shift;                        /* if some judged measure shows one, the frames are paired wrongly in all */
     judged_measure measures[MAX_MEASURES]; /* by pairing */
 } gate;
 
@@ -81,7 +84,7 @@ static int only_moved(const gate *t, const comparison_row *row, const comparison
     if (part->is_settled && row->change.kind == SET_BY_PROGRAM) {
         double there = part->is_scattered ? of_frame : frame_growth_in(t, row->pairing, part);
         if (2 * there >= part->after - part->before) return 0;
-        if (growth <= row->change.floor) return 1;
+        if (growth <= row->change.floor || -there > SMALL_SHARE * whole->before) return 1;
     }
     return 2 * of_frame < growth && (t->measures[row->pairing].some_label_fell || 2 * whole->noise < growth);
 }
@@ -93,7 +96,7 @@ static const char *excuse_beside(const gate *t, const comparison_row *row, const
     else if (only_moved(t, row, whole)) return "but the frame did not grow with it";
     else if (grew_with_the_rest(row, whole)) return "but so did the rest of the frame";
     int is_sure = row->verdict == VERDICT_WORSE && row->change.kind == SET_BY_PROGRAM;
-    return is_sure || growth > whole->before * larger(t->threshold, 0.05) ? NULL : "but small beside the frame";
+    return is_sure || growth > whole->before * larger(t->threshold, SMALL_SHARE) ? NULL : "but small beside the frame";
 }
 
 /* A label's wall time may show in the frame's length, or only in the sum over threads, and either counts. The sum also
@@ -127,6 +130,7 @@ static void judge_rows(gate *t) {
     for (const comparison_row *row = rows; row != end; row++) {
         judged_measure *measure = &t->measures[row->pairing];
         if (row->is_whole) measure->whole = row;
+        if (measure->is_judged && row->shift) t->shift = row->shift;
         if (row->kind == LOOP_PER_FRAME) measure->loops_before += row->before, measure->loops_after += row->after;
         measure->some_label_fell |=
             row->kind == LABEL_PER_FRAME && (row->verdict == VERDICT_BETTER || row->verdict == VERDICT_GONE);
@@ -139,6 +143,7 @@ static void judge_rows(gate *t) {
         if (!is_past && !c->part.is_settled && !c->beyond.count) continue;
         row->excuse = excuse_of(t, row);
         row->fails = !row->excuse && row->verdict == VERDICT_WORSE && (is_past || c->part.is_settled);
+        if (t->shift && row->kind <= LABEL_PER_FRAME) row->fails = 0;
         row->is_unsettled = !row->excuse && !row->fails;
         t->c->failures += (size_t)row->fails;
     }
@@ -207,7 +212,7 @@ static void add_finding(const gate *t, const comparison_row *row) {
         int is_pair = t->g->frames[BEFORE].files.count + t->g->frames[AFTER].files.count == 2;
         append_text(&text, is_pair ? ", which the baseline does not reach: record it for as long"
                                    : ", which not every run reaches: record them all for as long");
-    } else if (row->is_unsettled) {
+    } else if (row->is_unsettled && !t->shift) {
         append_amount(&text, "; its noise is ", row, c->noise);
     }
     text_list_add(&t->c->notes, "%s.", text);
@@ -294,6 +299,15 @@ static void add_verdict(const gate *t, const char *names) {
         text_list_add(&c->notes, "FAIL: %zu of the figures grew by more than %g%% and their noise. Judged: %s.",
                       c->failures, c->fail_over, names);
         add_findings(t);
+    } else if (unsettled && t->shift) {
+        text_list_add(
+            &c->notes,
+            "INCONCLUSIVE: %zu of the figures grew by more than %g%%, but the same work may only come %" PRIu64
+            " frames sooner, as after a shorter loading screen. Judged: %s.",
+            unsettled, c->fail_over, t->shift, names);
+        add_findings(t);
+        text_list_add(&c->notes, "  Frames are paired by position. To settle it, mark frames only after loading, or "
+                                 "give the loading screen's another label; or record a new baseline.");
     } else if (unsettled) {
         text_list_add(&c->notes,
                       "INCONCLUSIVE: %zu of the figures grew by more than %g%%, but it may be chance. Judged: %s.",

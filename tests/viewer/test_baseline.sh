@@ -319,3 +319,21 @@ test_both_sides_take_the_same_threads_frames() {
         has_row "(whole frame) instructions 400 400 +0.0% 0.5% within noise"
     done
 }
+
+test_a_shorter_loading_screen_does_not_fail() {
+    after_loading() { echo "g = f - $1; job(g < 0 ? \"spinner\" : \"world\", g < 0 ? 10 : $2)"; }
+    forge_frames old.pmc 200 "$(after_loading 50 '3000 + f * 37 % 11')"
+    gate_gives 2 175 "$(after_loading 25 '3000 + f * 37 % 13')"
+    has out "may only come 25 frames sooner" && has out "paired by position" && lacks out FAIL
+    gate_gives 2 200 "$(after_loading 25 3000)"
+    gate_gives 1 175 "$(after_loading 25 3600)"
+    gate_gives 0 230 "$(after_loading 80 3000)"
+    forge_frames old.pmc 200 "$(after_loading 50 '2000 + 20 * g + (g > 70) * 9000')"
+    gate_gives 2 175 "$(after_loading 25 '2000 + 20 * g + (g > 70) * 9000')"
+    gate_gives 2 200 "$(after_loading 25 '2000 + 20 * g + (g > 70) * 9000')"
+}
+
+test_a_rise_before_a_heavier_level_is_no_shift_if_the_level_stays_in_place() {
+    forge_frames old.pmc 200 'job("job", f >= 100 && f < 140 ? 5000 : 1000)'
+    gate_gives 1 200 'job("job", f >= 80 && f < 140 ? 5000 : 1000)' && has out "; in frames 1080-1099,"
+}
