@@ -38,6 +38,7 @@ static int is_uneven(const series *s) { return series_shortest(s) != series_long
 static void add_row(comparison *out, const gathering *g, const subject *s, uint32_t p) {
     const series *before = &s->sides[BEFORE][p], *after = &s->sides[AFTER][p];
     int has_before = series_units(before) != 0, has_after = series_units(after) != 0;
+    if (!has_before && !has_after) return;
     int is_new_loop = s->kind == LOOP_PER_FRAME && has_after && !s->calls[BEFORE];
     if (has_before != (s->calls[BEFORE] || is_new_loop) || has_after != (s->calls[AFTER] != 0)) return;
     comparison_row *row = PUSH(out->rows);

@@ -1,5 +1,6 @@
 #include "gate.h"
 
+#include "comparable.h"
 #include "table.h"
 #include "text.h"
 
@@ -22,24 +23,9 @@ typedef struct gate {
     judged_measure measures[MAX_MEASURES]; /* by pairing */
 } gate;
 
-/* The calls that a crashed run never made would otherwise pass unjudged. */
-static void require_whole(const input *in) {
-    for (size_t f = 0; f < in->files.count; f++)
-        if (in->files.items[f].is_incomplete)
-            fail("--fail-over cannot judge %s, as it is incomplete or damaged; record it again, or compare without "
-                 "--fail-over",
-                 in->files.items[f].path);
-}
-
-/* The first two count what the scheduler did. Top-down's parts divide the slots, so one may grow as the code improves. */
-static int counts_work(const char *counter) {
-    return !measure_is_named(counter, "context-switches") && !measure_is_named(counter, "cpu-migrations") &&
-           strncmp(counter, "topdown-", strlen("topdown-")) != 0;
-}
-
 static int has_work_counter(const input *in) {
     for (uint32_t i = 0; i < in->counter_count; i++)
-        if (counts_work(in->counter_names[i])) return 1;
+        if (measure_counts_work(in->counter_names[i])) return 1;
     return 0;
 }
 
@@ -49,7 +35,8 @@ static void choose_judged(gate *t, const input *in, const input *baseline, const
     uint32_t time = in->has_cpu_time && baseline->has_cpu_time ? MEASURE_CPU : MEASURE_WALL;
     int has_counters = has_work_counter(in) || has_work_counter(baseline);
     for (uint32_t p = 0; !names->count && p < g->pairing_count; p++)
-        t->measures[p].is_judged = has_counters ? p >= MEASURE_COUNTERS && counts_work(g->pairings[p].name) : p == time;
+        t->measures[p].is_judged =
+            has_counters ? p >= MEASURE_COUNTERS && measure_counts_work(g->pairings[p].name) : p == time;
     for (size_t i = 0; i < names->count; i++) {
         uint32_t measure = measure_find(in, "--fail-on", names->items[i]), p = 0;
         while (p < g->pairing_count && g->pairings[p].measures[AFTER] != measure) p++;
@@ -282,9 +269,20 @@ static void add_pass(const gate *t, const char *names) {
                           t->g->pairings[p].name, t->g->pairings[p].name);
 }
 
+static void add_outgrown(const gate *t, const subject *s) {
+    char *label = text_shorten(input_label_name(s->label), TEXT_LABEL_COLUMNS);
+    text_list_add(&t->c->notes,
+                  "INCONCLUSIVE: %" PRIu64 " calls of \"%s\" lie only partly in the time of --during, against %" PRIu64
+                  " in the baseline, and their work is left out. Compare without --during, or during a label that "
+                  "holds them.",
+                  s->cut_calls[AFTER], label, s->cut_calls[BEFORE]);
+    free(label);
+}
+
 static void add_verdict(const gate *t, const char *names) {
     comparison *c = t->c;
     const uint64_t *missing = t->g->missing;
+    const subject *outgrown = comparable_find_outgrown(t->g, t->threshold);
     size_t unsettled = 0;
     for (size_t i = 0; i < c->rows.count; i++) unsettled += (size_t)c->rows.items[i].is_unsettled;
     c->exit_status = EXIT_TROUBLE;
@@ -299,6 +297,8 @@ static void add_verdict(const gate *t, const char *names) {
         text_list_add(&c->notes, "FAIL: %zu of the figures grew by more than %g%% and their noise. Judged: %s.",
                       c->failures, c->fail_over, names);
         add_findings(t);
+    } else if (outgrown) {
+        add_outgrown(t, outgrown);
     } else if (unsettled && t->shift) {
         text_list_add(
             &c->notes,
@@ -326,8 +326,10 @@ void gate_judge(comparison *c, const gathering *g, const input *in, const input 
     t.c = c;
     t.g = g;
     t.threshold = c->fail_over / 100;
-    require_whole(in);
-    require_whole(baseline);
+    comparable_require_whole(in);
+    comparable_require_whole(baseline);
+    comparable_require_frames(g, in, baseline);
+    if (!fail_on->count) comparable_require_counters(g, in, baseline);
     choose_judged(&t, in, baseline, fail_on);
     judge_rows(&t);
     char *names = require_judged(&t);

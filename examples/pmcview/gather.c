@@ -2,8 +2,6 @@
 
 #include "recursion.h"
 
-enum { FEWEST_FRAMES = 5 };
-
 typedef struct reading { /* of one side */
     gathering *out;
     input *in;
@@ -100,6 +98,13 @@ static void add_long_call(reading *from, uint32_t file, const record *r, const l
     add_to_frames(from, to, file, at, &added);
 }
 
+static void add_cut_call(reading *from, uint32_t file, const record *r) {
+    const frames *f = &from->out->frames[from->side];
+    uint32_t index = from->out->has_frames ? frames_locate(f, file, r) : NOT_FOUND;
+    if (index == NOT_FOUND || f->files.items[file].all.items[index].place < shared_frames(from->out))
+        subject_of(from, index == NOT_FOUND ? LABEL_PER_CALL : LABEL_PER_FRAME, r)->cut_calls[from->side]++;
+}
+
 /* NULL if the record is none. Call it for each in turn. */
 static const long_call *as_long_call(reading *from, uint32_t file_index, const record *r) {
     const file_frames *file = &from->out->frames[from->side].files.items[file_index];
@@ -115,6 +120,7 @@ static void add_record(reading *from, uint32_t file, const record *r) {
     const long_call *call = as_long_call(from, file, r);
     amounts added = {{0}, 0, 0};
     if (g->has_frames) added = recursion_add(&from->inside, from->in, r);
+    if (r->is_partly_during) add_cut_call(from, file, r);
     if (r->refused_by) return;
     if (r->result.status != PMCTRACE_OK) {
         g->missing[from->side] +=

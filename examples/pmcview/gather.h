@@ -6,6 +6,7 @@
 #include "series.h"
 
 enum { BEFORE, AFTER };
+enum { FEWEST_FRAMES = 5 };
 
 typedef struct pairing { /* a measure that both sides have */
     uint32_t measures[2];
@@ -24,7 +25,8 @@ typedef struct subject {
     subject_kind kind;
     int marks_frames;
     uint64_t calls[2];
-    series *sides[2]; /* each with one for every pairing */
+    uint64_t cut_calls[2]; /* those that --during leaves out, though they overlap its time */
+    series *sides[2];      /* each with one for every pairing */
 } subject;
 
 typedef struct gathering {

@@ -271,8 +271,9 @@ static size_t select_records(input *in, const pmctrace_block *block) {
         if (pass->file == pass->files_seen) gaps_add(file, result);
         r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
         if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
-        if (r->refused_by == INPUT_ANY_DURING)
-            in->partly_during += periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r)) != 0;
+        r->is_partly_during = r->refused_by == INPUT_ANY_DURING &&
+                              periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r));
+        in->partly_during += (uint64_t)r->is_partly_during;
         if (!is_kept(pass, r)) continue;
 
         r->result.label = in->labels.items[r->label].text;

@@ -54,6 +54,7 @@ typedef struct record {
     pmctrace_result result;
     uint32_t label, thread;
     input_scope refused_by; /* the filters that it does not pass, all of which the scope ignores; 0 for a gap */
+    int is_partly_during;   /* only --during refuses it, and it overlaps that time */
 } record;
 
 typedef struct caller {

@@ -49,6 +49,12 @@ int measure_is_time(const char *name) {
            measure_is_named(name, "cpu-clock");
 }
 
+/* The first two count what the scheduler did. Top-down's parts divide the slots, so one may grow as the code improves. */
+int measure_counts_work(const char *counter) {
+    return !measure_is_named(counter, "context-switches") && !measure_is_named(counter, "cpu-migrations") &&
+           strncmp(counter, "topdown-", strlen("topdown-")) != 0;
+}
+
 int measure_read(const input *in, const record *r, uint32_t measure, uint64_t *value) {
     const pmctrace_result *result = &r->result;
     if (result->status != PMCTRACE_OK) return 0;

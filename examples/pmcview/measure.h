@@ -20,6 +20,8 @@ static inline int measure_is_in_file(const input *in, uint32_t measure, uint32_t
 }
 /* Whether name is that counter, in any spelling or mode. */
 int measure_is_named(const char *name, const char *portable);
+/* Whether more of that counter is worse for the program. */
+int measure_counts_work(const char *counter);
 /* Whether it is in nanoseconds. */
 int measure_is_time(const char *name);
 static inline const pmctrace_stats *measure_stats(const pmctrace_row *row, uint32_t measure) {

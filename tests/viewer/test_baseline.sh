@@ -337,3 +337,31 @@ test_a_rise_before_a_heavier_level_is_no_shift_if_the_level_stays_in_place() {
     forge_frames old.pmc 200 'job("job", f >= 100 && f < 140 ? 5000 : 1000)'
     gate_gives 1 200 'job("job", f >= 80 && f < 140 ? 5000 : 1000)' && has out "; in frames 1080-1099,"
 }
+
+test_a_run_that_lost_the_baselines_work_counters_does_not_pass() {
+    forge_run old.pmc "cycles instructions page-faults" "c0=9 c1=9 c2=1"
+    forge_run new.pmc "task-clock page-faults" "c0=9 c1=1"
+    refuses "the baseline's cycles, instructions, which this run lacks" new.pmc --baseline old.pmc --fail-over 5
+    view new.pmc --baseline old.pmc --fail-over 5 --fail-on page-faults
+    view new.pmc --baseline old.pmc
+}
+
+test_frames_on_one_side_only_do_not_pass() {
+    marked() { forge "$1" < <(seq "$3" | awk '{ print "result '"$2"' start=" 10 * $1, "wall=9 tag=" '"$4"' }'); }
+    marked frames.pmc frame 20 0 && marked ticks.pmc tick 20 0 && marked tags.pmc tick 20 NR && marked few.pmc frame 3 0
+    refuses "ticks.pmc has 0 frames and another run 20" ticks.pmc --baseline frames.pmc --fail-over 5
+    refuses "frames.pmc has 0 frames" ticks.pmc --baseline frames.pmc --fail-over 5 --frame-label tick
+    refuses "few.pmc has 3 frames" frames.pmc --baseline frames.pmc --baseline few.pmc --fail-over 5
+    refuses 'tags.pmc has no bracket labelled "frame"' tags.pmc --baseline frames.pmc --fail-over 5
+    view ticks.pmc --baseline frames.pmc && has out "compared per call"
+}
+
+test_a_job_that_outgrows_the_label_of_during_does_not_pass() {
+    job_of() { echo "put(\"physics\", \"start=\" t \" wall=500 c0=9\"); put(\"job\", \"thread=2 start=\" t \" wall=\" ($1) \" c0=9\")"; }
+    forge_frames old.pmc 60 "$(job_of 400)"
+    gate_gives 0 60 "$(job_of 'f == 7 ? 600 : 400')" --during physics && lacks out '^frame'
+    gate_gives 2 60 "$(job_of 600)" --during physics
+    has out 'INCONCLUSIVE: 60 calls of "job" lie only partly in the time of --during, against 0'
+    gate_gives 2 60 "$(job_of 'f % 2 ? 600 : 400')" --during physics
+    view new.pmc --baseline new.pmc --fail-over 5 --during physics
+}
