@@ -47,10 +47,16 @@ static int has_text_at(const binary *b, uint64_t file_offset, const char *text) 
     return !memcmp(found, text, strlen(text) + 1);
 }
 
+static int names_stubs(const binary *b, uint64_t name) {
+    return has_text_at(b, name, ".plt") || has_text_at(b, name, ".plt.sec") || has_text_at(b, name, ".plt.got") ||
+           has_text_at(b, name, ".iplt");
+}
+
 static void read_elf_section(binary *b, uint64_t header, uint64_t names) {
     enum { TYPE_SYMBOLS = 2, TYPE_NO_BYTES = 8, TYPE_DYNAMIC_SYMBOLS = 11, FLAG_CODE = 4 };
     uint64_t name = names + number_at(b, header, 4), type = number_at(b, header + 4, 4);
-    section found = {word_at(b, header, 12, 16), word_at(b, header, 16, 24), word_at(b, header, 20, 32)};
+    section found = {word_at(b, header, 12, 16), word_at(b, header, 16, 24), word_at(b, header, 20, 32),
+                     names_stubs(b, name)};
     if (type == TYPE_NO_BYTES || found.file_offset > b->size || found.size > b->size - found.file_offset) return;
     if (type == TYPE_SYMBOLS || (type == TYPE_DYNAMIC_SYMBOLS && !b->has_symbols)) b->symbols = found;
     if (word_at(b, header, 8, 8) & FLAG_CODE) *PUSH(b->code) = found;
@@ -169,13 +175,17 @@ const extent *binary_function_at(const binary *b, uint64_t offset) {
     return low && offset < b->functions.items[low - 1].end ? &b->functions.items[low - 1] : NULL;
 }
 
-uint64_t binary_code_at(const binary *b, uint64_t address, size_t size) {
+const section *binary_section_at(const binary *b, uint64_t address) {
     for (size_t i = 0; i < b->code.count; i++) {
         const section *code = &b->code.items[i];
-        if (address >= code->address && address - code->address < code->size)
-            return number_at(b, code->file_offset + address - code->address, size);
+        if (address >= code->address && address - code->address < code->size) return code;
     }
-    return 0;
+    return NULL;
+}
+
+uint64_t binary_code_at(const binary *b, uint64_t address, size_t size) {
+    const section *code = binary_section_at(b, address);
+    return code ? number_at(b, code->file_offset + address - code->address, size) : 0;
 }
 
 void binary_close(binary *b) {

@@ -10,6 +10,7 @@ typedef struct extent {
 
 typedef struct section {
     uint64_t address, file_offset, size;
+    int is_stubs; /* a PLT */
 } section;
 
 typedef enum processor { PROCESSOR_X86 = 3, PROCESSOR_X64 = 62, PROCESSOR_ARM64 = 183 } processor; /* ELF's numbers */
@@ -41,6 +42,8 @@ void binary_read_functions(binary *b);
 const extent *binary_function_at(const binary *b, uint64_t offset);
 /* Zeroes what lies past the end, so that a cut-off file reads as empty tables. */
 void binary_read_at(const binary *b, uint64_t file_offset, void *bytes, size_t size);
+/* The section of an ELF file's code that holds the address, or NULL. */
+const section *binary_section_at(const binary *b, uint64_t address);
 /* Up to 8 bytes of an ELF file's code; 0 if it has none at that address. */
 uint64_t binary_code_at(const binary *b, uint64_t address, size_t size);
 void binary_close(binary *b);

@@ -110,7 +110,7 @@ static void add_share(table *rows, const char *prefix, uint64_t samples, uint64_
     table_cell(rows, "%" PRIu64, samples);
 }
 
-/* A function may be in the unknown part of each cut stack that lacks it. */
+/* A function may be in the unknown part of each stack that is cut, or has a gap, and lacks it. */
 static void add_total(table *rows, const report *r, const hot_row *row) {
     add_share(rows, row->cut_with < r->cut ? ">=" : "", row->total, r->samples);
 }
@@ -156,14 +156,14 @@ static hot_rows count_functions(report *r) {
     for (size_t i = 0; i < r->set->stacks.count; i++) {
         const call_stack *s = &r->set->stacks.items[i];
         r->samples += s->samples;
-        r->cut += s->is_cut ? s->samples : 0;
+        r->cut += s->is_cut || s->has_gap ? s->samples : 0;
         for (uint32_t d = 0; s->samples && d < s->depth; d++) {
             hot_row *row = row_for(&functions, &numbers, &r->set->sites.items[s->sites[d]], BY_FUNCTION);
             if (!d) row->samples += s->samples;
             if (row->last_stack == i + 1) continue;
             row->last_stack = i + 1;
             row->total += s->samples;
-            row->cut_with += s->is_cut ? s->samples : 0;
+            row->cut_with += s->is_cut || s->has_gap ? s->samples : 0;
         }
     }
     key_set_free(&numbers);

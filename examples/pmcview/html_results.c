@@ -2,7 +2,7 @@
 #include "html.h"
 #include "html_table.h"
 
-enum { RESULT_FIELDS = 12, FRAME_FIELDS = 6, SAMPLE_FIELDS = 3, STACK_FIELDS = 3 };
+enum { RESULT_FIELDS = 12, FRAME_FIELDS = 6, SAMPLE_FIELDS = 3, STACK_FIELDS = 4 };
 enum { HAS_CPU_TIME = 64, IS_GAP = 128 };                /* beside a result's own flags */
 enum { PARENT_NOT_SEEN, PARENT_NONE, PARENT_FIRST_ROW }; /* how a parent is stored */
 
@@ -136,7 +136,7 @@ static void write_stacks(output *out, html_contents *contents) {
     html_table_open(&steps, out, "steps", 1);
     for (size_t i = 0; i < contents->stacks.stacks.count; i++) {
         const call_stack *stack = &contents->stacks.stacks.items[i];
-        const uint64_t fields[STACK_FIELDS] = {steps.row_count, stack->depth, stack->is_cut != 0};
+        const uint64_t fields[STACK_FIELDS] = {steps.row_count, stack->depth, stack->is_cut != 0, stack->has_gap != 0};
         memcpy(html_table_add(&stacks), fields, sizeof fields);
         for (uint32_t step = 0; step < stack->depth; step++) *html_table_add(&steps) = stack->sites[step];
     }

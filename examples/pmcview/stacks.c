@@ -1,9 +1,11 @@
 #include "stacks.h"
 
+#include "jumps.h"
 #include "text.h"
 #include "unwind.h"
 
 enum { MOST_NOTES = 5 };
+#define GAP_OFFSET UINT64_MAX /* with NO_MODULE, the site that stands for tail calls */
 
 static uint32_t number_site(stack_set *set, uint32_t module, uint64_t offset, int in_doubt) {
     const uint64_t key[] = {module, offset, (uint64_t)in_doubt};
@@ -23,16 +25,17 @@ uint32_t stacks_number(stack_set *set, const sample *s) {
     uint32_t number = key_set_add(&set->stack_numbers, key, (1 + depth) * sizeof *key);
     if (number == set->stacks.count) {
         uint32_t *copy = memcpy(allocate(depth, sizeof *copy), sites, depth * sizeof *copy);
-        *PUSH(set->stacks) = (call_stack){copy, depth, s->is_cut != 0, 0};
+        *PUSH(set->stacks) = (call_stack){copy, depth, s->is_cut != 0, 0, 0};
     }
     return number;
 }
 
 typedef struct site_check {
-    int has_binary, is_windows;
+    int has_binary, is_windows, is_stub;
     int is_made_up; /* as a caller: the first function of a signal or a fiber returns to where no call was */
     frame_state frame;
-    extent called; /* the function that a call at this site names; empty if that is not known */
+    extent function; /* that holds it; empty if that is not known */
+    extent called;   /* the function that a call at this site names; empty if that is not known */
 } site_check;
 
 static int is_windows_path(const char *path) { return path[0] == '\\' || (path[0] && path[1] == ':'); }
@@ -48,7 +51,11 @@ static void check_module(site_check *checks, const site *all, site *const *sites
         site_check *check = &checks[sites[i] - all];
         uint64_t target = unwind_call_target(&code, sites[i]->offset + 1);
         const extent *called = target ? binary_function_at(&names, target) : NULL;
+        const extent *function = binary_function_at(&names, sites[i]->offset);
+        const section *text = binary_section_at(&code, sites[i]->offset);
         check->has_binary = 1;
+        check->is_stub = text && text->is_stubs;
+        if (function) check->function = *function;
         check->is_windows |= code.is_pe;
         check->frame = unwind_frame_at(&table, sites[i]->offset);
         check->is_made_up = check->frame != FRAME_KEPT && !unwind_follows_call(&code, sites[i]->offset + 1);
@@ -92,16 +99,48 @@ static void cut_stack(call_stack *s, const site_check *checks) {
     s->is_cut = checks[s->sites[last]].frame != FRAME_OUTERMOST;
 }
 
-/* A function that ends in a call jumps there, and leaves no return address. The call that led to it still names it. */
-static void restore_tail_callers(stack_set *set, call_stack *s, const site_check *checks) {
-    uint32_t *sites = allocate(2 * (size_t)s->depth, sizeof *sites), depth = 0;
+typedef struct jump_check { /* of the pairs of functions that a tail call may join */
+    key_set pairs;
+    ARRAY(int) is_straight; /* by pair */
+    ARRAY(binary) files;    /* for each module its code, then its names; opened when first needed */
+} jump_check;
+
+static int is_one_jump(jump_check *known, const stack_set *set, uint32_t module, extent from, extent to) {
+    const uint64_t key[] = {module, from.start, to.start};
+    uint32_t number = key_set_add(&known->pairs, key, sizeof key);
+    if (number < known->is_straight.count) return known->is_straight.items[number];
+    if (known->files.count <= 2 * (size_t)module) RESIZE(known->files, 2 * (size_t)module + 2);
+    binary *code = &known->files.items[2 * (size_t)module], *names = code + 1;
+    if (!code->path) {
+        binary_open(code, set->symbols.files.items[module].code);
+        binary_open(names, set->symbols.files.items[module].names);
+        binary_read_functions(names);
+    }
+    return *PUSH(known->is_straight) = jumps_straight_to(code, names, from, to);
+}
+
+static void jump_check_free(jump_check *known) {
+    for (size_t i = 0; i < known->files.count; i++) binary_close(&known->files.items[i]);
+    free(known->files.items);
+    free(known->is_straight.items);
+    key_set_free(&known->pairs);
+}
+
+/* A function that ends in a call jumps there, and leaves no return address. The call that led to it still names it,
+   but nothing names any further ones between the two. */
+static void restore_tail_callers(stack_set *set, call_stack *s, const site_check *checks, jump_check *known) {
+    uint32_t *sites = allocate(3 * (size_t)s->depth, sizeof *sites), depth = 0;
     for (uint32_t d = 0; d < s->depth; d++) {
         extent called = checks[s->sites[d]].called;
         if (d && called.end) {
             site callee = set->sites.items[s->sites[d - 1]];
             uint32_t module = set->sites.items[s->sites[d]].module;
-            if (callee.module != module || callee.offset < called.start || callee.offset >= called.end)
+            if (callee.module != module || callee.offset < called.start || callee.offset >= called.end) {
+                if (callee.module != module ||
+                    !is_one_jump(known, set, module, called, checks[s->sites[d - 1]].function))
+                    sites[depth++] = number_site(set, NO_MODULE, GAP_OFFSET, 0);
                 sites[depth++] = number_site(set, module, called.start, 0);
+            }
         }
         sites[depth++] = s->sites[d];
     }
@@ -110,6 +149,8 @@ static void restore_tail_callers(stack_set *set, call_stack *s, const site_check
     s->depth = depth;
 }
 
+static int is_gap(const site *where) { return where->module == NO_MODULE && where->offset == GAP_OFFSET; }
+
 /* A function may also jump to a part of itself that the compiler set apart, such as its cold code. */
 static void join_parts(const stack_set *set, call_stack *s, const site_check *checks, size_t check_count) {
     const site *sites = set->sites.items;
@@ -117,10 +158,32 @@ static void join_parts(const stack_set *set, call_stack *s, const site_check *ch
     for (uint32_t d = 1; d < s->depth; d++) {
         const site *where = &sites[s->sites[d]];
         uint32_t outer = d + 1 < s->depth ? s->sites[d + 1] : NOT_FOUND;
+        uint32_t inner = depth > 1 && is_gap(&sites[s->sites[depth - 1]]) ? depth - 2 : depth - 1;
         int is_restored = outer < check_count && checks[outer].called.start == where->offset;
-        if (!is_restored || where->function != sites[s->sites[depth - 1]].function) s->sites[depth++] = s->sites[d];
+        if (is_restored && where->function == sites[s->sites[inner]].function) depth = inner + 1;
+        else s->sites[depth++] = s->sites[d];
     }
     s->depth = depth;
+}
+
+static void explain_gaps(stack_set *set) {
+    uint64_t samples = 0;
+    for (size_t i = 0; i < set->stacks.count; i++) {
+        call_stack *s = &set->stacks.items[i];
+        for (uint32_t d = 1; d < s->depth; d++) {
+            site *where = &set->sites.items[s->sites[d]];
+            if (!is_gap(where)) continue;
+            where->function = where->frame_name = "(tail calls)";
+            where->module_name = "";
+            s->has_gap = 1;
+        }
+        if (s->has_gap) samples += s->samples;
+    }
+    if (samples)
+        text_list_add(&set->symbols.notes,
+                      "In %" PRIu64 " stacks, (tail calls) stands where functions that end in a call may have left no "
+                      "trace; to keep them, build with -fno-optimize-sibling-calls.",
+                      samples);
 }
 
 static int starts_a_thread(const char *function) {
@@ -147,6 +210,7 @@ static const char *cause_of_cut(const site *where, const site_check *check) {
         return "where they go on past the callers that a sample keeps, or into generated code, a signal or a fiber's "
                "start";
     if (!check->has_binary) return "since the module's file is needed to check the callers";
+    if (check->is_stub) return "in a stub that leads into a shared library (the PLT), which never has a frame";
     if (check->frame == FRAME_UNLISTED)
         return "where there is no unwind table to check the callers by; build with -fasynchronous-unwind-tables";
     if (check->frame == FRAME_ELSEWHERE)
@@ -208,15 +272,17 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
 
 void stacks_resolve(stack_set *set, const input *in, const word_list *binary_folders) {
     size_t check_count = set->sites.count;
+    jump_check jumps = {0};
     for (size_t f = 0; f < in->files.count; f++) set->has_callers |= in->files.items[f].sample_stacks != 0;
     want_sites(set);
     site_check *checks = set->has_callers ? check_sites(set, in, binary_folders) : NULL;
     for (size_t i = 0; i < set->stacks.count; i++) {
         call_stack *s = &set->stacks.items[i];
         set->sites.items[s->sites[0]].samples += s->samples;
-        if (checks) cut_stack(s, checks), restore_tail_callers(set, s, checks);
+        if (checks) cut_stack(s, checks), restore_tail_callers(set, s, checks, &jumps);
         else s->depth = 1, s->is_cut = 0;
     }
+    jump_check_free(&jumps);
     want_sites(set);
     symbols_resolve(&set->symbols, in, binary_folders, &set->sites);
     if (!checks) return;
@@ -225,6 +291,7 @@ void stacks_resolve(stack_set *set, const input *in, const word_list *binary_fol
         end_at_thread_start(set, &set->stacks.items[i]);
     }
     explain_cuts(set, checks, check_count);
+    explain_gaps(set);
     free(checks);
 }
 

@@ -12,6 +12,7 @@ typedef struct call_stack {
     uint32_t *sites; /* innermost first: the sampled address, then its callers */
     uint32_t depth;
     int is_cut;       /* it went on, but nothing is known of the rest */
+    int has_gap;      /* one of its sites stands for tail calls that are not known */
     uint64_t samples; /* yours to count; a stack with none is passed over */
 } call_stack;
 

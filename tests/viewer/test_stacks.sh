@@ -171,3 +171,27 @@ test_no_build_gives_a_wrong_caller() {
 |clang -O2 ${FRAME_FLAGS[*]} -DTAIL_CALLS
 END
 }
+
+test_a_gap_between_tail_calls_is_marked() {
+    local target pair
+    for target in x86_64 i386 aarch64; do
+        must clang --target="$target-linux-gnu" -shared -nostdlib -fuse-ld=lld -Wl,--build-id "$SUITE/subject_tails.S" -o labelled.so
+        must llvm-objcopy -w -N 'after_*' -N in_leaf labelled.so functions.so
+        for pair in 'once=once' 'either=either;(tail calls)' 'twice=twice;(tail calls)'; do
+            forge_stacks <<<"sample 1 1 $(address_of labelled.so in_leaf) $(address_of labelled.so "after_${pair%=*}")"
+            same "$target $(folded a.pmc)" "$target main;${pair#*=};leaf 1"
+        done
+        has err -fno-optimize-sibling-calls
+    done
+}
+
+test_a_stub_of_the_plt_gets_no_advice_on_flags() {
+    local linker start
+    echo 'void other(void); void work(void) { other(); }' >functions.c
+    for linker in bfd lld; do
+        must clang -shared -fPIC -fuse-ld="$linker" -Wl,--build-id functions.c -o functions.so
+        start=$(llvm-readelf -S functions.so | sed -n 's/.* \.plt  *PROGBITS *\([0-9a-f]*\) .*/\1/p')
+        forge_stacks <<<"sample 1 1 $((0x$start + 16)) $(inside work)"
+        view a.pmc --folded - && has out "(stack cut);" && has err "(the PLT)" && lacks err ' -f'
+    done
+}

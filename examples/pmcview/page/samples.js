@@ -10,7 +10,7 @@ const time = timeColumn.values.map((ns, sample) => ns + fileShifts[about.threads
 const samplesOfThread = groupRows(sampleThread, about.threads.length);
 const byThread = about.threads.map((_, index) => sortRows(samplesOfThread(index), time));
 
-const [firstStep, depth, isCut] = readTable("stacks", about.stacks, 3).map(({ values }) => values);
+const [firstStep, depth, isCut, hasGap] = readTable("stacks", about.stacks, 4).map(({ values }) => values);
 const steps = new Uint32Array(readTable("steps", about.steps, 1)[0].values);
 /** Innermost first. @param {number} stack */
 const sitesOf = (stack) => steps.subarray(firstStep[stack], firstStep[stack] + depth[stack]);
@@ -68,8 +68,11 @@ export const hottestFirst = (a, b) => b.samples - a.samples;
 /** @param {Stacks} stacks */
 export const samplesIn = (stacks) => stacks.reduce((sum, { samples }) => sum + samples, 0);
 
+/** Whether it was cut, or may have lost tail calls. @param {number} stack */
+const lacksCallers = (stack) => isCut[stack] || hasGap[stack];
+
 /** @param {Stacks} stacks */
-export const cutAmong = (stacks) => stacks.filter(({ stack }) => isCut[stack]);
+export const cutAmong = (stacks) => stacks.filter(({ stack }) => lacksCallers(stack));
 
 /** @param {Stacks} stacks */
 export function hotFunctions(stacks) {
@@ -87,7 +90,7 @@ export function hotFunctions(stacks) {
     entry(innermost.spots, sites[0], () => ({ site: about.sites[sites[0]], samples: 0 })).samples += samples;
     for (const onStack of new Set(sites.map(functionAt))) {
       onStack.total += samples;
-      if (isCut[stack]) onStack.inCutStacks += samples;
+      if (lacksCallers(stack)) onStack.inCutStacks += samples;
     }
   }
   return [...byKey.values()].sort((a, b) => hottestFirst(a, b) || b.total - a.total);

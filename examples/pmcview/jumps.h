@@ -1,0 +1,10 @@
+/* Reads which functions a function ends in, to tell one tail call from several in a row. */
+#ifndef PMCVIEW_JUMPS_H
+#define PMCVIEW_JUMPS_H
+
+#include "binary.h"
+
+/* Whether `from` jumps to `to`, and to nothing else that is seen to lead there. names has its functions read. */
+int jumps_straight_to(const binary *code, const binary *names, extent from, extent to);
+
+#endif
