@@ -186,7 +186,10 @@ export async function two_threads_that_mark_frames_count_them_once(open) {
       { label, start: (10 * i + 3) * MS, wall: 5 * MS, thread: 2 },
     ]).flat();
   const page = await open(capture("two_marks", [...marks("frame"), ...marks("tick")], GAME));
-  assert.match(await textOf(page, "frames-summary"), /^20 · wall time of each · median 6\.00 ms .*--frame-thread "worker"/);
+  assert.match(
+    await textOf(page, "frames-summary"),
+    /^20 · wall time of each · median 6\.00 ms .*--frame-thread "worker"/,
+  );
   await page.selectOption("#frames-source", "Each “tick”");
   assert.match(await textOf(page, "frames-summary"), /^20 · wall time of each · median 6\.00 ms/);
 }

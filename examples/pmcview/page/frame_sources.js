@@ -34,7 +34,8 @@ function ofOneThread(rows) {
     if (begin[row] < end[latest] && thread[row] !== thread[latest]) overlaps++;
     if (end[row] > end[latest]) latest = row;
   }
-  if (RARE * overlaps <= rows.length || new Set(rows.map((row) => columns.tag.key(row))).size === rows.length) return rows;
+  if (RARE * overlaps <= rows.length || new Set(rows.map((row) => columns.tag.key(row))).size === rows.length)
+    return rows;
   const groups = [...byThread.values()];
   const most = Math.max(...groups.map(({ length }) => length));
   /** @param {number[]} group */
@@ -46,7 +47,8 @@ function ofOneThread(rows) {
 function cutByLabel(chosen) {
   const calls = keepRows(wholeTree.rowsOf(labelNodes[chosen]), hasTimes);
   const byFile = about.files.map(() => /** @type {number[]} */ ([]));
-  for (const row of calls.sort((a, b) => begin[a] - begin[b] || end[b] - end[a] || b - a)) byFile[fileOf(row)].push(row);
+  for (const row of calls.sort((a, b) => begin[a] - begin[b] || end[b] - end[a] || b - a))
+    byFile[fileOf(row)].push(row);
   return byFile.flatMap((all, file) => {
     /** @type {number[]} */
     const rows = [];
@@ -108,7 +110,9 @@ const ofTopLabels = [...root.children.values()]
 
 /** Likeliest first. @type {Source[]} */
 export const sources = [
-  ...(found.length && !about.areFramesTags ? [{ ...ofBrackets(visible(about.frameLabel), () => found), note: visible(about.frameNote) }] : []),
+  ...(found.length && !about.areFramesTags
+    ? [{ ...ofBrackets(visible(about.frameLabel), () => found), note: visible(about.frameNote) }]
+    : []),
   ...(hasTags
     ? [{ name: "Each tag", noun: "tag", cut: found.length && about.areFramesTags ? () => found : cutByTag }]
     : []),
