@@ -8,6 +8,8 @@ typedef struct window {
     double before, after;
 } window;
 
+static double added_in(window w) { return (w.after - w.before) * (double)w.count; }
+
 /* Kadane's search for the parts whose rise past a share of the baseline, and past a margin, has the largest sum. */
 static window worst_window(const profiles *p, double share, double margin) {
     window best = {0};
@@ -63,7 +65,8 @@ static window sharpest_window(const profiles *p, steadiness kind, double share) 
     window w = worst_window(p, share, 0);
     if (!w.count) return w;
     window sharper = worst_window(p, 0, (w.after - w.before) / 2);
-    return 2 * sharper.count > w.count || !lasts(p, w, kind) ? sharper : w;
+    int keeps_the_rise = lasts(p, sharper, kind) && 4 * added_in(sharper) > 3 * added_in(w);
+    return keeps_the_rise || 2 * sharper.count > w.count || !lasts(p, w, kind) ? sharper : w;
 }
 
 /* The most that any stretch fell by, past a margin, with each part counting for at most so much. */
@@ -79,10 +82,17 @@ static double largest_fall(const profiles *p, double margin, double most) {
 /* Whether the work only came earlier or later, as another stretch fell by as much. Unless the total is the same, the
    fall must be a lasting one: a loading frame that got cheaper excuses nothing. */
 static int came_from_elsewhere(const profiles *p, const change *whole, window w) {
-    double height = w.after - w.before, added = height * (double)w.count;
+    double height = w.after - w.before, added = added_in(w);
     double total = (whole->after - whole->before) * (double)p->count;
     if (4 * larger(total, -total) > added) return 2 * largest_fall(p, height / 8, 2 * height) >= added;
     return 2 * largest_fall(p, w.before * floor_of_part[whole->kind], added) >= added;
+}
+
+/* Whether it is five standard errors high by its own units, which may sway more than the rest, as in a warm-up. */
+static int is_even(const profiles *p, window w) {
+    spread rises = {0};
+    for (size_t i = w.first; i < w.first + w.count; i++) spread_add(&rises, p->after[i] - p->before[i]);
+    return rises.mean * rises.mean * rises.count * (rises.count - 1) >= 25 * rises.squares;
 }
 
 static rise judge_window(const profiles *p, const change *whole, window w, double threshold) {
@@ -91,9 +101,9 @@ static rise judge_window(const profiles *p, const change *whole, window w, doubl
     double growth = whole->after - whole->before, height = w.after - w.before;
     if (height <= w.before * larger(threshold, floor_of_part[whole->kind])) return part;
     if (!is_steady && 4 * w.count > 3 * p->count) return part;
-    int shows_in_total = 2 * growth * (double)p->count >= height * (double)w.count;
+    int shows_in_total = 2 * growth * (double)p->count >= added_in(w);
     /* A steady counter's rise need not show in the mean, which a long run or a heavy frame would drown. */
-    int stands_alone = is_steady && height >= 1 && height * (double)w.count * p->units > STRAY_EVENTS &&
+    int stands_alone = is_steady && height >= 1 && added_in(w) * p->units > STRAY_EVENTS && is_even(p, w) &&
                        !came_from_elsewhere(p, whole, w);
     if ((!shows_in_total && !stands_alone) || !stands_clear(p, w)) return part;
     part = rise_of(p, whole, w.first, w.first + w.count, w.before, w.after);
