@@ -3179,7 +3179,9 @@ PMCTRACE__FN void pmctrace__settle_checkpoints(const pmctrace__tracker *tracker,
         } else if (checkpoint->time < evidence->heard_until || (follows_loss && checkpoint->time <= evidence->recent) ||
                    checkpoint->time <= pmctrace__hopeless_until(tracker, timeline, evidence) ||
                    (timeline->has_surplus && !tracker->trusts_count)) {
-            timeline->written_off = tracker->trusts_count ? checkpoint->time : 0;
+            /* A first base leaves nothing in doubt if every CPU has been heard from since. */
+            if (timeline->base.time || checkpoint->time >= evidence->heard_until)
+                timeline->written_off = tracker->trusts_count ? checkpoint->time : 0;
             timeline->disagreements += timeline->base.time && !follows_loss;
             timeline->agreements = 0;
         } else {

@@ -90,6 +90,26 @@ static void a_count_proves_nothing_after_its_checkpoint(void) {
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
 }
 
+/* The thread's own checkpoint came too late to use, so the first is from the middle of its bracket. */
+static void word_from_every_cpu_and_then_the_count_are_proof_together(void) {
+    for (uint32_t heard = 2; heard <= 3; heard++) {
+        start(3);
+        marker(BEGIN, 0, T + 100, 1000);
+        hand_over(0, T + 110, 2000, US, 0);
+        now = T + 112;
+        beat(HEARTBEAT);
+        for (uint32_t cpu = 0; cpu < heard; cpu++) call(ENTER, cpu, T + 115, 0);
+        pmctrace__tracker_advance(&tracker, 0);
+        deliver_stay_on_cpu_1();
+        hand_over(0, T + 140, 3000, 0, US);
+        marker(END, 0, T + 150, 4000);
+        kernel_count += 2;
+        run_for(4 * SECOND);
+        if (heard == 3) check_whole();
+        else CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
+    }
+}
+
 static void a_count_that_is_not_trusted_proves_nothing(void) {
     start_with_a_hop();
     tracker.trusts_count = 0;
@@ -207,6 +227,7 @@ int main(int argc, char **argv) {
     RUN(a_hop_waits_until_the_switches_in_hand_match_the_count);
     RUN(a_hop_waits_for_the_end_of_the_stay_before);
     RUN(a_count_proves_nothing_after_its_checkpoint);
+    RUN(word_from_every_cpu_and_then_the_count_are_proof_together);
     RUN(a_count_that_is_not_trusted_proves_nothing);
     RUN(word_from_every_cpu_is_proof_without_a_count);
     RUN(without_proof_a_hop_is_lost_and_later_ones_are_right);

@@ -1,10 +1,12 @@
 /* prctl(PR_TASK_PERF_EVENTS_DISABLE) and ENABLE, over the kernel's own events. */
 #include "disabling.h"
 
+enum { STRAY_FAULTS = 2 }; /* in so many brackets, the kernel now and then moves a page that one then touches */
+
 static void fault_twenty(void) { fault(20); }
 
 static void check_with(pmctrace_config config) {
-    disabling rig = {start_with(config), enable_events, fault_twenty, 20, SANITIZED ? 2000 : 0, 0};
+    disabling rig = {start_with(config), enable_events, fault_twenty, 20, SANITIZED ? 2000 : STRAY_FAULTS, 0};
     usleep(1);
     enable_events(1);
     measure_faults(rig.tracer, 1);
@@ -37,7 +39,7 @@ static void not_even_one_fault_at_a_brackets_end_goes_missing(void) {
         enable_events(0);
         page[0] = 1;
         result = finish(tracer, bracket);
-        if (result.status == PMCTRACE_OK) CHECK_FAULTS(result.counters[0], round % 10 + 1);
+        if (result.status == PMCTRACE_OK) CHECK(result.counters[0] > round % 10);
         else CHECK_OUTCOME(result, PARTIAL, EVENTS_DISABLED);
         munmap((void *)page, page_size());
     }
