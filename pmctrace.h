@@ -2656,6 +2656,7 @@ typedef struct pmctrace__thread_entry {
 typedef struct pmctrace__tracker {
     pmctrace__tracker_setup setup;
     pmctrace__cpu_state *cpus;
+    int has_unknown_cpu;             /* so it is never known that every CPU has been heard from */
     pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
     uint32_t thread_mask;
     pmctrace__timeline **timelines;
@@ -3263,7 +3264,7 @@ PMCTRACE__FN void pmctrace__timeline_advance(pmctrace__tracker *tracker, pmctrac
    is_complete says that the session has stopped and all its buffers are in. Returns the evidence that it used: an end
    marker from before heard_until or overdue that has given no outcome now never will. */
 PMCTRACE__FN pmctrace__evidence pmctrace__tracker_advance(pmctrace__tracker *tracker, int is_complete) {
-    pmctrace__evidence evidence = {UINT64_MAX, tracker->beats[0], 0, 0};
+    pmctrace__evidence evidence = {tracker->has_unknown_cpu && !is_complete ? 0 : UINT64_MAX, tracker->beats[0], 0, 0};
     evidence.recent = pmctrace__max(pmctrace__minus(tracker->last_beat, tracker->setup.second / 10), evidence.overdue);
     evidence.is_crowded = tracker->used_steps > tracker->setup.max_steps / 4 * 3;
     for (uint32_t i = 0; !is_complete && i < tracker->setup.cpu_count; i++)
@@ -3405,7 +3406,10 @@ PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__tracker *tr
 /* NULL if the event's CPU is beyond the table. */
 PMCTRACE__INLINE pmctrace__cpu_state *pmctrace__cpu_of(pmctrace__tracker *tracker, const pmctrace__event *event) {
     uint32_t index = event->flags & PMCTRACE__CPU_IS_16_BIT ? event->cpu : event->cpu & 0xFFu;
-    if (PMCTRACE__RARELY(index >= tracker->setup.cpu_count)) return NULL;
+    if (PMCTRACE__RARELY(index >= tracker->setup.cpu_count)) {
+        tracker->has_unknown_cpu = 1;
+        return NULL;
+    }
     tracker->cpus[index].heard_until = event->time;
     return &tracker->cpus[index];
 }

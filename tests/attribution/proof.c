@@ -90,6 +90,13 @@ static void a_count_proves_nothing_after_its_checkpoint(void) {
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
 }
 
+static void word_from_every_cpu_is_no_proof_once_another_has_shown(void) {
+    start_with_a_hop();
+    call(ENTER, 3, T + 10, 0);
+    for (uint32_t cpu = 0; cpu < 3; cpu++) call(ENTER, cpu, T + 200, 5000);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+}
+
 /* The thread's own checkpoint came too late to use, so the first is from the middle of its bracket. */
 static void word_from_every_cpu_and_then_the_count_are_proof_together(void) {
     for (uint32_t heard = 2; heard <= 3; heard++) {
@@ -227,6 +234,7 @@ int main(int argc, char **argv) {
     RUN(a_hop_waits_until_the_switches_in_hand_match_the_count);
     RUN(a_hop_waits_for_the_end_of_the_stay_before);
     RUN(a_count_proves_nothing_after_its_checkpoint);
+    RUN(word_from_every_cpu_is_no_proof_once_another_has_shown);
     RUN(word_from_every_cpu_and_then_the_count_are_proof_together);
     RUN(a_count_that_is_not_trusted_proves_nothing);
     RUN(word_from_every_cpu_is_proof_without_a_count);

@@ -82,6 +82,8 @@ static void check_never_wrong_on(model_settings machine) {
         tally round;
         at_start.only_cpus[0] = 1;
         tracer = start_on(&at_start, FOUR_COUNTERS);
+        if (machine.reported_cpus) model_syscall_on(machine.reported_cpus); /* until then, nothing could tell of it */
+        settle(tracer);
         model_change(&machine);
         round = run_round(tracer, 4, 200, machine.seed);
         CHECK_EQ(round.wrong, 0);
