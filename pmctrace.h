@@ -56,7 +56,8 @@
        LIMIT     It was refused: its thread had 64 brackets open, max_threads were alive, or resources had run out.
        OFF       The tracer is NULL, paused or stopped, or this is a forked child (which may start its own).
 
-   No gap is silent: all but OFF reach the totals, the summary and the capture.
+   No gap is silent: all but OFF reach the totals, the summary and the capture. A skipped pop shows only when its
+   thread ends, its stack fills or the tracer stops; one on a fiber that is then suspended looks like no fault.
 
    COUNTERS
 
