@@ -19,8 +19,9 @@
 
    examples/pmcview shows the capture, and pmctrace_recorded_rows gives the latest second, for an overlay. A thread of
    the library takes the results, so yours never wait for it or for the file. Pass a pmctrace_error to learn why a
-   counter or the path was refused, and call pmctrace_finish to learn of a full disk. On Windows you must call it if the
-   library is in a DLL, or before ExitProcess: there the system ends the library's threads before any exit handler.
+   counter or the path was refused, and call pmctrace_finish to learn of a full disk. On Windows, call it too if the
+   library is in a DLL, or before ExitProcess: there the system kills the library's threads before any exit handler. The
+   capture is still completed, but results that were pending, the last few milliseconds', are LOST.
 
    MEASURE ONE THING
 
@@ -1144,6 +1145,14 @@ PMCTRACE__FN void pmctrace__set_last_error(uint32_t code);
 /* Copies a variable of the environment, cut to fit; "" if it is not set. */
 PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size);
 
+/* As atexit, which may call the program's allocator, but for every orderly way out. It takes two handlers, and may run
+   each twice. */
+typedef void(PMCTRACE__CDECL *pmctrace__exit_fn)(void);
+PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler);
+/* Whether the process, on its way out, has killed all other threads wherever they were, as Windows does before a DLL's
+   exit handlers. pmctrace__lock then waits for no holder. */
+PMCTRACE__FN int pmctrace__is_sole_survivor(void);
+
 typedef struct pmctrace__worker { /* a thread of the library's, which takes none of the program's signals */
     void (*run)(void *argument);  /* set by the caller, with the next field */
     void *argument;
@@ -2245,7 +2254,7 @@ typedef struct pmctrace__samples { /* written under its lock, but for the first 
     pmctrace__ring ring;           /* with `written`: the back end's to write, on one thread at a time */
     pmctrace__atomic written;
     pmctrace__mutex lock;
-    uint64_t read;
+    pmctrace__atomic read;
     uint64_t scanned;         /* `written` before the latest scan of the modules */
     pmctrace__atomic given;   /* handed out */
     pmctrace_caller *callers; /* of those last handed out */
@@ -3572,7 +3581,19 @@ PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
     if (memory && size) VirtualFree(memory, 0, MEM_RELEASE);
 }
 
-PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex) { AcquireSRWLockExclusive((SRWLOCK *)mutex); }
+static pmctrace__atomic pmctrace__ask_if_ending; /* RtlDllShutdownInProgress; start looks it up, as a lock must not */
+
+PMCTRACE__FN int pmctrace__is_sole_survivor(void) {
+    typedef BOOLEAN(NTAPI * ask_fn)(void);
+    ask_fn is_ending = (ask_fn)(uintptr_t)pmctrace__load(&pmctrace__ask_if_ending);
+    return is_ending && is_ending();
+}
+
+PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex) {
+    if (pmctrace__is_sole_survivor()) mutex->pointer = NULL;
+    AcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+
 PMCTRACE__FN int pmctrace__try_lock(pmctrace__mutex *mutex) { return TryAcquireSRWLockExclusive((SRWLOCK *)mutex); }
 PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) { ReleaseSRWLockExclusive((SRWLOCK *)mutex); }
 
@@ -3639,6 +3660,38 @@ PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size
     out[pmctrace__min(length, size - 1)] = 0;
 }
 
+static pmctrace__exit_fn pmctrace__exit_handlers[2];
+
+/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
+PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
+    (void)image, (void)reserved;
+    if (reason != DLL_PROCESS_DETACH) return;
+    for (size_t i = 0; i < PMCTRACE__COUNT(pmctrace__exit_handlers); i++)
+        if (pmctrace__exit_handlers[i]) pmctrace__exit_handlers[i]();
+    if (pmctrace__load(&pmctrace__fiber_tls)) TlsFree((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1);
+    pmctrace__store(&pmctrace__fiber_tls, 0);
+}
+#ifdef _MSC_VER
+#ifdef _M_IX86
+#pragma comment(linker, "/include:__tls_used")
+#else
+#pragma comment(linker, "/include:_tls_used")
+#endif
+#pragma section(".CRT$XLP", read)
+__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
+#else
+__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
+    pmctrace__on_image_event;
+#endif
+
+PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler) {
+    static pmctrace__atomic count;
+    const PIMAGE_TLS_CALLBACK *volatile kept = &pmctrace__image_hook; /* or the linker would drop the hook */
+    (void)kept;
+    pmctrace__exit_handlers[pmctrace__add(&count, 1)] = handler;
+    (void)atexit(handler);
+}
+
 /* Unloading a DLL under a running thread would crash the program, so the library's threads keep theirs loaded. */
 PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
     HMODULE module = NULL;
@@ -3701,12 +3754,17 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
     return handle != INVALID_HANDLE_VALUE;
 }
 
+/* A sole survivor has nobody to interrupt it, so it must not block on a pipe. */
 PMCTRACE__FN size_t pmctrace__file_write(void *opaque, const void *bytes, size_t size) {
     pmctrace__file *file = (pmctrace__file *)opaque;
     size_t done = 0;
+    DWORD mode = PIPE_NOWAIT, waits_left = 0;
+    if (pmctrace__is_sole_survivor() && SetNamedPipeHandleState((HANDLE)file->handle, &mode, NULL, NULL))
+        waits_left = 200;
     for (DWORD wrote = 0; done < size && !file->failure; done += wrote)
         if (!WriteFile((HANDLE)file->handle, (const char *)bytes + done, (DWORD)(size - done), &wrote, NULL))
             file->failure = GetLastError();
+        else if (!wrote && waits_left--) Sleep(10);
         else if (!wrote) file->failure = ERROR_DISK_FULL;
     return done;
 }
@@ -4548,31 +4606,10 @@ PMCTRACE__FN void PMCTRACE__CDECL pmctrace__halt_at_exit(void) {
     if (is_locked) pmctrace__unlock(&pmctrace__machine_lock);
 }
 
-/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
-PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
-    (void)image, (void)reserved;
-    if (reason != DLL_PROCESS_DETACH) return;
-    pmctrace__halt_at_exit();
-    if (pmctrace__load(&pmctrace__fiber_tls)) TlsFree((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1);
-    pmctrace__store(&pmctrace__fiber_tls, 0);
-}
-#ifdef _MSC_VER
-#ifdef _M_IX86
-#pragma comment(linker, "/include:__tls_used")
-#else
-#pragma comment(linker, "/include:_tls_used")
-#endif
-#pragma section(".CRT$XLP", read)
-__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
-#else
-__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
-    pmctrace__on_image_event;
-#endif
-
 PMCTRACE__FN void pmctrace__hook_exit(pmctrace__session *session) {
-    static const PIMAGE_TLS_CALLBACK *volatile hooked; /* the reference keeps the linker from dropping the hook */
-    if (!hooked) (void)atexit(pmctrace__halt_at_exit);
-    hooked = &pmctrace__image_hook;
+    static int is_hooked;
+    if (!is_hooked) pmctrace__at_exit(pmctrace__halt_at_exit);
+    is_hooked = 1;
     pmctrace__running_session = session;
 }
 
@@ -5304,13 +5341,18 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
 /* ==== @etw-start ==== */
 /* Starting a session and checking that it works; ending it. */
 
-/* Accepts a half-built session, and one that has ended already. */
+/* Accepts a half-built session, and one that has ended already. Threads that were killed leave theirs in no known
+   state. */
 PMCTRACE__FN void pmctrace__session_end(pmctrace__session *session) {
     pmctrace__session_setup *setup = &session->setup;
     HANDLE *handles[] = {&setup->pacer, &setup->wake, &setup->timer, &setup->claim};
     pmctrace__lock(setup->machine_lock);
     pmctrace__session_halt(session);
     pmctrace__unlock(setup->machine_lock);
+    if (pmctrace__is_sole_survivor()) {
+        pmctrace__store(&session->is_abandoned, 1);
+        return;
+    }
     if (setup->pacer) WaitForSingleObject(setup->pacer, INFINITE);
     pmctrace__consumer_finish(session);
     pmctrace__give_up_all(session);
@@ -5517,6 +5559,7 @@ PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
     pmctrace__etw_tracer *etw = (pmctrace__etw_tracer *)pmctrace__allocate(sizeof *etw);
     if (!etw) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
     pmctrace__clock_start(&etw->base.setup.clock);
+    pmctrace__store(&pmctrace__ask_if_ending, (uintptr_t)pmctrace__look_up(L"ntdll.dll", "RtlDllShutdownInProgress"));
     etw->tls = TlsAlloc(); /* zero in every thread, and with no hook to outlive the tracer */
     if (etw->tls != TLS_OUT_OF_INDEXES) return &etw->base;
     pmctrace__fail_call("TlsAlloc", GetLastError(), error);
@@ -5906,7 +5949,10 @@ PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) {
     return worker->has_left = strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t2\n");
 }
 
+PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler) { (void)atexit(handler); }
+
 /* Threads run on through exit's handlers, and a stalled write looks at must_give_up by itself. */
+PMCTRACE__FN int pmctrace__is_sole_survivor(void) { return 0; }
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) { return worker->has_left; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
@@ -8223,9 +8269,30 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
 /* ==== @drain ==== */
 /* Handing out every result once, and an account of every bracket that gave none. Runs under the drain lock. */
 
+#define PMCTRACE__BATCH 256 /* the results, or samples, that the library's own consumers take at a time */
+
+typedef struct pmctrace__undo_log { /* puts a batch back if its taker is killed before it has it whole */
+    pmctrace__atomic count;
+    pmctrace__atomic *places[PMCTRACE__BATCH + 2]; /* one for each result at most, has_unreported, and the samples' */
+    uint64_t values[PMCTRACE__BATCH + 2];
+} pmctrace__undo_log;
+
+PMCTRACE__FN void pmctrace__log_change(pmctrace__undo_log *log, pmctrace__atomic *place, uint64_t old_value) {
+    if (!log || log->count == PMCTRACE__COUNT(log->places)) return;
+    log->places[log->count] = place;
+    log->values[log->count] = old_value;
+    pmctrace__bump(&log->count, 1);
+}
+
+PMCTRACE__FN void pmctrace__undo(pmctrace__undo_log *log) {
+    while (log->count--) pmctrace__store(log->places[log->count], log->values[log->count]);
+    log->count = 0;
+}
+
 typedef struct pmctrace__batch { /* the caller's array */
     pmctrace_result *next;
     pmctrace_result *end;
+    pmctrace__undo_log *log; /* may be NULL */
 } pmctrace__batch;
 
 PMCTRACE__FN pmctrace_result *pmctrace__add_gap(const pmctrace *tracer, pmctrace__batch *batch, pmctrace_cause cause,
@@ -8267,7 +8334,7 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
 /* A bracket that has changed threads has children in other rings, so it waits unless all that ended before it there is
    out. Returns whether one does wait. */
 PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_until, pmctrace__batch *batch) {
-    uint64_t n = pmctrace__load_relaxed(&slot->drained);
+    uint64_t first = pmctrace__load_relaxed(&slot->drained), n = first;
     pmctrace_result *out = batch->next;
     int waits = 0;
     while (out < batch->end) {
@@ -8289,6 +8356,7 @@ PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_unti
         n++;
     }
     batch->next = out;
+    if (n != first) pmctrace__log_change(batch->log, &slot->drained, first);
     pmctrace__store(&slot->drained, n);
     return waits;
 }
@@ -8334,6 +8402,7 @@ PMCTRACE__FN int pmctrace__drain_refusals(const pmctrace *tracer, pmctrace__refu
         gap->thread_id = (uint32_t)pmctrace__load(&refusals->thread_id);
         if (cause == PMCTRACE_CAUSE_TOO_MANY_THREADS)
             gap->tag = tracer->setup.config.max_threads + pmctrace__load(&tracer->tallies.refused_threads);
+        pmctrace__log_change(batch->log, &refusals->reported, reported);
         pmctrace__store(&refusals->reported, count);
     }
     return 1;
@@ -8351,6 +8420,7 @@ PMCTRACE__FN void pmctrace__drain_open(pmctrace *tracer, pmctrace__open *open, i
     out->flags &= ~(uint32_t)PMCTRACE__MOVED;
     out->cause = is_a_fault || out->flags & PMCTRACE_OVERLAPS ? PMCTRACE_CAUSE_NEVER_ENDED : PMCTRACE_CAUSE_STILL_OPEN;
     out->status = pmctrace__status_of(out->cause);
+    pmctrace__log_change(batch->log, &open->id, id);
     if (!id || !pmctrace__swap_if(&open->id, id, 0)) batch->next--;
     else pmctrace__add(&tracer->tallies.never_ended, out->cause == PMCTRACE_CAUSE_NEVER_ENDED);
 }
@@ -8428,11 +8498,13 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
 }
 
 /* Takes the slots in turn, so that a busy one starves no other. */
-PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
-    pmctrace__batch batch = {out, out + capacity};
+PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity,
+                                           pmctrace__undo_log *log) {
+    pmctrace__batch batch = {out, out + capacity, log};
     pmctrace__lock(&tracer->drain.lock);
     uint32_t count = pmctrace__slot_count(tracer);
     int is_closed = pmctrace__load(&tracer->is_closed) != 0;
+    pmctrace__log_change(log, &tracer->tallies.has_unreported, 1);
     if (pmctrace__load(&tracer->tallies.has_unreported) && pmctrace__swap_if(&tracer->tallies.has_unreported, 1, 0)) {
         int is_done = pmctrace__drain_refusals(tracer, tracer->tallies.refusals, &batch);
         for (uint32_t i = 0; i < count && is_done; i++)
@@ -8447,7 +8519,7 @@ PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *ou
     if (must_merge) pmctrace__drain_by_time(tracer, &batch);
     for (uint32_t i = 0; i < count && batch.next < batch.end; i++)
         pmctrace__drain_left_open(tracer->roster.slots[i], &batch);
-    if (is_closed) pmctrace__drain_suspended(tracer, &batch);
+    if (is_closed && batch.next < batch.end) pmctrace__drain_suspended(tracer, &batch);
     pmctrace__unlock(&tracer->drain.lock);
     return (size_t)(batch.next - out);
 }
@@ -8458,7 +8530,7 @@ PMCTRACE__FN int pmctrace__may_drain(const pmctrace *tracer) {
 }
 
 size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
-    return pmctrace__may_drain(tracer) && out ? pmctrace__take_results(tracer, out, capacity) : 0;
+    return pmctrace__may_drain(tracer) && out ? pmctrace__take_results(tracer, out, capacity, NULL) : 0;
 }
 
 /* ==== @samples ==== */
@@ -8491,12 +8563,14 @@ PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uin
 }
 
 /* Only samples from before the latest scan of the modules are handed out. */
-PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
+PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity,
+                                           pmctrace__undo_log *log) {
     pmctrace__samples *samples = &tracer->samples;
     size_t count = 0;
     if (!tracer->setup.config.sample_hz) return 0;
     if (samples->callers && capacity > PMCTRACE__STACKS_IN_A_CALL) capacity = PMCTRACE__STACKS_IN_A_CALL;
     pmctrace__lock(&samples->lock);
+    pmctrace__log_change(log, &samples->read, samples->read);
     for (int has_scanned = 0; count < capacity;) {
         uint64_t n = samples->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
         if (n >= samples->scanned) {
@@ -8521,7 +8595,7 @@ PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *ou
 }
 
 size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
-    return pmctrace__may_drain(tracer) && out ? pmctrace__take_samples(tracer, out, capacity) : 0;
+    return pmctrace__may_drain(tracer) && out ? pmctrace__take_samples(tracer, out, capacity, NULL) : 0;
 }
 
 /* ==== @texts ==== */
@@ -8817,14 +8891,14 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
     return 1;
 }
 
-/* Threads that have died are found first, so that what they left open is told from what the stop cut short. */
+/* Threads that have died are found first, so that what they left open is told from what the stop or exit cut short. */
 PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
     pmctrace__lock(&tracer->control_lock);
     if (!pmctrace__os_is_stopped(tracer)) {
         pmctrace__store(&tracer->stopped_by, pmctrace__thread_id());
         pmctrace__store(&tracer->stopped_at, pmctrace__ticks(&tracer->setup.clock));
         pmctrace__lock_roster(tracer);
-        pmctrace__reap_dead_threads(tracer, UINT32_MAX);
+        if (!pmctrace__is_sole_survivor()) pmctrace__reap_dead_threads(tracer, UINT32_MAX);
         pmctrace__unlock_roster(tracer);
     }
     pmctrace__os_stop(tracer);
@@ -8900,7 +8974,8 @@ void pmctrace_free(pmctrace *tracer) {
 }
 
 /* The sections from here on consume results. They use base and the public calls, and see nothing else of a tracer but
-   its extensions. The recorder also takes results and samples by the two functions behind the public drains. */
+   its extensions. The recorder also takes results and samples by the two functions behind the public drains, which can
+   be undone. */
 
 /* ==== @explain ==== */
 /* Each cause in words, with its remedy. */
@@ -8960,7 +9035,7 @@ const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t si
         "ETW logged more switches of its thread than the kernel counted. Report what the doctor example prints.",
         /* SESSION_ENDED */
         "The ETW session ended or fell silent before it was delivered. Do not stop the session \"pmctrace\" from "
-        "outside. If the library is in a DLL, call pmctrace_finish or pmctrace_stop before exit.",
+        "outside. Call pmctrace_finish or pmctrace_stop before ExitProcess, or before exit if the library is in a DLL.",
         /* OTHER_CORE */
         "It ran on an E-core, where this set's events mean something else. Keep its thread on the P-cores, or ask for "
         "cycles,instructions."};
@@ -9367,7 +9442,6 @@ PMCTRACE__FN void pmctrace__forest_free(pmctrace__forest *forest) {
    row: in the summary's tree if the batch had all its ancestors, and else in the tree of the first that is missing,
    which is grafted onto that one's row when it comes. */
 
-#define PMCTRACE__BATCH 256
 #define PMCTRACE__MAX_PARENTS 16384  /* that wait at once; more, and the older half are given up */
 #define PMCTRACE__MAX_WAITING 262144 /* rows under them; likewise */
 #define PMCTRACE__MAX_GAPS 64
@@ -10006,7 +10080,7 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               14  u16  kind: 1, or 2 in the capture's last block. Readers skip other kinds, of up to 65535 bytes.
               16  u16  size in bytes, with this header; at most 16384
               18  u16  number of records; at most 4096
-              20  u32  number of the block, from 0
+              20  u32  number of the block, from 0. A block after the first may come twice in a row, and counts once.
               24  a stream of bits, taken from the lowest of each byte on; zeros fill the last byte
 
    CODES. Arithmetic is modulo 2^64, and divisions round down. length(x) is the number of bits in x: 0 for 0.
@@ -10226,7 +10300,7 @@ PMCTRACE__FN void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctr
     info->description = pmctrace__code_text(codec, writing, info->description, PMCTRACE__DESCRIPTION_BYTES);
     info->sample_hz = pmctrace__code_small(codec, writing, info->sample_hz);
     info->counter_count = (uint32_t)pmctrace__code_bits(&codec->bits, writing, info->counter_count, 4);
-    uint32_t count = (uint32_t)pmctrace__min(info->counter_count, PMCTRACE_MAX_COUNTERS);
+    uint32_t count = info->counter_count < PMCTRACE_MAX_COUNTERS ? info->counter_count : PMCTRACE_MAX_COUNTERS;
     for (uint32_t i = 0; i < count; i++)
         info->counter_names[i] = pmctrace__code_text(codec, writing, info->counter_names[i], PMCTRACE_MAX_NAME);
     if (codec->format < 2) return;
@@ -10397,6 +10471,9 @@ struct pmctrace_capture {
     uint32_t caller_count;
     uint64_t begun_ns;    /* when the block got its first record */
     uint32_t causes_seen; /* as bits */
+    /* For pmctrace__capture_recover. Each has two halves, which one store keeps in step. */
+    pmctrace__atomic last_record; /* the whole records so far, modulo 2^32; and the bit where the last of them ends */
+    pmctrace__atomic last_block;  /* the records in the blocks written, likewise; and the number of those blocks */
     int has_new_cause;
     int has_cut_text;
     pmctrace__site *table[PMCTRACE__BLOCK_SITES]; /* by the hash of the text */
@@ -10436,7 +10513,29 @@ PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_
                        "The write function did not take a whole block, so the capture ends there.");
         if (config->path) pmctrace__fail_file(&capture->file, "write to", config->path, &capture->error);
     }
+    pmctrace__store(&capture->last_block, capture->last_record >> 32 << 32 | capture->block_number);
     pmctrace__capture_begin_block(capture);
+}
+
+PMCTRACE__INLINE uint32_t pmctrace__capture_records(const pmctrace_capture *capture) {
+    return (uint32_t)(capture->last_record >> 32);
+}
+
+PMCTRACE__INLINE void pmctrace__capture_end_record(pmctrace_capture *capture) {
+    pmctrace__store(&capture->last_record,
+                    (uint64_t)(pmctrace__capture_records(capture) + 1) << 32 | capture->codec.bits.at);
+}
+
+/* After its writer was killed, anywhere: ends the block at the last whole record. That block may have been written
+   already, and is then a repeat. */
+PMCTRACE__FN void pmctrace__capture_recover(pmctrace_capture *capture) {
+    pmctrace__bits *bits = &capture->codec.bits;
+    capture->block_number = (uint32_t)capture->last_block;
+    capture->record_count = pmctrace__capture_records(capture) - (uint32_t)(capture->last_block >> 32);
+    bits->at = (uint32_t)capture->last_record;
+    bits->partial = bits->bytes[bits->at / 8] & ((1u << bits->at % 8) - 1);
+    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
+    else pmctrace__capture_begin_block(capture);
 }
 
 PMCTRACE__FN void pmctrace__capture_switch_thread(pmctrace_capture *capture, uint32_t thread_id) {
@@ -10547,6 +10646,7 @@ PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_s
         }
         pmctrace__code_caller(&capture->codec, 1, site, sample.callers[i].offset);
     }
+    pmctrace__capture_end_record(capture);
 }
 
 pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
@@ -10605,6 +10705,7 @@ PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const 
         site = pmctrace__capture_find_site(capture, result, width);
     }
     pmctrace__code_result(codec, 1, site, result, NULL);
+    pmctrace__capture_end_record(capture);
 }
 
 pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture) {
@@ -10721,7 +10822,8 @@ struct pmctrace_reader {
     uint64_t summed_in_vain; /* bytes; kept in proportion, or a file of false headers would take very long */
     size_t start, end;       /* of what is still to be read in the window */
     size_t caller_count;
-    uint32_t next_number; /* of a block */
+    uint32_t next_number;  /* of a block */
+    uint32_t record_count; /* of the latest one */
     uint32_t blocks_lost;
     uint32_t newer_format; /* that it met and cannot read; else 0 */
     int has_magic;         /* the file is a capture */
@@ -10876,13 +10978,12 @@ PMCTRACE__FN int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctr
 
 PMCTRACE__FN int pmctrace__reader_decode(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t format) {
     pmctrace__codec *codec = &reader->codec;
-    uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
     pmctrace_capture_info info;
     memset(&info, 0, sizeof info);
-    if (size > PMCTRACE__BLOCK_BYTES || record_count > PMCTRACE__BLOCK_RECORDS) return 0;
+    if (size > PMCTRACE__BLOCK_BYTES || reader->record_count > PMCTRACE__BLOCK_RECORDS) return 0;
     pmctrace__codec_restart(codec, block, size, format);
     pmctrace__code_info(codec, 0, &info);
-    for (uint32_t i = 0; i < record_count; i++)
+    for (uint32_t i = 0; i < reader->record_count; i++)
         if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
     info.samples_lost = pmctrace__code_long(&codec->bits, 0, 0, 0);
     if ((codec->bits.at + 7) / 8 != codec->end / 8 || info.counter_count > PMCTRACE_MAX_COUNTERS) return 0;
@@ -10922,15 +11023,18 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         uint8_t *block = reader->window + reader->start;
         uint32_t format = pmctrace__format_of(block), kind = pmctrace__get32(block + PMCTRACE__FORMAT_AT) >> 16;
         uint32_t number = pmctrace__get32(block + PMCTRACE__NUMBER_AT);
+        uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
         int is_repeat = number && number + 1 == reader->next_number, is_known = format <= PMCTRACE__FORMAT;
+        int is_same = is_repeat && record_count == reader->record_count;
         if (number > reader->next_number) reader->blocks_lost += number - reader->next_number;
-        else reader->blocks_lost += reader->position > from || (number && number < reader->next_number);
+        else reader->blocks_lost += reader->position > from || (number && number < reader->next_number && !is_same);
         if (!number && reader->next_number) { /* another capture was joined on */
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
             memset(reader->doubts, 0, sizeof reader->doubts);
         }
         reader->next_number = number + 1;
+        reader->record_count = record_count;
         reader->has_magic = 1;
         reader->start += size;
         reader->block.bytes_read = reader->position += size;
@@ -10964,7 +11068,7 @@ const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader)
 
 pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error) {
     static const char cut[] = "The capture is incomplete: its program was killed or is still running, or the file was "
-                              "cut short. Every whole block was read. On Windows, a DLL must call pmctrace_finish.";
+                              "cut short. Every whole block was read.";
     pmctrace_error outcome;
     pmctrace__clear_error(&outcome);
     if (!reader) {
@@ -11153,6 +11257,11 @@ typedef struct pmctrace__recorder_work { /* the recorder's thread writes it */
     pmctrace_summary *summary;
     uint64_t second_ends_ns;
     uint64_t samples_due_ns;
+    pmctrace__undo_log log;
+    pmctrace__atomic has_batch; /* the next five fields are whole, and the log is no longer needed */
+    uint32_t first_record;      /* the batch's, in the capture */
+    size_t result_count;
+    size_t sample_count;
     pmctrace_result results[PMCTRACE__BATCH];
     pmctrace_sample samples[PMCTRACE__BATCH];
     pmctrace_row rows[2][PMCTRACE__RECORDED_ROWS];
@@ -11216,23 +11325,41 @@ PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, ui
     pmctrace__unlock(&recorder->latest.lock);
 }
 
-/* Returns whether more is waiting. Samples are taken less often, since each time means a scan of the modules. The last
-   rounds leave the summary out, since whoever called exit may hold the allocator's lock. */
-PMCTRACE__FN int pmctrace__recorder_take(pmctrace__recorder *recorder, int is_last) {
+/* Samples are taken less often than results, since each time means a scan of the modules. */
+PMCTRACE__FN void pmctrace__recorder_take(pmctrace__recorder *recorder, uint64_t now_ns, int is_last) {
+    pmctrace__recorder_work *work = &recorder->work;
+    pmctrace__store(&work->log.count, 0);
+    pmctrace__swap_if(&work->has_batch, 1, 0); /* a store could be overtaken by those below */
+    work->first_record = work->capture ? pmctrace__capture_records(work->capture) : 0;
+    work->result_count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH, &work->log);
+    work->sample_count = 0;
+    if (is_last || now_ns >= work->samples_due_ns) {
+        work->sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH, &work->log);
+        if (work->sample_count < PMCTRACE__BATCH) work->samples_due_ns = now_ns + 25 * PMCTRACE__MS;
+    }
+    pmctrace__store(&work->has_batch, 1);
+}
+
+/* Writes what the capture still lacks of the batch. */
+PMCTRACE__FN void pmctrace__recorder_write(pmctrace__recorder_work *work) {
+    size_t written = pmctrace__capture_records(work->capture) - work->first_record;
+    size_t results = (size_t)pmctrace__min(written, work->result_count), samples = written - results;
+    pmctrace_capture_write(work->capture, work->results + results, work->result_count - results);
+    pmctrace_capture_write_samples(work->capture, work->samples + samples, work->sample_count - samples);
+}
+
+/* Returns whether more is waiting. The last rounds leave the summary out, since whoever called exit may hold the
+   allocator's lock. */
+PMCTRACE__FN int pmctrace__recorder_round(pmctrace__recorder *recorder, int is_last) {
     pmctrace__recorder_work *work = &recorder->work;
     uint64_t now_ns = pmctrace_now_ns(recorder->tracer);
-    size_t count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH), sample_count = 0;
-    pmctrace_capture_write(work->capture, work->results, count);
+    pmctrace__recorder_take(recorder, now_ns, is_last);
+    if (work->capture) pmctrace__recorder_write(work);
     if (pmctrace__load(&recorder->stage) == PMCTRACE__RECORDING) {
-        pmctrace_summary_add(work->summary, work->results, count);
+        pmctrace_summary_add(work->summary, work->results, work->result_count);
         if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
     }
-    if (is_last || now_ns >= work->samples_due_ns) {
-        sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH);
-        pmctrace_capture_write_samples(work->capture, work->samples, sample_count);
-        if (sample_count < PMCTRACE__BATCH) work->samples_due_ns = now_ns + 25 * PMCTRACE__MS;
-    }
-    return is_last ? count || sample_count : count == PMCTRACE__BATCH || sample_count == PMCTRACE__BATCH;
+    return pmctrace__max(work->result_count, work->sample_count) >= (is_last ? 1u : PMCTRACE__BATCH);
 }
 
 PMCTRACE__FN void pmctrace__recorder_close(pmctrace__recorder *recorder) {
@@ -11247,7 +11374,7 @@ PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
     for (int is_last = 0, has_more = 0; has_more || !is_last;) {
         is_last = pmctrace__load(&recorder->stage) == PMCTRACE__STOPPED;
         pmctrace__bump(&recorder->work.rounds, 1);
-        has_more = pmctrace__recorder_take(recorder, is_last);
+        has_more = pmctrace__recorder_round(recorder, is_last);
         if (is_last && !has_more) pmctrace__recorder_close(recorder);
         pmctrace__bump(&recorder->work.rounds, 1);
         if (has_more || is_last) continue;
@@ -11257,13 +11384,21 @@ PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
     pmctrace__store(&recorder->work.is_done, 1);
 }
 
-/* If the thread has gone between two rounds, as at the exit of a DLL, this one does its last. An exit does not wait for
-   ever on one that is stuck in the allocator. */
+/* Goes on from where the recorder's thread was killed, which may be anywhere. */
+PMCTRACE__FN void pmctrace__recorder_take_over(pmctrace__recorder *recorder) {
+    pmctrace__recorder_work *work = &recorder->work;
+    if (work->capture) pmctrace__capture_recover(work->capture);
+    if (!work->has_batch) pmctrace__undo(&work->log);
+    else if (work->capture) pmctrace__recorder_write(work);
+    pmctrace__run_recorder(recorder);
+}
+
+/* An exit does not wait for ever on a thread that is stuck in the allocator. */
 PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder, int is_exiting) {
     pmctrace__recorder_work *work = &recorder->work;
     for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&work->is_done); pmctrace__sleep_ms(1)) {
         if (pmctrace__worker_is_gone(&recorder->worker)) {
-            if (pmctrace__load(&work->rounds) % 2 == 0) pmctrace__run_recorder(recorder);
+            if (!pmctrace__load(&work->is_done)) pmctrace__recorder_take_over(recorder);
             return;
         }
         if (rounds != pmctrace__load(&work->rounds)) since_ns = pmctrace_now_ns(recorder->tracer);
@@ -11295,11 +11430,12 @@ PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is
 PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
     pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace_default());
     if (recorder) pmctrace__recorder_finish(recorder, 1);
+    if (pmctrace__is_sole_survivor()) return;
     for (int waits = 0; waits < 500 && pmctrace__load(&pmctrace__recording_process) == pmctrace__process_id(); waits++)
         pmctrace__sleep_ms(10);
 }
 
-/* A child that was forked in mid-round has a summary in no known state, and leaves it. */
+/* A fork or a kill in mid-round leaves the summary in no known state, so it stays. */
 PMCTRACE__FN void pmctrace__recorder_free(pmctrace *tracer) {
     pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
     if (recorder->worker.run) pmctrace__recorder_finish(recorder, 0);
@@ -11394,7 +11530,7 @@ pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctr
         pmctrace__store(&pmctrace__recording_process, 0);
         return NULL;
     }
-    if (!pmctrace__load(&latest)) (void)atexit(pmctrace__finish_at_exit);
+    if (!pmctrace__load(&latest)) pmctrace__at_exit(pmctrace__finish_at_exit);
     pmctrace__store(&latest, (uintptr_t)tracer);
     pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer);
     return tracer;

@@ -127,6 +127,15 @@ static void a_long_hole_between_blocks_costs_nothing(void) {
 static void a_repeated_block_is_counted_once(void) {
     start_copy(start_of(3));
     append(start_of(2), whole->size);
+    CHECK_EQ(check_all_but(0), PMCTRACE_OK);
+}
+
+static void another_block_under_the_same_number_is_damage(void) {
+    start_copy(start_of(3));
+    append(start_of(2), whole->size);
+    uint8_t *second = copy->bytes + start_of(3);
+    second[18] ^= 1; /* its number of records */
+    seal_block(second, size_of(2));
     CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
 }
 
@@ -217,6 +226,7 @@ int main(int argc, char **argv) {
     RUN(a_bracket_with_a_child_in_a_lost_block_is_flagged);
     RUN(a_long_hole_between_blocks_costs_nothing);
     RUN(a_repeated_block_is_counted_once);
+    RUN(another_block_under_the_same_number_is_damage);
     RUN(false_headers_cost_work_in_proportion_to_their_size);
     RUN(a_block_of_an_unknown_kind_is_passed_over);
     RUN(nonsense_with_a_right_checksum_costs_only_its_block);

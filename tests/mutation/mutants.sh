@@ -127,3 +127,11 @@ mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
     '&& pmctrace__is_in_doubt(summary, result)' '&& 0'
 mutant lost_blocks_leave_self_known consumers/damage_test a_bracket_with_a_child \
     'format == 1 || reader->blocks_lost' 'format == 1'
+mutant killed_take_not_undone consumers/takeover_test a_kill_at_any_step \
+    'pmctrace__undo(&work->log);' ';'
+mutant killed_batch_not_finished consumers/takeover_test a_kill_at_any_step \
+    'else if (work->capture) pmctrace__recorder_write(work);' ';'
+mutant half_a_record_kept consumers/takeover_test a_kill_at_any_step \
+    'bits->at = (uint32_t)capture->last_record;' ';'
+mutant bits_of_the_last_record_dropped consumers/takeover_test a_kill_at_any_step \
+    'bits->partial = bits->bytes[bits->at / 8] &' 'bits->partial = 0 &'

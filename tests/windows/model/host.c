@@ -107,6 +107,8 @@ static kernel_function WINAPI get_proc_address(HMODULE module, const char *name)
         found = current_settings().custom_sources == MODEL_ABSENT ? NULL : (kernel_function)sources_request;
     else if (is_export(module, name, "ntdll.dll", "NtQueryInformationThread"))
         found = current_settings().switch_count == MODEL_COUNT_NO_EXPORT ? NULL : (kernel_function)switch_count_query;
+    else if (is_export(module, name, "ntdll.dll", "RtlDllShutdownInProgress"))
+        found = (kernel_function)kernel_is_ending;
     else if (is_export(module, name, "kernel32.dll", "GetSystemCpuSetInformation"))
         found = current_settings().no_cpu_sets ? NULL : (kernel_function)list_cpu_sets;
     else if ((uintptr_t)name > 0xFFFF && modelled_import(name)) found = modelled_import(name);
@@ -200,6 +202,7 @@ static BOOL WINAPI is_wow64(HANDLE process, BOOL *answer) {
 static void WINAPI send_process_detach(void *image) {
     const IMAGE_TLS_DIRECTORY *tls = (const IMAGE_TLS_DIRECTORY *)image_directory(image, IMAGE_DIRECTORY_ENTRY_TLS);
     const PIMAGE_TLS_CALLBACK *callback = tls ? (const PIMAGE_TLS_CALLBACK *)tls->AddressOfCallBacks : NULL;
+    model_set_ending(1);
     for (; callback && *callback; callback++) (*callback)(image, DLL_PROCESS_DETACH, NULL);
 }
 

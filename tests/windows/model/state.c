@@ -18,6 +18,7 @@ typedef BOOL(WINAPI *condition_sleeper)(CONDITION_VARIABLE *, SRWLOCK *, DWORD, 
 
 static volatile condition_sleeper sleep_on_condition;
 static BOOLEAN(WINAPI *volatile process_is_ending)(void);
+static volatile int is_said_to_be_ending;
 static SRWLOCK lock = SRWLOCK_INIT;
 static HANDLE heap; /* its own, so that a test can weigh the process's */
 
@@ -75,10 +76,16 @@ static void look_up_functions(void) {
     process_is_ending = (BOOLEAN(WINAPI *)(void))host_function("ntdll.dll", "RtlDllShutdownInProgress");
 }
 
+void model_set_ending(int is_ending) { is_said_to_be_ending = is_ending; }
+
+BOOLEAN WINAPI kernel_is_ending(void) {
+    if (!process_is_ending) look_up_functions();
+    return is_said_to_be_ending || process_is_ending();
+}
+
 /* ExitProcess kills the other threads wherever they are, and one may have held the lock. */
 void kernel_lock(void) {
-    if (!process_is_ending) look_up_functions();
-    if (process_is_ending()) TryAcquireSRWLockExclusive(&lock);
+    if (kernel_is_ending()) TryAcquireSRWLockExclusive(&lock);
     else AcquireSRWLockExclusive(&lock);
     if (!kernel.shared) attach_machine();
 }
