@@ -19,9 +19,11 @@
 
    examples/pmcview shows the capture, and pmctrace_recorded_rows gives the latest second, for an overlay. A thread of
    the library takes the results, so yours never wait for it or for the file. Pass a pmctrace_error to learn why a
-   counter or the path was refused, and call pmctrace_finish to learn of a full disk. On Windows, call it too if the
-   library is in a DLL, or before ExitProcess: there the system kills the library's threads before any exit handler. The
-   capture is still completed, but results that were pending, the last few milliseconds', are LOST.
+   counter or the path was refused, and call pmctrace_finish to learn of a full disk.
+
+   Windows kills the library's threads at ExitProcess, and at any exit if the library is in a DLL. The capture is still
+   completed, but results that were pending are LOST. To keep them, call pmctrace_finish first: in DllMain, or in a
+   DLL's destructors, it is too late.
 
    MEASURE ONE THING
 
@@ -1145,9 +1147,9 @@ PMCTRACE__FN void pmctrace__set_last_error(uint32_t code);
 /* Copies a variable of the environment, cut to fit; "" if it is not set. */
 PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size);
 
-/* As atexit, which may call the program's allocator, but for every orderly way out. It takes two handlers, and may run
-   each twice. */
 typedef void(PMCTRACE__CDECL *pmctrace__exit_fn)(void);
+/* As atexit, which may call the program's allocator, but for every orderly way out. Call it once; the handler may run
+   twice. */
 PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler);
 /* Whether the process, on its way out, has killed all other threads wherever they were, as Windows does before a DLL's
    exit handlers. pmctrace__lock then waits for no holder. */
@@ -2190,7 +2192,7 @@ struct pmctrace__slot {
     /* The back end writes this, on one thread at a time: on Linux the owner, and on Windows under the counts lock. */
     pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, but for the uncounted ones */
     pmctrace__atomic drained;                      /* results; written under the drain lock, as are the next two */
-    uint64_t drained_until_ns;                     /* when the last of those ended */
+    pmctrace__atomic drained_until_ns;             /* when the last of those ended */
     uint64_t leaked; /* the brackets, as bits, that were open at stop for want of an end */
     char apart_3[PMCTRACE__APART];
 };
@@ -3660,38 +3662,6 @@ PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size
     out[pmctrace__min(length, size - 1)] = 0;
 }
 
-static pmctrace__exit_fn pmctrace__exit_handlers[2];
-
-/* ExitProcess skips atexit, but not the image's TLS callbacks. They are part of the image, so none outlives a DLL. */
-PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
-    (void)image, (void)reserved;
-    if (reason != DLL_PROCESS_DETACH) return;
-    for (size_t i = 0; i < PMCTRACE__COUNT(pmctrace__exit_handlers); i++)
-        if (pmctrace__exit_handlers[i]) pmctrace__exit_handlers[i]();
-    if (pmctrace__load(&pmctrace__fiber_tls)) TlsFree((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1);
-    pmctrace__store(&pmctrace__fiber_tls, 0);
-}
-#ifdef _MSC_VER
-#ifdef _M_IX86
-#pragma comment(linker, "/include:__tls_used")
-#else
-#pragma comment(linker, "/include:_tls_used")
-#endif
-#pragma section(".CRT$XLP", read)
-__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
-#else
-__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
-    pmctrace__on_image_event;
-#endif
-
-PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler) {
-    static pmctrace__atomic count;
-    const PIMAGE_TLS_CALLBACK *volatile kept = &pmctrace__image_hook; /* or the linker would drop the hook */
-    (void)kept;
-    pmctrace__exit_handlers[pmctrace__add(&count, 1)] = handler;
-    (void)atexit(handler);
-}
-
 /* Unloading a DLL under a running thread would crash the program, so the library's threads keep theirs loaded. */
 PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
     HMODULE module = NULL;
@@ -3724,7 +3694,8 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) { return worker->has_left; }
 
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) {
-    return pmctrace__has_ended((HANDLE)worker->handle);
+    return pmctrace__is_sole_survivor() ||
+           pmctrace__has_ended((HANDLE)worker->handle); /* it may be the one that exits */
 }
 
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
@@ -3758,14 +3729,14 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
 PMCTRACE__FN size_t pmctrace__file_write(void *opaque, const void *bytes, size_t size) {
     pmctrace__file *file = (pmctrace__file *)opaque;
     size_t done = 0;
-    DWORD mode = PIPE_NOWAIT, waits_left = 0;
-    if (pmctrace__is_sole_survivor() && SetNamedPipeHandleState((HANDLE)file->handle, &mode, NULL, NULL))
-        waits_left = 200;
-    for (DWORD wrote = 0; done < size && !file->failure; done += wrote)
+    DWORD mode = PIPE_NOWAIT;
+    int must_poll = pmctrace__is_sole_survivor() && SetNamedPipeHandleState((HANDLE)file->handle, &mode, NULL, NULL);
+    for (DWORD wrote = 0, waits = 0; done < size && !file->failure; done += wrote)
         if (!WriteFile((HANDLE)file->handle, (const char *)bytes + done, (DWORD)(size - done), &wrote, NULL))
             file->failure = GetLastError();
-        else if (!wrote && waits_left--) Sleep(10);
-        else if (!wrote) file->failure = ERROR_DISK_FULL;
+        else if (wrote) waits = 0;
+        else if (must_poll && ++waits < 1000) Sleep(10);
+        else file->failure = must_poll ? ERROR_OPERATION_ABORTED : ERROR_DISK_FULL;
     return done;
 }
 
@@ -3777,7 +3748,12 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return got;
 }
 
-PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) { CloseHandle((HANDLE)file->handle); }
+/* The handle is forgotten first, for whoever takes over if this thread is killed. */
+PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
+    HANDLE handle = (HANDLE)file->handle;
+    file->handle = 0;
+    if (handle) CloseHandle(handle);
+}
 
 PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *verb, const char *path,
                                       pmctrace_error *error) {
@@ -4363,7 +4339,7 @@ typedef struct pmctrace__pacer_state { /* the pacer writes it; before it starts 
 typedef struct pmctrace__session {
     pmctrace__session_setup setup;
     pmctrace__session_state state;
-    pmctrace__atomic is_abandoned; /* stop sets it for a consumer that would not end: it may touch nothing more */
+    pmctrace__atomic is_abandoned; /* stop sets it for a consumer that is stuck or killed: it may touch nothing more */
     char apart[PMCTRACE__APART];
     pmctrace__mutex counts_lock;
     pmctrace__pacer_state pacer;
@@ -4606,9 +4582,45 @@ PMCTRACE__FN void PMCTRACE__CDECL pmctrace__halt_at_exit(void) {
     if (is_locked) pmctrace__unlock(&pmctrace__machine_lock);
 }
 
+static pmctrace__exit_fn pmctrace__exit_handler;
+
+/* ExitProcess skips a program's atexit, though not a DLL's, and runs the TLS callbacks of both. They are part of the
+   image, so none outlives a DLL. */
+PMCTRACE__FN void NTAPI pmctrace__on_image_event(void *image, DWORD reason, void *reserved) {
+    (void)reserved;
+    if (reason != DLL_PROCESS_DETACH) return;
+    pmctrace__halt_at_exit();
+    if (pmctrace__exit_handler && image == GetModuleHandleW(NULL)) pmctrace__exit_handler();
+    if (pmctrace__load(&pmctrace__fiber_tls)) TlsFree((DWORD)pmctrace__load(&pmctrace__fiber_tls) - 1);
+    pmctrace__store(&pmctrace__fiber_tls, 0);
+}
+#ifdef _MSC_VER
+#ifdef _M_IX86
+#pragma comment(linker, "/include:__tls_used")
+#else
+#pragma comment(linker, "/include:_tls_used")
+#endif
+#pragma section(".CRT$XLP", read)
+__declspec(allocate(".CRT$XLP")) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook = pmctrace__on_image_event;
+#else
+__attribute__((section(".CRT$XLP"), used)) static const PIMAGE_TLS_CALLBACK pmctrace__image_hook =
+    pmctrace__on_image_event;
+#endif
+
+PMCTRACE__FN void pmctrace__keep_image_hook(void) {
+    const PIMAGE_TLS_CALLBACK *volatile used = &pmctrace__image_hook; /* or the linker would drop it */
+    (void)used;
+}
+
+PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler) {
+    pmctrace__keep_image_hook();
+    (void)atexit(pmctrace__exit_handler = handler);
+}
+
 PMCTRACE__FN void pmctrace__hook_exit(pmctrace__session *session) {
     static int is_hooked;
-    if (!is_hooked) pmctrace__at_exit(pmctrace__halt_at_exit);
+    pmctrace__keep_image_hook();
+    if (!is_hooked) (void)atexit(pmctrace__halt_at_exit);
     is_hooked = 1;
     pmctrace__running_session = session;
 }
@@ -5341,8 +5353,8 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
 /* ==== @etw-start ==== */
 /* Starting a session and checking that it works; ending it. */
 
-/* Accepts a half-built session, and one that has ended already. Threads that were killed leave theirs in no known
-   state. */
+/* Accepts a half-built session, and one that has ended already. If the exit has killed its threads, their
+   data is in no known state, and is left alone. */
 PMCTRACE__FN void pmctrace__session_end(pmctrace__session *session) {
     pmctrace__session_setup *setup = &session->setup;
     HANDLE *handles[] = {&setup->pacer, &setup->wake, &setup->timer, &setup->claim};
@@ -5658,7 +5670,9 @@ PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
 /* The handle stays until the slot is used again, or the id could pass to another program's thread while it is ours. */
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot) { (void)slot; }
 
+/* Threads that the process's exit has killed do not count: what they left open is no fault of the program's. */
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
+    if (pmctrace__is_sole_survivor()) return 0;
     return pmctrace__has_ended((HANDLE)(uintptr_t)pmctrace__load(&((const pmctrace__etw_slot *)slot)->thread));
 }
 
@@ -7629,6 +7643,12 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
     pmctrace__add(&tracer->roster.version, 1);
 }
 
+PMCTRACE__FN void pmctrace__look_for_dead_threads(pmctrace *tracer, uint32_t effort) {
+    pmctrace__lock_roster(tracer);
+    pmctrace__reap_dead_threads(tracer, effort);
+    pmctrace__unlock_roster(tracer);
+}
+
 /* One try. Returns the slot, not yet attached; or NULL, and *refusal says why. */
 PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, pmctrace_cause *refusal, int *will_come) {
     pmctrace__roster *roster = &tracer->roster;
@@ -8273,8 +8293,9 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
 
 typedef struct pmctrace__undo_log { /* puts a batch back if its taker is killed before it has it whole */
     pmctrace__atomic count;
-    pmctrace__atomic *places[PMCTRACE__BATCH + 2]; /* one for each result at most, has_unreported, and the samples' */
-    uint64_t values[PMCTRACE__BATCH + 2];
+    pmctrace__atomic
+        *places[2 * PMCTRACE__BATCH + 2]; /* two for each result at most, has_unreported, and the samples' */
+    uint64_t values[2 * PMCTRACE__BATCH + 2];
 } pmctrace__undo_log;
 
 PMCTRACE__FN void pmctrace__log_change(pmctrace__undo_log *log, pmctrace__atomic *place, uint64_t old_value) {
@@ -8306,10 +8327,11 @@ PMCTRACE__FN pmctrace_result *pmctrace__add_gap(const pmctrace *tracer, pmctrace
 }
 
 /* Accounts for overwritten results from n on, as far as they were one thread's, and returns the number after them. */
-PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, pmctrace__batch *batch) {
+PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, uint64_t from_ns,
+                                              pmctrace__batch *batch) {
     pmctrace *tracer = slot->tracer;
     const pmctrace__holder *holder = &slot->holder;
-    uint64_t next = n + 1, times[2], from_ns = slot->drained_until_ns, thread_id = 0;
+    uint64_t next = n + 1, times[2], thread_id = 0;
     if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->setup.clock);
     pmctrace__lock_roster(tracer);
     uint64_t since_ns = pmctrace__ns_at(&tracer->setup.clock, holder->since);
@@ -8334,7 +8356,7 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
 /* A bracket that has changed threads has children in other rings, so it waits unless all that ended before it there is
    out. Returns whether one does wait. */
 PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_until, pmctrace__batch *batch) {
-    uint64_t first = pmctrace__load_relaxed(&slot->drained), n = first;
+    uint64_t first = pmctrace__load_relaxed(&slot->drained), n = first, until_ns = slot->drained_until_ns;
     pmctrace_result *out = batch->next;
     int waits = 0;
     while (out < batch->end) {
@@ -8343,7 +8365,7 @@ PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_unti
         if (found == PMCTRACE_PENDING) break;
         if (PMCTRACE__RARELY(found == PMCTRACE_EXPIRED)) {
             batch->next = out++;
-            n = pmctrace__drain_expired(slot, n, batch);
+            n = pmctrace__drain_expired(slot, n, until_ns, batch);
             continue;
         }
         if (PMCTRACE__RARELY(out->flags & PMCTRACE__MOVED)) {
@@ -8351,12 +8373,15 @@ PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_unti
             if (waits) break;
             out->flags &= ~(uint32_t)PMCTRACE__MOVED;
         }
-        slot->drained_until_ns = out->start_ns + out->wall_ns;
+        until_ns = out->start_ns + out->wall_ns;
         out++;
         n++;
     }
     batch->next = out;
-    if (n != first) pmctrace__log_change(batch->log, &slot->drained, first);
+    if (n == first) return waits;
+    pmctrace__log_change(batch->log, &slot->drained_until_ns, slot->drained_until_ns);
+    pmctrace__log_change(batch->log, &slot->drained, first);
+    pmctrace__store(&slot->drained_until_ns, until_ns);
     pmctrace__store(&slot->drained, n);
     return waits;
 }
@@ -8478,11 +8503,11 @@ PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batc
 }
 
 /* After stop, and after all else: the brackets of fibers that were suspended, innermost first. The lock's holder may
-   be calling exit from a signal's handler. */
+   be dead, or calling exit from a signal's handler. */
 PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *batch) {
     pmctrace__fibers *fibers = &tracer->fibers;
     for (int waits = 0; !pmctrace__try_lock(&fibers->lock); pmctrace__sleep_ms(1))
-        if (++waits > 200) return;
+        if (++waits > 200 || pmctrace__is_sole_survivor()) return;
     for (size_t i = 0; pmctrace__load(&fibers->count) && i < PMCTRACE_MAX_SUSPENDED; i++)
         while (fibers->table[i] && batch->next < batch->end) {
             pmctrace__suspended **link = &fibers->table[i];
@@ -8578,8 +8603,9 @@ PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *ou
             pmctrace__lock_roster(tracer);
             pmctrace__os_collect_samples(tracer);
             pmctrace__unlock_roster(tracer);
-            samples->scanned = pmctrace__load(&samples->written);
-            if (n < samples->scanned) pmctrace__scan_modules(tracer);
+            uint64_t written = pmctrace__load(&samples->written);
+            if (n < written) pmctrace__scan_modules(tracer);
+            samples->scanned = written;
         } else if (pmctrace__ring_read(&samples->ring, samples->read++, 0, samples->ring.stride, words) ==
                    PMCTRACE_OK) {
             pmctrace_caller *callers = samples->callers ? samples->callers + count * PMCTRACE_MAX_CALLERS : NULL;
@@ -8891,15 +8917,13 @@ PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
     return 1;
 }
 
-/* Threads that have died are found first, so that what they left open is told from what the stop or exit cut short. */
+/* Threads that have died are found first, so that what they left open is told from what the stop cut short. */
 PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
     pmctrace__lock(&tracer->control_lock);
-    if (!pmctrace__os_is_stopped(tracer)) {
+    if (!pmctrace__load(&tracer->stopped_at)) {
         pmctrace__store(&tracer->stopped_by, pmctrace__thread_id());
         pmctrace__store(&tracer->stopped_at, pmctrace__ticks(&tracer->setup.clock));
-        pmctrace__lock_roster(tracer);
-        if (!pmctrace__is_sole_survivor()) pmctrace__reap_dead_threads(tracer, UINT32_MAX);
-        pmctrace__unlock_roster(tracer);
+        pmctrace__look_for_dead_threads(tracer, UINT32_MAX);
     }
     pmctrace__os_stop(tracer);
     pmctrace__store(&tracer->is_closed, 1);
@@ -8974,8 +8998,8 @@ void pmctrace_free(pmctrace *tracer) {
 }
 
 /* The sections from here on consume results. They use base and the public calls, and see nothing else of a tracer but
-   its extensions. The recorder also takes results and samples by the two functions behind the public drains, which can
-   be undone. */
+   its extensions. The recorder also looks for dead threads, and uses the two functions behind the public drains, which
+   can be undone. */
 
 /* ==== @explain ==== */
 /* Each cause in words, with its remedy. */
@@ -10080,7 +10104,7 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               14  u16  kind: 1, or 2 in the capture's last block. Readers skip other kinds, of up to 65535 bytes.
               16  u16  size in bytes, with this header; at most 16384
               18  u16  number of records; at most 4096
-              20  u32  number of the block, from 0. A block after the first may come twice in a row, and counts once.
+              20  u32  number of the block, from 0. A later one may come twice, first whole or cut, and counts once.
               24  a stream of bits, taken from the lowest of each byte on; zeros fill the last byte
 
    CODES. Arithmetic is modulo 2^64, and divisions round down. length(x) is the number of bits in x: 0 for 0.
@@ -11027,7 +11051,7 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         int is_repeat = number && number + 1 == reader->next_number, is_known = format <= PMCTRACE__FORMAT;
         int is_same = is_repeat && record_count == reader->record_count;
         if (number > reader->next_number) reader->blocks_lost += number - reader->next_number;
-        else reader->blocks_lost += reader->position > from || (number && number < reader->next_number && !is_same);
+        else reader->blocks_lost += number ? number < reader->next_number && !is_same : reader->position > from;
         if (!number && reader->next_number) { /* another capture was joined on */
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
@@ -11282,6 +11306,7 @@ typedef struct pmctrace__recorder { /* the path follows it */
 } pmctrace__recorder;
 
 static pmctrace__atomic pmctrace__recording_process; /* its id, from record until finish: a forked child's is another */
+static pmctrace__atomic pmctrace__latest_recording;  /* its tracer, until free; a leak checker finds it here at exit */
 
 PMCTRACE__FN pmctrace__recorder *pmctrace__recorder_of(const pmctrace *tracer) {
     const pmctrace__atomic *value = tracer ? &tracer->texts.extensions[PMCTRACE__RECORDER].value : NULL;
@@ -11325,7 +11350,8 @@ PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, ui
     pmctrace__unlock(&recorder->latest.lock);
 }
 
-/* Samples are taken less often than results, since each time means a scan of the modules. */
+/* Samples are taken less often than results, since each time means a scan of the modules. Dead threads are looked for
+   as often, so that what they left open is in the capture however the program ends. */
 PMCTRACE__FN void pmctrace__recorder_take(pmctrace__recorder *recorder, uint64_t now_ns, int is_last) {
     pmctrace__recorder_work *work = &recorder->work;
     pmctrace__store(&work->log.count, 0);
@@ -11334,6 +11360,7 @@ PMCTRACE__FN void pmctrace__recorder_take(pmctrace__recorder *recorder, uint64_t
     work->result_count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH, &work->log);
     work->sample_count = 0;
     if (is_last || now_ns >= work->samples_due_ns) {
+        if (!is_last) pmctrace__look_for_dead_threads(recorder->tracer, 16);
         work->sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH, &work->log);
         if (work->sample_count < PMCTRACE__BATCH) work->samples_due_ns = now_ns + 25 * PMCTRACE__MS;
     }
@@ -11416,7 +11443,8 @@ PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is
     pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)recorder->tracer, 0);
     if (recorder->process_id != pmctrace__process_id()) return;
     pmctrace__lock(&recorder->finish_lock);
-    if (pmctrace__swap_if(&recorder->stage, PMCTRACE__RECORDING, PMCTRACE__STOPPING)) {
+    int was_cut_short = pmctrace__is_sole_survivor() && !pmctrace__load(&recorder->work.is_done);
+    if (pmctrace__swap_if(&recorder->stage, PMCTRACE__RECORDING, PMCTRACE__STOPPING) || was_cut_short) {
         pmctrace_stop(recorder->tracer);
         pmctrace__store(&recorder->stage, PMCTRACE__STOPPED);
         pmctrace__recorder_wait(recorder, is_exiting);
@@ -11426,9 +11454,10 @@ PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is
     pmctrace__unlock(&recorder->finish_lock);
 }
 
-/* Another thread may be in the middle of finishing. */
+/* Another thread may be in the middle of finishing, or have been killed there. */
 PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
-    pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace_default());
+    pmctrace *latest = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__latest_recording);
+    pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace__is_sole_survivor() ? latest : pmctrace_default());
     if (recorder) pmctrace__recorder_finish(recorder, 1);
     if (pmctrace__is_sole_survivor()) return;
     for (int waits = 0; waits < 500 && pmctrace__load(&pmctrace__recording_process) == pmctrace__process_id(); waits++)
@@ -11439,6 +11468,7 @@ PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
 PMCTRACE__FN void pmctrace__recorder_free(pmctrace *tracer) {
     pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
     if (recorder->worker.run) pmctrace__recorder_finish(recorder, 0);
+    pmctrace__swap_if(&pmctrace__latest_recording, (uintptr_t)tracer, 0);
     if (pmctrace__load(&recorder->work.rounds) % 2 == 0) {
         if (!pmctrace__load(&recorder->work.is_done)) pmctrace__recorder_close(recorder);
         pmctrace_summary_free(recorder->work.summary);
@@ -11514,7 +11544,7 @@ PMCTRACE__FN pmctrace *pmctrace__start_to_record(pmctrace_config config, pmctrac
 }
 
 pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) {
-    static pmctrace__atomic latest; /* a leak checker finds it here once exit has finished it */
+    static pmctrace__atomic recordings;
     pmctrace_config settings = PMCTRACE_CONFIG_INIT;
     pmctrace_error unwanted;
     uint64_t recording = pmctrace__load(&pmctrace__recording_process), process_id = pmctrace__process_id();
@@ -11530,8 +11560,8 @@ pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctr
         pmctrace__store(&pmctrace__recording_process, 0);
         return NULL;
     }
-    if (!pmctrace__load(&latest)) pmctrace__at_exit(pmctrace__finish_at_exit);
-    pmctrace__store(&latest, (uintptr_t)tracer);
+    if (!pmctrace__add(&recordings, 1)) pmctrace__at_exit(pmctrace__finish_at_exit);
+    pmctrace__store(&pmctrace__latest_recording, (uintptr_t)tracer);
     pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer);
     return tracer;
 }

@@ -69,6 +69,7 @@ static int holds_each_thing_once(void) {
     while (pmctrace_reader_next(reader, &block)) {
         for (const pmctrace_result *result = block.results; result < block.results + block.result_count; result++) {
             causes[result->cause] += result->id ? 1 : result->items;
+            if (result->cause == PMCTRACE_CAUSE_RING_FULL) CHECK(result->wall_ns > 0);
             out_of_order += !result->cause && result->tag != next_tag++;
         }
         for (size_t i = 0; i < block.sample_count; i++) out_of_order += block.samples[i].time_ns != samples++;

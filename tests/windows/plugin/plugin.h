@@ -14,6 +14,7 @@ typedef struct plugin_calls {
     size_t (*publish)(pmctrace *, const pmctrace_result *, size_t);
     pmctrace_status (*finish)(pmctrace *, pmctrace_error *);
     void (*release)(pmctrace *);
+    void (*zone_at_exit)(void); /* has one of its exit handlers push and pop */
 } plugin_calls;
 
 #endif
