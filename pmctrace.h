@@ -7942,7 +7942,7 @@ PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_
 }
 
 /* Every push raises the stack's push_depth, and one that opens a bracket leaves that number in it. A pop ends the
-   bracket that has the present number, if there is one. A thread with no slot has none open, so it need not count. */
+   bracket that has the present number, if there is one. A thread that has none open need not count. */
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, const char *label) {
     pmctrace_bracket refused;
     pmctrace__slot *roomy = pmctrace__make_room(tracer, label, &refused);
@@ -7961,7 +7961,7 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
         slot->stack.top[1]->push_depth = ++slot->stack.push_depth;
         pmctrace__open_bracket(slot, label);
     } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
-        slot->stack.push_depth++;
+        if (PMCTRACE__RARELY(slot->stack.top > slot->stack.entries)) slot->stack.push_depth++;
         pmctrace__skip_child(slot);
     } else if (!pmctrace__load_relaxed(&tracer->is_paused) || !pmctrace__os_has_no_slot(tracer)) {
         pmctrace__push_slowly(tracer, label);
@@ -7977,11 +7977,13 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, 
 }
 
 PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot) {
-    pmctrace__open *open = *slot->stack.top;
+    pmctrace__open **top = slot->stack.top;
+    pmctrace__may_be_last(slot);
+    if (!PMCTRACE__RARELY(top > slot->stack.entries)) return; /* a paused pop takes no jump */
+    pmctrace__open *open = *top;
     uint64_t push_depth = slot->stack.push_depth--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
     pmctrace__may_be_last(slot);
-    if (!PMCTRACE__RARELY(slot->stack.top > slot->stack.entries)) return; /* a paused pop takes no jump */
     if (open->push_depth == push_depth && bracket.id) {
         open->push_depth = 0;
         slot->end(slot, bracket, 0, 0, open);
