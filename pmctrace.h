@@ -3693,9 +3693,9 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
 /* Windows keeps threads of its own in a process, so no program can count on ending with its last. */
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) { return worker->has_left; }
 
+/* The sole survivor may be the worker itself, if the program's allocator has called ExitProcess. */
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) {
-    return pmctrace__is_sole_survivor() ||
-           pmctrace__has_ended((HANDLE)worker->handle); /* it may be the one that exits */
+    return pmctrace__is_sole_survivor() || pmctrace__has_ended((HANDLE)worker->handle);
 }
 
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
@@ -5353,8 +5353,8 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
 /* ==== @etw-start ==== */
 /* Starting a session and checking that it works; ending it. */
 
-/* Accepts a half-built session, and one that has ended already. If the exit has killed its threads, their
-   data is in no known state, and is left alone. */
+/* Accepts a half-built session, and one that has ended already. If the exit has killed its threads, their data is in no
+   known state, and is left alone. */
 PMCTRACE__FN void pmctrace__session_end(pmctrace__session *session) {
     pmctrace__session_setup *setup = &session->setup;
     HANDLE *handles[] = {&setup->pacer, &setup->wake, &setup->timer, &setup->claim};
@@ -8291,17 +8291,17 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
 /* ==== @drain ==== */
 /* Handing out every result once, and an account of every bracket that gave none. Runs under the drain lock. */
 
-#define PMCTRACE__BATCH 256 /* the results, or samples, that the library's own consumers take at a time */
+#define PMCTRACE__BATCH 256                         /* results, or samples, that a consumer takes at a time */
+#define PMCTRACE__CHANGES (2 * PMCTRACE__BATCH + 2) /* two for each result, has_unreported, and the samples' `read` */
 
-typedef struct pmctrace__undo_log { /* puts a batch back if its taker is killed before it has it whole */
+typedef struct pmctrace__undo_log { /* puts a batch back if the thread that takes it is killed meanwhile */
     pmctrace__atomic count;
-    pmctrace__atomic
-        *places[2 * PMCTRACE__BATCH + 2]; /* two for each result at most, has_unreported, and the samples' */
-    uint64_t values[2 * PMCTRACE__BATCH + 2];
+    pmctrace__atomic *places[PMCTRACE__CHANGES];
+    uint64_t values[PMCTRACE__CHANGES];
 } pmctrace__undo_log;
 
 PMCTRACE__FN void pmctrace__log_change(pmctrace__undo_log *log, pmctrace__atomic *place, uint64_t old_value) {
-    if (!log || log->count == PMCTRACE__COUNT(log->places)) return;
+    if (!log || log->count == PMCTRACE__CHANGES) return;
     log->places[log->count] = place;
     log->values[log->count] = old_value;
     pmctrace__bump(&log->count, 1);
