@@ -200,6 +200,7 @@ static int run_as_child(const char *ending) {
     pmctrace_pop();
     if (!strcmp(ending, "exit")) exit(CHILD_RAN);
     if (!strcmp(ending, "exit-elsewhere")) join(spawn(call_exit, NULL));
+    if (!strcmp(ending, "ExitProcess")) ExitProcess(CHILD_RAN);
     return CHILD_RAN;
 }
 
@@ -217,6 +218,18 @@ static void exit_while_threads_push_leaves_a_complete_capture(void) {
     }
 }
 
+/* It kills the recorder's thread and the pushing ones wherever they are. */
+static void exit_process_neither_hangs_nor_leaves_a_session(void) {
+    captured sum;
+    model_reset(NULL);
+    CHECK_EQ(run_child("ExitProcess"), CHILD_RAN);
+    check_nothing_left();
+    sum = read_captured(pmctrace_reader_open(path.utf8, NULL));
+    CHECK_EQ(sum.wrong, 0);
+    CHECK_EQ(sum.status, PMCTRACE_OK);
+    CHECK_EQ(sum.faults, sum.causes[PMCTRACE_CAUSE_SESSION_ENDED]);
+}
+
 int main(int argc, char **argv) {
     path = beside_program("caf\xC3\xA9 \xE6\xB8\xAC.pmc");
     if (child_part(argc, argv)) return run_as_child(argv[2]);
@@ -231,6 +244,7 @@ int main(int argc, char **argv) {
     RUN(a_stalled_pipe_stalls_no_thread_of_the_game_and_leaves_a_gap);
     RUN(a_failed_write_ends_the_capture_and_not_the_game);
     RUN(exit_while_threads_push_leaves_a_complete_capture);
+    RUN(exit_process_neither_hangs_nor_leaves_a_session);
     DeleteFileW(path.wide);
     return check_finish();
 }
