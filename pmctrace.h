@@ -11037,10 +11037,18 @@ PMCTRACE__FN size_t pmctrace__reader_find_block(pmctrace_reader *reader) {
     return 0;
 }
 
+/* The number of the block that starts here, whole or not; 0 if none does. */
+PMCTRACE__FN uint32_t pmctrace__reader_peek_number(pmctrace_reader *reader) {
+    if (!pmctrace__reader_fill(reader, PMCTRACE__HEADER_BYTES)) return 0;
+    const uint8_t *block = reader->window + reader->start;
+    return pmctrace__format_of(block) ? pmctrace__get32(block + PMCTRACE__NUMBER_AT) : 0;
+}
+
 /* Decodes the next good block of a known kind, which may be empty, and keeps count of what lay before it. */
 PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
     for (;;) {
         uint64_t from = reader->position;
+        uint32_t number_at_from = pmctrace__reader_peek_number(reader);
         size_t size = pmctrace__reader_find_block(reader);
         if (!size) {
             reader->is_cut |= !reader->is_complete || reader->position > from || reader->start < reader->end;
@@ -11052,8 +11060,9 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
         int is_repeat = number && number + 1 == reader->next_number, is_known = format <= PMCTRACE__FORMAT;
         int is_same = is_repeat && record_count == reader->record_count;
+        int follows_junk = reader->position > from && !(number && number == number_at_from); /* not its own cut copy */
         if (number > reader->next_number) reader->blocks_lost += number - reader->next_number;
-        else reader->blocks_lost += number ? number < reader->next_number && !is_same : reader->position > from;
+        else reader->blocks_lost += follows_junk || (number && number < reader->next_number && !is_same);
         if (!number && reader->next_number) { /* another capture was joined on */
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
