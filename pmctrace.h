@@ -7511,7 +7511,7 @@ PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
 
 /* ==== @slots ==== */
 /* Gives each thread a slot at its first bracket. No hook tells of a thread's exit, since one would race free and
-   outlive a DLL, so a newcomer looks for the dead. The slow parts, mapping and attaching, hold no lock. */
+   outlive a DLL, so newcomers, stop and the recorder look for the dead. Mapping and attaching hold no lock. */
 
 #define PMCTRACE__ADMITTING 1 /* what a thread remembers while it is getting a slot */
 
@@ -10544,7 +10544,7 @@ PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_
 }
 
 PMCTRACE__INLINE uint32_t pmctrace__capture_records(const pmctrace_capture *capture) {
-    return (uint32_t)(capture->last_record >> 32);
+    return capture ? (uint32_t)(capture->last_record >> 32) : 0;
 }
 
 PMCTRACE__INLINE void pmctrace__capture_end_record(pmctrace_capture *capture) {
@@ -11367,7 +11367,7 @@ PMCTRACE__FN void pmctrace__recorder_take(pmctrace__recorder *recorder, uint64_t
     pmctrace__recorder_work *work = &recorder->work;
     pmctrace__store(&work->log.count, 0);
     pmctrace__swap_if(&work->has_batch, 1, 0); /* a store could be overtaken by those below */
-    work->first_record = work->capture ? pmctrace__capture_records(work->capture) : 0;
+    work->first_record = pmctrace__capture_records(work->capture);
     work->result_count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH, &work->log);
     work->sample_count = 0;
     if (is_last || now_ns >= work->samples_due_ns) {
@@ -11392,7 +11392,7 @@ PMCTRACE__FN int pmctrace__recorder_round(pmctrace__recorder *recorder, int is_l
     pmctrace__recorder_work *work = &recorder->work;
     uint64_t now_ns = pmctrace_now_ns(recorder->tracer);
     pmctrace__recorder_take(recorder, now_ns, is_last);
-    if (work->capture) pmctrace__recorder_write(work);
+    pmctrace__recorder_write(work);
     if (pmctrace__load(&recorder->stage) == PMCTRACE__RECORDING) {
         pmctrace_summary_add(work->summary, work->results, work->result_count);
         if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
@@ -11426,8 +11426,8 @@ PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
 PMCTRACE__FN void pmctrace__recorder_take_over(pmctrace__recorder *recorder) {
     pmctrace__recorder_work *work = &recorder->work;
     if (work->capture) pmctrace__capture_recover(work->capture);
-    if (!work->has_batch) pmctrace__undo(&work->log);
-    else if (work->capture) pmctrace__recorder_write(work);
+    if (work->has_batch) pmctrace__recorder_write(work);
+    else pmctrace__undo(&work->log);
     pmctrace__run_recorder(recorder);
 }
 

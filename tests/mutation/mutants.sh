@@ -130,7 +130,7 @@ mutant lost_blocks_leave_self_known consumers/damage_test a_bracket_with_a_child
 mutant killed_take_not_undone consumers/takeover_test a_kill_at_any_step \
     'pmctrace__undo(&work->log);' ';'
 mutant killed_batch_not_finished consumers/takeover_test a_kill_at_any_step \
-    'else if (work->capture) pmctrace__recorder_write(work);' ';'
+    'if (work->has_batch) pmctrace__recorder_write(work);' 'if (work->has_batch) {}'
 mutant half_a_record_kept consumers/takeover_test a_kill_at_any_step \
     'bits->at = (uint32_t)capture->last_record;' ';'
 mutant bits_of_the_last_record_dropped consumers/takeover_test a_kill_at_any_step \

@@ -202,7 +202,7 @@ static BOOL WINAPI is_wow64(HANDLE process, BOOL *answer) {
 static void WINAPI send_process_detach(void *image) {
     const IMAGE_TLS_DIRECTORY *tls = (const IMAGE_TLS_DIRECTORY *)image_directory(image, IMAGE_DIRECTORY_ENTRY_TLS);
     const PIMAGE_TLS_CALLBACK *callback = tls ? (const PIMAGE_TLS_CALLBACK *)tls->AddressOfCallBacks : NULL;
-    model_set_ending(1);
+    kernel_begin_to_end();
     for (; callback && *callback; callback++) (*callback)(image, DLL_PROCESS_DETACH, NULL);
 }
 

@@ -102,6 +102,7 @@ extern kernel_state kernel;
 extern const GUID kernel_thread_guid, kernel_perfinfo_guid, kernel_header_guid, kernel_lost_guid;
 
 /* state.c */
+void kernel_begin_to_end(void); /* Wine says that the process is ending only after the model's TLS callbacks */
 BOOLEAN WINAPI kernel_is_ending(void);
 void kernel_lock(void);
 void kernel_unlock(void);

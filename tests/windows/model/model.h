@@ -125,8 +125,6 @@ void model_reset(const model_settings *settings);
 void model_change(const model_settings *settings);
 /* Points a loaded DLL's imports at this program's model. */
 void model_adopt(void *module);
-/* Makes RtlDllShutdownInProgress say that the process is ending, as after its other threads have been killed. */
-void model_set_ending(int is_ending);
 
 /* ---- The truth ---- */
 

@@ -76,7 +76,7 @@ static void look_up_functions(void) {
     process_is_ending = (BOOLEAN(WINAPI *)(void))host_function("ntdll.dll", "RtlDllShutdownInProgress");
 }
 
-void model_set_ending(int is_ending) { is_said_to_be_ending = is_ending; }
+void kernel_begin_to_end(void) { is_said_to_be_ending = 1; }
 
 BOOLEAN WINAPI kernel_is_ending(void) {
     if (!process_is_ending) look_up_functions();
