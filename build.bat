@@ -182,7 +182,9 @@ set "FILES="
 set "PAGE=examples\pmcview\page"
 for %%f in (%PAGE%\*.html %PAGE%\*.css %PAGE%\*.js) do call :add_file %%f
 call :run build\embed.exe build\pmcview_page.h %FILES%
-call :compile pmcview.exe examples\pmcview\*.c
+set "FILES=examples\pmcview\*.c"
+for %%d in (base capture figures code compare export print) do call :add_file examples\pmcview\%%d\*.c
+call :compile pmcview.exe %FILES%
 exit /b 0
 
 :test

@@ -12,6 +12,7 @@ BUILD_ID = -Wl,--build-id
 endif
 
 PROGRAMS = minimal compare game lock_hog doctor pmcview
+VIEWER_LAYERS = base capture figures code compare export print
 PAGE = $(sort $(wildcard pmcview/page/*.html pmcview/page/*.css pmcview/page/*.js))
 
 .PHONY: all run clean $(PROGRAMS)
@@ -33,7 +34,7 @@ $(PROGRAMS:%=$(BUILD)/%$(EXE)): $(BUILD)/%$(EXE): $$(wildcard $$*.c $$*/*.[ch] s
 	$(CC) -std=c99 $(WARNINGS) -I.. -I$(BUILD) $(CPPFLAGS) $(CFLAGS) -pthread $(filter %.c,$^) -o $@ \
 		$(BUILD_ID) $(LDFLAGS) $(LDLIBS)
 
-$(BUILD)/pmcview$(EXE): $(BUILD)/pmcview_page.h
+$(BUILD)/pmcview$(EXE): $(wildcard $(VIEWER_LAYERS:%=pmcview/%/*.[ch])) $(BUILD)/pmcview_page.h
 
 $(BUILD)/pmcview_page.h: $(BUILD)/embed $(PAGE)
 	$(BUILD)/embed $@ $(PAGE)

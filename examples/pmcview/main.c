@@ -1,16 +1,16 @@
 /* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
-#include "compare.h"
-#include "csv.h"
-#include "folded.h"
-#include "follow.h"
-#include "frames_view.h"
-#include "gaps.h"
-#include "hot.h"
-#include "html.h"
-#include "os.h"
-#include "shares.h"
-#include "trace.h"
-#include "tree.h"
+#include "compare/compare.h"
+#include "export/csv.h"
+#include "export/folded.h"
+#include "print/follow.h"
+#include "print/frames_view.h"
+#include "capture/gaps.h"
+#include "code/hot.h"
+#include "export/page.h"
+#include "base/os.h"
+#include "print/shares_view.h"
+#include "export/trace.h"
+#include "figures/tree.h"
 
 /* Refuses any capture, which covers the inputs under all their names, and a slip such as --csv a.pmc b.pmc. */
 static output *open_unless_capture(const char *path) {

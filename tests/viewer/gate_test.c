@@ -1,6 +1,6 @@
 /* --fail-over 5 on seeded captures of a model game: how often it cries wolf, and what it catches. Each test prints its
    tallies. It writes its captures in the current folder. */
-#include "examples/pmcview/compare.h"
+#include "examples/pmcview/compare/compare.h"
 
 #include "../check.h"
 

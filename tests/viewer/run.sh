@@ -12,6 +12,7 @@
 ONLY=${1:-.}
 SKIPPED=77 # a test exits with this, after saying why
 COMPILE=(-std=c99 -O1 -g "${WARNINGS[@]}" -I"$ROOT")
+mapfile -t SOURCES < <(find "$ROOT/examples/pmcview" -name page -prune -o -name '*.c' -print)
 SANITIZE="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 export LC_ALL=C.UTF-8 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
 unset DEBUGINFOD_URLS
@@ -44,7 +45,7 @@ build_plain() {
     local objects=$OUT/objects
     rm -rf "$objects" && mkdir "$objects" &&
         make -C "$ROOT/examples" BUILD="$OUT/plain" "$OUT/plain/pmcview_page.h" &&
-        (cd "$objects" && cc "${COMPILE[@]}" -I"$OUT/plain" -c "$ROOT"/examples/pmcview/*.c) &&
+        (cd "$objects" && cc "${COMPILE[@]}" -I"$OUT/plain" -c "${SOURCES[@]}") &&
         cc "$objects"/*.o -pthread -o "$OUT/plain/pmcview" && rm "$objects/main.o" &&
         cc "${COMPILE[@]}" "$SUITE/gate_test.c" "$objects"/*.o -pthread -o "$OUT/gate_test" &&
         cc "${COMPILE[@]}" "$SUITE/forge.c" "$objects/library.o" -pthread -o "$OUT/forge" &&
@@ -57,7 +58,7 @@ build_checked() {
 }
 
 build_windows() {
-    x86_64-w64-mingw32-gcc "${COMPILE[@]}" -I"$OUT/plain" "$ROOT"/examples/pmcview/*.c -o "$OUT/pmcview.exe" &&
+    x86_64-w64-mingw32-gcc "${COMPILE[@]}" -I"$OUT/plain" "${SOURCES[@]}" -o "$OUT/pmcview.exe" &&
         x86_64-w64-mingw32-gcc "${COMPILE[@]}" "$SUITE/modelled_tool.c" -o "$OUT/modelled_tool.exe"
 }
 

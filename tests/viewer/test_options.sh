@@ -5,7 +5,7 @@ test_help_names_every_option() {
     view --help
     while read -r option; do
         [ "$option" = --help ] || matches out "^  $option "
-    done < <(grep -oE 'X\([A-Z_]+, "[a-z-]+"' "$ROOT/examples/pmcview/options.c" | cut -d '"' -f 2)
+    done < <(grep -oE 'X\([A-Z_]+, "[a-z-]+"' "$ROOT/examples/pmcview/base/options.c" | cut -d '"' -f 2)
     has out "Exit status"
     view a.pmc -h && has out "usage:"
 }

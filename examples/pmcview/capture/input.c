@@ -1,0 +1,489 @@
+#include "input.h"
+
+#include "gaps.h"
+#include "../base/os.h"
+#include "pending.h"
+#include "periods.h"
+#include "../base/progress.h"
+#include "../base/text.h"
+
+#include <errno.h>
+
+enum { LONG_INPUT = 2 * 1024 * 1024 }; /* bytes, from which progress is shown */
+
+typedef struct source { /* one open file */
+    FILE *file;
+    uint64_t position, size;
+    const input *follower; /* whose wait_for_more is asked at the end, or NULL */
+    int read_error;
+    pmctrace_reader *reader;
+} source;
+
+struct input_pass {
+    source source;
+    input_scope scope;
+    uint32_t file;
+    uint32_t files_seen; /* read to their end in any pass, so their warnings are given */
+    uint64_t bytes_done, bytes_total;
+    pending lost_a_child; /* the parents of what this pass has dropped */
+    int any_passed;
+    periods *during; /* for each file, once they are known */
+    key_set labels, threads, modules;
+    ARRAY(record) records;
+    ARRAY(sample) samples;
+    ARRAY(caller) callers;
+    const pmctrace_module *last_module; /* in this block */
+    uint32_t last_module_number, last_thread;
+    uint64_t last_thread_key;
+};
+
+static size_t read_source(void *user, void *bytes, size_t size) {
+    source *from = user;
+    if (!from->follower && size > from->size - from->position) size = (size_t)(from->size - from->position);
+    size_t got = fread(bytes, 1, size, from->file);
+    while (!got && !ferror(from->file) && from->follower &&
+           from->follower->wait_for_more(from->follower->wait_user, from->position)) {
+        os_seek(from->file, from->position); /* or the stream would remember its end */
+        got = fread(bytes, 1, size, from->file);
+    }
+    if (ferror(from->file)) from->read_error = errno;
+    from->position += got;
+    return got;
+}
+
+static NO_RETURN void fail_to_read(const char *path, int code) {
+    fail("cannot read %s: %s; check the path and its permissions", path, strerror(code));
+}
+
+static void open_source(source *from, const input_file *file) {
+    pmctrace_error error;
+    from->size = file->size;
+    from->file = os_open(file->path, "rb");
+    if (!from->file) fail_to_read(file->path, errno);
+    from->reader = pmctrace_reader_open_with(read_source, from, &error);
+    if (from->read_error) fail_to_read(file->path, from->read_error);
+    if (!from->reader) fail("%s: %s", file->path, error.message);
+}
+
+static pmctrace_status close_source(source *from, pmctrace_error *error) {
+    pmctrace_status status = pmctrace_reader_close(from->reader, error);
+    if (from->file) fclose(from->file);
+    memset(from, 0, sizeof *from);
+    return status;
+}
+
+static uint64_t size_of_capture(const char *path) {
+    file_facts facts = os_file_facts(path);
+    if (facts.kind == FILE_ABSENT && strcmp(path, "-")) fail_to_read(path, errno);
+    if (facts.kind == FILE_FOLDER) fail("%s is a folder; name the captures in it", path);
+    if (facts.kind != FILE_REGULAR)
+        fail("%s is a pipe or a device, but a capture is read more than once; save it to a file first", path);
+    return facts.size;
+}
+
+/* Counters of the same name are one. A file that has a name twice takes two places. */
+static void place_counters(input *in, input_file *file, const pmctrace_capture_info *info) {
+    file->counter_count = info->counter_count;
+    for (uint32_t i = 0; i < info->counter_count; i++) {
+        uint32_t place = 0;
+        while (place < in->counter_count &&
+               (file->counter_mask >> place & 1 ||
+                !text_equal_ignoring_case(in->counter_names[place], info->counter_names[i])))
+            place++;
+        if (place == PMCTRACE_MAX_COUNTERS)
+            fail("with %s the files have more than %d different counters; view it on its own", file->path,
+                 PMCTRACE_MAX_COUNTERS);
+        if (place == in->counter_count)
+            snprintf(in->counter_names[in->counter_count++], PMCTRACE_MAX_NAME, "%s", info->counter_names[i]);
+        file->counter_places[i] = place;
+        file->counter_mask |= 1u << place;
+    }
+}
+
+static void put_shared_counters_first(input *in) {
+    char names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
+    uint32_t shared = UINT32_MAX, moved_to[PMCTRACE_MAX_COUNTERS] = {0}, next = 0;
+    for (size_t f = 0; f < in->files.count; f++) shared &= in->files.items[f].counter_mask;
+    for (uint32_t i = 0; i < in->counter_count; i++)
+        if (shared >> i & 1) moved_to[i] = next++;
+    in->shared_counter_count = next;
+    for (uint32_t i = 0; i < in->counter_count; i++)
+        if (!(shared >> i & 1)) moved_to[i] = next++;
+
+    memcpy(names, in->counter_names, sizeof names);
+    for (uint32_t i = 0; i < in->counter_count; i++) memcpy(in->counter_names[moved_to[i]], names[i], sizeof *names);
+    for (size_t f = 0; f < in->files.count; f++) {
+        input_file *file = &in->files.items[f];
+        pmctrace_cost as_stored = file->empty_cost;
+        memset(file->empty_cost.counters, 0, sizeof file->empty_cost.counters);
+        file->counter_mask = 0;
+        for (uint32_t i = 0; i < file->counter_count; i++) {
+            file->counter_places[i] = moved_to[file->counter_places[i]];
+            file->empty_cost.counters[file->counter_places[i]] = as_stored.counters[i];
+            file->counter_mask |= 1u << file->counter_places[i];
+        }
+    }
+}
+
+void input_open(input *in, const text_list *paths, const filter *selection) {
+    memset(in, 0, sizeof *in);
+    in->filter = selection;
+    in->pass = allocate(1, sizeof *in->pass);
+    for (size_t i = 0; i < paths->count; i++) {
+        input_file *file = PUSH(in->files);
+        file->path = paths->items[i];
+        file->size = size_of_capture(file->path);
+        open_source(&in->pass->source, file);
+        const pmctrace_capture_info *info = pmctrace_reader_info(in->pass->source.reader);
+        file->description = copy_text(info->description ? info->description : "");
+        file->sample_hz = info->sample_hz;
+        file->message = copy_text(info->message ? info->message : "");
+        file->empty_cost = info->empty_cost;
+        file->sample_stacks = info->sample_stacks;
+        place_counters(in, file, info);
+        close_source(&in->pass->source, NULL);
+        in->pass->bytes_total += file->size;
+    }
+    put_shared_counters_first(in);
+}
+
+int input_is_capture(const char *path) {
+    if (os_file_facts(path).kind != FILE_REGULAR) return 0;
+    pmctrace_reader *reader = pmctrace_reader_open(path, NULL);
+    int is_capture = reader != NULL;
+    pmctrace_reader_close(reader, NULL);
+    return is_capture;
+}
+
+uint64_t input_empty_wall_ns(const input *in) {
+    uint64_t largest = 0;
+    for (size_t f = 0; f < in->files.count; f++)
+        if (in->files.items[f].empty_cost.wall_ns > largest) largest = in->files.items[f].empty_cost.wall_ns;
+    return largest;
+}
+
+static uint32_t number_label(input *in, const char *text) {
+    key_set *set = &in->pass->labels;
+    uint32_t number = key_set_add_text(set, text);
+    if (number == in->labels.count) {
+        input_label *label = PUSH(in->labels);
+        label->text = set->keys.items[number].bytes;
+        label->is_selected = !in->filter->labels.count || text_matches_any(&in->filter->labels, input_label_name(text));
+    }
+    return number;
+}
+
+int input_thread_matches(const char *pattern, const input_thread *thread) {
+    char id[16];
+    snprintf(id, sizeof id, "%" PRIu32, thread->id);
+    return !strcmp(pattern, id) || text_matches(pattern, thread->name);
+}
+
+static void select_thread(const input *in, input_thread *thread) {
+    const word_list *patterns = &in->filter->threads;
+    thread->is_selected = !patterns->count;
+    for (size_t i = 0; i < patterns->count; i++)
+        thread->is_selected |= input_thread_matches(patterns->items[i], thread);
+}
+
+static uint32_t number_thread(input *in, uint32_t id) {
+    struct input_pass *pass = in->pass;
+    uint64_t key = (uint64_t)pass->file << 32 | id;
+    if (in->threads.count && key == pass->last_thread_key) return pass->last_thread;
+    pass->last_thread_key = key;
+    pass->last_thread = key_set_add(&pass->threads, &key, sizeof key);
+    if (pass->last_thread >= in->threads.count) {
+        input_thread *thread = PUSH(in->threads);
+        thread->file = pass->file;
+        thread->id = id;
+        select_thread(in, thread);
+    }
+    return pass->last_thread;
+}
+
+/* Only the first pass names threads, so that all later ones agree on the last name that each had. */
+static void name_threads(input *in, const pmctrace_block *block) {
+    if (in->pass->file < in->pass->files_seen) return;
+    for (size_t i = 0; i < block->thread_count; i++) {
+        uint32_t number = number_thread(in, block->threads[i].thread_id);
+        input_thread *thread = &in->threads.items[number];
+        memcpy(thread->name, block->threads[i].name, sizeof thread->name);
+        select_thread(in, thread);
+    }
+}
+
+static uint32_t number_module(input *in, const pmctrace_module *module) {
+    struct input_pass *pass = in->pass;
+    if (!module) return NO_MODULE;
+    if (module == pass->last_module) return pass->last_module_number;
+    char key[PMCTRACE_MAX_LABEL + sizeof module->build_id];
+    size_t path_size = strlen(module->path) + 1;
+    memcpy(key, module->path, path_size);
+    memcpy(key + path_size, module->build_id, module->build_id_size);
+    uint32_t number = key_set_add(&pass->modules, key, path_size + module->build_id_size);
+    if (number == in->modules.count) {
+        pmctrace_module *copy = PUSH(in->modules);
+        *copy = *module;
+        copy->path = pass->modules.keys.items[number].bytes;
+    }
+    pass->last_module = module;
+    return pass->last_module_number = number;
+}
+
+static input_scope filters_refusing(const input *in, const record *r) {
+    const filter *by = in->filter;
+    const pmctrace_result *result = &r->result;
+    const periods *during = in->pass->during;
+    input_scope refusing = filter_takes_tag(by, result->tag) ? 0 : INPUT_ANY_TAG;
+    if (!in->labels.items[r->label].is_selected) refusing |= INPUT_ANY_LABEL;
+    if (!in->threads.items[r->thread].is_selected) refusing |= INPUT_ANY_THREAD;
+    if (result->start_ns < by->from_ns || record_end_ns(r) > by->to_ns) refusing |= INPUT_ANY_TIME;
+    if (during && !periods_hold(&during[in->pass->file], result->start_ns, record_end_ns(r)))
+        refusing |= INPUT_ANY_DURING;
+    return refusing;
+}
+
+/* A parent's self would take in the children that are dropped, so it is marked as not known. */
+static int is_kept(struct input_pass *pass, record *r) {
+    pending_list nothing;
+    if (pending_take(&pass->lost_a_child, r->result.id, &nothing)) r->result.flags |= PMCTRACE_LOST_CHILD;
+    if (!(r->refused_by & ~pass->scope)) return 1;
+    if (r->result.parent_id) pending_of(&pass->lost_a_child, r->result.parent_id);
+    return 0;
+}
+
+static size_t select_records(input *in, const pmctrace_block *block) {
+    struct input_pass *pass = in->pass;
+    input_file *file = &in->files.items[pass->file];
+    size_t count = 0;
+    if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
+    for (size_t i = 0; i < block->result_count; i++) {
+        const pmctrace_result *result = &block->results[i];
+        record *r = &pass->records.items[count];
+        r->result = *result;
+        r->thread = number_thread(in, result->thread_id);
+        r->label = number_label(in, result->label ? result->label : "");
+        in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
+        in->has_cpu_time |= result->status == PMCTRACE_OK && result->has_cpu_time;
+        in->has_never_ended |= result->cause == PMCTRACE_CAUSE_NEVER_ENDED;
+        in->has_still_open |= result->cause == PMCTRACE_CAUSE_STILL_OPEN;
+        in->has_tags |= result->tag && record_has_times(r);
+        if (pass->file == pass->files_seen) gaps_add(file, result);
+        r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
+        if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
+        r->is_partly_during = r->refused_by == INPUT_ANY_DURING &&
+                              periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r));
+        in->partly_during += (uint64_t)r->is_partly_during;
+        if (!is_kept(pass, r)) continue;
+
+        r->result.label = in->labels.items[r->label].text;
+        r->result.counter_count = in->counter_count;
+        memset(r->result.counters, 0, sizeof r->result.counters);
+        for (uint32_t c = 0; c < file->counter_count; c++)
+            r->result.counters[file->counter_places[c]] = result->counters[c];
+        count++;
+    }
+    return count;
+}
+
+static size_t select_samples(input *in, const pmctrace_block *block) {
+    struct input_pass *pass = in->pass;
+    pass->samples.count = pass->callers.count = 0;
+    pass->last_module = NULL;
+    for (size_t i = 0; i < block->sample_count; i++) {
+        const pmctrace_sample *from = &block->samples[i];
+        uint32_t thread = number_thread(in, from->thread_id), module = number_module(in, from->module);
+        if (!in->threads.items[thread].is_selected) continue;
+        if (from->time_ns < in->filter->from_ns || from->time_ns > in->filter->to_ns) continue;
+        if (pass->during && !periods_hold(&pass->during[pass->file], from->time_ns, from->time_ns + 1)) continue;
+        sample *to = PUSH(pass->samples);
+        to->time_ns = from->time_ns;
+        to->offset = from->offset;
+        to->thread = thread;
+        to->module = module;
+        to->caller_count = from->caller_count;
+        to->is_cut = from->is_cut;
+        to->in_doubt = from->in_doubt;
+        for (const pmctrace_caller *c = from->callers; c && c != from->callers + from->caller_count; c++)
+            *PUSH(pass->callers) = (caller){c->offset, number_module(in, c->module)};
+    }
+    for (size_t i = 0, first = 0; pass->callers.count && i < pass->samples.count; i++) {
+        pass->samples.items[i].callers = pass->callers.items + first;
+        first += pass->samples.items[i].caller_count;
+    }
+    return pass->samples.count;
+}
+
+static void finish_file(input *in) {
+    struct input_pass *pass = in->pass;
+    input_file *file = &in->files.items[pass->file];
+    pmctrace_error error;
+    if (pass->source.read_error) fail_to_read(file->path, pass->source.read_error);
+    file->samples_lost = pmctrace_reader_info(pass->source.reader)->samples_lost;
+    pmctrace_status status = close_source(&pass->source, &error);
+    if (status != PMCTRACE_OK && status != PMCTRACE_LOST) fail("%s: %s", file->path, error.message);
+    if (pass->file == pass->files_seen) {
+        pass->files_seen++;
+        file->is_incomplete = status == PMCTRACE_LOST;
+        if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
+        if (file->not_ok) gaps_describe(in);
+        if (file->samples_lost)
+            text_list_add(&in->warnings, "%s: %" PRIu64 " samples were lost; capture more often, or lower sample_hz",
+                          file->path, file->samples_lost);
+    }
+    pass->bytes_done += file->size;
+    pending_free(&pass->lost_a_child);
+    pass->file++;
+}
+
+int input_next(input *in, batch *out) {
+    struct input_pass *pass = in->pass;
+    pmctrace_block block;
+    while (pass->file < in->files.count) {
+        pass->source.follower = in->wait_for_more ? in : NULL;
+        if (!pass->source.reader) open_source(&pass->source, &in->files.items[pass->file]);
+        if (!pmctrace_reader_next(pass->source.reader, &block)) {
+            finish_file(in);
+            continue;
+        }
+        if (pass->bytes_total >= LONG_INPUT && !in->wait_for_more)
+            progress_show("pmcview: reading", pass->bytes_done + block.bytes_read, pass->bytes_total);
+        name_threads(in, &block);
+        out->file = pass->file;
+        out->record_count = select_records(in, &block);
+        out->sample_count = select_samples(in, &block);
+        out->records = pass->records.items;
+        out->samples = pass->samples.items;
+        return 1;
+    }
+    progress_clear();
+    in->is_read = 1;
+    return 0;
+}
+
+static void restart(input *in, input_scope scope) {
+    struct input_pass *pass = in->pass;
+    close_source(&pass->source, NULL);
+    pass->file = 0;
+    pass->bytes_done = in->partly_during = 0;
+    pending_free(&pass->lost_a_child);
+    if (pass->files_seen < in->files.count) { /* its gaps will be met again */
+        pmctrace_summary_free(in->files.items[pass->files_seen].not_ok);
+        in->files.items[pass->files_seen].not_ok = NULL;
+    }
+    pass->any_passed = 0;
+    pass->scope = scope;
+}
+
+void input_require_label(const input *in, const char *pattern) {
+    for (size_t i = 0; i < in->labels.count; i++)
+        if (text_matches(pattern, input_label_name(in->labels.items[i].text))) return;
+    input_fail_label(in, pattern);
+}
+
+static void require_labels(const input *in, const word_list *patterns) {
+    for (size_t p = 0; p < patterns->count; p++) input_require_label(in, patterns->items[p]);
+}
+
+/* No filter applies to the label of --during: with --thread, it is usually open on another thread. */
+static void find_during(input *in) {
+    periods *during = allocate(in->files.count, sizeof *during);
+    ARRAY(int) is_named = {0}; /* by label */
+    batch b;
+    for (restart(in, INPUT_ALL); input_next(in, &b);) {
+        while (is_named.count < in->labels.count) {
+            int matches =
+                text_matches_any(&in->filter->during, input_label_name(in->labels.items[is_named.count].text));
+            *PUSH(is_named) = matches;
+        }
+        for (const record *r = b.records; r != b.records + b.record_count; r++)
+            if (r->label < is_named.count && is_named.items[r->label] && record_has_times(r))
+                periods_add(&during[b.file], r->result.start_ns, record_end_ns(r));
+    }
+    free(is_named.items);
+    for (size_t f = 0; f < in->files.count; f++) periods_join(&during[f]);
+    in->pass->during = during;
+    require_labels(in, &in->filter->during);
+}
+
+void input_read_once(input *in) {
+    batch unused;
+    if (in->is_read) return;
+    for (restart(in, INPUT_ALL); input_next(in, &unused);) continue;
+}
+
+void input_rewind(input *in, input_scope scope) {
+    if (in->filter->during.count && !in->pass->during) find_during(in);
+    /* A thread may get its name after its first results, and --thread must find those too. */
+    if (in->filter->threads.count && !in->wait_for_more) input_read_once(in);
+    restart(in, scope);
+}
+
+void input_fail_label(const input *in, const char *typed) {
+    const char **names = allocate(in->labels.count, sizeof *names);
+    for (size_t i = 0; i < in->labels.count; i++) names[i] = input_label_name(in->labels.items[i].text);
+    fail("no bracket has the label \"%s\"; %s", typed, text_suggest(typed, names, in->labels.count));
+}
+
+static NO_RETURN void fail_thread(const input *in, const char *typed) {
+    key_set distinct = {0};
+    word_list names = {0};
+    for (size_t i = 0; i < in->threads.count; i++) {
+        const input_thread *thread = &in->threads.items[i];
+        char id[16];
+        snprintf(id, sizeof id, "%" PRIu32, thread->id);
+        const char *name =
+            key_set_intern(&distinct, *thread->name && (*typed < '0' || *typed > '9') ? thread->name : id);
+        if (distinct.keys.count > names.count) *PUSH(names) = name;
+    }
+    fail("no thread has the name or id \"%s\"; %s", typed, text_suggest(typed, names.items, names.count));
+}
+
+void input_check_filter(const input *in) {
+    const filter *by = in->filter;
+    require_labels(in, &by->labels);
+    for (size_t p = 0; p < by->threads.count; p++) {
+        size_t i = 0;
+        while (i < in->threads.count && !input_thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
+        if (i == in->threads.count) fail_thread(in, by->threads.items[p]);
+    }
+    if (by->tags.count && !in->pass->any_passed)
+        fail("no result passes %s; widen the filter. --tag goes by a bracket's own tag, and not by its frame's number: "
+             "to skip a warm-up, use --from with a start that --frames shows",
+             by->description);
+    if (*by->description && !in->pass->any_passed)
+        fail("no result passes %s; widen the filter, and mind that a bracket must lie wholly within the times",
+             by->description);
+}
+
+void input_warn(input *in) {
+    for (size_t i = 0; i < in->warnings.count; i++) warn("%s", in->warnings.items[i]);
+    for (size_t i = 0; i < in->gap_notes.count; i++) warn("%s", in->gap_notes.items[i]);
+    text_list_free(&in->warnings);
+    text_list_free(&in->gap_notes);
+}
+
+void input_close(input *in) {
+    close_source(&in->pass->source, NULL);
+    key_set_free(&in->pass->labels);
+    key_set_free(&in->pass->threads);
+    key_set_free(&in->pass->modules);
+    free(in->pass->records.items);
+    free(in->pass->samples.items);
+    free(in->pass->callers.items);
+    for (size_t f = 0; in->pass->during && f < in->files.count; f++) free(in->pass->during[f].items);
+    free(in->pass->during);
+    pending_free(&in->pass->lost_a_child);
+    free(in->pass);
+    for (size_t i = 0; i < in->files.count; i++) {
+        free(in->files.items[i].description);
+        free(in->files.items[i].message);
+        pmctrace_summary_free(in->files.items[i].not_ok);
+    }
+    text_list_free(&in->gap_notes);
+    free(in->files.items);
+    free(in->labels.items);
+    free(in->threads.items);
+    free(in->modules.items);
+    text_list_free(&in->warnings);
+}

@@ -1,0 +1,44 @@
+#include "page.h"
+#include "page_data.h"
+#include "page_table.h"
+#include "pmcview_page.h"
+
+static int has_extension(const struct page_file *file, const char *extension) {
+    return strcmp(strrchr(file->name, '.'), extension) == 0;
+}
+
+/* Copies the template up to a mark, and returns what follows it. */
+static const char *write_until(output *out, const char *from, const char *mark) {
+    const char *found = strstr(from, mark);
+    if (!found) fail("this build's page.html lacks %s; restore it and build pmcview again", mark);
+    output_bytes(out, from, (size_t)(found - from));
+    return found + strlen(mark);
+}
+
+/* An import map lets the scripts stay modules, which import one another by file name, inside a single file. */
+static void write_styles_and_modules(output *out) {
+    output_text(out, "<style>\n");
+    for (size_t i = 0; i < COUNT_OF(page_files); i++)
+        if (has_extension(&page_files[i], ".css")) output_text(out, page_files[i].text);
+    output_text(out, "</style>\n<script type=\"importmap\">{\"imports\":{");
+    const char *separator = "";
+    for (size_t i = 0; i < COUNT_OF(page_files); i++) {
+        if (!has_extension(&page_files[i], ".js")) continue;
+        output_format(out, "%s\n\"%s\":\"data:text/javascript;base64,", separator, page_files[i].name);
+        html_write_base64(out, page_files[i].text, strlen(page_files[i].text));
+        output_char(out, '"');
+        separator = ",";
+    }
+    output_text(out, "}}</script>");
+}
+
+void html_write(output *out, input *in, input *baseline, const comparison *changes, const options *opts) {
+    const char *rest = "";
+    for (size_t i = 0; i < COUNT_OF(page_files); i++)
+        if (has_extension(&page_files[i], ".html")) rest = page_files[i].text;
+    rest = write_until(out, rest, "<!-- styles and modules -->");
+    write_styles_and_modules(out);
+    rest = write_until(out, rest, "<!-- data -->");
+    html_write_data(out, in, baseline, changes, opts);
+    output_text(out, rest);
+}

@@ -1,0 +1,174 @@
+#include "frames.h"
+
+#include "frames_choice.h"
+#include "../base/text.h"
+
+enum { MOST_TAGS = 1 << 20 }; /* in one file; any more are taken to number something else */
+
+int frames_are_marked_by(const char *pattern, const char *text) {
+    return pattern ? text_matches(pattern, input_label_name(text)) : text_equal_ignoring_case(text, "frame");
+}
+
+static void collect_brackets(frames *f, input *in, const char *pattern) {
+    ARRAY(int) is_frame = {0}; /* by label */
+    batch b;
+    for (input_rewind(in, INPUT_ALL); input_next(in, &b);) {
+        while (is_frame.count < in->labels.count) {
+            int matches = frames_are_marked_by(pattern, in->labels.items[is_frame.count].text);
+            *PUSH(is_frame) = matches;
+        }
+        for (const record *r = b.records; r != b.records + b.record_count; r++) {
+            if (r->label >= is_frame.count || !is_frame.items[r->label] || !record_has_times(r)) continue;
+            frame *added = PUSH(f->files.items[b.file].all);
+            added->from_ns = r->result.start_ns;
+            added->to_ns = record_end_ns(r);
+            added->id = r->result.id;
+            added->label = r->label;
+            added->thread = r->thread;
+            added->number = r->result.tag;
+        }
+    }
+    free(is_frame.items);
+}
+
+static void collect_tags(frames *f, input *in) {
+    batch b;
+    for (input_rewind(in, INPUT_ALL); input_next(in, &b);) {
+        file_frames *file = &f->files.items[b.file];
+        for (const record *r = b.records; r != b.records + b.record_count; r++) {
+            if (!r->result.tag || !record_has_times(r) || file->all.count > MOST_TAGS) continue;
+            uint32_t index = key_set_add(&file->tags, &r->result.tag, sizeof r->result.tag);
+            if (index >= file->all.count) PUSH(file->all)->from_ns = UINT64_MAX;
+            frame *found = &file->all.items[index];
+            found->number = r->result.tag;
+            if (r->result.start_ns < found->from_ns) found->from_ns = r->result.start_ns;
+            if (record_end_ns(r) > found->to_ns) found->to_ns = record_end_ns(r);
+        }
+    }
+}
+
+/* Of two that begin together, the outer one comes first. */
+static int compare_starts(const void *left, const void *right) {
+    const frame *a = left, *b = right;
+    if (a->from_ns != b->from_ns) return ORDER(a->from_ns, b->from_ns);
+    return a->to_ns != b->to_ns ? ORDER(b->to_ns, a->to_ns)
+           : a->id != b->id     ? ORDER(a->id, b->id)
+                                : ORDER(a->number, b->number);
+}
+
+static void number_brackets(file_frames *file) {
+    frame *all = file->all.items;
+    size_t count = 0;
+    for (size_t i = 0; i < file->all.count; i++)
+        if (!count || all[i].to_ns > all[count - 1].to_ns) all[count++] = all[i];
+    file->all.count = count;
+    file->is_tagged = count > 1;
+    for (size_t i = 1; i < count; i++) file->is_tagged &= all[i].number != all[i - 1].number;
+    for (size_t i = 0; i < count && !file->is_tagged; i++) all[i].number = i;
+}
+
+/* Returns whether each has ended before a pipeline's depth of others have begun. */
+static int index_tags(file_frames *file) {
+    const frame *all = file->all.items;
+    if (file->all.count > MOST_TAGS) file->all.count = 0;
+    int is_in_step = file->all.count > PIPELINE_DEPTH + 1;
+    file->is_tagged = 1;
+    file->of_tag = allocate(file->all.count, sizeof *file->of_tag);
+    for (uint32_t i = 0; i < file->all.count; i++) {
+        file->of_tag[key_set_add(&file->tags, &all[i].number, sizeof all[i].number)] = i;
+        if (i > PIPELINE_DEPTH && all[i - PIPELINE_DEPTH - 1].to_ns > all[i].from_ns) is_in_step = 0;
+    }
+    return is_in_step;
+}
+
+static void apply_filter(file_frames *file, const filter *by) {
+    for (size_t i = 0; i < file->all.count; i++) {
+        frame *next = &file->all.items[i];
+        int passes = by->from_ns <= next->from_ns && next->to_ns <= by->to_ns &&
+                     (!file->is_tagged || filter_takes_tag(by, next->number));
+        next->place = passes ? file->passing++ : NOT_FOUND;
+    }
+}
+
+void frames_find(frames *out, input *in, const options *opts, unsigned choices) {
+    size_t count = 0;
+    memset(out, 0, sizeof *out);
+    RESIZE(out->files, in->files.count);
+    collect_brackets(out, in, opts->frame_label);
+    for (size_t i = 0; i < out->files.count; i++) count += out->files.items[i].all.count;
+    out->is_by_tag = !count && !opts->frame_label;
+    out->is_in_step = 1;
+    if (out->is_by_tag && in->has_tags) collect_tags(out, in);
+    for (size_t i = 0; i < out->files.count; i++)
+        sort_items(out->files.items[i].all.items, out->files.items[i].all.count, sizeof(frame), compare_starts);
+    if (count) frames_choose(out, in, opts->frame_thread, choices);
+    for (size_t i = 0; i < out->files.count; i++) {
+        file_frames *file = &out->files.items[i];
+        if (out->is_by_tag) out->is_in_step &= index_tags(file);
+        else number_brackets(file);
+        apply_filter(file, in->filter);
+        out->passing += file->passing;
+    }
+}
+
+uint32_t frames_begun(const file_frames *file, uint64_t time_ns) {
+    size_t low = 0, high = file->all.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (file->all.items[middle].from_ns <= time_ns) low = middle + 1;
+        else high = middle;
+    }
+    return (uint32_t)low;
+}
+
+static uint32_t frame_of_tag(const file_frames *file, uint64_t tag, uint32_t begun) {
+    if (file->of_tag) {
+        uint32_t index = key_set_find(&file->tags, &tag, sizeof tag);
+        return index < file->all.count ? file->of_tag[index] : NOT_FOUND;
+    }
+    for (uint32_t back = 0; back <= begun && back <= PIPELINE_DEPTH + 1; back++)
+        if (begun - back < file->all.count && file->all.items[begun - back].number == tag) return begun - back;
+    return NOT_FOUND;
+}
+
+/* After the last frame comes a pause too, and then the shutdown. Only what fits in about the pause before is kept. */
+static int is_in_pause(const file_frames *file, uint32_t index, const record *r) {
+    const frame *last = &file->all.items[index];
+    if (index + 1 < file->all.count) return 1;
+    return index && last[-1].to_ns < last->from_ns &&
+           (record_end_ns(r) - last->to_ns) / 2 < last->from_ns - last[-1].to_ns;
+}
+
+uint32_t frames_locate(const frames *f, uint32_t file_index, const record *r) {
+    const file_frames *file = &f->files.items[file_index];
+    uint64_t start_ns = r->result.start_ns;
+    uint32_t begun = frames_begun(file, start_ns);
+    uint32_t tagged = file->is_tagged && r->result.tag ? frame_of_tag(file, r->result.tag, begun) : NOT_FOUND;
+    if (begun && file->all.items[begun - 1].id == r->result.id) return begun - 1;
+    if (tagged != NOT_FOUND || !begun) return tagged;
+    int is_inside = start_ns < file->all.items[begun - 1].to_ns;
+    return is_inside || (f->fills_pauses && is_in_pause(file, begun - 1, r)) ? begun - 1 : NOT_FOUND;
+}
+
+int frames_are_outlasted(const file_frames *file, size_t index, const record *r) {
+    index += PIPELINE_DEPTH + 1;
+    return index < file->all.count && record_end_ns(r) > file->all.items[index].from_ns;
+}
+
+int frames_are_spanned(const frames *f, uint32_t file_index, const record *r) {
+    const file_frames *file = &f->files.items[file_index];
+    size_t index = (size_t)frames_begun(file, r->result.start_ns) + PIPELINE_DEPTH;
+    if (f->is_by_tag && r->result.tag) return 0;
+    return index < file->all.count && record_end_ns(r) > file->all.items[index].from_ns;
+}
+
+void frames_free(frames *f) {
+    for (size_t i = 0; i < f->files.count; i++) {
+        free(f->files.items[i].all.items);
+        free(f->files.items[i].long_calls.items);
+        free(f->files.items[i].of_tag);
+        key_set_free(&f->files.items[i].tags);
+    }
+    free(f->files.items);
+    free(f->choice_note);
+}

@@ -1,9 +1,0 @@
-/* The baseline as the page's JSON: its tree, and the comparison. page/capture.js has the type. */
-#ifndef PMCVIEW_HTML_BASELINE_H
-#define PMCVIEW_HTML_BASELINE_H
-
-#include "compare.h"
-
-void html_write_baseline(output *out, const input *in, input *baseline, const comparison *changes);
-
-#endif

@@ -1,9 +1,0 @@
-/* The page's data: its tables, and all else as JSON. page/capture.js has its type. */
-#ifndef PMCVIEW_HTML_DATA_H
-#define PMCVIEW_HTML_DATA_H
-
-#include "compare.h"
-
-void html_write_data(output *out, input *in, input *baseline, const comparison *changes, const options *opts);
-
-#endif

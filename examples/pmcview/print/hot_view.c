@@ -1,0 +1,262 @@
+#include "../code/hot.h"
+
+#include "../base/table.h"
+#include "../base/text.h"
+
+enum { FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5 };
+
+typedef struct hot_row {
+    const site *site; /* one that stands for the row */
+    uint64_t samples;
+    uint64_t total;    /* of a function: samples with it anywhere on their stack */
+    uint64_t cut_with; /* those of them whose stack is cut */
+    size_t last_stack; /* the latest that was counted in those, plus 1 */
+} hot_row;
+
+typedef ARRAY(hot_row) hot_rows;
+
+typedef struct report {
+    const stack_set *set;
+    output *out;
+    uint32_t top;
+    uint64_t samples, cut;
+} report;
+
+/* All the unnamed code of a module is one function. */
+static int is_same_function(const site *a, const site *b) {
+    return a->module == b->module && a->frame_name == b->frame_name;
+}
+
+typedef enum grouping { BY_FUNCTION, BY_INLINED_FUNCTION, BY_LINE } grouping;
+
+/* The row for the site's group, which is added if it is new. `numbers` goes with those rows. */
+static hot_row *row_for(hot_rows *rows, key_set *numbers, const site *where, grouping by) {
+    const uintptr_t key[] = {
+        where->module, (uintptr_t)where->frame_name, (uintptr_t)where->inlined, (uintptr_t)where->file,
+        where->line,   (uintptr_t)where->call_file,  where->call_line};
+    size_t length = by == BY_FUNCTION ? 2 : by == BY_INLINED_FUNCTION ? 3 : COUNT_OF(key);
+    uint32_t number = key_set_add(numbers, key, length * sizeof *key);
+    if (number >= rows->count) PUSH(*rows)->site = where;
+    return &rows->items[number];
+}
+
+static int compare_samples(const void *left, const void *right) {
+    const hot_row *a = left, *b = right;
+    if (a->samples != b->samples) return ORDER(b->samples, a->samples);
+    if (a->total != b->total) return ORDER(b->total, a->total);
+    return a->site->module != b->site->module ? ORDER(a->site->module, b->site->module)
+                                              : ORDER(a->site->offset, b->site->offset);
+}
+
+static int compare_totals(const void *left, const void *right) {
+    const hot_row *a = left, *b = right;
+    return a->total != b->total ? ORDER(b->total, a->total) : compare_samples(right, left);
+}
+
+static void add_name(char **cell, const char *before, const char *name, size_t columns) {
+    char *shown = text_shorten(name, columns);
+    append_text(cell, "%s%s", before, shown);
+    free(shown);
+}
+
+static void add_place(char **cell, const char *before, const char *file, uint32_t line) {
+    if (!line) return;
+    add_name(cell, before, text_file_name(file), FILE_COLUMNS);
+    append_text(cell, ":%" PRIu32, line);
+}
+
+static void end_cell(table *rows, char **cell) {
+    table_cell(rows, "%s", *cell ? *cell : "");
+    free(*cell);
+    *cell = NULL;
+}
+
+static void describe_function(table *rows, const site *where) {
+    char *cell = NULL;
+    add_name(&cell, "", where->function ? where->function : "(unnamed code)", FUNCTION_COLUMNS);
+    end_cell(rows, &cell);
+    add_name(&cell, "", where->module_name, TEXT_LABEL_COLUMNS);
+    end_cell(rows, &cell);
+}
+
+static void add_inlined_function(char **cell, const site *where) {
+    if (where->inlined) add_name(cell, "", where->inlined, TEXT_LABEL_COLUMNS);
+    add_name(cell, where->inlined ? ", inlined in " : "", where->frame_name, FUNCTION_COLUMNS);
+}
+
+static void describe_line(table *rows, const site *where) {
+    char *cell = NULL;
+    add_place(&cell, "", where->file, where->line);
+    end_cell(rows, &cell);
+    add_inlined_function(&cell, where);
+    add_place(&cell, " at ", where->call_file, where->call_line);
+    end_cell(rows, &cell);
+}
+
+static void describe_address(table *rows, const site *where) {
+    char *cell = NULL;
+    if (where->module != NO_MODULE) add_name(&cell, "", where->module_name, TEXT_LABEL_COLUMNS);
+    append_text(&cell, "%s0x%" PRIx64, cell ? "+" : "", where->offset);
+    end_cell(rows, &cell);
+    add_place(&cell, "", where->file, where->line);
+    if (where->library_function) add_name(&cell, " in ", where->library_function, FILE_COLUMNS);
+    end_cell(rows, &cell);
+    table_cell(rows, "%s", where->instruction ? where->instruction : "");
+    if (where->previous_instruction) table_cell(rows, "after %s", where->previous_instruction);
+}
+
+static void add_share(table *rows, const char *prefix, uint64_t samples, uint64_t whole) {
+    table_cell(rows, "%s%*.1f%%", prefix, *prefix ? 0 : 5, 100 * (double)samples / (double)whole);
+    table_cell(rows, "%" PRIu64, samples);
+}
+
+/* A function may be in the unknown part of each stack that is cut, or has a gap, and lacks it. */
+static void add_total(table *rows, const report *r, const hot_row *row) {
+    add_share(rows, row->cut_with < r->cut ? ">=" : "", row->total, r->samples);
+}
+
+static uint64_t samples_from(const hot_rows *from, size_t first) {
+    uint64_t samples = 0;
+    for (size_t i = first; i < from->count; i++) samples += from->items[i].samples;
+    return samples;
+}
+
+/* The rows that have samples, hottest first. */
+static void print_rows(const report *r, hot_rows from, int with_totals, void (*describe)(table *, const site *)) {
+    static const char bar[] = "####################";
+    table rows = {with_totals ? ~0x1Bu : ~3u, {0}};
+    sort_items(from.items, from.count, sizeof *from.items, compare_samples);
+    while (from.count && !from.items[from.count - 1].samples) from.count--;
+    if (with_totals) {
+        static const char *const headings[] = {"self", "", "", "total"};
+        for (size_t i = 0; i < COUNT_OF(headings); i++) table_cell(&rows, "%s", headings[i]);
+        table_end_row(&rows);
+    }
+    for (size_t i = 0; i < from.count && i < r->top; i++) {
+        const hot_row *row = &from.items[i];
+        double length = (double)row->samples / (double)r->samples * (double)strlen(bar);
+        add_share(&rows, "", row->samples, r->samples);
+        table_cell(&rows, "%-*.*s", (int)strlen(bar), (int)(length + 0.5), bar);
+        if (with_totals) add_total(&rows, r, row);
+        describe(&rows, row->site);
+        table_end_row(&rows);
+    }
+    if (from.count > r->top) {
+        add_share(&rows, "", samples_from(&from, r->top), r->samples);
+        for (int i = 0; i < (with_totals ? 3 : 1); i++) table_cell(&rows, "%s", "");
+        table_cell(&rows, "(%zu more)", from.count - r->top);
+        table_end_row(&rows);
+    }
+    table_print(&rows, r->out);
+}
+
+static hot_rows count_functions(report *r) {
+    hot_rows functions = {0};
+    key_set numbers = {0};
+    for (size_t i = 0; i < r->set->stacks.count; i++) {
+        const call_stack *s = &r->set->stacks.items[i];
+        r->samples += s->samples;
+        r->cut += s->is_cut || s->has_gap ? s->samples : 0;
+        for (uint32_t d = 0; s->samples && d < s->depth; d++) {
+            hot_row *row = row_for(&functions, &numbers, &r->set->sites.items[s->sites[d]], BY_FUNCTION);
+            if (!d) row->samples += s->samples;
+            if (row->last_stack == i + 1) continue;
+            row->last_stack = i + 1;
+            row->total += s->samples;
+            row->cut_with += s->is_cut || s->has_gap ? s->samples : 0;
+        }
+    }
+    key_set_free(&numbers);
+    return functions;
+}
+
+/* Returns 0, and prints nothing, if none is known. In a recursion it is the outermost call that counts, so that the callers add up to the total. */
+static int print_callers(const report *r, const hot_row *function) {
+    static const site cut = {.module = NO_MODULE, .frame_name = "not known " STACK_CUT_NAME};
+    const site *sites = r->set->sites.items;
+    hot_rows callers = {0};
+    key_set numbers = {0};
+    table rows = {~7u, {0}};
+    char *cell = NULL;
+    for (size_t i = 0; i < r->set->stacks.count; i++) {
+        const call_stack *s = &r->set->stacks.items[i];
+        uint32_t next = s->samples ? s->depth : 0;
+        while (next && !is_same_function(&sites[s->sites[next - 1]], function->site)) next--;
+        if (!next || (next == s->depth && !s->is_cut)) continue;
+        const site *from = next < s->depth ? &sites[s->sites[next]] : &cut;
+        row_for(&callers, &numbers, from, BY_INLINED_FUNCTION)->samples += s->samples;
+    }
+    sort_items(callers.items, callers.count, sizeof *callers.items, compare_samples);
+    if (callers.count == 1 && callers.items[0].site == &cut) callers.count = 0;
+    add_name(&cell, "", function->site->frame_name, FUNCTION_COLUMNS);
+    if (callers.count) output_format(r->out, "%s\n", cell);
+    free(cell);
+    for (size_t i = 0; i < callers.count && i <= MOST_CALLERS_SHOWN; i++) {
+        int is_rest = i == MOST_CALLERS_SHOWN;
+        cell = is_rest ? format_text("(%zu more)", callers.count - i) : NULL;
+        table_cell(&rows, "  from");
+        add_share(&rows, "", is_rest ? samples_from(&callers, i) : callers.items[i].samples, function->total);
+        if (!is_rest) add_inlined_function(&cell, callers.items[i].site);
+        end_cell(&rows, &cell);
+        table_end_row(&rows);
+    }
+    table_print(&rows, r->out);
+    key_set_free(&numbers);
+    free(callers.items);
+    return callers.count != 0;
+}
+
+/* Takes the functions by their own samples, and leaves them by their totals. */
+static void print_calls(const report *r, hot_rows functions) {
+    table rows = {~3u, {0}};
+    output_text(r->out, "\nCallers, where any are known, as shares of the function's total:\n");
+    int any_known = 0;
+    for (size_t i = 0; i < functions.count && i < r->top; i++) any_known |= print_callers(r, &functions.items[i]);
+    if (!any_known) output_text(r->out, "(none)\n");
+    output_text(r->out, "\nBy total, which includes what a function calls:\n");
+    sort_items(functions.items, functions.count, sizeof *functions.items, compare_totals);
+    for (size_t i = 0; i < functions.count && i < r->top; i++) {
+        add_total(&rows, r, &functions.items[i]);
+        describe_function(&rows, functions.items[i].site);
+        table_end_row(&rows);
+    }
+    table_print(&rows, r->out);
+}
+
+static void print_lines_and_addresses(const report *r) {
+    hot_rows lines = {0}, addresses = {0};
+    key_set numbers = {0};
+    for (size_t i = 0; i < r->set->sites.count; i++) {
+        const site *where = &r->set->sites.items[i];
+        if (!where->samples) continue;
+        *PUSH(addresses) = (hot_row){.site = where, .samples = where->samples};
+        if (where->line) row_for(&lines, &numbers, where, BY_LINE)->samples += where->samples;
+    }
+    if (lines.count) output_text(r->out, "\nBy source line:\n");
+    uint64_t unplaced = lines.count ? r->samples - samples_from(&lines, 0) : 0;
+    print_rows(r, lines, 0, describe_line);
+    if (unplaced)
+        output_format(r->out, "The other %.1f%% of the samples have no known line.\n",
+                      100 * (double)unplaced / (double)r->samples);
+    output_text(r->out, "\nBy address:\n");
+    print_rows(r, addresses, 0, describe_address);
+    key_set_free(&numbers);
+    free(lines.items);
+    free(addresses.items);
+}
+
+void hot_print(const stack_set *set, const options *opts, output *out) {
+    report r = {set, out, opts->top, 0, 0};
+    hot_rows functions = count_functions(&r);
+    char *label = text_shorten(opts->hot, TEXT_LABEL_COLUMNS);
+    print_rows(&r, functions, set->has_callers, describe_function);
+    if (set->has_callers) print_calls(&r, functions);
+    print_lines_and_addresses(&r);
+    output_format(out,
+                  "\n%" PRIu64 " samples under %s. A sample often lands just after the instruction that was slow.\n",
+                  r.samples, label);
+    if (r.cut) output_text(out, "A total with >= may be more, since a cut stack hides its outer callers.\n");
+    table_print_notes(&set->symbols.notes, out);
+    free(functions.items);
+    free(label);
+}
