@@ -181,6 +181,7 @@ call :compile embed.exe examples\pmcview\page\embed.c
 set "FILES="
 set "PAGE=examples\pmcview\page"
 for %%f in (%PAGE%\*.html %PAGE%\*.css %PAGE%\*.js) do call :add_file %%f
+for %%d in (lib data query views) do for %%f in (%PAGE%\%%d\*.js) do call :add_file %%f
 call :run build\embed.exe build\pmcview_page.h %FILES%
 set "FILES=examples\pmcview\*.c"
 for %%d in (base capture figures code compare export print) do call :add_file examples\pmcview\%%d\*.c

@@ -13,7 +13,7 @@ endif
 
 PROGRAMS = minimal compare game lock_hog doctor pmcview
 VIEWER_LAYERS = base capture figures code compare export print
-PAGE = $(sort $(wildcard pmcview/page/*.html pmcview/page/*.css pmcview/page/*.js))
+PAGE = $(sort $(wildcard pmcview/page/*.html pmcview/page/*.css pmcview/page/*.js pmcview/page/*/*.js))
 
 .PHONY: all run clean $(PROGRAMS)
 .DELETE_ON_ERROR:

@@ -7,10 +7,10 @@ const REPEATS = 7;
 
 /** Runs in the page. Returns each step's median in milliseconds. */
 async function timeSteps(repeats) {
-  const { selectFrame, state, update, viewOf } = await import("state.js");
-  const { extent } = await import("capture.js");
-  const { measures } = await import("measures.js");
-  const { nodes } = await import("nesting.js");
+  const { selectFrame, state, update, viewOf } = await import("query/state.js");
+  const { extent } = await import("data/capture.js");
+  const { measures } = await import("data/measures.js");
+  const { nodes } = await import("data/tree.js");
   const type = (id, text) =>
     Object.assign(document.getElementById(id), { value: text }).dispatchEvent(new Event("input"));
   const steps = {

@@ -26,7 +26,7 @@ done
 [ "${1-}" = bench ] && exec node "$SUITE/bench.js" "${@:2}"
 
 embeds_in_any_order() {
-    "$OUT/embed" "$OUT/reordered.h" "$PAGE"/*.js "$PAGE"/*.html "$PAGE"/*.css && cmp "$OUT/reordered.h" "$OUT/pmcview_page.h"
+    "$OUT/embed" "$OUT/reordered.h" "$PAGE"/{,*/}*.js "$PAGE"/*.html "$PAGE"/*.css && cmp "$OUT/reordered.h" "$OUT/pmcview_page.h"
 }
 
 leaves_no_half_header() {
@@ -38,7 +38,7 @@ if [ $# -eq 0 ]; then
     check page/types "$TOOLS/tsc" -p "$SUITE" || status=1
     check page/eslint "$TOOLS/eslint" -c "$SUITE/eslint.config.js" "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/stylelint "$TOOLS/stylelint" --config "$SUITE/stylelint.json" "$PAGE"/*.css || status=1
-    check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE"/*.{html,css,js} "$SUITE"/*.js tests/*/*.cjs || status=1
+    check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/embeds_in_any_order embeds_in_any_order || status=1
     check page/leaves_no_half_header leaves_no_half_header || status=1
 fi

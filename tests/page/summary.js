@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { OUT } from "./captures.js";
 
 // From its text, since Node would not take a file outside this package for a module.
-const format = readFileSync(new URL("../../examples/pmcview/page/format.js", import.meta.url), "base64");
+const format = readFileSync(new URL("../../examples/pmcview/page/lib/format.js", import.meta.url), "base64");
 export const { percent, quantity, withoutParameters } = await import(`data:text/javascript;base64,${format}`);
 
 /** Its rows, with the figures of the first counter. A self that is not known is NaN. */

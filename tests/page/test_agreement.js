@@ -157,7 +157,7 @@ async function byPage(page) {
 /** Each listed frame's exact cycles, as the chart is given them. */
 const framesOnPage = (page) =>
   page.evaluate(async () => {
-    const { frames, measure, filter } = (await import("state.js")).state;
+    const { frames, measure, filter } = (await import("query/state.js")).state;
     const { values, isPartial } = frames.series(measure, filter);
     return [...frames.listed(filter)].map(
       (i) => `${frames.number(i)} ${isPartial[i] || Number.isNaN(values[i]) ? "" : values[i]}`,

@@ -6,15 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *base_name(const char *path) {
-    const char *name = path;
-    for (; *path; path++)
-        if (*path == '/' || *path == '\\') name = path + 1;
-    return name;
+static int is_separator(char c) { return c == '/' || c == '\\'; }
+
+/* The last folder and the file, as in "lib/dom.js". The scripts import one another by these names. */
+static const char *short_name(const char *path) {
+    const char *folder = path, *file = path;
+    for (; *path; path++) {
+        if (!is_separator(*path)) continue;
+        folder = file;
+        file = path + 1;
+    }
+    return folder;
 }
 
-static int by_base_name(const void *a, const void *b) {
-    return strcmp(base_name(*(char *const *)a), base_name(*(char *const *)b));
+static int by_short_name(const void *a, const void *b) {
+    return strcmp(short_name(*(char *const *)a), short_name(*(char *const *)b));
 }
 
 static int complain(const char *verb, const char *path) {
@@ -39,7 +45,11 @@ static int write_header(FILE *out, char **paths, int count) {
     for (int i = 0; i < count; i++)
         if (!write_array(out, i, paths[i])) return 0;
     fputs("static const struct page_file {\n    const char *name, *text;\n} page_files[] = {\n", out);
-    for (int i = 0; i < count; i++) fprintf(out, "    {\"%s\", (const char *)page_file_%d},\n", base_name(paths[i]), i);
+    for (int i = 0; i < count; i++) {
+        fputs("    {\"", out);
+        for (const char *c = short_name(paths[i]); *c; c++) putc(is_separator(*c) ? '/' : *c, out);
+        fprintf(out, "\", (const char *)page_file_%d},\n", i);
+    }
     fputs("};\n", out);
     return 1;
 }
@@ -49,7 +59,7 @@ int main(int argc, char **argv) {
         fputs("usage: embed OUTPUT.h FILE...\n", stderr);
         return 2;
     }
-    qsort(argv + 2, (size_t)argc - 2, sizeof *argv, by_base_name);
+    qsort(argv + 2, (size_t)argc - 2, sizeof *argv, by_short_name);
     FILE *out = fopen(argv[1], "wb");
     if (!out) return !complain("write", argv[1]);
     int ok = write_header(out, argv + 2, argc - 2);

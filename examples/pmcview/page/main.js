@@ -1,19 +1,19 @@
 // Starts each part of the page. The data is read as capture.js is imported.
 
-import { startAddress } from "address.js";
-import { startBaseline } from "baseline_view.js";
-import { startCall } from "call_view.js";
-import { count } from "capture.js";
-import { startDetail } from "detail_view.js";
-import { startDifference } from "difference_view.js";
-import { byId } from "dom.js";
-import { startFilters } from "filter_view.js";
-import { startFrames } from "frames_view.js";
-import { startHeader } from "header_view.js";
-import { startHot } from "hot_view.js";
-import { startShares } from "shares_view.js";
-import { startTimeline } from "timeline_view.js";
-import { startTree } from "tree_view.js";
+import { startAddress } from "views/address.js";
+import { startBaseline } from "views/baseline.js";
+import { startCall } from "views/call.js";
+import { count } from "data/capture.js";
+import { startDetail } from "views/detail.js";
+import { startDifference } from "views/difference.js";
+import { byId } from "lib/dom.js";
+import { startFilters } from "views/filters.js";
+import { startFrames } from "views/frames.js";
+import { startHeader } from "views/header.js";
+import { startHot } from "views/hot.js";
+import { startShares } from "views/shares.js";
+import { startTimeline } from "views/timeline.js";
+import { startTree } from "views/tree.js";
 
 startHeader();
 startFrames();

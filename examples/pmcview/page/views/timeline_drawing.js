@@ -1,0 +1,152 @@
+// Draws the timeline. The work depends on its size in pixels, not on the number of results in view.
+
+import { entry, firstWhere } from "lib/arrays.js";
+import { box, color, fitted, labelHue, roundStep, write } from "lib/canvas.js";
+import {
+  OK,
+  OVERLAPS,
+  SUSPENDED,
+  begin,
+  end,
+  flags,
+  isFault,
+  isGap,
+  label,
+  labels,
+  status,
+  statusText,
+} from "data/capture.js";
+import { duration, moment } from "lib/format.js";
+import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "query/lanes.js";
+import { offCpu, wall } from "data/measures.js";
+import { state, watch } from "query/state.js";
+
+export const AXIS_HEIGHT = 20;
+const BAR_HEIGHT = LANE_HEIGHT - 1;
+
+/** Of each lane drawn so far, what the filters leave. @type {Map<Uint32Array, Uint32Array>} */
+const matchesByLane = new Map();
+watch(["filter"], () => matchesByLane.clear());
+
+/** @param {Uint32Array} lane */
+const matchesIn = (lane) => entry(matchesByLane, lane, () => state.filter.keep(lane));
+
+/** @param {import("lib/canvas.js").Pen} pen */
+function hatching(pen) {
+  const size = 5;
+  const tile = document.createElement("canvas");
+  tile.width = tile.height = size;
+  const tilePen = tile.getContext("2d");
+  if (!tilePen) return color("panel");
+  box(tilePen, color("hatch-ground"), 0, 0, size, size);
+  for (let i = 0; i < size; i++) box(tilePen, color("hatch"), i, size - 1 - i, 1, 1);
+  return pen.createPattern(tile, "repeat") ?? color("panel");
+}
+
+/** @param {import("lib/canvas.js").Pen} pen @param {number} width @param {number} height @param {number} scrolled */
+export function drawTimeline(pen, width, height, scrolled) {
+  const { from, to } = state.view;
+  const [ink, quiet, rule, bad, badWash, tone] = ["ink", "quiet", "rule", "bad", "bad-wash", "label-tone"].map(color);
+  const panel = color("panel");
+  const hatch = hatching(pen);
+  /** @type {string[]} */
+  const fills = [];
+  const nsPerPixel = (to - from) / width;
+  /** @param {number} time */
+  const xOf = (time) => Math.max(-2, Math.min(width + 2, (time - from) / nsPerPixel));
+
+  /** @param {number} row @param {number} x @param {number} barWidth @param {number} y */
+  function drawBar(row, x, barWidth, y) {
+    const name = labels[label[row]];
+    const isOk = status[row] === OK;
+    const fill = isOk
+      ? (fills[label[row]] ??= `oklch(${tone} ${labelHue(label[row])})`)
+      : isFault(row)
+        ? badWash
+        : rule;
+    box(pen, fill, x, y, barWidth, BAR_HEIGHT);
+    if (isFault(row)) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
+    if (flags[row] & SUSPENDED && barWidth > 4) box(pen, panel, x + 2, y + 2, barWidth - 4, BAR_HEIGHT - 4);
+    if (flags[row] & OVERLAPS) for (let at = 0; at < barWidth; at += 4) box(pen, ink, x + at, y, 1, 2);
+    // A share of the height and never of the length, since nobody knows when in the bracket the thread was away.
+    const away = (BAR_HEIGHT * offCpu.values[row]) / wall.values[row];
+    if (away >= 0.5 && barWidth > 2) {
+      pen.fillStyle = hatch;
+      pen.fillRect(x + 1, y + BAR_HEIGHT, barWidth - 2, -Math.min(away, BAR_HEIGHT - 1));
+    }
+    if (barWidth > 26) {
+      const left = Math.max(0, x) + 4;
+      const room = x + barWidth - left - 2;
+      const full = `${name}  ${isOk ? duration(wall.values[row]) : statusText(row)}`;
+      write(pen, ink, fitted(pen, full, room) === full ? full : fitted(pen, name, room), left, y + BAR_HEIGHT / 2 + 1);
+    }
+  }
+
+  /** @param {Uint32Array} lane @param {number} y */
+  function drawLane(lane, y) {
+    let drawnTo = -2;
+    for (let i = firstEndingAfter(lane, from - 1); i < lane.length && begin[lane[i]] <= to;) {
+      const x = Math.max(drawnTo, Math.floor(xOf(begin[lane[i]])));
+      drawnTo = Math.max(x + 1, Math.floor(xOf(end[lane[i]])));
+      drawBar(lane[i], x, drawnTo - x > 3 ? drawnTo - x - 1 : drawnTo - x, y);
+      i = Math.max(i + 1, firstEndingAfter(lane, from + drawnTo * nsPerPixel));
+    }
+  }
+
+  /** Marks what is not OK above the lanes, where it shows at any zoom. @param {number[]} rows @param {number} y */
+  function drawFlaws(rows, y) {
+    let drawn = { from: 0, to: 0 };
+    for (const row of rows) {
+      if (end[row] < from || begin[row] > to) continue;
+      const x = Math.floor(xOf(begin[row]));
+      const markWidth = Math.max(2, Math.floor(xOf(end[row])) - x);
+      if (x >= drawn.from && x + markWidth <= drawn.to && !isGap(row)) continue;
+      drawn = { from: x, to: x + markWidth };
+      if (isGap(row)) box(pen, badWash, x, y + 1, markWidth, HEADING_HEIGHT - 2);
+      box(pen, bad, x, y + HEADING_HEIGHT - 1, markWidth, -3);
+    }
+  }
+
+  if (state.frame >= 0) {
+    const x = xOf(state.frames.from[state.frame]);
+    box(pen, color("wash"), x, 0, Math.max(1, xOf(state.frames.to[state.frame]) - x), height);
+  }
+  const step = roundStep(nsPerPixel * 90);
+  const ticks = Array.from(
+    { length: Math.ceil((to - from) / step) + 1 },
+    (_, i) => (Math.floor(from / step) + i) * step,
+  );
+  for (const time of ticks) box(pen, rule, Math.floor(xOf(time)), 0, 1, height);
+
+  const shift = AXIS_HEIGHT - scrolled;
+  for (const track of tracks.slice(firstWhere(tracks.length, (i) => tracks[i].bottom > scrolled))) {
+    const y = track.top + shift;
+    if (y > height) break;
+    drawFlaws(track.faults, y);
+    write(pen, quiet, fitted(pen, track.name, width), 2, y + HEADING_HEIGHT / 2);
+    track.lanes.forEach((lane, index) => {
+      const laneY = y + HEADING_HEIGHT + index * LANE_HEIGHT;
+      if (laneY <= 0 || laneY >= height) return;
+      const isNarrowed = state.filter.isActive;
+      pen.globalAlpha = isNarrowed ? 0.2 : 1;
+      drawLane(lane, laneY);
+      pen.globalAlpha = 1;
+      // In a pass of their own, or a rare match would be lost in its pixel.
+      if (isNarrowed) drawLane(matchesIn(lane), laneY);
+    });
+  }
+  if (state.call >= 0 && end[state.call] >= from && begin[state.call] <= to) {
+    const x = Math.floor(xOf(begin[state.call]));
+    pen.strokeStyle = ink;
+    pen.lineWidth = 2;
+    pen.strokeRect(x, topOf(state.call) + shift, Math.max(1, Math.floor(xOf(end[state.call])) - x - 1), BAR_HEIGHT);
+  }
+
+  box(pen, panel, 0, 0, width, AXIS_HEIGHT);
+  box(pen, rule, 0, AXIS_HEIGHT - 1, width, 1);
+  for (const time of ticks.filter((tick) => tick >= from)) {
+    box(pen, rule, Math.floor(xOf(time)), 2, 1, AXIS_HEIGHT - 2);
+    const text = moment(time, step);
+    if (xOf(time) + 4 + pen.measureText(text).width <= width) write(pen, quiet, text, xOf(time) + 4, AXIS_HEIGHT / 2);
+  }
+}
