@@ -25,7 +25,7 @@ uint32_t stacks_number(stack_set *set, const sample *s) {
     uint32_t number = key_set_add(&set->stack_numbers, key, (1 + depth) * sizeof *key);
     if (number == set->stacks.count) {
         uint32_t *copy = memcpy(allocate(depth, sizeof *copy), sites, depth * sizeof *copy);
-        *PUSH(set->stacks) = (call_stack){copy, depth, s->is_cut != 0, 0, 0};
+        *PUSH(set->stacks) = (call_stack){.sites = copy, .depth = depth, .is_cut = s->is_cut != 0};
     }
     return number;
 }
@@ -179,11 +179,7 @@ static void explain_gaps(stack_set *set) {
         }
         if (s->has_gap) samples += s->samples;
     }
-    if (samples)
-        text_list_add(&set->symbols.notes,
-                      "In %" PRIu64 " stacks, (tail calls) stands where functions that end in a call may have left no "
-                      "trace; to keep them, build with -fno-optimize-sibling-calls.",
-                      samples);
+    if (samples) text_list_add(&set->symbols.notes, "In %" PRIu64 " stacks, " TAIL_CALLS_CAUSE, samples);
 }
 
 static int starts_a_thread(const char *function) {
@@ -202,6 +198,9 @@ static void end_at_thread_start(const stack_set *set, call_stack *s) {
 }
 
 static const char no_frame_pointer[] = "where the code keeps no frame pointer";
+static const char keep_frame_pointers[] =
+    "For whole stacks, build with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer. With gcc add "
+    "-fstack-protector-all, without which a leaf that uses no stack gets no frame.";
 
 static const char *cause_of_cut(const site *where, const site_check *check) {
     if (where->module == NO_MODULE) return "where nothing shows who the caller was";
@@ -236,9 +235,13 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
     int lacks_flags = 0;
     uint64_t *cut_at = allocate(check_count, sizeof *cut_at), total = 0;
     for (size_t i = 0; i < set->stacks.count; i++) {
-        const call_stack *s = &set->stacks.items[i];
+        call_stack *s = &set->stacks.items[i];
+        uint32_t last = s->sites[s->depth - 1];
         total += s->samples;
-        if (s->is_cut) cut_at[s->sites[s->depth - 1]] += s->samples;
+        if (!s->is_cut || !s->samples) continue;
+        cut_at[last] += s->samples;
+        s->cut_cause = cause_of_cut(&set->sites.items[last], &checks[last]);
+        if (s->cut_cause == no_frame_pointer) s->cut_remedy = keep_frame_pointers;
     }
     for (size_t i = 0; i < check_count; i++) {
         const site *where = &set->sites.items[i];
@@ -261,10 +264,7 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
         lacks_flags |= tallies.items[i].cause == no_frame_pointer;
         free(name);
     }
-    if (lacks_flags)
-        text_list_add(&set->symbols.notes,
-                      "For whole stacks, build with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer. With gcc add "
-                      "-fstack-protector-all, without which a leaf that uses no stack gets no frame.");
+    if (lacks_flags) text_list_add(&set->symbols.notes, "%s", keep_frame_pointers);
     key_set_free(&numbers);
     free(tallies.items);
     free(cut_at);

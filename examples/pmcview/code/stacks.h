@@ -7,13 +7,17 @@
 #include "symbols.h"
 
 #define STACK_CUT_NAME "(stack cut)"
+#define TAIL_CALLS_CAUSE                                                                                               \
+    "(tail calls) stands where functions that end in a call may have left no trace; to keep them, build with "         \
+    "-fno-optimize-sibling-calls."
 
 typedef struct call_stack {
     uint32_t *sites; /* innermost first: the sampled address, then its callers */
     uint32_t depth;
-    int is_cut;       /* it went on, but nothing is known of the rest */
-    int has_gap;      /* one of its sites stands for tail calls that are not known */
-    uint64_t samples; /* yours to count; a stack with none is passed over */
+    int is_cut;                         /* it went on, but nothing is known of the rest */
+    int has_gap;                        /* one of its sites stands for tail calls that are not known */
+    uint64_t samples;                   /* yours to count; a stack with none is passed over */
+    const char *cut_cause, *cut_remedy; /* once resolved: words to follow "cut in MODULE,", and a sentence; or NULL */
 } call_stack;
 
 typedef struct stack_set { /* empty when zeroed */

@@ -107,14 +107,19 @@ void symbols_resolve(symbols *out, const input *in, const word_list *binary_fold
     for (size_t first = 0, count; sorted[first]; first += count) {
         count = symbols_same_module(sorted + first);
         progress_show("pmcview: finding symbols", first, sites->count);
-        resolve_module(out, in, binary_folders, sorted + first, count);
+        site **own = memcpy(allocate(count, sizeof(site *)), sorted + first, count * sizeof(site *));
+        uint32_t first_note = (uint32_t)out->notes.count;
+        resolve_module(out, in, binary_folders, own, count); /* which overwrites its list */
+        free(own);
+        for (size_t i = first; i < first + count; i++) {
+            sorted[i]->first_note = first_note;
+            sorted[i]->note_count = (uint32_t)out->notes.count - first_note;
+        }
     }
     for (size_t i = 0; i < sites->count; i++) sites->items[i].frame_name = frame_name(out, &sites->items[i]);
     if (in_doubt)
-        text_list_add(&out->notes,
-                      "The module of %" PRIu64 " sample%s is in doubt, because libraries came and went at that "
-                      "address; keep them loaded while you measure.",
-                      in_doubt, in_doubt == 1 ? "" : "s");
+        text_list_add(&out->notes, "The module of %" PRIu64 " sample%s is in doubt, " IN_DOUBT_CAUSE, in_doubt,
+                      in_doubt == 1 ? "" : "s");
     progress_clear();
     free(sorted);
 }

@@ -6,6 +6,8 @@
 
 enum { FUNCTION_COLUMNS = 80 }; /* to which a name is shortened in a terminal */
 
+#define IN_DOUBT_CAUSE "because libraries came and went at that address; keep them loaded while you measure."
+
 typedef struct site { /* an address that was sampled, or that is inside a call */
     uint64_t offset;
     uint64_t samples; /* taken at it; the coldest of very many sites are not disassembled */
@@ -22,6 +24,7 @@ typedef struct site { /* an address that was sampled, or that is inside a call *
     const char *file, *call_file; /* the program's own if there is one, and where `inlined` was called */
     uint32_t line, call_line;
     const char *instruction, *previous_instruction; /* skid often puts the cost of the second on the first */
+    uint32_t first_note, note_count;                /* the range of symbols.notes that is about its module */
 } site;
 
 typedef ARRAY(site) site_list;
