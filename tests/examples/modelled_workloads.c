@@ -1,18 +1,19 @@
 /* The doctor's workloads for the model of ETW, which counts only what it is told of. $MACHINE picks the machine.
    Link it with --wrap=time_calls_elsewhere,--wrap=pmctrace_pause. */
 #include "../../examples/doctor/workloads.h"
-#include "../windows/model/model.h"
+#include "../windows/model/machines.h"
 #include "pmctrace.h"
 
 #include <windows.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CPUS = 8, NS_PER_TICK = 100, CACHE_BYTES = 32 << 10 };
+enum { NS_PER_TICK = 100, CACHE_BYTES = 32 << 10 };
 
-/* The raw events of the model's Kaby Lake. */
-enum { ISSUED = 0x010e, RETIRED = 0x02c2, UNDELIVERED = 0x019c };
+/* Raw events. The model counts those that the session asked for, so work gives the events of every CPU. */
+enum { ISSUED = 0x010e, RETIRED = 0x02c2, UNDELIVERED = 0x019c, SLOTS = 0x01a4, BACK_END = 0x02a4 };
 enum { LOADS = 0x81d0, MISSED_L1 = 0x08d1, MISSED_L2 = 0x10d1 };
+enum { ZEN_LOADS = 0x0529, ZEN_MISSED_L1 = 0x5f43, ZEN_MISSED_L2 = 0x5e43 };
 
 /* In the model one instruction in five is a branch. As with MSVC, the doctor has to find that out. */
 const uint32_t loop_least_instructions = 3, loop_most_instructions = 9;
@@ -23,36 +24,28 @@ static int is_machine(const char *name) {
 }
 
 __attribute__((constructor)) static void boot(void) {
-    model_settings machine = {.calm = !is_machine("busy"), .cpus = CPUS, .general_counters = 4};
+    model_settings machine = machine_named_in(getenv("MACHINE"));
+    machine.calm = !is_machine("busy");
     machine.not_elevated = is_machine("not_elevated");
     machine.counters_taken = is_machine("counters_taken");
     machine.no_syscall_events = is_machine("no_syscall_events");
     machine.corruption_at_stop = is_machine("corruption_at_stop");
     if (is_machine("busy")) machine.late_in = machine.foreign_marker_in = machine.stranger_in = 8;
     if (is_machine("lossy")) machine.lose_event_in = 100;
-    if (is_machine("no_pmu")) machine.sources = "0 Timer";
     if (is_machine("stuck_misses")) machine.stuck_sources = "BranchMispredictions";
     if (is_machine("high_count")) machine.switch_count = MODEL_COUNT_HIGH;
     if (is_machine("no_count")) machine.switch_count = MODEL_COUNT_ABSENT;
-    if (is_machine("counters_gone")) machine.counters_after_pause = MODEL_COUNTERS_GONE;
     model_reset(&machine);
 }
 
-/* The model has no affinity, and puts a thread that wakes on any CPU. */
-static __thread int bound_cpu = -1;
-
-static void return_to_cpu(void) {
-    if (bound_cpu >= 0) model_migrate((uint32_t)bound_cpu);
-}
-
-void run_loop(uint32_t rounds) {
-    return_to_cpu();
-    model_work((uint64_t)rounds * (is_machine("doubled") ? 10 : 5), 0);
-}
+void run_loop(uint32_t rounds) { model_work((uint64_t)rounds * (is_machine("doubled") ? 10 : 5), 0); }
 
 /* A cycle has four slots. model_work takes one for two instructions, and 15 for a miss. */
 static void use_slots(uint64_t instructions, uint64_t misses, uint64_t retired, uint64_t wasted) {
+    uint64_t cycles = instructions / 2 + 15 * misses;
     model_work(instructions, misses);
+    model_raw_work(SLOTS, 3 * cycles); /* model_work has added one for each cycle */
+    model_raw_work(BACK_END, 4 * cycles - retired - wasted);
     model_raw_work(RETIRED, retired);
     model_raw_work(is_machine("wrong_event") ? UNDELIVERED : ISSUED, retired + wasted);
 }
@@ -74,10 +67,12 @@ void lay_chain(size_t bytes) { misses_the_cache = bytes > CACHE_BYTES; }
 
 /* The model has no stalls, so it spends the cycles on misses. 1% of the slots retire. */
 void chase_pointers(uint32_t steps) {
+    int is_zen = is_machine("zen");
     use_slots(0, steps * UINT64_C(5), steps * UINT64_C(3), 0);
-    model_raw_work(LOADS, steps);
-    model_raw_work(MISSED_L1, misses_the_cache ? steps : 0);
-    model_raw_work(MISSED_L2, misses_the_cache && !is_machine("dead_event") ? steps / 10 * 8 : 0);
+    model_raw_work(is_zen ? ZEN_LOADS : LOADS, steps);
+    model_raw_work(is_zen ? ZEN_MISSED_L1 : MISSED_L1, misses_the_cache ? steps : 0);
+    model_raw_work(is_zen ? ZEN_MISSED_L2 : MISSED_L2,
+                   misses_the_cache && !is_machine("dead_event") ? steps / 10 * 8 : 0);
 }
 
 void touch_fresh_pages(size_t count) { model_work(count * 1000, 0); }
@@ -102,23 +97,19 @@ void __wrap_pmctrace_pause(pmctrace *tracer) {
     if (!is_machine("never_pauses")) __real_pmctrace_pause(tracer);
 }
 
-void leave_cpu(unsigned ms) {
-    Sleep(ms);
-    return_to_cpu();
-}
+void leave_cpu(unsigned ms) { Sleep(ms); }
 
 int list_cpus(int cpus[MAX_CPUS]) {
-    for (int cpu = 0; cpu < CPUS; cpu++) cpus[cpu] = cpu;
-    return CPUS;
+    int count = (int)GetActiveProcessorCount(0);
+    for (int cpu = 0; cpu < count; cpu++) cpus[cpu] = cpu;
+    return count;
 }
 
-int move_to_cpu(int cpu) {
-    bound_cpu = cpu;
-    return_to_cpu();
-    return 1;
-}
+int move_to_cpu(int cpu) { return SetThreadAffinityMask(GetCurrentThread(), (DWORD_PTR)1 << cpu) != 0; }
 
-void allow_all_cpus(void) { bound_cpu = -1; }
+void allow_all_cpus(void) {
+    SetThreadAffinityMask(GetCurrentThread(), ((DWORD_PTR)1 << GetActiveProcessorCount(0)) - 1);
+}
 
 uint64_t system_ns(void) {
     LARGE_INTEGER now;

@@ -11,8 +11,7 @@ static const scenario harmful[] = {
     {"late_buffers_lost_without_a_notice", {.lose_buffer_in = 40, .no_notices = 1, .late_in = 2}},
     {"full_buffers_lost_without_a_notice", {.lose_buffer_in = 200, .no_notices = 1, .buffer_bytes = 1024}},
     {"a_tenth_of_all_events_lost", {.lose_event_in = 10}},
-    /* Not with switches from a thread to itself: the loss of one of those leaves no mark at all. */
-    {"single_events_vanish_from_the_totals_too", {.vanish_in = 10, .no_self_switches = 1, .preempt_in = 4}},
+    {"single_events_vanish_from_the_totals_too", {.vanish_in = 10, .preempt_in = 4}},
     {"markers_fail_to_write", {.fail_marker_in = 150}},
     {"events_without_counters", {.bare_event_in = 500}},
     {"switches_cut_short", {.short_event_in = 200}},

@@ -31,7 +31,7 @@ static const scenario harmless[] = {
     {"counting_without_the_privilege", {.no_privilege = 1}},
     {"size_probe_answers_122", {.size_probe_code = ERROR_INSUFFICIENT_BUFFER}},
     {"size_probe_answers_234", {.size_probe_code = ERROR_MORE_DATA}},
-    {"windows_10_1903", {.build = 18362, .no_optional_queries = 1, .no_version_3 = 1}},
+    {"windows_10_1903", {.build = 18362, .no_optional_queries = 1}},
     {"a_registry_that_names_no_cpu", {.vendor = "", .identifier = ""}},
 };
 

@@ -98,11 +98,38 @@ static void bad_markers(void) {
     CHECK_EQ(mark(session, 48, WNODE_FLAG_TRACED_GUID), ERROR_INVALID_HANDLE);
 }
 
+static void clearing_the_enable_flags_alone_turns_nothing_off(void) {
+    typedef ULONG(WINAPI * query_fn)(TRACEHANDLE, int, void *, ULONG, ULONG *);
+    query_fn query = (query_fn)(void (*)(void))GetProcAddress(LoadLibraryA("advapi32.dll"), "TraceQueryInformation");
+    ULONG masks[8];
+    model_reset(NULL);
+    fresh_block()->EnableFlags = EVENT_TRACE_FLAG_CSWITCH | EVENT_TRACE_FLAG_SYSTEMCALL;
+    CHECK_EQ(start(), ERROR_SUCCESS);
+    CHECK_EQ(query(session, 4, masks, sizeof masks, NULL), ERROR_SUCCESS);
+    masks[0] = 0;
+    CHECK_EQ(set(4, masks, sizeof masks), ERROR_SUCCESS);
+    CHECK(model_get_report().logs_switches && model_get_report().logs_syscalls);
+}
+
+static void affinity_moves_a_thread_only_to_allowed_cpus(void) {
+    GROUP_AFFINITY forbidden = {1 << 2, 0, {0}}, second_group = {1 << 3, 1, {0}}, previous;
+    PROCESSOR_NUMBER processor;
+    model_reset(&(model_settings){.cpus = 68, .forbidden_cpus = 1 << 2});
+    CHECK(!SetThreadGroupAffinity(GetCurrentThread(), &forbidden, NULL));
+    CHECK(SetThreadGroupAffinity(GetCurrentThread(), &second_group, &previous));
+    CHECK_EQ(previous.Mask, ~forbidden.Mask);
+    Sleep(1);
+    GetCurrentProcessorNumberEx(&processor);
+    CHECK_EQ(64 * processor.Group + processor.Number, 67);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(bad_properties);
     RUN(a_name_in_use_and_a_block_used_twice);
     RUN(bad_lists);
     RUN(bad_markers);
+    RUN(clearing_the_enable_flags_alone_turns_nothing_off);
+    RUN(affinity_moves_a_thread_only_to_allowed_cpus);
     return check_finish();
 }

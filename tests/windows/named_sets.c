@@ -44,10 +44,10 @@ static const cpu_row memory_rows[] = {
      {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x20D1, 10}}},
     {"memory_on_gracemont_alone", 6, {0xBE}, 6, {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x80D1, 10}}},
     {"memory_on_zen_2", 0x17, {0x31, 0x60, 0x71, 0x90, 0xA0}, 6,
-     {{0x0129, 100}, {0x5B43, 40}, {0x5A43, 20}, {0x4843, 10}}},
-    {"memory_on_zen_3", 0x19, {0x01, 0x21, 0x50}, 6, {{0x0129, 100}, {0x5F43, 40}, {0x5E43, 20}, {0x4843, 10}}},
-    {"memory_on_zen_4", 0x19, {0x11, 0x61}, 6, {{0x0129, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
-    {"memory_on_zen_5", 0x1A, {0x44}, 6, {{0x0129, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
+     {{0x0529, 100}, {0x5B43, 40}, {0x5A43, 20}, {0x4843, 10}}},
+    {"memory_on_zen_3", 0x19, {0x01, 0x21, 0x50}, 6, {{0x0529, 100}, {0x5F43, 40}, {0x5E43, 20}, {0x4843, 10}}},
+    {"memory_on_zen_4", 0x19, {0x11, 0x61}, 6, {{0x0529, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
+    {"memory_on_zen_5", 0x1A, {0x44}, 6, {{0x0529, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
 };
 /* clang-format on */
 
@@ -240,7 +240,7 @@ static void zen_2_and_3_have_no_topdown(void) {
 
 static void a_named_set_takes_part_in_fallback(void) {
     model_settings machine = machine_of(0x19, 0x61);
-    machine.no_version_3 = 1;
+    machine.build = 19045; /* it takes no event code above 0xFF */
     tracer = start_on(&machine, "topdown | cycles,instructions | none");
     CHECK_CONTAINS(last_error.message, "topdown");
     CHECK_TEXT(pmctrace_counter_name(tracer, 0), "cycles");

@@ -3,21 +3,6 @@
 
 static pmctrace *tracer;
 
-static int is_logging(void) {
-    model_report report = model_get_report();
-    return report.logs_switches || report.logs_syscalls;
-}
-
-static int await_silence(void) {
-    for (int waited = 0; is_logging() && waited < PATIENCE_MS / 10; waited++) Sleep(1);
-    return CHECK(!is_logging());
-}
-
-static void pause_until_silent(void) {
-    pmctrace_pause(tracer);
-    await_silence();
-}
-
 static void check_no_fault(void) {
     pmctrace_totals totals = totals_of(tracer);
     CHECK_EQ(totals.results[PMCTRACE_LOST], 0);
@@ -31,7 +16,7 @@ static void a_paused_tracer_logs_nothing_and_leaves_no_gap(void) {
     span before, after;
     tracer = start_on(NULL, NULL);
     before = span_of_work(tracer, 1000);
-    pause_until_silent();
+    pause_until_silent(tracer);
     CHECK_EXACT(tracer, &before);
     events = model_get_report().events;
     calls = model_last_call().number;
@@ -41,12 +26,12 @@ static void a_paused_tracer_logs_nothing_and_leaves_no_gap(void) {
         CHECK_EQ(result_of(tracer, span_of_work(tracer, 10).ticket).status, PMCTRACE_OFF);
     }
     CHECK_EQ(model_last_call().number, calls);
-    CHECK_RANGE(model_get_report().events - events, 0, 100); /* the tracer may still send markers of its own */
+    CHECK_EQ(model_get_report().events, events);
+    CHECK_EQ(model_get_report().sessions, 0); /* so others can have the counters */
     pmctrace_resume(tracer);
     after = span_of_work(tracer, 1000);
     CHECK_EXACT(tracer, &after);
     CHECK_EQ(pmctrace_drain(tracer, drained, COUNT_OF(drained)), 2);
-    CHECK_EQ(model_get_report().starts, 1);
     finish(tracer);
 }
 
@@ -74,7 +59,7 @@ static void a_bracket_still_open_after_a_second_is_partial(void) {
         tracer = start_on(NULL, NULL);
         left_open = span_begin(tracer, NULL);
         paused_ns = pmctrace_now_ns(tracer);
-        pause_until_silent();
+        pause_until_silent(tracer);
         CHECK(pmctrace_now_ns(tracer) - paused_ns >= 900000000);
         model_migrate(AWAY);
         model_work(100000, 0);
@@ -99,7 +84,7 @@ static void proof_survives_switches_in_a_pause(void) {
     for (uint32_t round = 0; round < 3; round++) {
         span trip;
         settle(tracer);
-        pause_until_silent();
+        pause_until_silent(tracer);
         for (uint32_t i = 0; i < round; i++) model_migrate(HOME + i % 2);
         pmctrace_resume(tracer);
         trip = round_trip(tracer, 200);
@@ -110,10 +95,7 @@ static void proof_survives_switches_in_a_pause(void) {
 
 static const scenario returns[] = {
     {"counters_come_back_amid_all_disorder", {ALL_DISORDER}},
-    {"counters_gone_after_a_pause", {.counters_after_pause = MODEL_COUNTERS_GONE, .corruption_at_stop = 1}},
-    {"counters_frozen_after_a_pause", {.counters_after_pause = MODEL_COUNTERS_FROZEN}},
-    {"masks_that_cannot_change", {.live_masks = MODEL_REFUSES}},
-    {"masks_whose_change_is_ignored", {.live_masks = MODEL_IGNORES}},
+    {"the_corruption_events_of_stop_are_no_fault", {.corruption_at_stop = 1}},
     {"a_pause_with_no_switch_count", {.switch_count = MODEL_COUNT_ABSENT}},
 };
 
@@ -124,12 +106,12 @@ static void the_first_bracket_afterwards_counts(void) {
         uint64_t starts = model_get_report().starts;
         span first;
         CHECK_ALL_EXACT(run_round(tracer, 3, 30, round));
-        pause_until_silent();
+        pause_until_silent(tracer);
         model_migrate(HOME);
         pmctrace_resume(tracer);
         first = span_of_work(tracer, 100000);
         CHECK_EXACT(tracer, &first);
-        CHECK_EQ(model_get_report().starts - starts, machine->counters_after_pause || machine->live_masks);
+        CHECK_EQ(model_get_report().starts - starts, 1);
     }
     check_no_fault();
     finish(tracer);
@@ -138,25 +120,12 @@ static void the_first_bracket_afterwards_counts(void) {
 static void counters_taken_in_a_pause_give_nothing_wrong(void) {
     span one;
     tracer = start_on(NULL, NULL);
-    pause_until_silent();
-    model_change(&(model_settings){.counters_after_pause = MODEL_COUNTERS_GONE, .counters_taken = 1});
+    pause_until_silent(tracer);
+    model_change(&(model_settings){.counters_taken = 1});
     pmctrace_resume(tracer);
     one = span_of_work(tracer, 1000);
     CHECK_LOST(tracer, &one);
     heal_and_finish(tracer, NULL);
-}
-
-static void a_session_stopped_in_a_pause_is_back_after_it(void) {
-    span first;
-    tracer = start_on(NULL, NULL);
-    pause_until_silent();
-    model_stop_session();
-    Sleep(300);
-    CHECK(!is_logging());
-    pmctrace_resume(tracer);
-    first = span_of_work(tracer, 1000);
-    CHECK_EXACT(tracer, &first);
-    finish(tracer);
 }
 
 static void sampling_goes_on_afterwards(void) {
@@ -164,7 +133,7 @@ static void sampling_goes_on_afterwards(void) {
     model_reset(NULL);
     tracer = start_with((pmctrace_config){.sample_hz = 1000});
     span_of_work(tracer, 10);
-    pause_until_silent();
+    pause_until_silent(tracer);
     pmctrace_resume(tracer);
     span_of_work(tracer, 10);
     model_sample(0x1234);
@@ -178,11 +147,11 @@ static void pauses_do_not_nest_and_stop_ends_one(void) {
     tracer = start_on(NULL, NULL);
     pmctrace_resume(tracer);
     pmctrace_pause(tracer);
-    pause_until_silent();
+    pause_until_silent(tracer);
     pmctrace_resume(tracer);
     one = span_of_work(tracer, 1000);
     CHECK_EXACT(tracer, &one);
-    pause_until_silent();
+    pause_until_silent(tracer);
     pmctrace_stop(tracer);
     pmctrace_resume(tracer);
     check_nothing_left();
@@ -255,7 +224,6 @@ int main(int argc, char **argv) {
     RUN(proof_survives_switches_in_a_pause);
     run_scenarios(returns, COUNT_OF(returns), the_first_bracket_afterwards_counts);
     RUN(counters_taken_in_a_pause_give_nothing_wrong);
-    RUN(a_session_stopped_in_a_pause_is_back_after_it);
     RUN(sampling_goes_on_afterwards);
     RUN(pauses_do_not_nest_and_stop_ends_one);
     RUN(ten_thousand_toggles_in_mid_frame);

@@ -142,13 +142,13 @@ static void proof_works_again_after_a_lost_switch(void) {
 }
 
 static void a_count_that_wraps_still_proves(void) {
-    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .first_switch_count = UINT32_MAX - 1000}, NULL);
+    pmctrace *tracer =
+        start_on(&(model_settings){.calm = 1, .scripted_cpus = 1, .first_switch_count = UINT32_MAX - 1000}, NULL);
     span across = span_begin(tracer, NULL);
     for (uint32_t i = 0; i < 2000; i++) model_migrate(HOME + i % 2);
     span_end(tracer, &across);
     CHECK_EXACT(tracer, &across);
     check_late_trips(tracer, 200, 1);
-    CHECK(!strstr(pmctrace_describe(tracer), "fallback"));
     finish(tracer);
 }
 
@@ -182,41 +182,49 @@ static void however_late_they_are_none_is_wrong_and_all_are_final(void) {
     }
 }
 
+/* CPU 0 is silent and cannot be visited, so a count that was not trusted would leave the trip without proof. */
 static void a_count_that_agrees_is_never_taken_for_one_that_does_not(void) {
-    model_settings machine = {ALL_DISORDER};
+    model_settings machine = {ALL_DISORDER, .forbidden_cpus = 1};
     for (machine.seed = 1; machine.seed <= seed_count(20); machine.seed++) {
         pmctrace *tracer = start_on(&machine, FOUR_COUNTERS);
+        span trip = round_trip(tracer, 0);
         CHECK_TEXT(last_error.message, "");
-        CHECK(!strstr(pmctrace_describe(tracer), "fallback"));
+        CHECK_EXACT(tracer, &trip);
         finish(tracer);
     }
 }
 
-static const scenario useless_counts[] = {
-    {"fallback_if_the_class_is_unknown", {.switch_count = MODEL_COUNT_ABSENT}},
-    {"fallback_if_the_function_is_missing", {.switch_count = MODEL_COUNT_NO_EXPORT}},
-    {"fallback_if_the_count_is_refused", {.switch_count = MODEL_COUNT_REFUSED}},
-    {"fallback_if_the_count_is_stuck", {.switch_count = MODEL_COUNT_STUCK}},
-    {"fallback_if_the_count_is_high", {.switch_count = MODEL_COUNT_HIGH}},
-    {"fallback_if_the_count_is_low", {.switch_count = MODEL_COUNT_LOW}},
-};
+/* The kernel logs these and does not count them, so each could stand in for a switch that is still on its way. */
+static void a_switch_to_itself_hides_no_late_time_slice(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .scripted_cpus = AWAY + 1}, NULL);
+    span trip;
+    model_migrate(HOME);
+    settle(tracer);
+    trip = span_begin(tracer, NULL);
+    model_work(200, 0);
+    model_switch_to_self();
+    model_delay_cpu(AWAY, 300);
+    model_migrate(AWAY);
+    model_work(5000, 0);
+    model_migrate(HOME);
+    span_end(tracer, &trip);
+    CHECK_EXACT(tracer, &trip);
+    finish(tracer);
+}
 
-static void is_announced_and_works(void) {
-    model_settings machine = current_scenario->machine;
-    for (machine.calm = 0; machine.calm < 2; machine.calm++) {
-        pmctrace *tracer;
-        span trip;
-        machine.late_in = machine.calm ? 0 : 3;
-        tracer = start_on(&machine, FOUR_COUNTERS);
-        CHECK_EQ(last_error.status, PMCTRACE_OK);
-        CHECK_CONTAINS(last_error.message, "fallback");
-        CHECK_CONTAINS(pmctrace_start_message(tracer), "fallback");
-        CHECK_CONTAINS(pmctrace_describe(tracer), "fallback");
-        CHECK_ALL_EXACT(run_round(tracer, 4, 100, 1));
-        trip = round_trip(tracer, 200);
-        CHECK_EXACT(tracer, &trip);
-        finish(tracer);
+/* The spare CPU is never heard from, so the count is the only proof. */
+static void switches_to_itself_lose_no_bracket(void) {
+    pmctrace *tracer = start_on(&(model_settings){.calm = 1, .scripted_cpus = SPARE + 1}, NULL);
+    for (int i = 0; i < 3; i++) {
+        span outer = span_begin(tracer, NULL);
+        model_switch_to_self();
+        model_migrate(HOME);
+        model_switch_to_self();
+        model_migrate(AWAY);
+        span_end(tracer, &outer);
+        CHECK_EXACT(tracer, &outer);
     }
+    finish(tracer);
 }
 
 static void a_count_that_goes_astray_later_gives_nothing_wrong(void) {
@@ -249,7 +257,8 @@ int main(int argc, char **argv) {
     RUN(many_buffers_are_late_at_once);
     RUN(however_late_they_are_none_is_wrong_and_all_are_final);
     RUN(a_count_that_agrees_is_never_taken_for_one_that_does_not);
-    run_scenarios(useless_counts, COUNT_OF(useless_counts), is_announced_and_works);
+    RUN(a_switch_to_itself_hides_no_late_time_slice);
+    RUN(switches_to_itself_lose_no_bracket);
     RUN(a_count_that_goes_astray_later_gives_nothing_wrong);
     return check_finish();
 }

@@ -1,5 +1,5 @@
 /* Recordings from real Windows, in the folder that PMCTRACE_DATA names: counter listings, schedules and samples. */
-#include "support.h"
+#include "recorded.h"
 
 enum { RECORDED_CPUS = 8, ACTORS = 8, MAX_ROWS = 60000, MAX_SPANS = 4000, MAX_RECORDED_ID = 16384 };
 
@@ -15,27 +15,6 @@ static pmctrace *tracer;
 static actor actors[ACTORS];
 static model_row rows[MAX_ROWS];
 static uint64_t row_ticks[MAX_ROWS];
-
-static FILE *open_recording(const char *name) {
-    const char *folder = getenv("PMCTRACE_DATA");
-    char path[1024], heading[256];
-    FILE *file;
-    snprintf(path, sizeof path, "%s/%s", folder ? folder : ".", name);
-    file = fopen(path, "rb");
-    if (!file) check_skip("PMCTRACE_DATA names no folder with the recording");
-    else CHECK(fgets(heading, sizeof heading, file));
-    return file;
-}
-
-static const char *column(const char *line, int index) {
-    while (index-- && strchr(line, '\t')) line = strchr(line, '\t') + 1;
-    return line;
-}
-
-static uint64_t number_in(const char *line, int index, int base) {
-    const char *text = column(line, index);
-    return *text == '\t' ? 0 : strtoull(text, NULL, base);
-}
 
 /* ---- Counter listings ---- */
 

@@ -215,6 +215,21 @@ static void says_why_and_goes_on_counting(void) {
     finish(tracer);
 }
 
+/* The default set takes all four counters there, and the timer needs one. */
+static void a_zen_on_windows_10_is_told_how_to_get_samples(void) {
+    pmctrace *tracer;
+    model_reset(&(model_settings){ZEN_3_ON_WINDOWS_10});
+    tracer = start_with((pmctrace_config){.sample_hz = 1000});
+    if (!pmctrace_sample_hz(tracer)) {
+        CHECK_CONTAINS(last_error.message, "one counter fewer");
+        CHECK(!strstr(last_error.message, "Defender"));
+    }
+    finish(tracer);
+    tracer = start_with((pmctrace_config){.counters = "cycles,instructions,branch-misses", .sample_hz = 1000});
+    CHECK_EQ(sample_at(tracer, 0x1234).offset, 0x1234);
+    finish(tracer);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(off_by_default);
@@ -229,5 +244,6 @@ int main(int argc, char **argv) {
     RUN(samples_that_overflow_are_counted);
     RUN(sampling_needs_no_counters_but_does_need_rights);
     run_scenarios(refusals, COUNT_OF(refusals), says_why_and_goes_on_counting);
+    RUN(a_zen_on_windows_10_is_told_how_to_get_samples);
     return check_finish();
 }

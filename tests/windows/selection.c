@@ -139,7 +139,7 @@ static void raw_events_on_amd(void) {
     model_settings older = zen2;
     check_custom(&zen2, "r0964", 2, 0x0964);
     check_custom(&zen5, "r10000188e", 3, 0x18018E); /* event 0x18e, unit mask 0x18 */
-    older.no_version_3 = 1;
+    older.build = 19045;
     check_refusal(&older, "r10000188e", PMCTRACE_NO_COUNTERS, "r10000188e");
 }
 
@@ -196,7 +196,7 @@ static void zens_dead_sources_are_replaced_or_refused(void) {
     check_source(&bulldozer, "L1-dcache-load-misses", "DcacheMisses");
 }
 
-static void perfs_names_find_their_twins(void) {
+static void perfs_names_find_their_equivalents(void) {
     check_source(NULL, "cpu-cycles", "UnhaltedCoreCyclesFixed");
     check_source(NULL, "branch-instructions", "BranchInstructions");
     check_source(NULL, "cache-references", "LLCReference");
@@ -208,7 +208,7 @@ static void perfs_names_find_their_twins(void) {
     check_custom(&zen5, "cpu/event=0x1a0,umask=0x1e/", 3, 0x1E01A0);
 }
 
-static void perfs_names_with_no_twin_are_refused_with_the_nearest(void) {
+static void perfs_names_with_no_equivalent_are_refused_with_the_nearest(void) {
     static const char *const cases[][2] = {{"LLC-load-misses", "cache-misses"},
                                            {"LLC-loads", "cache-references"},
                                            {"stalled-cycles-frontend", "topdown"},
@@ -238,8 +238,27 @@ static void custom_sources_that_fail_fall_back(void) {
 }
 
 static void custom_sources_are_not_sent_to_an_old_windows(void) {
-    check_refusal(&(model_settings){.build = 17763}, "r01c2", PMCTRACE_NO_COUNTERS, "r01c2");
-    CHECK_EQ(model_get_report().source_requests, 0);
+    static const uint32_t builds[] = {16299, 17763, 18362, 18363, 19040};
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        model_settings old_zen = zen2;
+        pmctrace *tracer;
+        check_refusal(&(model_settings){.build = builds[i]}, "r01c2 | memory", PMCTRACE_NO_COUNTERS, "r01c2");
+        CHECK_CONTAINS(last_error.message, "Update Windows");
+        CHECK_EQ(model_get_report().source_requests, 0);
+        old_zen.build = builds[i];
+        tracer = start_on(&old_zen, NULL); /* cycles would be a raw event there */
+        CHECK_EQ(model_get_report().source_requests, 0);
+        finish(tracer);
+    }
+    check_custom(&(model_settings){.build = 19041}, "r01c2", 2, 0x01C2);
+}
+
+/* Windows would keep the low four bits, and count something else. */
+static void a_counter_mask_above_15_is_refused(void) {
+    check_refusal(&skylake, "cpu/event=0xa3,umask=0x14,cmask=20/", PMCTRACE_BAD_CONFIG, "15");
+    check_refusal(&skylake, "r100010a3", PMCTRACE_BAD_CONFIG, "15");
+    check_refusal(&zen5, "cpu/event=0xc1,cmask=16/", PMCTRACE_BAD_CONFIG, "15");
+    check_custom(&skylake, "cpu/event=0x0e,umask=1,cmask=15/", 2, 0x0F010E);
 }
 
 static void custom_sources_go_when_start_up_fails(void) {
@@ -301,10 +320,11 @@ int main(int argc, char **argv) {
     RUN(unlisted_portable_counters_use_codes_that_are_certain);
     RUN(no_code_is_guessed);
     RUN(zens_dead_sources_are_replaced_or_refused);
-    RUN(perfs_names_find_their_twins);
-    RUN(perfs_names_with_no_twin_are_refused_with_the_nearest);
+    RUN(perfs_names_find_their_equivalents);
+    RUN(perfs_names_with_no_equivalent_are_refused_with_the_nearest);
     RUN(custom_sources_that_fail_fall_back);
     RUN(custom_sources_are_not_sent_to_an_old_windows);
+    RUN(a_counter_mask_above_15_is_refused);
     RUN(custom_sources_go_when_start_up_fails);
     RUN(all_that_is_listed_starts);
     RUN(listing_needs_no_rights_and_changes_nothing);

@@ -1,5 +1,5 @@
 /* Samples with their callers. Windows sends a stack apart from its sample, whole or in halves, or never. */
-#include "support.h"
+#include "recorded.h"
 
 #define IN_KERNEL UINT64_C(0xFFFFF800030BD942)
 
@@ -80,14 +80,15 @@ static void a_whole_stack_gives_the_callers_after_the_sampled_address(void) {
 }
 
 static void one_user_half_completes_every_sample_that_waits_for_it(void) {
-    uint64_t stamp = 0;
+    uint64_t stamp, first_stamp = 0;
     start_walking(NULL);
     for (uint32_t i = 0; i < 3; i++) {
         stamp = model_sample(IN_KERNEL + i);
+        if (!i) first_stamp = stamp;
         walk(stamp, 2, 0, 0);
     }
     model_migrate(AWAY);
-    walk(stamp, 0, 20, 5);
+    walk(first_stamp, 0, 20, 5);
     stamp = model_sample(IN_KERNEL + 3);
     walk(stamp, 2, 0, 0);
     walk(stamp, 0, 40, 2);
@@ -144,6 +145,34 @@ static void a_missing_user_half_is_not_made_up_from_a_later_sample(void) {
     finish(tracer);
 }
 
+/* A half covers only the samples from its own first one on. */
+static void a_missing_user_half_is_not_made_up_from_a_later_system_call(void) {
+    start_walking(NULL);
+    walk(model_sample(IN_KERNEL), 2, 0, 0);
+    take_in_halves(IN_KERNEL + 1, HOME, HOME, 20);
+    await_samples(2);
+    check_callers(IN_KERNEL, 0, 0, 1);
+    check_callers(IN_KERNEL + 1, 20, 3, 0);
+    finish(tracer);
+}
+
+/* The second sample comes after the half has been paired with the first. */
+static void a_late_sample_still_gets_the_shared_half(void) {
+    uint64_t first_stamp;
+    start_walking(&calm_machine);
+    model_delay_cpu(AWAY, 100);
+    model_migrate(HOME);
+    first_stamp = model_sample(IN_KERNEL);
+    model_migrate(AWAY);
+    model_sample(IN_KERNEL + 1);
+    model_migrate(HOME);
+    walk(first_stamp, 0, 20, 3);
+    take_in_halves(IN_KERNEL + 2, HOME, HOME, 40);
+    await_samples(3);
+    check_callers(IN_KERNEL + 1, 20, 3, 0);
+    finish(tracer);
+}
+
 static void stop_hands_out_the_samples_that_still_wait(void) {
     start_walking(NULL);
     walk(model_sample(IN_KERNEL), 2, 0, 0);
@@ -166,20 +195,72 @@ static void a_stack_is_cut_at_the_limit_and_at_an_unknown_address(void) {
     finish(tracer);
 }
 
-static void no_thread_gets_anothers_callers(void) {
+static void no_sample_gets_another_calls_callers(void) {
     size_t with_callers = 0;
-    start_walking(&(model_settings){ALL_DISORDER, .sample_in = 8});
+    start_walking(&(model_settings){ALL_DISORDER, .sample_in = 16});
     CHECK_ALL_EXACT(run_round(tracer, 4, 200, 1));
     pmctrace_stop(tracer);
     keep_samples();
     for (const kept_sample *one = kept; one < kept + kept_count; one++) {
         with_callers += one->sample.caller_count != 0;
-        if (one->sample.caller_count)
-            CHECK_EQ(one->callers[0] + program_base(), model_user_frame(one->sample.thread_id));
+        if (one->sample.caller_count) CHECK_EQ(one->callers[0] + program_base(), model_user_frame(one->sample.offset));
     }
     CHECK(with_callers > kept_count / 2);
     finish(tracer);
 }
+
+typedef struct recorded_sample {
+    uint64_t time, stamp, address; /* in the recording; in the model; made up, to tell the samples apart */
+    uint32_t first_caller, caller_count;
+} recorded_sample;
+
+static recorded_sample recorded[100];
+static uint32_t recorded_count;
+
+/* The recorded program's addresses are in no module here, so sample i's user frames become those from 100 * i on. */
+static void replay_stack(const char *line) {
+    uint32_t own = 0, kernel_frames = 0, user_frames = 0;
+    while (own + 1 < recorded_count && recorded[own].time != number_in(line, 4, 10)) own++;
+    for (const char *at = column(line, 5); at; at = strchr(at + 1, ',')) {
+        if (strtoull(at + (*at == ','), NULL, 16) >> 63) kernel_frames = 2;
+        else user_frames++;
+    }
+    walk(recorded[own].stamp, kernel_frames, 100 * own, user_frames);
+    for (uint32_t i = 0; user_frames && i < recorded_count;
+         i++) { /* the next user half that is logged is the true one */
+        uint32_t has_own_frame = !(recorded[i].address >> 63);
+        if (recorded[i].caller_count) continue;
+        recorded[i].first_caller = 100 * own + has_own_frame;
+        recorded[i].caller_count = user_frames - has_own_frame;
+    }
+}
+
+static void replay_sample(const char *line) {
+    uint64_t address = number_in(line, 5, 16) >> 63 ? IN_KERNEL + recorded_count : frame(100 * recorded_count);
+    if (recorded_count == COUNT_OF(recorded)) abort();
+    recorded[recorded_count++] = (recorded_sample){number_in(line, 0, 10), model_sample(address), address, 0, 0};
+}
+
+static void check_recorded_stacks(const char *name, uint32_t samples) {
+    FILE *file = open_recording(name);
+    char line[4096];
+    if (!file) return;
+    start_walking(&calm_machine);
+    for (recorded_count = 0; fgets(line, sizeof line, file);) {
+        model_migrate((uint32_t)number_in(line, 1, 10));
+        if (!strncmp(column(line, 2), "sample", 6)) replay_sample(line);
+        else replay_stack(line);
+    }
+    fclose(file);
+    await_samples(samples);
+    for (const recorded_sample *one = recorded; one < recorded + recorded_count; one++)
+        check_callers(one->address, one->first_caller, min(one->caller_count, PMCTRACE_MAX_CALLERS),
+                      !one->caller_count || one->caller_count > PMCTRACE_MAX_CALLERS);
+    finish(tracer);
+}
+
+static void real_stacks_of_a_64_bit_program(void) { check_recorded_stacks("win8_perfview_x64_stacks.tsv", 25); }
+static void real_stacks_of_a_32_bit_program(void) { check_recorded_stacks("win8_perfview_wow64_stacks.tsv", 65); }
 
 static void samples_go_on_when_stacks_are_refused_or_ignored(void) {
     for (model_answer answer = MODEL_REFUSES; answer <= MODEL_IGNORES; answer++) {
@@ -218,9 +299,13 @@ int main(int argc, char **argv) {
     RUN(halves_on_two_cpus_may_arrive_in_either_order);
     RUN(a_sample_whose_stack_never_comes_has_no_callers);
     RUN(a_missing_user_half_is_not_made_up_from_a_later_sample);
+    RUN(a_missing_user_half_is_not_made_up_from_a_later_system_call);
+    RUN(a_late_sample_still_gets_the_shared_half);
     RUN(stop_hands_out_the_samples_that_still_wait);
     RUN(a_stack_is_cut_at_the_limit_and_at_an_unknown_address);
-    RUN(no_thread_gets_anothers_callers);
+    RUN(no_sample_gets_another_calls_callers);
+    RUN(real_stacks_of_a_64_bit_program);
+    RUN(real_stacks_of_a_32_bit_program);
     RUN(samples_go_on_when_stacks_are_refused_or_ignored);
     RUN(a_flood_of_stacks_that_never_come_is_counted_in_fixed_memory);
     return check_finish();

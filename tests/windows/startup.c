@@ -58,8 +58,18 @@ static void a_listed_source_that_windows_refuses(void) {
     }
 }
 
-static void self_check_finds_no_events(void) {
-    check_refusal(&(model_settings){.no_events = 1}, NULL, PMCTRACE_SYSTEM_ERROR, "no events");
+/* Each session costs a wait of seconds, and no other set or rate would fare better. */
+static void etw_that_delivers_nothing_is_waited_for_once(void) {
+    static const model_settings blocked = {.no_events = 1};
+    pmctrace *tracer;
+    check_refusal(&blocked, NULL, PMCTRACE_SYSTEM_ERROR, "no events");
+    CHECK_EQ(model_get_report().starts, 1);
+    model_reset(&blocked);
+    tracer = start_with((pmctrace_config){.counters = "memory | topdown | task-clock | none", .sample_hz = 1000});
+    CHECK_CONTAINS(last_error.message, "no events");
+    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
+    CHECK_EQ(model_get_report().starts, 1);
+    finish(tracer);
 }
 
 static void self_check_finds_no_system_calls(void) {
@@ -177,7 +187,7 @@ int main(int argc, char **argv) {
     RUN(every_session_slot_taken);
     RUN(one_counter_too_many);
     RUN(a_listed_source_that_windows_refuses);
-    RUN(self_check_finds_no_events);
+    RUN(etw_that_delivers_nothing_is_waited_for_once);
     RUN(self_check_finds_no_system_calls);
     RUN(self_check_finds_no_counters_attached);
     RUN(self_check_finds_counters_stuck_at_zero);

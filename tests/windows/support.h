@@ -14,7 +14,7 @@
 #include <stdlib.h>
 
 #include "../check.h"
-#include "model/model.h"
+#include "model/machines.h"
 
 #define PATIENCE_MS 90000 /* reached only when something hangs */
 #define FOR_GOOD_MS 3600000
@@ -37,13 +37,14 @@ typedef struct span { /* a bracket, and what its result must be */
     pmctrace_bracket bracket;
     pmctrace_ticket ticket;
     model_point first, last;
-    uint64_t parent_id;
+    uint64_t parent_id, stray_markers; /* of its thread, from its own first marker to its last */
     uint32_t thread_id, depth, overlaps;
 } span;
 
 typedef struct tally {
     uint64_t exact, lost, wrong; /* wrong: OK but untrue, still pending, or any other status */
-    pmctrace_cause cause;        /* of the latest that was lost */
+    uint64_t with_stray_markers, lost_with_stray_markers;
+    pmctrace_cause cause; /* of the latest that was lost */
 } tally;
 
 static inline pmctrace *try_start(pmctrace_config config) {
@@ -98,6 +99,7 @@ static inline span span_around(pmctrace_bracket bracket, const span *parent) {
     memset(&opened, 0, sizeof opened);
     opened.bracket = bracket;
     opened.first = model_last_call().exit;
+    opened.stray_markers = model_last_call().enter.stray_markers;
     opened.thread_id = GetCurrentThreadId();
     opened.parent_id = parent ? parent->bracket.id : 0;
     opened.depth = parent ? parent->depth + 1 : 0;
@@ -111,6 +113,7 @@ static inline span span_begin(pmctrace *tracer, const span *parent) {
 static inline void span_end(pmctrace *tracer, span *open) {
     open->ticket = pmctrace_end_with(tracer, open->bracket, open->first.stamp, open->first.switches);
     open->last = model_last_call().enter;
+    open->stray_markers = model_last_call().exit.stray_markers - open->stray_markers;
 }
 
 static inline span span_of_work(pmctrace *tracer, uint64_t instructions) {
@@ -190,6 +193,8 @@ static inline void count_result(tally *sum, const pmctrace_result *result, const
     else if (result->status == PMCTRACE_OK) sum->exact++;
     else sum->lost++;
     if (result->cause) sum->cause = result->cause;
+    sum->with_stray_markers += truth->stray_markers != 0;
+    sum->lost_with_stray_markers += truth->stray_markers && result->status == PMCTRACE_LOST;
 }
 
 static inline tally judge(pmctrace *tracer, const span *spans, size_t count) {
@@ -312,6 +317,21 @@ static inline pmctrace_totals totals_of(const pmctrace *tracer) {
 static inline void await_flushes(uint64_t count) {
     uint64_t target = model_get_report().flushes + count;
     for (int waited = 0; model_get_report().flushes < target && waited < PATIENCE_MS / 10; waited++) Sleep(1);
+}
+
+static inline int is_logging(void) {
+    model_report report = model_get_report();
+    return report.logs_switches || report.logs_syscalls || report.sampling;
+}
+
+static inline int await_silence(void) {
+    for (int waited = 0; is_logging() && waited < PATIENCE_MS / 10; waited++) Sleep(1);
+    return CHECK(!is_logging());
+}
+
+static inline void pause_until_silent(pmctrace *tracer) {
+    pmctrace_pause(tracer);
+    await_silence();
 }
 
 /* A table of machines, each a test of its own name. */

@@ -4,7 +4,7 @@
 static const scenario wide[] = {
     {"cpus_in_three_groups", {.cpus = 130, .preempt_in = 4}},
     {"cpus_1_65_and_257", {.cpus = 300, .only_cpus = {1, 65, 257}, .preempt_in = 4}},
-    {"room_for_more_cpus_than_there_are", {.reported_cpus = 64, .late_in = 3}},
+    {"room_for_more_cpus_than_there_are", {.absent_cpus = 56, .late_in = 3}},
     {"cpu_numbers_in_one_byte", {.cpus = 130, .byte_cpu_numbers = 1}},
 #ifndef _WIN64
     {"wow64_with_48_cpus", {.cpus = 48, .only_cpus = {1, 32, 47}, .wow64 = 1, .wow64_cpus = 1, .preempt_in = 4}},

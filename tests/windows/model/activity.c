@@ -59,29 +59,48 @@ static void restart_counters(uint64_t asleep_ms) {
     for (uint32_t cpu = 0; cpu < kernel.settings.cpus; cpu++) syscall_pair(cpu);
 }
 
+/* The program's other threads may then run in the middle of this call. */
+static void let_other_threads_in(void) {
+    kernel_unlock();
+    SwitchToThread();
+    kernel_lock();
+}
+
 static void preempt(kernel_thread *thread) {
     uint32_t cpu = thread->cpu;
-    if (!kernel.settings.no_self_switches && kernel_chance(16)) {
+    if (kernel_chance(16)) {
         scheduler_switch(cpu, thread);
         return;
     }
     if (kernel_chance(4)) scheduler_switch(cpu, scheduler_thread(0));
     else run_foreign(cpu, foreign_thread());
-    if (kernel_chance(8)) { /* lets the program's other threads in, in the middle of this call */
-        kernel_unlock();
-        if (thread->in_marker) SwitchToThread();
-        kernel_lock();
-    }
+    if (kernel_chance(8) && thread->in_marker) let_other_threads_in();
     if (kernel_chance(3)) scheduler_switch(cpu, thread);
     scheduler_place(thread);
 }
 
-uint64_t model_user_frame(uint32_t thread_id) { return (uintptr_t)model_reset + thread_id / 4 % 1024; }
+uint64_t model_user_frame(uint64_t sampled_address) { return (uintptr_t)model_reset + sampled_address % 1024; }
+
+static void maybe_preempt(kernel_thread *thread) {
+    while (kernel_chance(kernel.settings.preempt_in)) preempt(thread);
+}
+
+/* Each sample gets its kernel half at once. They share one user half, which bears the first one's time and may never come. */
+static void sample_a_system_call(kernel_thread *thread) {
+    const uint64_t kernel_half[] = {0xFFFFF800030BD000u + kernel_below(1024), 0xFFFFF800030C0010u};
+    const uint64_t user_half[] = {model_user_frame(kernel_half[0]), model_user_frame(kernel_half[0]) + 1};
+    uint64_t first_stamp = 0;
+    do {
+        clock_skip(1); /* samples are far more than a tick apart */
+        scheduler_sample(thread->cpu, thread->id, kernel_half[0]);
+        if (!first_stamp) first_stamp = scheduler_stamp(thread->cpu);
+        scheduler_stack(thread, scheduler_stamp(thread->cpu), kernel_half, ARRAYSIZE(kernel_half));
+        maybe_preempt(thread);
+    } while (kernel_chance(2));
+    if (!kernel_chance(8)) scheduler_stack(thread, first_stamp, user_half, ARRAYSIZE(user_half));
+}
 
 void activity_gap(kernel_thread *thread) {
-    static const uint64_t kernel_half[] = {0xFFFFF800030BD942u, 0xFFFFF800030C0010u};
-    const uint64_t user_half[] = {model_user_frame(thread->id), model_user_frame(thread->id) + 1};
-    uint64_t sampled = 0;
     const model_settings *settings = &kernel.settings;
     if (settings->alone || thread->cpu < settings->scripted_cpus) return;
     if (kernel_chance(4)) {
@@ -89,13 +108,8 @@ void activity_gap(kernel_thread *thread) {
         if (cpu != thread->cpu) run_foreign(cpu, foreign_thread());
     }
     if (kernel_chance(settings->stranger_in)) log_stranger(thread->cpu);
-    if (kernel_chance(settings->sample_in)) {
-        scheduler_sample(thread->cpu, thread->id, kernel_half[0]);
-        sampled = scheduler_stamp(thread->cpu);
-        scheduler_stack(thread, sampled, kernel_half, ARRAYSIZE(kernel_half));
-    }
-    while (kernel_chance(settings->preempt_in)) preempt(thread);
-    if (sampled && !kernel_chance(8)) scheduler_stack(thread, sampled, user_half, ARRAYSIZE(user_half));
+    if (kernel_chance(settings->sample_in)) sample_a_system_call(thread);
+    else maybe_preempt(thread);
 }
 
 static void user_code(kernel_thread *thread) {
@@ -113,16 +127,32 @@ static void user_code(kernel_thread *thread) {
     if (kernel_chance(settings->reset_in)) restart_counters(0);
 }
 
-static int log_marker(const kernel_thread *thread, uint32_t process_id, const EVENT_TRACE_HEADER *header,
+/* The kernel reads the CPU's number, may be preempted, and only then takes the time. Returns the number that it read. */
+static uint32_t choose_marker_cpu(kernel_thread *thread) {
+    uint32_t cpu = thread->cpu;
+    if (thread->strays_next) {
+        scheduler_switch(cpu, scheduler_thread(thread->successor_id));
+        scheduler_switch(thread->next_cpu, thread);
+    } else if (kernel_chance(kernel.settings.stray_marker_in)) {
+        scheduler_switch(cpu, kernel_chance(2) ? scheduler_thread(0) : foreign_thread());
+        let_other_threads_in();
+        scheduler_place(thread);
+    }
+    thread->strays_next = 0;
+    thread->totals.stray_markers += thread->cpu != cpu;
+    return cpu;
+}
+
+static int log_marker(const kernel_thread *thread, uint32_t cpu, uint32_t process_id, const EVENT_TRACE_HEADER *header,
                       uint16_t size) {
     kernel_event event;
-    scheduler_advance(thread->cpu);
+    scheduler_advance(cpu);
     memset(&event, 0, sizeof event);
     event.provider = header->Guid;
-    event.stamp = scheduler_stamp(thread->cpu);
+    event.stamp = scheduler_stamp(cpu);
     event.thread_id = thread->id;
     event.process_id = process_id;
-    event.cpu = (uint16_t)thread->cpu;
+    event.cpu = (uint16_t)cpu;
     event.opcode = header->Class.Type;
     event.version = (uint8_t)header->Class.Version;
     event.size = size;
@@ -134,7 +164,8 @@ static void copy_marker_elsewhere(const EVENT_TRACE_HEADER *header, uint16_t siz
     kernel_thread *thread = foreign_thread();
     scheduler_place(thread);
     scheduler_syscall_event(thread->cpu, OP_ENTER);
-    log_marker(thread, FOREIGN_PROCESS, header, kernel_chance(2) ? size : (uint16_t)kernel_below(size + 1u));
+    log_marker(thread, thread->cpu, FOREIGN_PROCESS, header,
+               kernel_chance(2) ? size : (uint16_t)kernel_below(size + 1u));
     scheduler_syscall_event(thread->cpu, OP_EXIT);
 }
 
@@ -155,6 +186,7 @@ void model_hook_markers(void (*hook)(void)) { marker_hook = hook; }
 static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) {
     void (*hook)(void) = marker_hook;
     kernel_thread *thread;
+    uint32_t cpu;
     uint16_t size;
     ULONG code;
     if (!header || header->Size < sizeof *header || (uintptr_t)header % 8) return ERROR_INVALID_PARAMETER;
@@ -169,8 +201,9 @@ static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) 
     thread->call.enter = thread->totals;
     thread->in_marker = 1;
     activity_gap(thread);
+    cpu = choose_marker_cpu(thread);
     code = check_marker(handle, header);
-    if (code == ERROR_SUCCESS && !log_marker(thread, GetCurrentProcessId(), header, size))
+    if (code == ERROR_SUCCESS && !log_marker(thread, cpu, GetCurrentProcessId(), header, size))
         code = ERROR_NOT_ENOUGH_MEMORY;
     activity_gap(thread);
     scheduler_syscall_event(thread->cpu, OP_EXIT);
@@ -222,6 +255,24 @@ void model_migrate(uint32_t cpu) {
     thread = scheduler_thread(GetCurrentThreadId());
     if (thread->running) run_foreign(thread->cpu, foreign_thread());
     scheduler_switch(cpu, thread);
+    kernel_unlock();
+}
+
+void model_switch_to_self(void) {
+    kernel_thread *thread;
+    kernel_lock();
+    thread = scheduler_caller();
+    scheduler_switch(thread->cpu, thread);
+    kernel_unlock();
+}
+
+void model_stray_next_marker(uint32_t successor_id, uint32_t new_cpu) {
+    kernel_thread *thread;
+    kernel_lock();
+    thread = scheduler_caller();
+    thread->strays_next = 1;
+    thread->successor_id = successor_id;
+    thread->next_cpu = new_cpu;
     kernel_unlock();
 }
 

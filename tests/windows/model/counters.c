@@ -21,7 +21,8 @@ static counter_kind kind_of_code(uint64_t raw_code) {
     case 0x21:
     case 0x0C:
     case 0x81D0:
-    case 0x0129: return BRANCHES;
+    case 0x0129:
+    case 0x0529: return BRANCHES;
     case 0xC5:
     case 0xC3:
     case 0x10: return BRANCH_MISSES;
@@ -40,9 +41,7 @@ static counter_kind kind_of(const model_source *source) {
 
 /* Windows defines both for AMD with event code 0, which counts nothing from family 0x17 on. */
 static int is_dead_on_zen(const model_source *source) {
-    const char *family = strstr(kernel.settings.identifier, "Family ");
-    if (strcmp(kernel.settings.vendor, "AuthenticAMD") != 0 || !family || strtoul(family + 7, NULL, 10) < 0x17)
-        return 0;
+    if (strcmp(kernel.settings.vendor, "AuthenticAMD") != 0 || placement_cpu_number("Family ") < 0x17) return 0;
     return !strcmp(source->name, "DcacheMisses") || !strcmp(source->name, "CacheMisses");
 }
 
@@ -67,16 +66,19 @@ void counters_program(void) {
     }
 }
 
-/* A stuck counter that ought to have moved still owes the truth its count. */
+static int can_count(uint32_t cpu, uint32_t index) {
+    return !dead[index] && (!kernel.report.counters[index].is_misplaced || placement_is_e_core(cpu));
+}
+
+/* The truth includes what a stuck or misplaced counter ought to have counted. */
 static void count(uint32_t cpu, const uint64_t *by_kind, uint64_t *deltas) {
-    int frozen = kernel.session && kernel.session->counters_now == MODEL_COUNTERS_FROZEN;
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         int stuck = is_stuck(i);
         deltas[i] = 0;
         if (kinds[i] == QUIET) continue;
         deltas[i] = by_kind[kinds[i]] + (kernel.settings.calm ? 0 : kernel_below(kinds[i] < BRANCH_MISSES ? 40 : 2));
         if (stuck && kinds[i] >= BRANCH_MISSES) deltas[i] = 0;
-        if (!stuck && !dead[i] && !frozen) values[cpu][i] += deltas[i];
+        if (!stuck && can_count(cpu, i)) values[cpu][i] += deltas[i];
     }
 }
 
@@ -107,7 +109,7 @@ void counters_raw_work(uint32_t cpu, uint64_t raw_code, uint64_t amount, uint64_
         const model_source *source = &kernel.report.counters[i];
         int is_counted = source->custom ? source->raw_code == raw_code : is_cycles && kinds[i] == CYCLES;
         deltas[i] = is_counted ? amount : 0;
-        values[cpu][i] += deltas[i];
+        if (can_count(cpu, i)) values[cpu][i] += deltas[i];
     }
 }
 

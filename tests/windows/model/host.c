@@ -181,15 +181,29 @@ static HANDLE WINAPI create_mutex(SECURITY_ATTRIBUTES *security, BOOL owned, con
     return real(security, owned, private_name);
 }
 
-static WORD WINAPI count_groups(void) { return (WORD)((current_settings().reported_cpus + 63) / 64); }
-
-static DWORD WINAPI count_processors(WORD group) {
-    model_settings settings = current_settings();
-    DWORD count = 0;
-    for (DWORD first = 0; first < settings.reported_cpus; first += 64)
-        if (group == ALL_PROCESSOR_GROUPS || group == first / 64)
-            count += min(settings.reported_cpus - first, settings.wow64_cpus ? 32u : 64u);
+static DWORD count_in_group(uint32_t cpus, WORD group) {
+    uint32_t most = current_settings().wow64_cpus ? 32 : 64, count = 0;
+    for (uint32_t first = 0; first < cpus; first += 64)
+        if (group == ALL_PROCESSOR_GROUPS || group == first / 64) count += min(cpus - first, most);
     return count;
+}
+
+static uint32_t possible_cpus(void) {
+    model_settings settings = current_settings();
+    return settings.reported_cpus + settings.absent_cpus;
+}
+
+static DWORD WINAPI count_active_cpus(WORD group) { return count_in_group(current_settings().reported_cpus, group); }
+static DWORD WINAPI count_possible_cpus(WORD group) { return count_in_group(possible_cpus(), group); }
+static WORD WINAPI count_active_groups(void) { return (WORD)((current_settings().reported_cpus + 63) / 64); }
+static WORD WINAPI count_possible_groups(void) { return (WORD)((possible_cpus() + 63) / 64); }
+
+void model_add_cpu(void) {
+    kernel_lock();
+    kernel.settings.cpus++;
+    kernel.settings.reported_cpus++;
+    kernel.settings.absent_cpus--;
+    kernel_unlock();
 }
 
 static BOOL WINAPI is_wow64(HANDLE process, BOOL *answer) {
@@ -219,8 +233,8 @@ KERNEL_IMPORT(GetProcAddress, get_proc_address);
 KERNEL_IMPORT(RegGetValueA, get_registry_value);
 KERNEL_IMPORT(AdjustTokenPrivileges, adjust_privileges);
 KERNEL_IMPORT(CreateMutexW, create_mutex);
-KERNEL_IMPORT(GetMaximumProcessorCount, count_processors);
-KERNEL_IMPORT(GetActiveProcessorCount, count_processors);
-KERNEL_IMPORT(GetMaximumProcessorGroupCount, count_groups);
-KERNEL_IMPORT(GetActiveProcessorGroupCount, count_groups);
+KERNEL_IMPORT(GetMaximumProcessorCount, count_possible_cpus);
+KERNEL_IMPORT(GetActiveProcessorCount, count_active_cpus);
+KERNEL_IMPORT(GetMaximumProcessorGroupCount, count_possible_groups);
+KERNEL_IMPORT(GetActiveProcessorGroupCount, count_active_groups);
 KERNEL_IMPORT(IsWow64Process, is_wow64);

@@ -11,24 +11,18 @@ enum {
     CLASS_MAXIMUM = 22
 };
 
-static uint32_t general_counters_used(uint32_t count) {
-    uint32_t used = 0;
-    for (uint32_t i = 0; i < count; i++) used += !strstr(kernel.report.counters[i].name, "Fixed");
-    return used;
-}
-
 /* The sampling timer takes a general counter. */
 ULONG information_check_sampling(uint32_t flags) {
-    uint32_t counting = session_running() ? kernel.session->counter_count : 0;
+    uint32_t taken = session_running() ? kernel.session->taken_counters : 0;
     if (!(flags & FLAG_SAMPLES)) return ERROR_SUCCESS;
     if (!kernel.report.privilege_enabled) return ERROR_PRIVILEGE_NOT_HELD;
     if (kernel.settings.sampling == MODEL_REFUSES || kernel.settings.counters_taken) return ERROR_BUSY;
-    return general_counters_used(counting) < kernel.settings.general_counters ? ERROR_SUCCESS : ERROR_BUSY;
+    return placement_take(&taken) == NO_COUNTER ? ERROR_BUSY : ERROR_SUCCESS;
 }
 
 static ULONG set_counters(kernel_session *session, const uint32_t *ids, ULONG size) {
     const model_settings *settings = &kernel.settings;
-    uint32_t count = size / 4, timer = (session->masks[0] & FLAG_SAMPLES) != 0;
+    uint32_t count = size / 4, taken = session->taken_counters;
     if (size % 4 || count > MODEL_MAX_COUNTERS) return ERROR_INCORRECT_SIZE;
     if (!ids || !count) return ERROR_INVALID_PARAMETER;
     if (session->counter_count) return ERROR_WMI_ALREADY_ENABLED;
@@ -40,8 +34,9 @@ static ULONG set_counters(kernel_session *session, const uint32_t *ids, ULONG si
         for (uint32_t earlier = 0; earlier < i; earlier++)
             if (ids[earlier] == ids[i]) return ERROR_BUSY;
         kernel.report.counters[i] = *source;
+        if (!placement_assign(&kernel.report.counters[i], &taken)) return settings->too_many_code;
     }
-    if (general_counters_used(count) + timer > settings->general_counters) return settings->too_many_code;
+    session->taken_counters = taken;
     kernel.report.counter_count = session->counter_count = count;
     counters_program();
     return ERROR_SUCCESS;
@@ -72,30 +67,14 @@ static ULONG set_stacks(kernel_session *session, const CLASSIC_EVENT_ID *events,
     return ERROR_SUCCESS;
 }
 
-/* The caller is in a system call as the masks change, and so may any other thread be. */
-static void log_half_calls(uint8_t opcode) {
-    const kernel_thread *caller = scheduler_caller();
-    for (uint32_t cpu = kernel.settings.scripted_cpus; cpu < kernel.settings.cpus; cpu++)
-        if (cpu == caller->cpu || (!kernel.settings.alone && scheduler_owner(cpu)->id && kernel_chance(2)))
-            scheduler_syscall_event(cpu, opcode);
-}
-
-static ULONG set_masks(kernel_session *session, const uint32_t *masks, ULONG size) {
-    enum { OP_GROUP_MASKS = 5 };
+static ULONG set_masks(kernel_session *session, const void *given, ULONG size) {
+    uint32_t masks[ARRAYSIZE(session->masks)] = {0};
     ULONG code;
-    if (!masks || !size || size % 4 || size > sizeof session->masks) return ERROR_INVALID_PARAMETER;
+    if (!given || !size || size % 4 || size > sizeof masks) return ERROR_INVALID_PARAMETER;
+    memcpy(masks, given, size);
     code = information_check_sampling(masks[0] & ~session->masks[0]);
-    if (code != ERROR_SUCCESS) return code;
-    if (kernel.settings.live_masks == MODEL_IGNORES) return ERROR_SUCCESS;
-    if (kernel.settings.live_masks != MODEL_ACCEPTS) return ERROR_NOT_SUPPORTED;
-    if (masks[0] & ~session->masks[0] & FLAG_SYSCALLS) session->counters_now = kernel.settings.counters_after_pause;
-    log_half_calls(OP_ENTER);
-    memset(session->masks, 0, sizeof session->masks);
-    memcpy(session->masks, masks, size);
-    scheduler_log(scheduler_caller()->cpu, &kernel_header_guid, OP_GROUP_MASKS, session->masks, sizeof session->masks);
-    log_half_calls(OP_EXIT);
-    kernel.report.mask_changes++;
-    return ERROR_SUCCESS;
+    if (code == ERROR_SUCCESS) session_set_masks(session, masks);
+    return code;
 }
 
 static ULONG set_interval(TRACEHANDLE handle, const uint32_t *pair, ULONG size) {
@@ -112,7 +91,7 @@ static ULONG set(TRACEHANDLE handle, int information_class, const void *data, UL
     if (!session || handle != session->handle) return ERROR_WMI_INSTANCE_NOT_FOUND;
     switch (information_class) {
     case CLASS_STACKS: return set_stacks(session, (const CLASSIC_EVENT_ID *)data, size);
-    case CLASS_MASKS: return set_masks(session, (const uint32_t *)data, size);
+    case CLASS_MASKS: return set_masks(session, data, size);
     case CLASS_HOOKS: return set_hooks(session, (const CLASSIC_EVENT_ID *)data, size);
     case CLASS_COUNTERS: return set_counters(session, (const uint32_t *)data, size);
     default: return ERROR_NOT_SUPPORTED;

@@ -27,7 +27,9 @@ typedef void (*kernel_function)(void);
     X(CreateWaitableTimerExW, 16) X(CreateWaitableTimerW, 12) X(SetWaitableTimer, 24)                                  \
     X(ExitProcess, 4) X(GetProcAddress, 8) X(RegGetValueA, 28) X(AdjustTokenPrivileges, 24) X(CreateMutexW, 12)        \
     X(GetMaximumProcessorCount, 4) X(GetActiveProcessorCount, 4) X(IsWow64Process, 8)                                  \
-    X(GetMaximumProcessorGroupCount, 0) X(GetActiveProcessorGroupCount, 0)
+    X(GetMaximumProcessorGroupCount, 0) X(GetActiveProcessorGroupCount, 0)                             \
+    X(SetThreadGroupAffinity, 12) X(GetThreadGroupAffinity, 8) X(SetThreadAffinityMask, 8)                             \
+    X(GetProcessAffinityMask, 12) X(GetCurrentProcessorNumber, 0) X(GetCurrentProcessorNumberEx, 4)
 /* clang-format on */
 #ifdef _WIN64
 #define KERNEL_DECLARE(name, bytes) extern kernel_function __imp_##name;
@@ -73,8 +75,8 @@ typedef struct kernel_session {
     EVENT_TRACE_PROPERTIES properties;
     uint32_t references, stopped, masks[8];
     uint32_t counter_count, counters_tried, hook_count, hooks_set, walks_stacks;
-    model_return counters_now;
-    uint8_t hooks[4]; /* opcodes that carry counters */
+    uint32_t taken_counters; /* a bit for each general one */
+    uint8_t hooks[4];        /* opcodes that carry counters */
     uint64_t timer_ticks, next_timer, waiting_bytes, last_vanished;
     kernel_queue withheld, ready; /* for the next flush; for the consumer */
     kernel_stream streams[MODEL_MAX_CPUS];
@@ -143,10 +145,18 @@ kernel_session *session_running(void);
 int session_has_name(const WCHAR *name);
 void session_release(kernel_session *session);
 void session_stop(void);
+void session_set_masks(kernel_session *session, const uint32_t masks[8]);
 
 /* information.c */
 ULONG WINAPI information_query(TRACEHANDLE handle, int information_class, void *out, ULONG size, ULONG *needed);
 ULONG information_check_sampling(uint32_t flags);
+
+/* placement.c */
+#define NO_COUNTER UINT32_MAX
+uint32_t placement_cpu_number(const char *label); /* "Family " or the like; UINT32_MAX if the registry does not say */
+int placement_is_e_core(uint32_t cpu);
+uint32_t placement_take(uint32_t *taken);                    /* the highest free general counter, or NO_COUNTER */
+int placement_assign(model_source *source, uint32_t *taken); /* 0 if none is free */
 
 /* counters.c */
 void counters_program(void);
@@ -162,7 +172,9 @@ int counters_restart(void);
 typedef struct kernel_thread {
     uint32_t id, running, cpu, in_marker, has_ended;
     uint64_t half_switch_ins; /* twice the kernel's count: since its birth, whether or not they were logged */
-    uint64_t switched_in, last_whole_stint;
+    uint64_t switched_in, last_whole_slice;
+    GROUP_AFFINITY affinity;                      /* its mask is 0 until the thread sets one */
+    uint32_t strays_next, successor_id, next_cpu; /* see model_stray_next_marker */
     model_point totals;
     model_call call;
 } kernel_thread;
@@ -173,6 +185,9 @@ kernel_thread *scheduler_caller(void); /* put on a CPU */
 kernel_thread *scheduler_leave(void);  /* takes the caller off its CPU; NULL if the model does not schedule it */
 kernel_thread *scheduler_owner(uint32_t cpu);
 uint32_t scheduler_any_cpu(void);
+int scheduler_process_may_use(uint32_t cpu);
+int scheduler_may_use(const kernel_thread *thread, uint32_t cpu);
+uint32_t scheduler_choose_cpu(const kernel_thread *thread);
 void scheduler_advance(uint32_t cpu);
 void scheduler_skip_time(uint32_t cpu); /* it passes with nothing counted */
 void scheduler_switch(uint32_t cpu, kernel_thread *next);

@@ -33,8 +33,6 @@ typedef enum model_count { /* how NtQueryInformationThread counts the times that
                            MODEL_COUNT_LOW   /* one for every two */
 } model_count;
 
-typedef enum model_return { MODEL_COUNTERS_RETURN, MODEL_COUNTERS_GONE, MODEL_COUNTERS_FROZEN } model_return;
-
 /* Zero is healthy, in every field. A field ending in _in is a chance: once in that many, or never if 0. */
 typedef struct model_settings {
     uint64_t seed;
@@ -47,11 +45,14 @@ typedef struct model_settings {
     int no_cpu_sets;                 /* kernel32 lacks GetSystemCpuSetInformation, which tells those */
     uint32_t build;                  /* 22631 */
     uint32_t cpus;                   /* 8 */
-    uint32_t reported_cpus;          /* what GetMaximumProcessorCount says; cpus */
+    uint32_t reported_cpus;          /* what GetActiveProcessorCount says; cpus */
+    uint32_t absent_cpus;            /* could be added, so GetMaximumProcessorCount includes them */
+    uint64_t forbidden_cpus;         /* a bit for each of the first 64 that is outside the process's affinity */
     uint32_t only_cpus[4];           /* if the first is not 0, threads run only on those that are not */
-    uint32_t scripted_cpus;          /* the first so many are left to model_replay */
+    uint32_t scripted_cpus;          /* the first so many are outside it too, and left to the test */
     uint32_t clock_hz;               /* 10,000,000; a slower clock makes ties */
     uint32_t general_counters;       /* 6, beside the fixed ones */
+    uint32_t held_counters;          /* a bit for each general counter that another program holds */
     uint32_t counter_bits;           /* 48 */
     uint64_t first_reading;          /* where counters start, give or take; 0 */
     uint32_t switch_size;            /* 24; or 28 */
@@ -78,17 +79,12 @@ typedef struct model_settings {
     int counting_needs_privilege;
     int no_events, no_syscall_events, no_counter_items;
     model_answer custom_sources, millisecond_timer, sampling, stack_walks, event_set_information;
-    int no_version_3; /* of the request for a custom source */
-
-    /* Switching events off and on in a live session. */
-    model_answer live_masks;
-    model_return counters_after_pause; /* a new session has them again */
 
     /* Scheduling. */
     int calm;            /* no other process, no preemption, and counts that depend on events and model_work alone */
     int alone;           /* the same, but counts grow with time on the CPU, as a busy thread's would */
     uint32_t preempt_in; /* gaps between two events; 16 */
-    int no_self_switches;
+    uint32_t stray_marker_in;   /* a marker lands in the buffer of a CPU that its thread has just left */
     uint32_t unpaired_in;       /* an Enter or Exit on its own, or a nested pair, before a marker's call */
     uint32_t foreign_marker_in; /* another process sends a copy of a marker, whole or cut short */
     uint32_t stranger_in;       /* events of other kinds, some with the opcodes of ours */
@@ -130,7 +126,8 @@ void model_adopt(void *module);
 
 typedef struct model_point {               /* a thread's totals at one event */
     uint64_t counters[MODEL_MAX_COUNTERS]; /* in the session's order, without what its TraceEvent calls cost */
-    uint64_t stamp, cpu_ticks, switches, migrations;
+    uint64_t stamp, cpu_ticks, switches, migrations; /* a switch from the thread to itself is not counted */
+    uint64_t e_core_events, stray_markers;
 } model_point;
 
 typedef struct model_call { /* a bracket runs from the exit of begin's call to the enter of end's */
@@ -143,6 +140,7 @@ typedef struct model_source {
     uint32_t id, custom;
     uint8_t version, event[8]; /* of the request that added it */
     uint64_t raw_code;         /* those bytes as perf spells them, after an r */
+    uint32_t is_misplaced;     /* on a counter where P-cores cannot count it */
 } model_source;
 
 typedef struct model_report {
@@ -154,7 +152,7 @@ typedef struct model_report {
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
     uint64_t starts, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
-    uint64_t source_requests, enabled_checks, mask_changes, count_queries, mapping_requests;
+    uint64_t source_requests, enabled_checks, affinity_changes, count_queries, mapping_requests;
     uint64_t bytes_waiting; /* in buffers that the consumer has yet to take */
     uint64_t bytes_mapped;  /* by VirtualAlloc, ever */
     const char *violation;  /* the first thing done that Windows punishes silently, or "" */
@@ -170,20 +168,25 @@ void model_work(uint64_t instructions, uint64_t branch_misses); /* takes the tim
 void model_raw_work(uint64_t raw_code, uint64_t amount);        /* of one event, by perf's code; takes no time */
 void model_quiet_work(uint64_t amount);
 void model_syscall(void);
-void model_syscall_on(uint32_t cpu);        /* by whichever thread is there */
-void model_block(void);                     /* leaves its CPU until its next call */
-void model_migrate(uint32_t cpu);           /* one switch out and one in */
+void model_syscall_on(uint32_t cpu); /* by whichever thread is there */
+void model_block(void);              /* leaves its CPU until its next call */
+void model_migrate(uint32_t cpu);    /* one switch out and one in */
+void model_switch_to_self(void);     /* its wait ends before it has left: logged, but not counted */
+/* In its next TraceEvent it gives its CPU to the successor and moves to another, but the marker stays behind. */
+void model_stray_next_marker(uint32_t successor_id, uint32_t new_cpu);
 uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on; returns its stamp */
 void model_run_foreign(uint32_t thread_id); /* a thread of another process runs for a moment under this id */
-/* A StackWalk event for the calling thread's sample with this stamp, if stacks are on: a whole stack, or one half. */
+/* A StackWalk event for the calling thread's sample with this stamp, if stacks are on: a whole stack, or one half. A
+   user half serves all the samples of one system call, and has the stamp of the first. */
 void model_walk_stack(uint64_t stamp, const uint64_t *addresses, uint32_t count);
-/* The user half of each of a thread's random samples is this address in the program, and then the next. */
-uint64_t model_user_frame(uint32_t thread_id);
+/* The true caller of a random sample at this kernel address. It is in the program, and differs between system calls. */
+uint64_t model_user_frame(uint64_t sampled_address);
 
 /* ---- What happens to the machine ---- */
 
 void model_pass_time(uint64_t ms);
 void model_hibernate(uint64_t ms); /* time passes and every counter restarts */
+void model_add_cpu(void);          /* one of the absent ones becomes active */
 void model_stall_consumer(int stalled);
 void model_stall_consumer_after(uint32_t buffers);
 void model_hold_cpu(uint32_t cpu, uint32_t flushes); /* its buffer misses the next so many */

@@ -67,6 +67,7 @@ static void advance_to(uint32_t cpu, uint64_t stamp, const uint64_t *readings) {
     else counters_advance(cpu, ticks, deltas);
     charge(owner, deltas);
     owner->totals.cpu_ticks += ticks;
+    owner->totals.e_core_events += (uint64_t)placement_is_e_core(cpu);
     owner->totals.stamp = cpus[cpu].stamp = stamp;
 }
 
@@ -79,7 +80,7 @@ void scheduler_skip_time(uint32_t cpu) {
 }
 
 static int carries_counters(uint8_t opcode) {
-    if (kernel.settings.no_counter_items || kernel.session->counters_now == MODEL_COUNTERS_GONE) return 0;
+    if (kernel.settings.no_counter_items) return 0;
     return memchr(kernel.session->hooks, opcode, kernel.session->hook_count) != NULL;
 }
 
@@ -159,12 +160,12 @@ static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     uint32_t payload[7] = {0, 0, 0x0809, 0x0201001F, 0x1F, 0x5385, 0xFFFFFFFFu};
     payload[0] = next->id;
     payload[1] = previous->id;
-    previous->totals.switches++;
+    previous->totals.switches += next != previous;
     if (previous->cpu == cpu) previous->running = 0;
-    if (previous->switched_in == cpus[cpu].stamp) previous->last_whole_stint = cpus[cpu].stamp;
+    if (previous->switched_in == cpus[cpu].stamp) previous->last_whole_slice = cpus[cpu].stamp;
     cpus[cpu].owner = next;
     next->running = 1;
-    next->half_switch_ins += switch_count_halves();
+    if (next != previous) next->half_switch_ins += switch_count_halves();
     next->totals.migrations += next->cpu != cpu;
     next->cpu = cpu;
     next->switched_in = cpus[cpu].stamp;
@@ -177,34 +178,56 @@ void scheduler_switch(uint32_t cpu, kernel_thread *next) {
     if (next != &idle && next->running && next->cpu != cpu) {
         /* It must leave its CPU first; hand_over alone would let it be on two. */
         scheduler_advance(next->cpu);
-        if (next->last_whole_stint == scheduler_stamp(next->cpu)) {
+        if (next->last_whole_slice == scheduler_stamp(next->cpu)) {
             clock_skip(1);
             scheduler_advance(next->cpu);
         }
         hand_over(next->cpu, &idle, 0);
     }
-    /* No real switch is so quick that a thread has two whole stints in one tick. */
-    if (previous != &idle && previous->last_whole_stint == clock_now()) clock_skip(1);
+    /* No real switch is so quick that a thread has two whole time slices in one tick. */
+    if (previous != &idle && previous->last_whole_slice == clock_now()) clock_skip(1);
     scheduler_advance(cpu);
     hand_over(cpu, next, 0);
 }
 
-static uint32_t quietest_cpu(void) {
+int scheduler_process_may_use(uint32_t cpu) {
+    const model_settings *settings = &kernel.settings;
+    if (cpu < 64 && (settings->forbidden_cpus >> cpu & 1)) return 0;
+    return cpu >= settings->scripted_cpus && cpu < settings->cpus;
+}
+
+int scheduler_may_use(const kernel_thread *thread, uint32_t cpu) {
+    const GROUP_AFFINITY *affinity = &thread->affinity;
+    if (thread->id >= MODEL_FOREIGN_ID) return 1;
+    if (!affinity->Mask) return scheduler_process_may_use(cpu);
+    return cpu / 64 == affinity->Group && ((uint64_t)affinity->Mask >> cpu % 64 & 1);
+}
+
+static int is_quieter(uint32_t cpu, uint32_t other) {
+    int is_idle = cpus[cpu].owner == &idle, other_is_idle = cpus[other].owner == &idle;
+    return is_idle != other_is_idle ? is_idle : cpus[cpu].stamp < cpus[other].stamp;
+}
+
+uint32_t scheduler_choose_cpu(const kernel_thread *thread) {
+    const model_settings *settings = &kernel.settings;
     uint32_t best = scheduler_any_cpu();
-    for (uint32_t cpu = kernel.settings.scripted_cpus; cpu < kernel.settings.cpus; cpu++) {
-        int is_idle = cpus[cpu].owner == &idle, best_is_idle = cpus[best].owner == &idle;
-        if (is_idle > best_is_idle || (is_idle == best_is_idle && cpus[cpu].stamp < cpus[best].stamp)) best = cpu;
-    }
+    while (!scheduler_may_use(thread, best)) best = (best + 1) % settings->cpus;
+    if (!settings->alone || settings->only_cpus[0]) return best;
+    for (uint32_t cpu = settings->scripted_cpus; cpu < settings->cpus; cpu++)
+        if (scheduler_may_use(thread, cpu) && is_quieter(cpu, best)) best = cpu;
     return best;
 }
 
 void scheduler_place(kernel_thread *thread) {
-    if (!thread->running) scheduler_switch(kernel.settings.alone ? quietest_cpu() : scheduler_any_cpu(), thread);
+    if (!thread->running) scheduler_switch(scheduler_choose_cpu(thread), thread);
 }
 
 kernel_thread *scheduler_caller(void) {
     kernel_thread *thread = scheduler_thread(GetCurrentThreadId());
-    if (thread->has_ended) thread->half_switch_ins = thread->has_ended = 0; /* a new thread with the old one's id */
+    if (thread->has_ended) { /* a new thread with the old one's id */
+        thread->half_switch_ins = thread->has_ended = 0;
+        thread->affinity.Mask = 0;
+    }
     scheduler_place(thread);
     return thread;
 }

@@ -65,24 +65,37 @@ static ULONG check_start(const TRACEHANDLE *handle, const WCHAR *name, const EVE
     return information_check_sampling(block->EnableFlags);
 }
 
+/* The kernel keeps two flags in a second place too, and either place turns them on. */
+void session_set_masks(kernel_session *session, const uint32_t masks[8]) {
+    static const struct { uint32_t flag, word, bit; } copies[] = {{FLAG_SWITCHES, 1, 0x04}, {FLAG_SYSCALLS, 2, 0x40}};
+    if (masks[0] & ~session->masks[0] & FLAG_SAMPLES) placement_take(&session->taken_counters);
+    memcpy(session->masks, masks, sizeof session->masks);
+    for (size_t i = 0; i < ARRAYSIZE(copies); i++) {
+        if (!(masks[0] & copies[i].flag) && !(masks[copies[i].word] & copies[i].bit)) continue;
+        session->masks[0] |= copies[i].flag;
+        session->masks[copies[i].word] |= copies[i].bit;
+    }
+}
+
 static void create_session(const WCHAR *name, const EVENT_TRACE_PROPERTIES *block) {
     kernel_session *session = (kernel_session *)kernel_resize(NULL, sizeof *session);
     EVENT_TRACE_PROPERTIES *own = &session->properties;
     int in_ms = (block->LogFileMode & MODE_MS_TIMER) && kernel.settings.millisecond_timer == MODEL_ACCEPTS;
+    uint32_t masks[8] = {(block->LogFileMode & MODE_SYSTEM) ? block->EnableFlags : 0};
     *own = *block;
     own->BufferSize = block->BufferSize ? min(max(block->BufferSize, 4), 16384) : 64;
     own->MinimumBuffers = max(block->MinimumBuffers, 2 * kernel.settings.cpus);
     own->MaximumBuffers = max(block->MaximumBuffers, own->MinimumBuffers);
     own->EventsLost = own->RealTimeBuffersLost = own->LogBuffersLost = own->BuffersWritten = 0;
     session->references = 1;
-    session->masks[0] = (block->LogFileMode & MODE_SYSTEM) ? block->EnableFlags : 0;
+    session_set_masks(session, masks);
     session->timer_ticks = (uint64_t)max(block->FlushTimer, 1) * kernel.settings.clock_hz / (in_ms ? 1000 : 1);
     session->next_timer = clock_now() + session->timer_ticks;
     if (block->Wnode.HistoricalContext || block->NumberOfBuffers) {
         kernel_violation("StartTrace got a block that ControlTrace had written over", 0);
         session->masks[0] &= ~(uint32_t)FLAG_SYSCALLS;
     }
-    if (block->LogFileMode & (MODE_PAGED | MODE_ONE_STREAM)) kernel_violation("a mode that spoils counters was set", 0);
+    if (block->LogFileMode & (MODE_PAGED | MODE_ONE_STREAM)) kernel_violation("a mode that breaks counters was set", 0);
     if (block->Wnode.ClientContext > 1) kernel_violation("only the QueryPerformanceCounter clock is modelled", 0);
     end_own_session();
     session->handle = claim_name(name);

@@ -8,6 +8,7 @@
 #define NT_NOT_SUPPORTED ((LONG)0xC00000BBu)
 
 enum { ADD_SOURCE = 0x15, REMOVE_SOURCE = 0x16, NAME_IN_REQUEST = 34, NAME_IN_LIST = 24 };
+enum { WINDOWS_10_2004 = 19041, WINDOWS_11 = 22000 }; /* the first builds to take versions 2 and 3 of the request */
 
 static const char intel_sources[] =
     "0 Timer,2 TotalIssues,6 BranchInstructions,10 CacheMisses,11 BranchMispredictions,19 TotalCycles,"
@@ -71,17 +72,17 @@ static uint32_t word_at(const uint8_t *request, size_t offset) {
 static int cpu_matches(const uint8_t *triple) {
     static const char *const labels[] = {"Family ", "Model ", "Stepping "};
     for (size_t i = 0; i < 3; i++) {
-        const char *label = strstr(kernel.settings.identifier, labels[i]);
         uint32_t wanted = word_at(triple, 4 * i);
-        if (wanted != 0xFFFFFFFFu && !(label && wanted == strtoul(label + strlen(labels[i]), NULL, 10))) return 0;
+        if (wanted != 0xFFFFFFFFu && wanted != placement_cpu_number(labels[i])) return 0;
     }
     return 1;
 }
 
+/* Windows keeps four bits of the counter mask, and reports no error for more. */
 static uint64_t raw_code_of(const model_source *source) {
     int is_amd_3 = source->version == 3 && !strcmp(kernel.settings.vendor, "AuthenticAMD");
     const uint8_t *event = source->event, *rest = event + 1 + is_amd_3; /* unit mask, counter mask, invert */
-    uint64_t code = event[0] | (uint64_t)rest[0] << 8 | (uint64_t)rest[1] << 24 | (uint64_t)rest[2] << 23;
+    uint64_t code = event[0] | (uint64_t)rest[0] << 8 | (uint64_t)(rest[1] & 15) << 24 | (uint64_t)rest[2] << 23;
     return code | (uint64_t)event[5] << 18 | (is_amd_3 ? (uint64_t)event[1] << 32 : (uint64_t)event[4] << 21);
 }
 
@@ -96,7 +97,8 @@ static LONG add_source(const uint8_t *request, ULONG size) {
         added.name[length] = (char)request[NAME_IN_REQUEST + 2 * length];
         if (!added.name[length]) break;
     }
-    if (word_at(request, 4) != 2 && (word_at(request, 4) != 3 || kernel.settings.no_version_3)) return NT_NOT_SUPPORTED;
+    if (word_at(request, 4) != 2 && (word_at(request, 4) != 3 || kernel.settings.build < WINDOWS_11))
+        return NT_NOT_SUPPORTED;
     if (!length || word_at(request, 28) < 4096) return NT_INVALID_PARAMETER;
     if (request[32]) kernel_violation("a custom source was made to persist", 0);
     if (!cpu_matches(request + 16)) return 0;
@@ -137,7 +139,8 @@ LONG WINAPI sources_request(int information_class, void *request, ULONG size) {
     if (information_class != 31 || !request || size < 4) return status;
     kernel_lock();
     kernel.report.source_requests++;
-    if (kernel.settings.build < 18362) kernel_violation("a custom source was sent in a layout this build lacks", 0);
+    if (kernel.settings.build < WINDOWS_10_2004)
+        kernel_violation("this build misread a custom source, and wrote it to the registry", 0);
     else if (kernel.settings.not_elevated) status = NT_ACCESS_DENIED;
     else if (kernel.settings.custom_sources == MODEL_REFUSES) status = NT_NOT_SUPPORTED;
     else if (kernel.settings.custom_sources == MODEL_IGNORES) status = 0;

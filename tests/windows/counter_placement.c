@@ -1,0 +1,167 @@
+/* Intel's P-cores count loads and cache misses only on counters 0 to 3, and Windows hands out the highest free one.
+   An event on the wrong counter reads zero with no error, so each set here must be right or be refused. */
+#include "support.h"
+
+enum { LOADS = 0x81D0, MISSED_L1 = 0x08D1, MISSED_L2 = 0x10D1, MISSED_L3 = 0x20D1 };
+enum { AMOUNT = 1000000, NOISE = 1000 }; /* the model adds a few loads at each event */
+
+typedef struct known_event {
+    const char *counter;
+    uint64_t code;
+} known_event;
+
+static const known_event memory_events[] = {{"loads", LOADS},
+                                            {"loads-missed-L1", MISSED_L1},
+                                            {"loads-missed-L2", MISSED_L2},
+                                            {"loads-missed-L3", MISSED_L3},
+                                            {NULL, 0}};
+
+/* Event i happens AMOUNT / (i + 1) times, on a P-core. Returns whether the result is OK, and checks it if so. */
+static int counts_on_a_p_core(pmctrace *tracer, const known_event *events) {
+    DWORD_PTR allowed = SetThreadAffinityMask(GetCurrentThread(), 1 << HOME);
+    span around = span_begin(tracer, NULL);
+    pmctrace_result result;
+    for (size_t i = 0; events[i].counter; i++) model_raw_work(events[i].code, AMOUNT / (i + 1));
+    span_end(tracer, &around);
+    CHECK(SetThreadAffinityMask(GetCurrentThread(), allowed));
+    result = result_of(tracer, around.ticket);
+    for (size_t i = 0; result.status == PMCTRACE_OK && events[i].counter; i++) {
+        int index = pmctrace_counter_index(tracer, events[i].counter);
+        if (!CHECK(index >= 0) || !CHECK_RANGE(result.counters[index], AMOUNT / (i + 1), AMOUNT / (i + 1) + NOISE))
+            printf("  for %s\n", events[i].counter);
+    }
+    return result.status == PMCTRACE_OK;
+}
+
+static pmctrace *try_on(model_settings machine, pmctrace_config config) {
+    machine.calm = 1;
+    model_reset(&machine);
+    return try_start(config);
+}
+
+static void check_right(model_settings machine, pmctrace_config config, const known_event *events) {
+    pmctrace *tracer = try_on(machine, config);
+    if (!CHECK(tracer && counts_on_a_p_core(tracer, events))) printf("  %s: %s\n", config.counters, last_error.message);
+    if (tracer) CHECK_EQ(pmctrace_sample_hz(tracer), config.sample_hz);
+    finish(tracer);
+}
+
+/* The refusal must say that the set needs certain counters. */
+static void check_refused(model_settings machine, const char *counters) {
+    pmctrace *tracer = try_on(machine, (pmctrace_config){.counters = counters});
+    CHECK(!tracer);
+    CHECK_CONTAINS(last_error.message, "0 to 3");
+    finish(tracer);
+}
+
+static const scenario roomy[] = {
+    {"memory_on_raptor_lake", {RAPTOR_LAKE}},
+    {"memory_on_tiger_lake", {TIGER_LAKE}},
+    {"memory_on_raptor_lake_with_the_top_counter_held", {RAPTOR_LAKE, .held_counters = 1 << 5}},
+    {"memory_on_tiger_lake_with_two_counters_held", {TIGER_LAKE, .held_counters = 1 << 7 | 1 << 4}},
+    {"memory_on_skylake_with_smt_off", {.general_counters = 8}},
+    {"memory_with_the_first_p_core_forbidden", {RAPTOR_LAKE, .forbidden_cpus = 1}},
+};
+
+static void memory_is_right_with_and_without_samples(void) {
+    for (uint32_t hz = 0; hz <= 1000; hz += 1000)
+        check_right(current_scenario->machine, (pmctrace_config){.counters = "memory", .sample_hz = hz}, memory_events);
+}
+
+static void cache_and_tlb_misses_on_tiger_lake(void) {
+    static const known_event one[] = {{"L1-dcache-load-misses", 0x0151}, {NULL, 0}};
+    static const known_event four[] = {{"L1-dcache-load-misses", 0x0151},
+                                       {"L1-icache-load-misses", 0x0283},
+                                       {"dTLB-load-misses", 0x0E08},
+                                       {"iTLB-load-misses", 0x0E85},
+                                       {NULL, 0}};
+    const model_settings machine = {TIGER_LAKE};
+    check_right(machine, (pmctrace_config){.counters = "L1-dcache-load-misses"}, one);
+    check_right(machine, (pmctrace_config){.counters = "L1-dcache-load-misses," FOUR_COUNTERS}, one);
+    check_right(machine, (pmctrace_config){.counters = "l1d-misses,l1i-misses,dTLB-misses,iTLB-misses"}, four);
+}
+
+static void cache_misses_on_sapphire_rapids(void) {
+    static const known_event events[] = {{"L1-dcache-load-misses", 0xE124}, {"dTLB-load-misses", 0x0E12}, {NULL, 0}};
+    check_right((model_settings){.identifier = "Intel64 Family 6 Model 143 Stepping 8", .general_counters = 8},
+                (pmctrace_config){.counters = "L1-dcache-load-misses,dTLB-load-misses"}, events);
+}
+
+static void raw_events_are_placed_too(void) {
+    static const known_event events[] = {{"r08d1", MISSED_L1}, {"r01c2", 0x01C2}, {"r60006a3", 0x60006A3}, {NULL, 0}};
+    const pmctrace_config config = {.counters = "r08d1,r01c2,r60006a3"};
+    check_right((model_settings){RAPTOR_LAKE}, config, events);
+    check_right((model_settings){TIGER_LAKE}, config, events);
+}
+
+static void a_low_counter_that_is_held_is_named_as_the_cause(void) {
+    check_refused((model_settings){RAPTOR_LAKE, .held_counters = 1 << 2}, "memory");
+    check_refused((model_settings){TIGER_LAKE, .held_counters = 1 << 0}, "memory");
+}
+
+static void five_such_events_do_not_fit(void) {
+    check_refused((model_settings){TIGER_LAKE}, "r81d0,r08d1,r10d1,r20d1,r40d1");
+}
+
+/* Reaching counter 0 of 10 takes more than the 8 sources that a session may have. */
+static void memory_on_ten_counters_is_refused(void) {
+    check_refused((model_settings){.identifier = "Intel64 Family 6 Model 198 Stepping 2",
+                                   .core_classes = "11110000",
+                                   .general_counters = 10},
+                  "memory");
+}
+
+/* E-cores count loads on any counter, so what they show says nothing of the P-cores. */
+static void a_start_on_the_e_cores_alone_gives_no_wrong_count_later(void) {
+    model_settings machine = {RAPTOR_LAKE, .calm = 1, .forbidden_cpus = (1 << RAPTOR_LAKE_E_CORE) - 1};
+    pmctrace *tracer = try_on(machine, (pmctrace_config){.counters = "memory"});
+    machine.forbidden_cpus = 0;
+    model_change(&machine);
+    if (tracer) counts_on_a_p_core(tracer, memory_events);
+    else CHECK_CONTAINS(last_error.message, "P-core");
+    finish(tracer);
+}
+
+/* The same list then lands one counter higher. */
+static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
+    const model_settings released = {TIGER_LAKE, .calm = 1};
+    for (int by_pause = 0; by_pause < 2; by_pause++) {
+        pmctrace *tracer =
+            try_on((model_settings){TIGER_LAKE, .held_counters = 1 << 7}, (pmctrace_config){.counters = "memory"});
+        int is_ok = 0;
+        if (!CHECK(tracer)) return;
+        model_change(&released);
+        if (by_pause) pause_until_silent(tracer);
+        else model_stop_session();
+        pmctrace_resume(tracer);
+        for (int tries = 0; !is_ok && tries < 1000; tries++, Sleep(10))
+            is_ok = counts_on_a_p_core(tracer, memory_events);
+        CHECK(is_ok);
+        finish(tracer);
+    }
+}
+
+static void start_leaves_the_callers_affinity_alone(void) {
+    const DWORD_PTR e_core = (DWORD_PTR)1 << RAPTOR_LAKE_E_CORE;
+    pmctrace *tracer;
+    model_reset(&(model_settings){RAPTOR_LAKE});
+    SetThreadAffinityMask(GetCurrentThread(), e_core);
+    tracer = start_with((pmctrace_config){.counters = "memory"});
+    CHECK_EQ(SetThreadAffinityMask(GetCurrentThread(), e_core), e_core);
+    finish(tracer);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    run_scenarios(roomy, COUNT_OF(roomy), memory_is_right_with_and_without_samples);
+    RUN(cache_and_tlb_misses_on_tiger_lake);
+    RUN(cache_misses_on_sapphire_rapids);
+    RUN(raw_events_are_placed_too);
+    RUN(a_low_counter_that_is_held_is_named_as_the_cause);
+    RUN(five_such_events_do_not_fit);
+    RUN(memory_on_ten_counters_is_refused);
+    RUN(a_start_on_the_e_cores_alone_gives_no_wrong_count_later);
+    RUN(a_counter_released_before_a_new_session_gives_no_wrong_count);
+    RUN(start_leaves_the_callers_affinity_alone);
+    return check_finish();
+}
