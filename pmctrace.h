@@ -73,14 +73,15 @@
        topdown         A whole set: why code is slow. Summaries and pmcview give each label's shares of the core's
                        issue slots (retiring, bad speculation, front-end and back-end bound), a verdict and what to try.
        memory          A whole set: loads, and the share of them that missed each cache.
-       perf's names    cycles, instructions, branches, branch-misses, cache-misses, LLC-load-misses and all the others
-                       of "perf list", with their aliases and {groups}. Windows has those with a certain twin.
+       perf's names    cycles, instructions, branches, branch-misses, cache-misses, LLC-load-misses and perf's other
+                       hardware, software and cache events. Windows has those with an exact equivalent. The vendors'
+                       names, such as mem_load_retired.l3_miss, are not known: "perf list --details" has their codes.
        no PMU needed   task-clock, context-switches and cpu-migrations; on Linux also page-faults and its kin
        Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with a twin
        raw             r01c2 or cpu/event=0xc2,umask=1/, as in perf. Nobody checks that the CPU has it.
        none            A whole set, with no rights needed: wall time, and on Linux CPU time and switches where allowed.
 
-   topdown and memory know Intel from Skylake to Arrow and Lunar Lake, and AMD Zen 4 and 5 (memory: from Zen 2). They
+   topdown and memory know Intel from Skylake to Panther Lake, and AMD Zen 4 to 6 (memory: from Zen 2). They
    refuse other CPUs. None of their formulas has yet run on hardware. Where Windows can count only the P-cores of a
    hybrid CPU, a bracket that ran on another core is PARTIAL.
 
@@ -139,9 +140,11 @@
    calls are left out of an outer one's counts, though not its times.
 
    On Linux, hardware counters are read in user space where the kernel allows (x86-64; arm64 with
-   kernel.perf_user_access=1). Otherwise, and for named sets and software events, begin and end each check and read a
-   descriptor for each kind of core: two system calls, which wall_ns includes. A thread holds a descriptor for each
-   counter and kind of core: with many threads, raise "ulimit -n".
+   kernel.perf_user_access=1). Otherwise, for software events, and on a hybrid CPU at the end of a bracket that was
+   switched, reading takes a system call for each kind of core, which wall_ns includes. A thread holds one descriptor
+   for each kind of core, or without user-space reads one for each counter too. They are numbered from 512 up, or from
+   half of "ulimit -n", and a thread is refused rather than take any of the last eighth. A program may close them, but
+   must not put a pipe or a socket at those numbers during a bracket.
 
    A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
    or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
@@ -154,9 +157,11 @@
    stops it, or it is silent for 10 s, pending results are LOST and a new one is started.
 
    A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count
-   of the thread's switches. Where start-up finds that count unusable, its message says that a fallback is in use: a
-   bracket that was switched then waits some two seconds, by when ETW has handed over every buffer twice, and is
-   trusted without proof.
+   of the thread's switches or by a later event from every CPU. When a result has waited 50 ms, a thread of the library
+   runs for a moment on each silent CPU, so that it logs one. A result with no proof is LOST.
+
+   Intel's load and cache events count only on the first four counters, and Windows hands out the highest first. So a
+   set with such events takes all free counters. Raw events need Windows 10 version 2004 or later.
 
    SWITCHES
 
@@ -167,7 +172,7 @@
                                  bracket needs comes from the system instead, so that your allocator may bracket.
        PMCTRACE_NO_STDIO         no <stdio.h>, and no pmctrace_summary_print
        PMCTRACE_DISABLE          every call is an inline nothing, with no OS header and no label in the binary. Labels
-                                 are not evaluated. Automatic on systems other than Windows and Linux.
+                                 are not evaluated. Automatic except on Windows, and on Linux for x86, Arm and RISC-V.
 
    Several copies of the implementation, in different DLLs, may share a tracer, while the one that started it stays
    loaded. Each copy has its own default tracer for push and pop.
@@ -181,7 +186,8 @@
        names          @names @counter-string @plans
        shared         @rings @modules @state @back-end
        Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
-                      @etw-sources @etw-session @etw-markers @etw-counts @etw-consumer @etw-pacer @etw-start @etw
+                      @etw-sources @etw-placement @etw-session @etw-markers @etw-counts @etw-consumer @etw-pacer
+                      @etw-start @etw
        Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-readings @perf-brackets @perf-start
                       @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
@@ -198,7 +204,11 @@
 
 #define PMCTRACE_VERSION 200 /* major * 10000 + minor * 100 + patch */
 
-#if !defined(PMCTRACE_DISABLE) && !defined(_WIN32) && !defined(__linux__)
+/* The Linux back end spells out the kernel's constants, which differ on other architectures. */
+#if defined(__linux__) && ((defined(__x86_64__) && defined(__LP64__)) || defined(__i386__) || defined(__aarch64__) ||  \
+                           defined(__arm__) || (defined(__riscv) && defined(__LP64__)))
+#define PMCTRACE__LINUX
+#elif !defined(_WIN32) && !defined(PMCTRACE_DISABLE)
 #define PMCTRACE_DISABLE
 #endif
 
@@ -550,7 +560,7 @@ typedef struct pmctrace_row {
 
 typedef struct pmctrace_share { /* of "topdown" or "memory": one counter's total over another's, and at most 1 */
     const char *name;           /* "back-end bound" */
-    const char *verdict;        /* what a high share means, in plain words */
+    const char *verdict;        /* what a high share means, as a sentence */
     const char *advice;         /* what to try */
     uint32_t part, whole;       /* the two counters' indices */
     uint64_t least;             /* calls whose mean `whole` is less than this are too short to have the share */
@@ -610,6 +620,7 @@ typedef struct pmctrace_capture_info {
     const char *message; /* the start-up message; 1023 bytes are kept */
     uint32_t sample_stacks;
     pmctrace_cost empty_cost;
+    uint64_t start_unix_ns; /* the date at which start_ns was 0, since 1970 UTC; 0 if it is not known */
 } pmctrace_capture_info;
 
 typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
@@ -722,7 +733,8 @@ PMCTRACE__LOCAL void pmctrace__zero(void *out, size_t size) {
 }
 
 PMCTRACE__LOCAL void pmctrace__say_off(pmctrace_error *error) {
-    static const char message[] = "pmctrace is compiled out. Build for Windows or Linux without PMCTRACE_DISABLE.";
+    static const char message[] =
+        "pmctrace is compiled out. Build without PMCTRACE_DISABLE, for Windows or for Linux on x86, Arm or RISC-V.";
     pmctrace__zero(error, sizeof *error);
     if (error) error->status = PMCTRACE_OFF;
     for (size_t i = 0; error && i < sizeof message; i++) error->message[i] = message[i];
@@ -786,7 +798,7 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *
 PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *c) { return (void)c, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *c, pmctrace_error *e) { return (void)c, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *r, void *u, pmctrace_error *e) { return (void)r, (void)u, pmctrace__say_off(e), (pmctrace_reader *)0; }
-PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}}; return (void)r, &none; }
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}, 0}; return (void)r, &none; }
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *r, pmctrace_block *o) { return (void)r, pmctrace__zero(o, sizeof *o), 0; }
 PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *r, pmctrace_error *e) { return (void)r, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *t, const char *p, pmctrace_error *e) { return (void)t, (void)p, pmctrace__say_off(e), (pmctrace_capture *)0; }
@@ -871,8 +883,9 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
 
 #define PMCTRACE__FN static PMCTRACE__NO_HOOKS
 #if defined(_MSC_VER) && !defined(__clang__)
-#pragma warning(push) /* /W4 objects to C99's initialisers, and to constants and assignments in conditions */
-#pragma warning(disable : 4127 4204 4221 4706)
+/* /W4 objects to C99's initializers, to constants and assignments in conditions, and in C++ to "int |= bool". */
+#pragma warning(push)
+#pragma warning(disable : 4127 4204 4221 4706 4804 4805)
 #define PMCTRACE__INLINE static __forceinline
 #define PMCTRACE__NOINLINE __declspec(noinline)
 #define PMCTRACE__RARELY(condition) (condition)
@@ -940,6 +953,21 @@ typedef uint64_t pmctrace__atomic __attribute__((aligned(8)));
 #define pmctrace__load(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define pmctrace__store(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #endif /* compilers */
+
+/* Waits until all earlier instructions have completed. Reading the clock or a counter does not wait by itself, so the
+   cache misses of one bracket would be charged to the next. */
+#if defined(_MSC_VER) && !defined(__clang__) && (defined(_M_ARM64) || defined(_M_ARM64EC))
+#define PMCTRACE__FENCE() __isb(15)
+#elif defined(_MSC_VER) && !defined(__clang__)
+#include <emmintrin.h>
+#define PMCTRACE__FENCE() _mm_lfence()
+#elif defined(__x86_64__) || defined(__i386__)
+#define PMCTRACE__FENCE() __asm__ volatile("lfence" ::: "memory")
+#elif defined(__aarch64__)
+#define PMCTRACE__FENCE() __asm__ volatile("isb" ::: "memory")
+#else
+#define PMCTRACE__FENCE() __sync_synchronize()
+#endif
 
 /* Adds to a number that has one writer, and so needs no locked instruction. */
 PMCTRACE__INLINE void pmctrace__bump(pmctrace__atomic *at, uint64_t by) {
@@ -1129,9 +1157,13 @@ typedef struct pmctrace__clock {
     uint64_t origin; /* the ticks at start */
     uint64_t scale;  /* nanoseconds in a tick, times 2^32 */
     int is_direct;   /* ticks come from a register of the CPU, with no call */
+    /* For a register that restarts when the machine sleeps. Any thread that reads the clock may write these. */
+    pmctrace__atomic shift;      /* added to the register */
+    pmctrace__atomic checked_at; /* the ticks when they were last compared with the system's clock */
+    pmctrace__atomic lead_ns;    /* how far ahead of the system's clock they were */
 } pmctrace__clock;
 PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock);
-/* Never goes back, and agrees between CPUs. Keeps the program's error code. */
+/* Waits for earlier instructions, never goes back, and agrees between CPUs. Keeps the program's error code. */
 PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock);
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds); /* less than 1000 */
 
@@ -1502,12 +1534,15 @@ PMCTRACE__FN int pmctrace__fail_unknown(const char *name, const char *listed, pm
                                  "LLC-load-misses LLC-stores LLC-store-misses dTLB-loads dTLB-stores iTLB-loads "
                                  "L1-dcache-store-misses dTLB-store-misses cpu-cycles");
     int is_near = guess.edits <= pmctrace__max(strlen(name) / 4, 2);
+    if (is_near)
+        return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
+                              "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's.",
+                              name, guess.nearest);
     return pmctrace__fail(error, PMCTRACE_UNKNOWN_COUNTER, 0,
-                          is_near
-                              ? "No counter is named %q. Did you mean %q? pmctrace_list_counters gives this machine's."
-                              : "No counter is named %q. Choose from those that pmctrace_list_counters gives, or a raw "
-                                "event such as r01c2.",
-                          name, guess.nearest);
+                          "No counter is named %q. Choose from those that pmctrace_list_counters gives. For one of the "
+                          "CPU vendor's names, look up its raw code with \"perf list --details\" or in the vendor's "
+                          "event tables, and write that: cpu/event=0xd1,umask=0x20/ or r20d1.",
+                          name);
 }
 
 typedef struct pmctrace__listing { /* takes the counters on offer: into an array, or onto the end of a message */
@@ -1732,11 +1767,13 @@ typedef enum { /* designs of core, by Intel's short names: Skylake, Ice Lake, Go
                PMCTRACE__CMT,
                PMCTRACE__SKT,
                PMCTRACE__SKT_OF_LUNAR_LAKE,
+               PMCTRACE__SKT_OF_PANTHER_LAKE,
                PMCTRACE__LNC_OR_SKT, /* the codes that those two share */
                PMCTRACE__ZEN_2,
                PMCTRACE__ZEN_3,
                PMCTRACE__ZEN_4,
-               PMCTRACE__ZEN_5
+               PMCTRACE__ZEN_5,
+               PMCTRACE__ZEN_6
 } pmctrace__design;
 
 static const struct {
@@ -1746,21 +1783,24 @@ static const struct {
 } pmctrace__models[] = {
     {6, "4e 5e 8e 9e a5 a6 55", {PMCTRACE__SKL, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {6, "7d 7e 6a 6c 8c 8d a7", {PMCTRACE__ICL, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
-    {6, "8f cf", {PMCTRACE__GLC, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {6, "8f cf ad ae", {PMCTRACE__GLC, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {6, "97 9a b7 ba bf", {PMCTRACE__GLC, PMCTRACE__GRT, PMCTRACE__UNLISTED}},
     {6, "be", {PMCTRACE__GRT, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {6, "aa ac b5", {PMCTRACE__GLC, PMCTRACE__CMT, PMCTRACE__UNLISTED}},
     {6, "c5", {PMCTRACE__LNC, PMCTRACE__SKT, PMCTRACE__CMT}},
     {6, "c6", {PMCTRACE__LNC, PMCTRACE__SKT, PMCTRACE__UNLISTED}},
     {6, "bd", {PMCTRACE__LNC, PMCTRACE__SKT_OF_LUNAR_LAKE, PMCTRACE__UNLISTED}},
+    {6, "cc d5 e5", {PMCTRACE__LNC, PMCTRACE__SKT_OF_PANTHER_LAKE, PMCTRACE__UNLISTED}},
     {0x17, "30-4f 60-7f 90-91 a0-af", {PMCTRACE__ZEN_2, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {0x19, "00-0f 20-5f", {PMCTRACE__ZEN_3, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {0x19, "10-1f 60-af", {PMCTRACE__ZEN_4, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
     {0x1a, "00-2f 40-4f 60-7f d0-d7", {PMCTRACE__ZEN_5, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
+    {0x1a, "50-5f 80-af c0-cf d8-ef", {PMCTRACE__ZEN_6, PMCTRACE__UNLISTED, PMCTRACE__UNLISTED}},
 };
 
 /* The vendors' formulas, by design. Each is a sum of terms: a raw code in hex or "cycles", after any factor and a star.
-   A reduced set leaves out the terms that start with "?". "rest" is the first formula less all the others. */
+   A reduced set leaves out the terms that start with "?". "rest" is the first formula less all the others.
+   The width of Panther Lake's E-cores is not confirmed, so their slots are the sum of the four parts. */
 static const struct {
     const char *topdown[6]; /* in slots: all, retiring, bad speculation, front end, back end, and the SMT sibling's */
     const char *memory[5];  /* loads: all, missed L1, missed L2, missed L3, or else came from DRAM */
@@ -1774,12 +1814,14 @@ static const struct {
     /* GRT        */ {{"5*cycles", "c2", "rest", "71", "74"}, {"81d0", "8d1", "10d1", NULL, "80d1"}},
     /* CMT        */ {{"6*cycles", "72", "73", "71", "74"}, {"81d0", "40d1", "80d1", NULL, "2d4"}},
     /* SKT        */ {{"8*cycles", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1", NULL, "2d4"}},
-    /* Lunar SKT  */ {{"8*cycles", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1"}},
+    /* Lunar SKT  */ {{"8*cycles", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1", NULL, "1d3"}},
+    /* Panther    */ {{"2c2 73 19c 2a4", "2c2", "73", "19c", "2a4"}, {"81d0", "40d1", "80d1", "ffd3"}},
     /* LNC or SKT */ {{"8*cycles", "2c2", "rest", "19c", "2a4"}, {NULL}},
-    /* Zen 2      */ {{NULL}, {"129", "5b43", "5a43", NULL, "4843"}},
-    /* Zen 3      */ {{NULL}, {"129", "5f43", "5e43", NULL, "4843"}},
-    /* Zen 4      */ {{"6*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"129", "ff43", "de43", NULL, "4843"}},
-    /* Zen 5      */ {{"8*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"129", "ff43", "de43", NULL, "4843"}},
+    /* Zen 2      */ {{NULL}, {"529", "5b43", "5a43", NULL, "4843"}},
+    /* Zen 3      */ {{NULL}, {"529", "5f43", "5e43", NULL, "4843"}},
+    /* Zen 4      */ {{"6*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"529", "ff43", "de43", NULL, "4843"}},
+    /* Zen 5      */ {{"8*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"529", "ff43", "de43", NULL, "4843"}},
+    /* Zen 6      */ {{"8*cycles", "c1", "7aa -1*c1", "1000001a0", "100001ea0", "rest"}, {"529", "df43", "de43", NULL, "4843"}},
     /* clang-format on */
 };
 static const char *const pmctrace__topdown_names[6] = {
@@ -1835,8 +1877,12 @@ PMCTRACE__FN void pmctrace__plan_formula(pmctrace__plan *plan, const pmctrace__s
     }
 }
 
+/* Says what the set cannot tell apart on this CPU. A counter's name carries that into captures and verdicts. */
 PMCTRACE__FN void pmctrace__note_named_set(pmctrace__set *set, pmctrace__design design) {
+    enum { BACK_END = 4 };
     int is_topdown = set->kind == PMCTRACE__TOPDOWN_SET;
+    if (is_topdown && set->is_reduced && design == PMCTRACE__SKL)
+        pmctrace__copy_text(set->counters[BACK_END].name, PMCTRACE_MAX_NAME, "topdown-be-or-recovery");
     if (is_topdown && set->is_reduced)
         pmctrace__add_note(set, design == PMCTRACE__SKL
                                     ? "Too few counters are free, so \"topdown\" uses a smaller set: recovery from bad "
@@ -1849,8 +1895,7 @@ PMCTRACE__FN void pmctrace__note_named_set(pmctrace__set *set, pmctrace__design 
         pmctrace__add_note(set, "On this CPU, \"memory\" counts lines filled as misses, which may include stores'.");
 }
 
-/* Plans a set for one kind of core. The first plan of a named set gives it its counters, and later ones may drop the
-   last if they cannot count it. */
+/* Plans a set for one kind of core. The first plan of a named set gives it its counters. */
 PMCTRACE__FN int pmctrace__make_plan(pmctrace__set *set, const pmctrace__cpu *cpu, pmctrace__design design,
                                      pmctrace__core_kind core, pmctrace__plan *plan, pmctrace_error *error) {
     int is_topdown = set->kind == PMCTRACE__TOPDOWN_SET, rest = 0;
@@ -1890,7 +1935,7 @@ PMCTRACE__FN int pmctrace__make_plan(pmctrace__set *set, const pmctrace__cpu *cp
     for (int i = 0; rest && i < (int)count; i++)
         for (uint32_t j = 0; i != rest && j < plan->event_count; j++)
             plan->weights[rest][j] += i ? -plan->weights[i][j] : plan->weights[i][j];
-    set->count = earlier_count && earlier_count < count ? earlier_count : count;
+    set->count = count;
     pmctrace__note_named_set(set, design);
     return 1;
 }
@@ -2612,8 +2657,9 @@ typedef struct pmctrace__cpu_state {
     uint64_t named_at;            /* when an event last said so */
     uint64_t heard_until;         /* the time of its latest event */
     uint64_t stepped_until;       /* and of its latest step */
+    uint32_t stray_id;            /* the thread of a marker that came while another thread was on it, or 0 */
     uint8_t flaw;                 /* a cause, for the next step */
-    uint8_t is_other_kind;        /* of core, on which the counters mean something else */
+    uint8_t is_other_kind;        /* it is not a P-core; set only where that matters */
     uint8_t has_reading;          /* `reading` is from this stay */
     uint8_t is_watched;           /* the next system call event may be a marker's neighbour, so it gets a step */
     uint8_t holds_enter;          /* the latest event was a SysCallEnter, which has no step */
@@ -2638,7 +2684,7 @@ typedef struct pmctrace__stack_part { /* a sample that waits for its stack, or a
     int is_in_kernel;
     uint64_t time;
     uint64_t address;
-    uint64_t stack_time;  /* of the earliest stack since a sample; UINT64_MAX if none has come */
+    uint64_t logged_at;   /* a stack covers its thread's kernel samples from `time` to this */
     uint32_t frame_count; /* in user mode */
     uint64_t frames[PMCTRACE_MAX_CALLERS + 2];
 } pmctrace__stack_part;
@@ -2651,6 +2697,7 @@ typedef struct pmctrace__tracker_setup {
     uint32_t cpu_count;
     uint32_t counter_count;
     uint32_t must_move; /* the counters, as bits, that cannot stand still while a thread runs */
+    int needs_p_cores;  /* on other cores the counters mean something else */
     uint32_t max_threads;
     uint32_t max_steps; /* a bracket takes four, and a switch up to four; 0 for a session that only samples */
     int has_stacks;
@@ -2668,6 +2715,7 @@ typedef struct pmctrace__thread_entry {
 typedef struct pmctrace__tracker {
     pmctrace__tracker_setup setup;
     pmctrace__cpu_state *cpus;
+    uint32_t active_cpus;            /* the first so many run threads; the others could be added while Windows runs */
     int has_unknown_cpu;             /* so it is never known that every CPU has been heard from */
     pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
     uint32_t thread_mask;
@@ -2686,9 +2734,8 @@ typedef struct pmctrace__tracker {
     uint64_t earlier_pause_until;
     uint64_t beats[PMCTRACE__OVERDUE_QUARTERS]; /* heartbeats' times, oldest first, a quarter second of running apart */
     uint64_t last_beat;
-    uint64_t running; /* since the newest of those */
-    int trusts_count; /* @etw-consumer sets these two, by the self-check */
-    int is_fallback;
+    uint64_t running;       /* since the newest of those */
+    int trusts_count;       /* the kernel's count of switches; @etw-consumer sets it, by the self-check */
     uint64_t checking_from; /* the self-check looks at events from then on; 0 if there is none */
     uint32_t findings;
     uint64_t late_events; /* @etw-consumer takes these two */
@@ -2725,6 +2772,7 @@ PMCTRACE__FN void pmctrace__tracker_destroy(pmctrace__tracker *tracker) {
 PMCTRACE__FN int pmctrace__tracker_create(pmctrace__tracker *tracker, const pmctrace__tracker_setup *setup) {
     memset(tracker, 0, sizeof *tracker);
     tracker->setup = *setup;
+    tracker->active_cpus = setup->cpu_count;
     uint32_t stride = (uint32_t)(pmctrace__step_bytes(tracker) / sizeof(uint64_t));
     size_t entries = (size_t)pmctrace__round_up(pmctrace__max(4 * (uint64_t)setup->max_threads, 256));
     tracker->thread_mask = (uint32_t)entries - 1;
@@ -2841,7 +2889,7 @@ PMCTRACE__INLINE void pmctrace__cpu_read(const pmctrace__tracker *tracker, pmctr
     cpu->read_time = time;
 }
 
-/* A step that comes after later ones were replayed was given up on, or was not waited for in the fallback. */
+/* A step that comes after later ones were replayed has been given up on. */
 PMCTRACE__FN void pmctrace__drop_step(pmctrace__tracker *tracker, pmctrace__timeline *timeline, uint64_t time,
                                       pmctrace__step_kind kind) {
     int is_late = time < timeline->replayed_until;
@@ -2874,7 +2922,8 @@ PMCTRACE__FN pmctrace__step *pmctrace__add_step(pmctrace__tracker *tracker, pmct
         step->next = 0;
         step->cpu = (uint16_t)(cpu - tracker->cpus);
         step->kind = (uint8_t)kind;
-        if (PMCTRACE__RARELY(cpu->is_other_kind) && !cpu->flaw) cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;
+        if (PMCTRACE__RARELY(cpu->is_other_kind) && tracker->setup.needs_p_cores && !cpu->flaw)
+            cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;
         step->notes = (uint8_t)(notes & PMCTRACE__CAUSE_BITS ? notes : notes | cpu->flaw);
         for (uint32_t i = 0; i < tracker->setup.counter_count; i++) ((uint64_t *)(step + 1))[i] = cpu->moved[i];
     }
@@ -2901,6 +2950,7 @@ PMCTRACE__INLINE int pmctrace__cpu_take(const pmctrace__tracker *tracker, pmctra
                                         uint32_t thread_id) {
     cpu->thread_id = thread_id;
     cpu->named_at = time;
+    cpu->stray_id = 0;
     cpu->timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
     return cpu->timeline != NULL;
 }
@@ -2941,18 +2991,35 @@ PMCTRACE__FN void pmctrace__on_switch_in(pmctrace__tracker *tracker, pmctrace__c
                        reading ? PMCTRACE_CAUSE_NONE : PMCTRACE_CAUSE_BAD_EVENT);
 }
 
+/* The kernel picks a marker's buffer before it takes the time, and the thread can move to another CPU in between. So
+   one marker does not show that its thread is on this CPU, unless a loss explains that the switch is missing. */
+PMCTRACE__FN int pmctrace__is_stray(const pmctrace__tracker *tracker, const pmctrace__cpu_state *cpu,
+                                    uint32_t thread_id) {
+    return cpu->thread_id != thread_id && cpu->thread_id != PMCTRACE__NOBODY && cpu->stray_id != thread_id &&
+           cpu->named_at > pmctrace__unsure_until(tracker, NULL);
+}
+
 /* With no marker of a bracket, the event only shows where the thread is. */
 PMCTRACE__FN void pmctrace__on_marker(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
                                       uint32_t thread_id, const pmctrace__marker *marker) {
+    pmctrace__step_kind kind = marker ? PMCTRACE__MARKER : PMCTRACE__SEEN;
+    pmctrace__step *step = NULL;
     int notes = cpu->holds_enter ? PMCTRACE__HAS_READING : 0;
-    if (PMCTRACE__RARELY(cpu->thread_id != thread_id || !cpu->timeline)) {
-        pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
-        notes = PMCTRACE_CAUSE_EVENT_MISSING;
-        if (!pmctrace__cpu_take(tracker, cpu, time, thread_id)) return;
+    if (PMCTRACE__RARELY(pmctrace__is_stray(tracker, cpu, thread_id))) {
+        pmctrace__timeline *timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
+        pmctrace__cpu_state untouched = *cpu; /* for the thread that really is on it */
+        if (timeline) step = pmctrace__add_step(tracker, cpu, timeline, time, kind, PMCTRACE_CAUSE_EVENT_MISSING);
+        *cpu = untouched;
+        cpu->stray_id = thread_id;
+    } else {
+        if (PMCTRACE__RARELY(cpu->thread_id != thread_id || !cpu->timeline)) {
+            pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
+            notes = PMCTRACE_CAUSE_EVENT_MISSING;
+            if (!pmctrace__cpu_take(tracker, cpu, time, thread_id)) return;
+        }
+        step = pmctrace__add_step(tracker, cpu, cpu->timeline, time, kind, notes);
+        cpu->is_watched = 1;
     }
-    pmctrace__step *step =
-        pmctrace__add_step(tracker, cpu, cpu->timeline, time, marker ? PMCTRACE__MARKER : PMCTRACE__SEEN, notes);
-    cpu->is_watched = 1;
     if (!step || !marker) return;
     step->marker = *marker;
     tracker->waiting_ends += (marker->mark & PMCTRACE__MARK_ENDS) != 0;
@@ -3125,12 +3192,11 @@ PMCTRACE__FN int pmctrace__replay_step(const pmctrace__tracker *tracker, const p
 /* When replay may go on into a thread's next stay. A thread may run on CPU A, then B, then A, and B's buffer may come
    last, with no bound on how late. Within a stay nothing can be missing. Between two, either of these is proof:
 
-   - Every CPU has been heard from since the later one began.
+   - Every active CPU has been heard from since the later one began. @etw-pacer makes a silent one log an event.
    - The kernel's count of the thread's switches, which does not pass through ETW's buffers, rose by as many between two
      checkpoints as there are switches in hand, and the earlier stay's end is in hand too.
 
-   With neither, replay gives up after a good two seconds, and the brackets open across that switch are LOST. In the
-   fallback, where the count is of no use, they pass for OK instead, since ETW hands over every buffer once a second. */
+   With neither, replay gives up after a good two seconds, and the brackets open across that switch are LOST. */
 
 typedef struct pmctrace__evidence {
     uint64_t heard_until; /* from every CPU */
@@ -3165,7 +3231,7 @@ PMCTRACE__FN void pmctrace__on_checkpoint(pmctrace__timeline *timeline, const pm
 /* Up to when it is no use waiting for a timeline's events. */
 PMCTRACE__FN uint64_t pmctrace__hopeless_until(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
                                                const pmctrace__evidence *evidence) {
-    uint64_t given_up = evidence->is_crowded ? evidence->recent : tracker->is_fallback ? 0 : evidence->overdue;
+    uint64_t given_up = evidence->is_crowded ? evidence->recent : evidence->overdue;
     return pmctrace__max(pmctrace__max(tracker->loss.until, timeline->loss.until), given_up);
 }
 
@@ -3229,7 +3295,6 @@ PMCTRACE__FN int pmctrace__may_switch_in(const pmctrace__tracker *tracker, const
         if (timeline->replayed_until <= timeline->written_off) *flaw = PMCTRACE_CAUSE_UNPROVED; /* a stay before that */
         return 1;
     }
-    if (tracker->is_fallback && time <= evidence->overdue) return 1;
     *flaw = timeline->has_surplus                          ? PMCTRACE_CAUSE_COUNT_MISMATCH
             : time <= evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED
             : evidence->is_crowded || !tracker->loss.cause ? PMCTRACE_CAUSE_BACKLOG
@@ -3279,7 +3344,7 @@ PMCTRACE__FN pmctrace__evidence pmctrace__tracker_advance(pmctrace__tracker *tra
     pmctrace__evidence evidence = {tracker->has_unknown_cpu && !is_complete ? 0 : UINT64_MAX, tracker->beats[0], 0, 0};
     evidence.recent = pmctrace__max(pmctrace__minus(tracker->last_beat, tracker->setup.second / 10), evidence.overdue);
     evidence.is_crowded = tracker->used_steps > tracker->setup.max_steps / 4 * 3;
-    for (uint32_t i = 0; !is_complete && i < tracker->setup.cpu_count; i++)
+    for (uint32_t i = 0; !is_complete && i < tracker->active_cpus; i++)
         evidence.heard_until = pmctrace__min(evidence.heard_until, tracker->cpus[i].heard_until);
     for (uint32_t i = 0; i < tracker->timeline_count; i++)
         pmctrace__timeline_advance(tracker, tracker->timelines[i], &evidence);
@@ -3287,63 +3352,52 @@ PMCTRACE__FN pmctrace__evidence pmctrace__tracker_advance(pmctrace__tracker *tra
 }
 
 /* ==== @etw-stacks ==== */
-/* Pairs samples with their stacks, which are events of their own with the sample's time. For a sample in the kernel,
-   the user half is walked only when the thread leaves the kernel, so it may come on another CPU, or never, and one half
-   serves all the samples of that visit. The kernel's own frames are left out. */
+/* Pairs samples with their stacks, which are events of their own and bear the sample's time. For a sample in the
+   kernel, the user half is walked only when the thread returns to user mode, so it may come on another CPU, or never.
+   It bears the time of the first such sample, and serves all up to the time at which it was logged. The kernel's own
+   frames are left out. */
 
-PMCTRACE__FN void pmctrace__give_part(pmctrace__tracker *tracker, const pmctrace__stack_part *part) {
-    uint32_t own = part->frame_count && !part->is_in_kernel; /* a stack starts with its sample's address */
-    int has_stack = part->frame_count && (part->stack_time == part->time || part->time > tracker->loss.until);
-    if (part->is_sample)
-        tracker->setup.give_sample(tracker->setup.user, part, part->frames + own,
-                                   has_stack ? part->frame_count - own : 0, tracker->setup.has_stacks && !has_stack);
+/* `stack` is NULL if none came. */
+PMCTRACE__FN void pmctrace__give_sample(pmctrace__tracker *tracker, const pmctrace__stack_part *sample,
+                                        const pmctrace__stack_part *stack) {
+    uint32_t own = !sample->is_in_kernel; /* a stack starts with its sample's address */
+    if (stack)
+        tracker->setup.give_sample(tracker->setup.user, sample, stack->frames + own, stack->frame_count - own, 0);
+    else tracker->setup.give_sample(tracker->setup.user, sample, NULL, 0, tracker->setup.has_stacks);
 }
 
-/* Gives up waiting for the other half of the parts from before a time. */
-PMCTRACE__FN void pmctrace__expire_stack_parts(pmctrace__tracker *tracker, uint64_t until) {
+/* Stops waiting for the other half of the stacks from before one time, and of the samples from before another. */
+PMCTRACE__FN void pmctrace__expire_stack_parts(pmctrace__tracker *tracker, uint64_t stacks_until,
+                                               uint64_t samples_until) {
     for (uint32_t i = tracker->stack_part_count; i--;) {
-        if (tracker->stack_parts[i].time >= until) continue;
-        pmctrace__give_part(tracker, &tracker->stack_parts[i]);
-        tracker->stack_parts[i] = tracker->stack_parts[--tracker->stack_part_count];
+        pmctrace__stack_part *part = &tracker->stack_parts[i];
+        if (part->logged_at >= (part->is_sample ? samples_until : stacks_until)) continue;
+        if (part->is_sample) pmctrace__give_sample(tracker, part, NULL);
+        *part = tracker->stack_parts[--tracker->stack_part_count];
     }
 }
 
-/* A stack is also that of the earlier samples in the kernel that get none sooner, unless its own sample was in user
-   mode: that shows only that their visit had ended. */
-PMCTRACE__FN void pmctrace__offer_stack(pmctrace__tracker *tracker, const pmctrace__stack_part *stack) {
-    for (pmctrace__stack_part *part = tracker->stack_parts; part < tracker->stack_parts + tracker->stack_part_count;
-         part++) {
-        if (part->thread_id != stack->thread_id || !part->is_sample || !part->is_in_kernel ||
-            part->time > stack->time || part->stack_time < stack->time)
-            continue;
-        part->stack_time = stack->time;
-        part->frame_count = stack->is_sample && !stack->is_in_kernel ? 0 : stack->frame_count;
-        memcpy(part->frames, stack->frames, sizeof part->frames);
-    }
+PMCTRACE__FN int pmctrace__stack_covers(const pmctrace__stack_part *stack, const pmctrace__stack_part *sample) {
+    uint64_t until = sample->is_in_kernel ? pmctrace__max(stack->time, stack->logged_at) : stack->time;
+    return stack->thread_id == sample->thread_id && stack->time <= sample->time && sample->time <= until;
 }
 
-PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, pmctrace__stack_part *part) {
-    pmctrace__stack_part *other = tracker->stack_parts, *end = other + tracker->stack_part_count;
-    while (other < end &&
-           (other->thread_id != part->thread_id || other->time != part->time || other->is_sample == part->is_sample))
-        other++;
-    if (other < end) {
-        const pmctrace__stack_part *stack = part->is_sample ? other : part;
-        pmctrace__stack_part whole = part->is_sample ? *part : *other;
-        whole.stack_time = whole.time;
-        whole.frame_count = stack->frame_count;
-        memcpy(whole.frames, stack->frames, sizeof whole.frames);
-        *other = tracker->stack_parts[--tracker->stack_part_count];
-        pmctrace__offer_stack(tracker, &whole);
-        pmctrace__give_part(tracker, &whole);
-    } else if (tracker->setup.has_stacks) {
-        if (!part->is_sample || !part->is_in_kernel) pmctrace__offer_stack(tracker, part);
-        if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, part->time);
-        if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, UINT64_MAX);
-        tracker->stack_parts[tracker->stack_part_count++] = *part;
-    } else {
-        pmctrace__give_part(tracker, part);
+/* A sample is done once it has its stack. A stack is done once it has met a sample in user mode; else it is kept for
+   kernel samples that are still on their way from another CPU. */
+PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, const pmctrace__stack_part *part) {
+    int is_done = 0;
+    for (uint32_t i = tracker->stack_part_count; i-- && !(is_done && part->is_sample);) {
+        pmctrace__stack_part *other = &tracker->stack_parts[i];
+        const pmctrace__stack_part *sample = part->is_sample ? part : other, *stack = part->is_sample ? other : part;
+        if (other->is_sample == part->is_sample || !pmctrace__stack_covers(stack, sample)) continue;
+        pmctrace__give_sample(tracker, sample, stack);
+        is_done |= part->is_sample || !sample->is_in_kernel;
+        if (other->is_sample || !sample->is_in_kernel) *other = tracker->stack_parts[--tracker->stack_part_count];
     }
+    if (is_done) return;
+    if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, UINT64_MAX, 0);
+    if (tracker->stack_part_count == PMCTRACE__STACK_PARTS) pmctrace__expire_stack_parts(tracker, 0, UINT64_MAX);
+    tracker->stack_parts[tracker->stack_part_count++] = *part;
 }
 
 /* ==== @etw-events ==== */
@@ -3390,7 +3444,7 @@ enum {
 };
 
 /* The self-check's findings. Bits 0-2: it saw an Enter, an Exit, a switch. Bits 4-6: the same with counters on them.
-   Bits 8 up: each counter has moved. */
+   Bits 8 up: each counter has moved, on a P-core where that matters. */
 enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4 };
 enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
 
@@ -3437,7 +3491,7 @@ PMCTRACE__FN void pmctrace__check_event(pmctrace__tracker *tracker, const pmctra
     const uint8_t *reading = pmctrace__reading_of(tracker, event);
     if (event->time < tracker->checking_from) return;
     tracker->findings |= reading ? kind | kind << PMCTRACE__COUNTED_SHIFT : kind;
-    if (!reading) return;
+    if (!reading || cpu->is_other_kind) return;
     for (uint32_t i = 0; cpu->has_checked && i < tracker->setup.counter_count; i++)
         if (memcmp(&cpu->checked[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
             tracker->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
@@ -3458,6 +3512,12 @@ PMCTRACE__FN void pmctrace__decode_switch(pmctrace__tracker *tracker, const pmct
         return;
     }
     memcpy(&ids, event->data, sizeof ids);
+    if (PMCTRACE__RARELY(ids.incoming == ids.outgoing)) { /* its wait ended before it left; the kernel counts none */
+        if (cpu->thread_id == ids.incoming) return;
+        pmctrace__cpu_mismatch(tracker, cpu, event->time, ids.incoming);
+        pmctrace__on_marker(tracker, cpu, event->time, ids.incoming, NULL);
+        return;
+    }
     if (cpu->timeline || cpu->thread_id != ids.outgoing || pmctrace__find_thread(tracker, ids.outgoing)->timeline)
         pmctrace__on_switch_out(tracker, cpu, event->time, ids.outgoing, pmctrace__reading_of(tracker, event));
     if (pmctrace__cpu_take(tracker, cpu, event->time, ids.incoming))
@@ -3503,8 +3563,7 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
     memset(&part, 0, sizeof part);
     part.thread_id = timeline->thread_id;
     part.is_sample = is_sample;
-    part.time = event->time;
-    part.stack_time = UINT64_MAX;
+    part.time = part.logged_at = event->time;
     memcpy(is_sample ? &part.address : &part.time, event->data, is_sample ? width : sizeof part.time);
     part.is_in_kernel = part.address >> (8 * width - 1) != 0;
     for (size_t at = FRAMES_AT; !is_sample && at + width <= event->data_size; at += width) {
@@ -3513,7 +3572,8 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
         if (!(address >> (8 * width - 1)) && part.frame_count < PMCTRACE__COUNT(part.frames))
             part.frames[part.frame_count++] = address;
     }
-    if (is_sample || part.frame_count) pmctrace__on_stack_part(tracker, &part);
+    if (is_sample && !tracker->setup.has_stacks) pmctrace__give_sample(tracker, &part, NULL);
+    else if (tracker->setup.has_stacks && (is_sample || part.frame_count)) pmctrace__on_stack_part(tracker, &part);
 }
 
 PMCTRACE__INLINE int pmctrace__is_call(const pmctrace__event *event) {
@@ -3603,6 +3663,7 @@ PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) { ReleaseSRWLockExclu
 PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
     LARGE_INTEGER now;
     (void)clock;
+    PMCTRACE__FENCE();
     QueryPerformanceCounter(&now);
     return (uint64_t)now.QuadPart;
 }
@@ -4022,9 +4083,10 @@ PMCTRACE__FN uint32_t pmctrace__certain_event(const pmctrace__cpu *cpu, int row)
     return intel[row];
 }
 
-/* Builds 17134 to 18361 may read the request in an older layout. Earlier ones refuse it by themselves. */
+/* Older builds read the request in another layout, and write junk to the registry. */
+#define PMCTRACE__FIRST_BUILD_WITH_RAW_EVENTS 19041u
 PMCTRACE__FN int pmctrace__takes_custom_sources(const pmctrace__machine *machine) {
-    return machine->cpu.vendor != PMCTRACE__OTHER_VENDOR && (machine->build < 17134 || machine->build >= 18362);
+    return machine->cpu.vendor != PMCTRACE__OTHER_VENDOR && machine->build >= PMCTRACE__FIRST_BUILD_WITH_RAW_EVENTS;
 }
 
 /* What stands for a portable row here: a listed source's id, with its name; or 0, with any raw event in *raw. */
@@ -4107,6 +4169,7 @@ PMCTRACE__FN int pmctrace__fail_not_elevated(ULONG code, pmctrace_error *error) 
 /* Returns the new source's id, or 0. Windows tells no id, so the source is looked up by name. */
 PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *asked, uint64_t raw,
                                         pmctrace_error *error) {
+    enum { FIRST_BUILD_OF_WINDOWS_11 = 22000, LARGEST_COUNTER_MASK = 15 };
     const uint32_t access_denied = 0xC0000022u, privilege_not_held = 0xC0000061u;
     struct {
         uint32_t operation, version;
@@ -4120,6 +4183,16 @@ PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *
         return (ULONG)pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
                                      "%q sets bits that Windows cannot pass on. Keep to the event, unit mask, edge, "
                                      "invert and counter mask.",
+                                     asked);
+    if ((raw >> 24 & 0xFF) > LARGEST_COUNTER_MASK)
+        return (ULONG)pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                                     "%q has a counter mask above 15, and Windows keeps only its lowest 4 bits. Use 15 "
+                                     "or less.",
+                                     asked);
+    if (request.version == 3 && machine->build < FIRST_BUILD_OF_WINDOWS_11)
+        return (ULONG)pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                                     "Windows 10 cannot count %q: on AMD it takes only an event code up to 0xff and a "
+                                     "unit mask. Use Windows 11, or fall back with \"| cycles,instructions\".",
                                      asked);
     pmctrace__append(name, sizeof name, "%x_%x", (unsigned)(raw >> 32), (unsigned)raw);
     size_t size = strlen(name);
@@ -4140,16 +4213,19 @@ PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *
 typedef struct pmctrace__selection { /* a plan's events as a session's counters, or columns; two names may share one */
     pmctrace__plan plan;
     uint8_t columns[PMCTRACE_MAX_COUNTERS]; /* by event */
-    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two */
+    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two; a filler has the event that it is for */
     ULONG ids[PMCTRACE_MAX_COUNTERS];       /* 0 while a custom source is not yet added */
     uint64_t raws[PMCTRACE_MAX_COUNTERS];
     uint32_t count;
     uint32_t custom_mask; /* the columns whose sources are ours to remove */
+    uint32_t low_count;   /* the last so many columns count only on the CPU's first four counters */
+    uint32_t witness;     /* the column, as a bit, that shows by moving that they are there */
     int has_fixed;
+    int needs_p_cores; /* on other cores the events mean something else */
 } pmctrace__selection;
 
-/* For one of perf's names that Windows has no twin of, the nearest that it may have. */
-PMCTRACE__FN const char *pmctrace__nearest_twin(const pmctrace__counter *counter) {
+/* For one of perf's names that has no equivalent on Windows, the nearest that may have one. */
+PMCTRACE__FN const char *pmctrace__nearest_equivalent(const pmctrace__counter *counter) {
     static const char *const by_cache[] = {"L1-dcache-load-misses", "L1-icache-load-misses", "", "dTLB-load-misses",
                                            "iTLB-load-misses",      "branch-misses",         ""};
     if (counter->type != PMCTRACE__CACHE) return strstr(counter->name, "stalled") ? "topdown" : "cycles";
@@ -4174,7 +4250,13 @@ PMCTRACE__FN int pmctrace__fail_unlisted(const pmctrace__machine *machine, const
                               "%q is counted only on Linux%s. Add another set after a \"|\".", counter->name,
                               counter->core ? ": Windows counts one list on every kind of core" : "");
     if (!pmctrace__has_sources(machine, error)) return 0;
-    if (pmctrace__next_word(&sources, name) && pmctrace__is_dead_source(machine, name))
+    int needs_raw = counter->type == PMCTRACE__RAW || pmctrace__certain_event(&machine->cpu, counter->portable);
+    if (needs_raw && machine->build < PMCTRACE__FIRST_BUILD_WITH_RAW_EVENTS)
+        pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                       "%q needs a raw event, which Windows takes from version 2004 (build 19041) on. Update Windows, "
+                       "or choose from:",
+                       counter->name);
+    else if (pmctrace__next_word(&sources, name) && pmctrace__is_dead_source(machine, name))
         pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                        "Windows' source for %q stays at zero on AMD Zen, and no raw event is certain for this model. "
                        "Give a raw event, or choose from:",
@@ -4182,8 +4264,8 @@ PMCTRACE__FN int pmctrace__fail_unlisted(const pmctrace__machine *machine, const
     else if (counter->kind == PMCTRACE__PERF_NAME && counter->type != PMCTRACE__RAW &&
              (counter->portable < 0 || counter->portable > PMCTRACE__CACHE_REFERENCES))
         pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                       "Windows has no certain twin of %q. The nearest is %q, which is not the same. Choose from:",
-                       counter->name, pmctrace__nearest_twin(counter));
+                       "Windows has no exact equivalent of %q. The nearest is %q, which is not the same. Choose from:",
+                       counter->name, pmctrace__nearest_equivalent(counter));
     else
         pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                        "Windows cannot count %q on this machine. Choose from:", counter->name);
@@ -4192,21 +4274,22 @@ PMCTRACE__FN int pmctrace__fail_unlisted(const pmctrace__machine *machine, const
 }
 
 /* One list of events goes to every CPU. So on a hybrid CPU a named set is the P-cores', unless both kinds share one. */
-PMCTRACE__FN int pmctrace__plan_for_machine(pmctrace__machine *machine, pmctrace__set *set, pmctrace__plan *plan,
+PMCTRACE__FN int pmctrace__plan_for_machine(pmctrace__machine *machine, pmctrace__set *set, pmctrace__selection *out,
                                             pmctrace_error *error) {
     pmctrace__design design = pmctrace__design_of(&machine->cpu, PMCTRACE__P_CORE);
-    int is_hybrid = set->kind && pmctrace__design_of(&machine->cpu, PMCTRACE__E_CORE);
+    pmctrace__design e_cores = pmctrace__design_of(&machine->cpu, PMCTRACE__E_CORE);
     if (set->kind && !pmctrace__has_sources(machine, error)) return 0;
-    if (is_hybrid && set->kind == PMCTRACE__TOPDOWN_SET && design == PMCTRACE__LNC &&
+    if (set->kind == PMCTRACE__TOPDOWN_SET && (e_cores == PMCTRACE__SKT || e_cores == PMCTRACE__SKT_OF_LUNAR_LAKE) &&
         !pmctrace__design_of(&machine->cpu, PMCTRACE__LOW_POWER_CORE))
-        return pmctrace__make_plan(set, &machine->cpu, PMCTRACE__LNC_OR_SKT, PMCTRACE__ANY_CORE, plan, error);
-    int others = is_hybrid ? pmctrace__machine_find_kinds(machine) : 0;
+        return pmctrace__make_plan(set, &machine->cpu, PMCTRACE__LNC_OR_SKT, PMCTRACE__ANY_CORE, &out->plan, error);
+    int others = set->kind && e_cores ? pmctrace__machine_find_kinds(machine) : 0;
     if (others < 0)
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "%q differs between this CPU's kinds of core, and Windows does not tell which core is "
                               "which. Fall back with \"| cycles,instructions\".",
                               set->kind == PMCTRACE__TOPDOWN_SET ? "topdown" : "memory");
-    if (!pmctrace__make_plan(set, &machine->cpu, design, PMCTRACE__ANY_CORE, plan, error)) return 0;
+    if (!pmctrace__make_plan(set, &machine->cpu, design, PMCTRACE__ANY_CORE, &out->plan, error)) return 0;
+    out->needs_p_cores = others != 0;
     if (others)
         pmctrace__add_note(set,
                            "This set counts only on the P-cores here: a bracket that runs on another core is PARTIAL.");
@@ -4221,7 +4304,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
         if (counter->core ||
             (counter->kind == PMCTRACE__UNKNOWN_NAME && !pmctrace__find_source(machine, counter->name)))
             return pmctrace__fail_unlisted(machine, counter, error);
-    if (!pmctrace__plan_for_machine(machine, set, &out->plan, error)) return 0;
+    if (!pmctrace__plan_for_machine(machine, set, out, error)) return 0;
     for (uint32_t i = 0; i < set->count; i++)
         if (set->counters[i].mode && set->counters[i].mode != (PMCTRACE__USER | PMCTRACE__KERNEL))
             return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
@@ -4260,6 +4343,76 @@ PMCTRACE__FN uint32_t pmctrace__columns_that_must_move(const pmctrace__selection
     return columns;
 }
 
+/* ==== @etw-placement ==== */
+/* Intel's P-cores count most load and cache events only on their first four counters. Windows does not know that, and
+   gives each source in the list the highest counter that is free, where such an event stays at zero. So those events go
+   last, behind fillers that take the higher counters, and the self-check makes sure of the result. */
+
+#define PMCTRACE__INTEL_LOADS 0x81D0u /* is one of those events, and no code can run without it moving */
+
+PMCTRACE__FN int pmctrace__needs_low_counter(const pmctrace__machine *machine, uint64_t raw) {
+    return raw && machine->cpu.vendor == PMCTRACE__INTEL &&
+           pmctrace__design_of(&machine->cpu, PMCTRACE__ANY_CORE) != PMCTRACE__GRT &&
+           !pmctrace__is_among((uint32_t)(raw & 0xFF), "0d 0e 2e 3c 90-a2 a4-a7 ad ae b1-b6 c0-cf");
+}
+
+/* Appends a column. `from` is one of the old selection's, unless `filler` is a raw event. */
+PMCTRACE__FN void pmctrace__place_column(const pmctrace__selection *old, uint32_t from, uint64_t filler,
+                                         pmctrace__selection *out) {
+    for (uint32_t i = 0; !filler && i < old->plan.event_count; i++)
+        if (old->columns[i] == from) out->columns[i] = (uint8_t)out->count;
+    out->events[out->count] = old->events[from];
+    out->ids[out->count] = filler ? 0 : old->ids[from];
+    out->raws[out->count++] = filler ? filler : old->raws[from];
+}
+
+/* Puts the columns in order, with up to `fillers` more. The last filler is loads if there is a low counter to spare,
+   since the events that were asked for may truly be zero. */
+PMCTRACE__FN void pmctrace__place_columns(const pmctrace__machine *machine, const pmctrace__selection *old,
+                                          uint32_t fillers, pmctrace__selection *out) {
+    static const uint16_t anywhere[] = {0x13c, 0xc5, 0xc4, 0x412e, 0x4f2e, 0xc0, 0x3c};
+    uint32_t low[PMCTRACE_MAX_COUNTERS] = {0};
+    *out = *old;
+    out->count = 0;
+    for (uint32_t i = 0; i < old->count; i++) {
+        if (!pmctrace__needs_low_counter(machine, old->raws[i])) {
+            pmctrace__place_column(old, i, 0, out);
+            continue;
+        }
+        uint32_t at = old->raws[i] == PMCTRACE__INTEL_LOADS ? 0 : out->low_count;
+        low[out->low_count++] = low[at];
+        low[at] = i;
+    }
+    if (!out->low_count) return;
+    int has_loads = old->raws[low[0]] == PMCTRACE__INTEL_LOADS;
+    uint32_t adds_loads = fillers && !has_loads && out->low_count < 4;
+    for (uint32_t i = 0, left = fillers - adds_loads; left && i < PMCTRACE__COUNT(anywhere); i++) {
+        uint32_t same = 0;
+        while (same < old->count && old->raws[same] != anywhere[i]) same++;
+        if (same < old->count) continue;
+        pmctrace__place_column(old, low[0], anywhere[i], out);
+        left--;
+    }
+    /* With no room for any filler, four columns or fewer have all the free counters, and so the lowest. */
+    if (has_loads || fillers || old->count > 4) out->witness = 1u << out->count;
+    if (adds_loads) pmctrace__place_column(old, low[0], PMCTRACE__INTEL_LOADS, out);
+    for (uint32_t i = 0; i < out->low_count; i++) pmctrace__place_column(old, low[i], 0, out);
+}
+
+/* Its witness, if that must move in every time slice. */
+PMCTRACE__FN uint32_t pmctrace__steady_witness(const pmctrace__selection *selection) {
+    uint32_t column = pmctrace__bit_length(selection->witness);
+    return column && selection->raws[column - 1] == PMCTRACE__INTEL_LOADS ? selection->witness : 0;
+}
+
+PMCTRACE__FN int pmctrace__fail_placement(const pmctrace__selection *selection, pmctrace_error *error) {
+    return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                          "This CPU counts load and cache events such as %q only on counters 0 to 3, and "
+                          "Windows, which hands out the highest ones first, did not put them there. Ask for fewer of "
+                          "them, or fall back with \"| cycles,instructions\".",
+                          selection->plan.events[selection->events[selection->count - selection->low_count]].name);
+}
+
 /* ==== @etw-session ==== */
 /* The kernel's session, and all else that outlives the process unless it is undone. */
 
@@ -4292,10 +4445,10 @@ typedef struct pmctrace__session_state { /* written under the machine lock, and 
     pmctrace__atomic final_losses;       /* that STOP gave, plus one; else 0 */
     pmctrace__atomic logging_since;      /* the session's start, or the last resume */
     pmctrace__atomic checking_from;      /* the same, while start or resume waits for a self-check; else 0 */
-    pmctrace__atomic is_fallback;
-    pmctrace__atomic pause_asked_at; /* 0 outside a pause */
-    pmctrace__atomic paused_from;    /* with the next two: as in the tracker */
-    pmctrace__atomic paused_until;   /* UINT64_MAX while logging is off */
+    pmctrace__atomic has_no_count;       /* the kernel's count of switches is missing, or disagrees with the events */
+    pmctrace__atomic pause_asked_at;     /* 0 outside a pause */
+    pmctrace__atomic paused_from;        /* with the next two: as in the tracker */
+    pmctrace__atomic paused_until;       /* UINT64_MAX while logging is off */
     pmctrace__atomic earlier_pause_until;
 } pmctrace__session_state;
 
@@ -4327,6 +4480,7 @@ typedef struct pmctrace__consumer_state { /* the consumer's alone; the pacer's w
     uint64_t published_at;    /* when results were last published */
     uint32_t steps_left;      /* waiting after that */
     pmctrace__pieces *pieces; /* mapped at the first need */
+    uint64_t *heard_until;    /* by CPU, as of the last results; the pacer reads it under the counts lock */
 } pmctrace__consumer_state;
 
 typedef struct pmctrace__pacer_state { /* the pacer writes it; before it starts and after it ends, start and stop do */
@@ -4357,6 +4511,7 @@ typedef struct pmctrace__etw_tracer {
     pmctrace__atomic last_serial; /* any thread adds to it */
     CONDITION_VARIABLE news;      /* of results that have become final */
     pmctrace__loader_watch loader;
+    pmctrace_error silence; /* start writes it: ETW delivered nothing, so no other set is worth a wait */
 } pmctrace__etw_tracer;
 #define PMCTRACE__ETW(tracer) ((pmctrace__etw_tracer *)(uintptr_t)(tracer))
 
@@ -4735,7 +4890,7 @@ PMCTRACE__FN int pmctrace__read_switch_count(const pmctrace__session *session, H
         void *start_address, *process_id, *thread_id;
         uint32_t priority, base_priority, context_switches, state, wait_reason;
     } answer;
-    if (!session->setup.query_thread || !thread || pmctrace__load(&session->state.is_fallback) ||
+    if (!session->setup.query_thread || !thread || pmctrace__load(&session->state.has_no_count) ||
         session->setup.query_thread(thread, SYSTEM_THREAD_INFORMATION_CLASS, &answer, sizeof answer, NULL) < 0)
         return 0;
     *count = answer.context_switches;
@@ -4945,6 +5100,11 @@ PMCTRACE__FN pmctrace__etw_slot *pmctrace__etw_slot_at(const pmctrace__session *
     return (pmctrace__etw_slot *)session->setup.tracer->roster.slots[index];
 }
 
+/* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
+PMCTRACE__FN uint32_t pmctrace__true_cpu_count(uint32_t told) {
+    return sizeof(void *) == 4 && told >= 32 ? 64u * GetMaximumProcessorGroupCount() : told + !told;
+}
+
 /* Makes final all that can be. `losses` was read after the events came, so it covers all that is missing among them. */
 PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses, int is_complete) {
     pmctrace__consumer_state *consumer = &session->consumer;
@@ -4961,10 +5121,12 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
         tracker->paused_until = pmctrace__load(&session->state.paused_until);
         tracker->paused_from = pmctrace__load(&session->state.paused_from);
         tracker->earlier_pause_until = pmctrace__load(&session->state.earlier_pause_until);
-        tracker->is_fallback = pmctrace__load(&session->state.is_fallback) != 0;
+        uint32_t active_cpus = pmctrace__true_cpu_count(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+        tracker->active_cpus = (uint32_t)pmctrace__min(active_cpus, tracker->setup.cpu_count);
+        for (uint32_t i = 0; i < tracker->setup.cpu_count; i++) consumer->heard_until[i] = tracker->cpus[i].heard_until;
         pmctrace__evidence evidence = pmctrace__tracker_advance(tracker, is_complete);
-        pmctrace__expire_stack_parts(tracker, is_complete ? UINT64_MAX
-                                                          : pmctrace__minus(tracker->last_beat, tracker->setup.second));
+        uint64_t stale = is_complete ? UINT64_MAX : pmctrace__minus(tracker->last_beat, tracker->setup.second);
+        pmctrace__expire_stack_parts(tracker, stale, stale);
         for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
             pmctrace__give_up_overdue(tracker, pmctrace__etw_slot_at(session, i), &evidence);
         consumer->steps_left = tracker->used_steps;
@@ -4980,7 +5142,7 @@ PMCTRACE__FN void pmctrace__report(pmctrace__session *session) {
     pmctrace__consumer_report *report = &session->report;
     uint64_t checking_from = pmctrace__load(&session->state.checking_from);
     if (session->consumer.pacer_timeline.agreements >= 8) tracker->trusts_count = 1;
-    if (tracker->is_fallback) tracker->trusts_count = 0;
+    if (pmctrace__load(&session->state.has_no_count)) tracker->trusts_count = 0;
     if (checking_from != tracker->checking_from) pmctrace__tracker_begin_check(tracker, checking_from);
     pmctrace__store(&report->findings, tracker->findings);
     pmctrace__store(&report->findings_from, checking_from);
@@ -5172,6 +5334,7 @@ typedef struct pmctrace__pace { /* the pacer's own; times are ticks */
     uint64_t beats;           /* in all */
     uint64_t baselines_since; /* the logging_since that it has sent baselines for */
     uint64_t retry_at;        /* when it may next try for a new session */
+    uint64_t visited_at;      /* when it last visited the silent CPUs */
     uint64_t heartbeats;      /* the consumer's count of them */
     uint64_t silence;         /* how long results have waited with that count standing still */
 } pmctrace__pace;
@@ -5271,6 +5434,29 @@ PMCTRACE__FN void pmctrace__wind_down(pmctrace__session *session) {
     pmctrace__unlock(session->setup.machine_lock);
 }
 
+/* Runs for a moment on each CPU that has logged nothing since a time, which makes it log a switch. That wakes idle
+   cores and preempts busy ones, so it is done only for a result or a self-check that has waited a while. A CPU outside
+   the process's affinity refuses. */
+PMCTRACE__FN void pmctrace__visit_silent_cpus(pmctrace__session *session, uint64_t since) {
+    GROUP_AFFINITY home, place;
+    HANDLE self = GetCurrentThread();
+    uint32_t cpu = 0, visits = 0;
+    memset(&home, 0, sizeof home);
+    memset(&place, 0, sizeof place);
+    SetThreadPriority(self, THREAD_PRIORITY_TIME_CRITICAL); /* or a busy thread of the program could hold it there */
+    for (DWORD count; (count = GetActiveProcessorCount(place.Group)) != 0; place.Group++) {
+        for (DWORD i = 0; i < count && cpu < session->consumer.tracker.setup.cpu_count; i++, cpu++) {
+            if (!pmctrace__try_lock(&session->counts_lock)) continue; /* a consumer that is stuck may hold it */
+            int is_silent = session->consumer.heard_until[cpu] <= since;
+            pmctrace__unlock(&session->counts_lock);
+            place.Mask = (KAFFINITY)1 << i;
+            if (is_silent && SetThreadGroupAffinity(self, &place, visits ? NULL : &home)) visits++;
+        }
+    }
+    if (visits) SetThreadGroupAffinity(self, &home, NULL);
+    SetThreadPriority(self, THREAD_PRIORITY_ABOVE_NORMAL);
+}
+
 /* Windows rounds a plain wait up to its timer's period, usually 15.6 ms. */
 PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, uint64_t ticks) {
     HANDLE handles[2] = {setup->wake, setup->timer};
@@ -5306,10 +5492,11 @@ PMCTRACE__FN int pmctrace__has_fallen_silent(const pmctrace__session *session, p
 /* Does what is due, and returns how long to sleep. ProcessTrace may hold one flush back until the next, so results that
    a beat has left waiting get two more at once. With nothing awaited, beats only keep the queues short. */
 PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace__pace *pace) {
-    enum { EXTRA_BEAT_MS = 2, IDLE_MS = 100 };
+    enum { EXTRA_BEAT_MS = 2, VISIT_MS = 50, IDLE_MS = 100 };
     uint64_t ms = session->setup.second / 1000 + 1, awaited_since = pmctrace__awaited_since(session);
     int is_awaited = awaited_since != UINT64_MAX, has_leftovers = awaited_since < pace->beat_at;
-    int is_checking = pmctrace__load(&session->state.checking_from) != 0;
+    uint64_t checking_from = pmctrace__load(&session->state.checking_from);
+    int is_checking = checking_from != 0;
     int is_idle = !is_awaited && !is_checking && !pmctrace__load(&session->report.is_backlogged);
     uint64_t period = pmctrace__beat_period_ms(session, has_leftovers) * ms;
     if (pmctrace__has_fallen_silent(session, pace, period, is_awaited) || !pmctrace__load(&session->state.handle) ||
@@ -5318,6 +5505,12 @@ PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace_
         return pmctrace__min(period, IDLE_MS * ms);
     }
     pmctrace__wind_down(session);
+    uint64_t waiting_since = is_checking && session->setup.logs_brackets ? checking_from : awaited_since;
+    uint64_t patience = pmctrace__max(VISIT_MS * ms, 2 * period);
+    if (pmctrace__max(waiting_since, pace->visited_at) < pmctrace__minus(pace->woke_at, patience)) {
+        pmctrace__visit_silent_cpus(session, pace->woke_at - patience / 2);
+        pace->visited_at = pace->woke_at;
+    }
     if (pace->woke_at + ms >= pace->beat_at + (is_idle ? pmctrace__max(period, IDLE_MS * ms) : period)) {
         pace->beat_at = pace->woke_at;
         pace->extra_beats_left = is_idle ? 0 : 2;
@@ -5384,6 +5577,7 @@ PMCTRACE__FN void pmctrace__session_free(pmctrace__etw_tracer *etw) {
     if (session->setup.module) FreeLibrary(session->setup.module);
     pmctrace__unmap(session->consumer.pieces, PMCTRACE__PIECE_ENTRIES * sizeof *session->consumer.pieces);
     pmctrace__tracker_destroy(&session->consumer.tracker);
+    pmctrace__release(session->consumer.heard_until);
     pmctrace__release(session);
     etw->session = NULL;
 }
@@ -5414,9 +5608,12 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "ETW delivers events with no counters attached. Ask for fewer counters; in a virtual "
                               "machine, turn on the virtual PMU.");
-    uint32_t named_sets_first = session->setup.tracer->setup.set.kind != PMCTRACE__PLAIN_SET; /* slots, or loads */
-    uint32_t stuck = (pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) | named_sets_first) &
-                     ~(findings >> PMCTRACE__MOVED_SHIFT);
+    uint32_t still = ~(findings >> PMCTRACE__MOVED_SHIFT);
+    uint32_t stuck = pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) & still;
+    if (session->setup.tracer->setup.set.kind) stuck |= 1u << selection->columns[0] & still; /* slots, or loads */
+    if ((selection->witness & still) && (~still & ((1u << selection->count) - 1)))
+        return pmctrace__fail_placement(selection, error);
+    stuck |= selection->witness & still;
     for (uint32_t i = 0; i < selection->count; i++)
         if (stuck >> i & 1)
             return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
@@ -5449,16 +5646,10 @@ PMCTRACE__FN int pmctrace__self_check(pmctrace__session *session, pmctrace_error
     int works = pmctrace__diagnose(session, error);
     pmctrace__lock(session->setup.machine_lock);
     if (session->setup.logs_brackets && !pmctrace__load(&report->trusts_count))
-        pmctrace__store(&session->state.is_fallback, 1);
+        pmctrace__store(&session->state.has_no_count, 1);
     pmctrace__store(&session->state.checking_from, 0);
     pmctrace__unlock(session->setup.machine_lock);
     return works;
-}
-
-/* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
-PMCTRACE__FN uint32_t pmctrace__cpu_count(void) {
-    uint32_t count = GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS);
-    return sizeof(void *) == 4 && count >= 32 ? 64u * GetMaximumProcessorGroupCount() : count + !count;
 }
 
 PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, const pmctrace__machine *machine) {
@@ -5469,9 +5660,11 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.key = session->setup.key;
     setup.second = session->setup.second;
     setup.process_id = GetCurrentProcessId();
-    setup.cpu_count = pmctrace__cpu_count();
+    setup.cpu_count = pmctrace__true_cpu_count(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
     setup.counter_count = session->setup.selection.count;
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
+    setup.must_move |= pmctrace__steady_witness(&session->setup.selection);
+    setup.needs_p_cores = session->setup.selection.needs_p_cores;
     setup.max_threads = config->max_threads + 1; /* and the pacer */
     if (session->setup.logs_brackets)
         setup.max_steps = 8 * (uint32_t)pmctrace__min(pmctrace__max(config->ring_size, 1 << 15), 1 << 19);
@@ -5479,7 +5672,8 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.give_outcome = pmctrace__take_outcome;
     setup.give_sample = config->sample_hz ? pmctrace__take_sample : NULL;
     setup.user = session;
-    if (!pmctrace__tracker_create(tracker, &setup)) return 0;
+    session->consumer.heard_until = (uint64_t *)pmctrace__allocate(setup.cpu_count * sizeof(uint64_t));
+    if (!pmctrace__tracker_create(tracker, &setup) || !session->consumer.heard_until) return 0;
     for (uint32_t i = 0; i < setup.cpu_count && i < sizeof machine->is_other_kind; i++)
         tracker->cpus[i].is_other_kind = machine->is_other_kind[i];
     return 1;
@@ -5512,26 +5706,46 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     works = works && pmctrace__session_open(session, error);
     if (works) setup->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
     if (setup->pacer && pmctrace__self_check(session, error)) return 1;
+    if (setup->pacer && !pmctrace__load(&session->report.heartbeats)) etw->silence = *error;
     pmctrace__session_free(etw);
     etw->session = NULL;
     return 0;
 }
 
-/* Says what the session could not do. In the fallback results wait longer, so the usual ring is too small. */
+/* Tries the most fillers first. Windows refuses at once a list that is too long, and the longest that it takes leaves
+   no higher counter free. */
+PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
+                                               const pmctrace__selection *selection, pmctrace_error *error) {
+    pmctrace__selection placed;
+    if (etw->silence.status) {
+        *error = etw->silence;
+        return 0;
+    }
+    for (uint32_t fillers = PMCTRACE_MAX_COUNTERS - selection->count;; fillers--) {
+        pmctrace__place_columns(machine, selection, fillers, &placed);
+        if (placed.low_count > 4) return pmctrace__fail_placement(&placed, error);
+        if (placed.low_count) pmctrace__machine_find_kinds(machine);
+        if (pmctrace__session_try(etw, machine, &placed, error)) return 1;
+        int was_refused = error->os_code == ERROR_BUSY || (error->status == PMCTRACE_NO_COUNTERS && error->os_code);
+        if (!placed.low_count || !fillers || !was_refused) return 0;
+    }
+}
+
+/* Says what the session could not do. Without the switch count results wait longer, so they need a larger ring. */
 PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, const pmctrace__machine *machine) {
     pmctrace__setup *setup = &tracer->setup;
     const pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
-    int is_fallback = session && pmctrace__load(&session->state.is_fallback);
+    int has_no_count = session && pmctrace__load(&session->state.has_no_count);
     pmctrace__append(setup->description, sizeof setup->description, "Windows build %u, %s, %u CPUs, %s%s",
                      (unsigned)machine->build, machine->cpu_name,
                      (unsigned)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS),
-                     setup->set.count ? "counters by ETW" : "no counters", is_fallback ? ", in the fallback" : "");
-    if (is_fallback && setup->has_default_ring) setup->config.ring_size = 65536;
-    if (is_fallback)
-        pmctrace__add_note(
-            &setup->set, "The kernel's count of switches is missing or does not agree with ETW's, so a fallback is in "
-                         "use: a bracket that was switched takes over two seconds to be final, and is trusted without "
-                         "proof. Please report what the doctor example prints.");
+                     setup->set.count ? "counters by ETW" : "no counters", has_no_count ? ", no switch count" : "");
+    if (has_no_count && setup->has_default_ring) setup->config.ring_size = 65536;
+    if (has_no_count)
+        pmctrace__add_note(&setup->set,
+                           "The kernel's count of switches is missing or does not agree with ETW's, so a bracket that "
+                           "was switched waits for an event from every CPU, which can take a tenth of a second. Please "
+                           "report what the doctor example prints.");
     if (!setup->config.sample_hz || !setup->config.sample_stacks || (session && session->setup.has_stacks)) return;
     setup->config.sample_stacks = 0;
     pmctrace__add_note(&setup->set, "Windows refused to walk stacks, so samples have no callers.");
@@ -5548,11 +5762,11 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     if (etw->logs_brackets) pmctrace__machine_list_sources(&machine);
     int works = pmctrace__select(&machine, set, 0, &selection, error);
     if (works && (etw->logs_brackets || tracer->setup.config.sample_hz)) {
-        works = pmctrace__session_try(etw, &machine, &selection, error);
+        works = pmctrace__session_try_placing(etw, &machine, &selection, error);
         /* A fixed counter may be held or dead while general ones are free. */
         if (!works && selection.has_fixed && (error->status == PMCTRACE_BUSY || error->status == PMCTRACE_NO_COUNTERS))
             works = pmctrace__select(&machine, set, 1, &selection, NULL) &&
-                    pmctrace__session_try(etw, &machine, &selection, &unwanted);
+                    pmctrace__session_try_placing(etw, &machine, &selection, &unwanted);
     }
     tracer->setup.slot_bytes = sizeof(pmctrace__etw_slot);
     tracer->setup.open_bytes = sizeof(pmctrace__etw_open);
@@ -5706,12 +5920,13 @@ PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules 
 
 #endif /* _WIN32 */
 
-#ifdef __linux__
+#ifdef PMCTRACE__LINUX
 
 /* ==== @linux ==== */
 /* The services of @system. Under -std=c99 the C library hides much of what they need, and after another include it is
    too late for a feature macro, so they go through syscall(), which is also never a cancellation point. The kernel's
-   and ELF's headers are left out too: some toolchains lack them, and they take ordinary names. */
+   and ELF's headers are left out too: some toolchains lack them, and they take ordinary names. MemorySanitizer does
+   not see what syscall() fills in, so every buffer is zeroed first. */
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -5827,49 +6042,106 @@ PMCTRACE__FN long pmctrace__open_path(const char *path, long flags) {
     return pmctrace__syscall(SYS_openat, (long)PMCTRACE__AT_FDCWD, path, flags, 0666L);
 }
 
-/* A program that closes every descriptor gets the lowest numbers again, so ours keep out of their way. */
+/* Moves a descriptor to the upper part of the table, away from the numbers that a program gets again after closing all
+   of its descriptors. The lower part and the last eighth stay the program's: without room, this returns -1. */
 PMCTRACE__FN long pmctrace__move_high(long descriptor) {
-    long high = descriptor < 0 || descriptor >= 512
-                    ? -1
-                    : pmctrace__syscall(SYS_fcntl, descriptor, (long)PMCTRACE__F_DUPFD_CLOEXEC, 512L);
-    if (high >= 0) pmctrace__syscall(SYS_close, descriptor);
-    return high >= 0 ? high : descriptor;
+    enum { OPEN_FILES = 7 };
+    uint64_t limits[2] = {1024, 1024};
+    pmctrace__syscall(SYS_prlimit64, 0L, (long)OPEN_FILES, 0L, limits);
+    long lowest = (long)pmctrace__min(limits[0] / 2, 512);
+    long high = pmctrace__syscall(SYS_fcntl, descriptor, (long)PMCTRACE__F_DUPFD_CLOEXEC, lowest);
+    int has_room = high >= 0 && (uint64_t)high < limits[0] - limits[0] / 8;
+    if (high >= 0) pmctrace__syscall(SYS_close, has_room ? descriptor : high);
+    return has_room ? high : -1;
 }
 
 /* The start of a file as a string, empty if it cannot be read. */
 PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size) {
-    long file = pmctrace__open_path(path, 0), got = file < 0 ? 0 : pmctrace__syscall(SYS_read, file, out, size - 1);
+    long file = pmctrace__open_path(path, 0);
+    memset(out, 0, size);
+    if (file >= 0) pmctrace__syscall(SYS_read, file, out, size - 1);
     if (file >= 0) pmctrace__syscall(SYS_close, file);
-    out[got > 0 ? got : 0] = 0;
     return out;
 }
 
 #if defined(__x86_64__)
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return __builtin_ia32_rdtsc(); }
+typedef struct pmctrace__cpuid_answer {
+    uint32_t a, b, c, d;
+} pmctrace__cpuid_answer;
+
+PMCTRACE__FN pmctrace__cpuid_answer pmctrace__cpuid(uint32_t leaf) {
+    pmctrace__cpuid_answer answer = {leaf, 0, 0, 0};
+    __asm__("cpuid" : "+a"(answer.a), "=b"(answer.b), "+c"(answer.c), "=d"(answer.d));
+    return answer;
+}
+
+PMCTRACE__FN int pmctrace__cpu_says_hybrid(void) { return pmctrace__cpuid(0).a >= 7 && pmctrace__cpuid(7).d >> 15 & 1; }
 
 /* The kernel keeps the TSC as its clock only while it is steady and agrees between CPUs. */
 PMCTRACE__FN int pmctrace__direct_ticks_work(void) {
     enum { INVARIANT_TSC = 1 << 8 };
     char source[16];
-    uint32_t a = 0x80000007u, b, c = 0, d;
-    __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
     pmctrace__read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
-    return (d & INVARIANT_TSC) && strcmp(source, "tsc\n") == 0;
+    return (pmctrace__cpuid(0x80000007u).d & INVARIANT_TSC) && strcmp(source, "tsc\n") == 0;
 }
-#elif defined(__aarch64__)
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) {
-    uint64_t ticks;
-    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
+
+/* Even an invariant TSC restarts in some sleep states. So its ticks are taken as they are only for a few milliseconds
+   after a check; else this returns 0. */
+PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
+    enum { UNCHECKED_TICKS = 1 << 23 };
+    uint64_t shift = pmctrace__load_relaxed(&clock->shift), checked_at = pmctrace__load_relaxed(&clock->checked_at);
+    PMCTRACE__FENCE();
+    *ticks = __builtin_ia32_rdtsc() + shift;
+    PMCTRACE__BARRIER();
+    return *ticks - checked_at < UNCHECKED_TICKS;
 }
-PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 1; }
 #else
-PMCTRACE__INLINE uint64_t pmctrace__direct_ticks(void) { return pmctrace__system_ns(); }
+PMCTRACE__FN int pmctrace__cpu_says_hybrid(void) { return 0; }
+#ifdef __aarch64__
+PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 1; }
+PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
+    (void)clock;
+    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(*ticks) : : "memory");
+    return 1;
+}
+#else
 PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 0; }
+PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
+    (void)clock;
+    *ticks = 0;
+    return 0;
+}
+#endif
 #endif /* CPUs */
 
+/* Compares the ticks with the system's clock, which the kernel repairs after a sleep. If they have lost more than
+   drift could explain, the register has restarted, and `shift` makes up for that. The system's clock is read on both
+   sides, so that being preempted here cannot look like a restart. */
+PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__checked_ticks(pmctrace__clock *clock) {
+    enum { CLOSE_NS = 20000 };
+    for (;;) {
+        uint64_t shift = pmctrace__load(&clock->shift), lead_ns = pmctrace__load(&clock->lead_ns), ticks;
+        uint64_t before_ns = pmctrace__system_ns();
+        pmctrace__direct_ticks(clock, &ticks);
+        uint64_t after_ns = pmctrace__system_ns(), ns = pmctrace__ticks_to_ns(clock, ticks);
+        int64_t lost_ns = (int64_t)(before_ns + lead_ns - ns);
+        if (lost_ns < (int64_t)PMCTRACE__SECOND || !clock->scale) {
+            if (after_ns - before_ns < CLOSE_NS) pmctrace__store(&clock->lead_ns, ns - after_ns);
+            pmctrace__store(&clock->checked_at, ticks);
+            return ticks;
+        }
+        double ns_in_a_tick = (double)clock->scale / 4294967296.0;
+        pmctrace__swap_if(&clock->shift, shift, shift + (uint64_t)((double)lost_ns / ns_in_a_tick));
+    }
+}
+
 PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock) {
-    return clock->is_direct ? pmctrace__direct_ticks() : pmctrace__system_ns();
+    uint64_t ticks;
+    if (!clock->is_direct) {
+        PMCTRACE__FENCE();
+        return pmctrace__system_ns();
+    }
+    return pmctrace__direct_ticks(clock, &ticks) ? ticks : pmctrace__checked_ticks((pmctrace__clock *)(uintptr_t)clock);
 }
 
 /* Both clocks at one moment: the tightest of several tries, since any one may be interrupted. */
@@ -5891,11 +6163,12 @@ PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
     uint64_t first_ns, last_ns;
     clock->is_direct = pmctrace__direct_ticks_work();
     clock->origin = pmctrace__ticks_beside(clock, &first_ns);
-    clock->scale = (uint64_t)1 << 32;
+    clock->scale = clock->is_direct ? 0 : (uint64_t)1 << 32; /* 0 while the rate is not known */
     if (!clock->is_direct) return;
     while (pmctrace__system_ns() - first_ns < 2 * PMCTRACE__MS) pmctrace__sleep_ms(2);
     uint64_t ticks = pmctrace__max(pmctrace__ticks_beside(clock, &last_ns) - clock->origin, 1);
-    clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * (double)clock->scale);
+    clock->scale = (uint64_t)((double)(last_ns - first_ns) / (double)ticks * 4294967296.0);
+    clock->lead_ns = pmctrace__ticks_to_ns(clock, clock->origin + ticks) - last_ns;
 }
 
 /* The CPUs that the calling thread may run on. */
@@ -6004,7 +6277,8 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
     while ((descriptor = pmctrace__open_path(path, flags)) < 0 && (errno == EINTR || (errno == ENXIO && waits_left--)))
         pmctrace__sleep_ms(10);
     file->failure = descriptor < 0 ? (uint32_t)errno : 0;
-    file->handle = (intptr_t)pmctrace__move_high(descriptor);
+    long high = descriptor < 0 ? -1 : pmctrace__move_high(descriptor);
+    file->handle = (intptr_t)(high < 0 ? descriptor : high);
     pmctrace__file_identity(file, file->identity);
     return descriptor >= 0;
 }
@@ -6152,7 +6426,7 @@ typedef struct pmctrace__perf_attr { /* perf_event_attr */
     uint32_t type, size;
     uint64_t config, sample_period, sample_type, read_format;
     unsigned disabled : 1, : 1, pinned : 1, : 1, exclude_user : 1, exclude_kernel : 1, exclude_hv : 1, : 3;
-    unsigned period_is_a_rate : 1, : 7, sample_id_all : 1, : 1, exclude_guest : 1, exclude_callchain_kernel : 1, : 3;
+    unsigned : 8, sample_id_all : 1, : 1, exclude_guest : 1, exclude_callchain_kernel : 1, : 3;
     unsigned use_clockid : 1, context_switch : 1, : 5;
     uint32_t unused_1[3];
     uint64_t config1;
@@ -6200,7 +6474,7 @@ PMCTRACE__FN void pmctrace__find_cores(pmctrace__cores *cores) {
     static const char root[] = "/sys/bus/event_source/devices";
     enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
     long directory = pmctrace__open_path(root, 0), size;
-    char entries[2048], text[32];
+    char entries[2048] = "", text[32];
     memset(cores, 0, sizeof *cores);
     while (directory >= 0 && (size = pmctrace__syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
         uint16_t entry_size = 1;
@@ -6246,10 +6520,16 @@ PMCTRACE__FN long pmctrace__open_event(pmctrace__perf_attr event, int leader) {
     }
 }
 
+/* Returns 0, with errno, if the event did not open or the program is short of descriptors. */
 PMCTRACE__FN int pmctrace__keep_event(pmctrace__event_file *file, long descriptor) {
-    file->descriptor = (int)pmctrace__move_high(descriptor);
-    if (descriptor >= 0) pmctrace__syscall(SYS_ioctl, (long)file->descriptor, PMCTRACE__IOC_ID, &file->id);
-    return descriptor >= 0;
+    file->descriptor = descriptor < 0 ? -1 : (int)pmctrace__move_high(descriptor);
+    if (file->descriptor >= 0) {
+        pmctrace__syscall(SYS_ioctl, (long)file->descriptor, PMCTRACE__IOC_ID, &file->id);
+    } else if (descriptor >= 0) {
+        pmctrace__syscall(SYS_close, descriptor);
+        errno = EMFILE;
+    }
+    return file->descriptor >= 0;
 }
 
 /* Any other kind of file refuses the request, and is left as it was. */
@@ -6339,6 +6619,11 @@ PMCTRACE__FN int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrac
         return pmctrace__fail(
             error, PMCTRACE_NO_PERMISSION, os_code,
             "The kernel forbids perf events to this user. Run \"sudo sysctl kernel.perf_event_paranoid=2\".");
+    char flatpak[2];
+    if ((code == EPERM || code == ENOSYS) && *pmctrace__read_text("/.flatpak-info", flatpak, sizeof flatpak))
+        return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, os_code,
+                              "Flatpak's sandbox blocks perf_event_open. Start the application with \"flatpak run "
+                              "--allow=devel\", or run the program outside it.");
     if (code == EPERM || code == ENOSYS)
         return pmctrace__fail(error, PMCTRACE_NO_PERMISSION, os_code,
                               "perf_event_open is blocked, most likely by a container's seccomp filter. Start the "
@@ -6350,7 +6635,7 @@ PMCTRACE__FN int pmctrace__fail_open(const pmctrace__cores *cores, const pmctrac
     if (code == EMFILE || code == ENFILE)
         return pmctrace__fail(
             error, PMCTRACE_SYSTEM_ERROR, os_code,
-            "There are no file descriptors left, and a thread needs one for each counter. Raise \"ulimit -n\".");
+            "Too few file descriptors are left, and a thread needs one for each counter. Raise \"ulimit -n\".");
     if (!counter || (code != ENOENT && code != ENODEV && code != EOPNOTSUPP && code != EINVAL))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, os_code,
                               "perf_event_open failed with errno %u. Use Linux 4.3 or later (4.8 for stacks), and "
@@ -6407,7 +6692,7 @@ typedef struct pmctrace__perf_setup { /* start writes it, and then it is fixed *
     uint32_t group_count;
     pmctrace__group groups[PMCTRACE__MAX_CORE_KINDS];
     int reads_in_user_space;
-    int samples_cycles;
+    uint64_t sample_cycles;   /* the sampler's period; 0 if it uses a timer */
     uint64_t read_ticks;      /* what reading the groups by system call takes */
     int enabled_time_is_fine; /* a group's time_enabled rises between any two reads */
 } pmctrace__perf_setup;
@@ -6453,14 +6738,18 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     uint32_t seen_lock; /* the switch log's, at seen_head */
     uint32_t counter_count;
     uint32_t must_move;
-    int *errno_at;         /* the thread's own, to save a call */
-    pmctrace__clock clock; /* the tracer's, to save a cache line */
-    pmctrace__mapped_counter *mapped_end;
+    int *errno_at; /* the thread's own, to save a call */
+    const pmctrace__clock *clock;
+    pmctrace__mapped_counter *mapped_end; /* NULL unless the pages are one group's, and are the set's counters */
     pmctrace__mapped_counter mapped[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
     pmctrace__reading reading;                              /* at the latest end */
-    uint64_t checked_at;       /* ticks, at the latest read by system call or check of the log */
-    uint64_t enabled_ns;       /* the first group's, at that read */
-    int64_t unlogged_switches; /* the kernel's count less the log's */
+    uint64_t checked_at;                           /* ticks, at the latest read by system call or check of the log */
+    uint64_t enabled_ns;                           /* the first group's, at that read */
+    uint64_t read_head;                            /* the switch log's, at that read */
+    uint64_t words[3 + 2 * PMCTRACE_MAX_COUNTERS]; /* what that read gave */
+    int64_t unlogged_switches;                     /* the kernel's count less the log's */
+    int has_pages;                                 /* every event has one, to be read in user space */
+    const volatile pmctrace__perf_page *pages[PMCTRACE__MAX_CORE_KINDS][PMCTRACE_MAX_COUNTERS];
     const volatile pmctrace__perf_page *switch_page;
     const volatile pmctrace__perf_page *tripwire_page;
     pmctrace__event_file tripwire_file; /* kept only if there was no locked memory for its page */
@@ -6506,18 +6795,20 @@ PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pm
     events->tripwire = &no_tripwire;
     events->check_ticks = UINT64_MAX;
     events->errno_at = &errno;
-    events->clock = tracer->setup.clock;
+    events->clock = &tracer->setup.clock;
     events->counter_count = tracer->setup.set.count;
     events->must_move = pmctrace__must_move(tracer->setup.set.counters, events->counter_count, PMCTRACE__INSTRUCTIONS);
 }
 
 PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pmctrace *tracer) {
-    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) pmctrace__unmap_event(tracer, events->mapped[i].page, 0);
     pmctrace__unmap_event(tracer, events->switch_page, PMCTRACE__PERF(tracer)->page_size);
     pmctrace__unmap_event(tracer, events->tripwire_page, 0);
     pmctrace__close_event(&events->tripwire_file);
     for (uint32_t group = 0; group < PMCTRACE__MAX_CORE_KINDS; group++)
-        for (uint32_t i = PMCTRACE_MAX_COUNTERS; i--;) pmctrace__close_event(&events->groups[group][i]);
+        for (uint32_t i = PMCTRACE_MAX_COUNTERS; i--;) {
+            pmctrace__unmap_event(tracer, events->pages[group][i], 0);
+            pmctrace__close_event(&events->groups[group][i]);
+        }
     pmctrace__events_reset(events, tracer);
 }
 
@@ -6532,10 +6823,10 @@ PMCTRACE__FN int pmctrace__open_groups(pmctrace__perf_events *events, const pmct
             const pmctrace__counter *counter = &group->plan.events[i];
             if (group->value_words[i] == PMCTRACE__TIME_RUNNING) continue;
             int leader = files->descriptor; /* -1 for the first */
-            long descriptor = pmctrace__open_counter(counter, &perf->cores, kind, leader, format);
+            if (pmctrace__keep_event(next++, pmctrace__open_counter(counter, &perf->cores, kind, leader, format)))
+                continue;
             int code = errno;
-            if (pmctrace__keep_event(next++, descriptor)) continue;
-            descriptor =
+            long descriptor =
                 leader >= 0 && code == EINVAL ? pmctrace__open_counter(counter, &perf->cores, kind, -1, 0) : -1;
             if (descriptor < 0) return pmctrace__fail_open(&perf->cores, counter, code, error);
             pmctrace__syscall(SYS_close, descriptor);
@@ -6548,12 +6839,20 @@ PMCTRACE__FN int pmctrace__open_groups(pmctrace__perf_events *events, const pmct
     return 1;
 }
 
-/* Instructions are read innermost, so that they take in the least of the library's own. */
+/* An event lives on in its mapping, so only the leaders keep their descriptors. Instructions are read innermost, so
+   that they take in the least of the library's own. */
 PMCTRACE__FN void pmctrace__map_counters(pmctrace__perf_events *events, const pmctrace__perf_setup *perf) {
+    for (uint32_t kind = 0; kind < perf->group_count; kind++)
+        for (uint32_t i = 0; i < perf->groups[kind].file_count; i++) {
+            pmctrace__event_file *file = &events->groups[kind][i];
+            events->pages[kind][i] = pmctrace__map_event(file->descriptor, perf->page_size, PROT_READ);
+            if (!events->pages[kind][i]) return;
+            if (i) pmctrace__close_event(file);
+        }
+    events->has_pages = 1;
+    if (perf->group_count > 1 || !perf->groups[0].plan.is_plain) return;
     for (uint32_t i = 0; i < events->counter_count; i++) {
-        pmctrace__mapped_counter counter = {
-            pmctrace__map_event(events->groups[0][i].descriptor, perf->page_size, PROT_READ), i};
-        if (!counter.page) return;
+        pmctrace__mapped_counter counter = {events->pages[0][i], i};
         uint32_t at = perf->groups[0].plan.events[i].portable == PMCTRACE__INSTRUCTIONS ? 0 : i;
         events->mapped[i] = events->mapped[at];
         events->mapped[at] = counter;
@@ -6589,7 +6888,7 @@ PMCTRACE__FN void pmctrace__open_switch_log(pmctrace__perf_events *events, const
     events->seen_lock = events->switch_page->lock;
     events->away_ns = PMCTRACE__NOT_KNOWN;
     events->has_cpu_time = 1;
-    events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock.scale;
+    events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock->scale;
     for (long attempt = 1; attempt <= 100 && *events->switch_head == events->seen_head; attempt++)
         pmctrace__sleep_us(attempt);
     events->unlogged_switches = pmctrace__unlogged_switches(events, 1);
@@ -6639,11 +6938,10 @@ PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const p
     const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
     uint32_t hz = tracer->setup.config.sample_hz, has_stacks = tracer->setup.config.sample_stacks;
     enum { SAMPLE_BYTES = 24, USUAL_BYTES_WITH_A_STACK = 160 };
-    int row = perf->samples_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
+    int row = perf->sample_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
     pmctrace__perf_attr event = pmctrace__user_event(pmctrace__portables[row].type, pmctrace__portables[row].config);
     if (!hz) return 1;
-    event.period_is_a_rate = perf->samples_cycles != 0;
-    event.sample_period = perf->samples_cycles ? hz : PMCTRACE__SECOND / hz;
+    event.sample_period = perf->sample_cycles ? perf->sample_cycles : PMCTRACE__SECOND / hz;
     event.sample_type = PMCTRACE__SAMPLE_IP_FIELD | PMCTRACE__SAMPLE_TIME_FIELD;
     event.use_clockid = 1;
     event.clockid = PMCTRACE__CLOCK_MONOTONIC_RAW;
@@ -6656,8 +6954,7 @@ PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const p
     long descriptor = pmctrace__open_event(event, -1);
     event.read_format = 0;
     if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event(event, -1);
-    if (descriptor < 0) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
-    pmctrace__keep_event(&sampler->file, descriptor);
+    if (!pmctrace__keep_event(&sampler->file, descriptor)) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
     /* Locked memory is scarce, so the more threads there are, the less each gets. */
     uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES);
     uint64_t most = (uint64_t)256 << 10 >> pmctrace__min(pmctrace__bit_length(pmctrace__slot_count(tracer) / 8), 3);
@@ -6733,7 +7030,6 @@ PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) {
 
 #if defined(__x86_64__)
 #define PMCTRACE__USER_SPACE_READ "rdpmc"
-#define PMCTRACE__FENCE() __asm__ volatile("lfence" ::: "memory") /* rdpmc waits for nothing */
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     uint32_t low, high;
     if (!index) return 0;
@@ -6743,7 +7039,6 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 }
 #elif defined(__aarch64__)
 #define PMCTRACE__USER_SPACE_READ "mrs"
-#define PMCTRACE__FENCE() __asm__ volatile("isb" ::: "memory")
 #define PMCTRACE__READ(name) __asm__ volatile("mrs %0, " #name "_el0" : "=r"(*out) : : "memory")
 /* The register is part of the instruction. Choosing it bit by bit costs the same for each, and less than a switch. */
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
@@ -6768,7 +7063,6 @@ PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
 }
 #else
 #define PMCTRACE__USER_SPACE_READ ""
-#define PMCTRACE__FENCE() PMCTRACE__BARRIER()
 PMCTRACE__INLINE int pmctrace__read_hardware(uint32_t index, uint64_t *out) {
     (void)index;
     *out = 0;
@@ -6801,7 +7095,7 @@ PMCTRACE__INLINE int pmctrace__read_mapped(const pmctrace__mapped_counter *count
 }
 
 PMCTRACE__INLINE uint64_t pmctrace__mapped_off_ns(const pmctrace__perf_events *events) {
-    const volatile pmctrace__perf_page *page = events->mapped[0].page;
+    const volatile pmctrace__perf_page *page = events->pages[0][0];
     for (;;) {
         uint32_t lock = page->lock;
         uint64_t off_ns = page->time_enabled - page->time_running;
@@ -6813,13 +7107,52 @@ PMCTRACE__INLINE int pmctrace__is_tripped(const pmctrace__perf_events *events) {
     return *events->tripwire != events->tripwire_at_rest;
 }
 
+/* Reads any set in user space. On a hybrid CPU each kind of core has a group. One of them runs, and the others rest,
+   with their totals in their pages. A group that was pushed off the hardware looks as if it rested, so this fails if
+   the thread has been switched since `head`, or if no group runs. */
+PMCTRACE__FN int pmctrace__read_pages(pmctrace__perf_events *events, const pmctrace__perf_setup *perf, uint64_t head,
+                                      pmctrace__reading *reading) {
+    pmctrace__reading groups[PMCTRACE__MAX_CORE_KINDS];
+    int is_hybrid = perf->group_count > 1, running = 0;
+    if (!events->has_pages || (is_hybrid && !events->has_cpu_time)) return 0;
+    PMCTRACE__FENCE();
+    for (uint32_t kind = 0; kind < perf->group_count; kind++) {
+        uint32_t count = perf->groups[kind].file_count;
+        int rests = count && !events->pages[kind][0]->index;
+        running += count && !rests;
+        for (uint32_t i = 0; i < count; i++) {
+            pmctrace__mapped_counter counter = {events->pages[kind][i], i};
+            if (rests) groups[kind].values[i] = counter.page->offset;
+            else if (!pmctrace__read_mapped(&counter, &groups[kind], 0)) return 0;
+        }
+    }
+    PMCTRACE__FENCE();
+    if (running != 1 || (is_hybrid && *events->switch_head != head) || pmctrace__is_tripped(events)) return 0;
+    for (uint32_t i = 0; i < events->counter_count; i++) {
+        reading->values[i] = 0;
+        for (uint32_t kind = 0; kind < perf->group_count; kind++)
+            reading->values[i] += pmctrace__plan_apply(&perf->groups[kind].plan, i, groups[kind].values);
+    }
+    reading->off_ns = is_hybrid ? 0 : pmctrace__mapped_off_ns(events);
+    return 1;
+}
+
+/* A pinned group that is off the hardware reads as empty. Or else the program has closed the descriptor, and if it has
+   since opened enough files to get that number again, what was read is put back. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_cause pmctrace__explain_bad_read(const pmctrace__event_file *file, long got) {
+    enum { FROM_CURRENT = 1 };
+    if (pmctrace__event_is_ours(file)) return PMCTRACE_CAUSE_OFF_HARDWARE;
+    if (got > 0) pmctrace__syscall(SYS_lseek, (long)file->descriptor, -got, (long)FROM_CURRENT);
+    return PMCTRACE_CAUSE_DESCRIPTORS_CLOSED;
+}
+
 /* Reads by system call. On a hybrid CPU each kind of core has a group, which rests while the thread is elsewhere: their
    sum is the whole count, and their time off the hardware means nothing. */
 PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
                                                       pmctrace__reading *reading) {
     for (uint32_t kind = 0; kind < perf->group_count; kind++) {
         const pmctrace__group *group = &perf->groups[kind];
-        uint64_t words[3 + 2 * PMCTRACE_MAX_COUNTERS], values[PMCTRACE_MAX_COUNTERS];
+        uint64_t *words = events->words, values[PMCTRACE_MAX_COUNTERS];
         long size = (long)(group->word_count * sizeof *words);
         if (PMCTRACE__RARELY(!group->file_count)) {
             if (!kind) memset(reading, 0, sizeof *reading);
@@ -6827,7 +7160,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *eve
         }
         long got = pmctrace__syscall(SYS_read, (long)events->groups[kind]->descriptor, words, size);
         if (PMCTRACE__RARELY(got != size || words[group->id_word] != events->groups[kind]->id))
-            return got ? PMCTRACE_CAUSE_DESCRIPTORS_CLOSED : PMCTRACE_CAUSE_OFF_HARDWARE;
+            return pmctrace__explain_bad_read(events->groups[kind], got);
         for (uint32_t i = 0; i < group->plan.event_count; i++) values[i] = words[group->value_words[i]];
         for (uint32_t i = 0; i < events->counter_count; i++)
             reading->values[i] = (kind ? reading->values[i] : 0) + pmctrace__plan_apply(&group->plan, i, values);
@@ -6844,19 +7177,22 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_cause pmctrace__check_enabled(pmctrace_
     uint64_t enabled_ns = events->enabled_ns, tripwire[2] = {0, 0}; /* its count, and its time enabled */
     if (pmctrace__event_is_ours(&events->tripwire_file))
         pmctrace__syscall(SYS_read, (long)events->tripwire_file.descriptor, tripwire, sizeof tripwire);
-    events->checked_at = pmctrace__ticks(&events->clock);
+    events->checked_at = pmctrace__ticks(events->clock);
     pmctrace_cause cause = pmctrace__read_groups(events, perf, &unwanted);
     int stands_still = events->enabled_ns == enabled_ns && perf->enabled_time_is_fine;
     return !cause && (stands_still || tripwire[1]) ? PMCTRACE_CAUSE_EVENTS_DISABLED : cause;
 }
 
-/* Reads by system call, and makes sure that the program has not interfered. Closing a descriptor and opening another in
-   its place takes longer than a few reads, and so does disabling the events and doing any work. */
+/* Reads by system call, and makes sure that the program has not turned the events off. The instructions before the read
+   at an end, and after it at a begin, are the same for every bracket. So the descriptors are checked only at a begin,
+   when the thread has been switched, and may have slept while the program replaced them. */
 PMCTRACE__INLINE pmctrace_cause pmctrace__read_checked(pmctrace__perf_events *events, const pmctrace__perf_setup *perf,
                                                        pmctrace__reading *reading, uint64_t now, int is_begin) {
     uint64_t since = now - events->checked_at, enabled_ns = events->enabled_ns;
+    int must_check = is_begin && (events->read_head != events->seen_head || !events->has_cpu_time);
     events->checked_at = now;
-    for (uint32_t group = 0; since > 3 * perf->read_ticks && group < perf->group_count; group++)
+    if (is_begin) events->read_head = events->seen_head;
+    for (uint32_t group = 0; must_check && group < perf->group_count; group++)
         if (perf->groups[group].file_count && !pmctrace__event_is_ours(events->groups[group]))
             return PMCTRACE_CAUSE_DESCRIPTORS_CLOSED;
     pmctrace_cause cause = pmctrace__read_groups(events, perf, reading);
@@ -6864,7 +7200,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_checked(pmctrace__perf_events *ev
     if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return PMCTRACE_CAUSE_EVENTS_DISABLED;
     uint64_t ran_ns = events->enabled_ns - enabled_ns;
     if (PMCTRACE__RARELY(!ran_ns) ||
-        (!is_begin && pmctrace__ticks_to_ns(&events->clock, pmctrace__minus(since, perf->read_ticks)) > ran_ns))
+        (!is_begin && pmctrace__ticks_to_ns(events->clock, pmctrace__minus(since, perf->read_ticks)) > ran_ns))
         return pmctrace__check_enabled(events, perf);
     return PMCTRACE_CAUSE_NONE;
 }
@@ -6879,7 +7215,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_slot 
         uint32_t lock = page->lock;
         uint64_t head = page->data_head, at = page_size + ((head - sizeof(uint64_t)) & (page_size - 1));
         uint64_t away_ns = ((const volatile uint64_t *)page)[at / sizeof(uint64_t)] - page->time_running;
-        uint64_t ticks = pmctrace__ticks(&events->clock);
+        uint64_t ticks = pmctrace__ticks(events->clock);
         PMCTRACE__BARRIER();
         if (page->data_head != head || page->lock != lock) continue;
         /* More than two updates a switch: enabling some other event has moved time_running, and left no record. */
@@ -6893,15 +7229,14 @@ PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_slot 
 
 /* The ticks, with the log read up to them. The head is loaded last: if it has not moved, no switch came before. */
 PMCTRACE__INLINE uint64_t pmctrace__stamp(pmctrace__perf_slot *slot) {
-    uint64_t ticks = pmctrace__ticks(&slot->events.clock);
+    uint64_t ticks = pmctrace__ticks(slot->events.clock);
     PMCTRACE__BARRIER();
     return PMCTRACE__RARELY(*slot->events.switch_head != slot->events.seen_head) ? pmctrace__catch_up(slot) : ticks;
 }
 
 /* The same, unless that would take a call: a caller that makes none has no registers to save. */
 PMCTRACE__INLINE int pmctrace__stamp_quickly(const pmctrace__perf_events *events, uint64_t *ticks) {
-    if (PMCTRACE__RARELY(!events->clock.is_direct)) return 0;
-    *ticks = pmctrace__direct_ticks();
+    if (PMCTRACE__RARELY(!events->clock->is_direct || !pmctrace__direct_ticks(events->clock, ticks))) return 0;
     PMCTRACE__BARRIER();
     return !PMCTRACE__RARELY(*events->switch_head != events->seen_head);
 }
@@ -6957,6 +7292,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
     pmctrace__perf_open *open = (pmctrace__perf_open *)base_open;
     pmctrace__perf_events *events = &slot->events;
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(base->tracer);
     int program_error = *events->errno_at;
     /* A system call waits for earlier stores, so fetch the record now that end will write. */
     const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->stack.ended));
@@ -6969,8 +7305,8 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
                                 pmctrace__load_relaxed(&base_open->info) & ~PMCTRACE__FLAGS_AND_CAUSE);
         pmctrace__note_start(events, open, ticks);
         pmctrace_cause cause = pmctrace__is_tripped(events) ? PMCTRACE_CAUSE_EVENTS_DISABLED : PMCTRACE_CAUSE_NONE;
-        if (!cause && events->counter_count)
-            cause = pmctrace__read_checked(events, PMCTRACE__PERF(base->tracer), &open->reading, ticks, 1);
+        if (!cause && events->counter_count && !pmctrace__read_pages(events, perf, open->switch_head, &open->reading))
+            cause = pmctrace__read_checked(events, perf, &open->reading, ticks, 1);
         if (!PMCTRACE__RARELY(cause)) break;
         pmctrace__recover(slot, cause, program_error);
     }
@@ -7013,10 +7349,11 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_clock(pmctra
                                                                           pmctrace_bracket bracket,
                                                                           pmctrace__open *open) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    pmctrace__note_start(events, (pmctrace__perf_open *)open, pmctrace__direct_ticks());
-    PMCTRACE__BARRIER();
-    return PMCTRACE__RARELY(*events->switch_head != events->seen_head) ? pmctrace__begin_by_read(base, bracket, open)
-                                                                       : bracket;
+    uint64_t ticks;
+    if (PMCTRACE__RARELY(!pmctrace__direct_ticks(events->clock, &ticks) || *events->switch_head != events->seen_head))
+        return pmctrace__begin_by_read(base, bracket, open);
+    pmctrace__note_start(events, (pmctrace__perf_open *)open, ticks);
+    return bracket;
 }
 
 /* All of end that comes after the counters are in events->reading. */
@@ -7057,14 +7394,17 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__stamp_and_end(pmctrace
     return pmctrace__end_counted(base, bracket, tag, items, open, pmctrace__stamp((pmctrace__perf_slot *)base));
 }
 
-/* Fills events->reading, for brackets that began at `start` or later. With no counters, only CPU time is at stake. */
-PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t start) {
+/* Fills events->reading, for brackets that began no earlier than these ticks and this head of the switch log.
+   With no counters, only CPU time is at stake. */
+PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t start, uint64_t head) {
     pmctrace__perf_events *events = &slot->events;
+    const pmctrace__perf_setup *perf = PMCTRACE__PERF(slot->base.tracer);
     pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
+    if (events->has_pages && pmctrace__read_pages(events, perf, head, &events->reading)) return;
     int program_error = *events->errno_at;
-    uint64_t now = pmctrace__ticks(&events->clock);
+    uint64_t now = pmctrace__ticks(events->clock);
     if (events->counter_count) {
-        cause = pmctrace__read_checked(events, PMCTRACE__PERF(slot->base.tracer), &events->reading, now, 0);
+        cause = pmctrace__read_checked(events, perf, &events->reading, now, 0);
     } else if (pmctrace__is_tripped(events)) {
         cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
     } else if (now - pmctrace__max(start, events->checked_at) > events->check_ticks) {
@@ -7078,7 +7418,8 @@ PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
                                                                       uint64_t tag, uint64_t items,
                                                                       pmctrace__open *open) {
-    pmctrace__take_reading((pmctrace__perf_slot *)base, pmctrace__load_relaxed(&open->start));
+    pmctrace__take_reading((pmctrace__perf_slot *)base, pmctrace__load_relaxed(&open->start),
+                           ((pmctrace__perf_open *)open)->switch_head);
     return pmctrace__stamp_and_end(base, bracket, tag, items, open);
 }
 
@@ -7104,9 +7445,9 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace_
                                                                        uint64_t tag, uint64_t items,
                                                                        pmctrace__open *open) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    uint64_t ticks = pmctrace__direct_ticks();
-    PMCTRACE__BARRIER();
-    if (PMCTRACE__RARELY(*events->switch_head != ((pmctrace__perf_open *)open)->switch_head ||
+    uint64_t ticks;
+    if (PMCTRACE__RARELY(!pmctrace__direct_ticks(events->clock, &ticks) ||
+                         *events->switch_head != ((pmctrace__perf_open *)open)->switch_head ||
                          ticks - pmctrace__load_relaxed(&open->start) > events->check_ticks))
         return pmctrace__end_by_read(base, bracket, tag, items, open);
     pmctrace__atomic *record = pmctrace__record_start(base, open, bracket.id, tag, items, ticks);
@@ -7115,7 +7456,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace_
 }
 
 PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
-    int by_clock = !slot->events.counter_count && slot->events.clock.is_direct;
+    int by_clock = !slot->events.counter_count && slot->events.clock->is_direct;
     slot->base.begin = by_clock ? pmctrace__begin_by_clock : pmctrace__begin_by_read;
     slot->base.end = by_clock ? pmctrace__end_by_clock : pmctrace__end_by_read;
     if (!slot->events.mapped_end) return;
@@ -7128,15 +7469,10 @@ PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
    time between the two is added to the time off the CPU. */
 PMCTRACE__FN void pmctrace__turn_readings(pmctrace__perf_slot *slot, pmctrace__open **top, int is_resuming) {
     pmctrace__perf_events *events = &slot->events;
-    int is_read = events->mapped_end && !pmctrace__is_tripped(events);
     uint64_t ticks = is_resuming ? pmctrace__stamp(slot) : 0;
-    PMCTRACE__FENCE();
-    for (const pmctrace__mapped_counter *counter = events->mapped; is_read && counter < events->mapped_end; counter++)
-        is_read = pmctrace__read_mapped(counter, &events->reading, is_resuming);
-    PMCTRACE__FENCE();
-    if (is_read) events->reading.off_ns = pmctrace__mapped_off_ns(events);
-    else pmctrace__take_reading(slot, 0);
-    uint64_t now_ns = pmctrace__ns_at(&events->clock, is_resuming ? ticks : pmctrace__stamp(slot));
+    const pmctrace__perf_open *outermost = (const pmctrace__perf_open *)slot->base.stack.entries[1];
+    pmctrace__take_reading(slot, 0, is_resuming ? events->seen_head : outermost->switch_head);
+    uint64_t now_ns = pmctrace__ns_at(events->clock, is_resuming ? ticks : pmctrace__stamp(slot));
     for (; top > slot->base.stack.entries; top--) {
         pmctrace__perf_open *open = (pmctrace__perf_open *)*top;
         int is_known = events->has_cpu_time && events->away_ns != PMCTRACE__NOT_KNOWN;
@@ -7211,31 +7547,48 @@ PMCTRACE__FN void pmctrace__time_readings(pmctrace__perf_events *events, pmctrac
     uint64_t in_user_space = UINT64_MAX;
     perf->read_ticks = UINT64_MAX;
     perf->enabled_time_is_fine = 1;
-    perf->reads_in_user_space = events->mapped_end != NULL;
     for (int round = 0; round < 8; round++) {
-        uint64_t first = pmctrace__ticks(&events->clock), enabled_ns = events->enabled_ns;
-        for (uint32_t i = 0; perf->reads_in_user_space && i < events->counter_count; i++)
-            perf->reads_in_user_space = pmctrace__read_mapped(&events->mapped[i], &events->reading, 0);
-        uint64_t second = pmctrace__ticks(&events->clock);
+        uint64_t first = pmctrace__ticks(events->clock), enabled_ns = events->enabled_ns;
+        int was_read = pmctrace__read_pages(events, perf, *events->switch_head, &events->reading);
+        uint64_t second = pmctrace__ticks(events->clock);
         pmctrace__read_groups(events, perf, &events->reading);
-        perf->read_ticks = pmctrace__min(perf->read_ticks, pmctrace__ticks(&events->clock) - second);
+        perf->read_ticks = pmctrace__min(perf->read_ticks, pmctrace__ticks(events->clock) - second);
         perf->enabled_time_is_fine &= events->enabled_ns != enabled_ns;
-        in_user_space = pmctrace__min(in_user_space, second - first);
+        if (was_read) in_user_space = pmctrace__min(in_user_space, second - first);
     }
     perf->reads_in_user_space &= in_user_space <= perf->read_ticks;
 }
 
-/* Overflows of the cycle counter may not get through: there may be no counter left, or no interrupt for it. */
+/* The cycles in one sampling period, at the speed at which the CPU runs now; 0 if they cannot be counted. The kernel
+   could aim for a rate instead, but it does so by wall time, which favours threads that run in bursts. */
+PMCTRACE__FN uint64_t pmctrace__cycles_per_sample(const pmctrace__cores *cores, uint32_t hz) {
+    pmctrace__counter cycles;
+    uint64_t words[4] = {0};
+    memset(&cycles, 0, sizeof cycles);
+    pmctrace__make_portable(&cycles, PMCTRACE__CYCLES, PMCTRACE__PERF_NAME);
+    long descriptor =
+        hz && cores->count == 1 ? pmctrace__open_counter(&cycles, cores, 0, -1, PMCTRACE__READ_ALONE) : -1;
+    if (descriptor < 0) return 0;
+    pmctrace__syscall(SYS_ioctl, descriptor, (long)PMCTRACE__IOC_ENABLE, 0L);
+    for (int i = 0; i < 100; i++) pmctrace__spin();
+    pmctrace__syscall(SYS_read, descriptor, words, sizeof words);
+    pmctrace__syscall(SYS_close, descriptor);
+    return words[PMCTRACE__TIME_RUNNING] ? words[0] * (PMCTRACE__SECOND / hz) / words[PMCTRACE__TIME_RUNNING] : 0;
+}
+
+/* Overflows of the cycle counter may not get through: there may be no counter left, or no interrupt for it. The trial
+   has a short period, so that it ends soon. */
 PMCTRACE__FN int pmctrace__try_sampling(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__perf_setup *perf = &((pmctrace__perf_tracer *)tracer)->setup;
     pmctrace__perf_sampler sampler;
+    uint64_t period = pmctrace__cycles_per_sample(&perf->cores, tracer->setup.config.sample_hz);
     memset(&sampler, 0, sizeof sampler);
-    perf->samples_cycles = tracer->setup.config.sample_hz && perf->cores.count == 1;
-    if (perf->samples_cycles && pmctrace__sampler_open(&sampler, tracer, NULL))
+    perf->sample_cycles = pmctrace__min(period, 500000);
+    if (period && pmctrace__sampler_open(&sampler, tracer, NULL))
         for (int i = 0; i < 200 && !pmctrace__load(&sampler.page->data_head); i++) pmctrace__spin();
-    perf->samples_cycles = sampler.page && pmctrace__load(&sampler.page->data_head);
+    perf->sample_cycles = sampler.page && pmctrace__load(&sampler.page->data_head) ? period : 0;
     pmctrace__sampler_close(&sampler, tracer);
-    int works = perf->samples_cycles || pmctrace__sampler_open(&sampler, tracer, error);
+    int works = perf->sample_cycles || pmctrace__sampler_open(&sampler, tracer, error);
     pmctrace__sampler_close(&sampler, tracer);
     return works;
 }
@@ -7290,6 +7643,14 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
     if (perf->group_count > PMCTRACE__MAX_CORE_KINDS)
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This CPU has more than 4 kinds of core. Count software events.");
+    /* Some Alder and Raptor Lakes have no E-cores. A virtual machine may hide those of later CPUs. */
+    int is_hybrid = pmctrace__design_of(&cpu, PMCTRACE__E_CORE) &&
+                    (pmctrace__cpu_says_hybrid() || pmctrace__design_of(&cpu, PMCTRACE__E_CORE) != PMCTRACE__GRT);
+    if (set->kind && is_hybrid && perf->cores.count == 1)
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "This CPU's E-cores take other codes than its P-cores, and this kernel does not tell "
+                              "them apart. Use a kernel that is newer than the CPU, or fall back with \"| "
+                              "cycles,instructions\".");
     if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count < 3)
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This CPU's low-power cores take other codes than its E-cores, and this kernel does not "
@@ -7305,8 +7666,10 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
                                   "Software events need a hardware one beside them on each kind of core. Add one that "
                                   "counts on all, such as cycles.");
     }
-    perf->reads_in_user_space = hardware && hardware == set->count && perf->cores.count == 1 &&
-                                perf->groups[0].plan.is_plain && sizeof PMCTRACE__USER_SPACE_READ > 1;
+    const char *preloaded = getenv("LD_PRELOAD");
+    int is_in_valgrind = preloaded && strstr(preloaded, "vgpreload"); /* which cannot run the instruction */
+    perf->reads_in_user_space =
+        (set->kind || (hardware && hardware == set->count)) && sizeof PMCTRACE__USER_SPACE_READ > 1 && !is_in_valgrind;
     return 1;
 }
 
@@ -7322,7 +7685,7 @@ PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, char *cpuinfo) {
                      perf->reads_in_user_space ? PMCTRACE__USER_SPACE_READ : "read()");
     if (tracer->setup.config.sample_hz)
         pmctrace__append(out, sizeof tracer->setup.description, ", samples by %s",
-                         perf->samples_cycles ? "cycles" : "timer");
+                         perf->sample_cycles ? "cycles" : "timer");
 }
 
 PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
@@ -7507,7 +7870,7 @@ PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
     return pmctrace__this_thread.slot;
 }
 
-#endif /* __linux__ */
+#endif /* PMCTRACE__LINUX */
 
 /* ==== @slots ==== */
 /* Gives each thread a slot at its first bracket. No hook tells of a thread's exit, since one would race free and
@@ -8794,7 +9157,14 @@ PMCTRACE__FN int pmctrace__open_set(pmctrace *tracer, const char *text, pmctrace
     }
     if (!sample_hz) return 0;
     tracer->setup.config.sample_hz = 0;
-    if (pmctrace__open_whole_or_reduced(tracer, text, &without)) return 1;
+    if (pmctrace__open_whole_or_reduced(tracer, text, &without)) {
+        int lacks_a_counter = error->status == PMCTRACE_BUSY || error->status == PMCTRACE_NO_COUNTERS;
+        if (lacks_a_counter && tracer->setup.set.count)
+            pmctrace__fail(error, error->status, error->os_code,
+                           "Sampling takes a counter too, and this set leaves none free. To get samples, ask for one "
+                           "counter fewer: set config.counters or PMCTRACE_COUNTERS to \"cycles,instructions\", say.");
+        return 1;
+    }
     tracer->setup.config.sample_hz = sample_hz;
     *error = without;
     return 0;
@@ -9100,26 +9470,36 @@ size_t pmctrace_list_shares(const char *const *counter_names, uint32_t counter_c
     enum { SLOTS = 100000, LOADS = 1000 };
     static const struct {
         const char *part, *whole;
+        const char *also; /* a counter that must be there too, or NULL; the first row that fits a part is taken */
         pmctrace_share share;
     } known[] = {
         /* clang-format off */
-        {"topdown-retiring", "slots", {"retiring", "The core is busy with useful work",
+        {"topdown-retiring", "slots", NULL, {"retiring", "The core is busy with useful work.",
             "Do less: a better algorithm, SIMD, or fewer calls.", 0, 0, SLOTS, 0.70}},
-        {"topdown-bad-spec", "slots", {"bad speculation", "Work is thrown away after mispredicted branches",
+        {"topdown-bad-spec", "slots", NULL, {"bad speculation", "Work is thrown away after mispredicted branches.",
             "Sort or group the data so that branches repeat, or select without a branch.", 0, 0, SLOTS, 0.15}},
-        {"topdown-fe-bound", "slots", {"front-end bound", "The core waits for instructions",
+        /* Only Zen has topdown-smt. It counts the refill after a mispredicted branch as front-end bound. */
+        {"topdown-fe-bound", "slots", "topdown-smt", {"front-end bound",
+            "The core waits for instructions, or refills after mispredicted branches: this CPU counts both here.",
+            "Count branch-misses to tell which. If those are few, make the hot code smaller.", 0, 0, SLOTS, 0.15}},
+        {"topdown-fe-bound", "slots", NULL, {"front-end bound", "The core waits for instructions.",
             "Make the hot code smaller: fewer virtual calls, like objects in batches, profile-guided builds.", 0, 0, SLOTS, 0.15}},
-        {"topdown-be-bound", "slots", {"back-end bound", "The core waits for data, or for long chains of arithmetic",
-            "Count \"memory\" next. Keep hot data together and in order, and break up chains and divisions.", 0, 0, SLOTS, 0.20}},
-        {"topdown-smt", "slots", {"SMT sibling", "The core's other thread takes its slots",
+        {"topdown-be-bound", "slots", NULL, {"back-end bound", "The core waits for data, or for long chains of arithmetic.",
+            "To tell which, run again with PMCTRACE_COUNTERS=memory, or with \"memory\" as config.counters. Keep hot data "
+            "together and in order, and break up chains and divisions.", 0, 0, SLOTS, 0.20}},
+        {"topdown-be-or-recovery", "slots", NULL, {"back-end bound",
+            "The core waits for data or arithmetic, or recovers from mispredicted branches: this set counts all here.",
+            "To tell which, run again with PMCTRACE_COUNTERS=memory, and with branches,branch-misses; or set "
+            "config.counters to those.", 0, 0, SLOTS, 0.20}},
+        {"topdown-smt", "slots", NULL, {"SMT sibling", "The core's other thread takes its slots.",
             "Run fewer busy threads, or give this one a core of its own.", 0, 0, SLOTS, 0.30}},
-        {"loads-missed-L1", "loads", {"missed L1", "Loads often miss the first cache",
+        {"loads-missed-L1", "loads", NULL, {"missed L1", "Loads often miss the first cache.",
             "Work in blocks that fit it, and pack the fields that are used together.", 0, 0, LOADS, 0.05}},
-        {"loads-missed-L2", "loads", {"missed L2", "Loads often miss the core's own caches",
+        {"loads-missed-L2", "loads", NULL, {"missed L2", "Loads often miss the core's own caches.",
             "Shrink the data that a pass touches, and keep it from other threads' writes.", 0, 0, LOADS, 0.02}},
-        {"loads-missed-L3", "loads", {"missed L3", "Loads often go to main memory",
+        {"loads-missed-L3", "loads", NULL, {"missed L3", "Loads often go to main memory.",
             "Walk arrays in order instead of chasing pointers, or prefetch.", 0, 0, LOADS, 0.005}},
-        {"loads-from-DRAM", "loads", {"from DRAM", "Loads often go to main memory",
+        {"loads-from-DRAM", "loads", NULL, {"from DRAM", "Loads often go to main memory.",
             "Walk arrays in order instead of chasing pointers, or prefetch.", 0, 0, LOADS, 0.005}},
         /* clang-format on */
     };
@@ -9128,7 +9508,10 @@ size_t pmctrace_list_shares(const char *const *counter_names, uint32_t counter_c
         pmctrace_share share = known[i].share;
         share.part = pmctrace__index_of_name(counter_names, counter_count, known[i].part);
         share.whole = pmctrace__index_of_name(counter_names, counter_count, known[i].whole);
-        if (share.part < counter_count && share.whole < counter_count) out[count++] = share;
+        if (share.part == counter_count || share.whole == counter_count) continue;
+        if (known[i].also && pmctrace__index_of_name(counter_names, counter_count, known[i].also) == counter_count)
+            continue;
+        if (!count || out[count - 1].part != share.part) out[count++] = share;
     }
     return count;
 }
@@ -10051,7 +10434,7 @@ PMCTRACE__FN void pmctrace__print_shares(pmctrace__printer *printer, const pmctr
     }
     for (size_t i = 0; i < summary->share_count; i++)
         if (verdicts >> i & 1)
-            pmctrace__print(printer, "%s: %s\n", summary->shares[i].verdict, summary->shares[i].advice);
+            pmctrace__print(printer, "%s %s\n", summary->shares[i].verdict, summary->shares[i].advice);
     pmctrace__print(printer, "\n");
 }
 
@@ -11097,7 +11480,7 @@ int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
 }
 
 const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
-    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}};
+    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}, 0};
     return reader ? &reader->kept.info : &none;
 }
 
