@@ -4,13 +4,15 @@
 #include "export/folded.h"
 #include "print/follow.h"
 #include "print/frames_view.h"
-#include "capture/gaps.h"
+#include "print/during_view.h"
+#include "print/hot_view.h"
+#include "print/notes.h"
 #include "code/hot.h"
 #include "export/page.h"
 #include "base/os.h"
 #include "print/shares_view.h"
 #include "export/trace.h"
-#include "figures/tree.h"
+#include "print/tree_view.h"
 
 /* Refuses any capture, which covers the inputs under all their names, and a slip such as --csv a.pmc b.pmc. */
 static output *open_unless_capture(const char *path) {
@@ -32,10 +34,16 @@ static void warn_of_repeats(const text_list *paths) {
     key_set_free(&seen);
 }
 
+/* Under --during, brackets that only overlap its time are an answer too, except to a comparison. */
+static void check_filter(const input *in, const options *opts) {
+    if (in->partly_during && options_want_report(opts) && !opts->baselines.count) input_check_names(in);
+    else input_check_filter(in);
+}
+
 static void print_tree(input *in, const options *opts, output *report) {
     tree t;
     (opts->flat ? tree_build_flat : tree_build)(&t, in, opts->sort);
-    input_check_filter(in);
+    check_filter(in, opts);
     tree_print(&t, in, report);
     tree_free(&t);
     if (opts->baselines.count) output_char(report, '\n');
@@ -65,10 +73,21 @@ static void print_warnings(void) {
 /* The gate's verdict comes last, where a CI log is read from. */
 static void print_notes(output *report) {
     text_list notes = {0};
-    gaps_add_notes(&notes, &in, &baseline);
+    notes_add_recording(&notes, &in, "Recorded");
+    notes_add_recording(&notes, &baseline, "The baseline was recorded");
     table_print_notes(&notes, report);
     table_print_notes(&changes.notes, report);
     text_list_free(&notes);
+}
+
+static int print_about(void) {
+    input_open(&in, &opts.files, &opts.filter);
+    notes_print_about(&in, output_open("-"));
+    output_commit_all();
+    print_warnings();
+    input_close(&in);
+    options_free(&opts);
+    return 0;
 }
 
 int main(int argc, char **argv) {
@@ -80,6 +99,7 @@ int main(int argc, char **argv) {
         options_free(&opts);
         return 0;
     }
+    if (opts.about) return print_about();
     int has_baseline = opts.baselines.count != 0;
     input_open(&in, &opts.files, &opts.filter);
     input_open(&baseline, &opts.baselines, &opts.filter);
@@ -90,6 +110,8 @@ int main(int argc, char **argv) {
     if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
+    if (opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts)))
+        during_print_overlaps(&in, opts.top, report);
     if (has_baseline) {
         if (options_want_frame_table(&opts)) output_char(report, '\n');
         compare_build(&changes, &in, &baseline, &opts);
@@ -100,7 +122,10 @@ int main(int argc, char **argv) {
     if (csv && !opts.frames) csv_write(csv, &in);
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
-    input_check_filter(&in);
+    check_filter(&in, &opts);
+    if (in.partly_during && (csv || trace || html) && !options_want_tree(&opts) && !options_want_frame_table(&opts))
+        warn("--during leaves out %" PRIu64 " brackets that lie only partly in its time; the tree lists them",
+             in.partly_during);
     if (report && output_is_terminal(report)) { /* where they have just been shown */
         text_list_free(&in.gap_notes);
         text_list_free(&baseline.gap_notes);

@@ -1,11 +1,13 @@
 /* Writes the capture that standard input describes, so that a test knows every value in it: forge FILE
 
-       counters NAME...          first, if at all
-       machine TEXT              likewise
-       message TEXT              likewise: from start-up
-       empty WALL COUNT...       likewise: an empty bracket's cost
-       stacks                    likewise: samples carry their callers
-       thread ID NAME            likewise
+       counters NAME...          first: before any result or sample
+       machine TEXT              first
+       message TEXT              first: from start-up
+       empty WALL COUNT...       first: an empty bracket's cost
+       rate HZ                   first: the sampling rate
+       date UNIX_NS              first: when the recording began
+       stacks                    first: samples carry their callers
+       thread ID NAME            first
        module PATH HEX_BUILD_ID  for the samples after it; with no path, none
        sample THREAD TIME OFFSET [doubt] [cut] [CALLER]...
        result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= cause= flags= c0= ... c7=]
@@ -159,6 +161,8 @@ int main(int argc, char **argv) {
         else if (!strcmp(command, "machine")) config.info.description = next_text();
         else if (!strcmp(command, "message")) config.info.message = next_text();
         else if (!strcmp(command, "empty")) set_empty_cost();
+        else if (!strcmp(command, "rate")) config.info.sample_hz = (uint32_t)next_number();
+        else if (!strcmp(command, "date")) config.info.start_unix_ns = next_number();
         else if (!strcmp(command, "stacks")) config.info.sample_stacks = 1;
         else if (!strcmp(command, "flush")) pmctrace_capture_flush(opened());
         else require(0, command);

@@ -66,7 +66,7 @@ need viewer "gcc make" cc make || exit 0
 quietly linux/build build_plain || exit
 [[ ! gate =~ $ONLY ]] || (mkdir -p "$OUT/scratch" && cd "$OUT/scratch" && tests gate "$OUT/gate_test")
 
-PORTABLE=(options tree flat frames files baseline follow gaps shares)
+PORTABLE=(options tree flat frames files baseline follow gaps notes shares)
 if [ "${TIER:-all}" = quick ]; then
     PMCVIEW=("$OUT/plain/pmcview")
     run_topics linux "${PORTABLE[@]}" counted

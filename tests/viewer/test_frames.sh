@@ -24,10 +24,10 @@ test_the_worst_frames_come_first() {
     forge a.pmc < <(echo "counters instructions" && plain_frames 9 &&
         printf 'result %s\n' "frame start=1000 wall=95 c0=1" "job thread=2 start=410 wall=5 c0=70")
     view a.pmc --frames --top 1
-    same "$(squeezed | sed -n '2,3s/^ *//p')" $'9 0.000 s 95 ns 95 ns 1\n4 0.000 s 90 ns 90 ns 1 median'
+    same "$(squeezed | sed -n '2,3s/^ *//p')" $'9 0.000001 s 95 ns 95 ns 1\n4 0.000000 s 90 ns 90 ns 1 median'
     has out "The worst 1 of 10 frames by wall."
     view a.pmc --frames --sort instructions
-    same "$(squeezed | sed -n '2s/^ *//p')" "3 0.000 s 90 ns 95 ns 71"
+    same "$(squeezed | sed -n '2s/^ *//p')" "3 0.000000 s 90 ns 95 ns 71"
 }
 
 test_filters_choose_results_and_frames() {
@@ -76,7 +76,7 @@ test_a_job_counts_where_it_began_unless_it_lasts_through_more_than_five_frames()
 test_a_total_that_lacks_results_is_a_lower_bound() {
     totals_are "1  1" < <(plain_frames 3 && printf 'result %s\n' "inner thread=2 parent=5 depth=1 start=211 c0=7" \
         "job thread=2 id=5 start=210 wall=5 status=LOST")
-    view a.pmc --frames && matches out '>=8( |$)' && has out "lacks some results, in 1 of the frames"
+    view a.pmc --frames && matches out '>=8( |$)' && has out "may lack some results, in 1 of the frames: some results are not OK."
     totals_are "1   1" < <(plain_frames 4 && echo "result NULL id=0 status=EXPIRED items=3 start=250 wall=100")
     totals_are " " < <(plain_frames 2 && echo "result NULL id=0 status=EXPIRED items=3")
 }

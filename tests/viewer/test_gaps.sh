@@ -92,21 +92,6 @@ END
     view a.pmc --frames --csv - && same "$(tail -n 1 out)" "0,1,100,90,,,75"
 }
 
-test_the_start_up_message_is_shown() {
-    forge a.pmc <<<$'message Fell%20back%20to%20none.%0ASampling%20is%20off.\nresult frame wall=5'
-    view a.pmc && has out "a.pmc: at start-up: Fell back to none." && has_row "  Sampling is off."
-    view a.pmc --frames && has out "Fell back"
-}
-
-test_rows_near_an_empty_bracket_are_marked() {
-    forge a.pmc <<<$'counters instructions\nempty 10 44\nresult tiny wall=20\nresult tiny wall=20\nresult tiny wall=900\nresult small wall=21'
-    view a.pmc --flat
-    matches out '^tiny +3 +940 ns .* ~ near empty$' && lacks out '^small.*~'
-    has out "an empty bracket (10 ns, 44 instructions)"
-    forge a.pmc <<<"result tiny wall=0"
-    view a.pmc && lacks out '~'
-}
-
 test_format_1_opens_whole() {
     cp "$ROOT/tests/consumers/format1.pmc" a.pmc
     view a.pmc --csv a.csv --trace a.json

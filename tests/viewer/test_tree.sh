@@ -65,7 +65,7 @@ test_during_keeps_what_all_threads_did_meanwhile() {
     forge_game a.pmc
     same "$(csv_column id a.pmc --during physics)" "3 2 9 10 6"
     same "$(csv_column id a.pmc --during 'phys*' --thread 'worker*' --tag 2)" 10
-    view a.pmc --during physics && has out "leaves out 2 brackets that lie only partly"
+    view a.pmc --during physics --csv a.csv && has err "leaves out 2 brackets that lie only partly"
     forge b.pmc <<<"result elsewhere id=77 start=1100 wall=5"
     same "$(csv_column id a.pmc b.pmc --during physics)" "3 2 9 10 6"
 }
@@ -129,7 +129,7 @@ test_gaps_and_dead_counters_are_in_sight() {
 
 test_an_empty_capture_is_no_error() {
     forge a.pmc </dev/null
-    view a.pmc && same "$(cat out)" "No results."
+    view a.pmc && same "$(first_line)" "No results."
 }
 
 test_many_labels_fit_up_to_the_stated_limit() {

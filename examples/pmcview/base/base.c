@@ -3,9 +3,9 @@
 #include "progress.h"
 #include "text.h"
 
-static NO_RETURN void out_of_memory(void) {
+void out_of_memory(void) {
     progress_clear();
-    fputs("pmcview: out of memory; narrow the input with --thread, --from or --to\n", stderr);
+    fputs("pmcview: out of memory; give it fewer or shorter captures, or use the tree or --csv\n", stderr);
     exit(EXIT_TROUBLE);
 }
 

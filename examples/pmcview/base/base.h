@@ -32,6 +32,7 @@ enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = 2 };
 NO_RETURN PRINTF_LIKE(1) void fail(const char *format, ...);
 PRINTF_LIKE(1) void warn(const char *format, ...);
 
+NO_RETURN void out_of_memory(void);
 void *allocate(size_t count, size_t size); /* zeroed */
 PRINTF_LIKE(1) char *format_text(const char *format, ...);
 char *format_text_list(const char *format, va_list arguments);

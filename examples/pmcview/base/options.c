@@ -18,10 +18,11 @@ static const char help[] =
     "\n"
     "Tables\n"
     "  --flat               one row a label, wherever it was called from, in place of the tree\n"
-    "  --frames             each frame's totals over all threads, worst first; with --csv, one row a frame\n"
+    "  --frames             each frame's brackets on all threads, added up, worst first; or one row a frame in --csv\n"
     "  --frame-label LABEL  the bracket that marks a frame, here and in a comparison (frame)\n"
     "  --frame-thread NAME  the thread whose brackets mark the frames, if several have them\n"
     "  --follow             refresh the tree or the flat view while the capture is being written\n"
+    "  --about              when and where each capture was recorded, and why anything was unavailable\n"
     "  --sort MEASURE       sort by, and show in detail, wall (the default), cpu or a counter;\n"
     "                       or sort by calls or label\n"
     "\n"
@@ -39,7 +40,7 @@ static const char help[] =
     "  --hot LABEL          the samples under a label, by function, source line and address\n"
     "  --folded FILE        call stacks for flame graphs, if sample_stacks was set: all, or those under\n"
     "                       --hot or --label\n"
-    "  --top N              rows in each table of --hot, and in --frames (20)\n"
+    "  --top N              rows in each table of --hot, in --frames, and of what overlaps --during (20)\n"
     "  --binaries FOLDER    also look here for programs, libraries, .debug files and PDBs; may be repeated\n"
     "\n"
     "Exit status: 0 success, 1 a regression, 2 an error or an inconclusive comparison.\n";
@@ -50,7 +51,7 @@ static const char help[] =
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
     X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
     X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
-    X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(HELP, "--help")
+    X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(ABOUT, "--about") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
 #define NAME(id, name) name,
@@ -62,7 +63,7 @@ static const unsigned filters = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u <<
 static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
                                    1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES | 1u << OPTION_DURING;
 
-static const unsigned switches = 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW;
+static const unsigned switches = 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW | 1u << OPTION_ABOUT;
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -165,6 +166,7 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_FRAMES: opts->frames = 1; break;
     case OPTION_FLAT: opts->flat = 1; break;
     case OPTION_FOLLOW: opts->follow = 1; break;
+    case OPTION_ABOUT: opts->about = 1; break;
     case OPTION_TOP: opts->top = parse_top(value); break;
     default: *PUSH(opts->binary_folders) = value; break;
     }
@@ -213,6 +215,9 @@ static void check_together(const options *opts) {
     if (opts->frames && opts->flat) fail("--frames and --flat are two tables; ask for one at a time");
     if (opts->flat && opts->csv)
         fail("--csv writes results or frames, and not the flat view; leave out one of the two");
+    if (opts->about && (opts->follow || opts->frames || opts->flat || opts->sort || opts->hot ||
+                        opts->baselines.count || has_file_output(opts)))
+        fail("--about describes the captures and does nothing else; run it on its own");
     if (opts->follow) check_follow(opts);
 }
 

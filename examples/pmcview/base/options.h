@@ -35,7 +35,7 @@ typedef struct options {
     filter filter;
     const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
     const char *frame_label, *frame_thread;               /* likewise */
-    int frames, flat, follow;
+    int frames, flat, follow, about;
     double fail_over; /* a percentage; negative unless given */
     uint32_t top;     /* rows in each table of --hot and --frames */
 } options;

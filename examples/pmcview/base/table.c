@@ -32,6 +32,12 @@ char *table_format_amount(double amount, int is_time) {
     return format_text("%.*f%s", decimals, amount, is_time ? units[unit] : "");
 }
 
+void table_append_time(char **text, double ns) {
+    char *time = table_format_amount(ns, 1);
+    append_text(text, "%s", time);
+    free(time);
+}
+
 void table_amount(table *t, const char *prefix, double amount, int is_time) {
     char *text = table_format_amount(amount, is_time);
     table_cell(t, "%s%s", prefix, text);

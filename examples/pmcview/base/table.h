@@ -17,6 +17,7 @@ void table_label(table *t, uint32_t depth, const char *label, const char *suffix
 /* A time in a unit that suits it, or a count. The first is for means, and rounds to two or three digits. */
 void table_amount(table *t, const char *prefix, double amount, int is_time);
 void table_exact(table *t, uint64_t amount, int is_time);
+void table_append_time(char **text, double ns);        /* *text may be NULL */
 char *table_format_amount(double amount, int is_time); /* as table_amount shows it; to free */
 void table_end_row(table *t);
 /* Leaves out any column with no text in it, and empties the table. */

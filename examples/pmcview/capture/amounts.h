@@ -4,6 +4,8 @@
 
 #include "measure.h"
 
+#define EVERY_MEASURE ((1u << MAX_MEASURES) - 1)
+
 typedef struct amounts { /* nothing when zeroed */
     uint64_t values[MAX_MEASURES];
     uint32_t too_low;  /* a bit for each measure that some result lacks */

@@ -1,9 +1,7 @@
 #include "input.h"
 
-#include "gaps.h"
+#include "../base/id_map.h"
 #include "../base/os.h"
-#include "pending.h"
-#include "periods.h"
 #include "../base/progress.h"
 #include "../base/text.h"
 
@@ -25,9 +23,8 @@ struct input_pass {
     uint32_t file;
     uint32_t files_seen; /* read to their end in any pass, so their warnings are given */
     uint64_t bytes_done, bytes_total;
-    pending lost_a_child; /* the parents of what this pass has dropped */
-    int any_passed;
-    periods *during; /* for each file, once they are known */
+    id_map lost_a_child; /* the parents of what this pass has dropped */
+    uint64_t records_in_file;
     key_set labels, threads, modules;
     ARRAY(record) records;
     ARRAY(sample) samples;
@@ -136,6 +133,8 @@ void input_open(input *in, const text_list *paths, const filter *selection) {
         open_source(&in->pass->source, file);
         const pmctrace_capture_info *info = pmctrace_reader_info(in->pass->source.reader);
         file->description = copy_text(info->description ? info->description : "");
+        file->start_unix_ns = info->start_unix_ns;
+        file->begin_ns = UINT64_MAX;
         file->sample_hz = info->sample_hz;
         file->message = copy_text(info->message ? info->message : "");
         file->empty_cost = info->empty_cost;
@@ -156,10 +155,12 @@ int input_is_capture(const char *path) {
 }
 
 uint64_t input_empty_wall_ns(const input *in) {
-    uint64_t largest = 0;
-    for (size_t f = 0; f < in->files.count; f++)
-        if (in->files.items[f].empty_cost.wall_ns > largest) largest = in->files.items[f].empty_cost.wall_ns;
-    return largest;
+    uint64_t least_ns = 0;
+    for (size_t f = 0; f < in->files.count; f++) {
+        uint64_t empty_ns = in->files.items[f].empty_cost.wall_ns;
+        if (empty_ns && (!least_ns || empty_ns < least_ns)) least_ns = empty_ns;
+    }
+    return least_ns;
 }
 
 static uint32_t number_label(input *in, const char *text) {
@@ -177,6 +178,11 @@ int input_thread_matches(const char *pattern, const input_thread *thread) {
     char id[16];
     snprintf(id, sizeof id, "%" PRIu32, thread->id);
     return !strcmp(pattern, id) || text_matches(pattern, thread->name);
+}
+
+char *input_thread_name(const input *in, uint32_t thread) {
+    const input_thread *named = &in->threads.items[thread];
+    return *named->name ? copy_text(named->name) : format_text("thread %" PRIu32, named->id);
 }
 
 static void select_thread(const input *in, input_thread *thread) {
@@ -233,7 +239,7 @@ static uint32_t number_module(input *in, const pmctrace_module *module) {
 static input_scope filters_refusing(const input *in, const record *r) {
     const filter *by = in->filter;
     const pmctrace_result *result = &r->result;
-    const periods *during = in->pass->during;
+    const periods *during = in->during;
     input_scope refusing = filter_takes_tag(by, result->tag) ? 0 : INPUT_ANY_TAG;
     if (!in->labels.items[r->label].is_selected) refusing |= INPUT_ANY_LABEL;
     if (!in->threads.items[r->thread].is_selected) refusing |= INPUT_ANY_THREAD;
@@ -245,57 +251,95 @@ static input_scope filters_refusing(const input *in, const record *r) {
 
 /* A parent's self would take in the children that are dropped, so it is marked as not known. */
 static int is_kept(struct input_pass *pass, record *r) {
-    pending_list nothing;
-    if (pending_take(&pass->lost_a_child, r->result.id, &nothing)) r->result.flags |= PMCTRACE_LOST_CHILD;
+    if (id_map_take(&pass->lost_a_child, r->result.id).number) r->result.flags |= PMCTRACE_LOST_CHILD;
     if (!(r->refused_by & ~pass->scope)) return 1;
-    if (r->result.parent_id) pending_of(&pass->lost_a_child, r->result.parent_id);
+    if (r->result.parent_id) id_map_get(&pass->lost_a_child, r->result.parent_id)->number = 1;
     return 0;
+}
+
+static void make_record(input *in, const input_file *file, const pmctrace_result *result, record *out) {
+    out->result = *result;
+    out->thread = number_thread(in, result->thread_id);
+    out->label = number_label(in, result->label ? result->label : "");
+    out->result.label = in->labels.items[out->label].text;
+    out->result.counter_count = in->counter_count;
+    memset(out->result.counters, 0, sizeof out->result.counters);
+    for (uint32_t c = 0; c < file->counter_count; c++)
+        out->result.counters[file->counter_places[c]] = result->counters[c];
+    out->refused_by = record_is_gap(out) ? 0 : filters_refusing(in, out);
+    out->is_partly_during = out->refused_by == INPUT_ANY_DURING &&
+                            periods_meet(&in->during[in->pass->file], result->start_ns, record_end_ns(out));
+}
+
+static void survey_not_ok(input *in, input_file *file, const record *r) {
+    pmctrace_result alone = r->result;
+    alone.parent_id = alone.depth = 0;
+    if (!file->not_ok) file->not_ok = pmctrace_summary_create_with(NULL, 0, 0);
+    if (!file->not_ok) out_of_memory();
+    pmctrace_summary_add(file->not_ok, &alone, 1);
+    in->has_never_ended |= alone.cause == PMCTRACE_CAUSE_NEVER_ENDED;
+    in->has_still_open |= record_is_still_open(r);
+    if (record_is_still_open(r)) *PUSH(file->still_open) = *r;
+}
+
+/* Notes what is true of the input whatever the filter. It sees each record once. */
+static void survey(input *in, input_file *file, const record *r) {
+    const pmctrace_result *result = &r->result;
+    in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
+    in->has_tags |= result->tag && record_has_times(r);
+    in->statuses |= 1u << (unsigned)result->status % 32;
+    in->result_flags |= result->flags;
+    if (record_is_bracket(r) && result->start_ns < file->begin_ns) file->begin_ns = result->start_ns;
+    if (record_end_ns(r) > file->end_ns) file->end_ns = record_end_ns(r);
+    if (result->status != PMCTRACE_OK) {
+        survey_not_ok(in, file, r);
+        return;
+    }
+    in->has_cpu_time |= result->has_cpu_time != 0;
+    in->lacks_cpu_time |= !result->has_cpu_time;
+    for (uint32_t c = 0; c < in->counter_count; c++) in->counters_moved |= (uint32_t)(result->counters[c] != 0) << c;
+}
+
+/* The recorder writes a pause as a result, but it is neither a bracket nor a loss. */
+static int is_pause(const pmctrace_result *result) {
+    return !result->id && result->status == PMCTRACE_OFF && result->cause == PMCTRACE_CAUSE_PAUSED;
 }
 
 static size_t select_records(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
     input_file *file = &in->files.items[pass->file];
+    int is_first_pass = pass->file == pass->files_seen;
     size_t count = 0;
     if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
     for (size_t i = 0; i < block->result_count; i++) {
         const pmctrace_result *result = &block->results[i];
+        if (is_pause(result)) {
+            if (is_first_pass) periods_add(&file->pauses, result->start_ns, result->start_ns + result->wall_ns);
+            continue;
+        }
         record *r = &pass->records.items[count];
-        r->result = *result;
-        r->thread = number_thread(in, result->thread_id);
-        r->label = number_label(in, result->label ? result->label : "");
-        in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
-        in->has_cpu_time |= result->status == PMCTRACE_OK && result->has_cpu_time;
-        in->has_never_ended |= result->cause == PMCTRACE_CAUSE_NEVER_ENDED;
-        in->has_still_open |= result->cause == PMCTRACE_CAUSE_STILL_OPEN;
-        in->has_tags |= result->tag && record_has_times(r);
-        if (pass->file == pass->files_seen) gaps_add(file, result);
-        r->refused_by = record_is_gap(r) ? 0 : filters_refusing(in, r);
-        if (!r->refused_by && !record_is_gap(r)) pass->any_passed = 1;
-        r->is_partly_during = r->refused_by == INPUT_ANY_DURING &&
-                              periods_meet(&pass->during[pass->file], result->start_ns, record_end_ns(r));
+        make_record(in, file, result, r);
+        if (is_first_pass) survey(in, file, r);
+        pass->records_in_file++;
+        in->any_passed |= !r->refused_by && !record_is_gap(r);
         in->partly_during += (uint64_t)r->is_partly_during;
-        if (!is_kept(pass, r)) continue;
-
-        r->result.label = in->labels.items[r->label].text;
-        r->result.counter_count = in->counter_count;
-        memset(r->result.counters, 0, sizeof r->result.counters);
-        for (uint32_t c = 0; c < file->counter_count; c++)
-            r->result.counters[file->counter_places[c]] = result->counters[c];
-        count++;
+        if (is_kept(pass, r)) count++;
     }
     return count;
 }
 
 static size_t select_samples(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
+    input_file *file = &in->files.items[pass->file];
     pass->samples.count = pass->callers.count = 0;
     pass->last_module = NULL;
     for (size_t i = 0; i < block->sample_count; i++) {
         const pmctrace_sample *from = &block->samples[i];
         uint32_t thread = number_thread(in, from->thread_id), module = number_module(in, from->module);
+        if (from->time_ns > file->end_ns) file->end_ns = from->time_ns;
         if (!in->threads.items[thread].is_selected) continue;
         if (from->time_ns < in->filter->from_ns || from->time_ns > in->filter->to_ns) continue;
-        if (pass->during && !periods_hold(&pass->during[pass->file], from->time_ns, from->time_ns + 1)) continue;
+        if (in->during && !periods_hold(&in->during[pass->file], from->time_ns, from->time_ns + 1)) continue;
         sample *to = PUSH(pass->samples);
         to->time_ns = from->time_ns;
         to->offset = from->offset;
@@ -314,6 +358,19 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
     return pass->samples.count;
 }
 
+void input_describe_gaps(input *in) {
+    enum { MOST_GAPS = 64, EXPLANATION = 512 }; /* the library's limits */
+    text_list_free(&in->gap_notes);
+    for (const input_file *file = in->files.items; file != in->files.items + in->files.count; file++) {
+        pmctrace_result gaps[MOST_GAPS];
+        char why[EXPLANATION];
+        size_t count = pmctrace_summary_gaps(file->not_ok, gaps, MOST_GAPS);
+        for (size_t i = 0; i < count && i < MOST_GAPS; i++)
+            text_list_add(&in->gap_notes, "%s: %" PRIu64 " %s: %s", file->path, gaps[i].items,
+                          pmctrace_status_name(gaps[i].status), pmctrace_explain(&gaps[i], why, sizeof why));
+    }
+}
+
 static void finish_file(input *in) {
     struct input_pass *pass = in->pass;
     input_file *file = &in->files.items[pass->file];
@@ -326,13 +383,19 @@ static void finish_file(input *in) {
         pass->files_seen++;
         file->is_incomplete = status == PMCTRACE_LOST;
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
-        if (file->not_ok) gaps_describe(in);
+        in->record_count += pass->records_in_file;
+        periods_join(&file->pauses);
+        if (file->not_ok) input_describe_gaps(in);
         if (file->samples_lost)
-            text_list_add(&in->warnings, "%s: %" PRIu64 " samples were lost; capture more often, or lower sample_hz",
-                          file->path, file->samples_lost);
+            text_list_add(
+                &in->warnings,
+                "%s: %" PRIu64
+                " samples were lost; lower sample_hz, or if the program writes the capture itself, write more often",
+                file->path, file->samples_lost);
     }
     pass->bytes_done += file->size;
-    pending_free(&pass->lost_a_child);
+    pass->records_in_file = 0;
+    id_map_clear(&pass->lost_a_child);
     pass->file++;
 }
 
@@ -361,28 +424,21 @@ int input_next(input *in, batch *out) {
     return 0;
 }
 
+static void forget_survey(input_file *file) {
+    pmctrace_summary_free(file->not_ok);
+    file->not_ok = NULL;
+    file->still_open.count = file->pauses.count = 0;
+}
+
 static void restart(input *in, input_scope scope) {
     struct input_pass *pass = in->pass;
     close_source(&pass->source, NULL);
     pass->file = 0;
-    pass->bytes_done = in->partly_during = 0;
-    pending_free(&pass->lost_a_child);
-    if (pass->files_seen < in->files.count) { /* its gaps will be met again */
-        pmctrace_summary_free(in->files.items[pass->files_seen].not_ok);
-        in->files.items[pass->files_seen].not_ok = NULL;
-    }
-    pass->any_passed = 0;
+    pass->bytes_done = pass->records_in_file = in->partly_during = 0;
+    id_map_clear(&pass->lost_a_child);
+    if (pass->files_seen < in->files.count) forget_survey(&in->files.items[pass->files_seen]); /* it starts again */
+    in->any_passed = 0;
     pass->scope = scope;
-}
-
-void input_require_label(const input *in, const char *pattern) {
-    for (size_t i = 0; i < in->labels.count; i++)
-        if (text_matches(pattern, input_label_name(in->labels.items[i].text))) return;
-    input_fail_label(in, pattern);
-}
-
-static void require_labels(const input *in, const word_list *patterns) {
-    for (size_t p = 0; p < patterns->count; p++) input_require_label(in, patterns->items[p]);
 }
 
 /* No filter applies to the label of --during: with --thread, it is usually open on another thread. */
@@ -397,13 +453,12 @@ static void find_during(input *in) {
             *PUSH(is_named) = matches;
         }
         for (const record *r = b.records; r != b.records + b.record_count; r++)
-            if (r->label < is_named.count && is_named.items[r->label] && record_has_times(r))
+            if (r->label < is_named.count && is_named.items[r->label] && !record_is_gap(r))
                 periods_add(&during[b.file], r->result.start_ns, record_end_ns(r));
     }
     free(is_named.items);
     for (size_t f = 0; f < in->files.count; f++) periods_join(&during[f]);
-    in->pass->during = during;
-    require_labels(in, &in->filter->during);
+    in->during = during;
 }
 
 void input_read_once(input *in) {
@@ -413,47 +468,10 @@ void input_read_once(input *in) {
 }
 
 void input_rewind(input *in, input_scope scope) {
-    if (in->filter->during.count && !in->pass->during) find_during(in);
+    if (in->filter->during.count && !in->during) find_during(in);
     /* A thread may get its name after its first results, and --thread must find those too. */
     if (in->filter->threads.count && !in->wait_for_more) input_read_once(in);
     restart(in, scope);
-}
-
-void input_fail_label(const input *in, const char *typed) {
-    const char **names = allocate(in->labels.count, sizeof *names);
-    for (size_t i = 0; i < in->labels.count; i++) names[i] = input_label_name(in->labels.items[i].text);
-    fail("no bracket has the label \"%s\"; %s", typed, text_suggest(typed, names, in->labels.count));
-}
-
-static NO_RETURN void fail_thread(const input *in, const char *typed) {
-    key_set distinct = {0};
-    word_list names = {0};
-    for (size_t i = 0; i < in->threads.count; i++) {
-        const input_thread *thread = &in->threads.items[i];
-        char id[16];
-        snprintf(id, sizeof id, "%" PRIu32, thread->id);
-        const char *name =
-            key_set_intern(&distinct, *thread->name && (*typed < '0' || *typed > '9') ? thread->name : id);
-        if (distinct.keys.count > names.count) *PUSH(names) = name;
-    }
-    fail("no thread has the name or id \"%s\"; %s", typed, text_suggest(typed, names.items, names.count));
-}
-
-void input_check_filter(const input *in) {
-    const filter *by = in->filter;
-    require_labels(in, &by->labels);
-    for (size_t p = 0; p < by->threads.count; p++) {
-        size_t i = 0;
-        while (i < in->threads.count && !input_thread_matches(by->threads.items[p], &in->threads.items[i])) i++;
-        if (i == in->threads.count) fail_thread(in, by->threads.items[p]);
-    }
-    if (by->tags.count && !in->pass->any_passed)
-        fail("no result passes %s; widen the filter. --tag goes by a bracket's own tag, and not by its frame's number: "
-             "to skip a warm-up, use --from with a start that --frames shows",
-             by->description);
-    if (*by->description && !in->pass->any_passed)
-        fail("no result passes %s; widen the filter, and mind that a bracket must lie wholly within the times",
-             by->description);
 }
 
 void input_warn(input *in) {
@@ -471,14 +489,16 @@ void input_close(input *in) {
     free(in->pass->records.items);
     free(in->pass->samples.items);
     free(in->pass->callers.items);
-    for (size_t f = 0; in->pass->during && f < in->files.count; f++) free(in->pass->during[f].items);
-    free(in->pass->during);
-    pending_free(&in->pass->lost_a_child);
+    for (size_t f = 0; in->during && f < in->files.count; f++) free(in->during[f].items);
+    free(in->during);
+    id_map_clear(&in->pass->lost_a_child);
     free(in->pass);
     for (size_t i = 0; i < in->files.count; i++) {
         free(in->files.items[i].description);
         free(in->files.items[i].message);
         pmctrace_summary_free(in->files.items[i].not_ok);
+        free(in->files.items[i].still_open.items);
+        free(in->files.items[i].pauses.items);
     }
     text_list_free(&in->gap_notes);
     free(in->files.items);

@@ -1,4 +1,4 @@
-/* A set of times, as periods that are in order and apart once joined. */
+/* A set of times, as periods. Once they are joined, they are in order and do not touch. */
 #ifndef PMCVIEW_PERIODS_H
 #define PMCVIEW_PERIODS_H
 
@@ -11,10 +11,14 @@ typedef struct period {
 typedef ARRAY(period) periods; /* empty when zeroed */
 
 void periods_add(periods *set, uint64_t from_ns, uint64_t to_ns);
-/* Call it after the last is added, and before the two below. */
+/* Call it after the last one is added, and before any function below. */
 void periods_join(periods *set);
-/* Whether all of that time is in the set, and whether some of it is. */
+/* Whether all of that time is in the set. */
 int periods_hold(const periods *set, uint64_t from_ns, uint64_t to_ns);
+/* Whether some of it is. To touch, it is enough that one ends just where the other begins. */
 int periods_meet(const periods *set, uint64_t from_ns, uint64_t to_ns);
+int periods_touch(const periods *set, uint64_t from_ns, uint64_t to_ns);
+/* How much time is in both sets. */
+uint64_t periods_overlap_ns(const periods *a, const periods *b);
 
 #endif

@@ -1,6 +1,6 @@
 #include "gather.h"
 
-#include "../figures/recursion.h"
+#include "../figures/frame_totals.h"
 
 typedef struct reading { /* of one side */
     gathering *out;
@@ -8,8 +8,7 @@ typedef struct reading { /* of one side */
     int side;
     key_set *numbers;      /* of the subjects, by kind and label */
     ARRAY(uint32_t) known; /* the same plus 1, by this input's label and the kind */
-    pending inside;
-    size_t long_calls_met; /* in this file */
+    results table;
 } reading;
 
 static void pair_measures(gathering *g, const input *in, const input *baseline) {
@@ -82,16 +81,17 @@ static void add_to_whole(reading *from, uint32_t file, portion at, amounts sum, 
     add_to_frames(from, &g->subjects.items[0], file, at, &sum);
 }
 
-static void add_long_call(reading *from, uint32_t file, const record *r, const long_call *call, amounts added) {
-    const frame *spanned = from->out->frames[from->side].files.items[file].all.items + call->first;
-    portion at = {NOT_FOUND, 0, call->count};
-    for (uint32_t i = 0; i < call->count; i++)
+static void add_long_call(reading *from, uint32_t file, const record *r, const result *call, amounts added) {
+    frame_span span = frames_spanned(&from->out->frames[from->side].files.items[file], r);
+    const frame *spanned = from->out->frames[from->side].files.items[file].all.items + span.first;
+    portion at = {NOT_FOUND, 0, span.count};
+    for (uint32_t i = 0; i < span.count; i++)
         if (spanned[i].place != NOT_FOUND && !at.count++) at.place = spanned[i].place;
-    if (at.count && !call->is_loop) add_to_whole(from, file, at, call->own, 0);
+    if (at.count && !call->is_loop) add_to_whole(from, file, at, call->sums.rest, 0);
     if (at.place >= shared_frames(from->out)) return;
     subject *to = subject_of(from, call->is_loop ? LOOP_PER_FRAME : LABEL_PER_FRAME, r);
     if (call->is_loop) {
-        added = call->own;
+        added = call->sums.rest;
         added.too_low |= 1u << MEASURE_WALL; /* that is only the time for which it had nothing to do */
     }
     to->calls[from->side]++;
@@ -105,21 +105,13 @@ static void add_cut_call(reading *from, uint32_t file, const record *r) {
         subject_of(from, index == NOT_FOUND ? LABEL_PER_CALL : LABEL_PER_FRAME, r)->cut_calls[from->side]++;
 }
 
-/* NULL if the record is none. Call it for each in turn. */
-static const long_call *as_long_call(reading *from, uint32_t file_index, const record *r) {
-    const file_frames *file = &from->out->frames[from->side].files.items[file_index];
-    if (from->long_calls_met == file->long_calls.count || !record_has_times(r)) return NULL;
-    const long_call *next = &file->long_calls.items[from->long_calls_met];
-    from->long_calls_met += next->id == r->result.id;
-    return next->id == r->result.id ? next : NULL;
-}
-
-static void add_record(reading *from, uint32_t file, const record *r) {
+static void add_record(reading *from, const result *row) {
     gathering *g = from->out;
     const frames *f = &g->frames[from->side];
-    const long_call *call = as_long_call(from, file, r);
-    amounts added = {{0}, 0, 0};
-    if (g->has_frames) added = recursion_add(&from->inside, from->in, r);
+    const record *r = row->record;
+    const result *call = g->has_frames && row->is_long ? row : NULL;
+    uint32_t file = row->file;
+    amounts added = row->sums.for_label;
     if (r->is_partly_during) add_cut_call(from, file, r);
     if (r->refused_by) return;
     if (r->result.status != PMCTRACE_OK) {
@@ -144,7 +136,7 @@ static void add_whole_frames(reading *from) {
     frames *f = &from->out->frames[from->side];
     uint32_t number = number_subject(from, WHOLE_FRAME, "(whole frame)");
     subject *to = &from->out->subjects.items[number];
-    frames_add_up(f, from->in);
+    frame_totals_add_up(&from->table);
     to->calls[from->side] = f->passing;
     for (uint32_t file = 0; file < f->files.count; file++)
         for (size_t i = 0; i < f->files.items[file].all.count; i++) {
@@ -170,19 +162,16 @@ static void fill_frames(const gathering *g, const input *in, int side, subject *
 
 static void read_side(gathering *g, input *in, int side, key_set *numbers) {
     reading from = {0};
-    uint32_t file = 0;
-    batch b;
+    const result *row;
     from.out = g;
     from.in = in;
     from.side = side;
     from.numbers = numbers;
+    results_load(&from.table, in, &g->frames[side]);
     if (g->has_frames) add_whole_frames(&from);
-    for (input_rewind(in, INPUT_ALL); input_next(in, &b); file = b.file) {
-        if (b.file != file) pending_free(&from.inside), from.long_calls_met = 0;
-        for (size_t i = 0; i < b.record_count; i++) add_record(&from, b.file, &b.records[i]);
-    }
+    for (results_rewind(&from.table); (row = results_next(&from.table)) != NULL;) add_record(&from, row);
     for (size_t i = 0; i < g->subjects.count; i++) fill_frames(g, in, side, &g->subjects.items[i]);
-    pending_free(&from.inside);
+    results_free(&from.table);
     free(from.known.items);
 }
 

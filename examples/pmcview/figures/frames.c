@@ -90,25 +90,44 @@ static void apply_filter(file_frames *file, const filter *by) {
     }
 }
 
+static void sort_by_start(frames *f) {
+    for (size_t i = 0; i < f->files.count; i++)
+        sort_items(f->files.items[i].all.items, f->files.items[i].all.count, sizeof(frame), compare_starts);
+}
+
+static void number_and_filter(frames *f, const filter *by) {
+    f->is_in_step = 1;
+    for (size_t i = 0; i < f->files.count; i++) {
+        file_frames *file = &f->files.items[i];
+        if (f->is_by_tag) f->is_in_step &= index_tags(file);
+        else number_brackets(file);
+        apply_filter(file, by);
+        f->passing += file->passing;
+    }
+}
+
+void frames_find_by_tag(frames *out, input *in) {
+    *out = (frames){.is_by_tag = 1};
+    RESIZE(out->files, in->files.count);
+    if (in->has_tags || !in->is_read) collect_tags(out, in);
+    sort_by_start(out);
+    number_and_filter(out, in->filter);
+}
+
 void frames_find(frames *out, input *in, const options *opts, unsigned choices) {
     size_t count = 0;
     memset(out, 0, sizeof *out);
     RESIZE(out->files, in->files.count);
     collect_brackets(out, in, opts->frame_label);
     for (size_t i = 0; i < out->files.count; i++) count += out->files.items[i].all.count;
-    out->is_by_tag = !count && !opts->frame_label;
-    out->is_in_step = 1;
-    if (out->is_by_tag && in->has_tags) collect_tags(out, in);
-    for (size_t i = 0; i < out->files.count; i++)
-        sort_items(out->files.items[i].all.items, out->files.items[i].all.count, sizeof(frame), compare_starts);
-    if (count) frames_choose(out, in, opts->frame_thread, choices);
-    for (size_t i = 0; i < out->files.count; i++) {
-        file_frames *file = &out->files.items[i];
-        if (out->is_by_tag) out->is_in_step &= index_tags(file);
-        else number_brackets(file);
-        apply_filter(file, in->filter);
-        out->passing += file->passing;
+    if (!count && !opts->frame_label) {
+        frames_free(out);
+        frames_find_by_tag(out, in);
+        return;
     }
+    sort_by_start(out);
+    if (count) frames_choose(out, in, opts->frame_thread, choices);
+    number_and_filter(out, in->filter);
 }
 
 uint32_t frames_begun(const file_frames *file, uint64_t time_ns) {
@@ -158,14 +177,18 @@ int frames_are_outlasted(const file_frames *file, size_t index, const record *r)
 int frames_are_spanned(const frames *f, uint32_t file_index, const record *r) {
     const file_frames *file = &f->files.items[file_index];
     size_t index = (size_t)frames_begun(file, r->result.start_ns) + PIPELINE_DEPTH;
-    if (f->is_by_tag && r->result.tag) return 0;
+    if (f->are_slices || (f->is_by_tag && r->result.tag)) return 0;
     return index < file->all.count && record_end_ns(r) > file->all.items[index].from_ns;
+}
+
+frame_span frames_spanned(const file_frames *file, const record *r) {
+    uint32_t begun = frames_begun(file, r->result.start_ns), first = begun ? begun - 1 : 0;
+    return (frame_span){first, frames_begun(file, record_end_ns(r) - 1) - first};
 }
 
 void frames_free(frames *f) {
     for (size_t i = 0; i < f->files.count; i++) {
         free(f->files.items[i].all.items);
-        free(f->files.items[i].long_calls.items);
         free(f->files.items[i].of_tag);
         key_set_free(&f->files.items[i].tags);
     }

@@ -5,28 +5,22 @@
 typedef struct sibling {
     size_t row;
     uint64_t weight;   /* heaviest first */
-    const char *label; /* then by this, if not NULL; then as first seen */
+    const char *label; /* then by this, if it is not NULL; then in the order first seen */
 } sibling;
 
-typedef struct builder {
-    tree *out;
-    const word_list *patterns;
-    size_t row_count;
-} builder;
-
 /* The row after the last descendant. */
-static size_t end_of(const builder *b, size_t row) {
+static size_t end_of(const tree *t, size_t row) {
     size_t end = row + 1;
-    while (end < b->row_count && b->out->rows[end].depth > b->out->rows[row].depth) end++;
+    while (end < t->row_count && t->rows[end].depth > t->rows[row].depth) end++;
     return end;
 }
 
-static uint64_t weight_of(const builder *b, size_t index) {
-    const pmctrace_row *row = &b->out->rows[index];
+static uint64_t weight_of(const tree *t, size_t index) {
+    const pmctrace_row *row = &t->rows[index];
     uint64_t sum = 0;
-    if (!row->is_placeholder) return b->out->sort == BY_CALLS ? row->calls : measure_stats(row, b->out->measure)->total;
-    for (size_t child = index + 1, end = end_of(b, index); child < end; child = end_of(b, child))
-        sum += weight_of(b, child);
+    if (row->calls) return t->sort == BY_CALLS ? row->calls : measure_stats(row, t->measure)->total;
+    for (size_t child = index + 1, end = end_of(t, index); child < end; child = end_of(t, child))
+        sum += weight_of(t, child);
     return sum;
 }
 
@@ -36,100 +30,98 @@ static int compare_siblings(const void *left, const void *right) {
     return order ? order : ORDER(a->row, b->row);
 }
 
-static int is_shown(const builder *b, const pmctrace_row *row) {
-    return !b->patterns->count || (!row->is_placeholder && text_matches_any(b->patterns, input_label_name(row->label)));
+static int is_shown(const word_list *patterns, const pmctrace_row *row) {
+    return !patterns->count || (!row->is_placeholder && text_matches_any(patterns, input_label_name(row->label)));
 }
 
 /* The children of a hidden row take its place. */
-static void add_nodes(const builder *b, size_t first, size_t end, uint32_t depth) {
-    const pmctrace_row *rows = b->out->rows;
+static void add_nodes(tree *t, const word_list *patterns, size_t first, size_t end, uint32_t depth) {
+    const pmctrace_row *rows = t->rows;
     ARRAY(sibling) siblings = {0};
     for (size_t row = first; row < end;) {
-        if (!is_shown(b, &rows[row])) {
+        if (!is_shown(patterns, &rows[row])) {
             row++;
             continue;
         }
-        sibling *next = PUSH(siblings);
-        next->row = row;
-        next->weight = weight_of(b, row);
-        next->label = b->out->sort == BY_LABEL ? rows[row].label : NULL;
-        row = end_of(b, row);
+        *PUSH(siblings) = (sibling){row, weight_of(t, row), t->sort == BY_LABEL ? rows[row].label : NULL};
+        row = end_of(t, row);
     }
     sort_items(siblings.items, siblings.count, sizeof *siblings.items, compare_siblings);
     for (size_t i = 0; i < siblings.count; i++) {
         size_t row = siblings.items[i].row, parent = row;
         while (rows[row].depth && parent && rows[parent].depth >= rows[row].depth) parent--;
-        tree_node *node = PUSH(b->out->nodes);
-        node->row = &rows[row];
-        node->parent_label = parent != row ? rows[parent].label : NULL;
-        node->depth = depth;
-        add_nodes(b, row + 1, end_of(b, row), depth + 1);
+        *PUSH(t->nodes) = (tree_node){&rows[row], parent != row ? rows[parent].label : NULL, depth, t->inside[row]};
+        add_nodes(t, patterns, row + 1, end_of(t, row), depth + 1);
     }
     free(siblings.items);
 }
 
-static pmctrace_summary *create_summary(const input *in, uint32_t max_rows) {
+/* In the tree, --label picks rows afterwards. To drop results beforehand would leave their parents' self unknown. */
+void tree_start(tree *out, input *in, const char *sort, int is_flat) {
     const char *names[PMCTRACE_MAX_COUNTERS];
-    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) names[i] = in->counter_names[i];
-    pmctrace_summary *summary = pmctrace_summary_create_with(names, in->shared_counter_count, max_rows);
-    if (!summary) fail("out of memory for a tree of %" PRIu32 " rows; narrow the input with --thread", max_rows);
-    return summary;
-}
-
-void tree_start(tree *out, const input *in, const char *sort, int is_flat) {
     memset(out, 0, sizeof *out);
+    out->is_flat = is_flat;
     if (sort && text_equal_ignoring_case(sort, "calls")) out->sort = BY_CALLS;
     else if (sort && text_equal_ignoring_case(sort, "label")) out->sort = BY_LABEL;
     else if (sort) out->measure = measure_find_shared(in, sort);
-    out->summary = create_summary(in, TREE_MOST_ROWS);
-    if (is_flat) flat_start(out->flat = allocate(1, sizeof *out->flat), create_summary(in, TREE_MOST_ROWS));
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) names[i] = in->counter_names[i];
+    out->summary = pmctrace_summary_create_with(names, in->shared_counter_count, TREE_MOST_ROWS);
+    if (!out->summary) out_of_memory();
+    input_rewind(in, is_flat ? INPUT_ALL : INPUT_ANY_LABEL);
 }
 
-/* --label picks rows afterwards and not results beforehand, which would leave their parents' self unknown. */
 void tree_add(tree *t, const input *in, const batch *b) {
     if (b->file != t->file) tree_finish_file(t);
     t->file = b->file;
     for (const record *r = b->records; r != b->records + b->record_count; r++) {
-        pmctrace_summary_add(t->summary, &r->result, 1);
-        if (t->flat) flat_add(t->flat, in, r);
+        if (t->is_flat) flat_add(&t->flat, t->summary, in, r);
+        else pmctrace_summary_add(t->summary, &r->result, 1);
     }
 }
 
-void tree_finish_file(tree *t) {
-    pmctrace_summary_finish(t->summary);
-    if (t->flat) pending_free(&t->flat->inside);
+void tree_finish_file(tree *t) { pmctrace_summary_finish(t->summary); }
+
+static void correct_flat_rows(tree *t, const input *in) {
+    key_set rows = {0};
+    for (size_t i = 0; i < t->row_count; i++) key_set_add_text(&rows, t->rows[i].label);
+    for (size_t label = 0; label < t->flat.labels.count; label++) {
+        const char *text = in->labels.items[label].text;
+        uint32_t row = key_set_find(&rows, text, strlen(text));
+        if (row == NOT_FOUND) continue;
+        flat_correct(&t->flat.labels.items[label], in, &t->rows[row]);
+        t->inside[row] = t->flat.labels.items[label].inside;
+    }
+    key_set_free(&rows);
 }
 
-static pmctrace_row *rows_of(const pmctrace_summary *summary, size_t *count) {
-    *count = pmctrace_summary_rows(summary, NULL, 0);
-    pmctrace_row *rows = allocate(*count, sizeof *rows);
-    pmctrace_summary_rows(summary, rows, *count);
-    return rows;
+/* What lies inside a call that is not OK is not part of the row's total, so it is left out in proportion. */
+static void count_inside(tree *t) {
+    for (size_t row = 0; row < t->row_count; row++) {
+        double count = 0, calls = (double)t->rows[row].calls;
+        for (size_t i = row + 1, end = end_of(t, row); i < end; i++)
+            count += (double)(t->rows[i].calls + t->rows[i].not_ok);
+        if (calls > 0) t->inside[row] = (uint64_t)(count * calls / (calls + (double)t->rows[row].not_ok));
+    }
 }
 
 void tree_arrange(tree *t, const input *in) {
-    builder b = {0};
-    b.out = t;
-    b.patterns = &in->filter->labels;
     free(t->rows);
-    t->rows = rows_of(t->summary, &b.row_count);
+    free(t->inside);
+    t->row_count = pmctrace_summary_rows(t->summary, NULL, 0);
+    t->rows = allocate(t->row_count, sizeof *t->rows);
+    t->inside = allocate(t->row_count, sizeof *t->inside);
+    pmctrace_summary_rows(t->summary, t->rows, t->row_count);
     pmctrace_summary_get_totals(t->summary, &t->totals);
-    if (t->flat) {
-        pmctrace_row *nested = t->rows;
-        size_t nested_count = b.row_count;
-        t->rows = rows_of(t->flat->summary, &b.row_count);
-        flat_correct(t->flat, in, t->rows, b.row_count, nested, nested_count);
-        free(nested);
-    }
+    if (t->is_flat) correct_flat_rows(t, in);
+    else count_inside(t);
     t->nodes.count = 0;
-    add_nodes(&b, 0, b.row_count, 0);
+    add_nodes(t, &in->filter->labels, 0, t->row_count, 0);
 }
 
 static void build(tree *out, input *in, const char *sort, int is_flat) {
     batch b;
-    tree_start(out, in, sort, is_flat);
-    if (is_flat) input_read_once(in);
-    for (input_rewind(in, INPUT_ANY_LABEL); input_next(in, &b);) tree_add(out, in, &b);
+    if (is_flat) input_read_once(in); /* to learn which labels cannot recur */
+    for (tree_start(out, in, sort, is_flat); input_next(in, &b);) tree_add(out, in, &b);
     tree_finish_file(out);
     tree_arrange(out, in);
 }
@@ -138,9 +130,9 @@ void tree_build(tree *out, input *in, const char *sort) { build(out, in, sort, 0
 void tree_build_flat(tree *out, input *in, const char *sort) { build(out, in, sort, 1); }
 
 void tree_free(tree *t) {
-    if (t->flat) flat_free(t->flat);
-    free(t->flat);
+    flat_free(&t->flat);
     pmctrace_summary_free(t->summary);
     free(t->rows);
+    free(t->inside);
     free(t->nodes.items);
 }

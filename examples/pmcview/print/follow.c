@@ -1,10 +1,10 @@
 #include "follow.h"
 
-#include "../capture/gaps.h"
 #include "../base/os.h"
 #include "../base/table.h"
 #include "../base/terminal.h"
-#include "../figures/tree.h"
+#include "notes.h"
+#include "tree_view.h"
 
 enum { TICK_MS = 250, TICKS_A_TABLE = 2, TICKS_FOR_A_BLOCK = 12 };
 enum { BYTES_A_TICK = 4 << 20 }; /* about what can be read in one */
@@ -54,8 +54,8 @@ static void show(watch *w, int is_last) {
     if (rows) output_text(w->out, "\x1B[H\x1B[J");
     else if (w->shown_position) output_char(w->out, '\n');
     tree_print(&w->tree, w->in, w->out);
-    gaps_describe(w->in);
-    gaps_add_notes(&notes, w->in, NULL);
+    input_describe_gaps(w->in);
+    notes_add_recording(&notes, w->in, "Recorded");
     if (hidden) text_list_add(&notes, "%zu more rows do not fit; narrow them with --label.", hidden);
     if (is_last) text_list_add(&notes, "%s is complete.", w->path);
     else text_list_add(&notes, "Following %s, with totals from its start. Ctrl+C stops.", w->path);
@@ -107,8 +107,7 @@ void follow(input *in, const options *opts) {
         w.first_size = read_first_bytes(w.path, w.first_bytes, FIRST_BYTES);
         in->wait_for_more = wait_for_more;
         in->wait_user = &w;
-        tree_start(&w.tree, in, opts->sort, opts->flat);
-        for (input_rewind(in, INPUT_ANY_LABEL); input_next(in, &b);) tree_add(&w.tree, in, &b);
+        for (tree_start(&w.tree, in, opts->sort, opts->flat); input_next(in, &b);) tree_add(&w.tree, in, &b);
         if (!w.is_replaced) {
             tree_finish_file(&w.tree);
             input_check_filter(in);

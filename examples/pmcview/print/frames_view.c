@@ -1,9 +1,10 @@
 #include "frames_view.h"
 
 #include "../export/csv.h"
-#include "../figures/frames.h"
+#include "../figures/frame_totals.h"
 #include "../base/table.h"
 #include "../base/text.h"
+#include "notes.h"
 
 typedef struct ranked {
     const frame *frame;
@@ -65,9 +66,11 @@ static void add_total(table *rows, const frame *f, uint32_t measure, int is_time
 }
 
 static void add_row(table *rows, const ranked *row, const input *in, uint32_t shown, const char *remark) {
+    uint64_t start_ns = row->frame->from_ns;
     table_exact(rows, row->frame->number, 0);
     if (in->files.count > 1) table_exact(rows, row->file + 1, 0);
-    table_cell(rows, "%.3f s", (double)row->frame->from_ns / 1e9);
+    /* Rounded down, so that --from with this start keeps the frame. */
+    table_cell(rows, "%" PRIu64 ".%06" PRIu64 " s", start_ns / 1000000000, start_ns / 1000 % 1000000);
     table_exact(rows, length_of(row->frame), 1);
     for (uint32_t m = 0; m < measure_count(in); m++)
         if (shown >> m & 1) add_total(rows, row->frame, m, measure_is_time(measure_name(in, m)));
@@ -85,28 +88,42 @@ static void add_heading(table *rows, const input *in, uint32_t shown) {
     table_end_row(rows);
 }
 
-static void add_notes(text_list *notes, const frames *f, const ranking *list, const input *in, uint32_t shown) {
+static void explain_marks(text_list *notes, const frames *f, const ranking *list, uint32_t shown) {
+    static const char *const why_low[] = {"results were lost or refused", "the recording was paused",
+                                          "the recording ended", "some results are not OK"};
+    static const char *const why_high[] = {"brackets overlap", "brackets were suspended on a fiber",
+                                           "brackets lost their parents, so they may be counted twice"};
     size_t too_low = 0, too_high = 0;
+    unsigned lacking = 0;
     for (size_t i = 0; i < list->count; i++) {
-        too_low += (list->items[i].frame->total.too_low & ~list->items[i].frame->total.too_high & shown) != 0;
-        too_high += (list->items[i].frame->total.too_high & shown) != 0;
+        const frame *one = list->items[i].frame;
+        too_high += (one->total.too_high & shown) != 0;
+        if (!(one->total.too_low & ~one->total.too_high & shown)) continue;
+        too_low++;
+        lacking |= one->lacking;
     }
+    char *low = notes_list_causes(why_low, COUNT_OF(why_low), lacking);
+    char *high = notes_list_causes(why_high, COUNT_OF(why_high), f->uncertain);
+    if (too_low)
+        text_list_add(notes, ">= marks a total that may lack some results, in %zu of the frames: %s.", too_low,
+                      *low ? low : "some results have no CPU time");
+    if (too_high) text_list_add(notes, "? marks a total that is not known, in %zu of the frames: %s.", too_high, high);
+    free(low);
+    free(high);
+}
+
+static void add_notes(text_list *notes, const frames *f, const ranking *list, const input *in, uint32_t shown) {
     if (f->is_by_tag)
         text_list_add(notes, "No bracket is labelled \"frame\", so each tag is taken for one; or use --frame-label.");
     if (f->choice_note) text_list_add(notes, "%s", f->choice_note);
-    if (too_low) text_list_add(notes, ">= marks a total that lacks some results, in %zu of the frames.", too_low);
-    if (too_high)
-        text_list_add(notes,
-                      "? marks a total that is not known, in %zu of the frames: brackets in it overlap, or were "
-                      "suspended.",
-                      too_high);
+    explain_marks(notes, f, list, shown);
     if (f->outside[MEASURE_WALL]) {
         char *time = table_format_amount((double)f->outside[MEASURE_WALL], 1);
         text_list_add(notes, "Brackets that took %s are in no frame; the tree has them.", time);
         free(time);
     }
-    for (uint32_t i = in->shared_counter_count; i < in->counter_count; i++)
-        text_list_add(notes, "%s is left out, as not every file has it.", in->counter_names[i]);
+    notes_add_still_open(notes, in);
+    notes_add_unshared_counters(notes, in);
 }
 
 static void print_worst(output *out, const frames *f, ranking *list, const input *in, const options *opts) {
@@ -120,11 +137,23 @@ static void print_worst(output *out, const frames *f, ranking *list, const input
     for (size_t i = 0; i < list->count; i++)
         if (i < top || i == median) add_row(&rows, &list->items[i], in, shown, i == median ? "median" : "");
     table_print(&rows, out);
-    text_list_add(&notes, "The worst %zu of %zu frames by %s. Totals are over all threads.", top, list->count,
-                  opts->sort ? opts->sort : "wall");
+    text_list_add(&notes,
+                  "The worst %zu of %zu frames by %s. Totals add up the brackets %s; work outside brackets is in none.",
+                  top, list->count, opts->sort ? opts->sort : "wall",
+                  filter_picks_work(in->filter) ? "that pass the filter" : "of all threads");
     add_notes(&notes, f, list, in, shown);
     table_print_notes(&notes, out);
     text_list_free(&notes);
+}
+
+static NO_RETURN void fail_without_frames(const frames *f, const input *in, const options *opts) {
+    for (size_t i = 0; i < f->files.count; i++)
+        if (f->files.items[i].all.count) fail("no whole frame passes %s; widen the filter", in->filter->description);
+    for (size_t i = 0; i < in->labels.count; i++)
+        if (frames_are_marked_by(opts->frame_label, in->labels.items[i].text))
+            fail("no frame ended during the recording; the tree shows what ran, and which brackets were still open");
+    fail("there are no frames, as no bracket is labelled \"frame\" and tags do not number them; name the bracket "
+         "that runs once a frame with --frame-label LABEL");
 }
 
 void frames_view(input *in, const options *opts, output *report, output *csv) {
@@ -133,12 +162,11 @@ void frames_view(input *in, const options *opts, output *report, output *csv) {
     frames_find(&f, in, opts, 0);
     input_check_filter(in);
     if (opts->frame_label) input_require_label(in, opts->frame_label);
-    if (!f.passing && *in->filter->description && (!f.is_by_tag || in->has_tags))
-        fail("no whole frame passes %s; widen the filter", in->filter->description);
-    if (!f.passing)
-        fail("there are no frames, as no bracket is labelled \"frame\" and tags do not number them; name the bracket "
-             "that runs once a frame with --frame-label LABEL");
-    frames_add_up(&f, in);
+    if (!f.passing) fail_without_frames(&f, in, opts);
+    results all;
+    results_load(&all, in, &f);
+    frame_totals_add_up(&all);
+    results_free(&all);
     ranking list = list_frames(&f, measure == MEASURE_WALL ? NOT_FOUND : measure);
     if (csv) write_csv(csv, &list, in);
     if (report) print_worst(report, &f, &list, in, opts);

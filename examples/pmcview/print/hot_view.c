@@ -1,4 +1,4 @@
-#include "../code/hot.h"
+#include "hot_view.h"
 
 #include "../base/table.h"
 #include "../base/text.h"

@@ -1,7 +1,9 @@
-#include "../figures/tree.h"
+#include "tree_view.h"
 
-#include "shares_view.h"
 #include "../base/text.h"
+#include "../figures/overhead.h"
+#include "notes.h"
+#include "shares_view.h"
 
 typedef struct columns { /* those that some row has a figure for */
     int not_ok, per_item, instructions_per_cycle, branch_misses;
@@ -9,13 +11,13 @@ typedef struct columns { /* those that some row has a figure for */
     shares shares;
     uint64_t empty_ns; /* an empty bracket's wall time, or 0 */
     int is_flat;
-    int unknown_total, unknown_self, near_empty; /* set as the rows are added */
+    int unknown_total, unknown_self, overhead; /* set as the rows are added */
 } columns;
 
 static columns choose_columns(const tree *t, const input *in) {
     columns show = {0};
     int has_cpu_time = 0;
-    show.is_flat = t->flat != NULL;
+    show.is_flat = t->is_flat;
     show.shares = shares_of(in);
     show.empty_ns = input_empty_wall_ns(in);
     for (size_t i = 0; i < t->nodes.count; i++) {
@@ -64,9 +66,9 @@ static void add_figure(table *rows, int is_known, uint64_t value, int is_time) {
 }
 
 static void add_total(table *rows, columns *show, int is_known, uint64_t total, int is_time) {
-    int is_in_doubt = is_known && show->is_flat && total == FLAT_UNKNOWN;
-    show->unknown_total |= is_in_doubt;
-    if (is_in_doubt) table_cell(rows, "?");
+    int is_unknown = is_known && show->is_flat && total == FLAT_UNKNOWN;
+    show->unknown_total |= is_unknown;
+    if (is_unknown) table_cell(rows, "?");
     else add_figure(rows, is_known, total, is_time);
 }
 
@@ -99,10 +101,18 @@ static void add_figures(table *rows, const pmctrace_row *row, uint32_t measure, 
     if (show->instructions_per_cycle) add_ratio(rows, row->instructions_per_cycle, 1, "");
     if (show->branch_misses) add_ratio(rows, row->branch_miss_rate, 100, "%");
     shares_add_cells(rows, &show->shares, row);
-    int is_near_empty =
-        row->calls && show->empty_ns && (double)row->wall_ns.median <= NEAR_EMPTY_FACTOR * (double)show->empty_ns;
-    show->near_empty |= is_near_empty;
-    table_cell(rows, "%s", is_near_empty ? "~ near empty" : "");
+}
+
+/* The overhead is CPU time, so it is set against that unless the table is about wall time. */
+static void add_overhead_mark(table *rows, const tree_node *node, uint32_t measure, columns *show) {
+    const pmctrace_row *row = node->row;
+    int is_by_cpu = measure != MEASURE_WALL && row->cpu_ns.count == row->calls;
+    int is_near_empty = overhead_is_near_empty(show->empty_ns, row->calls, row->wall_ns.total, row->wall_ns.median);
+    double overhead_ns = overhead_to_mark_ns(show->empty_ns, row->calls + node->inside,
+                                             is_by_cpu ? row->cpu_ns.total : row->wall_ns.total);
+    show->overhead |= is_near_empty || overhead_ns > 0;
+    if (is_near_empty) table_cell(rows, "~ near empty");
+    else if (overhead_ns > 0) table_amount(rows, "~ overhead about ", overhead_ns, 1);
 }
 
 /* With its parents hidden, a label may stand in several rows that nothing else tells apart. */
@@ -117,15 +127,6 @@ static void add_label(table *rows, const tree_node *node, int is_repeated) {
     free(suffix);
 }
 
-static void add_machines(text_list *notes, const input *in) {
-    key_set machines = {0};
-    for (size_t f = 0; f < in->files.count; f++)
-        if (*in->files.items[f].description) key_set_add_text(&machines, in->files.items[f].description);
-    for (size_t i = 0; i < machines.keys.count; i++)
-        text_list_add(notes, "Recorded on %s", machines.keys.items[i].bytes);
-    key_set_free(&machines);
-}
-
 static void add_empty_cost(text_list *notes, const input *in, uint64_t empty_ns) {
     const input_file *file = in->files.items;
     char *cost = table_format_amount((double)empty_ns, 1);
@@ -133,29 +134,46 @@ static void add_empty_cost(text_list *notes, const input *in, uint64_t empty_ns)
     for (uint32_t i = 0; i < in->shared_counter_count; i++)
         if (file->empty_cost.counters[i] && !measure_is_time(in->counter_names[i]))
             append_text(&cost, ", %" PRIu64 " %s", file->empty_cost.counters[i], in->counter_names[i]);
-    text_list_add(notes,
-                  "~ The median call is within %d times an empty bracket (%s). Such calls mostly measure pmctrace, and "
-                  "nothing is subtracted; bracket more work at a time.",
-                  NEAR_EMPTY_FACTOR, cost);
+    text_list_add(
+        notes,
+        "~ Much of this row is pmctrace's own cost, estimated as an empty bracket (%s) for each call and each "
+        "bracket inside it. Nothing is subtracted. Bracket more work at a time%s.",
+        cost, in->counter_count ? ", or record with no counters" : "");
     free(cost);
 }
 
-static void explain_marks(text_list *notes, const input *in, const columns *show) {
+/* Names only the causes that the input has. */
+static void explain_unknown_self(text_list *notes, const tree *t, const input *in) {
+    static const char *const causes[] = {"brackets overlap", "results are missing", "results are not OK",
+                                         "inner brackets are filtered out", "results have no CPU time"};
+    const filter *by = in->filter;
+    const uint32_t statuses = in->statuses;
+    const int is_seen[] = {
+        (in->result_flags & PMCTRACE_OVERLAPS) != 0,
+        in->result_flags & PMCTRACE_LOST_CHILD ||
+            statuses & (1u << PMCTRACE_EXPIRED | 1u << PMCTRACE_MISUSE | 1u << PMCTRACE_OFF),
+        (statuses & (1u << PMCTRACE_LOST | 1u << PMCTRACE_PARTIAL)) != 0,
+        by->threads.count || by->tags.count || by->during.count || by->from_ns || by->to_ns != UINT64_MAX,
+        t->measure == MEASURE_CPU && in->lacks_cpu_time,
+    };
+    unsigned bits = 0;
+    for (size_t i = 0; i < COUNT_OF(causes); i++) bits |= (unsigned)is_seen[i] << i;
+    char *list = notes_list_causes(causes, COUNT_OF(causes), bits);
+    text_list_add(notes, "? Self is not known where %s.", *list ? list : "too many brackets were open at once");
+    free(list);
+}
+
+static void explain_marks(text_list *notes, const tree *t, const input *in, const columns *show) {
     shares_add_notes(notes, &show->shares);
-    if (show->unknown_self)
-        text_list_add(notes,
-                      "? Self is not known, as a bracket overlaps another, or one inside it is missing, not OK%s.",
-                      *in->filter->description ? ", filtered out or lacks the measure" : " or lacks the measure");
+    if (show->unknown_self) explain_unknown_self(notes, t, in);
     if (show->unknown_total)
         text_list_add(notes,
                       "? A total is not known where its label recurs among brackets that overlap or never ended.");
     if (in->has_never_ended && !show->is_flat)
         text_list_add(notes, "What began after a bracket that never ended may be shown too high in the tree, and also "
                              "be part of another row's total.");
-    if (in->has_still_open)
-        text_list_add(notes, "The recording ended inside some brackets. Those calls are in no figure, but the ones "
-                             "inside them are, so a row may hold more than its parent.");
-    if (show->near_empty) add_empty_cost(notes, in, show->empty_ns);
+    if (show->overhead) add_empty_cost(notes, in, show->empty_ns);
+    notes_add_still_open(notes, in);
 }
 
 static void add_notes(text_list *notes, const tree *t, const input *in) {
@@ -166,19 +184,17 @@ static void add_notes(text_list *notes, const tree *t, const input *in) {
                         pmctrace_status_name((pmctrace_status)status));
     if (statuses)
         text_list_add(notes, "Not OK%s: %s. They are in no figure of their own.",
-                      in->filter->labels.count ? " (of all labels)" : "", statuses);
+                      in->filter->labels.count && !t->is_flat ? " (of all labels)" : "", statuses);
     free(statuses);
     if (t->totals.over_limit)
         text_list_add(notes, "%" PRIu64 " results are left out, as the tree holds %d rows; --csv has them all.",
                       t->totals.over_limit, TREE_MOST_ROWS);
-    if (t->flat) text_list_add(notes, "A call inside another of the same label is in the total once.");
-    for (uint32_t i = 0; i < in->counter_count; i++) {
-        if (i >= in->shared_counter_count)
-            text_list_add(notes, "%s is left out, as not every file has it.", in->counter_names[i]);
-        else if (t->totals.never_moved >> i & 1)
+    if (t->flat.has_recursion) text_list_add(notes, "A call inside another of the same label is in the total once.");
+    notes_add_unshared_counters(notes, in);
+    for (uint32_t i = 0; i < in->shared_counter_count; i++)
+        if (in->statuses & 1u << PMCTRACE_OK && !(in->counters_moved >> i & 1))
             text_list_add(notes, "%s never moved: the event did not occur, or the machine does not count it.",
                           in->counter_names[i]);
-    }
 }
 
 void tree_print(const tree *t, const input *in, output *out) {
@@ -194,12 +210,14 @@ void tree_print(const tree *t, const input *in, output *out) {
     for (size_t i = 0; i < t->nodes.count; i++) {
         const tree_node *node = &t->nodes.items[i];
         add_label(&rows, node, uses[key_set_add_text(&labels, node->row->label)] > 1);
-        if (!node->row->is_placeholder) add_figures(&rows, node->row, t->measure, in, &show);
+        if (!node->row->is_placeholder) {
+            add_figures(&rows, node->row, t->measure, in, &show);
+            add_overhead_mark(&rows, node, t->measure, &show);
+        }
         table_end_row(&rows);
     }
     table_print(&rows, out);
-    explain_marks(&notes, in, &show);
-    if (t->nodes.count) add_machines(&notes, in);
+    explain_marks(&notes, t, in, &show);
     add_notes(&notes, t, in);
     table_print_notes(&notes, out);
     text_list_free(&notes);

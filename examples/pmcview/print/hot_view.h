@@ -1,0 +1,10 @@
+/* --hot: samples by function, by caller, by source line and by address. */
+#ifndef PMCVIEW_HOT_VIEW_H
+#define PMCVIEW_HOT_VIEW_H
+
+#include "../base/output.h"
+#include "../code/stacks.h"
+
+void hot_print(const stack_set *set, const options *opts, output *out);
+
+#endif
