@@ -1,20 +1,20 @@
 /* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
+#include "base/os.h"
+#include "code/hot.h"
 #include "compare/compare.h"
 #include "export/csv.h"
 #include "export/folded.h"
+#include "export/page.h"
+#include "export/trace.h"
+#include "print/during_view.h"
 #include "print/follow.h"
 #include "print/frames_view.h"
-#include "print/during_view.h"
 #include "print/hot_view.h"
 #include "print/notes.h"
-#include "code/hot.h"
-#include "export/page.h"
-#include "base/os.h"
 #include "print/shares_view.h"
-#include "export/trace.h"
 #include "print/tree_view.h"
 
-/* Refuses any capture, which covers the inputs under all their names, and a slip such as --csv a.pmc b.pmc. */
+/* Never writes over a capture. That covers the inputs under all their names, and a mistake such as --csv a.pmc b.pmc. */
 static output *open_unless_capture(const char *path) {
     if (!path) return NULL;
     if (!output_path_is_stdout(path) && input_is_capture(path))
@@ -64,7 +64,7 @@ static options opts;
 static input in, baseline;
 static comparison changes;
 
-/* After a report, whose first line should stay first, and after an error, which a damaged file may explain. */
+/* Warnings come last, so that a report's first line stays first. They also follow an error, which they may explain. */
 static void print_warnings(void) {
     input_warn(&in);
     input_warn(&baseline);
@@ -126,7 +126,7 @@ int main(int argc, char **argv) {
     if (in.partly_during && (csv || trace || html) && !options_want_tree(&opts) && !options_want_frame_table(&opts))
         warn("--during leaves out %" PRIu64 " brackets that lie only partly in its time; the tree lists them",
              in.partly_during);
-    if (report && output_is_terminal(report)) { /* where they have just been shown */
+    if (report && output_is_terminal(report)) { /* the report has just shown the gaps there */
         text_list_free(&in.gap_notes);
         text_list_free(&baseline.gap_notes);
     }

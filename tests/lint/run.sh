@@ -29,6 +29,20 @@ sections_are_in_order() { awk -f "$SUITE/sections.awk" "$1"; }
 # sections_check_sees SED_SCRIPT COMPLAINT: the check can fail.
 sections_check_sees() { sections_are_in_order <(sed "$1" pmctrace.h) | grep "$2"; }
 
+# The order of pmcview's layers is the Makefile's.
+layers_are_in_order() {
+    local layers
+    read -ra layers < <(sed -n 's/^VIEWER_LAYERS = //p' examples/Makefile)
+    "$SUITE/layers.sh" "$1" "${layers[@]}"
+}
+
+# layers_check_sees FILE INCLUDED COMPLAINT: the check fails on a copy of pmcview in which that file has that include.
+layers_check_sees() {
+    local copy=$OUT/layers
+    rm -rf "$copy" && cp -r examples/pmcview "$copy" && echo "#include \"$2\"" >>"$copy/$1" &&
+        ! layers_are_in_order "$copy" >"$OUT/complaints" && grep "$3" "$OUT/complaints"
+}
+
 # tidy FILE FLAG...
 tidy() {
     local findings flags=(-x c -std=c99)
@@ -80,6 +94,11 @@ if files_like '^pmctrace\.h$' >/dev/null; then
     check sections/reaching_down_is_seen sections_check_sees \
         's,^/\* ==== @rings ==== \*/,&\nint pmctrace__low(void);,; $a int pmctrace__low(void) { return 0; }' \
         '@rings uses pmctrace__low'
+fi
+if files_like '^examples/pmcview/' >/dev/null; then
+    check layers/are_in_order layers_are_in_order examples/pmcview
+    check layers/reaching_down_is_seen layers_check_sees base/text.c ../print/notes.h 'text.c includes print/notes.h'
+    check layers/a_cycle_is_seen layers_check_sees base/text.c table.h 'base/table$'
 fi
 if need format clang-format clang-format; then check format formatted; fi
 if need shellcheck shellcheck shellcheck; then spawn_check shellcheck shell_is_clean; fi

@@ -1,4 +1,4 @@
-# What the topics' tests are written in. Each test runs in a subshell and an empty folder, and ends at its first fault.
+# Helpers for the tests. Each test runs in a subshell and an empty folder, and ends at its first failure.
 # shellcheck shell=bash
 
 die() {

@@ -41,7 +41,7 @@ test_a_new_recording_starts_over() {
     matches out '^physics +2 ' && lacks out '^x '
 }
 
-test_what_is_no_capture_is_not_waited_for() {
+test_a_file_that_is_not_a_capture_is_not_waited_for() {
     mkdir folder
     refuses "is a folder" folder --follow
 }

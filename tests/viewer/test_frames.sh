@@ -51,7 +51,7 @@ result frame start=300 wall=90 tag=9 c0=1
 END
 }
 
-test_what_holds_frames_or_lies_between_them_is_in_none() {
+test_a_bracket_around_or_between_frames_is_in_no_frame() {
     totals_are "1 11 1 1 1 1 1 21" < <(plain_frames 8 && cat <<'END'
 result job thread=2 parent=5 depth=1 start=210 wall=5 c0=10
 result job thread=2 parent=5 depth=1 start=810 wall=5 c0=20
@@ -108,7 +108,7 @@ test_many_open_parents_are_each_counted_once() {
 # marks LABEL FIELDS [OFFSET]: three brackets, as far apart as plain_frames are.
 marks() { seq -f "result $1 start=%g $2" $((100 + ${3-0})) 100 399; }
 
-test_of_two_threads_that_mark_frames_at_once_one_is_taken() {
+test_one_thread_is_chosen_when_two_mark_frames_at_once() {
     totals_are "11 11 11" < <(marks frame "wall=60 c0=1" && marks Frame "thread=2 wall=50 c0=10" 30)
     has err 'those labelled "frame" are taken; --frame-label "Frame" takes the others'
     same "$(csv_column wall_ns a.pmc --frames --frame-label Frame)" "50 50 50"

@@ -40,7 +40,7 @@ test_the_gate_passes_no_gap_on_either_side() {
     done
 }
 
-test_a_bracket_open_at_the_end_is_no_gap() {
+test_a_bracket_open_at_the_end_is_not_a_gap() {
     forge a.pmc < <(echo "counters instructions" && seq -f 'result frame parent=1 depth=1 start=%g wall=90 c0=1000' 100 100 800 &&
         echo "result main id=1 status=OFF cause=STILL_OPEN start=5")
     view a.pmc --baseline a.pmc --fail-over 5 && same "$(cat err)" ""

@@ -120,7 +120,7 @@ END
     same "$(grep -o '0x..' out | xargs)" 0xa1
 }
 
-test_a_sample_in_doubt_is_shown_as_such() {
+test_a_sample_whose_module_is_uncertain_says_so() {
     forge a.pmc <<<$'sample 1 1 0xa1 doubt\nsample 1 2 0xa1 doubt\nsample 1 3 0xa1\nresult work wall=10'
     view a.pmc --hot work
     same "$(first_line)" "66.7% 2 (unnamed code) (module in doubt)"
@@ -128,7 +128,7 @@ test_a_sample_in_doubt_is_shown_as_such() {
     has out "The module of 2 samples is in doubt"
 }
 
-test_a_bracket_owns_only_the_samples_that_are_surely_its_own() {
+test_a_bracket_gets_only_samples_that_are_certainly_inside_it() {
     forge a.pmc <<'END'
 result job start=0 wall=100 flags=4
 result job start=200 wall=100
@@ -146,7 +146,7 @@ END
     refuses "never ended" a.pmc --hot leaked
 }
 
-test_what_the_samples_do_not_show_is_said() {
+test_notes_say_what_the_samples_leave_out() {
     build subject && places subject
     forge a.pmc <<END
 sample 1 1 0xa1

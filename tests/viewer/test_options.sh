@@ -52,7 +52,7 @@ test_a_file_may_begin_with_a_dash() {
     view -- --csv && has out physics
 }
 
-test_what_is_no_capture_is_refused() {
+test_a_file_that_is_not_a_capture_is_refused() {
     mkdir folder
     : >empty.pmc
     seq 1000 >text.pmc

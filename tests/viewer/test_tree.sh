@@ -12,7 +12,7 @@ test_figures_are_exact() {
     has out "Not OK: 1 LOST. They are in no figure of their own."
     has out "Recorded on forged"
     forge a.pmc <<<"result x" && view a.pmc
-    [ ! -s err ] || die "a sound capture drew a warning"
+    [ ! -s err ] || die "a valid capture gave a warning"
 }
 
 test_siblings_are_sorted() {
@@ -117,7 +117,7 @@ test_a_file_given_twice_is_pointed_out() {
     has err "given more than once"
 }
 
-test_gaps_and_dead_counters_are_in_sight() {
+test_gaps_and_counters_that_never_moved_are_shown() {
     forge a.pmc <<<$'counters cache-misses\nresult NULL id=0 status=EXPIRED items=40\nresult NULL wall=3'
     view a.pmc
     matches out '^\(no label\) +1 +3 ns'
@@ -127,7 +127,7 @@ test_gaps_and_dead_counters_are_in_sight() {
     has err "40 EXPIRED: Results were overwritten"
 }
 
-test_an_empty_capture_is_no_error() {
+test_an_empty_capture_is_not_an_error() {
     forge a.pmc </dev/null
     view a.pmc && same "$(first_line)" "No results."
 }

@@ -1,36 +1,8 @@
 #include "base.h"
 
-#include "progress.h"
-#include "text.h"
-
 void out_of_memory(void) {
-    progress_clear();
     fputs("pmcview: out of memory; give it fewer or shorter captures, or use the tree or --csv\n", stderr);
     exit(EXIT_TROUBLE);
-}
-
-static void report(const char *prefix, const char *format, va_list arguments) {
-    char *message = format_text_list(format, arguments);
-    char *shown = text_for_terminal(message);
-    progress_clear();
-    fprintf(stderr, "pmcview: %s%s\n", prefix, shown);
-    free(shown);
-    free(message);
-}
-
-void fail(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report("", format, arguments);
-    va_end(arguments);
-    exit(EXIT_TROUBLE);
-}
-
-void warn(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report("warning: ", format, arguments);
-    va_end(arguments);
 }
 
 void *allocate(size_t count, size_t size) {

@@ -1,4 +1,4 @@
-/* Messages, memory and the few containers that the viewer needs. Running out of memory ends the program. */
+/* Memory, formatted text and the few containers that the viewer needs. Running out of memory ends the program. */
 #ifndef PMCVIEW_BASE_H
 #define PMCVIEW_BASE_H
 
@@ -28,23 +28,19 @@
 
 enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = 2 };
 
-/* One line on stderr. Users' text may go in as it is: the whole line is escaped for the terminal. */
-NO_RETURN PRINTF_LIKE(1) void fail(const char *format, ...);
-PRINTF_LIKE(1) void warn(const char *format, ...);
-
 NO_RETURN void out_of_memory(void);
-void *allocate(size_t count, size_t size); /* zeroed */
+void *allocate(size_t count, size_t size); /* returns zeroed memory */
 PRINTF_LIKE(1) char *format_text(const char *format, ...);
 char *format_text_list(const char *format, va_list arguments);
 char *copy_text(const char *text);
 PRINTF_LIKE(2) void append_text(char **text, const char *format, ...); /* *text may be NULL */
-/* qsort, for which an empty array may be NULL. */
+/* Like qsort, but an empty array may be NULL. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 static inline double larger(double a, double b) { return a > b ? a : b; }
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 
-/* A growing array, empty when zeroed. PUSH adds a zeroed item and points at it; RESIZE zeroes those that it adds. */
+/* A growing array, empty when zeroed. PUSH adds a zeroed item and points to it. RESIZE zeroes new items. */
 #define ARRAY(type)                                                                                                    \
     struct {                                                                                                           \
         type *items;                                                                                                   \

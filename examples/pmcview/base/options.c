@@ -78,7 +78,7 @@ static int read_whole(const char **text, uint64_t *value) {
     return *text != start;
 }
 
-/* Digits with at most one point among them, times scale, exactly. */
+/* Reads a decimal number and multiplies it by scale, with no rounding error. */
 static int read_scaled(const char *text, size_t length, uint64_t scale, uint64_t *value) {
     const char *end = text + length;
     *value = 0;
@@ -174,7 +174,7 @@ static void apply(options *opts, option which, const char *value) {
         append_text(&opts->filter.description, "%s%s %s", *opts->filter.description ? " " : "", names[which], value);
 }
 
-/* Takes --name and --name=value. OPTION_COUNT if it is neither. */
+/* Accepts --name and --name=value. Returns OPTION_COUNT if there is no such option. */
 static option find_option(const char *argument) {
     size_t length = strcspn(argument, "=");
     if (!strcmp(argument, "-h") || !strcmp(argument, "-?") || !strcmp(argument, "/?")) return OPTION_HELP;

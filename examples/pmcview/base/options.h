@@ -2,15 +2,15 @@
 #ifndef PMCVIEW_OPTIONS_H
 #define PMCVIEW_OPTIONS_H
 
-#include "base.h"
+#include "messages.h"
 
 typedef struct tag_range {
     uint64_t first, last;
 } tag_range;
 
-/* A result must pass each kind of filter that is given, by matching any one of that kind. */
+/* A result passes if it matches at least one value of each kind of filter that is given. */
 typedef struct filter {
-    word_list labels, threads; /* patterns; a thread also by its id */
+    word_list labels, threads; /* patterns; a thread's may also be its id */
     word_list during;          /* patterns; the result lies wholly in time for which such a label was open */
     ARRAY(tag_range) tags;
     uint64_t from_ns, to_ns; /* the result lies wholly between them */
@@ -23,7 +23,7 @@ static inline int filter_takes_tag(const filter *by, uint64_t tag) {
     return !by->tags.count;
 }
 
-/* Whether it takes only some of the work in a frame. */
+/* Whether the filter takes only part of the work in a frame. */
 static inline int filter_picks_work(const filter *by) {
     return by->labels.count || by->threads.count || by->during.count;
 }
@@ -34,15 +34,15 @@ typedef struct options {
     word_list binary_folders;
     filter filter;
     const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
-    const char *frame_label, *frame_thread;               /* likewise */
+    const char *frame_label, *frame_thread;               /* NULL unless given */
     int frames, flat, follow, about;
     double fail_over; /* a percentage; negative unless given */
     uint32_t top;     /* rows in each table of --hot and --frames */
 } options;
 
-/* Ends the program after --help or a mistake. */
+/* Ends the program after --help, or if the command line is wrong. */
 void options_parse(options *out, int argc, char **argv);
-int options_want_tree(const options *opts); /* or the flat view */
+int options_want_tree(const options *opts); /* also true for the flat view */
 int options_want_frame_table(const options *opts);
 /* Whether any table goes to standard output. */
 int options_want_report(const options *opts);

@@ -14,6 +14,9 @@ typedef struct file_facts {
 /* Makes the arguments and the standard streams UTF-8, with no translation of line ends. */
 void os_start(int *argc, char ***argv);
 int os_is_terminal(FILE *file);
+/* The height of the terminal at standard output, which will then obey escape codes; 0 if there is no such terminal. */
+unsigned os_terminal_rows(void);
+void os_sleep_ms(unsigned ms);
 /* Adds the files that a wildcard stands for, where the shell leaves that to programs, or else the path itself. */
 void os_expand(const char *pattern, text_list *paths);
 /* Adds the paths of what is in a folder, in no fixed order. */
@@ -26,22 +29,22 @@ int os_seek(FILE *file, uint64_t offset);
 /* Renames, and keeps the permissions of any file that it replaces. Returns 0 on failure. */
 int os_replace(const char *from, const char *to);
 
-/* To free: the absolute path with links followed, of a file that need not exist yet. */
+/* Returns the absolute path, with links followed, for the caller to free. The file need not exist yet. */
 char *os_full_path(const char *path);
-/* Creates a new file in the folder of path, which goes when the program ends or is interrupted unless it has been
-   renamed. *name stays valid. NULL, with errno set, on failure. */
+/* Creates a new file in the folder of path, which is deleted when the program ends or is interrupted, unless it has
+   been renamed. *name stays valid. On failure it returns NULL and sets errno. */
 FILE *os_create_beside(const char *path, const char **name);
-/* A file that goes when it is closed. NULL on failure. */
+/* Opens a temporary file that is deleted when it is closed. Returns NULL on failure. */
 FILE *os_scratch_file(void);
 /* Runs a program from the PATH, with no shell, from one scratch file to another. argv ends with NULL. Returns the exit
    status, or -1 if the program could not be started. */
 int os_run(const char *const *argv, FILE *from, FILE *to);
 
 #ifdef _WIN32
-wchar_t *os_widen(const char *text); /* both to free */
+wchar_t *os_widen(const char *text); /* the caller frees what these two return */
 char *os_narrow(const wchar_t *wide);
 #endif
 
-enum { OS_MAX_CREATED = 8 }; /* calls of os_create_beside */
+enum { OS_MAX_CREATED = 8 }; /* the most calls of os_create_beside */
 
 #endif

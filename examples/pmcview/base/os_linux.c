@@ -8,7 +8,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -39,6 +41,15 @@ void os_start(int *argc, char ***argv) {
 }
 
 int os_is_terminal(FILE *file) { return isatty(fileno(file)); }
+
+unsigned os_terminal_rows(void) {
+    enum { USUAL_ROWS = 24 };
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+    return size.ws_row ? size.ws_row : USUAL_ROWS;
+}
+
+void os_sleep_ms(unsigned ms) { poll(NULL, 0, (int)ms); }
 
 void os_expand(const char *pattern, text_list *paths) { text_list_add(paths, "%s", pattern); }
 

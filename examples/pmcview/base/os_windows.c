@@ -66,7 +66,7 @@ static BOOL WINAPI on_interrupt(DWORD event) {
 
 void os_start(int *argc, char ***argv) {
     wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), argc);
-    if (!wide) fail("cannot read the command line");
+    if (!wide) out_of_memory();
     *argv = allocate((size_t)*argc + 1, sizeof **argv);
     for (int i = 0; i < *argc; i++) (*argv)[i] = os_narrow(wide[i]);
     LocalFree(wide);
@@ -81,6 +81,18 @@ int os_is_terminal(FILE *file) {
     DWORD mode;
     return GetConsoleMode(handle_of(file), &mode) != 0;
 }
+
+unsigned os_terminal_rows(void) {
+    HANDLE console = GetStdHandle(STD_OUTPUT_HANDLE);
+    CONSOLE_SCREEN_BUFFER_INFO screen;
+    DWORD mode;
+    if (!GetConsoleMode(console, &mode) || !SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) ||
+        !GetConsoleScreenBufferInfo(console, &screen))
+        return 0;
+    return (unsigned)(screen.srWindow.Bottom - screen.srWindow.Top + 1);
+}
+
+void os_sleep_ms(unsigned ms) { Sleep(ms); }
 
 void os_expand(const char *pattern, text_list *paths) {
     WIN32_FIND_DATAW found;

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include "os.h"
+#include "text.h"
 
 #include <errno.h>
 
@@ -99,6 +100,54 @@ void output_format(output *out, const char *format, ...) {
     va_end(arguments);
     output_text(out, text);
     free(text);
+}
+
+/* The length of the run at the start that needs no escape in JSON or CSV. */
+static size_t plain_length(const char *text) {
+    size_t n = 0;
+    for (char c; (c = text[n]) >= ' ' && c <= '~'; n++)
+        if (c == '"' || c == '\\' || c == ',' || c == ';' || c == '<' || c == '>' || c == '&') break;
+    return n;
+}
+
+void text_write_json(output *out, const char *text) {
+    output_char(out, '"');
+    for (size_t length; *text; text += length) {
+        uint32_t code = ' ';
+        length = plain_length(text);
+        if (!length) length = text_decode(text, &code);
+        if (code == TEXT_INVALID) output_format(out, "\\\\x%02X", (unsigned char)*text);
+        else if (code == '"' || code == '\\') output_text(out, code == '"' ? "\\\"" : "\\\\");
+        else if (code == '<' || code == '>') output_text(out, code == '<' ? "\\u003c" : "\\u003e");
+        else if (code == '&' || text_is_control(code)) output_format(out, "\\u%04x", (unsigned)code);
+        else output_bytes(out, text, length);
+    }
+    output_char(out, '"');
+}
+
+/* Text that already has apostrophes in front gets one more, so that a reader can always drop exactly one. */
+static int looks_like_formula(const char *text) {
+    while (*text == '\'' || *text == ' ') text++;
+    return *text == '=' || *text == '+' || *text == '-' || *text == '@' || *text == '\t' || *text == '\r';
+}
+
+void text_write_csv(output *out, const char *text) {
+    size_t length = plain_length(text);
+    int is_formula = looks_like_formula(text);
+    if (!text[length] && !is_formula) {
+        output_bytes(out, text, length);
+        return;
+    }
+    output_text(out, is_formula ? "\"'" : "\"");
+    for (; *text; text += length) {
+        uint32_t code;
+        length = text_decode(text, &code);
+        if (code == TEXT_INVALID || (text_is_control(code) && output_is_terminal(out)))
+            for (size_t i = 0; i < length; i++) output_format(out, "\\x%02X", (unsigned char)text[i]);
+        else if (code == '"') output_text(out, "\"\"");
+        else output_bytes(out, text, length);
+    }
+    output_char(out, '"');
 }
 
 void output_commit_all(void) {

@@ -14,7 +14,7 @@ void table_cell(table *t, const char *format, ...) {
 }
 
 void table_label(table *t, uint32_t depth, const char *label, const char *suffix) {
-    enum { DEEPEST = 16 }; /* past which a number stands for the indent */
+    enum { DEEPEST = 16 }; /* deeper rows show their depth as a number */
     char *shown = text_shorten(label, TEXT_LABEL_COLUMNS);
     if (depth <= DEEPEST) table_cell(t, "%*s%s%s", 2 * (int)depth, "", shown, suffix);
     else table_cell(t, "%*" PRIu32 "> %s%s", 2 * DEEPEST, depth, shown, suffix);

@@ -12,9 +12,9 @@ typedef struct table {     /* empty when zeroed */
 } table;
 
 PRINTF_LIKE(2) void table_cell(table *t, const char *format, ...);
-/* Indented, and shortened if it is long. */
+/* Adds a label, indented, and shortened if it is long. */
 void table_label(table *t, uint32_t depth, const char *label, const char *suffix);
-/* A time in a unit that suits it, or a count. The first is for means, and rounds to two or three digits. */
+/* Both add a time in a unit that suits it, or a count. table_amount is for means, and rounds counts too. */
 void table_amount(table *t, const char *prefix, double amount, int is_time);
 void table_exact(table *t, uint64_t amount, int is_time);
 void table_append_time(char **text, double ns);        /* *text may be NULL */
@@ -22,7 +22,7 @@ char *table_format_amount(double amount, int is_time); /* as table_amount shows 
 void table_end_row(table *t);
 /* Leaves out any column with no text in it, and empties the table. */
 void table_print(table *t, output *out);
-/* Each on a line of its own, after a blank one. */
+/* Prints a blank line, then each note on a line of its own. */
 void table_print_notes(const text_list *notes, output *out);
 
 #endif

@@ -1,9 +1,6 @@
 #include "text.h"
 
-#define INVALID UINT32_MAX
-
-/* Reads one character and returns its length. A byte that begins no valid one is INVALID, of length 1. */
-static size_t decode(const char *text, uint32_t *code) {
+size_t text_decode(const char *text, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
     *code = bytes[0];
@@ -13,70 +10,22 @@ static size_t decode(const char *text, uint32_t *code) {
     for (; i < length && (bytes[i] & 0xC0) == 0x80; i++) value = value << 6 | (bytes[i] & 0x3Fu);
     int valid = *code >= 0xC2 && *code <= 0xF4 && i == length && value >= least[length] && value <= 0x10FFFF &&
                 (value < 0xD800 || value > 0xDFFF);
-    *code = valid ? value : INVALID;
+    *code = valid ? value : TEXT_INVALID;
     return valid ? length : 1;
 }
 
-/* Whether it moves the cursor, breaks the line or reorders what follows. */
-static int is_control(uint32_t code) {
+int text_is_control(uint32_t code) {
     return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
            (code >= 0x2066 && code <= 0x2069);
-}
-
-/* The length of the run at the start that needs no escape in JSON or CSV. */
-static size_t plain_length(const char *text) {
-    size_t n = 0;
-    for (char c; (c = text[n]) >= ' ' && c <= '~'; n++)
-        if (c == '"' || c == '\\' || c == ',' || c == ';' || c == '<' || c == '>' || c == '&') break;
-    return n;
-}
-
-void text_write_json(output *out, const char *text) {
-    output_char(out, '"');
-    for (size_t length; *text; text += length) {
-        uint32_t code = ' ';
-        length = plain_length(text);
-        if (!length) length = decode(text, &code);
-        if (code == INVALID) output_format(out, "\\\\x%02X", (unsigned char)*text);
-        else if (code == '"' || code == '\\') output_text(out, code == '"' ? "\\\"" : "\\\\");
-        else if (code == '<' || code == '>') output_text(out, code == '<' ? "\\u003c" : "\\u003e");
-        else if (code == '&' || is_control(code)) output_format(out, "\\u%04x", (unsigned)code);
-        else output_bytes(out, text, length);
-    }
-    output_char(out, '"');
-}
-
-/* Apostrophes in front count too, so that a reader can always undo the mark by dropping one. */
-static int looks_like_formula(const char *text) {
-    while (*text == '\'' || *text == ' ') text++;
-    return *text == '=' || *text == '+' || *text == '-' || *text == '@' || *text == '\t' || *text == '\r';
-}
-
-void text_write_csv(output *out, const char *text) {
-    size_t length = plain_length(text);
-    int is_formula = looks_like_formula(text);
-    if (!text[length] && !is_formula) {
-        output_bytes(out, text, length);
-        return;
-    }
-    output_text(out, is_formula ? "\"'" : "\"");
-    for (; *text; text += length) {
-        uint32_t code;
-        length = decode(text, &code);
-        if (code == INVALID || (is_control(code) && output_is_terminal(out)))
-            for (size_t i = 0; i < length; i++) output_format(out, "\\x%02X", (unsigned char)text[i]);
-        else if (code == '"') output_text(out, "\"\"");
-        else output_bytes(out, text, length);
-    }
-    output_char(out, '"');
 }
 
 char *text_for_terminal(const char *text) {
     char *shown = allocate(strlen(text) + 1, 4), *next = shown;
     while (*text) {
         uint32_t code;
-        for (size_t length = decode(text, &code); length; length--, text++) {
-            if (code == INVALID || is_control(code)) next += snprintf(next, 5, "\\x%02X", (unsigned char)*text);
+        for (size_t length = text_decode(text, &code); length; length--, text++) {
+            if (code == TEXT_INVALID || text_is_control(code))
+                next += snprintf(next, 5, "\\x%02X", (unsigned char)*text);
             else *next++ = *text;
         }
     }
@@ -98,18 +47,18 @@ size_t text_width(const char *text) {
     size_t total = 0;
     while (*text) {
         uint32_t code;
-        text += decode(text, &code);
+        text += text_decode(text, &code);
         total += width_of(code);
     }
     return total;
 }
 
-/* The length of the longest start that fits in so many columns. */
+/* The length in bytes of the longest prefix that fits in `columns`. */
 static size_t length_within(const char *text, size_t columns) {
     size_t length = 0;
     while (text[length]) {
         uint32_t code;
-        size_t step = decode(text + length, &code);
+        size_t step = text_decode(text + length, &code);
         if (width_of(code) > columns) break;
         columns -= width_of(code);
         length += step;
@@ -117,8 +66,8 @@ static size_t length_within(const char *text, size_t columns) {
     return length;
 }
 
-/* A copy with "..." for what lies inside more than so many pairs of < and >. If they do not pair up, as in
-   operator<, the copy is whole. */
+/* Returns a copy with "..." for template arguments that are nested deeper than kept_levels. If < and > do not pair
+   up, as in operator<, nothing is cut. */
 static char *without_arguments(const char *text, size_t kept_levels) {
     char *copy = allocate(strlen(text) + 1, 4), *next = copy;
     size_t level = 0;
@@ -131,7 +80,7 @@ static char *without_arguments(const char *text, size_t kept_levels) {
     return copy;
 }
 
-/* Cuts the last list in brackets down to "(...)", in place. What follows it may only be words such as const. */
+/* Cuts the parameter list down to "(...)", in place. What follows it may only be words such as const. */
 static void drop_parameters(char *text) {
     char *close = strrchr(text, ')'), *open = close;
     if (!close || strpbrk(close, ":<>")) return;
@@ -201,7 +150,7 @@ int text_equal_ignoring_case(const char *a, const char *b) {
 
 enum { COMPARED = 64, LISTED = 16 };
 
-/* Levenshtein's, in any letter case, of the first COMPARED bytes. */
+/* The Levenshtein distance of the first COMPARED bytes, ignoring letter case. */
 static size_t edit_distance(const char *a, const char *b) {
     size_t row[COMPARED + 1], length = strlen(b) < COMPARED ? strlen(b) : COMPARED;
     for (size_t j = 0; j <= length; j++) row[j] = j;
@@ -235,7 +184,7 @@ static int nearest_first(const void *left, const void *right) {
     return a->distance != b->distance ? ORDER(a->distance, b->distance) : ORDER(a->index, b->index);
 }
 
-/* A slip of the fingers is nearest; then a name that holds what was typed, as "World::solve" holds "solve". */
+/* A typo is nearest. Next comes a name that contains what was typed, as "World::solve" contains "solve". */
 static size_t distance_between(const char *typed, const char *name) {
     size_t far = 2 + strlen(typed) / 4, distance = edit_distance(typed, name);
     if (distance < far) return distance;

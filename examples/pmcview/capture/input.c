@@ -1,18 +1,18 @@
 #include "input.h"
 
 #include "../base/id_map.h"
+#include "../base/messages.h"
 #include "../base/os.h"
-#include "../base/progress.h"
 #include "../base/text.h"
 
 #include <errno.h>
 
-enum { LONG_INPUT = 2 * 1024 * 1024 }; /* bytes, from which progress is shown */
+enum { LONG_INPUT = 2 * 1024 * 1024 }; /* progress is shown for inputs of at least so many bytes */
 
 typedef struct source { /* one open file */
     FILE *file;
     uint64_t position, size;
-    const input *follower; /* whose wait_for_more is asked at the end, or NULL */
+    const input *follower; /* under --follow, the input to ask at the file's end; else NULL */
     int read_error;
     pmctrace_reader *reader;
 } source;
@@ -21,7 +21,7 @@ struct input_pass {
     source source;
     input_scope scope;
     uint32_t file;
-    uint32_t files_seen; /* read to their end in any pass, so their warnings are given */
+    uint32_t files_seen; /* how many files some pass has read to their end */
     uint64_t bytes_done, bytes_total;
     id_map lost_a_child; /* the parents of what this pass has dropped */
     uint64_t records_in_file;
@@ -78,7 +78,7 @@ static uint64_t size_of_capture(const char *path) {
     return facts.size;
 }
 
-/* Counters of the same name are one. A file that has a name twice takes two places. */
+/* Counters with the same name share a place. A file that has a name twice takes two places. */
 static void place_counters(input *in, input_file *file, const pmctrace_capture_info *info) {
     file->counter_count = info->counter_count;
     for (uint32_t i = 0; i < info->counter_count; i++) {
@@ -249,7 +249,7 @@ static input_scope filters_refusing(const input *in, const record *r) {
     return refusing;
 }
 
-/* A parent's self would take in the children that are dropped, so it is marked as not known. */
+/* A parent's self would include any child that is dropped, so it is marked as not known. */
 static int is_kept(struct input_pass *pass, record *r) {
     if (id_map_take(&pass->lost_a_child, r->result.id).number) r->result.flags |= PMCTRACE_LOST_CHILD;
     if (!(r->refused_by & ~pass->scope)) return 1;

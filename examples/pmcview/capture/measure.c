@@ -18,8 +18,8 @@ uint32_t measure_find(const input *in, const char *option, const char *name) {
         if (text_equal_ignoring_case(name, names[m])) return m;
     }
     for (uint32_t m = MEASURE_COUNTERS; portable && !strchr(name, ':') && m < count; m++) {
-        const char *twin = pmctrace_portable_name(names[m]);
-        if (twin && !strcmp(twin, portable)) return m;
+        const char *equivalent = pmctrace_portable_name(names[m]);
+        if (equivalent && !strcmp(equivalent, portable)) return m;
     }
     fail("%s \"%s\" was not measured; %s", option, name, text_suggest(name, names, count));
 }
@@ -38,9 +38,9 @@ uint32_t measure_named(const input *in, const char *name) {
 }
 
 int measure_is_named(const char *name, const char *portable) {
-    const char *twin = pmctrace_portable_name(name);
+    const char *equivalent = pmctrace_portable_name(name);
     size_t length = strlen(portable);
-    if (twin) return !strcmp(twin, portable);
+    if (equivalent) return !strcmp(equivalent, portable);
     return !strncmp(name, portable, length) && (!name[length] || name[length] == ':');
 }
 
@@ -49,7 +49,8 @@ int measure_is_time(const char *name) {
            measure_is_named(name, "cpu-clock");
 }
 
-/* The first two count what the scheduler did. Top-down's parts divide the slots, so one may grow as the code improves. */
+/* Context switches and migrations are the scheduler's doing. Top-down's parts divide the slots among them, so one part
+   may grow as the code improves. */
 int measure_counts_work(const char *counter) {
     return !measure_is_named(counter, "context-switches") && !measure_is_named(counter, "cpu-migrations") &&
            strncmp(counter, "topdown-", strlen("topdown-")) != 0;

@@ -9,11 +9,11 @@ enum { MEASURE_WALL, MEASURE_CPU, MEASURE_COUNTERS, MAX_MEASURES = MEASURE_COUNT
 static inline uint32_t measure_count(const input *in) { return MEASURE_COUNTERS + in->counter_count; }
 /* "wall", "cpu" or the counter's name. */
 const char *measure_name(const input *in, uint32_t measure);
-/* By that name in any letter case, or by the counter's portable name. Ends the program if there is none. */
+/* Finds a measure by its name in any letter case, or by its portable name. Ends the program if there is none. */
 uint32_t measure_find(const input *in, const char *option, const char *name);
-/* The same for --sort, among those that every file has. */
+/* Finds the measure for --sort, which every file must have. */
 uint32_t measure_find_shared(const input *in, const char *name);
-/* By that name alone, or NOT_FOUND. */
+/* Finds a measure by its own name only, or returns NOT_FOUND. */
 uint32_t measure_named(const input *in, const char *name);
 static inline int measure_is_in_file(const input *in, uint32_t measure, uint32_t file) {
     return measure < MEASURE_COUNTERS || in->files.items[file].counter_mask >> (measure - MEASURE_COUNTERS) & 1;

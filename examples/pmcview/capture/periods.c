@@ -17,7 +17,7 @@ void periods_join(periods *set) {
     set->count = count;
 }
 
-/* NULL if none has begun by then. */
+/* Returns NULL if no period has begun by then. */
 static const period *latest_begun(const periods *set, uint64_t time_ns) {
     size_t low = 0, high = set->count;
     while (low < high) {

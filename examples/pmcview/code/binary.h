@@ -1,4 +1,4 @@
-/* What the viewer reads from an ELF or PE file itself: enough to know whether to believe the tools, and a stack. */
+/* What the viewer reads from an ELF or PE file itself: enough to check a stack, and what the tools say. */
 #ifndef PMCVIEW_BINARY_H
 #define PMCVIEW_BINARY_H
 
@@ -27,9 +27,9 @@ typedef struct binary {
     int has_lines;   /* in DWARF */
 
     uint64_t base; /* PE: a sample's offset plus this is the address that the tools take */
-    int has_pdb;   /* PE: it names one */
+    int has_pdb;   /* PE: it names a PDB */
 
-    processor processor; /* from here on, ELF */
+    processor processor; /* this and the rest are for ELF only */
     section symbols, unwind_table;
     ARRAY(section) code;
     ARRAY(extent) functions; /* those with a symbol, by start */

@@ -1,16 +1,16 @@
 #include "jumps.h"
 
-enum { MOST_FUNCTIONS = 64 }; /* that are followed */
+enum { MOST_FUNCTIONS = 64 }; /* the most that are followed */
 
 typedef ARRAY(extent) function_list;
 
-/* Modulo 2 to the 64th. */
+/* The result wraps at 64 bits. */
 static uint64_t signed_field(uint64_t value, unsigned bits) {
     uint64_t sign = (uint64_t)1 << (bits - 1);
     return ((value & (2 * sign - 1)) ^ sign) - sign;
 }
 
-/* Where the bytes would jump if they were an instruction, or 0. Short branches are too like other bytes to count. */
+/* Where the bytes would jump if they were an instruction, or 0. Short branches are too easily confused with other bytes. */
 static uint64_t target_of(const binary *code, const uint8_t *bytes, uint64_t address) {
     enum { ARM64_B = 5, X86_JUMP = 0xE9, X86_SHORT_JUMP = 0xEB };
     if (code->processor == PROCESSOR_ARM64) {
@@ -29,7 +29,7 @@ static int has_function(const function_list *list, uint64_t start) {
     return 0;
 }
 
-/* Adds the functions that it jumps to, but for the one wanted, and returns whether that is among them. Nothing is
+/* Adds the functions that it jumps to, except the wanted one, and returns whether it jumps there. Nothing is
    disassembled: bytes that only look like a jump hardly ever land on a function's start. */
 static int add_targets(function_list *list, const binary *code, const binary *names, extent from, extent wanted) {
     enum { LONGEST_JUMP = 6 };

@@ -4,7 +4,8 @@
 
 #include "binary.h"
 
-/* Whether `from` jumps to `to`, and to nothing else that is seen to lead there. names has its functions read. */
+/* Whether `from` jumps to `to`, and to no other function that is seen to lead there. Call binary_read_functions
+   on `names` first. */
 int jumps_straight_to(const binary *code, const binary *names, extent from, extent to);
 
 #endif

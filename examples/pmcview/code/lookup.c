@@ -1,8 +1,8 @@
 #include "lookup.h"
 
-#include "binary.h"
 #include "../base/os.h"
 #include "../base/text.h"
+#include "binary.h"
 
 enum { KNOWS_EXPORTS = 1, KNOWS_FUNCTIONS, KNOWS_LINES };
 enum { PE_STAMP_AND_SIZE = 8 }; /* bytes at the start of a PE file's id */
@@ -11,7 +11,7 @@ typedef struct search {
     const pmctrace_module *module;
     key_set *texts;
     module_files found;
-    int knowledge;  /* of found.names */
+    int knowledge;  /* how much found.names tells */
     int is_renamed; /* files of any name are being tried */
 } search;
 
@@ -30,7 +30,7 @@ static int is_same_build(const pmctrace_module *module, const binary *b) {
 
 static int is_done(const search *s) { return s->found.code && s->knowledge == KNOWS_LINES; }
 
-/* Returns what is wrong with the file, or NULL if it is right or is passed over. */
+/* Returns what is wrong with the file, or NULL if it is the right one or no candidate at all. */
 static const char *try_file(search *s, const char *path) {
     const char *problem = NULL;
     binary b;

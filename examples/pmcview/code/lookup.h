@@ -5,9 +5,9 @@
 #include "../capture/input.h"
 
 typedef struct module_files { /* the paths are absolute, so no tool takes one for an option */
-    const char *names;        /* the one that knows the most; NULL if none was found */
+    const char *names;        /* the file with the most debug information; NULL if none was found */
     const char *code;         /* NULL if there is only a .debug file */
-    const char *problem;      /* with no names: why, and the remedy, to follow "which" */
+    const char *problem;      /* if names is NULL: the cause and remedy, worded to follow "which" */
 } module_files;
 
 /* Each of the folders may also be a file. The paths go into texts. */

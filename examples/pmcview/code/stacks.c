@@ -1,7 +1,7 @@
 #include "stacks.h"
 
-#include "jumps.h"
 #include "../base/text.h"
+#include "jumps.h"
 #include "unwind.h"
 
 enum { MOST_NOTES = 5 };
@@ -34,7 +34,7 @@ typedef struct site_check {
     int has_binary, is_windows, is_stub;
     int is_made_up; /* as a caller: the first function of a signal or a fiber returns to where no call was */
     frame_state frame;
-    extent function; /* that holds it; empty if that is not known */
+    extent function; /* the one that holds the site; empty if that is not known */
     extent called;   /* the function that a call at this site names; empty if that is not known */
 } site_check;
 
@@ -66,7 +66,7 @@ static void check_module(site_check *checks, const site *all, site *const *sites
     binary_close(&code);
 }
 
-/* One for each site, to free. */
+/* Returns one check for each site, for the caller to free. */
 static site_check *check_sites(stack_set *set, const input *in, const word_list *folders) {
     site_check *checks = allocate(set->sites.count, sizeof *checks);
     site **sorted = symbols_sort_sites(&set->sites);
@@ -190,7 +190,7 @@ static int starts_a_thread(const char *function) {
     return 0;
 }
 
-/* What lies outside main is the C library's, which seldom keeps frame pointers, and nobody misses it. */
+/* What lies outside main is the C library's, which seldom keeps frame pointers, and is of no interest. */
 static void end_at_thread_start(const stack_set *set, call_stack *s) {
     uint32_t depth = s->depth;
     while (depth && !starts_a_thread(set->sites.items[s->sites[depth - 1]].function)) depth--;

@@ -16,7 +16,7 @@ typedef struct call_stack {
     uint32_t depth;
     int is_cut;                         /* it went on, but nothing is known of the rest */
     int has_gap;                        /* one of its sites stands for tail calls that are not known */
-    uint64_t samples;                   /* yours to count; a stack with none is passed over */
+    uint64_t samples;                   /* the caller counts these; a stack with none is skipped */
     const char *cut_cause, *cut_remedy; /* once resolved: words to follow "cut in MODULE,", and a sentence; or NULL */
 } call_stack;
 

@@ -1,6 +1,6 @@
 #include "symbols.h"
 
-#include "../base/progress.h"
+#include "../base/messages.h"
 #include "../base/text.h"
 #include "tools.h"
 

@@ -1,5 +1,6 @@
 #include "tools.h"
 
+#include "../base/messages.h"
 #include "../base/os.h"
 
 #include <errno.h>
@@ -8,7 +9,7 @@ enum {
     LONGEST_LINE = 8192,
     CLUSTER_BYTES = 4096,     /* sites nearer than this are disassembled in one run */
     LONGEST_INSTRUCTION = 16, /* in bytes */
-    MOST_CLUSTERS = 64        /* runs for one binary, hottest first */
+    MOST_CLUSTERS = 64        /* the most runs for one binary, hottest first */
 };
 
 static FILE *scratch_file(void) {
@@ -17,7 +18,7 @@ static FILE *scratch_file(void) {
     return file;
 }
 
-/* What the tool printed, or NULL if it is absent or failed. */
+/* Returns what the tool printed, or NULL if it is missing or failed. */
 static FILE *run(const char *const *argv, FILE *question) {
     FILE *answer = scratch_file();
     if (fflush(question) || !os_seek(question, 0)) fail("cannot write a temporary file: %s", strerror(errno));
@@ -26,7 +27,7 @@ static FILE *run(const char *const *argv, FILE *question) {
     return NULL;
 }
 
-/* Without its end, or whatever part of it does not fit. */
+/* Drops the line's end, and whatever does not fit. */
 static int read_line(FILE *file, char line[LONGEST_LINE]) {
     size_t length = 0;
     int c;

@@ -3,7 +3,7 @@
 #define PMCVIEW_TOOLS_H
 
 #include "binary.h"
-#include "symbols.h"
+#include "site.h"
 
 typedef struct inquiry {
     const binary *binary; /* the one with the names, or for instructions the one with the code */

@@ -268,7 +268,7 @@ frame_state unwind_frame_at(const unwind_table *table, uint64_t address) {
 
 enum { ARM64_BL = 0x25, X86_CALL = 0xE8 };
 
-/* Of a call through a register or memory: FF, a ModRM byte whose middle field is 2, and what that byte asks for. */
+/* A call through a register or memory is FF, a ModRM byte whose middle field is 2, and what that byte asks for. */
 static uint64_t x86_indirect_call_length(uint64_t bytes) {
     uint64_t mode = bytes >> 14 & 3, base = bytes >> 8 & 7, has_index = mode != 3 && base == 4;
     if ((bytes & 0x38FF) != 0x10FF) return 0;

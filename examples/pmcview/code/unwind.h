@@ -7,9 +7,9 @@
 typedef enum frame_state {
     FRAME_UNLISTED,  /* the table has nothing that can be understood for this address */
     FRAME_KEPT,      /* the frame pointer leads to this function's return address */
-    FRAME_ELSEWHERE, /* it does so in other parts of the function: this is its way in or out, or a short cut */
-    FRAME_OMITTED,   /* it has no frame */
-    FRAME_OUTERMOST  /* it has no caller */
+    FRAME_ELSEWHERE, /* the function has a frame, but not here: a prologue, an epilogue or an early exit */
+    FRAME_OMITTED,   /* the function has no frame */
+    FRAME_OUTERMOST  /* the function has no caller */
 } frame_state;
 
 typedef struct unwind_entry {

@@ -1,7 +1,7 @@
 #include "csv.h"
 
-#include "../capture/measure.h"
 #include "../base/text.h"
+#include "../capture/measure.h"
 
 void csv_write_number(output *out, int is_known, uint64_t value) {
     output_char(out, ',');

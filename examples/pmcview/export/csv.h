@@ -3,8 +3,8 @@
 #ifndef PMCVIEW_CSV_H
 #define PMCVIEW_CSV_H
 
-#include "../capture/input.h"
 #include "../base/output.h"
+#include "../capture/input.h"
 
 void csv_write(output *out, input *in);
 

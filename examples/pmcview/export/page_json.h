@@ -2,6 +2,7 @@
 #ifndef PMCVIEW_PAGE_JSON_H
 #define PMCVIEW_PAGE_JSON_H
 
+#include "../base/output.h"
 #include "../base/text.h"
 
 static inline void html_json_text(output *out, const char *before, const char *text) {

@@ -1,6 +1,6 @@
 #include "start_order.h"
 
-enum { ROUND = 4096 }; /* records; up to twice as many if that lets it end with an outermost bracket */
+enum { ROUND = 4096 }; /* records in a round; up to twice as many, so that it can end on an outermost bracket */
 
 typedef struct held {
     record record;
@@ -9,8 +9,8 @@ typedef struct held {
 
 typedef struct thread_progress {
     uint64_t end_ns;     /* the latest end so far, plus 1 */
-    uint64_t settled_ns; /* that, as of the last round's end: a bracket that began before it is late */
-    size_t next_late;    /* the first of its late ones that has not been handed out */
+    uint64_t settled_ns; /* end_ns when the last round ended: a bracket that began before it is late */
+    size_t next_late;    /* the first of its late brackets that has not been visited */
 } thread_progress;
 
 typedef struct sorter {
@@ -22,7 +22,7 @@ typedef struct sorter {
     void *user;
 } sorter;
 
-/* Of two with equal times and depths, the one that was ended later is outside. */
+/* If two brackets have equal times and depths, the one that was ended later is the outer one. */
 static int compare_held(const void *left, const void *right) {
     const held *a = left, *b = right;
     const pmctrace_result *x = &a->record.result, *y = &b->record.result;

@@ -1,6 +1,6 @@
 /* A capture holds a thread's brackets as they ended, and this hands them out as they began, parents first.
 
-   They are sorted a few thousand at a time. A first pass finds the few that begin in one such round but end in a later
+   They are sorted in rounds of a few thousand. A first pass finds the few that begin in one round but end in a later
    one, so memory does not grow with the length of a capture. */
 #ifndef PMCVIEW_START_ORDER_H
 #define PMCVIEW_START_ORDER_H

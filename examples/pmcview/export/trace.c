@@ -1,8 +1,8 @@
 #include "trace.h"
 
+#include "../base/text.h"
 #include "../capture/measure.h"
 #include "start_order.h"
-#include "../base/text.h"
 #include "tracks.h"
 
 typedef struct missing_results {

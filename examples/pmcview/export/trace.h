@@ -2,8 +2,8 @@
 #ifndef PMCVIEW_TRACE_H
 #define PMCVIEW_TRACE_H
 
-#include "../capture/input.h"
 #include "../base/output.h"
+#include "../capture/input.h"
 
 void trace_write(output *out, input *in);
 

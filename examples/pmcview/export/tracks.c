@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-enum { MOST_STEPS = 256 }; /* by which a time is moved */
+enum { MOST_STEPS = 256 }; /* the most units in the last place by which a time is moved */
 
 struct open_slice {
     uint64_t id, end_ns;
@@ -26,7 +26,8 @@ static int holds(const track *t, uint64_t id) {
     return count != 0;
 }
 
-/* Its parent's, or else the first with room. What runs while a fiber is suspended is not inside that fiber's bracket. */
+/* Returns the parent's track, or else the first with room. What runs while a fiber is suspended is not inside that
+   fiber's bracket. */
 static size_t choose_track(track_list *tracks, const record *r) {
     size_t first = tracks->count;
     for (size_t i = 0; i < tracks->count; i++) {

@@ -13,7 +13,7 @@ typedef struct slice {
     int is_start_moved, is_duration_moved;
 } slice;
 
-typedef struct rounded_time {  /* as a viewer works it out */
+typedef struct rounded_time {  /* a time as each trace viewer computes it */
     double plain, from_origin; /* speedscope first takes off the track's earliest start */
     uint64_t ns;               /* Perfetto rounds a duration down */
 } rounded_time;
@@ -21,8 +21,8 @@ typedef struct rounded_time {  /* as a viewer works it out */
 typedef struct track {
     ARRAY(struct open_slice) open; /* outermost first */
     double origin, latest_start;   /* of the first slice, and of the last */
-    rounded_time latest_end;       /* of those that have closed */
-    uint32_t id;                   /* the writer's */
+    rounded_time latest_end;       /* of the slices that have closed */
+    uint32_t id;                   /* for the caller's use */
 } track;
 
 typedef ARRAY(track) track_list; /* of one thread; empty when zeroed */

@@ -1,9 +1,9 @@
 #include "frames.h"
 
-#include "frames_choice.h"
 #include "../base/text.h"
+#include "frames_choice.h"
 
-enum { MOST_TAGS = 1 << 20 }; /* in one file; any more are taken to number something else */
+enum { MOST_TAGS = 1 << 20 }; /* a file with more distinct tags does not use them for frames */
 
 int frames_are_marked_by(const char *pattern, const char *text) {
     return pattern ? text_matches(pattern, input_label_name(text)) : text_equal_ignoring_case(text, "frame");
@@ -47,7 +47,7 @@ static void collect_tags(frames *f, input *in) {
     }
 }
 
-/* Of two that begin together, the outer one comes first. */
+/* If two frames begin together, the outer one comes first. */
 static int compare_starts(const void *left, const void *right) {
     const frame *a = left, *b = right;
     if (a->from_ns != b->from_ns) return ORDER(a->from_ns, b->from_ns);
@@ -67,7 +67,7 @@ static void number_brackets(file_frames *file) {
     for (size_t i = 0; i < count && !file->is_tagged; i++) all[i].number = i;
 }
 
-/* Returns whether each has ended before a pipeline's depth of others have begun. */
+/* Returns whether each tag's work has ended before more than PIPELINE_DEPTH later tags have begun. */
 static int index_tags(file_frames *file) {
     const frame *all = file->all.items;
     if (file->all.count > MOST_TAGS) file->all.count = 0;
@@ -150,7 +150,8 @@ static uint32_t frame_of_tag(const file_frames *file, uint64_t tag, uint32_t beg
     return NOT_FOUND;
 }
 
-/* After the last frame comes a pause too, and then the shutdown. Only what fits in about the pause before is kept. */
+/* The idle time after the last frame runs into the shutdown. There, keep only what ends within twice the idle time
+   before that frame. */
 static int is_in_pause(const file_frames *file, uint32_t index, const record *r) {
     const frame *last = &file->all.items[index];
     if (index + 1 < file->all.count) return 1;

@@ -9,8 +9,8 @@ static int has_a_tag_twice(const file_frames *file) {
 }
 
 /* A job system's frames move between threads, and overlap only now and then, or else have a tag each. */
-static int has_rivals(const file_frames *file) {
-    enum { RARE = 20 }; /* one in so many */
+static int has_competing_threads(const file_frames *file) {
+    enum { RARE = 20 }; /* up to one frame in 20 may overlap */
     const frame *all = file->all.items;
     size_t overlaps = 0;
     for (size_t i = 1, latest = 0; i < file->all.count; i++) {
@@ -22,20 +22,21 @@ static int has_rivals(const file_frames *file) {
 
 static uint32_t group_of(const frame *one, unsigned choice) { return choice == ONE_LABEL ? one->label : one->thread; }
 
-/* By name, which is the same in every run. Labels go backwards, which puts "frame" before "Frame". */
+/* Orders by name, which is the same in every run. Labels are in reverse order, to put "frame" before "Frame". */
 static int comes_before(const input *in, unsigned choice, uint32_t a, uint32_t b) {
     if (choice == ONE_LABEL) return strcmp(in->labels.items[a].text, in->labels.items[b].text) > 0;
     return strcmp(in->threads.items[a].name, in->threads.items[b].name) < 0;
 }
 
-/* Of namesakes, the first to begin a frame. One that has far fewer frames than another is passed over. */
-static uint32_t first_group(const file_frames *file, const input *in, unsigned choice, uint32_t but) {
+/* The label or thread that is first by name, and then first to begin a frame. It skips `except`, and any that has far
+   fewer frames than another. */
+static uint32_t first_group(const file_frames *file, const input *in, unsigned choice, uint32_t except) {
     enum { FAR_FEWER = 10 };
     size_t *counts = allocate(choice == ONE_LABEL ? in->labels.count : in->threads.count, sizeof *counts), most = 0;
     uint32_t first = NOT_FOUND;
     for (size_t i = 0; i < file->all.count; i++) {
         uint32_t group = group_of(&file->all.items[i], choice);
-        if (group != but && ++counts[group] > most) most++;
+        if (group != except && ++counts[group] > most) most++;
     }
     for (size_t i = 0; i < file->all.count; i++) {
         uint32_t group = group_of(&file->all.items[i], choice);
@@ -85,13 +86,13 @@ static void keep_thread(file_frames *file, const input *in, const char *path, co
     file->all.count = count;
 }
 
-/* A label comes first, since its frames may move between threads. What one file needs is done in all. */
+/* Choose by label first, since a label's frames may move between threads. A choice that one file needs is made in all. */
 void frames_choose(frames *f, const input *in, const char *thread, unsigned choices) {
     for (size_t i = 0; thread && i < f->files.count; i++)
         keep_thread(&f->files.items[i], in, in->files.items[i].path, thread);
     for (unsigned choice = ONE_LABEL; choice <= ONE_THREAD; choice++) {
         for (size_t i = 0; i < f->files.count; i++)
-            if (has_rivals(&f->files.items[i])) choices |= choice;
+            if (has_competing_threads(&f->files.items[i])) choices |= choice;
         for (size_t i = 0; choices & choice && i < f->files.count; i++)
             keep_one_group(f, &f->files.items[i], in, choice);
     }

@@ -2,9 +2,9 @@
 #ifndef PMCVIEW_FRAMES_CHOICE_H
 #define PMCVIEW_FRAMES_CHOICE_H
 
-#include "frames.h"
+#include "frame.h"
 
-/* Drops the others from each file's brackets, which are in order. thread is --frame-thread, or NULL. */
+/* Drops the other threads' frames from each file's list, which must be sorted. thread is --frame-thread, or NULL. */
 void frames_choose(frames *f, const input *in, const char *thread, unsigned choices);
 
 #endif

@@ -2,12 +2,11 @@
 
 #include "../base/os.h"
 #include "../base/table.h"
-#include "../base/terminal.h"
 #include "notes.h"
 #include "tree_view.h"
 
 enum { TICK_MS = 250, TICKS_A_TABLE = 2, TICKS_FOR_A_BLOCK = 12 };
-enum { BYTES_A_TICK = 4 << 20 }; /* about what can be read in one */
+enum { BYTES_A_TICK = 4 << 20 }; /* about what can be read in one tick */
 enum { ROWS_FOR_NOTES = 10, FIRST_BYTES = 256 };
 
 typedef struct watch {
@@ -15,7 +14,7 @@ typedef struct watch {
     output *out;
     const char *path;
     tree tree;
-    char first_bytes[FIRST_BYTES]; /* which tell a new recording from the old one */
+    char first_bytes[FIRST_BYTES]; /* to tell a new recording from the old one */
     size_t first_size;
     uint64_t shown_position, idle_position;
     unsigned ticks, idle_ticks;
@@ -45,7 +44,7 @@ static int is_complete(const char *path) {
 }
 
 static void show(watch *w, int is_last) {
-    size_t rows = terminal_rows(), hidden = 0;
+    size_t rows = os_terminal_rows(), hidden = 0;
     text_list notes = {0};
     tree_arrange(&w->tree, w->in);
     size_t room = rows > 2 * ROWS_FOR_NOTES ? rows - ROWS_FOR_NOTES : ROWS_FOR_NOTES;
@@ -68,7 +67,7 @@ static int wait_for_more(void *user, uint64_t position) {
     watch *w = user;
     w->idle_ticks = position == w->idle_position ? w->idle_ticks + 1 : 0;
     w->idle_position = position;
-    /* Once in each lull, and the later the more it costs. */
+    /* The check reads the whole file, so make it once each time the file stops growing, and later for a larger file. */
     if (w->idle_ticks == 1 + position / BYTES_A_TICK && is_complete(w->path))
         return os_file_facts(w->path).size > position;
     if (position != w->shown_position && (!w->shown_position || w->ticks >= TICKS_A_TABLE)) {
@@ -76,16 +75,16 @@ static int wait_for_more(void *user, uint64_t position) {
         w->shown_position = position;
         w->ticks = 0;
     }
-    terminal_sleep_ms(TICK_MS);
+    os_sleep_ms(TICK_MS);
     w->ticks++;
     w->is_replaced = is_replaced(w, position);
     return !w->is_replaced;
 }
 
-/* Leaves it to input_open to say what is wrong with a file that is there, and stays no capture. */
+/* Gives up on a file that has content but does not become a capture. input_open then says what is wrong with it. */
 static void wait_for_a_block(const char *path) {
     int has_said = 0;
-    for (unsigned ticks = 0; ticks < TICKS_FOR_A_BLOCK && !input_is_capture(path); terminal_sleep_ms(TICK_MS)) {
+    for (unsigned ticks = 0; ticks < TICKS_FOR_A_BLOCK && !input_is_capture(path); os_sleep_ms(TICK_MS)) {
         file_facts facts = os_file_facts(path);
         if (facts.kind == FILE_FOLDER || facts.kind == FILE_SPECIAL || !strcmp(path, "-")) return;
         ticks += facts.size != 0;

@@ -1,9 +1,9 @@
 #include "frames_view.h"
 
-#include "../export/csv.h"
-#include "../figures/frame_totals.h"
 #include "../base/table.h"
 #include "../base/text.h"
+#include "../export/csv.h"
+#include "../figures/frame_totals.h"
 #include "notes.h"
 
 typedef struct ranked {

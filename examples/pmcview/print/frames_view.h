@@ -2,8 +2,8 @@
 #ifndef PMCVIEW_FRAMES_VIEW_H
 #define PMCVIEW_FRAMES_VIEW_H
 
-#include "../capture/input.h"
 #include "../base/output.h"
+#include "../capture/input.h"
 
 /* Either output may be NULL. Ends the program if there are no frames. */
 void frames_view(input *in, const options *opts, output *report, output *csv);

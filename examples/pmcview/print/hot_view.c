@@ -6,11 +6,11 @@
 enum { FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5 };
 
 typedef struct hot_row {
-    const site *site; /* one that stands for the row */
+    const site *site; /* any one of the sites in the row */
     uint64_t samples;
     uint64_t total;    /* of a function: samples with it anywhere on their stack */
-    uint64_t cut_with; /* those of them whose stack is cut */
-    size_t last_stack; /* the latest that was counted in those, plus 1 */
+    uint64_t cut_with; /* how many of those have a cut stack */
+    size_t last_stack; /* 1 + the index of the latest stack that was added to total */
 } hot_row;
 
 typedef ARRAY(hot_row) hot_rows;
@@ -110,7 +110,7 @@ static void add_share(table *rows, const char *prefix, uint64_t samples, uint64_
     table_cell(rows, "%" PRIu64, samples);
 }
 
-/* A function may be in the unknown part of each stack that is cut, or has a gap, and lacks it. */
+/* The total is a lower bound if some incomplete stack lacks the function, which may be in the unknown part. */
 static void add_total(table *rows, const report *r, const hot_row *row) {
     add_share(rows, row->cut_with < r->cut ? ">=" : "", row->total, r->samples);
 }
@@ -121,7 +121,7 @@ static uint64_t samples_from(const hot_rows *from, size_t first) {
     return samples;
 }
 
-/* The rows that have samples, hottest first. */
+/* Prints the rows that have samples, hottest first. */
 static void print_rows(const report *r, hot_rows from, int with_totals, void (*describe)(table *, const site *)) {
     static const char bar[] = "####################";
     table rows = {with_totals ? ~0x1Bu : ~3u, {0}};
@@ -170,7 +170,8 @@ static hot_rows count_functions(report *r) {
     return functions;
 }
 
-/* Returns 0, and prints nothing, if none is known. In a recursion it is the outermost call that counts, so that the callers add up to the total. */
+/* Returns 0, and prints nothing, if no caller is known. In a recursion only the outermost call counts, so that the
+   callers add up to the total. */
 static int print_callers(const report *r, const hot_row *function) {
     static const site cut = {.module = NO_MODULE, .frame_name = "not known " STACK_CUT_NAME};
     const site *sites = r->set->sites.items;
@@ -206,7 +207,7 @@ static int print_callers(const report *r, const hot_row *function) {
     return callers.count != 0;
 }
 
-/* Takes the functions by their own samples, and leaves them by their totals. */
+/* The functions must be sorted by their own samples. This sorts them by their totals. */
 static void print_calls(const report *r, hot_rows functions) {
     table rows = {~3u, {0}};
     output_text(r->out, "\nCallers, where any are known, as shares of the function's total:\n");

@@ -2,8 +2,8 @@
 #ifndef PMCVIEW_SHARES_VIEW_H
 #define PMCVIEW_SHARES_VIEW_H
 
-#include "../capture/input.h"
 #include "../base/table.h"
+#include "../capture/input.h"
 
 typedef struct shares {
     pmctrace_share list[PMCTRACE_MAX_SHARES];
@@ -15,13 +15,13 @@ typedef struct shares {
 shares shares_of(const input *in);
 /* Whether a counter is only there to give a share. */
 int shares_stand_for(const shares *s, uint32_t counter);
-/* A cell for each share and one for the verdict, if there are shares. */
+/* These two add a cell for each share and one for the verdict, if there are shares. */
 void shares_add_headings(table *rows, const shares *s);
 void shares_add_cells(table *rows, shares *s, const pmctrace_row *row);
-/* What the verdicts in those cells mean, and what to try. */
+/* Adds what the verdicts in those cells mean, and what to try. */
 void shares_add_notes(text_list *notes, const shares *s);
 
-/* Each label's shares on both sides, if they have the same ones. */
+/* Prints each label's shares in both runs, if the runs have the same kinds of share. */
 void shares_compare(input *in, input *baseline, output *out);
 
 #endif
