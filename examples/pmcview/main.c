@@ -14,7 +14,7 @@
 #include "print/shares_view.h"
 #include "print/tree_view.h"
 
-/* Never writes over a capture. That covers the inputs under all their names, and a mistake such as --csv a.pmc b.pmc. */
+/* Never writes over a capture. That covers the inputs under all their names, and a typo like --csv a.pmc b.pmc. */
 static output *open_unless_capture(const char *path) {
     if (!path) return NULL;
     if (!output_path_is_stdout(path) && input_is_capture(path))

@@ -10,7 +10,8 @@ static uint64_t signed_field(uint64_t value, unsigned bits) {
     return ((value & (2 * sign - 1)) ^ sign) - sign;
 }
 
-/* Where the bytes would jump if they were an instruction, or 0. Short branches are too easily confused with other bytes. */
+/* Where the bytes would jump if they were an instruction, or 0. Short branches are left out, as they are too
+   easily confused with other bytes. */
 static uint64_t target_of(const binary *code, const uint8_t *bytes, uint64_t address) {
     enum { ARM64_B = 5, X86_JUMP = 0xE9, X86_SHORT_JUMP = 0xEB };
     if (code->processor == PROCESSOR_ARM64) {

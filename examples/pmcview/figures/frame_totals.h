@@ -5,7 +5,8 @@
 
 #include "results.h"
 
-/* Fills in the total of each frame that passes the filter, and the `outside` and `uncertain` of the table's frames. It reads the input once. */
+/* Fills in the total of each frame that passes the filter, and the `outside` and `uncertain` of the table's
+   frames. It reads the input once. */
 void frame_totals_add_up(results *t);
 /* The same for a caller with a pass of its own: give it every row once. */
 void frame_totals_add(results *t, const result *r);

@@ -86,7 +86,7 @@ static void keep_thread(file_frames *file, const input *in, const char *path, co
     file->all.count = count;
 }
 
-/* Choose by label first, since a label's frames may move between threads. A choice that one file needs is made in all. */
+/* Choose by label first, since a label's frames may move between threads. If one file needs a choice, all get it. */
 void frames_choose(frames *f, const input *in, const char *thread, unsigned choices) {
     for (size_t i = 0; thread && i < f->files.count; i++)
         keep_thread(&f->files.items[i], in, in->files.items[i].path, thread);

@@ -96,7 +96,7 @@ static void add_row(loader *l, const record *r) {
     t->flags[row] = (uint16_t)flags;
 }
 
-/* Work that is tagged for a frame may run until `lag` more frames have gone by, so a gap there touches the frame too. */
+/* Work that is tagged for a frame may run until `lag` more frames have gone by, so a gap there touches it too. */
 static void mark_gaps(loader *l) {
     const input_file *source = &l->table->in->files.items[l->file];
     const file_frames *file = &l->table->frames->files.items[l->file];
