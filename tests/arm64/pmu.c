@@ -24,12 +24,11 @@ __attribute__((noipa)) static pmctrace_result measure(pmctrace *tracer, void (*w
     return finish(tracer, bracket);
 }
 
-/* What a bracket adds to known work. That is not an empty one, since after a few microseconds read() first checks its
-   descriptor. The least of three, because a switch may make a reading start again. */
+/* What an empty bracket reports. The least of three, because a switch may make a reading start again. */
 static uint64_t floor_of(pmctrace *tracer, uint32_t counter, int times) {
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        uint64_t count = measure(tracer, short_loop, times).counters[counter] - (uint64_t)times * SHORT_LOOP;
+        uint64_t count = measure(tracer, nothing, times).counters[counter];
         if (count < least) least = count;
     }
     return least;
@@ -49,12 +48,26 @@ static void two_million_instructions_are_exactly_that(void) {
     pmctrace_free(tracer);
 }
 
+static void the_floor_is_the_same_for_every_bracket(void) {
+    pmctrace *tracer = start("instructions");
+    uint64_t floor = floor_of(tracer, 0, 1);
+    for (int sleeps = 0; sleeps <= 1; sleeps++) {
+        if (sleeps) usleep(1000);
+        CHECK_EQ(measure(tracer, short_loop, 1).counters[0] - SHORT_LOOP, floor);
+        if (sleeps) usleep(1000);
+        CHECK_EQ(measure(tracer, two_million, 1).counters[0] - LOOP, floor);
+        if (sleeps) usleep(1000);
+        CHECK_EQ(measure(tracer, nothing, 1).counters[0], floor);
+    }
+    pmctrace_free(tracer);
+}
+
 static void the_counters_are_read_in_the_way_that_is_allowed(void) {
     pmctrace *tracer = start("instructions:uk");
     uint64_t floor = floor_of(tracer, 0, 1);
     pmctrace_cost cost;
     pmctrace_get_empty_cost(tracer, &cost);
-    CHECK_RANGE(cost.counters[0], in_user_space ? floor - 20 : 1000, floor);
+    CHECK_RANGE(cost.counters[0], floor - 20, floor);
     if (in_user_space) CHECK_RANGE(floor, 1, 300);
     else CHECK_RANGE(floor, 1000, 10000); /* the way out of the kernel, and back in */
     pmctrace_free(tracer);
@@ -318,6 +331,7 @@ static void allow_user_space(int allowed) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN_BOTH_WAYS(two_million_instructions_are_exactly_that);
+    RUN_BOTH_WAYS(the_floor_is_the_same_for_every_bracket);
     RUN_BOTH_WAYS(the_counters_are_read_in_the_way_that_is_allowed);
     RUN_BOTH_WAYS(the_default_sets_fall_back_to_what_this_cpu_has);
     RUN_BOTH_WAYS(raw_and_software_events_join_the_group);

@@ -127,6 +127,24 @@ tinycc_calls_a_library_that_gcc_built() {
         tcc -Wall -Werror -I"$ROOT" "$SUITE/every_call.c" -L. -lfor_tcc -o tcc.exe && LD_LIBRARY_PATH=. runs tcc tcc.exe
 }
 
+# Prints the lines of a C++ file for Windows on which cl.exe would warn C4805: an operator mixes bool with an integer.
+lines_that_mix_bool_and_int() {
+    local query bool='ignoringParenImpCasts(hasType(booleanType()))'
+    query=$(dirname "$(realpath "$(command -v clang-tidy)")")/clang-query
+    "$query" -c "match binaryOperator(isExpansionInMainFile(), hasOperands($bool, unless($bool)),
+        hasAnyOperatorName(\"|\", \"&\", \"^\", \"|=\", \"&=\", \"^=\", \"==\", \"!=\"))" "$1" -- -x c++ "$IMPLEMENT" \
+        --target=x86_64-w64-mingw32 -nostdlibinc -isystem "$MINGW_INCLUDE" -D__X86INTRIN_H -D__IMMINTRIN_H |
+        awk -F: '/"root" binds here/ { print $2 }'
+}
+
+# No compiler here has that warning. It may only arise where the header has turned it off.
+cl_would_not_warn_of_bool_and_int() {
+    printf '%s\n' 'int f(int a, bool b) {' 'a |= a > 1;' 'return b == (a < 2);' '}' >mixed.cpp &&
+        [ "$(lines_that_mix_bool_and_int mixed.cpp)" = 2 ] &&
+        ! lines_that_mix_bool_and_int "$HEADER" | grep -xFf - <(
+            awk '/pragma warning\(disable.* 4805/ { is_off = 1 } /pragma warning\(pop/ { is_off = 0 } !is_off { print NR }' "$HEADER")
+}
+
 words() { tr -s ' \n' '\n' | grep -vxE '/\*|\*/|'; }
 
 the_licence_ends_the_header() {
@@ -206,6 +224,10 @@ if need clang "clang" clang clang++; then
     spawn_check clang/disabled/leaks_no_name leaks_no_name "$IMPLEMENT" -DPMCTRACE_DISABLE
     spawn_check clang/disabled/on_macos other_platforms_are_disabled arm64-apple-macos11
     spawn_check clang/disabled/on_the_web other_platforms_are_disabled wasm32
+    # These differ from the common ones in the numbers of ioctl requests, in flags, or in the width of a pointer.
+    for target in {powerpc64le,mips64el,s390x,sparc64}-linux-gnu x86_64-linux-gnux32; do
+        spawn_check "clang/disabled/on_$target" other_platforms_are_disabled "$target"
+    done
     if [ -d /usr/i686-linux-gnu/include ]; then
         for standard in c99 c++11; do spawn_check "linux_x86/$standard" compiles linux_x86 "$standard"; done
     else
@@ -254,6 +276,7 @@ if need clang_for_windows "clang gcc-mingw-w64-x86-64 mingw-w64-common" clang x8
     for compiler in windows_i686 windows_aarch64; do
         for standard in c99 c++11; do spawn_check "$compiler/$standard" compiles "$compiler" "$standard"; done
     done
+    need cl/bool_and_int clang-tidy clang-tidy && spawn_check cl/bool_and_int cl_would_not_warn_of_bool_and_int
     spawn_check windows/leaks_no_name leaks_no_name "$IMPLEMENT" --target=x86_64-w64-mingw32 \
         -nostdlibinc -isystem "$MINGW_INCLUDE"
 fi

@@ -46,7 +46,7 @@ static void take_descriptors(taking way) {
     REQUIRE(opened >= 0);
     if (way < PUT_A_FILE) return;
     for (int i = 0; i < count; i++) REQUIRE((host.numbers[host.count++] = dup2(opened, taken[i])) == taken[i]);
-    usleep(IDLE_US); /* to ask the kernel whose a descriptor is before every reading would double its cost */
+    usleep(IDLE_US); /* begin checks a descriptor only after a switch, since that doubles the cost of a reading */
 }
 
 /* Also closes them. */
@@ -101,7 +101,7 @@ static void take_between_brackets(pmctrace *tracer, taking way) {
 static void take_inside_a_bracket(pmctrace *tracer, taking way) {
     pmctrace_bracket outer = pmctrace_begin(tracer, "outer"), inner = pmctrace_begin(tracer, "inner");
     pmctrace_result results[2];
-    take_descriptors(way);
+    take_descriptors(way == PUT_A_PIPE ? PUT_A_FILE : way); /* the manual rules out a pipe at that moment */
     results[0] = finish(tracer, inner);
     check_right(measure_faults(tracer, 100), 100);
     results[1] = finish(tracer, outer);
@@ -185,7 +185,7 @@ static void a_capture_never_writes_to_the_hosts_file(void) {
     }
 }
 
-static void nor_does_a_recording(void) {
+static void a_recording_never_writes_to_the_hosts_file(void) {
     for (taking way = 0; way < TAKINGS; way++) {
         pmctrace *tracer = record("page-faults");
         pmctrace_error error;
@@ -224,6 +224,32 @@ static void the_standard_numbers_are_left_free(void) {
     pmctrace_free(tracer);
 }
 
+/* Some of the threads are refused, and the program can still open its own files. */
+static void many_threads_leave_the_program_its_descriptors(void) {
+    enum { THREADS = 128 };
+    static const rlim_t limits[] = {1024, 256};
+    static guest guests[THREADS];
+    for (size_t i = 0; i < COUNT(limits); i++) {
+        size_t counted = 0, opened = 0;
+        set_limit(RLIMIT_NOFILE, limits[i]);
+        pmctrace *tracer = start_with((pmctrace_config){
+            .counters = "page-faults,minor-faults,major-faults,alignment-faults,emulation-faults,cpu-clock",
+            .ring_size = 64,
+            .sample_hz = 10});
+        for (guest *each = guests; each < guests + THREADS; each++) {
+            invite(each, tracer, 0);
+            if (each->result.status == PMCTRACE_OK) counted++;
+            else CHECK_OUTCOME(each->result, LIMIT, NO_RESOURCES);
+        }
+        while (dup(STDOUT_FILENO) >= 0) opened++;
+        CHECK_RANGE(counted, limits[i] / 32, THREADS - 1);
+        CHECK_RANGE(opened, limits[i] / 2, limits[i]);
+        for (guest *each = guests; each < guests + THREADS; each++) dismiss(each);
+        pmctrace_free(tracer);
+        closefrom(3);
+    }
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     closefrom(3);
@@ -233,8 +259,9 @@ int main(int argc, char **argv) {
     RUN_FORKED(slots_pass_from_dead_threads_only);
     RUN_FORKED(a_number_reused_by_another_thread_is_not_mistaken);
     RUN_FORKED(a_capture_never_writes_to_the_hosts_file);
-    RUN_FORKED(nor_does_a_recording);
+    RUN_FORKED(a_recording_never_writes_to_the_hosts_file);
     RUN_FORKED(a_daemon_may_free_its_parents_tracer);
     RUN_FORKED(the_standard_numbers_are_left_free);
+    RUN_FORKED(many_threads_leave_the_program_its_descriptors);
     return check_finish();
 }

@@ -1,5 +1,6 @@
 /* The library in an object of its own, as a program would have it, over the allocator of heap.h. */
 #include "heap.h"
+#include "hybrid_bit.h"
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,6 +42,23 @@ static void heap_release(void *pointer) {
     enter_heap();
     __atomic_fetch_sub(&live_bytes, size, __ATOMIC_RELAXED);
     free((char *)pointer - PREFIX);
+}
+
+/* Few machines can trap CPUID, so an assembler macro of that name edits EDX. Bit 15 is the hybrid bit in leaf 7, and
+   the library reads it in no other leaf. */
+unsigned cpuid_edx_kept = ~0u, cpuid_edx_added;
+#ifdef __x86_64__
+__asm__(".macro cpuid\n"
+        "    .byte 0x0F, 0xA2\n"
+        "    andl cpuid_edx_kept(%rip), %edx\n"
+        "    orl cpuid_edx_added(%rip), %edx\n"
+        ".endm");
+#endif
+
+void set_hybrid_bit(int is_hybrid) {
+    enum { HYBRID = 1 << 15 };
+    cpuid_edx_kept = ~(unsigned)HYBRID;
+    cpuid_edx_added = is_hybrid ? HYBRID : 0;
 }
 
 #define PMCTRACE_MALLOC(size) heap_allocate(size)

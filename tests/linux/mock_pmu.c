@@ -1,4 +1,5 @@
 #include "mock_pmu.h"
+#include "hybrid_bit.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -9,12 +10,13 @@ long __real_syscall(long number, ...);
 void *__real_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
 int __real_munmap(void *address, size_t size);
 
-enum { SOFTWARE = -1, WIDTH = 48, MAX_EVENTS = 64, MAX_HANDLES = 2 * MAX_EVENTS };
+enum { SOFTWARE = -1, WIDTH = 48, MAX_EVENTS = 96, MAX_HANDLES = 2 * MAX_EVENTS };
 #define FIRST_ID (UINT64_C(1) << 40) /* far from the ids of the real events */
 
 typedef struct event {
     int holders; /* its descriptors and its mapping; 0 in a free entry */
     int kind;    /* of core, or SOFTWARE */
+    int thread;  /* that it counts */
     struct perf_event_attr attr;
     struct event *leader;
     uint64_t count, order;
@@ -37,9 +39,23 @@ static struct {
     event *event; /* NULL in a free entry */
 } handles[MAX_HANDLES];
 static struct {
-    int core, taken[MOCK_KINDS], multiplexed, settled, reprogram_in;
+    int core, taken[MOCK_KINDS], multiplexed, reprogram_in;
     uint64_t opened, seed, now_ns;
 } state;
+static __thread int is_settled;
+
+/* Guards all of the above. The functions that tests call also call each other, so it is recursive. */
+static pthread_mutex_t mock_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static void lock(void) { pthread_mutex_lock(&mock_lock); }
+static void unlock(void) { pthread_mutex_unlock(&mock_lock); }
+
+/* Unlike a thread id, it is never used again. */
+static int this_thread(void) {
+    static __thread int number;
+    static int latest;
+    if (!number) number = ++latest;
+    return number;
+}
 
 /* The open events in turn, starting from NULL. */
 static event *next_event(event *after) {
@@ -82,6 +98,10 @@ static void publish(event *self) {
     page->time_running = self->leader->time_running;
 }
 
+static int is_cycles(const struct perf_event_attr *attr) {
+    return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
 /* Brings the groups' times up to the clock, and a little further, so that no two readings are alike. */
 static void pass_time(void) {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), ns = now_ns - state.now_ns + 1;
@@ -89,17 +109,18 @@ static void pass_time(void) {
     for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
         if (leader->enabled && !leader->in_error) leader->time_enabled += ns;
         if (leader->running) leader->time_running += ns;
+        if (leader->running && is_cycles(&leader->attr)) leader->count += ns * (uint64_t)mock.gigahertz;
     }
 }
 
 /* A group goes on whole or not at all. A pinned one that does not fit stays in error until it is enabled again, but on
    the other kind of core it just rests. */
-static void schedule(void) {
+static void schedule(int thread) {
     int room = counters_of(state.core) - state.taken[state.core];
     uint32_t next = (uint32_t)(check_random(&state.seed) % 8);
     for (event *leader = next_event(NULL); leader; leader = next_event(leader)) {
         int kind, needs;
-        if (leader->leader != leader) continue;
+        if (leader->leader != leader || leader->thread != thread) continue;
         needs = hardware_members(leader, &kind);
         leader->running =
             leader->enabled && !leader->in_error && (!needs || (kind == state.core && !state.multiplexed));
@@ -110,6 +131,7 @@ static void schedule(void) {
         if (leader->running) room -= needs;
     }
     for (event *member = next_event(NULL); member; member = next_event(member)) {
+        if (member->thread != thread) continue;
         member->index = member->leader->running && member->kind != SOFTWARE ? next++ % 8 + 1 : 0;
         member->hardware = -1 - (int64_t)(check_random(&state.seed) >> (65 - WIDTH + state.seed % 8));
         publish(member);
@@ -126,36 +148,36 @@ static uint64_t rate_of(const event *self) {
 
 void mock_work(uint64_t units) {
     int overflowed = 0;
+    lock();
     pass_time();
     for (event *member = next_event(NULL); member; member = next_event(member)) {
-        if (!member->leader->running) continue;
+        if (!member->leader->running || member->thread != this_thread()) continue;
         member->count += units * rate_of(member);
         member->hardware += (int64_t)(units * rate_of(member));
         overflowed |= member->index && member->hardware >= 0;
     }
-    if (overflowed) schedule();
+    if (overflowed) schedule(this_thread());
+    unlock();
 }
 
-/* Whatever moves events about comes with a switch, which the library's real event for those must see. */
-static void switch_context(void) {
-    usleep(200);
-    schedule();
+static void change(int *setting, int value) {
+    lock();
+    *setting = value;
+    schedule(this_thread());
+    unlock();
 }
 
+/* A migration is a switch, which the library's real event for those must see. */
 void mock_migrate(int kind) {
-    state.core = kind;
-    switch_context();
+    long before = times_asleep();
+    while (times_asleep() == before) usleep(200);
+    change(&state.core, kind);
 }
 
-void mock_take_counters(int kind, int count) {
-    state.taken[kind] = count;
-    schedule(); /* by an interrupt from the other user's CPU, with no switch */
-}
+/* This comes by an interrupt from the other user's CPU, with no switch. */
+void mock_take_counters(int kind, int count) { change(&state.taken[kind], count); }
 
-void mock_multiplex(int off) {
-    state.multiplexed = off;
-    schedule();
-}
+void mock_multiplex(int off) { change(&state.multiplexed, off); }
 
 /* ---- rdpmc ---- */
 
@@ -169,12 +191,15 @@ static void emulate_rdpmc(int signal_number, siginfo_t *info, void *context) {
         signal(signal_number, SIG_DFL); /* a real crash */
         return;
     }
+    lock();
     mock_seen.rdpmcs++;
-    if (!state.settled) mock_work(100);
-    if (state.reprogram_in && --state.reprogram_in == 0) schedule();
+    if (!is_settled) mock_work(100);
+    if (state.reprogram_in && --state.reprogram_in == 0) schedule(this_thread());
     for (event *member = next_event(NULL); member; member = next_event(member)) {
-        if (member->index == (uint32_t)registers[REG_RCX] + 1) value = (uint64_t)member->hardware;
+        if (member->thread == this_thread() && member->index == (uint32_t)registers[REG_RCX] + 1)
+            value = (uint64_t)member->hardware;
     }
+    unlock();
     registers[REG_RAX] = (greg_t)(value & UINT32_MAX);
     registers[REG_RDX] = (greg_t)(value << (64 - WIDTH) >> (96 - WIDTH));
     registers[REG_RIP] += 2;
@@ -268,12 +293,21 @@ static long open_mock(const struct perf_event_attr *attr, int leader_descriptor)
     if (self == events + MAX_EVENTS) return fail(EMFILE);
     descriptor = eventfd(0, EFD_CLOEXEC);
     if (descriptor < 0) return -1;
-    *self = (event){.kind = kind, .attr = *attr, .order = state.opened++};
+    *self = (event){.kind = kind, .thread = this_thread(), .attr = *attr, .order = state.opened++};
     self->leader = leader ? leader : self;
     self->enabled = !attr->disabled;
     add_handle(self, descriptor);
-    schedule();
+    schedule(self->thread);
     return descriptor;
+}
+
+/* A real timer stands in for the overflows of the cycle counter. */
+static long open_cycle_sampler(struct perf_event_attr attr) {
+    mock_seen.sampler = attr;
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = PERF_COUNT_SW_TASK_CLOCK;
+    if (!attr.freq) attr.sample_period /= (__u64)mock.gigahertz;
+    return __real_syscall(SYS_perf_event_open, &attr, 0L, -1L, -1L, (long)PERF_FLAG_FD_CLOEXEC);
 }
 
 static long read_mock(event *self, uint64_t *out, size_t size) {
@@ -281,8 +315,8 @@ static long read_mock(event *self, uint64_t *out, size_t size) {
     size_t count = 1;
     int grouped = (format & PERF_FORMAT_GROUP) != 0;
     mock_seen.reads++;
-    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !mock.hybrid && !state.settled) spin_for(MOCK_SLOW_READ_NS);
-    if (!state.settled) mock_work(100);
+    if (mock.rdpmc == MOCK_RDPMC_ALLOWED && !is_settled) spin_for(MOCK_SLOW_READ_NS);
+    if (!is_settled) mock_work(100);
     pass_time();
     if (self->leader->in_error) return 0;
 
@@ -311,7 +345,7 @@ static long control_mock(event *self, unsigned long request, uint64_t *id) {
     pass_time();
     self->leader->enabled = request == PERF_EVENT_IOC_ENABLE;
     self->leader->in_error = 0;
-    schedule();
+    schedule(self->thread);
     return 0;
 }
 
@@ -322,7 +356,7 @@ void mock_enable_events(int enabled) {
         each->enabled = enabled;
         if (enabled) each->in_error = 0;
     }
-    schedule();
+    schedule(this_thread());
 }
 
 static void write_file(const char *path, const char *text) {
@@ -343,8 +377,9 @@ static void add_device(const char *name, const char *type, const char *cpus) {
 /* The files that describe the machine are in the working directory. */
 static const char *redirect(const char *path) {
     static const char devices[] = "/sys/bus/event_source/devices";
-    static char mocked[512];
+    static __thread char mocked[512];
     if (!strcmp(path, "/proc/sys/kernel/perf_event_paranoid")) return "paranoid";
+    if (!strcmp(path, "/.flatpak-info")) return mock.is_in_flatpak ? "flatpak-info" : "no flatpak-info";
     if (!strcmp(path, "/proc/cpuinfo") && mock.vendor) return "cpuinfo";
     if (strncmp(path, devices, strlen(devices))) return path;
     snprintf(mocked, sizeof mocked, "devices-%d%s", mock.hybrid, path + strlen(devices));
@@ -355,6 +390,9 @@ void mock_reset(mock_machine machine) {
     char level[16], cpu[256];
     mock = machine;
     memset(&state, 0, sizeof state);
+    is_settled = 0;
+    set_hybrid_bit(mock.hybrid || mock.hides_e_cores);
+    write_file("flatpak-info", "[Application]\nname=org.example.Game\n");
     if (!mock.paranoid) mock.paranoid = 2;
     snprintf(level, sizeof level, "%d\n", mock.paranoid);
     write_file("paranoid", level);
@@ -370,8 +408,10 @@ void mock_reset(mock_machine machine) {
 }
 
 void mock_settle(void) {
-    state.settled = 1;
-    mock_seen.reads = mock_seen.rdpmcs = 0;
+    is_settled = 1;
+    lock();
+    mock_seen.system_calls = mock_seen.reads = mock_seen.rdpmcs = 0;
+    unlock();
 }
 
 static void *map_page(event *self, size_t size) {
@@ -393,39 +433,55 @@ static void forget_page(const void *address) {
     }
 }
 
-/* Like libc's, it takes six arguments whether or not they were passed. */
-__attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
-    long arguments[6], outcome;
-    event *self;
-    va_list list;
-    va_start(list, number);
-    for (size_t i = 0; i < COUNT(arguments); i++) arguments[i] = va_arg(list, long);
-    va_end(list);
-    self = find((int)arguments[number == SYS_mmap ? 4 : 0]);
+enum { NOT_MOCKED = -2 };
 
+/* Serves a call that concerns the mock's events, or else returns NOT_MOCKED. */
+static long serve(long number, const long *arguments) {
+    event *self = find((int)arguments[number == SYS_mmap ? 4 : 0]);
+    mock_seen.system_calls++;
     if (number == SYS_perf_event_open) {
         const struct perf_event_attr *attr = (void *)arguments[0];
         if (mock.paranoid > 2 || (mock.paranoid == 2 && !attr->exclude_kernel)) return fail(EACCES);
+        if (is_cycles(attr) && attr->sample_period && mock.gigahertz) return open_cycle_sampler(*attr);
         if (attr->type != PERF_TYPE_SOFTWARE || !(attr->config == PERF_COUNT_SW_DUMMY || attr->sample_period))
             return open_mock(attr, (int)arguments[3]);
     }
     if (number == SYS_read && self) return read_mock(self, (void *)arguments[1], (size_t)arguments[2]);
     if (number == SYS_ioctl && self) return control_mock(self, (unsigned)arguments[1], (void *)arguments[2]);
     if (number == SYS_mmap && self) return (long)map_page(self, (size_t)arguments[1]);
+    if (number == SYS_fcntl && self && (int)arguments[1] == F_DUPFD_CLOEXEC)
+        return add_handle(self, __real_syscall(number, arguments[0], arguments[1], arguments[2]));
     if (number == SYS_munmap) forget_page((void *)arguments[0]);
     if (number == SYS_close) drop_handle((int)arguments[0]);
+    return NOT_MOCKED;
+}
+
+/* Like libc's, it takes six arguments whether or not they were passed. */
+__attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
+    long arguments[6], outcome;
+    va_list list;
+    va_start(list, number);
+    for (size_t i = 0; i < COUNT(arguments); i++) arguments[i] = va_arg(list, long);
+    va_end(list);
+    lock();
+    outcome = serve(number, arguments);
+    unlock();
+    if (outcome != NOT_MOCKED) return outcome;
     if (number == SYS_openat) arguments[1] = (long)redirect((const char *)arguments[1]);
-    outcome =
-        __real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    return number == SYS_fcntl && self && (int)arguments[1] == F_DUPFD_CLOEXEC ? add_handle(self, outcome) : outcome;
+    return __real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
 
 void *__wrap_mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset) {
+    lock();
     event *self = find(descriptor);
-    return self ? map_page(self, size) : __real_mmap(address, size, protection, flags, descriptor, offset);
+    void *page = self ? map_page(self, size) : NULL;
+    unlock();
+    return self ? page : __real_mmap(address, size, protection, flags, descriptor, offset);
 }
 
 int __wrap_munmap(void *address, size_t size) {
+    lock();
     forget_page(address);
+    unlock();
     return __real_munmap(address, size);
 }

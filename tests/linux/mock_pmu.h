@@ -1,6 +1,6 @@
 /* A PMU for machines that lack one, or lack this kind. Linked with --wrap=syscall,--wrap=mmap,--wrap=munmap, it stands
    in for the kernel's counting events and emulates rdpmc; the events for switches and timer samples stay real.
-   It serves one thread. */
+   Each thread has the counters to itself, and the functions below act on the calling thread's events. */
 #ifndef MOCK_PMU_H
 #define MOCK_PMU_H
 
@@ -18,9 +18,12 @@ typedef enum mock_rdpmc {
 
 typedef struct mock_machine {
     int hybrid;               /* how many kinds of core there are beside the big ones */
+    int hides_e_cores;        /* CPUID says hybrid, but the kernel is older than the CPU and shows one PMU */
     int counters[MOCK_KINDS]; /* on each kind of core; 0 means 8 */
     int paranoid;             /* 0 means 2 */
     int open_errno;           /* what opening any hardware event fails with */
+    int is_in_flatpak;
+    int gigahertz; /* if set, cycles advance with time as well as with work, and can be sampled */
     int refuses_mmap;
     int refuses_type_in_config; /* as older kernels do on Arm */
     int needs_exclude_guest;    /* as Apple silicon does */
@@ -33,13 +36,14 @@ typedef struct mock_machine {
 } mock_machine;
 
 typedef struct mock_tally {
-    int reads, rdpmcs, open_events, mapped_pages;
+    int system_calls, reads, rdpmcs, open_events, mapped_pages;
+    struct perf_event_attr sampler; /* the latest hardware event that was opened for sampling */
 } mock_tally;
 
 extern mock_machine mock;
 extern mock_tally mock_seen;
 
-/* Until mock_settle, each reading finds that a little work has been done, as start-up's self-check expects. */
+/* Until a thread calls mock_settle, each of its readings finds that a little work has been done, as start-up's self-check expects. */
 void mock_reset(mock_machine machine);
 void mock_settle(void);
 
@@ -82,6 +86,18 @@ static inline pmctrace_result measure(pmctrace *tracer, uint64_t units) {
     pmctrace_bracket bracket = pmctrace_begin(tracer, "work");
     mock_work(units);
     return finish(tracer, bracket);
+}
+
+/* The machine may preempt any bracket, so this tries until there is one with no switch. */
+static inline pmctrace_result measure_with_no_system_call(pmctrace *tracer, uint64_t units) {
+    pmctrace_result result;
+    do {
+        mock_seen.system_calls = 0;
+        result = measure(tracer, units);
+    } while (result.context_switches);
+    CHECK_OUTCOME(result, OK, NONE);
+    CHECK_EQ(mock_seen.system_calls, 0);
+    return result;
 }
 
 #endif

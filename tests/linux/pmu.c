@@ -145,6 +145,39 @@ static void a_pmu_that_cannot_interrupt_is_sampled_by_timer(void) {
     release(tracer);
 }
 
+/* Asked for a rate, the kernel retunes the period by wall time, which favours threads that run in bursts. */
+static void cycles_are_sampled_with_a_fixed_period(void) {
+    static const uint32_t rates[] = {10, 1000, 8000};
+    pmctrace_sample sample;
+    for (size_t i = 0; i < COUNT(rates); i++) {
+        uint64_t period = 3000 * MS / rates[i];
+        boot((mock_machine){.gigahertz = 3});
+        pmctrace *tracer = settle(start_with((pmctrace_config){.counters = "instructions", .sample_hz = rates[i]}));
+        CHECK_CONTAINS(pmctrace_describe(tracer), "samples by cycles");
+        CHECK_EQ(mock_seen.sampler.freq, 0);
+        CHECK_RANGE(mock_seen.sampler.sample_period, period * 99 / 100, period * 101 / 100);
+        while (!pmctrace_drain_samples(tracer, &sample, 1)) burn(MS);
+        release(tracer);
+    }
+}
+
+static void flatpak_has_a_remedy_of_its_own(void) {
+    boot((mock_machine){.open_errno = EPERM, .is_in_flatpak = 1});
+    check_refusal("cycles", PMCTRACE_NO_PERMISSION, EPERM, "--allow=devel");
+    CHECK(!strstr(refusal_of("cycles").message, "--cap-add"));
+    boot((mock_machine){.open_errno = EPERM});
+    check_refusal("cycles", PMCTRACE_NO_PERMISSION, EPERM, "--cap-add");
+    CHECK(!strstr(refusal_of("cycles").message, "latpak"));
+}
+
+static void a_vendors_name_gets_the_way_to_its_raw_code(void) {
+    static const char *const names[] = {"mem_load_retired.l3_miss", "cycles,UOPS_ISSUED.ANY", "ex_ret_ops",
+                                        "ls_dispatch.ld_dispatch:u"};
+    boot((mock_machine){0});
+    for (size_t i = 0; i < COUNT(names); i++)
+        check_refusal(names[i], PMCTRACE_UNKNOWN_COUNTER, 0, "perf list --details");
+}
+
 static void a_driver_that_insists_on_exclude_guest_gets_it(void) {
     for (int hybrid = 0; hybrid <= 1; hybrid++) {
         pmctrace_error error;
@@ -268,7 +301,7 @@ static void counts_are_right_or_flagged_when_the_host_disables_them(void) {
     }
 }
 
-static void so_are_they_when_it_closes_their_descriptors(void) {
+static void counts_are_right_or_flagged_when_the_host_closes_their_descriptors(void) {
     for (int hybrid = 0; hybrid <= 1; hybrid++) {
         pmctrace *tracer = start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions");
         pmctrace_bracket bracket = pmctrace_begin(tracer, "across");
@@ -318,6 +351,35 @@ static void a_hybrid_cpu_gives_the_sum_over_its_kinds_of_core(void) {
     check_exact(result, 500);
     CHECK_EQ(result.counters[2], 500 * mock_rate(PERF_TYPE_RAW, 0x1c2));
     CHECK_EQ(result.counters[3], 500 * mock_rate(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS));
+    release(tracer);
+}
+
+static void a_hybrid_cpu_needs_no_system_call_for_a_bracket_with_no_switch(void) {
+    for (int hybrid = 1; hybrid < MOCK_KINDS; hybrid++) {
+        pmctrace *tracer = start_on((mock_machine){.hybrid = hybrid}, "cycles,instructions,branches,branch-misses");
+        pmctrace_bracket outer = pmctrace_begin(tracer, "travel");
+        for (int move = 1; move <= 6; move++) {
+            mock_migrate(move % (hybrid + 1));
+            check_exact(measure_with_no_system_call(tracer, 100), 100);
+        }
+        CHECK_OUTCOME(finish(tracer, outer), OK, NONE);
+        release(tracer);
+    }
+}
+
+/* In its page, a group that was pushed off the hardware looks like one that rests. */
+static void a_visit_to_cores_whose_counters_are_taken_is_partial(void) {
+    pmctrace *tracer = start_on((mock_machine){.hybrid = 1, .counters = {4, 4}}, "cycles,instructions");
+    pmctrace_bracket bracket = pmctrace_begin(tracer, "there and back");
+    mock_take_counters(MOCK_LITTLE, 3);
+    mock_migrate(MOCK_LITTLE);
+    mock_work(10);
+    mock_migrate(MOCK_BIG);
+    mock_take_counters(MOCK_LITTLE, 0);
+    measure(tracer, 10);
+    check_partial(finish(tracer, bracket));
+    mock_migrate(MOCK_LITTLE);
+    check_exact(measure(tracer, 10), 10);
     release(tracer);
 }
 
@@ -445,6 +507,9 @@ int main(int argc, char **argv) {
     RUN(a_missing_event_is_named_with_what_is_on_offer);
     RUN(paranoid_levels_are_told_apart);
     RUN(a_pmu_that_cannot_interrupt_is_sampled_by_timer);
+    RUN(cycles_are_sampled_with_a_fixed_period);
+    RUN(flatpak_has_a_remedy_of_its_own);
+    RUN(a_vendors_name_gets_the_way_to_its_raw_code);
     RUN_BOTH_WAYS(a_driver_that_insists_on_exclude_guest_gets_it);
     RUN_BOTH_WAYS(eight_counters_fit);
     RUN_BOTH_WAYS(one_counter_too_many_is_found_at_start);
@@ -463,10 +528,12 @@ int main(int argc, char **argv) {
     RUN_BOTH_WAYS(counters_that_freeze_later_are_not_ok);
 
     RUN_BOTH_WAYS(counts_are_right_or_flagged_when_the_host_disables_them);
-    RUN_BOTH_WAYS(so_are_they_when_it_closes_their_descriptors);
+    RUN_BOTH_WAYS(counts_are_right_or_flagged_when_the_host_closes_their_descriptors);
     RUN_BOTH_WAYS(a_fiber_answers_only_for_the_time_that_it_ran);
 
     RUN_BOTH_WAYS(a_hybrid_cpu_gives_the_sum_over_its_kinds_of_core);
+    RUN_RDPMC(a_hybrid_cpu_needs_no_system_call_for_a_bracket_with_no_switch);
+    RUN_BOTH_WAYS(a_visit_to_cores_whose_counters_are_taken_is_partial);
     RUN_BOTH_WAYS(a_hybrid_cpu_may_start_on_either_kind_and_counts_software_once);
     RUN(task_clock_is_summed_over_the_kinds_of_core);
     RUN(a_software_event_beside_one_kinds_event_is_refused);

@@ -2,6 +2,7 @@
 #include "seccomp.h"
 #include "heap.h"
 #include "records.h"
+#include <fcntl.h>
 
 enum { NOBODY = 65534 };
 
@@ -10,6 +11,13 @@ static void allow_descriptors(int spare) {
     int lowest_free = dup(STDOUT_FILENO);
     REQUIRE(lowest_free >= 0 && close(lowest_free) == 0);
     set_limit(RLIMIT_NOFILE, (rlim_t)lowest_free + (rlim_t)spare);
+}
+
+/* The library moves what it keeps to the upper half of the table. This leaves it that many numbers there. */
+static void leave_high_descriptors(int spare) {
+    set_limit(RLIMIT_NOFILE, 1024);
+    for (int number = 512; number < 1024; number++)
+        if (fcntl(number, F_GETFD) < 0 && spare-- <= 0) REQUIRE(dup2(STDOUT_FILENO, number) == number);
 }
 
 static int become(uid_t user) {
@@ -117,11 +125,11 @@ static void a_thread_without_descriptors_is_limit_and_the_rest_go_on(void) {
         set_limit(RLIMIT_NOFILE, 1024);
         CHECK_EQ(open_descriptors(), descriptors);
     }
-    allow_descriptors(2); /* the counters fit, but not the event behind CPU time */
+    leave_high_descriptors(2); /* the event behind CPU time lives on in its mapping, and needs none */
     invite(&guests[2], tracer, 5);
     CHECK_STATUS(guests[2].result.status, OK);
     CHECK_FAULTS(guests[2].result.counters[0], 5);
-    CHECK_EQ(guests[2].result.has_cpu_time, 0);
+    CHECK_EQ(guests[2].result.has_cpu_time, 1);
     for (size_t i = 0; i < COUNT(guests); i++) dismiss(&guests[i]);
     pmctrace_free(tracer);
 }
@@ -131,9 +139,8 @@ static void a_thread_with_no_descriptor_to_sample_counts_and_the_capture_says_so
     pmctrace_capture *capture = pmctrace_capture_open(tracer, "unsampled.pmc", NULL);
     pmctrace_reader *reader;
     guest unsampled;
-    allow_descriptors(1);
+    leave_high_descriptors(1);
     invite(&unsampled, tracer, 5);
-    set_limit(RLIMIT_NOFILE, 1024);
     dismiss(&unsampled);
     CHECK_FAULTS(unsampled.result.counters[0], 5);
     CHECK_EQ(totals_of(tracer).unsampled_threads, 1);

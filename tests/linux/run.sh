@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The library against this machine's kernel and against a mock PMU: plain, then under the sanitizers.
-# Arguments narrow the run: run.sh [plain|debug|asan|tsan [TOPICS [PART-OF-A-TEST'S-NAME]]], as in
-# run.sh debug "pmu rings". debug is the quickest to build. HEADER_DIR names a folder with another pmctrace.h to test.
+# Arguments narrow the run: run.sh [plain|debug|asan|tsan|msan|valgrind [TOPICS [PART-OF-A-TEST'S-NAME]]],
+# as in run.sh debug "pmu rings". debug is the quickest to build. HEADER_DIR names a folder with another pmctrace.h to test.
 # shellcheck disable=SC2317 # check and quietly call the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -12,7 +12,7 @@ FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
 # The longest come first, so that the CPUs finish together.
 TOPICS=(sampling recorder lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
     config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
-UNSANITIZED_TOPICS=(footprint reentry)
+UNSANITIZED_TOPICS=(footprint reentry clock)
 # gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
 export ASAN_OPTIONS=intercept_tls_get_addr=0 TSAN_OPTIONS=halt_on_error=1
 export ASK_PERF=$SUITE/ask_perf.sh
@@ -37,6 +37,7 @@ build_shared_objects() {
 # run_topic WAY TOPIC COMPILER FLAG...
 run_topic() {
     local name=$1/$2 extra=() launch=()
+    read -ra launch <<<"${LAUNCHER:-}"
     grep -qE '"(mock_pmu|spellings).h"' "$SUITE/$2.c" &&
         extra=("$SUITE/mock_pmu.c" "-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
     grep -q '"spy.h"' "$SUITE/$2.c" && extra=("-Wl,--wrap=syscall")
@@ -46,7 +47,7 @@ run_topic() {
     quietly "$name/build" build "$name" "${@:3}" -fPIE -pie -pthread "$SUITE/$2.c" "${extra[@]}" "$1/library.o" \
         -Wl,-z,now -ldl || return
     mkdir -p "files-of-$1-$2" && cd "files-of-$1-$2" &&
-        tests "$name" "${launch[@]}" "../$name" ${ONLY_TEST:+"$ONLY_TEST"}
+        tests "${LAUNCHER:+under-valgrind/}$name" "${launch[@]}" "../$name" ${ONLY_TEST:+"$ONLY_TEST"}
 }
 
 # run_way NAME COMPILER FLAG...: builds every topic in that way and runs it, one on each CPU at a time.
@@ -104,6 +105,12 @@ ask_the_oracles() {
     fi
 }
 
+# Valgrind runs the plain build. Any report of its own is a failure.
+under_valgrind() {
+    need valgrind valgrind valgrind &&
+        LAUNCHER="valgrind -q --error-exitcode=9 --leak-check=full" ONLY_TOPICS="tour valgrind" run_way plain cc -O2
+}
+
 ONLY_TOPICS=${2:-} ONLY_TEST=${3:-}
 need linux gcc cc || exit
 quietly may_count/build build may_count cc "${FLAGS[@]}" "$SUITE/may_count.c" || exit
@@ -113,13 +120,15 @@ if ! ./may_count; then
 fi
 
 WAYS=plain
-[ "${TIER:-all}" = all ] && WAYS="plain asan tsan"
+[ "${TIER:-all}" = all ] && WAYS="plain asan tsan msan valgrind"
 for way in ${1:-$WAYS}; do
     case $way in
     plain) run_way plain cc -O2 ;;
     debug) run_way debug cc -O0 ;;
     asan) run_way asan cc -O1 -DSANITIZED=1 -fsanitize=address,undefined -fno-sanitize-recover=all ;;
     tsan) need tsan "clang libclang-rt-dev" clang && run_way tsan clang -O1 -DSANITIZED=1 -fsanitize=thread ;;
+    msan) need msan "clang libclang-rt-dev" clang && ONLY_TOPICS=tour run_way msan clang -O1 -DSANITIZED=1 -fsanitize=memory ;;
+    valgrind) under_valgrind ;;
     esac
 done
 [ $# -eq 0 ] && [ "${TIER:-all}" = all ] || exit 0

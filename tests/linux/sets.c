@@ -12,23 +12,27 @@ typedef struct cpu {
 static const cpu cpus[] = {
     {6, "4e 5e 8e 9e a5 a6 55", {&skylake}, {5}},
     {6, "7d 7e 6a 6c 8c 8d a7", {&ice_lake}, {8}},
-    {6, "8f cf 97", {&golden_cove}, {8}}, /* some of model 97 have no E-cores */
+    {6, "8f cf ad ae 97", {&golden_cove}, {8}}, /* some of model 97 have no E-cores */
     {6, "be", {&gracemont}, {7}},
     {6, "97 9a b7 ba bf", {&golden_cove, &gracemont}, {8, 7}},
     {6, "aa ac b5", {&golden_cove, &crestmont}, {8, 8}},
-    {6, "c6 bd", {&lion_cove, &skymont}, {8, 8}},
+    {6, "c6", {&lion_cove, &skymont}, {8, 8}},
+    {6, "bd", {&lion_cove, &lunar_skymont}, {8, 8}},
+    {6, "cc d5 e5", {&lion_cove, &darkmont}, {8, 8}},
     {6, "c5", {&lion_cove, &skymont, &crestmont}, {8, 8, 8}},
     {0x17, "30 4f 60 7f 90 91 a0 af", {&zen2}, {5}}, /* of 6: the watchdog has one */
     {0x19, "00 0f 20 5f", {&zen3}, {5}},
     {0x19, "10 1f 60 af", {&zen4}, {5}},
     {0x1a, "00 2f 40 4f 60 7f d0 d7", {&zen5}, {5}},
+    {0x1a, "50 5f 80 af c0 cf d8 ef", {&zen6}, {5}},
 };
-enum { SKYLAKE, ICE_LAKE, ALDER_LAKE = 4, ZEN4 = 10 };
+enum { SKYLAKE, ICE_LAKE, ALDER_LAKE = 4, ZEN4 = 12 };
 
 static const char *const slot_names[] = {
     "slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound", "topdown-smt"};
 
 static const cpu *booted;
+static mock_rdpmc rdpmc; /* the way of reading that is under test */
 
 /* An event that its core's table lacks would count something else on the real CPU. */
 static uint64_t rate_on(int kind, const struct perf_event_attr *attr) {
@@ -44,6 +48,7 @@ static void boot(const cpu *self, int model) {
     mock_machine machine = {.vendor = self->family == 6 ? "GenuineIntel" : "AuthenticAMD",
                             .family = self->family,
                             .model = model,
+                            .rdpmc = rdpmc,
                             .rate = rate_on};
     machine.hybrid = !!self->cores[MOCK_LITTLE] + !!self->cores[MOCK_LOW_POWER];
     memcpy(machine.counters, self->counters, sizeof machine.counters);
@@ -122,13 +127,41 @@ static void check_memory(void) {
     CHECK_EQ(value_of(tracer, &result, "loads-missed-L1"), pieces * MISSED_L1);
     CHECK_EQ(value_of(tracer, &result, "loads-missed-L2"), pieces * MISSED_L2);
     last = value_of(tracer, &result, is_p_core ? "loads-missed-L3" : "loads-from-DRAM");
-    if (mock.model == 0xbd) CHECK_EQ(result.counter_count, 3); /* its E-cores have no listed event for the last level */
-    else CHECK_EQ(last, pieces * MISSED_LAST);
+    CHECK_EQ(last, pieces * MISSED_LAST);
     release(tracer);
 }
 
 static void topdown_gives_each_listed_cpu_its_slots(void) { on_each_model(cpus, COUNT(cpus), check_topdown); }
 static void memory_gives_each_listed_cpu_its_loads(void) { on_each_model(cpus, COUNT(cpus), check_memory); }
+
+static void check_read_in_user_space(void) {
+    for (int is_topdown = 0; is_topdown <= !!booted->cores[0]->slots[0]; is_topdown++) {
+        boot(booted, mock.model);
+        pmctrace *tracer = settle(start(is_topdown ? "topdown" : "memory"));
+        for (int kind = 0; kind <= mock.hybrid; kind++) {
+            mock_migrate(kind);
+            pmctrace_result result = measure_with_no_system_call(tracer, 3);
+            CHECK_EQ(result.counters[0], 3 * (is_topdown ? booted->cores[kind]->slots[0] : LOADS));
+        }
+        release(tracer);
+    }
+}
+
+static void named_sets_are_read_with_no_system_call_and_give_the_same(void) {
+    if (!mock_can_emulate_rdpmc()) {
+        check_skip("rdpmc cannot be emulated here");
+        return;
+    }
+    rdpmc = MOCK_RDPMC_ALLOWED;
+    for (const cpu *each = cpus; each < cpus + COUNT(cpus); each++) {
+        static void (*const checks[])(void) = {check_topdown, check_memory, check_read_in_user_space};
+        for (size_t i = 0; i < COUNT(checks); i++) {
+            boot(each, (int)strtol(each->models, NULL, 16));
+            checks[i]();
+        }
+    }
+    rdpmc = MOCK_RDPMC_FORBIDDEN;
+}
 
 static void check_both_passed_over(void) {
     check_passed_over("topdown");
@@ -138,18 +171,29 @@ static void check_both_passed_over(void) {
 static void an_unlisted_cpu_is_refused(void) {
     static const core unknown;
     static const cpu unlisted[] = {
-        {6, "3c 3d 4f 01 ff", {&unknown}, {8}},
-        {6, "fe", {&unknown, &unknown}, {8, 8}},
-        {0x17, "00 2f 50 5f", {&unknown}, {6}},
-        {0x19, "b0", {&unknown}, {6}},
-        {0x1a, "30 50 5f 80 af c0 cf d8 ef", {&unknown}, {6}},
-        {0x15, "10", {&unknown}, {6}},
+        {6, "3c 3d 4f 01 ff", {&unknown}, {8}},    {6, "fe", {&unknown, &unknown}, {8, 8}},
+        {0x17, "00 2f 50 5f", {&unknown}, {6}},    {0x19, "b0", {&unknown}, {6}},
+        {0x1a, "30 3f b0 bf f0", {&unknown}, {6}}, {0x15, "10", {&unknown}, {6}},
     };
     on_each_model(unlisted, COUNT(unlisted), check_both_passed_over);
     boot(&unlisted[0], 0x9e);
     mock.vendor = "CentaurHauls";
     mock_reset(mock);
     check_both_passed_over();
+}
+
+static void check_refused_by_an_old_kernel(void) {
+    if (!mock.hybrid) return;
+    mock.hybrid = 0;
+    mock.hides_e_cores = 1;
+    mock_reset(mock);
+    check_both_passed_over();
+    CHECK_CONTAINS(refusal_of("memory").message, "kernel");
+}
+
+/* It would put the P-cores' codes on the E-cores, where they count other things. */
+static void a_kernel_older_than_its_hybrid_cpu_gets_no_named_set(void) {
+    on_each_model(cpus, COUNT(cpus), check_refused_by_an_old_kernel);
 }
 
 static void with_a_counter_short_skylake_uses_a_smaller_set_and_says_so(void) {
@@ -165,9 +209,43 @@ static void with_a_counter_short_skylake_uses_a_smaller_set_and_says_so(void) {
         CHECK_CONTAINS(error.message, "back");
         result = measure(tracer, 1);
         CHECK_EQ(value_of(tracer, &result, "topdown-bad-spec"), 300); /* the 100 of recovery move to the back end */
-        CHECK_EQ(value_of(tracer, &result, "topdown-be-bound"), 1900);
+        CHECK_EQ(value_of(tracer, &result, "topdown-be-or-recovery"), 1900);
         release(tracer);
     }
+}
+
+/* Looks only at the counters' names, which is all that a viewer of the capture has. */
+static pmctrace_share topdown_share(const char *name) {
+    pmctrace *tracer = start("topdown");
+    pmctrace_share shares[PMCTRACE_MAX_SHARES], found = {.verdict = "(no such share)", .advice = ""};
+    const char *names[PMCTRACE_MAX_COUNTERS];
+    uint32_t count = 0;
+    for (; pmctrace_counter_name(tracer, count); count++) names[count] = pmctrace_counter_name(tracer, count);
+    for (size_t i = pmctrace_list_shares(names, count, shares); i-- > 0;) {
+        CHECK_TEXT(strrchr(shares[i].verdict, '.'), ".");
+        if (!strcmp(shares[i].name, name)) found = shares[i];
+    }
+    release(tracer);
+    return found;
+}
+
+static void a_verdict_admits_the_mispredicts_that_its_share_includes(void) {
+    boot(&cpus[SKYLAKE], 0x9e);
+    CHECK(!strstr(topdown_share("back-end bound").verdict, "mispredict"));
+    CHECK(!strstr(topdown_share("front-end bound").verdict, "mispredict"));
+    mock.counters[MOCK_BIG]--;
+    CHECK_CONTAINS(topdown_share("back-end bound").verdict, "mispredict");
+    CHECK(!strstr(topdown_share("front-end bound").verdict, "mispredict"));
+    for (const cpu *zen = &cpus[ZEN4]; zen < cpus + COUNT(cpus); zen++) {
+        boot(zen, (int)strtol(zen->models, NULL, 16));
+        CHECK_CONTAINS(topdown_share("front-end bound").verdict, "mispredict");
+        CHECK(!strstr(topdown_share("back-end bound").verdict, "mispredict"));
+    }
+}
+
+static void the_advice_for_the_back_end_says_how_to_count_memory(void) {
+    boot(&cpus[ICE_LAKE], 0x8c);
+    CHECK_CONTAINS(topdown_share("back-end bound").advice, "PMCTRACE_COUNTERS=memory");
 }
 
 static void with_too_few_for_any_set_the_next_one_is_taken(void) {
@@ -253,7 +331,11 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(topdown_gives_each_listed_cpu_its_slots);
     RUN(memory_gives_each_listed_cpu_its_loads);
+    RUN(named_sets_are_read_with_no_system_call_and_give_the_same);
     RUN(an_unlisted_cpu_is_refused);
+    RUN(a_kernel_older_than_its_hybrid_cpu_gets_no_named_set);
+    RUN(a_verdict_admits_the_mispredicts_that_its_share_includes);
+    RUN(the_advice_for_the_back_end_says_how_to_count_memory);
     RUN(with_a_counter_short_skylake_uses_a_smaller_set_and_says_so);
     RUN(with_too_few_for_any_set_the_next_one_is_taken);
     RUN(a_difference_never_goes_below_zero);
