@@ -1,5 +1,4 @@
-/* The batches of work that are timed on Linux. They use only what the first release has, so that side.c can set the
-   two headers side by side. */
+/* The batches of work that are timed on Linux. */
 #ifndef BATCHES_H
 #define BATCHES_H
 
@@ -49,9 +48,13 @@ static inline double spaced_brackets(void *tracer) {
     return each;
 }
 
+/* The floor of any bracket. The fence makes the reading wait for earlier loads, whose misses would otherwise be charged
+   to the next bracket. */
+#define TWO_TICKS "two fenced clock readings"
+
 static inline void read_ticks(void) {
 #ifdef __x86_64__
-    __asm__ volatile("rdtsc" ::: "rax", "rdx");
+    __asm__ volatile("lfence; rdtsc" ::: "rax", "rdx");
 #elif defined(__aarch64__)
     __asm__ volatile("isb; mrs x0, cntvct_el0" ::: "x0");
 #else

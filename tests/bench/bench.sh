@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints each figure beside its floor or its peer, measured in the same run, and whether its target is met.
 #   bench.sh            every group, in about 4 minutes
-#   bench.sh GROUP...   those of ALL_GROUPS below; released:KEY is one row of side.c, such as released:take
+#   bench.sh GROUP...   those of ALL_GROUPS below
 #   bench.sh compile    only checks that the benchmarks compile
 # A missed target is reported; the exit status is non-zero only if a benchmark could not be built or run.
 # shellcheck disable=SC2317 # quietly calls the functions
@@ -9,14 +9,12 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
-# shellcheck source=tests/bench/released.sh
-. "$SUITE/released.sh"
 
-ALL_GROUPS=(none software rdpmc push recorder threads arrivals memory idle sampling stacks arm64 windows consumer capture
-    viewer released)
-ROWS=$OUT/rows
+ALL_GROUPS=(none software rdpmc push process recorder threads arrivals memory idle sampling stacks arm64 windows
+    consumer capture viewer)
 FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
 HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
+HOST_CXX=("${CXX:-c++}" -std=c++11 -fno-exceptions "${FLAGS[@]:1}")
 WINDOWS_CC=(x86_64-w64-mingw32-gcc -static "${FLAGS[@]}")
 # The library is an object of its own, as in a program, so that no call to it is inlined.
 LIBRARY=(-x c -DPMCTRACE_IMPLEMENTATION -c)
@@ -27,7 +25,8 @@ PAPI=()
 build_linux() {
     "${HOST_CC[@]}" "${LIBRARY[@]}" "$ROOT/pmctrace.h" -o "$OUT/library.o" &&
         "${HOST_CC[@]}" -pthread -fno-omit-frame-pointer "$SUITE/linux.c" "$OUT/library.o" "${PAPI[@]}" -o "$OUT/linux" &&
-        "${HOST_CC[@]}" -pthread "$SUITE/recorder.c" "$OUT/library.o" -o "$OUT/recorder"
+        "${HOST_CXX[@]}" -c "$SUITE/zones.cpp" -o "$OUT/zones.o" &&
+        "${HOST_CC[@]}" -pthread "$SUITE/recorder.c" "$OUT"/{zones,library}.o -o "$OUT/recorder"
 }
 
 build_arm64() {
@@ -77,16 +76,15 @@ run_group() {
             timeout 900 "$OUT/capture" "$OUT/game.pmct"
         ;;
     viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
-    push | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
-    released) beside_release "" "${apart[@]}" ;;
-    released:*) beside_release "${1#*:}" ;;
+    push | process | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
     *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }
 
 check_syntax() {
-    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,recorder,side,released,arm64,capture,viewer}.c &&
+    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,recorder,arm64,capture,viewer}.c &&
         "${HOST_CC[@]}" -fsyntax-only "${PAPI[@]:0:1}" "$SUITE"/{linux,arm64}.c || return
+    ! command -v "${HOST_CXX[0]}" >/dev/null || "${HOST_CXX[@]}" -fsyntax-only "$SUITE/zones.cpp" || return
     command -v "${WINDOWS_CC[0]}" >/dev/null || return 0
     "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,modelled_consumer,modelled_calls}.c
 }
@@ -98,20 +96,16 @@ fi
 groups=("$@")
 [ $# -eq 0 ] && groups=("${ALL_GROUPS[@]}")
 for group in "${groups[@]}"; do
-    [[ " ${ALL_GROUPS[*]} " == *" $group "* || $group == released:* ]] && continue
+    [[ " ${ALL_GROUPS[*]} " == *" $group "* ]] && continue
     echo "bench.sh: there is no group \"$group\"; choose from: ${ALL_GROUPS[*]}" >&2
     exit 2
 done
 
 quietly linux/build build_linux || exit
 "$OUT/linux" heading
-status=0 apart=()
-: >"$ROWS"
+status=0
 for group in "${groups[@]}"; do
-    run_group "$group" | tee -a "$ROWS"
-    [ "${PIPESTATUS[0]}" -eq 0 ] || status=1
-    # The released viewer takes two minutes more, so it runs only if viewer is named.
-    case $group:$# in arm64:* | windows:* | consumer:* | viewer:[1-9]*) apart+=("$group") ;; esac
+    run_group "$group" || status=1
 done
 echo "That took $SECONDS s."
 exit "$status"

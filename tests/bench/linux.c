@@ -31,16 +31,16 @@ static void compare_with_papi(const char *what, pmctrace *tracer, const char *fi
 
 static void bench_none(void) {
     pmctrace *tracer = start_tracer("none", 0);
-    bench_row("begin + end, none, with CPU time", "two rdtsc", "ns",
-              bench_compare(fast_brackets, tracer, two_ticks, NULL, PAIRS), BENCH_RATIO_AT_MOST, 2);
-    bench_row("  inside 8 open brackets", "two rdtsc", "ns",
-              bench_compare(nested_brackets, tracer, two_ticks, NULL, PAIRS), BENCH_RATIO_AT_MOST, 2);
-    bench_row("begin + end, NULL tracer", "two rdtsc", "ns",
+    bench_row("begin + end, none, with CPU time", TWO_TICKS, "ns",
+              bench_compare(fast_brackets, tracer, two_ticks, NULL, PAIRS), BENCH_RATIO_AT_MOST, 1.2);
+    bench_row("  inside 8 open brackets", TWO_TICKS, "ns",
+              bench_compare(nested_brackets, tracer, two_ticks, NULL, PAIRS), BENCH_RATIO_AT_MOST, 1.2);
+    bench_row("begin + end, NULL tracer", TWO_TICKS, "ns",
               bench_compare(brackets_while_off, NULL, two_ticks, NULL, PAIRS), BENCH_NO_TARGET, 0);
-    bench_row("drain, for each result", "two rdtsc", "ns", bench_compare(drain_a_ring, tracer, two_ticks, NULL, PAIRS),
+    bench_row("drain, for each result", TWO_TICKS, "ns", bench_compare(drain_a_ring, tracer, two_ticks, NULL, PAIRS),
               BENCH_NO_TARGET, 0);
     drain_results(tracer);
-    bench_row("drain, summary and capture, for each result", "two rdtsc", "ns",
+    bench_row("drain, summary and capture, for each result", TWO_TICKS, "ns",
               bench_compare(take_results, tracer, two_ticks, NULL, 101), BENCH_NO_TARGET, 0);
     pmctrace_free(tracer);
 }
@@ -62,7 +62,7 @@ static void bench_software(void) {
     open_group(group, PERF_TYPE_SOFTWARE, configs, 2, 0);
     bench_row(what, "two read() of such a group", "ns", bench_compare(slow_brackets, tracer, two_reads, group, PAIRS),
               BENCH_RATIO_AT_MOST, 1.15);
-    bench_row("  around work, when descriptors are checked", "two read() of such a group", "ns",
+    bench_row("  the same, around 20 us of work", "two read() of such a group", "ns",
               bench_compare(spaced_brackets, tracer, two_reads, group, PAIRS), BENCH_NO_TARGET, 0);
     compare_with_papi(what, tracer, "perf::PAGE-FAULTS", "perf::TASK-CLOCK");
     pmctrace_free(tracer);
@@ -205,7 +205,7 @@ static void bench_sampling(void) {
               bench_compare(sampled_work, &on, sampled_work, &off, 101), BENCH_RATIO_AT_MOST, 1.02);
     bench_row("  the same", "under a bare perf timer", "ms",
               bench_compare(sampled_work, &on, interrupted_work, &on, 101), BENCH_NO_TARGET, 0);
-    bench_row("begin + end, none, sampled likewise", "not sampled", "ns",
+    bench_row("begin + end, none, sampled at that rate", "not sampled", "ns",
               bench_compare(brackets_at, &on, brackets_at, &off, 101), BENCH_NO_TARGET, 0);
 }
 

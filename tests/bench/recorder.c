@@ -29,46 +29,106 @@ static double finish_and_count_losses(pmctrace *tracer) {
 
 /* ---- push ---- */
 
+void run_zones(int count); /* in zones.cpp */
+
 static double pushes(void *unused) {
     (void)unused;
     TIME_EACH(FAST_BATCH, (pmctrace_push("empty"), pmctrace_pop()));
 }
 
-/* At a million a second. Flat out, the recorder would drop most results unread, which no game would accept. */
-static double recorded_pushes(void *unused) {
-    for (double until = bench_now_ns() + FAST_BATCH * 1000.0; bench_now_ns() < until;) continue;
+/* Labels that are built at run time are not in the program's constant data, so the library has to copy them. */
+enum { BUILT_LABELS = 16, BUILT_LABEL_BYTES = 16 };
+static char built_labels[BUILT_LABELS][BUILT_LABEL_BYTES + 1];
+
+static double pushes_of_built_labels(void *unused) {
+    (void)unused;
+    TIME_EACH(FAST_BATCH, (pmctrace_push(built_labels[turn % BUILT_LABELS]), pmctrace_pop()));
+}
+
+static double zones(void *unused) {
+    (void)unused;
+    double began = bench_now_ns();
+    run_zones(FAST_BATCH);
+    return (bench_now_ns() - began) / FAST_BATCH;
+}
+
+/* Runs a batch at an average of a million zones a second, so that the recorder reads every result. */
+static double recorded(void *batch) {
+    spin_ns(FAST_BATCH * 1000.0);
     pushed += FAST_BATCH;
-    return pushes(unused);
+    return (*(bench_batch **)batch)(NULL);
+}
+
+static void recorded_row(const char *what, bench_batch *batch, double limit) {
+    bench_row(what, TWO_TICKS, "ns", bench_compare(recorded, &batch, two_ticks, NULL, 301), BENCH_RATIO_AT_MOST, limit);
 }
 
 static void bench_push(void) {
-    bench_row("push + pop, no tracer", "two rdtsc", "ns", bench_compare(pushes, NULL, two_ticks, NULL, PAIRS),
+    for (int i = 0; i < BUILT_LABELS; i++) snprintf(built_labels[i], sizeof built_labels[i], "update entity %02d", i);
+    bench_row("push + pop, no tracer", TWO_TICKS, "ns", bench_compare(pushes, NULL, two_ticks, NULL, PAIRS),
               BENCH_RATIO_AT_MOST, 0.25);
-    pmctrace *plain = start_tracer("none", 0), *tracer = record("none");
-    bench_row("push + pop, none, while recording: either", "two rdtsc", "ns",
-              bench_compare(recorded_pushes, NULL, two_ticks, NULL, 501), BENCH_RATIO_AT_MOST, 1.3);
-    bench_row("  or", "begin + end, not recording", "ns",
-              bench_compare(recorded_pushes, NULL, fast_brackets, plain, 501), BENCH_RATIO_AT_MOST, 1.1);
+    pmctrace *tracer = record("none");
+    recorded_row("push + pop with a literal, none, while recording", pushes, 1.2);
+    recorded_row("  with a 16-byte label that must be copied", pushes_of_built_labels, 1.6);
+    recorded_row("PMCTRACE_ZONE with a literal", zones, 1.2);
     pmctrace_pause(tracer);
-    bench_row("push + pop, paused", "two rdtsc", "ns", bench_compare(pushes, NULL, two_ticks, NULL, PAIRS),
+    bench_row("push + pop, paused", TWO_TICKS, "ns", bench_compare(pushes, NULL, two_ticks, NULL, PAIRS),
               BENCH_RATIO_AT_MOST, 0.25);
     bench_require(finish_and_count_losses(tracer) == 0, "a recorder that keeps every result");
-    pmctrace_free(plain);
 }
 
-/* ---- recorder ---- */
+/* ---- process, recorder ---- */
 
-/* Ten brackets: a job and its systems. */
+enum { JOB_ZONES = 10 };
+
+/* A job, with three systems of two steps each. The labels change from job to job, as a game's do. */
 static void push_a_job(void) {
-    static const char *const systems[] = {"input", "ai",   "physics", "animation", "particles",
-                                          "audio", "cull", "render",  "network"};
-    pmctrace_push("job");
-    for (size_t i = 0; i < sizeof systems / sizeof *systems; i++) {
-        pmctrace_push(systems[i]);
+    static const char *const jobs[] = {"simulate", "render", "stream"};
+    static const char *const systems[] = {"input", "ai", "physics", "animation", "particles", "audio", "network"};
+    static const char *const steps[] = {"gather", "sort", "cull", "update", "solve", "blend", "submit", "free"};
+    static uint32_t random = 1;
+    random = random * 1664525 + 1013904223;
+    pmctrace_push(jobs[(random >> 8) % 3]);
+    for (uint32_t system = 0; system < 3; system++) {
+        pmctrace_push(systems[((random >> 16) + system) % 7]);
+        for (uint32_t step = 0; step < 2; step++) {
+            pmctrace_push(steps[((random >> 24) + system + step) % 8]);
+            pmctrace_pop();
+        }
         pmctrace_pop();
     }
     pmctrace_pop();
-    pushed += 1 + sizeof systems / sizeof *systems;
+    pushed += JOB_ZONES;
+}
+
+enum { PROCESS_BURSTS = 50, PROCESS_BURST_ZONES = 20000 };
+
+/* The CPU time of all threads, for each zone. The last sleep lets the recorder take and write what is left. */
+static double process_time_a_zone(void *unused) {
+    (void)unused;
+    double began = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (int burst = 0; burst < PROCESS_BURSTS; burst++) {
+        for (int i = 0; i < PROCESS_BURST_ZONES / JOB_ZONES; i++) push_a_job();
+        usleep(4000);
+    }
+    usleep(30000);
+    return (bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began) / PROCESS_BURSTS / PROCESS_BURST_ZONES;
+}
+
+static double two_ticks_by_cpu_time(void *unused) {
+    enum { BATCHES = 100 };
+    double began = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < BATCHES; i++) two_ticks(unused);
+    return (bench_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) / BATCHES / FAST_BATCH;
+}
+
+static void bench_process(void) {
+    pmctrace *tracer = record("none");
+    bench_row("the whole process's CPU time a zone, with recorder", TWO_TICKS, "ns",
+              bench_compare(process_time_a_zone, NULL, two_ticks_by_cpu_time, NULL, 11), BENCH_RATIO_AT_MOST, 1.7);
+    /* A result that is dropped costs the recorder nothing, so the figure above is valid only without losses. */
+    bench_row("  results lost meanwhile", NULL, "lost", bench_exact(finish_and_count_losses(tracer), 0),
+              BENCH_FIGURE_EXACTLY, 0);
 }
 
 static double other_threads_cpu_ns(void) {
@@ -76,30 +136,32 @@ static double other_threads_cpu_ns(void) {
 }
 
 /* Three seconds of bursts, each as fast as it can be pushed. */
-static void record_bursts(const char *what, int size, int each_second) {
+static void record_bursts(const char *what, const char *counters, int size, int each_second) {
     double bare_kb = (resident_kb(), resident_kb());
-    pmctrace *tracer = record(NULL);
+    pmctrace *tracer = record(counters);
     double began = bench_now_ns(), cpu_ns = other_threads_cpu_ns();
     for (int burst = 1; burst <= 3 * each_second; burst++) {
-        for (int i = 0; i < size / 10; i++) push_a_job();
+        for (int i = 0; i < size / JOB_ZONES; i++) push_a_job();
         double early_ns = began + 1e9 * burst / each_second - bench_now_ns();
         if (early_ns > 0) usleep((useconds_t)(early_ns / 1000));
     }
     double seconds = (bench_now_ns() - began) / 1e9, kb = resident_kb() - bare_kb, count = (double)pushed;
     cpu_ns = other_threads_cpu_ns() - cpu_ns;
     bench_row(what, NULL, "lost", bench_exact(finish_and_count_losses(tracer), 0), BENCH_FIGURE_EXACTLY, 0);
-    bench_row("  the rate that was reached", NULL, "k/s", bench_exact(count / seconds / 1000, 0), BENCH_NO_TARGET, 0);
+    bench_row("  the rate that was reached", NULL, "k/s", bench_exact(count / seconds / 1000, 0), BENCH_FIGURE_AT_LEAST,
+              0.99 * size * each_second / 1000);
     bench_row("  memory, with one thread pushing", NULL, "KB", bench_exact(kb, 0), BENCH_NO_TARGET, 0);
     bench_row("  the recorder's CPU time, for each result", NULL, "ns", bench_exact(cpu_ns / count, 0), BENCH_NO_TARGET,
               0);
 }
 
 static void bench_recorder(void) {
-    record_bursts("recording 10,000 brackets in each 60 Hz frame", 10000, 60);
-    record_bursts("recording a million brackets a second", 1000, 1000);
+    record_bursts("recording 10,000 brackets in each 60 Hz frame", NULL, 10000, 60);
+    record_bursts("recording a million brackets a second", NULL, 1000, 1000);
+    record_bursts("recording 15 million zones a second, none", "none", 15000, 1000);
 }
 
 int main(int argc, char **argv) {
-    static const row_group groups[] = {{"push", bench_push}, {"recorder", bench_recorder}};
+    static const row_group groups[] = {{"push", bench_push}, {"process", bench_process}, {"recorder", bench_recorder}};
     return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }
