@@ -3443,9 +3443,10 @@ enum {
     PMCTRACE__OP_EXIT = 52
 };
 
-/* The self-check's findings. Bits 0-2: it saw an Enter, an Exit, a switch. Bits 4-6: the same with counters on them.
+/* The self-check's findings. Bits 0-2: it saw an Enter, an Exit, a switch. Bit 3: it saw a P-core's counters twice.
+   Bits 4-6: as bits 0-2, with counters on them.
    Bits 8 up: each counter has moved, on a P-core where that matters. */
-enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4 };
+enum { PMCTRACE__SAW_ENTER = 1, PMCTRACE__SAW_EXIT = 2, PMCTRACE__SAW_SWITCH = 4, PMCTRACE__SAW_P_CORE = 8 };
 enum { PMCTRACE__COUNTED_SHIFT = 4, PMCTRACE__MOVED_SHIFT = 8 };
 
 typedef enum {
@@ -3496,6 +3497,7 @@ PMCTRACE__FN void pmctrace__check_event(pmctrace__tracker *tracker, const pmctra
         if (memcmp(&cpu->checked[i], reading + i * sizeof(uint64_t), sizeof(uint64_t)) != 0)
             tracker->findings |= 1u << (PMCTRACE__MOVED_SHIFT + i);
     memcpy(cpu->checked, reading, tracker->setup.counter_count * sizeof(uint64_t));
+    if (cpu->has_checked) tracker->findings |= PMCTRACE__SAW_P_CORE;
     cpu->has_checked = 1;
 }
 
@@ -4370,7 +4372,7 @@ PMCTRACE__FN void pmctrace__place_column(const pmctrace__selection *old, uint32_
    since the events that were asked for may truly be zero. */
 PMCTRACE__FN void pmctrace__place_columns(const pmctrace__machine *machine, const pmctrace__selection *old,
                                           uint32_t fillers, pmctrace__selection *out) {
-    static const uint16_t anywhere[] = {0x13c, 0xc5, 0xc4, 0x412e, 0x4f2e, 0xc0, 0x3c};
+    static const uint16_t anywhere[] = {0x3c, 0xc0, 0xc4, 0xc5, 0x13c, 0x412e, 0x4f2e};
     uint32_t low[PMCTRACE_MAX_COUNTERS] = {0};
     *out = *old;
     out->count = 0;
@@ -5611,8 +5613,13 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
     uint32_t still = ~(findings >> PMCTRACE__MOVED_SHIFT);
     uint32_t stuck = pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) & still;
     if (session->setup.tracer->setup.set.kind) stuck |= 1u << selection->columns[0] & still; /* slots, or loads */
-    if ((selection->witness & still) && (~still & ((1u << selection->count) - 1)))
-        return pmctrace__fail_placement(selection, error);
+    if ((stuck | selection->witness) && (selection->witness || selection->needs_p_cores) &&
+        !(findings & PMCTRACE__SAW_P_CORE))
+        return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
+                              "This set must be checked on a P-core, and none has run any code. Let the program use a "
+                              "P-core, or fall back with \"| cycles,instructions\".");
+    int others_move = selection->witness == 1 || (~still & (selection->witness - 1));
+    if ((selection->witness & still) && others_move) return pmctrace__fail_placement(selection, error);
     stuck |= selection->witness & still;
     for (uint32_t i = 0; i < selection->count; i++)
         if (stuck >> i & 1)
@@ -5712,6 +5719,19 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     return 0;
 }
 
+/* A witness other than loads may truly be zero. So a first session has loads in its place. */
+PMCTRACE__FN int pmctrace__session_try_placed(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
+                                              pmctrace__selection *placed, pmctrace_error *error) {
+    if (placed->witness && !pmctrace__steady_witness(placed)) {
+        pmctrace__selection trial = *placed;
+        trial.raws[pmctrace__bit_length(trial.witness) - 1] = PMCTRACE__INTEL_LOADS;
+        if (!pmctrace__session_try(etw, machine, &trial, error)) return 0;
+        pmctrace__session_free(etw);
+        placed->witness = 0;
+    }
+    return pmctrace__session_try(etw, machine, placed, error);
+}
+
 /* Tries the most fillers first. Windows refuses at once a list that is too long, and the longest that it takes leaves
    no higher counter free. */
 PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
@@ -5725,7 +5745,7 @@ PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctra
         pmctrace__place_columns(machine, selection, fillers, &placed);
         if (placed.low_count > 4) return pmctrace__fail_placement(&placed, error);
         if (placed.low_count) pmctrace__machine_find_kinds(machine);
-        if (pmctrace__session_try(etw, machine, &placed, error)) return 1;
+        if (pmctrace__session_try_placed(etw, machine, &placed, error)) return 1;
         int was_refused = error->os_code == ERROR_BUSY || (error->status == PMCTRACE_NO_COUNTERS && error->os_code);
         if (!placed.low_count || !fillers || !was_refused) return 0;
     }
