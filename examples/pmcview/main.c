@@ -1,11 +1,12 @@
 /* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
 #include "base/os.h"
 #include "code/hot.h"
-#include "compare/compare.h"
+#include "export/compare_json.h"
 #include "export/csv.h"
 #include "export/folded.h"
 #include "export/page.h"
 #include "export/trace.h"
+#include "print/compare_view.h"
 #include "print/during_view.h"
 #include "print/follow.h"
 #include "print/frames_view.h"
@@ -77,6 +78,7 @@ static void print_notes(output *report) {
     notes_add_recording(&notes, &baseline, "The baseline was recorded");
     table_print_notes(&notes, report);
     table_print_notes(&changes.notes, report);
+    table_print_notes(&changes.verdict, report);
     text_list_free(&notes);
 }
 
@@ -104,18 +106,21 @@ int main(int argc, char **argv) {
     input_open(&in, &opts.files, &opts.filter);
     input_open(&baseline, &opts.baselines, &opts.filter);
     warn_of_repeats(&opts.files);
+    warn_of_repeats(&opts.baselines);
 
     output *csv = open_unless_capture(opts.csv), *trace = open_unless_capture(opts.trace);
+    output *json = open_unless_capture(opts.json);
     output *html = open_unless_capture(opts.html), *report = options_want_report(&opts) ? output_open("-") : NULL;
     if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
     if (opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts)))
         during_print_overlaps(&in, opts.top, report);
-    if (has_baseline) {
+    if (has_baseline) compare_build(&changes, &in, &baseline, &opts);
+    if (json) compare_write_json(json, &changes, &in, &baseline);
+    if (options_want_comparison_table(&opts)) {
         if (options_want_frame_table(&opts)) output_char(report, '\n');
-        compare_build(&changes, &in, &baseline, &opts);
-        compare_print(&changes, report);
+        compare_print(&changes, opts.top, report);
         shares_compare(&in, &baseline, report);
     }
     if (report) print_notes(report);

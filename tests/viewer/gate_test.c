@@ -1,5 +1,5 @@
-/* --fail-over 5 on seeded captures of a model game: how often it cries wolf, and what it catches. Each test prints its
-   tallies. It writes its captures in the current folder. */
+/* --fail-over 5 on seeded captures of a model game: how often it raises a false alarm, and what it catches. Each test
+   prints its tallies. It writes its captures in the current folder. */
 #include "examples/pmcview/compare/compare.h"
 
 #include "../check.h"
@@ -18,11 +18,19 @@ typedef struct game {
     int bad_from, bad_count;        /* frames in which... */
     double bad_scale;               /* ...the solver's work is this much more */
     double loading;                 /* how many frames' work the first one has on top */
+    double bursts;                  /* how many a run has on average; each adds five frames' work to... */
+    int burst_frames;               /* ...each of this many frames */
 } game;
 
 typedef struct tally {
     int passed, failed, inconclusive;
 } tally;
+
+typedef struct files {
+    int baseline, now;
+} files;
+
+static const files one_pair = {1, 1}, five_baselines = {5, 1}, three_a_side = {3, 3};
 
 typedef struct recording {
     pmctrace_capture *capture;
@@ -67,20 +75,28 @@ static void add_frame(recording *to, const game *g, int index, double load) {
     if (!g->has_no_frame_bracket) pmctrace_capture_write(to->capture, &whole, 1);
 }
 
-static void record_run(const char *path, const game *g) {
+static void record_run(const char *path, const game *g, const char *counter) {
     pmctrace_capture_config config = PMCTRACE_CONFIG_INIT;
     config.path = path;
-    config.info.counter_names[config.info.counter_count++] = "instructions";
+    config.info.counter_names[config.info.counter_count++] = counter;
     recording to = {pmctrace_capture_open_with(&config, NULL), 0, 0, 1 + g->run_sway * roughly_normal()};
     double wander = 0;
-    for (int i = 0; i < g->frames; i++) {
+    for (int i = 0, burst_end = 0; i < g->frames; i++) {
+        if (g->bursts > 0 && uniform() * g->frames < g->bursts) burst_end = i + g->burst_frames;
         wander = g->memory * (wander + g->jitter / 4 * roughly_normal());
-        add_frame(&to, g, i, (1 + g->growth * i / 100 + (i ? 0 : g->loading)) * (1 + wander));
+        add_frame(&to, g, i, (1 + g->growth * i / 100 + (i ? 0 : g->loading) + (i < burst_end ? 5 : 0)) * (1 + wander));
     }
     CHECK(to.capture && pmctrace_capture_close(to.capture, NULL) == PMCTRACE_OK);
 }
 
-static int gate_once(const game *before, const game *after, const char *measure, int runs) {
+static void record_runs(text_list *paths, const char *name, int count, const game *g, const char *measure) {
+    for (int i = 0; i < count; i++) {
+        text_list_add(paths, "%s%d.pmc", name, i);
+        record_run(paths->items[i], g, strcmp(measure, "cpu") ? measure : "instructions");
+    }
+}
+
+static int gate_once(const game *before, const game *after, const char *measure, files runs) {
     options opts = {0};
     input in, baseline;
     comparison result;
@@ -88,12 +104,8 @@ static int gate_once(const game *before, const game *after, const char *measure,
     opts.filter.description = copy_text("");
     opts.fail_over = 5;
     *PUSH(opts.fail_on) = measure;
-    text_list_add(&opts.files, "new.pmc");
-    record_run("new.pmc", after);
-    for (int i = 0; i < runs; i++) {
-        text_list_add(&opts.baselines, "old%d.pmc", i);
-        record_run(opts.baselines.items[i], before);
-    }
+    record_runs(&opts.files, "new", runs.now, after, measure);
+    record_runs(&opts.baselines, "old", runs.baseline, before, measure);
     input_open(&in, &opts.files, &opts.filter);
     input_open(&baseline, &opts.baselines, &opts.filter);
     compare_build(&result, &in, &baseline, &opts);
@@ -104,7 +116,7 @@ static int gate_once(const game *before, const game *after, const char *measure,
     return result.exit_status;
 }
 
-static tally gate(const char *what, game before, game after, const char *measure, int runs) {
+static tally gate(const char *what, game before, game after, const char *measure, files runs) {
     int counts[3] = {0};
     for (int trial = 0; trial < TRIALS; trial++) counts[gate_once(&before, &after, measure, runs)]++;
     printf("  %s, by %s: %d PASS, %d FAIL, %d INCONCLUSIVE\n", what, measure, counts[0], counts[1], counts[2]);
@@ -127,30 +139,52 @@ static game scaled(game g, double share) {
     return g;
 }
 
-static void unchanged_pairs_pass(void) {
+static void unchanged_pairs_do_not_fail(void) {
     for (size_t i = 0; i < COUNT_OF(games); i++) {
         game g = games[i].game, longer = g;
         longer.frames = g.frames * 3 / 2;
-        CHECK_RANGE(gate(games[i].name, g, i % 2 ? longer : g, "instructions", 1).passed, TRIALS - 1, TRIALS);
-        CHECK_RANGE(gate(games[i].name, i % 2 ? g : longer, g, "cpu", 1).passed, TRIALS - 1, TRIALS);
+        CHECK_RANGE(gate(games[i].name, g, i % 2 ? longer : g, "instructions", one_pair).passed, TRIALS - 1, TRIALS);
+        CHECK_RANGE(gate(games[i].name, i % 2 ? g : longer, g, "cpu", one_pair).failed, 0, 1);
     }
+}
+
+static void bursts_of_page_faults_do_not_fail(void) {
+    static const game bursty[] = {{.frames = 300, .jobs = 1, .bursts = 1, .burst_frames = 1},
+                                  {.frames = 300, .jobs = 1, .bursts = 1, .burst_frames = 12},
+                                  {.frames = 300, .jobs = 1, .bursts = 4, .burst_frames = 20, .jitter = 0.02},
+                                  {.frames = 300, .jobs = 1, .bursts = 30, .burst_frames = 3, .jitter = 0.02}};
+    game rare = {.frames = 120, .jobs = 1, .bursts = 0.3, .burst_frames = 8};
+    for (size_t i = 0; i < COUNT_OF(bursty); i++)
+        CHECK_RANGE(gate("bursts", bursty[i], bursty[i], "page-faults", one_pair).failed, 0, 1);
+    CHECK_RANGE(gate("rare bursts, five baselines", rare, rare, "page-faults", five_baselines).failed, 0, 1);
+    CHECK_RANGE(gate("rare bursts, three a side", rare, rare, "page-faults", three_a_side).failed, 0, 1);
+}
+
+static void bursts_do_not_hide_a_tenth_more_page_faults(void) {
+    game bursty = {.frames = 300, .jobs = 1, .bursts = 1, .burst_frames = 12, .jitter = 0.02};
+    CHECK_RANGE(gate("bursts, +10%", bursty, scaled(bursty, 0.1), "page-faults", one_pair).failed, 95, TRIALS);
+}
+
+static void a_time_that_grew_by_less_than_its_floor_does_not_pass(void) {
+    for (size_t i = 0; i < COUNT_OF(games); i++)
+        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 0.4), "cpu", one_pair).passed, 0, 1);
 }
 
 static void a_tenth_more_instructions_fails(void) {
     for (size_t i = 0; i < COUNT_OF(games); i++)
-        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 0.1), "instructions", 1).failed, 95,
+        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 0.1), "instructions", one_pair).failed, 95,
                     TRIALS);
 }
 
 static void a_doubled_time_fails(void) {
     for (size_t i = 0; i < COUNT_OF(games); i++)
-        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 1), "cpu", 1).failed, 95, TRIALS);
+        CHECK_RANGE(gate(games[i].name, games[i].game, scaled(games[i].game, 1), "cpu", one_pair).failed, 95, TRIALS);
 }
 
 static void a_doubled_solver_fails_though_the_frame_grows_by_less_than_its_floor(void) {
     game slow = games[0].game;
     slow.solver_scale = 1;
-    CHECK_RANGE(gate("solver", games[0].game, slow, "cpu", 1).failed, 95, TRIALS);
+    CHECK_RANGE(gate("solver", games[0].game, slow, "cpu", one_pair).failed, 95, TRIALS);
 }
 
 static void a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_limit(void) {
@@ -158,7 +192,7 @@ static void a_rise_in_a_tenth_of_the_run_fails_though_the_mean_is_within_the_lim
     level.bad_from = 50;
     level.bad_count = 12;
     level.bad_scale = 0.5;
-    CHECK_RANGE(gate("one level", games[0].game, level, "instructions", 1).failed, 95, TRIALS);
+    CHECK_RANGE(gate("one level", games[0].game, level, "instructions", one_pair).failed, 95, TRIALS);
 }
 
 static void a_loading_frame_hides_nothing_and_raises_no_alarm(void) {
@@ -166,8 +200,8 @@ static void a_loading_frame_hides_nothing_and_raises_no_alarm(void) {
     level.bad_from = 1;
     level.bad_count = 119;
     level.bad_scale = 0.3;
-    CHECK_RANGE(gate("loading", loads, loads, "instructions", 1).passed, TRIALS - 1, TRIALS);
-    CHECK_RANGE(gate("loading, then a tenth more", loads, level, "instructions", 1).failed, 95, TRIALS);
+    CHECK_RANGE(gate("loading", loads, loads, "instructions", one_pair).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("loading, then a tenth more", loads, level, "instructions", one_pair).failed, 95, TRIALS);
 }
 
 static void eight_frames_fail_in_a_long_run_and_chance_does_not(void) {
@@ -175,38 +209,76 @@ static void eight_frames_fail_in_a_long_run_and_chance_does_not(void) {
     hitch.bad_from = 700;
     hitch.bad_count = 8;
     hitch.bad_scale = 2;
-    CHECK_RANGE(gate("long run", plain, plain, "instructions", 1).passed, TRIALS - 1, TRIALS);
-    CHECK_RANGE(gate("long run, eight frames", plain, hitch, "instructions", 1).failed, 95, TRIALS);
+    CHECK_RANGE(gate("long run", plain, plain, "instructions", one_pair).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("long run, eight frames", plain, hitch, "instructions", one_pair).failed, 95, TRIALS);
 }
 
 static void the_same_work_in_other_jobs_passes(void) {
     game split = games[0].game;
     split.jobs = MOST_JOBS;
-    CHECK_RANGE(gate("smaller jobs", games[0].game, split, "instructions", 1).passed, TRIALS - 1, TRIALS);
+    CHECK_RANGE(gate("smaller jobs", games[0].game, split, "instructions", one_pair).passed, TRIALS - 1, TRIALS);
 }
 
 static void several_runs_measure_how_runs_differ(void) {
     game calm = {.frames = 40, .jobs = 4, .run_sway = 0.005}, wild = calm;
     wild.run_sway = 0.08;
-    CHECK_EQ(gate("calm, +35%, one run", calm, scaled(calm, 0.35), "cpu", 1).passed, TRIALS);
-    CHECK_RANGE(gate("calm, +35%, five runs", calm, scaled(calm, 0.35), "cpu", 5).failed, 95, TRIALS);
-    CHECK_RANGE(gate("wild, five runs", wild, wild, "cpu", 5).passed, TRIALS - 1, TRIALS);
-    CHECK_RANGE(gate("wild, doubled, five runs", wild, scaled(wild, 1), "cpu", 5).failed, 95, TRIALS);
+    CHECK_EQ(gate("calm, +35%, one run", calm, scaled(calm, 0.35), "cpu", one_pair).inconclusive, TRIALS);
+    CHECK_RANGE(gate("calm, +35%, five runs", calm, scaled(calm, 0.35), "cpu", five_baselines).failed, 95, TRIALS);
+    CHECK_RANGE(gate("wild, five runs", wild, wild, "cpu", five_baselines).failed, 0, 1);
+    CHECK_RANGE(gate("wild, three a side", wild, wild, "cpu", three_a_side).failed, 0, 1);
+    CHECK_RANGE(gate("calm, +35%, three a side", calm, scaled(calm, 0.35), "cpu", three_a_side).failed, 95, TRIALS);
+    CHECK_RANGE(gate("wild, doubled, five runs", wild, scaled(wild, 1), "cpu", five_baselines).failed, 95, TRIALS);
 }
 
-static void a_mean_is_exact_at_every_length(void) {
-    series s = {0};
-    for (uint64_t n = 1; n <= 3000; n++) {
-        run *latest = series_run(&s, (uint32_t)(n / 700));
-        run_add(latest, latest->length, 2 * (double)n, COARSE_STRETCHES);
-        CHECK(series_mean(&s, UINT64_MAX) == (double)(n + 1));
+static void a_series_of_calls_is_exact_and_small(void) {
+    series_store store = {.measure_count = 1, .run_count = 2, .baseline_count = 1};
+    series calls = 0;
+    uint64_t lengths[2];
+    for (uint32_t run = 0; run < 2; run++)
+        for (int n = 1; n <= 100000; n++) series_add_call(&store, &calls, run, &(double){2.0 * n * (run + 1)});
+    series_count_calls(&store, calls, lengths);
+    pairs p = series_pair(&store, calls, 0, lengths, LABEL_STRETCHES);
+    CHECK_EQ(p.units, 100000);
+    CHECK(p.mean[BEFORE] == 100001 && p.mean[AFTER] == 200002);
+    CHECK_RANGE(store.cells.count, 2 * LABEL_STRETCHES, 20 * LABEL_STRETCHES);
+    pairs_free(&p);
+    series_store_free(&store);
+}
+
+/* Labels built at run time, each used once. */
+static void a_label_takes_memory_only_where_it_ran(void) {
+    enum { FRAMES = 3000 };
+    static char labels[FRAMES][16];
+    pmctrace_capture_config config = PMCTRACE_CONFIG_INIT;
+    options opts = {.filter = {.to_ns = UINT64_MAX, .description = copy_text("")}};
+    input sides[2];
+    gathering g;
+    config.path = "labels.pmc";
+    pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
+    for (uint64_t i = 0; i < FRAMES; i++) {
+        snprintf(labels[i], sizeof labels[i], "asset %d", (int)i);
+        pmctrace_result calls[] = {
+            {.label = labels[i], .id = 2 * i + 1, .thread_id = 2, .start_ns = 10 * i},
+            {.label = "frame", .id = 2 * i + 2, .thread_id = 1, .start_ns = 10 * i, .wall_ns = 9}};
+        pmctrace_capture_write(capture, calls, COUNT_OF(calls));
     }
-    series_free(&s);
+    CHECK(capture && pmctrace_capture_close(capture, NULL) == PMCTRACE_OK);
+    text_list_add(&opts.files, "%s", config.path);
+    for (int side = BEFORE; side <= AFTER; side++) input_open(&sides[side], &opts.files, &opts.filter);
+    gather(&g, &sides[AFTER], &sides[BEFORE], &opts);
+    /* On each side, two cells for each frame and two for each label. */
+    CHECK_RANGE(g.store.cells.count, 2 * FRAMES, 2 * (4 * FRAMES + LABEL_STRETCHES + 1));
+    gather_free(&g);
+    for (int side = BEFORE; side <= AFTER; side++) input_close(&sides[side]);
+    options_free(&opts);
 }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(unchanged_pairs_pass);
+    RUN(unchanged_pairs_do_not_fail);
+    RUN(bursts_of_page_faults_do_not_fail);
+    RUN(bursts_do_not_hide_a_tenth_more_page_faults);
+    RUN(a_time_that_grew_by_less_than_its_floor_does_not_pass);
     RUN(a_tenth_more_instructions_fails);
     RUN(a_doubled_time_fails);
     RUN(a_doubled_solver_fails_though_the_frame_grows_by_less_than_its_floor);
@@ -215,6 +287,7 @@ int main(int argc, char **argv) {
     RUN(eight_frames_fail_in_a_long_run_and_chance_does_not);
     RUN(the_same_work_in_other_jobs_passes);
     RUN(several_runs_measure_how_runs_differ);
-    RUN(a_mean_is_exact_at_every_length);
+    RUN(a_series_of_calls_is_exact_and_small);
+    RUN(a_label_takes_memory_only_where_it_ran);
     return check_finish();
 }

@@ -1,6 +1,6 @@
 // Hostile labels, and what standard parsers must read back from each output.
 //   parse.cjs script                      prints the input of forge
-//   parse.cjs csv|trace|terminal FILE     checks an output of that capture
+//   parse.cjs OUTPUT FILE                 checks that capture's csv, trace, comparison or terminal output
 //   parse.cjs events FILE                 prints a trace's events, one a line
 const assert = require("node:assert/strict");
 const { readFileSync } = require("node:fs");
@@ -48,6 +48,10 @@ const commands = {
     assert.deepEqual(column(results, "name"), column(labels, "text"));
     assert.deepEqual(column(column(results, "args"), counter.text), [...labels.keys()]);
     assert.deepEqual(column(column(threads, "args"), "name"), column(names, "text"));
+  },
+  comparison(path) {
+    const rows = JSON.parse(read(path)).rows.filter((row) => row.measure === counter.text);
+    assert.deepEqual(column(rows, "label").sort(), column(labels, "text").sort());
   },
   terminal(path) {
     const text = read(path).replaceAll("\r\n", "\n");

@@ -1,6 +1,9 @@
 # --baseline and --fail-over on captures with known values. gate_test.c has the statistics.
 # shellcheck shell=bash
 
+# cannot_judge REASON ARGUMENT...
+cannot_judge() { view_exits 2 "${@:2}" --fail-over 5 && matches out "^INCONCLUSIVE: .*$1"; }
+
 # forge_run FILE COUNTERS FIELDS [LINE...]: 64 calls of "update" with those fields, then any other lines.
 forge_run() { forge "$1" < <(echo "counters $2" && yes "result update $3" | head -n 64 && printf '%s\n' "${@:4}"); }
 
@@ -8,13 +11,12 @@ test_a_regression_fails_past_the_limit() {
     forge_run old.pmc instructions "wall=500 c0=1000" "result dropped wall=9"
     forge_run new.pmc instructions "wall=500 c0=1080" "result added wall=7"
     view new.pmc --baseline old.pmc
-    has_row "update instructions 1000 1080 +8.0% 0.5% worse"
-    has_row "update 64 wall 500 ns 500 ns +0.0% 50.0% within noise"
-    has_row "added 0 > 1 wall - 7 ns - - new"
-    has_row "added instructions - 0 - - new"
-    has_row "dropped 1 > 0 wall 9 ns - - - gone"
+    has_row "update instructions call 1000 1080 +8.0% 0.5% 64 worse"
+    has_row "update wall call 500 ns 500 ns +0.0% 50.0% 64 within noise"
+    has_row "added wall call - 7 ns - - 0 > 1 new"
+    has_row "dropped wall call 9 ns - - - 1 > 0 gone"
     view_exits 1 new.pmc --baseline old.pmc --fail-over 7.9 --csv a.csv
-    has out "worse: FAIL" && has out "FAIL: 1 of the figures" && has a.csv update
+    has out "worse: FAIL" && has out "FAIL: the work grew by more than 7.9% and" && has a.csv update
     view new.pmc --baseline old.pmc --fail-over 8 && has out PASS && has out "There are no frames"
     has out 'could have seen is +8.0% of instructions per call in "update"'
     view old.pmc --baseline new.pmc --fail-over 0 && has out better
@@ -24,7 +26,7 @@ test_each_counter_has_its_documented_noise_floor() {
     local pair
     for pair in {instructions:uk,TotalIssues,branches,page-faults,minor-faults}=0.5 {cycles,major-faults,r01c2}=10.0; do
         forge_run a.pmc "${pair%=*}" c0=1000
-        view a.pmc --baseline a.pmc && has_row "update ${pair%=*} 1000 1000 +0.0% ${pair#*=}% within noise"
+        view a.pmc --baseline a.pmc && has_row "update ${pair%=*} call 1000 1000 +0.0% ${pair#*=}% 64 within noise"
     done
 }
 
@@ -38,7 +40,7 @@ test_a_capture_never_regresses_against_itself() {
 test_results_that_are_not_ok_are_not_averaged_in() {
     forge_run old.pmc instructions c0=1000 "result update status=LOST" "result update status=PARTIAL"
     forge_run new.pmc instructions c0=1000
-    view new.pmc --baseline old.pmc && has_row "update instructions 1000 1000 +0.0% 0.5% within noise"
+    view new.pmc --baseline old.pmc && has_row "update instructions call 1000 1000 +0.0% 0.5% 64 within noise"
     view_exits 2 new.pmc --baseline old.pmc --fail-over 5 && has out "INCONCLUSIVE: 0 results of this run and 2 of"
 }
 
@@ -67,15 +69,15 @@ test_counters_are_matched_by_name() {
     forge_run old.pmc "branches cycles instructions" "c0=7 c1=9 c2=1000"
     forge_run new.pmc "instructions page-faults branches" "c0=1000 c1=3 c2=7"
     view new.pmc --baseline old.pmc --fail-over 0
-    has out "The baseline lacks page-faults." && has out "Only the baseline has cycles."
-    refuses "the baseline lacks it" new.pmc --baseline old.pmc --fail-over 0 --fail-on page-faults
+    has out "Only this run has page-faults." && has out "Only the baseline has cycles."
+    refuses "not every file has it" new.pmc --baseline old.pmc --fail-over 0 --fail-on page-faults
 }
 
 test_a_run_that_crashed_does_not_pass() {
     forge_run whole.pmc instructions c0=1000 flush "result update c0=1000"
     head -c -1 whole.pmc >cut.pmc
-    refuses "cannot judge cut.pmc" cut.pmc --baseline whole.pmc --fail-over 5
-    refuses "cannot judge cut.pmc" whole.pmc --baseline cut.pmc --fail-over 5
+    cannot_judge "cut.pmc is incomplete" cut.pmc --baseline whole.pmc
+    cannot_judge "cut.pmc is incomplete" whole.pmc --baseline cut.pmc
     view cut.pmc --baseline whole.pmc && has out "within noise"
 }
 
@@ -83,8 +85,8 @@ test_a_check_that_compares_nothing_does_not_pass() {
     forge_run new.pmc instructions c0=1000
     forge_run other.pmc cycles c0=1000
     forge unrelated.pmc <<<$'counters instructions\nmachine another\nresult draw c0=5'
-    refuses "share no counter" new.pmc --baseline other.pmc --fail-over 5
-    refuses "no label has enough OK calls" new.pmc --baseline unrelated.pmc --fail-over 5
+    cannot_judge "share no counter" new.pmc --baseline other.pmc
+    cannot_judge "no label has enough OK calls" new.pmc --baseline unrelated.pmc
     view new.pmc --baseline unrelated.pmc && has out "or in another way: another"
 }
 
@@ -118,7 +120,7 @@ gate_gives() { forge_frames new.pmc "$2" "$3" && view_exits "$1" new.pmc --basel
 test_more_work_in_a_frame_fails_whatever_its_label() {
     forge_frames old.pmc 40 'job("job", 1000)'
     gate_gives 1 40 'for (i = 0; i < 3; i++) job("job", 1000)'
-    has_row "(whole frame) instructions 1100 3100 +181.8% 0.5% worse: FAIL"
+    has_row "(whole frame) instructions frame 1100 3100 +181.8% 0.5% 40 worse: FAIL"
     gate_gives 1 40 'job("job", 1000); job("new_system", 110)'
     has out "instructions per frame went from 1100 to 1210 (+10.0%)."
     gate_gives 1 40 'job("job", 1000); put("between_frames", "start=" t + 150000 " wall=10 c0=110")'
@@ -129,7 +131,7 @@ test_the_same_work_passes_however_it_is_labelled() {
     gate_gives 0 40 'job("job", 1000 + 10 * f); job("other", 300)'
     has out "could have seen is +5.0% of instructions per frame."
     gate_gives 0 40 'job("renamed", 1000 + 10 * f); job("other", 300)'
-    gate_gives 0 40 'job("job", 1300 + 10 * f)' && has out "worse, but the frame did not grow with it"
+    gate_gives 0 40 'job("job", 1300 + 10 * f)' && has out "worse, but the total did not grow with it"
     gate_gives 0 40 'job("other", 300); put("inner", "thread=2 depth=1 parent=" f + 1 " start=" t " c0=900")
         put("job", "thread=2 id=" f + 1 " start=" t " wall=9 c0=" 1000 + 10 * f)'
 }
@@ -141,7 +143,7 @@ test_a_longer_or_shorter_run_passes() {
     gate_gives 0 100 "$load" && has out "the first 40 of each are compared"
     gate_gives 0 20 "$load"
     gate_gives 2 100 'job("job", f < 40 ? 1000 + 10 * f : 100000)'
-    has out "in frames 1040-1099" && has out "record it for as long"
+    has out "after the first 40 frames" && has out "record them all for as long"
 }
 
 test_a_steady_label_fails_though_it_is_small_or_outside_the_frames() {
@@ -156,7 +158,7 @@ test_a_regression_in_part_of_a_run_names_its_frames() {
     forge_frames old.pmc 300 'job("job", 1000 + f % 7)'
     gate_gives 1 300 'job("job", f >= 96 && f < 171 ? 100000 : 1000)' && has out "; in frames 1096-1170, from 1103 to 100100."
     gate_gives 1 300 'job("job", f >= 280 ? 1200 : 1000)' && has out "; in frames 1280-1299,"
-    gate_gives 1 300 'job("job", f % 100 < 15 ? 9000 : 1000)' && has out "; in some of frames 1000-1214, from 1103 to 9100."
+    gate_gives 1 300 'job("job", f % 100 < 15 ? 9000 : 1000)' && has out "; in frames 1000-1014, from 1103 to 9100."
     gate_gives 1 300 'job("job", f % 4 ? 1000 : 100000)'
 }
 
@@ -169,7 +171,7 @@ test_one_spike_is_inconclusive_until_more_runs_settle_it() {
     forge_frames old.pmc 100 'job("job", 1000)'
     gate_gives 2 100 'job("job", f == 42 ? 50000 : 1000)'
     has out "not settled: INCONCLUSIVE" && has out "; in frame 1042," && has out "To settle it,"
-    view_exits 1 new.pmc --baseline=old.pmc{,,,,} --fail-over 5
+    view_exits 1 new.pmc{,,} --baseline old.pmc{,,} --fail-over 5
     view new.pmc --baseline old.pmc --fail-over 50
 }
 
@@ -204,15 +206,15 @@ test_the_whole_frames_wall_is_its_length() {
         for (i = 0; i < 4; i++) put("job", "start=" t + 18000 * i " wall=18000")'
     forge_frames old.pmc 40 "$parallel"
     gate_gives 1 40 "$serial" --fail-on wall
-    has_row "(whole frame) 40 wall 25.0 us 75.0 us +200.0% 50.0% worse: FAIL"
-    has_row "frame 40 wall 25.0 us 75.0 us +200.0% 50.0% worse: FAIL"
-    view old.pmc --baseline new.pmc --fail-over 5 --fail-on wall && has out "worse, but the frame got shorter"
-    view new.pmc --baseline old.pmc --fail-over 5 --fail-on wall --label job && has out "its wall is a sum over threads"
+    has_row "(whole frame) wall frame 25.0 us 75.0 us +200.0% 50.0% 40 worse: FAIL"
+    has_row "frame wall frame 25.0 us 75.0 us +200.0% 50.0% 40 worse: FAIL"
+    view old.pmc --baseline new.pmc --fail-over 5 --fail-on wall && has out "worse, but the total did not grow with it"
+    view new.pmc --baseline old.pmc --fail-over 5 --fail-on wall --label job && has out "its wall time is a sum over threads"
 }
 
-test_a_labels_wall_fails_if_the_frame_or_the_sum_of_threads_grew_with_it() {
+test_a_labels_wall_fails_only_if_the_frame_got_longer() {
     forge_frames old.pmc 40 'put("mix", "thread=2 start=" t " wall=30000"); put("job", "thread=3 start=" t " wall=60000")'
-    gate_gives 1 40 'put("mix", "thread=2 start=" t " wall=90000"); put("job", "thread=3 start=" t " wall=60000")' --fail-on wall
+    gate_gives 0 40 'put("mix", "thread=2 start=" t " wall=90000"); put("job", "thread=3 start=" t " wall=60000")' --fail-on wall
     gate_gives 1 40 'put("mix", "thread=2 start=" t " wall=60000"); span = 130000' --fail-on wall
     gate_gives 0 40 'put("mix", "thread=2 start=" t " wall=90000")' --fail-on wall
 }
@@ -223,7 +225,7 @@ lasting() { echo "if (f == $3) put(\"$1\", \"thread=3 ${5-} start=\" 200000 * ($
 test_a_long_bracket_is_judged_by_its_work_in_each_frame_that_it_spans() {
     mixer() { echo "job(\"job\", 900); $(lasting "${2-mixer}" 0 'frames - 1' "$1")"; }
     forge_frames old.pmc 60 "$(mixer '500 * frames')"
-    gate_gives 0 61 "$(mixer '500 * frames')" && has_row "mixer instructions 500 500 +0.0% 0.5% within noise"
+    gate_gives 0 61 "$(mixer '500 * frames')" && has_row "mixer instructions frame 500 500 +0.0% 0.5% 1 within noise"
     gate_gives 0 200 "$(mixer '500 * frames' renamed)"
     gate_gives 1 61 "$(mixer '2000 * frames')" && has out 'instructions per frame in "mixer" went from 500 to 2000'
     gate_gives 1 59 "$(mixer '600 * frames')"
@@ -236,7 +238,7 @@ test_a_long_brackets_fixed_cost_does_not_fail_a_shorter_run() {
     local work
     work="job(\"job\", 900); $(lasting mixer 0 'frames - 1' 30000)"
     forge_frames old.pmc 60 "$work"
-    gate_gives 0 30 "$work" && has out "could have seen is +33.8% of instructions per frame."
+    gate_gives 2 30 "$work" && has out "runs of one length"
 }
 
 test_a_loop_is_judged_by_its_own_work() {
@@ -245,7 +247,7 @@ test_a_loop_is_judged_by_its_own_work() {
         lasting "${3-worker}" 0 'frames - 1' "($1 + $2) * frames" id=7
     }
     forge_frames old.pmc 60 "$(loop 900 200)"
-    gate_gives 0 90 "$(loop 900 200)" && has_row "worker 1 instructions 200 200 +0.0% 0.5% within noise"
+    gate_gives 0 90 "$(loop 900 200)" && has_row "worker (loop) instructions frame 200 200 +0.0% 50.0% 1 within noise"
     gate_gives 1 61 "$(loop 900 400)" && has out 'instructions per frame in "worker" went from 200 to 400'
     gate_gives 0 60 "$(loop 600 500)"
     gate_gives 1 60 "$(loop 1100 0)"
@@ -256,19 +258,19 @@ test_a_loop_is_judged_by_its_own_work() {
 
 test_a_heavy_frame_does_not_hide_a_rise_in_the_others() {
     forge_frames old.pmc 200 'job("job", f ? 100 : 900000)'
-    gate_gives 0 200 'job("job", f ? 100 : 900000)' && has out "per frame; without the heaviest frames, +5.0%."
-    gate_gives 1 200 'job("job", f ? 130 : 900000)' && has out "; in frames 1001-1199, from 200 to 230."
-    gate_gives 1 200 'job("job", f ? 300 : 860200)' && has out "; in frames 1001-1199, from 200 to 400."
+    gate_gives 0 200 'job("job", f ? 100 : 900000)'
+    gate_gives 1 200 'job("job", f ? 130 : 900000)' && has out "; in at least 4 of 5 frames, from 200 to 230."
+    gate_gives 1 200 'job("job", f ? 300 : 860200)' && has out "; in at least 4 of 5 frames, from 200 to 400."
     gate_gives 1 200 'job("job", !f ? 5000 : f >= 50 && f < 60 ? 300 : 100)' && has out "; in frames 1050-1059, from 200 to 400."
     gate_gives 1 200 'job("job", !f ? 948000 : f >= 50 && f < 60 ? 300 : 100)' && has out "; in frames 1050-1059,"
     forge_frames old.pmc 200 'job("job", f == 90 ? 900000 : 100)'
-    gate_gives 1 200 'job("job", f == 90 ? 900000 : 130)' && has out "; in some of frames 1000-1199, from 200 to 230."
+    gate_gives 1 200 'job("job", f == 90 ? 900000 : 130)' && has out "; in at least 4 of 5 frames, from 200 to 230."
 }
 
 test_a_heavy_frame_does_not_hide_a_small_label() {
     forge_frames old.pmc 100 'job("job", f ? 90000 : 9e7); job("small", f ? 100 : 900000)'
-    gate_gives 1 100 'job("job", f ? 90000 : 9e6); job("small", f ? 150 : 900000)'
-    has out 'in "small" went from 9099 to 9148 (+0.5%); in frames 1001-1099, from 100 to 150.'
+    gate_gives 1 100 'job("job", f ? 90000 : 9e7); job("small", f ? 150 : 900000)'
+    has out 'in "small" went from 9099 to 9148 (+0.5%); in at least 4 of 5 frames, from 100 to 150.'
 }
 
 test_a_long_run_does_not_hide_eight_frames() {
@@ -295,7 +297,7 @@ test_runs_of_different_lengths_are_lined_up_from_their_start() {
     local levels='job("job", f < 40 ? 900 : 4900)'
     forge_frames old.pmc 120 "$levels" && forge_frames shorter.pmc 90 "$levels" && forge_frames shortest.pmc 40 "$levels"
     gate_gives 0 120 "$levels" --baseline shorter.pmc
-    has_row "(whole frame) instructions 3222 3222 +0.0% 0.5% within noise"
+    has_row "(whole frame) instructions frame 3222 3222 +0.0% 0.5% 105 > 120 within noise"
     has out "The runs have from 90 to 120 frames, so the first 90 of each are compared."
     gate_gives 0 120 "$levels" --baseline shortest.pmc
     gate_gives 2 120 'job("job", f < 40 ? 900 : 49000)' --baseline shortest.pmc
@@ -303,10 +305,10 @@ test_runs_of_different_lengths_are_lined_up_from_their_start() {
     gate_gives 1 120 'job("job", f < 40 ? 1100 : 5900)' slow.pmc && has out "per frame went from 1000 to 1200 (+20.0%)."
 }
 
-test_so_are_their_calls_where_there_are_no_frames() {
+test_calls_are_lined_up_from_their_start_where_there_are_no_frames() {
     calls() { forge "$1" < <(echo "counters instructions" && seq "$2" | awk '{ print "result job c0=" ($1 > 40 ? 5000 : 1000) }'); }
-    calls long.pmc 120 && calls short.pmc 60
-    view long.pmc --baseline long.pmc --baseline short.pmc --fail-over 5 && has out "as many as they all have"
+    calls new.pmc 120 && calls long.pmc 120 && calls short.pmc 60
+    view new.pmc --baseline long.pmc --baseline short.pmc --fail-over 5 && has out "the calls that every run has"
 }
 
 test_both_sides_take_the_same_threads_frames() {
@@ -314,9 +316,9 @@ test_both_sides_take_the_same_threads_frames() {
     for label in Frame frame; do
         forge_frames old.pmc 40 "put(\"$label\", \"thread=2 start=\" t + 50000 \" wall=90000 c0=300\")"
         gate_gives 0 40 "put(\"$label\", \"thread=2 start=\" t + 110000 \" wall=9000 c0=300\")"
-        has_row "(whole frame) instructions 400 400 +0.0% 0.5% within noise" && has out "Several threads mark frames"
+        has_row "(whole frame) instructions frame 400 400 +0.0% 0.5% 40 within noise" && has out "Several threads mark frames"
         view old.pmc --baseline new.pmc --fail-over 5
-        has_row "(whole frame) instructions 400 400 +0.0% 0.5% within noise"
+        has_row "(whole frame) instructions frame 400 400 +0.0% 0.5% 40 within noise"
     done
 }
 
@@ -324,7 +326,7 @@ test_a_shorter_loading_screen_does_not_fail() {
     after_loading() { echo "g = f - $1; job(g < 0 ? \"spinner\" : \"world\", g < 0 ? 10 : $2)"; }
     forge_frames old.pmc 200 "$(after_loading 50 '3000 + f * 37 % 11')"
     gate_gives 2 175 "$(after_loading 25 '3000 + f * 37 % 13')"
-    has out "may only come 25 frames sooner" && has out "paired by position" && lacks out FAIL
+    has out "; in frames 1025-1049," && has out "paired by position" && lacks out FAIL
     gate_gives 2 200 "$(after_loading 25 3000)"
     gate_gives 1 175 "$(after_loading 25 3600)"
     gate_gives 0 230 "$(after_loading 80 3000)"
@@ -333,15 +335,15 @@ test_a_shorter_loading_screen_does_not_fail() {
     gate_gives 2 200 "$(after_loading 25 '2000 + 20 * g + (g > 70) * 9000')"
 }
 
-test_a_rise_before_a_heavier_level_is_no_shift_if_the_level_stays_in_place() {
+test_a_rise_before_a_heavier_level_does_not_pass() {
     forge_frames old.pmc 200 'job("job", f >= 100 && f < 140 ? 5000 : 1000)'
-    gate_gives 1 200 'job("job", f >= 80 && f < 140 ? 5000 : 1000)' && has out "; in frames 1080-1099,"
+    gate_gives 2 200 'job("job", f >= 80 && f < 140 ? 5000 : 1000)' && has out "; in frames 1080-1099,"
 }
 
 test_a_run_that_lost_the_baselines_work_counters_does_not_pass() {
     forge_run old.pmc "cycles instructions page-faults" "c0=9 c1=9 c2=1"
     forge_run new.pmc "task-clock page-faults" "c0=9 c1=1"
-    refuses "the baseline's cycles, instructions, which this run lacks" new.pmc --baseline old.pmc --fail-over 5
+    cannot_judge "the baseline has cycles, but not every file does" new.pmc --baseline old.pmc
     view new.pmc --baseline old.pmc --fail-over 5 --fail-on page-faults
     view new.pmc --baseline old.pmc
 }
@@ -349,10 +351,10 @@ test_a_run_that_lost_the_baselines_work_counters_does_not_pass() {
 test_frames_on_one_side_only_do_not_pass() {
     marked() { forge "$1" < <(seq "$3" | awk '{ print "result '"$2"' start=" 10 * $1, "wall=9 tag=" '"$4"' }'); }
     marked frames.pmc frame 20 0 && marked ticks.pmc tick 20 0 && marked tags.pmc tick 20 NR && marked few.pmc frame 3 0
-    refuses "ticks.pmc has 0 frames and another run 20" ticks.pmc --baseline frames.pmc --fail-over 5
-    refuses "frames.pmc has 0 frames" ticks.pmc --baseline frames.pmc --fail-over 5 --frame-label tick
-    refuses "few.pmc has 3 frames" frames.pmc --baseline frames.pmc --baseline few.pmc --fail-over 5
-    refuses 'tags.pmc has no bracket labelled "frame"' tags.pmc --baseline frames.pmc --fail-over 5
+    cannot_judge "ticks.pmc has 0 frames, and another run has 20" ticks.pmc --baseline frames.pmc
+    cannot_judge "frames.pmc has 0 frames" ticks.pmc --baseline frames.pmc --frame-label tick
+    cannot_judge "few.pmc has 3 frames" frames.pmc --baseline frames.pmc --baseline few.pmc
+    cannot_judge 'tags.pmc has no bracket labelled "frame"' tags.pmc --baseline frames.pmc
     view ticks.pmc --baseline frames.pmc && has out "compared per call"
 }
 
@@ -364,4 +366,127 @@ test_a_job_that_outgrows_the_label_of_during_does_not_pass() {
     has out 'INCONCLUSIVE: 60 calls of "job" lie only partly in the time of --during, against 0'
     gate_gives 2 60 "$(job_of 'f % 2 ? 600 : 400')" --during physics
     view new.pmc --baseline new.pmc --fail-over 5 --during physics
+}
+
+# forge_timed FILE STATEMENTS [MACHINE]: 100 frames with no counters. In frame f, the awk statements set the CPU times
+# `work` and `wait`, in microseconds.
+forge_timed() {
+    forge "$1" < <(echo "machine ${3-any}" && awk 'BEGIN {
+        for (f = 0; f < 100; f++) {
+            wait = 10
+            '"$2"'
+            print "result work thread=2 start=" f + 1 "000000 wall=9 cpu=" work "000"
+            print "result wait thread=3 start=" f + 1 "000000 wall=9 cpu=" wait "000"
+            print "result frame start=" f + 1 "000000 wall=900000 cpu=0"
+        }
+    }')
+}
+
+# timed_gate_gives STATUS STATEMENTS [MACHINE]: against old.pmc.
+timed_gate_gives() { forge_timed new.pmc "${@:2}" && view_exits "$1" new.pmc --baseline old.pmc --fail-over 5; }
+
+test_a_time_past_the_limit_never_passes() {
+    forge_timed old.pmc 'work = 190'
+    timed_gate_gives 0 'work = 199'
+    timed_gate_gives 2 'work = 202' && has out "Unchanged runs can differ by this much"
+    timed_gate_gives 2 'work = 270' && has out "(+40.0%), with a noise of 50.0%." && has out "record 3 or more runs"
+    view_exits 1 new.pmc{,,} --baseline old.pmc{,,} --fail-over 5
+    timed_gate_gives 1 'work = 390'
+}
+
+test_a_stall_in_the_baseline_hides_nothing() {
+    forge_timed old.pmc 'work = f == 43 ? 50000 : 190'
+    timed_gate_gives 0 'work = 190'
+    timed_gate_gives 2 'work = 270' && has out "; in at least 4 of 5 frames, from 200 us to 280 us."
+    timed_gate_gives 1 'work = 390'
+}
+
+test_a_small_labels_time_does_not_fail() {
+    forge_timed old.pmc 'work = 290'
+    timed_gate_gives 0 'work = 290; wait = 22' && has out "worse, but small beside the total"
+    timed_gate_gives 2 'work = 290; wait = 40'
+    timed_gate_gives 1 'work = 290; wait = 70' && has out 'cpu per frame in "wait" went from 10.0 us to 70.0 us'
+}
+
+test_a_label_does_not_fail_for_a_machine_that_is_slower_throughout() {
+    forge_timed old.pmc 'work = 100; wait = 100'
+    timed_gate_gives 2 'work = 135; wait = 160' && has out "worse, but so is the rest of the frame"
+}
+
+test_a_burst_of_page_faults_is_inconclusive_and_a_tenth_of_the_run_fails() {
+    bursts() {
+        forge "$1" < <(echo "counters page-faults" &&
+            awk 'BEGIN { for (; f < 300; f++) print "result frame start=" 10 * f + 10, "wall=9 c0=" ('"$2"' ? 90 : 30) }')
+    }
+    bursts old.pmc 0 && bursts short.pmc 'f >= 50 && f < 58' && bursts long.pmc 'f >= 50 && f < 80'
+    view_exits 2 short.pmc --baseline old.pmc --fail-over 10 && has out "; in frames 50-57, from 30 to 90."
+    view_exits 1 long.pmc --baseline old.pmc --fail-over 10 && has out "; in frames 50-79, from 30 to 90."
+    bursts old.pmc 'f >= 200 && f < 208'
+    view short.pmc --baseline old.pmc --fail-over 10
+    view_exits 2 long.pmc --baseline old.pmc --fail-over 10
+}
+
+test_another_cpu_settles_only_steady_counters() {
+    local amd=Linux%206.8,%20AMD%20EPYC,%204%20CPUs,%20rdpmc intel=Linux%206.8,%20Intel%20Xeon,%204%20CPUs,%20rdpmc
+    on() { forge "$1" < <(printf 'counters instructions cycles\nmachine %s\n' "$2" && yes "result f $3" | head -n 64); }
+    on old.pmc $amd "c0=1000 c1=1000" && on faster.pmc $intel "c0=1000 c1=500" && on more.pmc $intel "c0=1100 c1=1000"
+    cannot_judge "old.pmc was recorded on another CPU, so a change in cycles" faster.pmc --baseline old.pmc
+    cannot_judge "another CPU" old.pmc --baseline faster.pmc && lacks out FAIL
+    cannot_judge "more.pmc was recorded on another CPU" old.pmc --baseline old.pmc more.pmc --fail-on wall
+    view faster.pmc --baseline old.pmc --fail-over 5 --fail-on instructions
+    view_exits 1 more.pmc --baseline old.pmc --fail-over 5
+    on new_kernel.pmc "${amd/6.8/6.9}" "c0=1000 c1=2000"
+    view_exits 1 new_kernel.pmc --baseline old.pmc --fail-over 5
+}
+
+test_new_work_outside_the_frames_is_judged() {
+    loading() { echo "job(\"job\", 900); if (!f) { $1 }"; }
+    forge_frames old.pmc 40 "$(loading 'put("load", "c0=5000")')"
+    gate_gives 1 40 "$(loading 'put("load", "c0=5000"); put("shaders", "c0=3000")')"
+    has out 'instructions outside the frames went from 5000 to 8000 (+60.0%); the label that added the most is "shaders".'
+    gate_gives 1 40 "$(loading 'put("load", "c0=5000"); put("load", "c0=5000")')"
+    gate_gives 0 40 "$(loading 'put("renamed", "c0=2000"); put("split", "c0=3000")')"
+    gate_gives 0 40 "$(loading 'put("load", "c0=5000"); put("job", "c0=900")')"
+    forge_frames old.pmc 40 'job("job", 900)'
+    gate_gives 1 40 "$(loading 'put("shaders", "c0=3000")')"
+}
+
+test_every_file_after_baseline_is_a_baseline() {
+    local i
+    for i in 1 2 3; do forge_run "old$i.pmc" instructions c0=1000; done
+    forge_run new.pmc instructions c0=1100
+    view_exits 1 new.pmc --baseline old?.pmc --fail-over 5 && has out "from 1000 to 1100"
+    view_exits 1 --baseline old?.pmc --fail-over 5 new.pmc && has out "from 1000 to 1100"
+    view_exits 1 --fail-over 5 --baseline old1.pmc new.pmc
+    view_exits 1 new.pmc --baseline ./*.pmc --fail-over 5 && has out "from 1000 to 1100" && has err "on both sides"
+    view_exits 1 ./*.pmc --baseline old?.pmc --fail-over 5 && has out "from 1000 to 1100"
+    refuses "name this run first" --baseline old?.pmc new.pmc
+}
+
+test_the_rows_that_matter_come_first() {
+    nested() {
+        echo "for (i = 0; i < 30; i++) job(\"a\" i, 1000); job(\"better\", $2)
+            put(\"solver\", \"thread=2 depth=1 parent=\" 9000 + f \" start=\" t \" c0=$1\")
+            put(\"physics\", \"thread=2 id=\" 9000 + f \" start=\" t \" wall=9 c0=\" $1 + 100)"
+    }
+    forge_frames old.pmc 20 "$(nested 1000 500)"
+    gate_gives 1 20 "$(nested 1500 400)"
+    same "$(squeezed | sed -n '2,6s/ .*//p' | paste -sd ' ')" "solver physics (whole (whole better"
+    has out "Not shown: 50 within noise. --top 70 shows every row."
+    view new.pmc --baseline old.pmc --top 70 && lacks out "Not shown"
+}
+
+test_json_holds_the_verdict_and_every_row() {
+    forge_frames old.pmc 40 'job("job", 1000); job("gone", 0)'
+    gate_gives 1 40 'job("job", f < 20 ? 1000 : 1500)' --json a.json --top 1
+    has a.json '"verdict": "FAIL",' && has a.json '"exit_status": 1,' && has a.json '"baseline": {"files": ["old.pmc"]'
+    has a.json '{"label": "job", "kind": "label", "measure": "instructions", "unit": "events", "per": "frame", "baseline": 1000, "now": 1250, "change_percent": 25,'
+    has a.json '"part": {"first": 1020, "last": 1039, "baseline": 1000, "now": 1500}, "change": "worse", "excuse": null, "verdict": "FAIL"}'
+    has a.json '"baseline": 100, "now": null, "change_percent": null, "noise": null,'
+    view new.pmc --baseline old.pmc --json - && same "$(head -n 2 out | paste -sd ' ')" '{ "verdict": null,' && lacks out ^label
+    head -c -1 new.pmc >cut.pmc
+    view_exits 2 cut.pmc --baseline old.pmc --fail-over 5 --json a.json && has a.json '"verdict": "INCONCLUSIVE",'
+    lacks a.json FAIL
+    refuses "add --baseline" new.pmc --json a.json
+    refuses "is a capture" new.pmc --baseline old.pmc --json old.pmc
 }

@@ -9,7 +9,7 @@ test_hostile_text_stays_text() {
     parse csv a.csv
     parse trace a.json
     view a.pmc && parse terminal out
-    view a.pmc --baseline a.pmc && parse terminal out
+    view a.pmc --baseline a.pmc --top 1000 --json changes.json && parse terminal out && parse comparison changes.json
     view a.pmc --hot '*' && parse terminal out
     view_exits 2 a.pmc --label absent && parse terminal err
     view a.pmc --html a.html && lacks a.html '<script>alert'

@@ -32,15 +32,17 @@ static const char help[] =
     "  --html FILE          one page that works offline, of up to 4 million results\n"
     "\n"
     "Comparison\n"
-    "  --baseline FILE      show the change per frame, or else per call; repeat it to add runs\n"
+    "  --baseline FILE...   show the change per frame, or else per call; each file is one run\n"
     "  --fail-over PERCENT  exit with 1 if a counter grew by more than this, and by more than its noise\n"
     "  --fail-on MEASURE    judge this measure in place of the counters; may be repeated\n"
+    "  --json FILE          write the comparison and its verdict, for CI\n"
     "\n"
     "Hot spots, in a capture made with sample_hz set\n"
     "  --hot LABEL          the samples under a label, by function, source line and address\n"
     "  --folded FILE        call stacks for flame graphs, if sample_stacks was set: all, or those under\n"
     "                       --hot or --label\n"
-    "  --top N              rows in each table of --hot, in --frames, and of what overlaps --during (20)\n"
+    "  --top N              rows in each table of --hot, in --frames, in a comparison, and of what\n"
+    "                       overlaps --during (20)\n"
     "  --binaries FOLDER    also look here for programs, libraries, .debug files and PDBs; may be repeated\n"
     "\n"
     "Exit status: 0 success, 1 a regression, 2 an error or an inconclusive comparison.\n";
@@ -51,7 +53,7 @@ static const char help[] =
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
     X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
     X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
-    X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(ABOUT, "--about") X(HELP, "--help")
+    X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(ABOUT, "--about") X(JSON, "--json") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
 #define NAME(id, name) name,
@@ -156,6 +158,7 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_CSV: opts->csv = value; break;
     case OPTION_TRACE: opts->trace = value; break;
     case OPTION_HTML: opts->html = value; break;
+    case OPTION_JSON: opts->json = value; break;
     case OPTION_BASELINE: os_expand(value, &opts->baselines); break;
     case OPTION_FAIL_OVER: opts->fail_over = parse_percent(value); break;
     case OPTION_FAIL_ON: *PUSH(opts->fail_on) = value; break;
@@ -199,7 +202,7 @@ static void check_follow(const options *opts) {
 }
 
 static void check_together(const options *opts) {
-    const char *paths[] = {opts->csv, opts->trace, opts->html, opts->folded};
+    const char *paths[] = {opts->csv, opts->trace, opts->html, opts->folded, opts->json};
     int to_stdout = options_want_report(opts);
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         if (paths[i] && !*paths[i]) fail("an output's path is empty; give a file name, or - for standard output");
@@ -211,6 +214,8 @@ static void check_together(const options *opts) {
     if (to_stdout > 1) fail("two outputs would go to standard output; write one of them to a file");
     if (opts->filter.from_ns > opts->filter.to_ns) fail("--from is later than --to; swap them");
     if (opts->fail_over >= 0 && !opts->baselines.count) fail("--fail-over has nothing to compare; add --baseline FILE");
+    if (opts->json && !opts->baselines.count)
+        fail("--json writes a comparison; add --baseline FILE, or use --trace for the results as JSON");
     if (opts->fail_on.count && opts->fail_over < 0) fail("--fail-on has no limit to apply; add --fail-over PERCENT");
     if (opts->frames && opts->flat) fail("--frames and --flat are two tables; ask for one at a time");
     if (opts->flat && opts->csv)
@@ -221,9 +226,41 @@ static void check_together(const options *opts) {
     if (opts->follow) check_follow(opts);
 }
 
+/* A shell turns a pattern after --baseline into several names, so those that follow its value are baselines too.
+   But in "--baseline old.pmc new.pmc", the one name that follows is this run. */
+static void assign_trailing_files(options *opts, text_list *trailing) {
+    if (!opts->files.count && trailing->count > 1)
+        fail("it is not clear which of the files after --baseline are this run; name this run first, as in: "
+             "pmcview new.pmc --baseline old1.pmc old2.pmc");
+    text_list *to = opts->files.count ? &opts->baselines : &opts->files;
+    for (size_t i = 0; i < trailing->count; i++) *PUSH(*to) = trailing->items[i];
+    free(trailing->items);
+}
+
+/* A pattern may match the other side's file too, and a run that is averaged into both sides hides a change. */
+static void leave_out_shared_files(text_list *paths, const text_list *others, const char *side) {
+    key_set taken = {0};
+    text_list kept = {0}, shared = {0};
+    for (size_t i = 0; i < others->count + paths->count; i++) {
+        char *path = i < others->count ? others->items[i] : paths->items[i - others->count], *full = os_full_path(path);
+        if (i < others->count) key_set_add_text(&taken, full);
+        else text_list_add(key_set_find(&taken, full, strlen(full)) == NOT_FOUND ? &kept : &shared, "%s", path);
+        free(full);
+    }
+    for (size_t i = 0; kept.count && i < shared.count; i++)
+        warn("%s is given on both sides, so it is left out of %s", shared.items[i], side);
+    if (kept.count) {
+        text_list_free(paths);
+        *paths = kept;
+    }
+    text_list_free(&shared);
+    key_set_free(&taken);
+}
+
 void options_parse(options *out, int argc, char **argv) {
     unsigned given = 0;
-    int only_files = 0;
+    int only_files = 0, follows_baseline = 0;
+    text_list trailing = {0};
     memset(out, 0, sizeof *out);
     out->filter.to_ns = UINT64_MAX;
     out->filter.description = copy_text("");
@@ -233,6 +270,7 @@ void options_parse(options *out, int argc, char **argv) {
         const char *argument = argv[i], *equals = strchr(argument, '=');
         option which = only_files ? OPTION_COUNT : find_option(argument);
         if (which == OPTION_HELP) print_help();
+        if (which != OPTION_COUNT) follows_baseline = which == OPTION_BASELINE;
         if (which != OPTION_COUNT && switches >> which & 1) {
             if (equals) fail("%s takes no value; write it alone", names[which]);
             apply(out, which, NULL);
@@ -243,7 +281,7 @@ void options_parse(options *out, int argc, char **argv) {
             given |= 1u << which;
             apply(out, which, equals ? equals + 1 : argv[++i]);
         } else if (only_files || argument[0] != '-' || !argument[1]) {
-            os_expand(argument, &out->files);
+            os_expand(argument, follows_baseline && !only_files ? &trailing : &out->files);
         } else if (!strcmp(argument, "--")) {
             only_files = 1;
         } else {
@@ -251,6 +289,9 @@ void options_parse(options *out, int argc, char **argv) {
             fail("there is no option %s; %s", name, text_suggest(name, names, OPTION_COUNT));
         }
     }
+    assign_trailing_files(out, &trailing);
+    leave_out_shared_files(&out->baselines, &out->files, "the baseline");
+    leave_out_shared_files(&out->files, &out->baselines, "this run");
     check_together(out);
 }
 
@@ -263,8 +304,13 @@ int options_want_frame_table(const options *opts) {
     return opts->frames && (!opts->csv || (opts->sort && !output_path_is_stdout(opts->csv)));
 }
 
+int options_want_comparison_table(const options *opts) {
+    return opts->baselines.count && !(opts->json && output_path_is_stdout(opts->json));
+}
+
 int options_want_report(const options *opts) {
-    return opts->hot || opts->baselines.count || options_want_tree(opts) || options_want_frame_table(opts);
+    return opts->hot || options_want_comparison_table(opts) || options_want_tree(opts) ||
+           options_want_frame_table(opts);
 }
 
 void options_free(options *opts) {

@@ -33,17 +33,18 @@ typedef struct options {
     word_list fail_on; /* measures */
     word_list binary_folders;
     filter filter;
-    const char *sort, *hot, *csv, *trace, *html, *folded; /* NULL unless given */
-    const char *frame_label, *frame_thread;               /* NULL unless given */
+    const char *sort, *hot, *csv, *trace, *html, *folded, *json; /* NULL unless given */
+    const char *frame_label, *frame_thread;                      /* NULL unless given */
     int frames, flat, follow, about;
     double fail_over; /* a percentage; negative unless given */
-    uint32_t top;     /* rows in each table of --hot and --frames */
+    uint32_t top;     /* rows in each table of --hot, --frames and a comparison */
 } options;
 
 /* Ends the program after --help, or if the command line is wrong. */
 void options_parse(options *out, int argc, char **argv);
 int options_want_tree(const options *opts); /* also true for the flat view */
 int options_want_frame_table(const options *opts);
+int options_want_comparison_table(const options *opts);
 /* Whether any table goes to standard output. */
 int options_want_report(const options *opts);
 void options_free(options *opts);

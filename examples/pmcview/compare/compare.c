@@ -1,107 +1,164 @@
 #include "compare.h"
 
 #include "gate.h"
-#include "shift.h"
-#include "../base/table.h"
-#include "../base/text.h"
-#include "usual.h"
+#include "outcome.h"
 
-static steadiness steadiness_of(const char *name) {
-    if (measure_is_time(name)) return SET_BY_MACHINE;
-    int is_steady = measure_is_named(name, "instructions") || measure_is_named(name, "branches") ||
-                    measure_is_named(name, "page-faults") || measure_is_named(name, "minor-faults");
-    return is_steady ? SET_BY_PROGRAM : SET_BY_CPU;
+static uint64_t calls_per_run(const gathering *g, const subject *s, int side) {
+    uint64_t runs = g->inputs[side]->files.count;
+    return (s->calls[side] + runs - 1) / runs;
 }
 
-static verdict verdict_of(const comparison_row *row) {
-    const change *c = &row->change;
-    double growth = c->after - c->before;
-    if (c->noise < 0) return VERDICT_TOO_FEW;
-    /* With more calls on one side, all of them must point the same way as those that both have. */
-    if (c->part.is_settled || (growth > c->noise && row->after > row->before)) return VERDICT_WORSE;
-    if (c->beyond.count || (growth > c->floor && row->after > row->before)) return VERDICT_UNSURE;
-    return -growth > c->noise && row->after < row->before ? VERDICT_BETTER : VERDICT_SAME;
+static void measure_change(comparison_row *row, const pairs *p, double least_floor, double limit) {
+    /* A loop that spins does more of everything when it waits longer. */
+    const steadiness *kind = row->kind == LOOP_PER_FRAME ? &steadiness_of_time : steadiness_of(row->measure);
+    noise n = noise_estimate(p, kind);
+    row->is_steady = (uint8_t)kind->is_steady;
+    row->measured_noise = n.measured;
+    row->verdict = VERDICT_TOO_FEW;
+    if (n.total < 0) return;
+    row->noise = larger(n.total, least_floor);
+    row->part = part_find(p, kind, &n, limit);
+    if (row_growth(row) > row->noise || row->part.finding == PART_SETTLED) row->verdict = VERDICT_WORSE;
+    else if (row_growth(row) > larger(n.floor, least_floor)) row->verdict = VERDICT_UNSURE;
+    else row->verdict = -row_growth(row) > row->noise ? VERDICT_BETTER : VERDICT_SAME;
 }
 
-static void measure_change(comparison_row *row, const series *before, const series *after, double fail_over) {
-    double threshold = larger(fail_over, 0) / 100;
-    row->change = noise_compare(before, after, steadiness_of(row->measure), threshold);
-    if (row->is_whole || row->change.kind == SET_BY_PROGRAM) usual_compare(&row->change, before, after, threshold);
-    if (row->is_whole) row->before = row->change.before, row->after = row->change.after;
-    if (row->is_whole) row->shift = shift_find(&row->change, before, after, threshold);
-    row->noise = larger(row->change.noise, 0);
-    row->verdict = verdict_of(row);
-}
-
-static int is_uneven(const series *s) { return series_shortest(s) != series_longest(s); }
-
-static void add_row(comparison *out, const gathering *g, const subject *s, uint32_t p) {
-    const series *before = &s->sides[BEFORE][p], *after = &s->sides[AFTER][p];
-    int has_before = series_units(before) != 0, has_after = series_units(after) != 0;
-    if (!has_before && !has_after) return;
-    int is_new_loop = s->kind == LOOP_PER_FRAME && has_after && !s->calls[BEFORE];
-    if (has_before != (s->calls[BEFORE] || is_new_loop) || has_after != (s->calls[AFTER] != 0)) return;
-    comparison_row *row = PUSH(out->rows);
+static void add_row(comparison *c, const gathering *g, const subject *s, uint32_t measure, const uint64_t *lengths) {
+    pairs p = series_pair(&g->store, s->work, measure, lengths, s->kind == WHOLE_FRAME ? UINT64_MAX : LABEL_STRETCHES);
+    comparison_row *row = PUSH(c->rows);
     row->label = s->label;
-    row->measure = g->pairings[p].name;
-    row->per = s->kind == LABEL_PER_CALL ? "call" : "frame";
+    row->measure = g->measures[measure].name;
+    row->per = s->kind == LABEL_PER_CALL ? "call" : s->kind == OUTSIDE_FRAMES ? "run" : "frame";
     row->kind = s->kind;
-    row->pairing = p;
+    row->measure_index = (uint8_t)measure;
     row->is_whole = s->kind == WHOLE_FRAME;
-    row->marks_frames = s->marks_frames;
-    row->calls_before = s->calls[BEFORE];
-    row->calls_after = s->calls[AFTER];
-    row->before = series_mean(before, UINT64_MAX);
-    row->after = series_mean(after, UINT64_MAX);
-    row->verdict = has_before ? VERDICT_GONE : VERDICT_NEW;
-    if (has_before && has_after) measure_change(row, before, after, out->fail_over);
-    out->has_uneven_calls |= s->kind == LABEL_PER_CALL && (is_uneven(before) || is_uneven(after));
-    if (!row->is_whole || p != MEASURE_WALL) return;
-    out->wall_of_threads = *row;
-    measure_change(&out->wall_of_threads, &g->wall_of_threads[BEFORE], &g->wall_of_threads[AFTER], out->fail_over);
+    row->calls_before = calls_per_run(g, s, BEFORE);
+    row->calls_after = calls_per_run(g, s, AFTER);
+    row->units = p.units;
+    row->before = p.mean[BEFORE];
+    row->after = p.mean[AFTER];
+    row->total_before = s->kind == LABEL_PER_CALL ? p.total[BEFORE] : row->before * (double)p.units;
+    row->total_after = s->kind == LABEL_PER_CALL ? p.total[AFTER] : row->after * (double)p.units;
+
+    /* Work that begins near the first or the last frame falls inside it in one run and outside in the next. */
+    double least_floor = 0;
+    for (const comparison_row *whole = c->rows.items; s->kind == OUTSIDE_FRAMES && whole->is_whole; whole++)
+        if (whole->measure_index == measure) least_floor = whole->before;
+
+    /* A label that one side lacks may only have been renamed, so its work is left to the sum that holds it. */
+    int is_label = s->kind == LABEL_PER_FRAME || s->kind == LABEL_PER_CALL;
+    if (is_label && !s->calls[BEFORE]) row->verdict = VERDICT_NEW;
+    else if (is_label && !s->calls[AFTER]) row->verdict = VERDICT_GONE;
+    else measure_change(row, &p, least_floor, larger(c->fail_over, 0) / 100);
+    pairs_free(&p);
+
+    /* By its self, so that the label that changed ranks above those that only hold it. */
+    double growth = s->self ? series_growth(&g->store, s->self, measure) : row_growth(row) * (double)row->units;
+    row->weight = larger(growth, -growth);
 }
 
-static void note_differences(text_list *notes, const input *in, const input *baseline) {
-    for (uint32_t m = 0; m < measure_count(in); m++)
-        if (measure_named(baseline, measure_name(in, m)) == NOT_FOUND)
-            text_list_add(notes, "The baseline lacks %s.", measure_name(in, m));
-    for (uint32_t m = 0; m < measure_count(baseline); m++)
-        if (measure_named(in, measure_name(baseline, m)) == NOT_FOUND)
-            text_list_add(notes, "Only the baseline has %s.", measure_name(baseline, m));
-    if (strcmp(in->files.items[0].description, baseline->files.items[0].description))
-        text_list_add(notes, "The baseline was recorded on another machine, or in another way: %s",
-                      baseline->files.items[0].description);
+static void add_rows(comparison *c, const gathering *g) {
+    uint64_t *lengths = allocate(g->store.run_count, sizeof *lengths);
+    uint32_t untimed = g->inputs[BEFORE]->has_cpu_time && g->inputs[AFTER]->has_cpu_time ? 0 : 1u << MEASURE_CPU;
+    size_t without_cpu = 0;
+    for (size_t i = 0; i < g->subjects.count; i++) {
+        const subject *s = &g->subjects.items[i];
+        if (!s->calls[BEFORE] && !s->calls[AFTER]) continue;
+        gather_lengths(g, s, lengths);
+        for (uint32_t m = 0; m < g->store.measure_count; m++)
+            if (!((s->lacking | untimed) >> m & 1)) add_row(c, g, s, m, lengths);
+        without_cpu += (s->lacking & ~untimed) >> MEASURE_CPU & 1;
+    }
+    if (without_cpu) text_list_add(&c->notes, "A label has no row for cpu if any of its calls has no CPU time.");
+    free(lengths);
 }
 
-static void note_frames(text_list *notes, const gathering *g) {
-    uint64_t before = g->most_frames[BEFORE], after = g->most_frames[AFTER];
+static void note_differences(text_list *notes, const gathering *g) {
+    static const char *const names[] = {"the baseline", "this run"};
+    for (int side = BEFORE; side <= AFTER; side++) {
+        const input *in = g->inputs[side];
+        for (uint32_t m = MEASURE_COUNTERS; m < measure_count(in); m++) {
+            if (m >= MEASURE_COUNTERS + in->shared_counter_count)
+                text_list_add(notes, "Only some files of %s have %s.", names[side], measure_name(in, m));
+            else if (measure_named(g->inputs[!side], measure_name(in, m)) == NOT_FOUND)
+                text_list_add(notes, "Only %s has %s.", names[side], measure_name(in, m));
+        }
+    }
+    const char *description = g->inputs[BEFORE]->files.items[0].description;
+    if (strcmp(description, g->inputs[AFTER]->files.items[0].description))
+        text_list_add(notes, "The baseline was recorded on another machine, or in another way: %s", description);
+}
+
+static void note_pairing(comparison *c, const gathering *g) {
+    int has_uneven_calls = 0, has_loops = 0;
+    for (size_t i = 0; i < c->rows.count; i++) {
+        const comparison_row *row = &c->rows.items[i];
+        int is_paired_by_call = row->kind == LABEL_PER_CALL && row->calls_before && row->calls_after;
+        has_uneven_calls |= is_paired_by_call && (row->calls_before != row->units || row->calls_after != row->units);
+        has_loops |= row->kind == LOOP_PER_FRAME;
+    }
+    if (has_uneven_calls)
+        text_list_add(&c->notes, "Where a label is compared per call, only the calls that every run has are compared.");
+    if (has_loops) text_list_add(&c->notes, "A loop is compared by its own work, without the brackets inside it.");
     if (!g->has_frames) {
-        text_list_add(notes,
+        text_list_add(&c->notes,
                       "%s, so labels are compared per call, and more calls or a new label are no change. Label a "
                       "bracket \"frame\" on both sides, or name one with --frame-label.",
-                      before || after ? "The two sides do not have five frames in common" : "There are no frames");
+                      g->most_frames ? "The runs do not have 5 frames in common" : "There are no frames");
         return;
     }
     const char *choice = g->frames[g->frames[AFTER].choice_note ? AFTER : BEFORE].choice_note;
-    if (choice) text_list_add(notes, "%s", choice);
-    if (g->frames[AFTER].is_by_tag) text_list_add(notes, "No bracket is labelled \"frame\", so each tag is one.");
-    uint64_t shared = shared_frames(g);
-    if (before != g->fewest_frames[BEFORE] || after != g->fewest_frames[AFTER])
-        text_list_add(notes,
+    if (choice) text_list_add(&c->notes, "%s", choice);
+    if (g->frames[AFTER].is_by_tag) text_list_add(&c->notes, "No bracket is labelled \"frame\", so each tag is one.");
+    if (g->most_frames != g->paired_frames)
+        text_list_add(&c->notes,
                       "The runs have from %" PRIu64 " to %" PRIu64 " frames, so the first %" PRIu64
                       " of each are compared.",
-                      shared, before > after ? before : after, shared);
-    else if (before != after)
-        text_list_add(notes,
-                      "The baseline has %" PRIu64 " frames and this run %" PRIu64 ", so the first %" PRIu64
-                      " of each are compared.",
-                      before, after, shared);
-    if (!g->wall_is_length)
-        text_list_add(notes, "The whole frame is what passes the filter, so its wall is a sum over threads.");
-    size_t loops = 0;
-    for (size_t i = 0; i < g->subjects.count; i++) loops += g->subjects.items[i].kind == LOOP_PER_FRAME;
-    if (loops) text_list_add(notes, "A loop that lasts through the frames is compared without the brackets inside it.");
-    if (g->counts_twice) text_list_add(notes, "Some brackets overlap, and the whole frame counts each in full.");
+                      g->paired_frames, g->most_frames, g->paired_frames);
+    if (filter_picks_work(g->inputs[AFTER]->filter))
+        text_list_add(&c->notes, "The whole frame is what passes the filter, so its wall time is a sum over threads.");
+    if (g->has_overlaps) text_list_add(&c->notes, "Some brackets overlap, and the whole frame counts each in full.");
+}
+
+/* ---- Ranking ---- */
+
+static int rank_of(const comparison_row *row) {
+    if (row->fails) return 0;
+    if (row->is_unsettled) return 1;
+    if (row->verdict == VERDICT_WORSE) return 2;
+    if (row->is_whole) return 3;
+    return row->verdict == VERDICT_SAME || row->verdict == VERDICT_TOO_FEW ? 5 : 4;
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const comparison_row *a = left, *b = right;
+    if (rank_of(a) != rank_of(b)) return ORDER(rank_of(a), rank_of(b));
+    if (a->is_judged != b->is_judged) return ORDER(b->is_judged, a->is_judged);
+    if (a->is_whole != b->is_whole) return ORDER(b->is_whole, a->is_whole);
+    if (!a->is_whole && a->weight != b->weight) return ORDER(b->weight, a->weight);
+    if (a->kind != b->kind) return ORDER(a->kind, b->kind);
+    return a->label != b->label ? strcmp(a->label, b->label) : ORDER(a->measure_index, b->measure_index);
+}
+
+/* Each change is set against the largest total in its measure, so that the measures can share one order. */
+static void rank_rows(comparison *c) {
+    double largest[MAX_MEASURES] = {0};
+    for (size_t i = 0; i < c->rows.count; i++) {
+        const comparison_row *row = &c->rows.items[i];
+        largest[row->measure_index] = larger(largest[row->measure_index], larger(row->total_before, row->total_after));
+    }
+    for (size_t i = 0; i < c->rows.count; i++)
+        c->rows.items[i].weight /= larger(largest[c->rows.items[i].measure_index], 1);
+    sort_items(c->rows.items, c->rows.count, sizeof *c->rows.items, compare_rows);
+}
+
+static void number_parts(comparison *c, const gathering *g) {
+    for (size_t i = 0; i < c->rows.count; i++) {
+        part *p = &c->rows.items[i].part;
+        if (!p->finding || c->rows.items[i].kind == LABEL_PER_CALL) continue;
+        p->first = gather_frame_number(g, p->first);
+        p->last = gather_frame_number(g, p->last);
+    }
 }
 
 void compare_build(comparison *out, input *in, input *baseline, const options *opts) {
@@ -109,13 +166,14 @@ void compare_build(comparison *out, input *in, input *baseline, const options *o
     memset(out, 0, sizeof *out);
     out->fail_over = opts->fail_over;
     gather(&g, in, baseline, opts);
-    for (size_t i = 0; i < g.subjects.count; i++)
-        for (uint32_t p = 0; p < g.pairing_count; p++) add_row(out, &g, &g.subjects.items[i], p);
-    note_differences(&out->notes, in, baseline);
-    note_frames(&out->notes, &g);
-    if (out->has_uneven_calls)
-        text_list_add(&out->notes, "Where runs differ in a label's calls, it is judged on as many as they all have.");
-    if (out->fail_over >= 0) gate_judge(out, &g, in, baseline, &opts->fail_on);
+    add_rows(out, &g);
+    note_differences(&out->notes, &g);
+    note_pairing(out, &g);
+    uint32_t judged = out->fail_over >= 0 ? gate_choose_measures(&g, &opts->fail_on) : 0;
+    if (out->fail_over >= 0) gate_mark_rows(out, &g, judged);
+    rank_rows(out);
+    number_parts(out, &g);
+    if (out->fail_over >= 0) outcome_decide(out, &g, judged, opts->fail_on.count != 0);
     gather_free(&g);
 }
 
@@ -125,61 +183,8 @@ const char *verdict_name(verdict v) {
     return names[v];
 }
 
-static void print_mean(table *rows, uint64_t calls, double mean, int is_time) {
-    if (calls) table_amount(rows, "", mean, is_time);
-    else table_cell(rows, "-");
-}
-
-static void print_verdict(table *rows, const comparison_row *row) {
-    const char *name = verdict_name(row->verdict);
-    int differs_in_rest =
-        row->verdict == VERDICT_SAME && larger(row->after - row->before, row->before - row->after) > row->noise;
-    if (row->fails || row->is_unsettled) table_cell(rows, "%s: %s", name, row->fails ? "FAIL" : "INCONCLUSIVE");
-    else if (row->excuse) table_cell(rows, "%s, %s", name, row->excuse);
-    else if (differs_in_rest) table_cell(rows, "%s in the first %" PRIu64 " calls", name, row->change.units);
-    else table_cell(rows, "%s%s", name, row->change.part.is_settled ? " in part of the run" : "");
-}
-
-static void print_row(table *rows, const comparison_row *row, int is_first) {
-    int is_time = measure_is_time(row->measure), has_noise = row->verdict <= VERDICT_WORSE;
-    table_label(rows, 0, input_label_name(row->label), "");
-    if (!is_first) table_cell(rows, "%s", "");
-    else if (row->calls_before == row->calls_after) table_exact(rows, row->calls_after, 0);
-    else table_cell(rows, "%" PRIu64 " > %" PRIu64, row->calls_before, row->calls_after);
-    table_cell(rows, "%s", row->measure);
-    print_mean(rows, row->calls_before, row->before, is_time);
-    print_mean(rows, row->calls_after, row->after, is_time);
-    if (!row->calls_before || !row->calls_after) table_cell(rows, "-");
-    else if (row->before > 0) table_cell(rows, "%+.1f%%", 100 * (row->after - row->before) / row->before);
-    else table_amount(rows, "+", row->after, is_time);
-    if (has_noise && row->before > 0) table_cell(rows, "%.1f%%", 100 * row->noise / row->before);
-    else print_mean(rows, (uint64_t)has_noise, row->noise, is_time);
-    print_verdict(rows, row);
-    table_end_row(rows);
-}
-
-static void print_heading(table *rows, const comparison_row *row, int is_later) {
-    static const char *const headings[] = {"baseline", "now", "change", "noise"};
-    if (is_later) table_end_row(rows);
-    table_cell(rows, "%s", row->kind == LOOP_PER_FRAME ? "loop's own work" : is_later ? "outside frames" : "label");
-    table_cell(rows, "calls");
-    table_cell(rows, "per %s", row->per);
-    for (size_t i = 0; i < COUNT_OF(headings); i++) table_cell(rows, "%s", headings[i]);
-    table_end_row(rows);
-}
-
-void compare_print(const comparison *c, output *out) {
-    table rows = {0};
-    rows.left_aligned = 1 << 0 | 1 << 2 | 1 << 7;
-    for (size_t i = 0; i < c->rows.count; i++) {
-        const comparison_row *row = &c->rows.items[i], *last = i ? row - 1 : NULL;
-        if (!last || (row->kind > LABEL_PER_FRAME && row->kind != last->kind)) print_heading(&rows, row, last != NULL);
-        print_row(&rows, row, !last || row->label != last->label || row->kind != last->kind);
-    }
-    table_print(&rows, out);
-}
-
 void compare_free(comparison *c) {
     free(c->rows.items);
     text_list_free(&c->notes);
+    text_list_free(&c->verdict);
 }

@@ -1,43 +1,32 @@
-/* How far a mean may differ between two runs of one program, and where in the run it rose.
-
-   Units close in time are alike, so the noise comes from 24 stretches of them, which are nearly independent. The two
-   sides are compared stretch by stretch, and a load that varies in the same way in each run cancels out. */
+/* How far the mean of a measure may differ between two runs of the same program. */
 #ifndef PMCVIEW_NOISE_H
 #define PMCVIEW_NOISE_H
 
 #include "series.h"
 
-enum { STRETCHES = 24 };
-#define STRAY_EVENTS 8.0 /* over all units */
-#define STRAY_NS 5e7     /* likewise: what stalls may add to a few of them, even to CPU time in a virtual machine */
+#define STRAY_EVENTS 8.0 /* a rise of at most this many in a whole run is ignored */
+enum { FEWEST_UNITS = 5, SEVERAL_FILES = 6, SEVERAL_RUNS = 3 };
 
-typedef enum steadiness {
-    SET_BY_PROGRAM, /* instructions, branches and page faults */
-    SET_BY_CPU,     /* cycles and misses, which also depend on memory layout and on the neighbouring core */
-    SET_BY_MACHINE  /* times, which also depend on the clock rate and on other programs */
+/* What is assumed about a kind of measure. A whole run can be slower for reasons that nothing inside it shows, so the
+   noise has a floor, which is a share of the baseline. */
+typedef struct steadiness {
+    double floor;
+    double floor_of_several; /* with SEVERAL_FILES, whose spread shows how much runs differ */
+    double floor_of_part;
+    int is_steady;       /* the program alone decides it, whatever the CPU and its load */
+    int comes_in_bursts; /* the same program may have a burst of it in one run and none in the next */
 } steadiness;
 
-typedef struct rise {      /* in some consecutive units */
-    uint64_t first, count; /* count is 0 if there is none */
-    double before, after;
-    int is_exact;     /* else its ends are rounded to stretches */
-    int is_scattered; /* only some of them rose, and the means are of those */
-    int is_settled;   /* it lasts, and stands clear of the rest of the run */
-} rise;
+extern const steadiness steadiness_of_time;
+const steadiness *steadiness_of(const char *measure);
 
-typedef struct change { /* of the mean unit, over the first `units` of each run */
-    steadiness kind;
-    uint64_t units; /* as many as every run has */
-    double before, after;
-    double floor; /* what unchanged runs may differ by, however steady these two look */
-    double noise; /* the floor, or more where the data is less sure; negative if there are too few units */
-    rise part;    /* the worst stretch of the run */
-    rise beyond;  /* units past those, if they are far above all of the baseline; never settled */
-    /* Without the heaviest units, where usual_compare has found any; else 0. */
-    double usual_before, usual_after, usual_noise;
-} change;
+typedef struct noise {   /* all per unit */
+    double floor;        /* the assumed part */
+    double measured;     /* the part that the data shows */
+    double between_runs; /* the part of that which the files of each side show */
+    double total;        /* the larger of floor and measured; negative if there are too few units to tell */
+} noise;
 
-/* Both must have units. A part must rise by more than threshold, which is a share. */
-change noise_compare(const series *before, const series *after, steadiness kind, double threshold);
+noise noise_estimate(const pairs *p, const steadiness *kind);
 
 #endif

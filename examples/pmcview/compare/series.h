@@ -1,41 +1,63 @@
-/* One measure over the frames or calls of some runs, in bounded memory. A frame or a call is a *unit*. */
+/* Work along a run, for any number of subjects. A *unit* is what two runs are paired by: a frame, or a call. */
 #ifndef PMCVIEW_SERIES_H
 #define PMCVIEW_SERIES_H
 
-#include "../base/base.h"
+#include "../capture/measure.h"
 
-typedef struct run {
-    ARRAY(double) sums; /* of stretches of 2 to the power shift units; those past the end are 0 */
-    uint64_t length;    /* in units */
-    uint32_t shift;
-    double left_out; /* work that was shared out over units past those compared, but may have been done in them */
-} run;
+enum { BEFORE, AFTER };         /* the two sides: the baseline and this run */
+enum { LABEL_STRETCHES = 256 }; /* a label is followed in at most this many stretches, which bounds its memory */
 
-typedef struct series { /* empty when zeroed */
-    ARRAY(run) runs;    /* one for each file, and some may have no units */
-} series;
+typedef struct span { /* consecutive units of one run */
+    uint32_t run;     /* the baseline's files come first */
+    uint32_t count;
+    uint64_t first;
+} span;
 
-enum { FINE_STRETCHES = 2048, COARSE_STRETCHES = 128 };
-#define EVERY_UNIT SIZE_MAX /* for the whole frame, whose frames are in memory anyway */
+typedef struct cell {
+    span at;
+    uint32_t previous; /* the same series' cell before this one */
+} cell;
 
-run *series_run(series *s, uint32_t file);
-/* Adds to a unit, and lengthens the run to hold it. Stretches double in length whenever there would be too many. */
-void run_add(run *r, uint64_t unit, double value, size_t most_stretches);
-/* The same for each of count units, of which there is at least one. */
-void run_add_to_each(run *r, uint64_t first, uint64_t count, double value, size_t most_stretches);
-/* Of the units from first up to end. A stretch that is partly among them counts in proportion. */
-double run_sum(const run *r, double first, double end);
+/* A series is the number of its latest cell, counted from 1, so 0 is an empty one. A label takes memory only for the
+   stretches in which it ran. */
+typedef uint32_t series;
 
-uint64_t series_units(const series *s);
-uint64_t series_longest(const series *s);
-uint64_t series_shortest(const series *s); /* of the runs that have units */
-double series_left_out(const series *s);   /* of the mean run */
-/* Of a unit, over at most so many of each run. */
-double series_mean(const series *s, uint64_t limit);
-/* Of the units from first up to end, in the runs that have them. */
-double series_mean_in(const series *s, double first, double end);
-/* The same in each of some equal parts of those units, to free. */
-double *series_profile(const series *s, uint64_t limit, size_t parts);
-void series_free(series *s);
+typedef struct series_store {
+    uint32_t measure_count, run_count, baseline_count;
+    ARRAY(cell) cells;
+    ARRAY(double) values; /* measure_count for each cell */
+} series_store;
+
+/* Adds one value for each measure, shared evenly among the span's units. */
+void series_add(series_store *store, series *to, span at, const double *values);
+/* Adds the next call of that run. */
+void series_add_call(series_store *store, series *to, uint32_t run, const double *values);
+/* Writes the number of calls in each run. */
+void series_count_calls(const series_store *store, series of, uint64_t *lengths);
+/* By how much the mean run's total grew from the baseline's. */
+double series_growth(const series_store *store, series of, uint32_t measure);
+void series_store_free(series_store *store);
+
+/* One measure of a series, with the two sides paired over the units that every run has. All are means per unit. */
+typedef struct pairs {
+    uint64_t units, width; /* width is the units in a stretch; the last stretch may have fewer */
+    size_t count;          /* of stretches */
+    double *stretches[2];
+    double mean[2];
+    double later[2];   /* in the units past the paired ones; 0 if there are none */
+    double total[2];   /* not per unit: all the work of the mean run */
+    double cut_off;    /* baseline work that was shared out past the paired units, but may have been done in them */
+    uint32_t runs[2];  /* that have units */
+    double run_spread; /* the sum of squares of each run's mean about its side's */
+} pairs;
+
+/* lengths gives the units in each run. A run of length 0 is left out. */
+pairs series_pair(const series_store *store, series of, uint32_t measure, const uint64_t *lengths,
+                  uint64_t most_stretches);
+void pairs_free(pairs *p);
+
+static inline uint64_t stretch_width(uint64_t units, uint64_t most_stretches) {
+    return units ? (units - 1) / most_stretches + 1 : 1;
+}
 
 #endif

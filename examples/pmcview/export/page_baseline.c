@@ -59,7 +59,11 @@ void html_write_baseline(output *out, const input *in, input *baseline, const co
     }
     output_char(out, ']');
     write_rows(out, in, baseline);
-    html_json_texts(out, ",\"notes\":", &changes->notes);
+    text_list notes = {0};
+    for (size_t i = 0; i < changes->verdict.count; i++) text_list_add(&notes, "%s", changes->verdict.items[i]);
+    for (size_t i = 0; i < changes->notes.count; i++) text_list_add(&notes, "%s", changes->notes.items[i]);
+    html_json_texts(out, ",\"notes\":", &notes);
+    text_list_free(&notes);
     html_json_texts(out, ",\"gapNotes\":", &baseline->gap_notes);
     html_json_texts(out, ",\"warnings\":", &baseline->warnings);
     output_char(out, '}');
