@@ -41,7 +41,16 @@ typedef struct findings {
 
 typedef struct cpu_state {
     const raw_event *previous, *before_previous, *last_switch, *last_counted;
+    uint32_t left[16], left_count; /* the latest threads to leave it, as a ring */
 } cpu_state;
+
+/* A thread may be moved after the kernel has chosen its marker's buffer. The library expects that. */
+static int is_stray_marker(const cpu_state *cpu, const raw_event *event) {
+    if (event->kind != EVENT_MARKER || !cpu->last_switch || cpu->last_switch->thread_id == event->thread_id) return 0;
+    for (size_t i = 0; i < sizeof cpu->left / sizeof *cpu->left; i++)
+        if (cpu->left[i] == event->thread_id) return 1;
+    return 0;
+}
 
 /* A switch may come between any two of a marker's three events, and then this CPU's events do not tell. */
 static void examine_neighbours(findings *found, const cpu_state *cpu, const raw_event *next) {
@@ -55,7 +64,8 @@ static void examine_marker(findings *found, const event_log *log, const cpu_stat
     int is_timed = log->opened <= marker->time && marker->time <= marker->arrived;
     found->markers += marker->time <= log->stopped || !is_timed;
     count(&found->marker_timed, is_timed);
-    if (cpu->last_switch) count(&found->marker_owned, cpu->last_switch->thread_id == marker->thread_id);
+    if (cpu->last_switch)
+        count(&found->marker_owned, cpu->last_switch->thread_id == marker->thread_id || is_stray_marker(cpu, marker));
     if (!is_timed) return;
     uint64_t delay = marker->arrived - marker->time;
     if (delay > found->worst_delay) found->worst_delay = delay;
@@ -68,6 +78,8 @@ static void examine_switch(findings *found, cpu_state *cpu, const raw_event *eve
     if (event->payload_size > found->largest_switch) found->largest_switch = event->payload_size;
     if (is_named && cpu->last_switch) count(&found->chained, cpu->last_switch->thread_id == event->old_thread_id);
     cpu->last_switch = is_named ? event : NULL;
+    if (event->old_thread_id)
+        cpu->left[cpu->left_count++ % (sizeof cpu->left / sizeof *cpu->left)] = event->old_thread_id;
 }
 
 /* Events from before the consumer was opened may be older than the counters. */
@@ -96,11 +108,12 @@ static void examine_event(findings *found, const event_log *log, cpu_state *cpu,
     if (event->time > found->newest_time) found->newest_time = event->time;
     if (found->newest_time - event->time > found->worst_lateness)
         found->worst_lateness = found->newest_time - event->time;
-    examine_neighbours(found, cpu, event);
     found->calls += event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
     if (event->kind == EVENT_SWITCH) examine_switch(found, cpu, event);
     if (event->kind == EVENT_MARKER) examine_marker(found, log, cpu, event);
     else if (log->counter_count) examine_counters(found, log, cpu, event);
+    if (is_stray_marker(cpu, event)) return;
+    examine_neighbours(found, cpu, event);
     cpu->before_previous = cpu->previous;
     cpu->previous = event;
 }
@@ -155,7 +168,7 @@ static void print_scheduling(FILE *out, const event_log *log, const findings *fo
                      "%llu of %llu, in up to %u bytes", named.tried - named.failed, named.tried,
                      (unsigned)found->largest_switch);
     print_unless_lost(out, log, "A switch takes out the thread that the last let in", found->chained);
-    print_unless_lost(out, log, "A marker names the thread that is on its CPU", found->marker_owned);
+    print_unless_lost(out, log, "A marker's thread is on its CPU, or has just left", found->marker_owned);
     print_unless_lost(out, log, "A marker is one system call: enter, marker, exit", found->marker_enclosed);
 }
 
@@ -194,7 +207,8 @@ void judge_events(FILE *out, const event_log *log) {
     print_counters(out, log, &found);
 }
 
-/* A switch that falls during a reading may be on either side of it, so the events give a range. */
+/* A switch that falls during a reading may be on either side of it, so the events give a range. A switch from the thread
+   to itself is logged but not counted: its wait ended before it had left the CPU. */
 void judge_switch_count(FILE *out, const event_log *log, uint32_t thread_id, const switch_reading readings[2]) {
     const char *assumption = "The kernel's count of switches agrees with the events";
     if (!readings) {
@@ -203,7 +217,7 @@ void judge_switch_count(FILE *out, const event_log *log, uint32_t thread_id, con
     }
     unsigned least = 0, most = 0, counted = readings[1].count - readings[0].count;
     for (const raw_event *event = log->events; event < log->events + log->count; event++) {
-        if (event->kind != EVENT_SWITCH || event->thread_id != thread_id) continue;
+        if (event->kind != EVENT_SWITCH || event->thread_id != thread_id || event->old_thread_id == thread_id) continue;
         least += readings[0].after < event->time && event->time < readings[1].before;
         most += readings[0].before <= event->time && event->time <= readings[1].after;
     }

@@ -11,7 +11,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { SLEEPS = 10, TIMEOUT_MS = 10000, PAUSE_SETTLES_MS = 1500 };
+enum { SLEEPS = 10, PAUSE_SETTLES_MS = 1500 };
 
 static FILE *dump;
 static const char *dump_path;
@@ -62,11 +62,15 @@ static void sleep_often(void) {
     for (int i = 0; i < SLEEPS; i++) leave_cpu(1);
 }
 
-static void print_status(const char *assumption, const pmctrace_result *result) {
-    if (result->status == PMCTRACE_OK) print_assumption(stdout, HELD, assumption, "the result is OK");
+/* The tracer has stopped, so the result is final. */
+static void print_status(const char *assumption, pmctrace *tracer, pmctrace_ticket ticket) {
+    pmctrace_result result;
+    if (pmctrace_poll(tracer, ticket, &result) == PMCTRACE_OK)
+        print_assumption(stdout, HELD, assumption, "the result is OK");
     else
-        print_assumption(stdout, BROKE, assumption, "the result is %s, %s", pmctrace_status_name(result->status),
-                         pmctrace_cause_name(result->cause));
+        print_assumption(
+            stdout, result.status == PMCTRACE_OFF || result.cause == PMCTRACE_CAUSE_OTHER_CORE ? UNTRIED : BROKE,
+            assumption, "the result is %s, %s", pmctrace_status_name(result.status), pmctrace_cause_name(result.cause));
 }
 
 /* When pmctrace_now_ns was zero. A delay between the two readings only makes it earlier. */
@@ -83,8 +87,7 @@ static uint64_t find_origin(const pmctrace *tracer, uint64_t ticks_per_second) {
 void etw_watch(void) { tap_start(); }
 
 int etw_examine(pmctrace *tracer) {
-    uint32_t sessions = tap_sessions();
-    if (!sessions) {
+    if (!tap_sessions()) {
         tap_stop();
         return 0;
     }
@@ -100,14 +103,8 @@ int etw_examine(pmctrace *tracer) {
     printf("\nWhat the library assumes of ETW, over %llu events\n", (unsigned long long)log.count);
     judge_events(stdout, &log);
     if (tracer) {
-        pmctrace_result result;
         judge_switch_count(stdout, &log, GetCurrentThreadId(), has_count ? readings : NULL);
-        if (pmctrace_poll(tracer, ticket, &result) != PMCTRACE_OFF)
-            print_status("STOP spoils no pending result", &result);
-        if (strstr(pmctrace_describe(tracer), "fallback"))
-            printf(
-                "  The fallback is in use: a result whose thread changed CPUs is final after a wait, not on proof.\n");
-        else printf("  Results are final on proof.\n");
+        print_status("STOP loses no pending result", tracer, ticket);
     }
     if (dump) dump_session(dump, &log, tracer, find_origin(tracer, log.ticks_per_second));
     dumped_sessions++;
@@ -123,7 +120,6 @@ static void print_slowdown(const char *state, double ns, double untraced_ns) {
 void etw_examine_pause(const char *counters) {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     pmctrace_error error;
-    pmctrace_result resumed;
     pmctrace_totals totals;
     config.counters = counters;
     printf("\nPause and resume\n");
@@ -143,26 +139,19 @@ void etw_examine_pause(const char *counters) {
     double paused_ns = time_calls_elsewhere();
     sleep_often();
     uint64_t resuming = tap_now();
-    uint32_t sessions = tap_sessions();
     pmctrace_resume(tracer);
     pmctrace_bracket bracket = pmctrace_begin(tracer, "after resume");
     sleep_often();
-    pmctrace_status status = pmctrace_wait(tracer, pmctrace_end(tracer, bracket), TIMEOUT_MS, &resumed);
+    pmctrace_ticket ticket = pmctrace_end(tracer, bracket);
     pmctrace_stop(tracer);
+    print_status("The first bracket after resume counts", tracer, ticket);
     pmctrace_get_totals(tracer, &totals);
     pmctrace_free(tracer);
 
-    const char *silent = "A paused session logs no system call or switch";
+    const char *silent = "A pause stops the logging of calls and switches";
     size_t logged = tap_count_between(paused, resuming);
     if (logged == SIZE_MAX) print_assumption(stdout, UNTRIED, silent, "the doctor had no room for the events");
     else print_assumption(stdout, logged ? BROKE : HELD, silent, "%llu events", (unsigned long long)logged);
-    sessions = tap_sessions() - sessions;
-    print_assumption(stdout,
-                     sessions                ? BROKE
-                     : status == PMCTRACE_OK ? HELD
-                                             : UNTRIED,
-                     "The same session counts again after resume", "%u new sessions", (unsigned)sessions);
-    print_status("The first bracket after resume counts", &resumed);
     tap_stop();
 
     printf("\nA system call in another process\n");

@@ -49,9 +49,10 @@ static void cpus_1_65_and_257_stay_apart(void) {
     CHECK_EQ(count_of(0), 490);
 }
 
-static void a_stay_on_another_kind_of_core_is_partial(void) {
+static void a_time_slice_on_another_kind_of_core_is_partial(void) {
     start(2);
     tracker.cpus[1].is_other_kind = 1;
+    tracker.setup.needs_p_cores = 1;
     marker(BEGIN, 0, 100, 1000);
     hand_over(0, 110, 2000, US, 0);
     hand_over(1, 120, 7, 0, US);
@@ -61,7 +62,7 @@ static void a_stay_on_another_kind_of_core_is_partial(void) {
     CHECK_EQ(cause_at_stop(0), PMCTRACE_CAUSE_OTHER_CORE);
 }
 
-static void a_mismatch_elsewhere_casts_doubt_only_on_time_off_the_cpu(void) {
+static void a_mismatch_elsewhere_invalidates_only_time_off_the_cpu(void) {
     for (int leaves = 0; leaves < 2; leaves++) {
         start(2);
         hand_over(1, 90, 100, 0, OTHER);
@@ -85,7 +86,7 @@ static void calls_on_a_cpu_that_a_thread_has_left_are_not_its_own(void) {
     CHECK_EQ(count_of(0), 990);
 }
 
-static void two_stays_in_one_tick_are_flagged_only_if_their_order_matters(void) {
+static void two_time_slices_in_one_tick_are_flagged_only_if_their_order_matters(void) {
     for (int has_marker = 0; has_marker < 2; has_marker++) {
         start(3);
         marker(BEGIN, 0, 100, 1000);
@@ -109,7 +110,7 @@ static void a_full_pool_loses_only_the_brackets_open_then(void) {
     marker(END, 0, 20, 2000);
     pmctrace__tracker_advance(&tracker, 0);
     marker(BEGIN, 0, time, time * 100);
-    for (uint32_t i = 0; i < STEPS / 2 + 10; i++) time++, hand_over(0, time, time * 100, US, US);
+    for (uint32_t i = 0; i < STEPS / 2 + 10; i++) time++, leave_and_return(0, time, time * 100);
     CHECK(tracker.dropped_steps > 0);
     pmctrace__tracker_advance(&tracker, 0);
     time++;
@@ -131,16 +132,27 @@ static void ordinary_system_calls_take_no_room(void) {
     CHECK_EQ(count_of(0), 200000);
 }
 
+static void a_switch_to_itself_is_no_switch_and_keeps_the_counts(void) {
+    start(1);
+    marker(BEGIN, 0, 100, 1000);
+    hand_over(0, 110, 2000, US, US);
+    marker(END, 0, 120, 4000);
+    CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_NONE);
+    CHECK_EQ(count_of(0), 2990);
+    CHECK_EQ(outcomes[0][0].outcome.span.switches, 0);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_wrap_counts_and_a_reset_does_not);
     RUN(a_counter_frozen_on_one_cpu_is_partial);
     RUN(cpus_1_65_and_257_stay_apart);
-    RUN(a_stay_on_another_kind_of_core_is_partial);
-    RUN(a_mismatch_elsewhere_casts_doubt_only_on_time_off_the_cpu);
+    RUN(a_time_slice_on_another_kind_of_core_is_partial);
+    RUN(a_mismatch_elsewhere_invalidates_only_time_off_the_cpu);
     RUN(calls_on_a_cpu_that_a_thread_has_left_are_not_its_own);
-    RUN(two_stays_in_one_tick_are_flagged_only_if_their_order_matters);
+    RUN(two_time_slices_in_one_tick_are_flagged_only_if_their_order_matters);
     RUN(a_full_pool_loses_only_the_brackets_open_then);
     RUN(ordinary_system_calls_take_no_room);
+    RUN(a_switch_to_itself_is_no_switch_and_keeps_the_counts);
     return check_finish();
 }

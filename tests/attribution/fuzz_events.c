@@ -41,7 +41,9 @@ static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t
 static void check_sample(void *user, const pmctrace__stack_part *sample, const uint64_t *callers, uint32_t count,
                          int is_cut) {
     (void)user;
-    if (callers + count > sample->frames + PMCTRACE__COUNT(sample->frames) || (is_cut && count)) abort();
+    if (!sample->is_sample || count > PMCTRACE__COUNT(sample->frames) || (is_cut && count)) abort();
+    for (uint32_t i = 0; i < count; i++)
+        if (callers[i] >> 63) abort(); /* the kernel's frames are left out */
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
@@ -52,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     setup.give_sample = check_sample;
     feed_start_with(&setup);
     tracker.checking_from = size % 2;
-    tracker.is_fallback = size % 3 == 0;
-    tracker.trusts_count = size % 3 == 1;
+    tracker.active_cpus = 3 + size % 2;
+    tracker.trusts_count = size % 3 != 0;
     while (end - input >= HEAD) {
         const uint8_t *head = input;
         input += HEAD;
@@ -63,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
         if (head[7] == 0) pmctrace__note_loss(&tracker.loss, time, PMCTRACE_CAUSE_EVENTS_DROPPED);
     }
     pmctrace__tracker_advance(&tracker, 1);
-    pmctrace__expire_stack_parts(&tracker, UINT64_MAX);
+    pmctrace__expire_stack_parts(&tracker, UINT64_MAX, UINT64_MAX);
     if (tracker.used_steps || tracker.waiting_ends) abort();
     return 0;
 }

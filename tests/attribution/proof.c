@@ -37,7 +37,7 @@ static void start_with_a_hop(void) {
     end_after_a_hop();
 }
 
-static void deliver_stay_on_cpu_1(void) {
+static void deliver_slice_on_cpu_1(void) {
     hand_over(1, T + 120, 500, 0, US);
     hand_over(1, T + 130, 900, US, 0);
 }
@@ -68,12 +68,12 @@ static void a_hop_waits_until_the_switches_in_hand_match_the_count(void) {
         end_after_a_hop();
         run_for(2 * SECOND);
         CHECK_EQ(cause_so_far(0), NOT_GIVEN);
-        deliver_stay_on_cpu_1();
+        deliver_slice_on_cpu_1();
         check_whole();
     }
 }
 
-static void a_hop_waits_for_the_end_of_the_stay_before(void) {
+static void a_hop_waits_for_the_end_of_the_time_slice_before(void) {
     start_with_a_hop();
     hand_over(1, T + 120, 500, 0, US);
     run_for(SECOND);
@@ -107,7 +107,7 @@ static void word_from_every_cpu_and_then_the_count_are_proof_together(void) {
         beat(HEARTBEAT);
         for (uint32_t cpu = 0; cpu < heard; cpu++) call(ENTER, cpu, T + 115, 0);
         pmctrace__tracker_advance(&tracker, 0);
-        deliver_stay_on_cpu_1();
+        deliver_slice_on_cpu_1();
         hand_over(0, T + 140, 3000, 0, US);
         marker(END, 0, T + 150, 4000);
         kernel_count += 2;
@@ -127,7 +127,7 @@ static void a_count_that_is_not_trusted_proves_nothing(void) {
 
 static void word_from_every_cpu_is_proof_without_a_count(void) {
     start_with_a_hop();
-    deliver_stay_on_cpu_1();
+    deliver_slice_on_cpu_1();
     call(ENTER, 1, T + 141, 1000);
     call(ENTER, 2, T + 140, 1000);
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
@@ -139,7 +139,7 @@ static void without_proof_a_hop_is_lost_and_later_ones_are_right(void) {
     start_with_a_hop();
     run_for(3 * SECOND);
     CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
-    deliver_stay_on_cpu_1();
+    deliver_slice_on_cpu_1();
     CHECK_EQ(tracker.late_events, 2);
     marker(BEGIN, 0, ++now, 5000);
     hand_over(0, ++now, 6000, US, 0);
@@ -151,8 +151,8 @@ static void without_proof_a_hop_is_lost_and_later_ones_are_right(void) {
     CHECK_EQ(count_of(1), 1990);
 }
 
-/* The count agrees again from then on, which says nothing of the stay that is still missing from before. */
-static void a_stay_given_up_on_spoils_a_bracket_that_slept_meanwhile(void) {
+/* The count agrees again from then on, which says nothing of the time slice that is still missing from before. */
+static void a_time_slice_given_up_on_invalidates_a_bracket_that_slept_meanwhile(void) {
     start_with_count(FIRST_COUNT);
     hand_over(0, T + 110, 2000, US, 0);
     kernel_count++;
@@ -166,7 +166,7 @@ static void a_stay_given_up_on_spoils_a_bracket_that_slept_meanwhile(void) {
 
 static void more_switches_than_the_kernel_counted_are_no_proof(void) {
     start_with_a_hop();
-    deliver_stay_on_cpu_1();
+    deliver_slice_on_cpu_1();
     kernel_count--;
     beat(HEARTBEAT);
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
@@ -180,37 +180,43 @@ static void a_sleep_of_the_machine_is_not_lateness(void) {
     now += (uint64_t)600 * SECOND;
     run_for(SECOND);
     CHECK_EQ(cause_so_far(0), NOT_GIVEN);
-    deliver_stay_on_cpu_1();
+    deliver_slice_on_cpu_1();
     check_whole();
 }
 
-static void start_fallback(void) {
+static void start_without_a_count(void) {
     start_with_count(FIRST_COUNT);
     tracker.trusts_count = 0;
-    tracker.is_fallback = 1;
 }
 
-static void the_fallback_waits_two_seconds_and_then_believes_what_it_has(void) {
-    start_fallback();
+static void without_a_count_no_wait_is_proof(void) {
+    start_without_a_count();
     end_after_a_hop();
-    run_for(2 * SECOND);
-    deliver_stay_on_cpu_1();
-    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
-    run_for(SECOND);
-    check_whole();
-}
-
-static void a_stay_that_comes_after_the_fallbacks_wait_spoils_the_bracket_still_open(void) {
-    start_fallback();
-    hand_over(0, T + 110, 2000, US, 0);
-    hand_over(0, T + 140, 3000, 0, US);
-    run_for(3 * SECOND);
-    deliver_stay_on_cpu_1();
-    marker(END, 0, ++now, 4000);
+    run_for(10 * SECOND);
     CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_UNPROVED);
 }
 
-static void a_loss_spoils_what_began_before_it_was_noticed(void) {
+static void cpus_that_are_absent_are_not_waited_for(void) {
+    start_without_a_count();
+    tracker.active_cpus = 2;
+    end_after_a_hop();
+    deliver_slice_on_cpu_1();
+    call(ENTER, 1, T + 141, 1000);
+    check_whole();
+}
+
+/* It is logged but not counted, so it must not stand in for the switch on CPU 1. */
+static void a_switch_to_itself_proves_nothing(void) {
+    start_with_count(FIRST_COUNT);
+    hand_over(0, T + 105, 1500, US, US);
+    end_after_a_hop();
+    run_for(SECOND);
+    CHECK_EQ(cause_so_far(0), NOT_GIVEN);
+    deliver_slice_on_cpu_1();
+    check_whole();
+}
+
+static void a_loss_invalidates_what_began_before_it_was_noticed(void) {
     start_with_count(FIRST_COUNT);
     marker(END, 0, T + 110, 2000);
     pmctrace__note_loss(&tracker.loss, T + 120, PMCTRACE_CAUSE_EVENTS_DROPPED);
@@ -222,7 +228,7 @@ static void a_loss_spoils_what_began_before_it_was_noticed(void) {
 
 static void a_crowded_pool_gives_up_early_and_says_so(void) {
     start_with_a_hop();
-    for (uint64_t i = 0; i < STEPS * 2 / 5; i++, kernel_count++) hand_over(0, ++now, 5000 + i, US, US);
+    for (uint64_t i = 0; i < STEPS * 2 / 5; i++, kernel_count++) leave_and_return(0, ++now, 5000 + i);
     run_for(SECOND / 5);
     CHECK_EQ(cause_so_far(0), PMCTRACE_CAUSE_BACKLOG);
     CHECK_EQ(tracker.used_steps, 0);
@@ -232,19 +238,20 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(only_a_bracket_that_stayed_needs_no_other_cpu);
     RUN(a_hop_waits_until_the_switches_in_hand_match_the_count);
-    RUN(a_hop_waits_for_the_end_of_the_stay_before);
+    RUN(a_hop_waits_for_the_end_of_the_time_slice_before);
     RUN(a_count_proves_nothing_after_its_checkpoint);
     RUN(word_from_every_cpu_is_no_proof_once_another_has_shown);
     RUN(word_from_every_cpu_and_then_the_count_are_proof_together);
     RUN(a_count_that_is_not_trusted_proves_nothing);
     RUN(word_from_every_cpu_is_proof_without_a_count);
     RUN(without_proof_a_hop_is_lost_and_later_ones_are_right);
-    RUN(a_stay_given_up_on_spoils_a_bracket_that_slept_meanwhile);
+    RUN(a_time_slice_given_up_on_invalidates_a_bracket_that_slept_meanwhile);
     RUN(more_switches_than_the_kernel_counted_are_no_proof);
     RUN(a_sleep_of_the_machine_is_not_lateness);
-    RUN(the_fallback_waits_two_seconds_and_then_believes_what_it_has);
-    RUN(a_stay_that_comes_after_the_fallbacks_wait_spoils_the_bracket_still_open);
-    RUN(a_loss_spoils_what_began_before_it_was_noticed);
+    RUN(without_a_count_no_wait_is_proof);
+    RUN(cpus_that_are_absent_are_not_waited_for);
+    RUN(a_switch_to_itself_proves_nothing);
+    RUN(a_loss_invalidates_what_began_before_it_was_noticed);
     RUN(a_crowded_pool_gives_up_early_and_says_so);
     return check_finish();
 }

@@ -15,7 +15,7 @@ static size_t event_count;
 typedef struct thread {
     uint32_t cpu; /* UINT32_MAX when off */
     event_kind next;
-    uint32_t marks, tickets, open[PMCTRACE_MAX_OPEN], open_count, stays_this_tick;
+    uint32_t marks, tickets, open[PMCTRACE_MAX_OPEN], open_count, slices_this_tick;
     uint64_t in_use, came_at;
 } thread;
 
@@ -43,13 +43,16 @@ static event *emit(event_kind kind, uint32_t cpu) {
 
 static void switch_to(uint32_t cpu, uint32_t id) {
     thread *out = machine.owners[cpu] ? &machine.threads[machine.owners[cpu] / 4 - 1] : NULL;
-    if (out && out->came_at == machine.time && out->stays_this_tick++) machine.time++; /* a real stay takes time */
-    if (out && out->came_at != machine.time) out->stays_this_tick = 0;
+    int is_to_itself = id == machine.owners[cpu];
+    if (out && out->came_at == machine.time && out->slices_this_tick++)
+        machine.time++; /* a real time slice takes time */
+    if (out && out->came_at != machine.time) out->slices_this_tick = 0;
     emit(SWITCH, cpu)->next_thread = id;
     if (out) out->cpu = UINT32_MAX;
     machine.owners[cpu] = id;
-    if (id) machine.switch_counts[id / 4 - 1]++;
-    if (id) machine.threads[id / 4 - 1].cpu = cpu, machine.threads[id / 4 - 1].came_at = machine.time;
+    if (id && !is_to_itself) machine.switch_counts[id / 4 - 1]++;
+    if (id) machine.threads[id / 4 - 1].cpu = cpu;
+    if (id && !is_to_itself) machine.threads[id / 4 - 1].came_at = machine.time;
 }
 
 static void checkpoint(event_kind kind) {
@@ -148,7 +151,7 @@ static pmctrace__outcome reference(size_t end) {
                 since_enter[i] = now->kind == ENTER ? 0 : since_enter[i] + moved;
             }
             is_in_marker &= now->kind != EXIT;
-            truth.span.switches += now->kind == SWITCH;
+            truth.span.switches += now->kind == SWITCH && now->next_thread != id;
             previous = at;
         } else if (now->kind == SWITCH && now->next_thread == id) {
             truth.span.away += now->time - events[previous].time;
@@ -164,7 +167,7 @@ static pmctrace__outcome reference(size_t end) {
 typedef struct delivery {
     uint32_t most_late; /* in ticks */
     uint32_t max_steps;
-    int is_fallback, reports_loss;
+    int has_no_count, reports_loss;
 } delivery;
 
 static size_t ok_count, flagged_count, ok_before_stop;
@@ -180,9 +183,8 @@ static uint64_t deliver(delivery way) {
     size_t next[MAX_CPUS] = {0};
     uint64_t due[MAX_CPUS] = {0};
     int has_new_loss = 0;
-    feed_start(machine.cpus + below(2), SECOND, way.max_steps ? way.max_steps : STEPS);
-    tracker.is_fallback = way.is_fallback;
-    tracker.trusts_count = !way.is_fallback;
+    feed_start(machine.cpus + (way.has_no_count ? 0 : below(2)), SECOND, way.max_steps ? way.max_steps : STEPS);
+    tracker.trusts_count = !way.has_no_count;
     for (size_t now = 0; now <= event_count; now++) {
         uint64_t time = now < event_count ? events[now].time : machine.time + 1;
         for (uint32_t cpu = 0; cpu < machine.cpus; cpu++) {
@@ -244,9 +246,9 @@ static void a_second_late(void) {
     compare(0);
 }
 
-static void a_second_late_in_the_fallback(void) {
-    deliver((delivery){.most_late = SECOND, .is_fallback = 1});
-    compare(0);
+static void any_amount_late_with_no_count(void) {
+    deliver((delivery){.most_late = (1 + below(8)) * SECOND, .has_no_count = 1});
+    compare(UINT64_MAX);
 }
 
 static void any_amount_late(void) {
@@ -264,8 +266,7 @@ static void with_known_loss(void) {
 /* An unpaired call can stand in for a lost Enter or Exit, which only the loss totals show. */
 static void with_silent_loss(void) {
     for (size_t at = 301; at < event_count; at += 300)
-        events[at].is_lost =
-            events[at].kind >= BEGIN || (events[at].kind == SWITCH && events[at].thread != events[at].next_thread);
+        events[at].is_lost = events[at].kind >= BEGIN || events[at].kind == SWITCH;
     deliver((delivery){.most_late = SECOND});
     compare(UINT64_MAX);
 }
@@ -282,11 +283,11 @@ static void with_little_room(void) {
 }
 
 static void every_bracket_is_right_when_buffers_are_at_most_a_second_late(void) { for_each_seed(a_second_late, 0); }
-static void the_fallback_is_right_when_buffers_are_at_most_a_second_late(void) {
-    for_each_seed(a_second_late_in_the_fallback, 0);
+static void without_the_switch_count_late_buffers_give_no_wrong_count(void) {
+    for_each_seed(any_amount_late_with_no_count, 100);
 }
 static void buffers_late_by_any_amount_give_no_wrong_count(void) { for_each_seed(any_amount_late, 100); }
-static void known_loss_spoils_nothing_that_begins_a_second_after_it(void) { for_each_seed(with_known_loss, 100); }
+static void known_loss_invalidates_nothing_that_begins_a_second_after_it(void) { for_each_seed(with_known_loss, 100); }
 static void one_event_lost_in_silence_gives_no_wrong_count(void) { for_each_seed(with_silent_loss, 100); }
 static void events_without_counters_give_no_wrong_count(void) { for_each_seed(without_some_counters, 100); }
 static void a_pool_that_keeps_filling_gives_no_wrong_count(void) { for_each_seed(with_little_room, 100); }
@@ -294,9 +295,9 @@ static void a_pool_that_keeps_filling_gives_no_wrong_count(void) { for_each_seed
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(every_bracket_is_right_when_buffers_are_at_most_a_second_late);
-    RUN(the_fallback_is_right_when_buffers_are_at_most_a_second_late);
+    RUN(without_the_switch_count_late_buffers_give_no_wrong_count);
     RUN(buffers_late_by_any_amount_give_no_wrong_count);
-    RUN(known_loss_spoils_nothing_that_begins_a_second_after_it);
+    RUN(known_loss_invalidates_nothing_that_begins_a_second_after_it);
     RUN(one_event_lost_in_silence_gives_no_wrong_count);
     RUN(events_without_counters_give_no_wrong_count);
     RUN(a_pool_that_keeps_filling_gives_no_wrong_count);

@@ -21,6 +21,11 @@ static inline void hand_over(uint32_t cpu, uint64_t time, uint64_t reading, uint
     feed(&(event){.kind = SWITCH, .cpu = cpu, .thread = from, .next_thread = to, .time = time, .reading = {reading}});
 }
 
+static inline void leave_and_return(uint32_t cpu, uint64_t time, uint64_t reading) {
+    hand_over(cpu, time, reading, US, 0);
+    hand_over(cpu, time, reading, 0, US);
+}
+
 /* A marker with its system call, which costs 10. */
 static inline void marker(event_kind kind, uint32_t cpu, uint64_t time, uint64_t reading) {
     call(ENTER, cpu, time, reading);

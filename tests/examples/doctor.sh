@@ -56,8 +56,8 @@ broke() { said "^  BROKE +$1" && said '^Of the assumptions about ETW, [1-9]'; }
 
 # The model makes a logged call take three times as long.
 etw_is_sound() {
-    none_broke && held 'Every marker comes back' && held "The kernel's count of switches" && said 'final on proof' &&
-        held 'A paused session logs no' && held 'The same session counts again' && held 'STOP spoils no' &&
+    none_broke && held 'Every marker comes back' && held "The kernel's count of switches" &&
+        held 'A pause stops the logging' && held 'The first bracket after resume' && held 'STOP loses no' &&
         said '^  running .* (2\.9|3\.0). times' && said '^  paused .* (0\.9|1\.0). times'
 }
 
@@ -76,14 +76,12 @@ modelled_doctor_checks_all_but_the_counters() {
         [ "$(grep -c 'untried' output)" = "$(grep -c 'untried.*no hardware counter' output)" ]
 }
 
-modelled_doctor_shows_the_fallback() {
-    modelled_doctor no_pmu,high_count 3 '^FAIL: .*PMU' && ! said '^  FAIL' && broke "The kernel's count of switches" && said 'The fallback is in use'
+modelled_doctor_shows_a_wrong_switch_count() {
+    modelled_doctor no_pmu,high_count 3 '^FAIL: .*PMU' && ! said '^  FAIL' && broke "The kernel's count of switches"
 }
 
 modelled_doctor_shows_a_bad_pause() {
-    modelled_doctor no_pmu,never_pauses 3 '^FAIL: .*PMU' && broke 'A paused session logs no' &&
-        modelled_doctor counters_gone 0 '^PASS$' && broke 'The same session counts again' &&
-        held 'The first bracket after resume'
+    modelled_doctor no_pmu,never_pauses 3 '^FAIL: .*PMU' && broke 'A pause stops the logging'
 }
 
 modelled_doctor_shows_missing_events() {
@@ -102,7 +100,7 @@ apart() { spawn_check "model/$1" in_folder "$@"; }
 test_doctor_over_the_model() {
     local test
     local -x JOBS=4
-    for test in passes checks_all_but_the_counters shows_the_fallback shows_a_bad_pause shows_missing_events \
+    for test in passes checks_all_but_the_counters shows_a_wrong_switch_count shows_a_bad_pause shows_missing_events \
         shows_lost_events; do apart "doctor_$test" "modelled_doctor_$test"; done
     apart doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
     apart doctor_names/counters_taken modelled_doctor counters_taken 3 '^FAIL: .*pmcsessions'

@@ -1,4 +1,4 @@
-/* Linked into the doctor with --wrap=pmctrace_wait, this spoils results in the way that $FAULT names, as a broken
+/* Linked into the doctor with --wrap=pmctrace_wait, this corrupts results in the way that $FAULT names, as a broken
    machine would. The doctor has to notice each. */
 #include "pmctrace.h"
 

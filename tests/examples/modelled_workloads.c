@@ -31,6 +31,7 @@ __attribute__((constructor)) static void boot(void) {
     machine.no_syscall_events = is_machine("no_syscall_events");
     machine.corruption_at_stop = is_machine("corruption_at_stop");
     if (is_machine("busy")) machine.late_in = machine.foreign_marker_in = machine.stranger_in = 8;
+    if (is_machine("stray_markers")) machine.stray_marker_in = 16;
     if (is_machine("lossy")) machine.lose_event_in = 100;
     if (is_machine("stuck_misses")) machine.stuck_sources = "BranchMispredictions";
     if (is_machine("high_count")) machine.switch_count = MODEL_COUNT_HIGH;
@@ -97,7 +98,11 @@ void __wrap_pmctrace_pause(pmctrace *tracer) {
     if (!is_machine("never_pauses")) __real_pmctrace_pause(tracer);
 }
 
-void leave_cpu(unsigned ms) { Sleep(ms); }
+/* Now and then a real wait ends before the thread has left its CPU. Here that happens before each sleep. */
+void leave_cpu(unsigned ms) {
+    model_switch_to_self();
+    Sleep(ms);
+}
 
 int list_cpus(int cpus[MAX_CPUS]) {
     int count = (int)GetActiveProcessorCount(0);

@@ -10,6 +10,8 @@
 . "$SUITE/programs.sh"
 # shellcheck source=tests/examples/doctor.sh
 . "$SUITE/doctor.sh"
+# shellcheck source=tests/examples/machines.sh
+. "$SUITE/machines.sh"
 # shellcheck source=tests/examples/snippets.sh
 . "$SUITE/snippets.sh"
 cd "$OUT" || exit
@@ -108,17 +110,9 @@ test_everywhere() {
 
 build_examples() { make -j2 -C "$EXAMPLES" BUILD="$BUILD" CFLAGS="-O2 -g -Werror" "$@"; }
 
-modelled_game_loses_nothing() {
-    run 0 modelled_game --frames 30 --capture modelled.pmc && said 'branch-misses on the main' && ! said 'results were' &&
-        (LAUNCH=() EXE='' && holds modelled.pmc zone 960)
-}
-
 test_over_the_model() {
-    quietly model/build build_modelled_doctor &&
-        quietly model/build "${MINGW[@]}" "$EXAMPLES"/game/*.c model.o -lntdll -o modelled_game.exe &&
-        quietly model/build build_examples pmcview || return
-    check model/game_loses_nothing modelled_game_loses_nothing
-    test_first_program_over_the_model
+    quietly model/build build_modelled_doctor || return
+    test_real_machines
     test_doctor_over_the_model
 }
 

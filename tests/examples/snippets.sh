@@ -55,10 +55,3 @@ test_snippets() {
     check snippets/first_program_shows_a_counter first_program_shows 'instructions|task-clock'
     check snippets/fibers_keep_their_own_faults fibers_keep_their_own_faults
 }
-
-test_first_program_over_the_model() {
-    quietly model/build "${MINGW[@]}" first.c "$ROOT/tests/windows/wine/live_over_model.c" model.o \
-        -lntdll -o first.exe || return
-    MACHINE=healthy check model/first_program_shows_a_counter first_program_shows instructions
-    MACHINE=no_pmu check model/first_program_shows_a_counter_with_no_pmu first_program_shows task-clock
-}

@@ -18,11 +18,11 @@ mutant resets_believed attribution/corners a_wrap_counts \
     'moved && !pmctrace__is_possible(' '0 && !pmctrace__is_possible('
 mutant frozen_counters_believed attribution/corners a_counter_frozen \
     'cpu->flaw = PMCTRACE_CAUSE_FROZEN;' ';'
-mutant other_cores_believed attribution/corners a_stay_on_another_kind \
+mutant other_cores_believed attribution/corners a_time_slice_on_another_kind \
     'cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;' ';'
 mutant missing_switches_forgotten attribution/corners a_mismatch_elsewhere \
     'marked_at <= tracker->doubt_until' '0'
-mutant losses_forgotten attribution/proof a_loss_spoils \
+mutant losses_forgotten attribution/proof a_loss_invalidates \
     'begin <= tracker->loss.until' '0'
 mutant stale_owner_trusted attribution/corners calls_on_a_cpu_that \
     'step->cpu != replay->cpu && step->kind >= PMCTRACE__CALL_ENTER' '0'
@@ -48,7 +48,7 @@ mutant count_trusted_unchecked attribution/proof a_count_that_is_not_trusted \
     'if (tracker->trusts_count && time' 'if (time'
 mutant end_of_stay_not_awaited attribution/proof a_hop_waits_for_the_end \
     'tracker->cpus[timeline->replay.cpu].heard_until > time' '1'
-mutant written_off_stay_forgotten attribution/proof a_stay_given_up_on \
+mutant written_off_stay_forgotten attribution/proof a_time_slice_given_up_on \
     'timeline->replayed_until <= timeline->written_off' '0'
 mutant unproved_passes_for_ok attribution/proof without_proof \
     'tracker->is_fallback && time <= evidence->overdue' 'time <= evidence->overdue'

@@ -78,7 +78,7 @@ static pmctrace__decoded decode(const raw_event *event) {
 }
 
 /* Like the library, it advances at each heartbeat, and after a buffer if a bracket waits. The file does not show when a
-   loss was noticed, so this leaves them out: the machine's results have already been spoilt by them. */
+   loss was noticed, so this leaves them out: the machine's results that they touched are not OK anyway. */
 static void feed(const event_log *log, uint32_t late_cpu, int is_late) {
     for (size_t i = 0; i < log->count; i++) {
         const raw_event *event = &log->events[i];
@@ -89,11 +89,10 @@ static void feed(const event_log *log, uint32_t late_cpu, int is_late) {
     }
 }
 
-const replayed_result *feed_events(const event_log *log, int is_fallback, uint32_t late_cpu, size_t *count) {
+const replayed_result *feed_events(const event_log *log, int has_switch_count, uint32_t late_cpu, size_t *count) {
     result_count = 0;
     start_tracker(log);
-    tracker.is_fallback = is_fallback;
-    tracker.trusts_count = !is_fallback;
+    tracker.trusts_count = has_switch_count;
     feed(log, late_cpu, 0);
     feed(log, late_cpu, 1);
     pmctrace__tracker_advance(&tracker, 1);

@@ -15,6 +15,6 @@ typedef struct replayed_result { /* times are in ticks */
 /* One more than the highest CPU that logged an event. */
 uint32_t count_cpus(const event_log *log);
 /* The events of late_cpu come after all the others. Returns the results that are OK, which last until the next call. */
-const replayed_result *feed_events(const event_log *log, int is_fallback, uint32_t late_cpu, size_t *count);
+const replayed_result *feed_events(const event_log *log, int has_switch_count, uint32_t late_cpu, size_t *count);
 
 #endif /* FEED_H */

@@ -50,12 +50,11 @@ static int counter_agrees(const dumped_session *session, const live_result *live
     return *ruled_out != (1u << session->log.counter_count) - 1;
 }
 
-static int is_fallback(const dumped_session *session) { return strstr(session->machine, "fallback") != NULL; }
-
 /* Returns how many of the machine's OK results were OK here too. */
 static unsigned long compare(const dumped_session *session, uint32_t late_cpu, int must_find_all) {
     size_t count;
-    const replayed_result *all = feed_events(&session->log, is_fallback(session), late_cpu, &count);
+    const replayed_result *all =
+        feed_events(&session->log, !strstr(session->machine, "no switch count"), late_cpu, &count);
     uint32_t ruled_out[PMCTRACE_MAX_COUNTERS] = {0};
     unsigned long found = 0;
     for (size_t i = 0; i < session->result_count; i++) {
@@ -83,7 +82,7 @@ static void replay_session(const dumped_session *session) {
 
     /* However late a CPU's buffers come, proof may lose a result but never change one. */
     unsigned long survivors = 0;
-    uint32_t cpus = is_whole && !is_fallback(session) ? count_cpus(log) : 0;
+    uint32_t cpus = is_whole ? count_cpus(log) : 0;
     for (uint32_t cpu = 0; cpu < cpus; cpu++) survivors += compare(session, cpu, 0);
     if (cpus)
         printf("With each of %u CPUs last in turn, %lu results were OK, and were compared.\n", (unsigned)cpus,

@@ -17,6 +17,8 @@ breaks() { changed "$2" && said "^  BROKE +$1"; }
 
 a_sound_machine_breaks_no_assumption() { replays busy.events && said '^  held ' && said 'last in turn, [1-9]' && none_broke && ! said untried; }
 
+stray_markers_break_no_assumption() { replays no_pmu.events && none_broke; }
+
 a_changed_count_is_noticed() {
     STATUS=1 changed '$1 == "result" && $3 == "OK" && !done++ { $NF += 1 }' && said 'branch-misses' &&
         STATUS=1 changed '$1 == "result" && $3 == "OK" && !done++ { $6 += 1000 }' && said 'CPU time' &&
@@ -76,7 +78,7 @@ test_assumptions() {
     check breaks/cpus_fit breaks "A CPU's number" "\$1 == \"session\" { \$7 = 4 }"
     check breaks/switches_name_threads breaks 'Switches are logged' "\$1 == \"switch\" && $once { \$6 = 4 }"
     check breaks/switches_chain breaks 'A switch takes out' "\$1 == \"switch\" && $once { \$8 = 99999 }"
-    check breaks/markers_name_threads breaks 'A marker names' "\$1 == \"marker\" && $once { \$7 = 99999 }"
+    check breaks/markers_name_threads breaks "A marker's thread" "\$1 == \"marker\" && $once { \$7 = 99999 }"
     check breaks/a_marker_is_one_call breaks 'A marker is one' "\$1 == \"enter\" { \$1 = \"exit\" }"
     check breaks/events_carry_counters breaks 'System calls and switches carry' "\$1 == \"exit\" && $once { NF = 6 }"
     check breaks/counters_rise breaks "A CPU's counters only" "\$1 == \"exit\" && $once { \$7 = -5 }"
@@ -87,8 +89,8 @@ test_assumptions() {
 make_dumps() {
     quietly model/build build_modelled_doctor &&
         MACHINE=busy,corruption_at_stop quietly model/dump run '[01]' modelled_doctor --dump busy.events &&
-        MACHINE=busy,no_pmu quietly model/dump run '[13]' modelled_doctor --dump no_pmu.events &&
-        MACHINE=busy,no_pmu,no_count quietly model/dump run '[13]' modelled_doctor --dump fallback.events
+        MACHINE=busy,no_pmu,stray_markers quietly model/dump run '[13]' modelled_doctor --dump no_pmu.events &&
+        MACHINE=busy,no_pmu,no_count quietly model/dump run '[13]' modelled_doctor --dump no_count.events
 }
 
 quietly build cc -std=c99 -g "${WARNINGS[@]}" -Wno-unused-function -I"$ROOT" -fsanitize=address,undefined \
@@ -98,8 +100,8 @@ for file in "$SUITE"/dumps/* ${PMCTRACE_DUMPS:+"$PMCTRACE_DUMPS"/*}; do
 done
 
 in_wine model make_dumps || exit
-check model/with_no_pmu replays no_pmu.events
-check model/with_the_fallback replays fallback.events
+check model/with_no_pmu_and_stray_markers stray_markers_break_no_assumption
+check model/with_no_switch_count replays no_count.events
 for test in a_sound_machine_breaks_no_assumption a_changed_count_is_noticed a_missing_event_is_noticed \
     other_programs_are_left_out a_cut_off_file_is_refused a_foreign_file_is_refused a_damaged_file_is_refused \
     a_file_may_come_by_mail a_file_with_no_result_proves_nothing; do check "$test" "$test"; done

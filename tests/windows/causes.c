@@ -105,9 +105,10 @@ static void unproved(void) {
     end_victim_and_check(PMCTRACE_CAUSE_UNPROVED);
 }
 
+/* CPU 0 is silent and cannot be visited, so the count is the only proof. */
 static void count_mismatch(void) {
-    begin_victim(calm_machine);
-    model_change(&(model_settings){.calm = 1, .switch_count = MODEL_COUNT_STUCK});
+    begin_victim((model_settings){.forbidden_cpus = 1});
+    model_change(&(model_settings){.calm = 1, .forbidden_cpus = 1, .switch_count = MODEL_COUNT_STUCK});
     for (uint32_t i = 0; i < 20; i++) model_migrate(HOME + i % 2);
     end_victim_and_check(PMCTRACE_CAUSE_COUNT_MISMATCH);
 }
@@ -133,7 +134,7 @@ static void hold_every_cpu(void) {
     for (uint32_t cpu = 0; cpu < 8; cpu++) model_delay_cpu(cpu, FOR_GOOD_MS);
 }
 
-static void corruption_events_at_stop_are_counted_and_spoil_nothing(void) {
+static void corruption_events_at_stop_are_counted_and_invalidate_nothing(void) {
     span pending[100];
     tracer = start_on(&(model_settings){.corruption_at_stop = 1, .preempt_in = 4}, NULL);
     hold_every_cpu();
@@ -145,7 +146,7 @@ static void corruption_events_at_stop_are_counted_and_spoil_nothing(void) {
     finish(tracer);
 }
 
-static void a_true_corruption_that_stop_delivers_still_spoils(void) {
+static void a_true_corruption_that_stop_delivers_still_invalidates(void) {
     begin_victim((model_settings){.corruption_at_stop = 1});
     hold_every_cpu();
     report_corruption(HOME);
@@ -168,7 +169,7 @@ int main(int argc, char **argv) {
     RUN(count_mismatch);
     RUN(session_ended);
     RUN(frozen);
-    RUN(corruption_events_at_stop_are_counted_and_spoil_nothing);
-    RUN(a_true_corruption_that_stop_delivers_still_spoils);
+    RUN(corruption_events_at_stop_are_counted_and_invalidate_nothing);
+    RUN(a_true_corruption_that_stop_delivers_still_invalidates);
     return check_finish();
 }

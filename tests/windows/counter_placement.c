@@ -112,13 +112,12 @@ static void memory_on_ten_counters_is_refused(void) {
 }
 
 /* E-cores count loads on any counter, so what they show says nothing of the P-cores. */
-static void a_start_on_the_e_cores_alone_gives_no_wrong_count_later(void) {
-    model_settings machine = {RAPTOR_LAKE, .calm = 1, .forbidden_cpus = (1 << RAPTOR_LAKE_E_CORE) - 1};
-    pmctrace *tracer = try_on(machine, (pmctrace_config){.counters = "memory"});
-    machine.forbidden_cpus = 0;
-    model_change(&machine);
-    if (tracer) counts_on_a_p_core(tracer, memory_events);
-    else CHECK_CONTAINS(last_error.message, "P-core");
+static void a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later(void) {
+    pmctrace *tracer;
+    model_reset(&(model_settings){RAPTOR_LAKE, .forbidden_cpus = (1 << RAPTOR_LAKE_E_CORE) - 1});
+    tracer = try_start((pmctrace_config){.counters = "memory"});
+    model_change(&(model_settings){RAPTOR_LAKE, .calm = 1});
+    CHECK(tracer && counts_on_a_p_core(tracer, memory_events));
     finish(tracer);
 }
 
@@ -128,15 +127,15 @@ static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
     for (int by_pause = 0; by_pause < 2; by_pause++) {
         pmctrace *tracer =
             try_on((model_settings){TIGER_LAKE, .held_counters = 1 << 7}, (pmctrace_config){.counters = "memory"});
-        int is_ok = 0;
+        uint64_t starts = model_get_report().starts;
         if (!CHECK(tracer)) return;
         model_change(&released);
         if (by_pause) pause_until_silent(tracer);
         else model_stop_session();
         pmctrace_resume(tracer);
-        for (int tries = 0; !is_ok && tries < 1000; tries++, Sleep(10))
-            is_ok = counts_on_a_p_core(tracer, memory_events);
-        CHECK(is_ok);
+        for (int waited = 0; model_get_report().starts == starts && waited < PATIENCE_MS / 10; waited++) Sleep(1);
+        CHECK(model_get_report().starts > starts);
+        for (int i = 0; i < 10; i++, Sleep(10)) counts_on_a_p_core(tracer, memory_events);
         finish(tracer);
     }
 }
@@ -160,7 +159,7 @@ int main(int argc, char **argv) {
     RUN(a_low_counter_that_is_held_is_named_as_the_cause);
     RUN(five_such_events_do_not_fit);
     RUN(memory_on_ten_counters_is_refused);
-    RUN(a_start_on_the_e_cores_alone_gives_no_wrong_count_later);
+    RUN(a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later);
     RUN(a_counter_released_before_a_new_session_gives_no_wrong_count);
     RUN(start_leaves_the_callers_affinity_alone);
     return check_finish();

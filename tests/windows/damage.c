@@ -12,6 +12,7 @@ static const scenario harmful[] = {
     {"full_buffers_lost_without_a_notice", {.lose_buffer_in = 200, .no_notices = 1, .buffer_bytes = 1024}},
     {"a_tenth_of_all_events_lost", {.lose_event_in = 10}},
     {"single_events_vanish_from_the_totals_too", {.vanish_in = 10, .preempt_in = 4}},
+    {"stray_markers_amid_all_disorder", {ALL_DISORDER, .stray_marker_in = 50}},
     {"markers_fail_to_write", {.fail_marker_in = 150}},
     {"events_without_counters", {.bare_event_in = 500}},
     {"switches_cut_short", {.short_event_in = 200}},
@@ -26,7 +27,7 @@ static const scenario harmful[] = {
 static model_settings without_damage(model_settings machine) {
     machine.lose_event_in = machine.lose_run_in = machine.lose_buffer_in = machine.vanish_in = 0;
     machine.fail_marker_in = machine.bare_event_in = machine.short_event_in = 0;
-    machine.reset_in = machine.corrupt_in = machine.pool_bytes = 0;
+    machine.reset_in = machine.corrupt_in = machine.pool_bytes = machine.stray_marker_in = 0;
     return machine;
 }
 

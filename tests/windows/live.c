@@ -117,7 +117,7 @@ static void hop(uint32_t hops) {
     }
 }
 
-static void no_stay_is_missing_from_a_thread_that_hops(void) {
+static void no_time_slice_is_missing_from_a_thread_that_hops(void) {
     enum { HOPS = 6 };
     DWORD_PTR all;
     if (!CHECK(GetProcessAffinityMask(GetCurrentProcess(), &allowed_cpus, &all))) return;
@@ -164,7 +164,7 @@ static void a_suspended_fiber_is_not_charged(void) {
     pmctrace_free(tracer);
 }
 
-static void stop_spoils_no_pending_result(void) {
+static void stop_invalidates_no_pending_result(void) {
     pmctrace_ticket tickets[NAPS];
     pmctrace_totals totals;
     if (!start()) return;
@@ -242,10 +242,10 @@ int main(int argc, char **argv) {
     RUN(a_loop_counts_its_work);
     RUN(task_clock_is_the_time_on_a_cpu);
     RUN(a_sleep_beside_a_busy_thread_counts_next_to_nothing);
-    RUN(no_stay_is_missing_from_a_thread_that_hops);
+    RUN(no_time_slice_is_missing_from_a_thread_that_hops);
     RUN(brackets_count_again_after_a_pause);
     RUN(a_suspended_fiber_is_not_charged);
-    RUN(stop_spoils_no_pending_result);
+    RUN(stop_invalidates_no_pending_result);
     RUN(nested_brackets_on_several_threads_agree);
     RUN(a_second_tracer_is_busy_until_the_first_stops);
     return check_finish();

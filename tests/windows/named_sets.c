@@ -4,7 +4,7 @@
 
 #define MILLION UINT64_C(1000000)
 
-enum { INTEL_CYCLES = 0x3C, AMD_CYCLES = 0x76, MOST_EVENTS = 6, MOST_MODELS = 10 };
+enum { INTEL_CYCLES = 0x3C, AMD_CYCLES = 0x76, MOST_EVENTS = 6, MOST_MODELS = 14 };
 enum { NOISE = 2000 }; /* the model adds a little to cycles, slots and loads at each event */
 
 typedef struct event_count {
@@ -25,22 +25,22 @@ static const cpu_row topdown_rows[] = {
      {{INTEL_CYCLES, 30}, {0x019C, 18}, {0x02C2, 36}, {0x010E, 44}, {0x010D, 1}}},
     {"topdown_on_ice_lake", 6, {0x7D, 0x7E, 0x6A, 0x6C, 0x8C, 0x8D, 0xA7}, 8,
      {{0x01A4, 120}, {0x019C, 20}, {0x100D, 2}, {0x02A4, 49}, {0x104010D, 1}, {0x02C2, 36}}},
-    {"topdown_on_golden_cove", 6, {0x8F, 0xCF, 0x97, 0x9A, 0xB7, 0xBA, 0xBF, 0xAA, 0xAC, 0xB5}, 6,
+    {"topdown_on_golden_cove", 6, {0x8F, 0xCF, 0x97, 0x9A, 0xB7, 0xBA, 0xBF, 0xAA, 0xAC, 0xB5, 0xAD, 0xAE}, 6,
      {{0x01A4, 120}, {0x019C, 20}, {0x10AD, 2}, {0x02A4, 54}, {0x02C2, 36}}},
-    {"topdown_on_lion_cove", 6, {0xC5}, 8, {{0x01A4, 120}, {0x019C, 18}, {0x02A4, 54}, {0x02C2, 36}}},
+    {"topdown_on_lion_cove", 6, {0xC5, 0xCC, 0xD5, 0xE5}, 8, {{0x01A4, 120}, {0x019C, 18}, {0x02A4, 54}, {0x02C2, 36}}},
     {"topdown_on_gracemont_alone", 6, {0xBE}, 6,
      {{INTEL_CYCLES, 24}, {0x0071, 18}, {0x0074, 54}, {0x00C2, 36}}},
     {"topdown_on_both_cores_of_arrow_and_lunar_lake", 6, {0xC6, 0xBD}, 8,
      {{INTEL_CYCLES, 15}, {0x019C, 18}, {0x02A4, 54}, {0x02C2, 36}}},
     {"topdown_on_zen_4", 0x19, {0x10, 0x1F, 0x61, 0xAF}, 6,
      {{AMD_CYCLES, 20}, {0x1000001A0, 18}, {0x100001EA0, 42}, {0x00C1, 36}, {0x07AA, 48}, {0x1000060A0, 12}}},
-    {"topdown_on_zen_5", 0x1A, {0x02, 0x2F, 0x44, 0x60, 0x7F, 0xD7}, 6,
+    {"topdown_on_zen_5_and_6", 0x1A, {0x02, 0x2F, 0x44, 0x60, 0x7F, 0xD7, 0x50, 0x80, 0xC0, 0xEF}, 6,
      {{AMD_CYCLES, 15}, {0x1000001A0, 18}, {0x100001EA0, 42}, {0x00C1, 36}, {0x07AA, 48}, {0x1000060A0, 12}}},
 };
 
 /* In order: loads, and those that missed each level. */
 static const cpu_row memory_rows[] = {
-    {"memory_on_intels_p_cores", 6, {0x5E, 0x55, 0x8C, 0xA7, 0x8F, 0x97, 0xAA, 0xC5, 0xC6, 0xBD}, 4,
+    {"memory_on_intels_p_cores", 6, {0x5E, 0x55, 0x8C, 0xA7, 0x8F, 0x97, 0xAA, 0xC5, 0xC6, 0xBD, 0xAD, 0xCC}, 4,
      {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x20D1, 10}}},
     {"memory_on_gracemont_alone", 6, {0xBE}, 6, {{0x81D0, 100}, {0x08D1, 40}, {0x10D1, 20}, {0x80D1, 10}}},
     {"memory_on_zen_2", 0x17, {0x31, 0x60, 0x71, 0x90, 0xA0}, 6,
@@ -48,6 +48,7 @@ static const cpu_row memory_rows[] = {
     {"memory_on_zen_3", 0x19, {0x01, 0x21, 0x50}, 6, {{0x0529, 100}, {0x5F43, 40}, {0x5E43, 20}, {0x4843, 10}}},
     {"memory_on_zen_4", 0x19, {0x11, 0x61}, 6, {{0x0529, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
     {"memory_on_zen_5", 0x1A, {0x44}, 6, {{0x0529, 100}, {0xFF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
+    {"memory_on_zen_6", 0x1A, {0x50, 0xD8}, 6, {{0x0529, 100}, {0xDF43, 40}, {0xDE43, 20}, {0x4843, 10}}},
 };
 /* clang-format on */
 
@@ -165,10 +166,10 @@ static void check_cpu_refused(const char *set, uint32_t family, uint32_t model) 
     if (check_state.failures != failures) printf("  on family %x, model %x\n", family, model);
 }
 
-/* Haswell, Nova Lake, Bulldozer, Zen 1 and Zen 6. */
+/* Haswell, Nova Lake, Bulldozer, Zen 1, and gaps in the models of Zen 5 and 6. */
 static void an_unlisted_cpu_is_refused(void) {
     static const uint32_t cpus[][2] = {{6, 0x3C},    {6, 0xFF},    {0x12, 0x01}, {0x15, 0x02}, {0x17, 0x08},
-                                       {0x17, 0x50}, {0x1A, 0x50}, {0x1A, 0x80}, {0x1A, 0xC0}, {0x1A, 0xD8}};
+                                       {0x17, 0x50}, {0x1A, 0x30}, {0x1A, 0xB0}, {0x1A, 0xF0}};
     static const char *const sets[] = {"topdown", "memory"};
     model_settings arm = {.vendor = "ARM Limited", .identifier = "ARMv8 (64-bit) Family 8 Model D4B Revision 0"};
     for (size_t set = 0; set < COUNT_OF(sets); set++) {
@@ -257,7 +258,7 @@ static void a_smaller_set_says_what_it_changes(void) {
     CHECK_CONTAINS(last_error.message, "speculation");
     result = run_events(topdown_rows[0].events, MILLION);
     check_count(&result, "topdown-bad-spec", 8);
-    check_count(&result, "topdown-be-bound", 58);
+    check_count(&result, "topdown-be-or-recovery", 58);
     finish(tracer);
 }
 

@@ -1,4 +1,4 @@
-/* A result is final once it is proved that none of its thread's stays on a CPU is missing, however late buffers come. */
+/* A result is final once it is proved that none of its thread's time slices is missing, however late buffers come. */
 #include "support.h"
 
 enum { SPARE = 3 };
@@ -24,7 +24,7 @@ static void a_buffer_a_second_late_is_waited_for(void) {
     finish(tracer);
 }
 
-/* With the ends of the bracket late, the stay in the middle is the first that the tracer sees. */
+/* With the ends of the bracket late, the time slice in the middle is the first that the tracer sees. */
 static void the_home_cpu_may_be_the_late_one(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
     span trip;
@@ -48,8 +48,8 @@ static void a_later_buffer_gives_lost_and_no_wrong_count(void) {
     finish(tracer);
 }
 
-/* The late stay comes while the outer bracket is open, and after the inner one was given up on. */
-static void a_stay_that_was_given_up_on_is_not_missing_from_a_parent(void) {
+/* The late time slice comes while the outer bracket is open, and after the inner one was given up on. */
+static void a_time_slice_that_was_given_up_on_is_not_missing_from_a_parent(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
     span outer, trip;
     model_migrate(HOME);
@@ -115,8 +115,8 @@ static void a_thread_that_died_meanwhile_still_gets_its_proof(void) {
     finish(shared_tracer);
 }
 
-/* Its own count at its first bracket is then ahead of what was seen, by a stay that the bracket does not hold. */
-static void a_late_stay_before_the_first_bracket_hides_none_inside_it(void) {
+/* Its own count at its first bracket is then ahead of what was seen, by a time slice that the bracket does not hold. */
+static void a_late_time_slice_before_the_first_bracket_hides_none_inside_it(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
     span trip;
     model_delay_cpu(SPARE, 100);
@@ -127,7 +127,7 @@ static void a_late_stay_before_the_first_bracket_hides_none_inside_it(void) {
 }
 
 /* The lost switch leaves the count ahead of the events for good. A notice of it would wait for that CPU's next buffer,
-   and spoil whichever bracket was then open. */
+   and invalidate whichever bracket was then open. */
 static void proof_works_again_after_a_lost_switch(void) {
     pmctrace *tracer = start_on(&(model_settings){.calm = 1, .no_notices = 1}, NULL);
     settle(tracer);
@@ -246,12 +246,12 @@ int main(int argc, char **argv) {
     RUN(a_buffer_a_second_late_is_waited_for);
     RUN(the_home_cpu_may_be_the_late_one);
     RUN(a_later_buffer_gives_lost_and_no_wrong_count);
-    RUN(a_stay_that_was_given_up_on_is_not_missing_from_a_parent);
+    RUN(a_time_slice_that_was_given_up_on_is_not_missing_from_a_parent);
     RUN(stop_proves_what_was_late);
     RUN(a_bracket_that_never_left_its_cpu_needs_no_other);
     RUN(the_count_proves_a_hop_with_another_cpu_unheard);
     RUN(a_thread_that_died_meanwhile_still_gets_its_proof);
-    RUN(a_late_stay_before_the_first_bracket_hides_none_inside_it);
+    RUN(a_late_time_slice_before_the_first_bracket_hides_none_inside_it);
     RUN(proof_works_again_after_a_lost_switch);
     RUN(a_count_that_wraps_still_proves);
     RUN(many_buffers_are_late_at_once);

@@ -249,12 +249,12 @@ static void real_samples_reach_their_threads(void) {
     dismiss();
 }
 
-/* Thread 7904 has one stint with counters at both ends. Thread 5912 has one that starts before they were attached. */
+/* Thread 7904 has one time slice with counters at both ends. Thread 5912 has one that starts before they were attached. */
 static void the_xperf_dump_gives_its_own_numbers(void) {
     static const uint32_t parts[ACTORS] = {7904, 5912};
     model_settings machine = {.cpus = RECORDED_CPUS + 3, .scripted_cpus = RECORDED_CPUS, .calm = 1};
     size_t count = load_rows("xperf_uiforetw_pmc.tsv");
-    pmctrace_result with_stint, without;
+    pmctrace_result with_slice, without;
     if (!count) return;
     tracer = start_on(&machine, "BranchInstructions,BranchMispredictions");
     cast(parts, count);
@@ -271,17 +271,17 @@ static void the_xperf_dump_gives_its_own_numbers(void) {
         CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     }
     without = result_of(tracer, actors[0].spans[0].ticket);
-    with_stint = result_of(tracer, actors[0].spans[1].ticket);
+    with_slice = result_of(tracer, actors[0].spans[1].ticket);
     CHECK_ALL_EXACT(judge(tracer, actors[0].spans, 2));
-    CHECK_EQ(with_stint.counters[0] - without.counters[0], 36020 - 34481);
-    CHECK_EQ(with_stint.counters[1] - without.counters[1], 3267 - 3028);
+    CHECK_EQ(with_slice.counters[0] - without.counters[0], 36020 - 34481);
+    CHECK_EQ(with_slice.counters[1] - without.counters[1], 3267 - 3028);
     CHECK_LOST(tracer, &actors[1].spans[1]);
     dismiss();
 }
 
 /* ---- Raw records ---- */
 
-static void check_raw_payload(const char *name, uint8_t opcode, int spoils) {
+static void check_raw_payload(const char *name, uint8_t opcode, int invalidates) {
     FILE *file = open_recording("raw_records.tsv");
     uint8_t payload[128];
     uint16_t size = 0;
@@ -300,7 +300,7 @@ static void check_raw_payload(const char *name, uint8_t opcode, int spoils) {
     around = span_begin(tracer, NULL);
     model_inject(5, opcode, payload, size);
     span_end(tracer, &around);
-    if (spoils) CHECK_LOST(tracer, &around);
+    if (invalidates) CHECK_LOST(tracer, &around);
     else CHECK_EXACT(tracer, &around);
     settle(tracer);
     around = span_of_work(tracer, 1000);

@@ -1,7 +1,7 @@
 /* One staged accident for each safeguard of the Windows back end, on an otherwise calm machine. */
 #include "support.h"
 
-static void a_late_stay_is_waited_for(void) {
+static void a_late_time_slice_is_waited_for(void) {
     pmctrace *tracer = start_on(&calm_machine, NULL);
     for (int i = 0; i < 3; i++) {
         span trip = round_trip(tracer, 200);
@@ -117,7 +117,7 @@ static void switch_count_is_the_number_of_times_off_the_cpu(void) {
     finish(tracer);
 }
 
-static void a_failed_marker_spoils_its_bracket_and_those_around_it(void) {
+static void a_failed_marker_invalidates_its_bracket_and_those_around_it(void) {
     model_settings failing = {.calm = 1, .fail_marker_in = 1};
     for (int fail_the_end = 0; fail_the_end < 2; fail_the_end++) {
         pmctrace *tracer = start_on(&calm_machine, NULL);
@@ -218,7 +218,7 @@ static void a_flood_that_fills_the_queue_is_exact_or_lost(void) {
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    RUN(a_late_stay_is_waited_for);
+    RUN(a_late_time_slice_is_waited_for);
     RUN(events_not_the_clock_end_the_wait_for_proof);
     RUN(tie_order_puts_the_switch_out_first);
     RUN(loss_totals_reveal_a_lost_pair_of_switches);
@@ -226,7 +226,7 @@ int main(int argc, char **argv) {
     RUN(wrap_at_48_bits_is_counted_through);
     RUN(name_mapping_keeps_the_order_asked_for);
     RUN(switch_count_is_the_number_of_times_off_the_cpu);
-    RUN(a_failed_marker_spoils_its_bracket_and_those_around_it);
+    RUN(a_failed_marker_invalidates_its_bracket_and_those_around_it);
     RUN(damage_to_one_thread_spares_another);
     RUN(a_reset_by_sleep_is_lost_however_long_the_sleep);
     RUN(counters_that_freeze_later_are_never_ok);

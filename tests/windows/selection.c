@@ -26,11 +26,13 @@ static void check_custom(const model_settings *machine, const char *counter, uin
     pmctrace *tracer = start_on(machine, counter);
     model_report report = model_get_report();
     span one = span_of_work(tracer, 100000);
+    uint32_t column = max(report.counter_count, 1) - 1; /* after any fillers */
+    const model_source *source = &report.counters[column];
     uint64_t sent;
-    memcpy(&sent, report.counters[0].event, sizeof sent);
-    if (!(CHECK_EQ(report.custom_sources, 1) & CHECK_EQ(sent, event))) printf("  for %s\n", counter);
-    CHECK_EQ(report.counters[0].version, version);
-    CHECK_EXACT(tracer, &one);
+    memcpy(&sent, source->event, sizeof sent);
+    if (!(CHECK(source->custom) & CHECK_EQ(sent, event))) printf("  for %s\n", counter);
+    CHECK_EQ(source->version, version);
+    CHECK_EQ(result_of(tracer, one.ticket).counters[0], one.last.counters[column] - one.first.counters[column]);
     pmctrace_stop(tracer);
     CHECK_EQ(model_get_report().custom_sources, 0);
     finish(tracer);

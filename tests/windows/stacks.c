@@ -215,7 +215,7 @@ typedef struct recorded_sample {
 } recorded_sample;
 
 static recorded_sample recorded[100];
-static uint32_t recorded_count;
+static uint32_t recorded_count, settled_count;
 
 /* The recorded program's addresses are in no module here, so sample i's user frames become those from 100 * i on. */
 static void replay_stack(const char *line) {
@@ -226,12 +226,12 @@ static void replay_stack(const char *line) {
         else user_frames++;
     }
     walk(recorded[own].stamp, kernel_frames, 100 * own, user_frames);
-    for (uint32_t i = 0; user_frames && i < recorded_count;
-         i++) { /* the next user half that is logged is the true one */
-        uint32_t has_own_frame = !(recorded[i].address >> 63);
-        if (recorded[i].caller_count) continue;
-        recorded[i].first_caller = 100 * own + has_own_frame;
-        recorded[i].caller_count = user_frames - has_own_frame;
+    if (!user_frames) return;
+    /* A kernel sample's true callers are the next user half. A sample in user mode shows that none will come. */
+    for (uint32_t own_frame = !(recorded[own].address >> 63); settled_count < recorded_count; settled_count++) {
+        if (own_frame && settled_count != own) continue;
+        recorded[settled_count].first_caller = 100 * own + own_frame;
+        recorded[settled_count].caller_count = user_frames - own_frame;
     }
 }
 
@@ -246,7 +246,7 @@ static void check_recorded_stacks(const char *name, uint32_t samples) {
     char line[4096];
     if (!file) return;
     start_walking(&calm_machine);
-    for (recorded_count = 0; fgets(line, sizeof line, file);) {
+    for (recorded_count = settled_count = 0; fgets(line, sizeof line, file);) {
         model_migrate((uint32_t)number_in(line, 1, 10));
         if (!strncmp(column(line, 2), "sample", 6)) replay_sample(line);
         else replay_stack(line);

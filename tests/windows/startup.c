@@ -58,17 +58,17 @@ static void a_listed_source_that_windows_refuses(void) {
     }
 }
 
-/* Each session costs a wait of seconds, and no other set or rate would fare better. */
+/* Each consumer that is opened costs a wait of seconds, and no other set or rate would fare better. */
 static void etw_that_delivers_nothing_is_waited_for_once(void) {
     static const model_settings blocked = {.no_events = 1};
     pmctrace *tracer;
     check_refusal(&blocked, NULL, PMCTRACE_SYSTEM_ERROR, "no events");
-    CHECK_EQ(model_get_report().starts, 1);
+    CHECK_EQ(model_get_report().opens, 1);
     model_reset(&blocked);
     tracer = start_with((pmctrace_config){.counters = "memory | topdown | task-clock | none", .sample_hz = 1000});
     CHECK_CONTAINS(last_error.message, "no events");
     CHECK_EQ(pmctrace_sample_hz(tracer), 0);
-    CHECK_EQ(model_get_report().starts, 1);
+    CHECK_EQ(model_get_report().opens, 1);
     finish(tracer);
 }
 

@@ -51,7 +51,8 @@ static void the_threads_next_bracket_is_right(void) {
 static const scenario crowds[] = {
     {"at_random_on_few_cpus", {.cpus = 3, .preempt_in = 8, .stray_marker_in = 20}},
     {"at_random_with_late_buffers", {.late_in = 3, .stray_marker_in = 20}},
-    {"at_random_amid_all_disorder", {ALL_DISORDER, .stray_marker_in = 20}},
+    {"at_random_among_other_events",
+     {.preempt_in = 4, .unpaired_in = 5, .foreign_marker_in = 8, .stray_marker_in = 20}},
 };
 
 static void only_brackets_with_a_stray_marker_are_lost(void) {

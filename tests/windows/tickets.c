@@ -83,7 +83,7 @@ static void sixty_four_may_be_open_and_the_next_is_limit(void) {
     finish(tracer);
 }
 
-static void misuse_travels_in_the_ticket_and_spoils_nothing(void) {
+static void misuse_travels_in_the_ticket_and_invalidates_nothing(void) {
     uint64_t seed = 1, whole = 0, misused = 0;
     span outer, inner;
     start_calmly((pmctrace_config){0});
@@ -331,7 +331,7 @@ int main(int argc, char **argv) {
     RUN(wait_and_flush_sleep_until_their_timeout);
     RUN(polling_alone_gets_there_and_final_ns_never_lies);
     RUN(sixty_four_may_be_open_and_the_next_is_limit);
-    RUN(misuse_travels_in_the_ticket_and_spoils_nothing);
+    RUN(misuse_travels_in_the_ticket_and_invalidates_nothing);
     RUN(a_fiber_that_changes_threads_unannounced_is_misuse_however_often);
     RUN(a_full_ring_reports_its_gap_and_spares_an_open_bracket);
     RUN(drain_gives_each_result_once_in_end_order);

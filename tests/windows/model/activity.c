@@ -139,7 +139,10 @@ static uint32_t choose_marker_cpu(kernel_thread *thread) {
         scheduler_place(thread);
     }
     thread->strays_next = 0;
-    thread->totals.stray_markers += thread->cpu != cpu;
+    if (thread->cpu == cpu) return cpu;
+    thread->totals.stray_markers++;
+    kernel.report.damaged++;
+    clock_skip(1); /* a real move takes longer than a tick */
     return cpu;
 }
 
@@ -205,6 +208,7 @@ static ULONG WINAPI trace_event(TRACEHANDLE handle, EVENT_TRACE_HEADER *header) 
     code = check_marker(handle, header);
     if (code == ERROR_SUCCESS && !log_marker(thread, cpu, GetCurrentProcessId(), header, size))
         code = ERROR_NOT_ENOUGH_MEMORY;
+    if (cpu != thread->cpu) clock_skip(1);
     activity_gap(thread);
     scheduler_syscall_event(thread->cpu, OP_EXIT);
     thread->in_marker = 0;

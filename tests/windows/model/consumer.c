@@ -60,6 +60,7 @@ static ULONG open_consumer(const EVENT_TRACE_LOGFILEW *logfile, TRACEHANDLE *han
     self->session = session_has_name(logfile->LoggerName) ? session_running() : NULL;
     if (self->session) self->session->references++;
     kernel.report.consumers++;
+    kernel.report.opens++;
     *handle = FIRST_HANDLE + (TRACEHANDLE)(self - consumers);
     return ERROR_SUCCESS;
 }

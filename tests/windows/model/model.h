@@ -150,7 +150,7 @@ typedef struct model_report {
     uint32_t frozen_consumers, mappings; /* mappings is what VirtualAlloc gave and VirtualFree has not taken */
     uint32_t counter_count;
     model_source counters[MODEL_MAX_COUNTERS]; /* of the latest session */
-    uint64_t starts, stops, flushes, markers, largest_marker, events;
+    uint64_t starts, opens, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
     uint64_t source_requests, enabled_checks, affinity_changes, count_queries, mapping_requests;
     uint64_t bytes_waiting; /* in buffers that the consumer has yet to take */
