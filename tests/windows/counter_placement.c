@@ -16,6 +16,14 @@ static const known_event memory_events[] = {{"loads", LOADS},
                                             {"loads-missed-L3", MISSED_L3},
                                             {NULL, 0}};
 
+/* These leave no low counter for loads, which could show that they are in place. */
+#define FOUR_MISSES "l1d-misses,l1i-misses,dTLB-misses,iTLB-misses"
+static const known_event four_misses[] = {{"L1-dcache-load-misses", 0x0151},
+                                          {"L1-icache-load-misses", 0x0283},
+                                          {"dTLB-load-misses", 0x0E08},
+                                          {"iTLB-load-misses", 0x0E85},
+                                          {NULL, 0}};
+
 /* Event i happens AMOUNT / (i + 1) times, on a P-core. Returns whether the result is OK, and checks it if so. */
 static int counts_on_a_p_core(pmctrace *tracer, const known_event *events) {
     DWORD_PTR allowed = SetThreadAffinityMask(GetCurrentThread(), 1 << HOME);
@@ -70,15 +78,10 @@ static void memory_is_right_with_and_without_samples(void) {
 
 static void cache_and_tlb_misses_on_tiger_lake(void) {
     static const known_event one[] = {{"L1-dcache-load-misses", 0x0151}, {NULL, 0}};
-    static const known_event four[] = {{"L1-dcache-load-misses", 0x0151},
-                                       {"L1-icache-load-misses", 0x0283},
-                                       {"dTLB-load-misses", 0x0E08},
-                                       {"iTLB-load-misses", 0x0E85},
-                                       {NULL, 0}};
     const model_settings machine = {TIGER_LAKE};
     check_right(machine, (pmctrace_config){.counters = "L1-dcache-load-misses"}, one);
     check_right(machine, (pmctrace_config){.counters = "L1-dcache-load-misses," FOUR_COUNTERS}, one);
-    check_right(machine, (pmctrace_config){.counters = "l1d-misses,l1i-misses,dTLB-misses,iTLB-misses"}, four);
+    check_right(machine, (pmctrace_config){.counters = FOUR_MISSES}, four_misses);
 }
 
 static void cache_misses_on_sapphire_rapids(void) {
@@ -97,6 +100,7 @@ static void raw_events_are_placed_too(void) {
 static void a_low_counter_that_is_held_is_named_as_the_cause(void) {
     check_refused((model_settings){RAPTOR_LAKE, .held_counters = 1 << 2}, "memory");
     check_refused((model_settings){TIGER_LAKE, .held_counters = 1 << 0}, "memory");
+    check_refused((model_settings){RAPTOR_LAKE, .held_counters = 1 << 1 | 1 << 2}, "r08d1,r10d1,r20d1,r019c");
 }
 
 static void five_such_events_do_not_fit(void) {
@@ -111,6 +115,34 @@ static void memory_on_ten_counters_is_refused(void) {
                   "memory");
 }
 
+static void any_set_beside_any_other_owner_is_right_or_refused(void) {
+    static const known_event choices[] = {{"r81d0", LOADS},     {"r08d1", MISSED_L1}, {"r20d1", MISSED_L3},
+                                          {"r10d1", MISSED_L2}, {"r04d0", 0x04D0},    {"r01c2", 0x01C2},
+                                          {"r019c", 0x019C}};
+    static const model_settings machines[] = {{RAPTOR_LAKE}, {TIGER_LAKE}, {.general_counters = 4}};
+    uint64_t started = 0;
+    for (uint64_t seed = 1; seed <= seed_count(24) && !check_state.failures; seed++) {
+        uint64_t state = seed, dice = check_random(&state);
+        model_settings machine = machines[seed % COUNT_OF(machines)];
+        known_event events[COUNT_OF(choices) + 1] = {{NULL, 0}};
+        char counters[128] = "";
+        size_t count = 0;
+        pmctrace *tracer;
+        machine.held_counters = (uint32_t)(dice >> 16 & dice >> 24 & dice >> 32 & 0xFF);
+        for (size_t i = 0; i < COUNT_OF(choices); i++) {
+            if (!(dice >> i & 1)) continue;
+            events[count++] = choices[i];
+            snprintf(counters + strlen(counters), sizeof counters - strlen(counters), "%s,", choices[i].counter);
+        }
+        tracer = try_on(machine, (pmctrace_config){.counters = counters, .sample_hz = dice >> 40 & 1 ? 1000 : 0});
+        if (tracer) started += (uint64_t)CHECK(counts_on_a_p_core(tracer, events));
+        finish(tracer);
+        if (check_state.failures)
+            printf("  with seed %u: %s held %x\n", (unsigned)seed, counters, machine.held_counters);
+    }
+    CHECK(started >= 8);
+}
+
 /* E-cores count loads on any counter, so what they show says nothing of the P-cores. */
 static void a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later(void) {
     pmctrace *tracer;
@@ -122,11 +154,11 @@ static void a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later(void) {
 }
 
 /* The same list then lands one counter higher. */
-static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
+static void check_release(const char *counters, const known_event *events) {
     const model_settings released = {TIGER_LAKE, .calm = 1};
     for (int by_pause = 0; by_pause < 2; by_pause++) {
         pmctrace *tracer =
-            try_on((model_settings){TIGER_LAKE, .held_counters = 1 << 7}, (pmctrace_config){.counters = "memory"});
+            try_on((model_settings){TIGER_LAKE, .held_counters = 1 << 7}, (pmctrace_config){.counters = counters});
         uint64_t starts = model_get_report().starts;
         if (!CHECK(tracer)) return;
         model_change(&released);
@@ -135,9 +167,14 @@ static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
         pmctrace_resume(tracer);
         for (int waited = 0; model_get_report().starts == starts && waited < PATIENCE_MS / 10; waited++) Sleep(1);
         CHECK(model_get_report().starts > starts);
-        for (int i = 0; i < 10; i++, Sleep(10)) counts_on_a_p_core(tracer, memory_events);
+        for (int i = 0; i < 10; i++, Sleep(10)) counts_on_a_p_core(tracer, events);
         finish(tracer);
     }
+}
+
+static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
+    check_release("memory", memory_events);
+    check_release(FOUR_MISSES, four_misses);
 }
 
 static void start_leaves_the_callers_affinity_alone(void) {
@@ -159,6 +196,7 @@ int main(int argc, char **argv) {
     RUN(a_low_counter_that_is_held_is_named_as_the_cause);
     RUN(five_such_events_do_not_fit);
     RUN(memory_on_ten_counters_is_refused);
+    RUN(any_set_beside_any_other_owner_is_right_or_refused);
     RUN(a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later);
     RUN(a_counter_released_before_a_new_session_gives_no_wrong_count);
     RUN(start_leaves_the_callers_affinity_alone);

@@ -7,7 +7,7 @@ static counter_kind kinds[MODEL_MAX_COUNTERS];
 static int dead[MODEL_MAX_COUNTERS];
 static uint64_t values[MODEL_MAX_CPUS][MODEL_MAX_COUNTERS];
 
-/* By perf's code. Those of Intel, AMD and Arm do not clash here. Slots move as cycles do, and loads and L1 refills as branches. */
+/* By perf's code. Those of Intel, AMD and Arm do not clash here. Slots move as cycles do, and loads as branches. */
 static counter_kind kind_of_code(uint64_t raw_code) {
     switch (raw_code) {
     case 0x3C:
@@ -22,7 +22,6 @@ static counter_kind kind_of_code(uint64_t raw_code) {
     case 0x21:
     case 0x0C:
     case 0x81D0:
-    case 0x0151:
     case 0x0129:
     case 0x0529: return BRANCHES;
     case 0xC5:
