@@ -7,8 +7,9 @@ const REPEATS = 7;
 
 /** Runs in the page. Returns each step's median in milliseconds. */
 async function timeSteps(repeats) {
-  const { selectFrame, state, update, viewOf } = await import("query/state.js");
-  const { extent } = await import("data/capture.js");
+  const { state, update } = await import("query/state.js");
+  const { selectFrame, selectWorst, viewOf } = await import("query/selection.js");
+  const { extent } = await import("data/calls.js");
   const { measures } = await import("data/measures.js");
   const { nodes } = await import("data/tree.js");
   const type = (id, text) =>
@@ -17,8 +18,9 @@ async function timeSteps(repeats) {
     "select a frame": (i) => selectFrame((i * 11) % state.frames.length),
     "draw the whole timeline": (i) => update({ view: viewOf(extent.from + i, extent.to) }),
     "select a label": (i) => update({ node: nodes.filter(({ name }) => name.startsWith("job")).at(-1 - i) }),
-    search: (i) => type("search", i % 2 ? "job" : ""),
-    "change the measure": () => update({ measure: measures[(measures.indexOf(state.measure) + 1) % measures.length] }),
+    search: (i) => type("filter-label", i % 2 ? "job" : ""),
+    "change the measure": () =>
+      selectWorst({ measure: measures[(measures.indexOf(state.measure) + 1) % measures.length] }),
     "filter by tag": (i) => type("filter-tags", `${i}-`),
   };
   const medians = {};

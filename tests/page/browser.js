@@ -93,7 +93,12 @@ export async function pixelsOf(page, id, top, height) {
   await painted(page);
   const bytes = await page.$eval(
     `#${id}`,
-    (canvas, [y, rows]) => [...canvas.getContext("2d").getImageData(0, y, canvas.width, rows).data].join(),
+    (canvas, [y, rows]) => {
+      // From a copy, because Chromium warns of a canvas that is read often.
+      const pen = new OffscreenCanvas(canvas.width, rows).getContext("2d");
+      pen.drawImage(canvas, 0, -y);
+      return [...pen.getImageData(0, 0, canvas.width, rows).data].join();
+    },
     [top, height],
   );
   const pixels = bytes.match(/\d+,\d+,\d+,\d+/g);

@@ -32,10 +32,18 @@ embeds_in_any_order() {
 leaves_no_half_header() {
     "$OUT/embed" "$OUT/half.h" "$PAGE/page.html" "$OUT/absent.js" 2>&1 | grep "cannot read" && [ ! -e "$OUT/half.h" ]
 }
+layers_finds_faults() {
+    rm -rf "$OUT/tangled" && cp -r "$PAGE" "$OUT/tangled" &&
+        echo 'import "views/tree.js"; import "lib/dom.js";' >>"$OUT/tangled/lib/format.js" &&
+        ! node "$SUITE/layers.js" "$OUT/tangled" >"$OUT/tangled.txt" &&
+        grep "higher layer" "$OUT/tangled.txt" && grep "a cycle" "$OUT/tangled.txt"
+}
 
 status=0
 if [ $# -eq 0 ]; then
     check page/types "$TOOLS/tsc" -p "$SUITE" || status=1
+    check page/layers node "$SUITE/layers.js" "$PAGE" || status=1
+    check page/layers_finds_faults layers_finds_faults || status=1
     check page/eslint "$TOOLS/eslint" -c "$SUITE/eslint.config.js" "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1
     check page/stylelint "$TOOLS/stylelint" --config "$SUITE/stylelint.json" "$PAGE"/*.css || status=1
     check page/prettier "$TOOLS/prettier" --print-width 120 --check "$PAGE" "$SUITE"/*.js tests/*/*.cjs || status=1

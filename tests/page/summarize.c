@@ -1,7 +1,6 @@
-/* summarize FILE: prints the rows of a capture's summary, with the figures of its first counter, between tabs. */
+/* summarize FILE: prints the rows of a capture's summary, with their verdicts and shares, between tabs. */
 #include "pmctrace.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { MAX_ROWS = 512 };
@@ -19,11 +18,7 @@ int main(int argc, char **argv) {
     size_t count = pmctrace_summary_rows(summary, rows, MAX_ROWS);
     for (size_t i = 0; i < count && i < MAX_ROWS; i++) {
         const pmctrace_row *row = &rows[i];
-        const pmctrace_stats *stats = &row->counters[0];
-        printf("%s\t%s\t%s\t%" PRIu64 "\t%" PRIu64, row->label, row->verdict ? row->verdict : "",
-               row->advice ? row->advice : "", row->calls, row->not_ok);
-        printf("\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64, stats->total, stats->self,
-               stats->self_unknown, stats->median, stats->p99, stats->max);
+        printf("%s\t%s\t%s", row->label, row->verdict ? row->verdict : "", row->advice ? row->advice : "");
         for (size_t share = 0; share < PMCTRACE_MAX_SHARES; share++) printf("\t%.17g", row->shares[share]);
         putchar('\n');
     }

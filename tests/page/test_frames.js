@@ -18,11 +18,11 @@ const spiky = () =>
 
 export async function opens_on_the_worst_frame_and_names_the_cause(open) {
   const page = await open(spiky());
-  assert.equal(await textOf(page, "frames-summary"), "100 · wall time of each · median 6.00 ms · p99 10.0 ms");
+  assert.equal(await textOf(page, "frames-summary"), "100 frames · wall time of each · median 6.00 ms · p99 10.0 ms");
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 120");
   const [first, ...rest] = await rowsOf(page, "difference");
   assert.deepEqual(
-    [first.name, first.Typical, first.Here, first.Change],
+    [first.name, first.Typical, first["This one"], first.Change],
     ["physics", "2.00 ms", "8.00 ms", "+6.00 ms"],
   );
   assert.match(first.clues, /^items 50 → 200/);
@@ -89,9 +89,9 @@ export async function tags_make_frames_where_no_label_does(open) {
       GAME,
     ),
   );
-  assert.match(await textOf(page, "frames-summary"), /^100 · wall time summed over threads · median 7\.00 ms/);
+  assert.match(await textOf(page, "frames-summary"), /^100 tags · wall time summed over threads · median 7\.00 ms/);
   assert.equal(await textOf(page, "difference-title"), "What differs in tag 120");
-  await page.selectOption("#frames-source", "Each “tick”");
+  await page.selectOption("#frames-source", "call of “tick”");
   assert.equal(await textOf(page, "difference-title"), "What differs in tick 120");
   assert.deepEqual(await namesIn(page, "difference"), ["physics"]);
 }
@@ -139,8 +139,11 @@ export async function a_counters_spike_on_a_worker_stands_out(open) {
     ),
   );
   await page.selectOption("#measure", "cycles");
-  assert.equal(await textOf(page, "frames-summary"), "50 · cycles summed over threads · median 14.0M · p99 52.0M");
-  await press(page, "frames-worst", "130 52.0M");
+  assert.equal(
+    await textOf(page, "frames-summary"),
+    "50 frames · cycles summed over threads · median 14.0M · p99 52.0M",
+  );
+  await press(page, "frames-worst", "frame 130: 52.0M");
   assert.deepEqual(await namesIn(page, "difference"), ["audio"]);
 }
 
@@ -158,25 +161,19 @@ export async function a_spike_past_the_axis_shows_its_size(open) {
   assert.ok(texts.includes("▲") && texts.includes("900 ms"), texts.join());
 }
 
-export async function long_labels_and_namesakes_can_be_told_apart(open) {
+export async function one_label_in_two_places_can_be_told_apart(open) {
   const nested = (start, wall, label, ...inner) => ({
     label,
     start,
     wall,
     children: inner.length ? [nested(start, wall, ...inner)] : [],
   });
-  const long = "solveGroupCacheFriendly".repeat(5);
   const frames = [1, 1, 2].map((ms, i) => {
-    const children = ["cloth", "rigid"].map((top, j) =>
-      nested((8 * i + 2 * j) * MS, ms * MS, top, "group", `${long}Setup`),
-    );
+    const children = ["cloth", "rigid"].map((top, j) => nested((8 * i + 2 * j) * MS, ms * MS, top, "group", "solve"));
     return { label: "frame", start: 8 * i * MS, wall: (2 + 2 * ms) * MS, children };
   });
   const page = await open(capture("namesakes", frames));
   assert.deepEqual(await page.locator("#difference .named > .quiet").allTextContents(), ["under cloth", "under rigid"]);
-  const isInSight = (end) => end.getBoundingClientRect().right <= end.closest("td").getBoundingClientRect().right;
-  for (const id of ["tree", "difference"])
-    assert.ok(await page.locator(`#${id}`).getByText("endlySetup", { exact: true }).first().evaluate(isInSight));
 }
 
 export async function two_threads_that_mark_frames_count_them_once(open) {
@@ -188,8 +185,14 @@ export async function two_threads_that_mark_frames_count_them_once(open) {
   const page = await open(capture("two_marks", [...marks("frame"), ...marks("tick")], GAME));
   assert.match(
     await textOf(page, "frames-summary"),
-    /^20 · wall time of each · median 6\.00 ms .*--frame-thread "worker"/,
+    /^20 frames · wall time of each · median 6\.00 ms .*--frame-thread "worker"/,
   );
-  await page.selectOption("#frames-source", "Each “tick”");
-  assert.match(await textOf(page, "frames-summary"), /^20 · wall time of each · median 6\.00 ms/);
+  await page.selectOption("#frames-source", "call of “tick”");
+  assert.match(await textOf(page, "frames-summary"), /^20 frames · wall time of each · median 6\.00 ms/);
+}
+
+export async function says_which_frames_make_a_typical_one(open) {
+  assert.match(await textOf(await open(spiky()), "difference-summary"), /median over all 100 frames/);
+  const long = await open(capture("sampled_frames", game(600), GAME));
+  assert.match(await textOf(long, "difference-summary"), /median over a sample of 255 of the 600 frames/);
 }

@@ -72,3 +72,33 @@ export function a_functions_name_loses_only_its_parameters() {
   for (const name of ["main", "(unnamed code in libc.so.6)", "odd)", "odd("]) names[name] = name;
   for (const [name, short] of Object.entries(names)) assert.equal(withoutParameters(name), short);
 }
+
+export async function the_notes_are_about_the_selected_label(open) {
+  const calls = [
+    { label: "plugin", start: 0, wall: MS },
+    { label: "waiting", start: MS, wall: MS, cpu: MS / 10 },
+  ];
+  const samples = [
+    [1, 5, 0x10, 1],
+    [1, 6, 0x10],
+    [1, MS + 5, 0x20],
+  ];
+  const page = await open(capture("notes", calls, { samples }));
+  await press(page, "tree", "plugin");
+  assert.match(await textOf(page, "hot-notes"), /^In 1 of 2 samples: The module is in doubt[^%]*$/);
+  await press(page, "tree", "waiting");
+  assert.equal(
+    await textOf(page, "hot-notes"),
+    "These calls were off the CPU for 90.0% of their time. Samples show only the rest.",
+  );
+}
+
+export async function another_label_starts_at_the_top_of_its_hot_spots(open) {
+  const calls = ["first", "second"].map((label, i) => ({ label, start: i * MS, wall: MS }));
+  const samples = [0, MS].flatMap((start) => Array.from({ length: 60 }, (_, i) => [1, start + i, 0x100 + i]));
+  const page = await open(capture("scrolled", calls, { samples }));
+  await press(page, "tree", "first");
+  assert.equal(await page.$eval("#hot-function", (list) => ((list.scrollTop = 300), list.scrollTop)), 300);
+  await press(page, "tree", "second");
+  assert.equal(await page.$eval("#hot-function", ({ scrollTop }) => scrollTop), 0);
+}

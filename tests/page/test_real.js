@@ -108,3 +108,27 @@ export async function a_hot_lines_number_is_in_sight_at_1280_pixels(open) {
   });
   assert.ok(overhang <= 0, `${overhang}`);
 }
+
+export async function another_label_has_a_fresh_flame_graph_and_its_own_notes(open) {
+  const path = record("two_callers");
+  if (lacksSamples(path)) return NO_SAMPLING;
+  const page = await open(path);
+  const seldom = page.getByRole("button", { name: /^seldom: / }).first();
+  await press(page, "tree", "work");
+  assert.match(await textOf(page, "hot-notes"), /The stack is cut in two_callers, where they go on past/);
+  await seldom.click();
+  assert.match(await textOf(page, "flame-key"), /^Zoomed to seldom: \d+ of \d+ samples/);
+  await press(page, "flame-key", "Show all");
+  assert.doesNotMatch(await textOf(page, "flame-key"), /Zoomed/);
+
+  await seldom.click();
+  await press(page, "tree", "shallow");
+  assert.doesNotMatch(await textOf(page, "flame-key"), /Zoomed/);
+  assert.match(await textOf(page, "flame"), /often/);
+  assert.doesNotMatch(await textOf(page, "hot-notes"), /go on past/);
+  const { stdout } = pmcview(path, "--hot", "shallow");
+  for (const name of ["often", "helper, inlined in seldom"]) {
+    const { Share, Samples } = await rowNamed(page, "hot-callers", name);
+    assert.match(stdout, new RegExp(`from +${Share} +${Samples} +${name}`));
+  }
+}

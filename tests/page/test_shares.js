@@ -64,3 +64,11 @@ export async function are_set_against_the_baseline(open) {
   assert.deepEqual([row.Now, row.Baseline, row.Change], ["85.0%", "10.0%", "+75.0 points"]);
   assert.match(await textOf(page, "detail-shares"), /In the baseline: bad speculation/);
 }
+
+export async function useful_work_is_no_warning(open) {
+  const page = await open(
+    capture("retiring", calls({ busy: [1e7, 80, 5, 5, 10], chase: [1e7, 10, 2, 3, 85] }), TOPDOWN),
+  );
+  assert.equal((await rowNamed(page, "tree", "busy")).clues, "80.0% useful work (retiring)");
+  assert.deepEqual(await page.locator("#tree .clues .worse").allTextContents(), ["85.0% back-end bound"]);
+}

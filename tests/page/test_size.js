@@ -9,7 +9,7 @@ const copies = (count) => Array(count).fill(capture("large", crowd(50_000), CROW
 
 export async function holds_a_million_results(open) {
   const page = await open(...copies(20));
-  assert.match(await textOf(page, "facts"), /^1,000,000 results/);
+  assert.match(await textOf(page, "facts"), /^1,000,000 calls/);
   assert.equal((await rowNamed(page, "tree", "batch")).Calls, "70,000");
 }
 

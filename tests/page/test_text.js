@@ -16,7 +16,7 @@ const LABELS = [
   ["größe 物理 🎮", "größe 物理 🎮"],
   [Buffer.from([0x61, 0xff, 0xc3]), "a\\xFF\\xC3"],
   ["", "(no label)"],
-  ["w".repeat(4000), "w".repeat(4000)],
+  ["w".repeat(4000), `${"w".repeat(70)}…${"w".repeat(70)}`],
 ];
 
 export async function labels_and_names_stay_text(open) {

@@ -17,7 +17,7 @@ export async function has_the_figures_of_each_label(open) {
   const physics = await rowNamed(page, "tree", "physics");
   assert.deepEqual(
     ["Calls", "Total", "Self", "Median", "p99", "Max", "Per item"].map((column) => physics[column]),
-    ["200", "201 ms", "201 ms", "999 µs", "2.00 ms", "2.00 ms", "20.1 µs"],
+    ["200", "201 ms", "201 ms", "1.00 ms", "1.98 ms", "2.00 ms", "20.1 µs"],
   );
   const frame = await rowNamed(page, "tree", "frame");
   assert.deepEqual([frame.Total, frame.Self], ["1.00 s", "200 ms"]);
@@ -51,7 +51,7 @@ export async function says_what_the_command_line_left_out(open) {
     ["frame –", "physics 200"],
   );
   assert.match(await textOf(page, "notices"), /--label physics/);
-  assert.match(await textOf(page, "facts"), /^200 results · 1 thread /);
+  assert.match(await textOf(page, "facts"), /^200 calls · 1 thread /);
 }
 
 export async function keeps_results_whose_parents_are_missing_or_circular(open) {
@@ -70,10 +70,10 @@ export async function copes_with_many_labels_and_endless_nesting(open) {
     id: i + 1,
     parent: i,
   }));
-  const page = await open(capture("chain", calls));
+  const page = await open(capture("chain", calls.reverse()));
   assert.match(await textOf(page, "tree-body"), /19,701 more rows/);
   assert.equal((await rowNamed(page, "tree", "n20")).Label, "20n20");
-  await page.fill("#search", "n19999");
+  await page.fill("#filter-label", "n19999");
   assert.equal((await namesIn(page, "tree")).at(-1), "n19999");
 }
 
@@ -93,16 +93,16 @@ export async function the_flat_view_has_one_row_a_label(open) {
   assert.equal(await textOf(page, "detail-summary"), "wall time of 3 calls, under any parent");
 }
 
-export async function marks_rows_near_the_empty_bracket(open) {
-  const calls = [1100, 1000, 400].map((wall) => ({ label: `${wall}`, start: wall * US, wall, counters: [wall, 1] }));
+export async function marks_rows_that_are_much_overhead(open) {
+  const calls = [2100, 1000, 400].map((wall) => ({ label: `${wall}`, start: wall * US, wall, counters: [wall, 1] }));
   const page = await open(capture("tiny", calls, { ...GAME, emptyNs: 500 }));
   assert.equal((await rowNamed(page, "tree", "400")).Total, "400 ns");
   await page.selectOption("#measure", "cycles");
   assert.deepEqual(
     (await rowsOf(page, "tree")).map(({ Label }) => Label),
-    ["1100", "1000~", "400~"],
+    ["2100", "1000~50%", "400~100%"],
   );
-  assert.match(await textOf(page, "tree-notes"), /500 ns that an empty bracket shows/);
+  assert.match(await textOf(page, "tree-notes"), /pmctrace's own, at 500 ns a call/);
 }
 
 export async function a_ratio_pairs_counters_of_the_same_mode(open) {

@@ -10,7 +10,9 @@ static void often(void) {
     for (int i = 0; i < 4; i++) spin();
 }
 
-static void seldom(void) { spin(); }
+static inline __attribute__((always_inline)) void helper(void) { spin(); }
+
+static void seldom(void) { helper(); }
 
 static void descend(int levels) {
     if (levels) descend(levels - 1);
@@ -27,6 +29,10 @@ int main(int argc, char **argv) {
         often();
         seldom();
         descend(PMCTRACE_MAX_CALLERS);
+        pmctrace_pop();
+        pmctrace_push("shallow");
+        often();
+        seldom();
         pmctrace_pop();
     }
     int is_written = tracer && pmctrace_finish(tracer, &error) == PMCTRACE_OK;

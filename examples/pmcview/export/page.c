@@ -1,5 +1,9 @@
 #include "page.h"
+#include "page_baseline.h"
 #include "page_data.h"
+#include "page_frames.h"
+#include "page_results.h"
+#include "page_samples.h"
 #include "page_table.h"
 #include "pmcview_page.h"
 
@@ -15,7 +19,7 @@ static const char *write_until(output *out, const char *from, const char *mark) 
     return found + strlen(mark);
 }
 
-/* An import map lets the scripts stay modules, which import one another by file name, inside a single file. */
+/* An import map lets the scripts stay modules, which import one another by name, inside a single file. */
 static void write_styles_and_modules(output *out) {
     output_text(out, "<style>\n");
     for (size_t i = 0; i < COUNT_OF(page_files); i++)
@@ -25,11 +29,21 @@ static void write_styles_and_modules(output *out) {
     for (size_t i = 0; i < COUNT_OF(page_files); i++) {
         if (!has_extension(&page_files[i], ".js")) continue;
         output_format(out, "%s\n\"%s\":\"data:text/javascript;base64,", separator, page_files[i].name);
-        html_write_base64(out, page_files[i].text, strlen(page_files[i].text));
+        page_write_base64(out, page_files[i].text, strlen(page_files[i].text));
         output_char(out, '"');
         separator = ",";
     }
     output_text(out, "}}</script>");
+}
+
+static void write_data(output *out, input *in, const options *opts) {
+    page_rows rows;
+    page_rows_load(&rows, in, opts);
+    page_write_results(out, &rows);
+    page_write_frames(out, &rows, opts);
+    page_rows_free(&rows);
+    page_write_samples(out, in, opts);
+    page_write_about(out, in);
 }
 
 void html_write(output *out, input *in, input *baseline, const comparison *changes, const options *opts) {
@@ -39,6 +53,7 @@ void html_write(output *out, input *in, input *baseline, const comparison *chang
     rest = write_until(out, rest, "<!-- styles and modules -->");
     write_styles_and_modules(out);
     rest = write_until(out, rest, "<!-- data -->");
-    html_write_data(out, in, baseline, changes, opts);
+    write_data(out, in, opts);
+    if (baseline) page_write_baseline(out, in, baseline, changes);
     output_text(out, rest);
 }

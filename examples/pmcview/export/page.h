@@ -4,10 +4,7 @@
 
 #include "../compare/compare.h"
 
-/* Of results, and of samples. The browser holds them all in memory. */
-#define HTML_MAX_ROWS 4000000
-
-/* baseline and changes are NULL without --baseline. Ends the program at the first row past the limit. */
+/* baseline and changes are NULL without --baseline. Ends the program if the page would be too large. */
 void html_write(output *out, input *in, input *baseline, const comparison *changes, const options *opts);
 
 #endif

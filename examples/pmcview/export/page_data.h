@@ -1,9 +1,10 @@
-/* The page's data: its tables, and all else as JSON. page/capture.js has its type. */
+/* What the page needs to know about the files, threads, counters and labels. page/data/about.js has its type. */
 #ifndef PMCVIEW_PAGE_DATA_H
 #define PMCVIEW_PAGE_DATA_H
 
-#include "../compare/compare.h"
+#include "../base/output.h"
+#include "../capture/input.h"
 
-void html_write_data(output *out, input *in, input *baseline, const comparison *changes, const options *opts);
+void page_write_about(output *out, const input *in);
 
 #endif

@@ -1,183 +1,202 @@
 #include "page_results.h"
-#include "page.h"
+
+#include "../figures/overhead.h"
+#include "../figures/tree.h"
+#include "page_json.h"
 #include "page_table.h"
 
-enum { RESULT_FIELDS = 12, FRAME_FIELDS = 6, SAMPLE_FIELDS = 3, STACK_FIELDS = 4 };
-enum { HAS_CPU_TIME = 64, IS_GAP = 128 };                /* beside a result's own flags */
-enum { PARENT_NOT_SEEN, PARENT_NONE, PARENT_FIRST_ROW }; /* how a parent is stored */
+enum { RESULT_FIELDS = 12 };
+enum { OVERLAPS = 1, SUSPENDED = 2, HAS_CPU_TIME = 4, IS_GAP = 8 };
 
-typedef struct bracket_id {
-    uint64_t id;
-    uint32_t file, row;
-} bracket_id;
-
-typedef ARRAY(bracket_id) id_list;
+typedef struct contents { /* of one result */
+    uint32_t results;     /* at any depth */
+    uint32_t switches;    /* of its direct children */
+} contents;
 
 typedef struct writer {
+    page_rows *rows;
     const input *in;
-    html_contents *contents;
-    html_table results, samples;
-    id_list ids, parents; /* of the rows written */
-    id_list chosen;       /* those that pass the filter */
-    key_set above_chosen; /* the file and id of each bracket that holds one of those */
+    page_table results, selfs;
+    key_set reasons; /* why results are not OK; the first is "" */
+    nesting unfiltered;
+    contents *inside; /* for each row of the table */
 } writer;
 
-static int by_file_and_id(const void *left, const void *right) {
-    const bracket_id *a = left, *b = right;
-    return a->file != b->file ? ORDER(a->file, b->file) : ORDER(a->id, b->id);
+period page_span(const input *in, uint32_t file) {
+    period span = {in->files.items[file].begin_ns, in->files.items[file].end_ns};
+    if (span.from_ns < in->filter->from_ns) span.from_ns = in->filter->from_ns;
+    if (span.to_ns > in->filter->to_ns) span.to_ns = in->filter->to_ns;
+    if (span.from_ns > span.to_ns) span.from_ns = span.to_ns;
+    return span;
 }
 
-static const bracket_id *find_id(const id_list *sorted, uint32_t file, uint64_t id) {
-    const bracket_id wanted = {id, file, 0};
-    return id && sorted->count ? bsearch(&wanted, sorted->items, sorted->count, sizeof wanted, by_file_and_id) : NULL;
+static int is_shown(const input *in, const record *r) {
+    return record_is_bracket(r) ? !r->refused_by && in->labels.items[r->label].is_selected : record_is_gap(r);
 }
 
-static void check_room(size_t count, const char *name) {
-    if (count == HTML_MAX_ROWS)
-        fail("a page holds at most %d %s; choose fewer with --from and --to, or with --thread", HTML_MAX_ROWS, name);
-}
-
-static void find_chosen(writer *w, input *in) {
+void page_rows_load(page_rows *out, input *in, const options *opts) {
+    uint32_t count = 0;
     batch b;
-    for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);)
-        for (size_t i = 0; i < b.record_count; i++) {
-            check_room(w->chosen.count, "results");
-            *PUSH(w->chosen) = (bracket_id){b.records[i].result.id, b.file, 0};
+    memset(out, 0, sizeof *out);
+    for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
+        for (const record *r = b.records; r != b.records + b.record_count; r++) {
+            if (is_shown(in, r)) page_check_room(count, "results");
+            *PUSH(out->places) = is_shown(in, r) ? count++ : NOT_FOUND;
         }
-    sort_items(w->chosen.items, w->chosen.count, sizeof(bracket_id), by_file_and_id);
+    frames_find(&out->frames, in, opts, 0);
+    results_load(&out->table, in, &out->frames);
+    nodes_find(&out->nodes, &out->table);
+    out->of_node = allocate(out->nodes.list.count, sizeof *out->of_node);
 }
 
-/* Of what the filter hides, the page needs the children of a chosen bracket for its self, and those around it for its
-   path and its frame. */
-static int is_needed(writer *w, const record *r, uint32_t file) {
-    const uint64_t own[] = {file, r->result.id}, parent[] = {file, r->result.parent_id};
-    if (r->refused_by && key_set_find(&w->above_chosen, own, sizeof own) == NOT_FOUND)
-        return find_id(&w->chosen, file, r->result.parent_id) != NULL;
-    key_set_add(&w->above_chosen, parent, sizeof parent);
-    return 1;
+/* How many rows of the page later the nearest result around this one comes, or 0 if the page has none. */
+static uint32_t distance_to_parent(const page_rows *rows, uint32_t row) {
+    for (uint32_t outer = row; results_has_parent(&rows->table, outer);) {
+        outer = rows->table.parent[outer];
+        if (rows->places.items[outer] != NOT_FOUND) return rows->places.items[outer] - rows->places.items[row];
+    }
+    return 0;
 }
 
-static uint32_t number_reason(writer *w, const pmctrace_result *result) {
+/* A gap with no times could be anywhere in its file. An open bracket with no length lasts to the end. */
+static period times_to_draw(const input *in, const result *r) {
+    period own = {r->record->result.start_ns, record_end_ns(r->record)}, span = page_span(in, r->file);
+    if (!record_is_bracket(r->record) && !own.to_ns) return span;
+    if (record_is_still_open(r->record) && own.to_ns == own.from_ns && own.to_ns < span.to_ns) own.to_ns = span.to_ns;
+    return own;
+}
+
+static void add_result(writer *w, const result *r) {
+    const pmctrace_result *own = &r->record->result;
     char text[512];
-    if (result->status == PMCTRACE_OK) return 0;
-    return key_set_add_text(&w->contents->reasons, pmctrace_explain(result, text, sizeof text));
-}
-
-static void add_result(writer *w, const record *r, uint32_t file) {
-    const pmctrace_result *result = &r->result;
-    check_room(w->results.row_count, "results");
-    uint32_t row = (uint32_t)w->results.row_count;
-    int is_gap = record_is_gap(r) && !result->id;
-    input_scope refused_by =
-        r->refused_by | (is_gap || w->in->labels.items[r->label].is_selected ? 0 : INPUT_ANY_LABEL);
-    if (!is_gap) *PUSH(w->ids) = (bracket_id){result->id, file, row};
-    *PUSH(w->parents) = (bracket_id){is_gap || !result->depth ? 0 : result->parent_id, file, row};
-
-    uint64_t flags = (result->flags % HAS_CPU_TIME) | (result->has_cpu_time ? HAS_CPU_TIME : 0) | (is_gap ? IS_GAP : 0);
-    const uint64_t fields[RESULT_FIELDS] = {
-        r->label,    r->thread,        number_reason(w, result), (uint64_t)result->status, flags,
-        refused_by,  result->start_ns, result->wall_ns,          result->cpu_ns,           result->context_switches,
-        result->tag, result->items,
+    uint32_t in_node = w->rows->nodes.of_row[r->row];
+    uint32_t reason = 0;
+    if (own->status != PMCTRACE_OK) reason = key_set_add_text(&w->reasons, pmctrace_explain(own, text, sizeof text));
+    unsigned flags = (own->flags & PMCTRACE_OVERLAPS ? OVERLAPS : 0) |
+                     (own->flags & PMCTRACE_SUSPENDED ? SUSPENDED : 0) | (own->has_cpu_time ? HAS_CPU_TIME : 0) |
+                     (in_node == NOT_FOUND ? IS_GAP : 0);
+    period times = times_to_draw(w->in, r);
+    uint64_t cells[RESULT_FIELDS + PMCTRACE_MAX_COUNTERS] = {
+        in_node == NOT_FOUND ? 0 : in_node + 1,
+        r->record->thread,
+        reason,
+        (uint64_t)own->status,
+        flags,
+        distance_to_parent(w->rows, r->row),
+        times.from_ns,
+        times.to_ns - times.from_ns,
+        own->cpu_ns,
+        own->context_switches,
+        own->tag,
+        own->items,
     };
-    uint64_t *cells = html_table_add(&w->results);
-    memcpy(cells, fields, sizeof fields);
-    memcpy(cells + RESULT_FIELDS, result->counters, (w->results.column_count - RESULT_FIELDS) * sizeof *cells);
+    memcpy(cells + RESULT_FIELDS, own->counters, w->in->counter_count * sizeof *cells);
+    page_table_add(&w->results, cells);
 }
 
-static void add_sample(writer *w, const sample *s) {
-    check_room(w->samples.row_count, "samples");
-    uint32_t stack = stacks_number(&w->contents->stacks, s);
-    w->contents->stacks.stacks.items[stack].samples++;
-
-    const uint64_t fields[SAMPLE_FIELDS] = {s->time_ns, s->thread, stack};
-    memcpy(html_table_add(&w->samples), fields, sizeof fields);
+/* The table's self is not known where the filter drops a child. On the page, a filter never changes a self. */
+static nested unfiltered_sums(writer *w, const result *r) {
+    nested sums = r->sums;
+    if (!*w->in->filter->description) return sums;
+    record whole = *r->record;
+    whole.refused_by = 0;
+    nesting_add(&w->unfiltered, w->in, &whole, &sums);
+    return sums;
 }
 
-/* As rows, since a script has no cheap way to match 64-bit ids. */
-static void write_parents(output *out, const writer *w) {
-    html_table table;
-    html_table_open(&table, out, "parents", 1);
-    for (size_t row = 0; row < w->parents.count; row++) {
-        const bracket_id *wanted = &w->parents.items[row], *found = find_id(&w->ids, wanted->file, wanted->id);
-        if (found) *html_table_add(&table) = PARENT_FIRST_ROW + (uint64_t)found->row;
-        else *html_table_add(&table) = wanted->id ? PARENT_NOT_SEEN : PARENT_NONE;
+/* Most results hold no others, so a row is written only where self differs from the result's own value. It has the
+   result's row, a bit for each self that is not known, and the self of each measure and then of context switches. */
+static void add_self(writer *w, const result *r, const nested *sums) {
+    const amounts *self = &sums->self;
+    uint32_t count = measure_count(w->in);
+    uint32_t unknown = self->too_low & ((1u << count) - 1);
+    if (!w->inside[r->row].results && !(unknown & ~sums->own.too_low)) return;
+    uint64_t cells[2 + MAX_MEASURES + 1] = {w->rows->places.items[r->row], unknown | (unknown >> MEASURE_CPU & 1)
+                                                                                         << count};
+    uint32_t switches = r->record->result.context_switches, inside = w->inside[r->row].switches;
+    memcpy(cells + 2, self->values, count * sizeof *cells);
+    cells[2 + count] = switches > inside ? switches - inside : 0;
+    page_table_add(&w->selfs, cells);
+}
+
+static void add_sums(page_sums *to, page_sums more) {
+    to->calls += more.calls;
+    to->inside += more.inside;
+    to->wall_ns += more.wall_ns;
+    to->cpu_ns += more.cpu_ns;
+}
+
+/* In percent, or 0 if it is too little to mark. */
+static uint64_t overhead_share(const input *in, const page_sums *sums, uint64_t total_ns) {
+    double overhead_ns = overhead_to_mark_ns(input_empty_wall_ns(in), sums->calls + sums->inside, total_ns);
+    return overhead_ns > 0 ? (uint64_t)(100 * overhead_ns / (double)total_ns + 0.5) : 0;
+}
+
+static void write_tree(output *out, const page_rows *rows) {
+    input *in = rows->table.in;
+    page_sums *of_label = allocate(in->labels.count, sizeof *of_label);
+    page_table table;
+    page_table_open(&table, out, "nodes", 4);
+    for (size_t i = 0; i < rows->nodes.list.count; i++) {
+        const node *one = &rows->nodes.list.items[i];
+        const page_sums *sums = &rows->of_node[i];
+        page_table_add(&table,
+                       (uint64_t[]){overhead_share(in, sums, sums->wall_ns), overhead_share(in, sums, sums->cpu_ns),
+                                    one->parent + 1u, one->label + 1u}); /* NOT_FOUND becomes 0 */
+        if (one->label != NOT_FOUND) add_sums(&of_label[one->label], *sums);
     }
-    html_table_close(&table);
+    page_table_close(&table);
+
+    tree by_label = {0};
+    if (in->has_never_ended || in->result_flags & PMCTRACE_OVERLAPS) tree_build_flat(&by_label, in, NULL);
+    page_table_open(&table, out, "labels", 3);
+    for (size_t i = 0; i < in->labels.count; i++) {
+        pmctrace_row row = {0};
+        if (i < by_label.flat.labels.count) flat_correct(&by_label.flat.labels.items[i], in, &row);
+        const page_sums *sums = &of_label[i];
+        page_table_add(&table, (uint64_t[]){overhead_share(in, sums, sums->wall_ns),
+                                            overhead_share(in, sums, sums->cpu_ns), row.wall_ns.total == FLAT_UNKNOWN});
+    }
+    page_table_close(&table);
+    tree_free(&by_label);
+    free(of_label);
 }
 
-/* Those of --frames, which are there even if a filter has dropped their brackets. */
-static void write_frames(output *out, const writer *w, input *in, const options *opts) {
-    html_table table;
-    frames found;
-    frames_find(&found, in, opts, 0);
-    html_table_open(&table, out, "frames", FRAME_FIELDS);
-    for (uint32_t f = 0; f < found.files.count; f++) {
-        const file_frames *file = &found.files.items[f];
-        for (size_t i = 0; i < file->all.count; i++) {
-            const frame *one = &file->all.items[i];
-            if (one->place == NOT_FOUND) continue;
-            const bracket_id *bracket = find_id(&w->ids, f, one->id);
-            const uint64_t fields[FRAME_FIELDS] = {f,           one->from_ns,         one->to_ns,
-                                                   one->number, file->is_tagged != 0, bracket ? bracket->row + 1 : 0};
-            check_room(table.row_count, "frames");
-            memcpy(html_table_add(&table), fields, sizeof fields);
+void page_write_results(output *out, page_rows *rows) {
+    results *table = &rows->table;
+    writer w = {.rows = rows, .in = table->in, .inside = allocate(table->count, sizeof(contents))};
+    const result *r;
+    key_set_add_text(&w.reasons, "");
+    page_table_open(&w.results, out, "results", RESULT_FIELDS + (size_t)w.in->counter_count);
+    page_table_open(&w.selfs, out, "selfs", 2 + (size_t)measure_count(w.in) + 1);
+    for (results_rewind(table); (r = results_next(table)) != NULL;) {
+        const pmctrace_result *own = &r->record->result;
+        nested sums = unfiltered_sums(&w, r);
+        if (results_has_parent(table, r->row)) {
+            w.inside[table->parent[r->row]].results += 1 + w.inside[r->row].results;
+            w.inside[table->parent[r->row]].switches += own->context_switches;
         }
+        if (rows->places.items[r->row] == NOT_FOUND) continue;
+        add_result(&w, r);
+        if (own->status != PMCTRACE_OK) continue;
+        add_self(&w, r, &sums);
+        add_sums(&rows->of_node[rows->nodes.of_row[r->row]],
+                 (page_sums){1, w.inside[r->row].results, own->wall_ns, own->cpu_ns});
     }
-    html_table_close(&table);
-    w->contents->frames = table.row_count;
-    w->contents->are_frames_tags = found.is_by_tag;
-    w->contents->frame_note = copy_text(found.choice_note ? found.choice_note : "");
-    frames_free(&found);
+    page_table_close(&w.results);
+    page_table_close(&w.selfs);
+    page_json_keys(out, PAGE_JSON_BEGIN "\"reasons\":", &w.reasons);
+    output_text(out, PAGE_JSON_END);
+    key_set_free(&w.reasons);
+    free(w.inside);
+    nesting_clear(&w.unfiltered);
+    write_tree(out, rows);
 }
 
-static void write_stacks(output *out, html_contents *contents) {
-    html_table stacks, steps;
-    html_table_open(&stacks, out, "stacks", STACK_FIELDS);
-    html_table_open(&steps, out, "steps", 1);
-    for (size_t i = 0; i < contents->stacks.stacks.count; i++) {
-        const call_stack *stack = &contents->stacks.stacks.items[i];
-        const uint64_t fields[STACK_FIELDS] = {steps.row_count, stack->depth, stack->is_cut != 0, stack->has_gap != 0};
-        memcpy(html_table_add(&stacks), fields, sizeof fields);
-        for (uint32_t step = 0; step < stack->depth; step++) *html_table_add(&steps) = stack->sites[step];
-    }
-    html_table_close(&stacks);
-    html_table_close(&steps);
-    contents->steps = steps.row_count;
-}
-
-void html_write_results(output *out, input *in, const options *opts, html_contents *contents) {
-    writer w = {.in = in, .contents = contents};
-    int is_filtered = opts->filter.description[0] != '\0';
-    batch b;
-    memset(contents, 0, sizeof *contents);
-    key_set_add_text(&contents->reasons, "");
-    if (is_filtered) find_chosen(&w, in);
-
-    html_table_open(&w.results, out, "results", RESULT_FIELDS + (size_t)in->counter_count);
-    html_table_open(&w.samples, out, "samples", SAMPLE_FIELDS);
-    for (input_rewind(in, INPUT_ALL); input_next(in, &b);) {
-        for (size_t i = 0; i < b.record_count; i++)
-            if (!is_filtered || is_needed(&w, &b.records[i], b.file)) add_result(&w, &b.records[i], b.file);
-        for (size_t i = 0; i < b.sample_count; i++) add_sample(&w, &b.samples[i]);
-    }
-    html_table_close(&w.results);
-    html_table_close(&w.samples);
-    contents->results = w.results.row_count;
-    contents->samples = w.samples.row_count;
-
-    sort_items(w.ids.items, w.ids.count, sizeof(bracket_id), by_file_and_id);
-    write_parents(out, &w);
-    write_frames(out, &w, in, opts);
-    stacks_resolve(&contents->stacks, in, &opts->binary_folders);
-    write_stacks(out, contents);
-    free(w.ids.items);
-    free(w.parents.items);
-    free(w.chosen.items);
-    key_set_free(&w.above_chosen);
-}
-
-void html_contents_free(html_contents *contents) {
-    free(contents->frame_note);
-    key_set_free(&contents->reasons);
-    stacks_free(&contents->stacks);
+void page_rows_free(page_rows *rows) {
+    frames_free(&rows->frames);
+    results_free(&rows->table);
+    nodes_free(&rows->nodes);
+    free(rows->places.items);
+    free(rows->of_node);
 }

@@ -1,20 +1,27 @@
-/* The page's tables: results, their parents, frames, samples and stacks. */
+/* The page's tables of results, their selfs and the tree's nodes, for page/data/calls.js and tree.js. */
 #ifndef PMCVIEW_PAGE_RESULTS_H
 #define PMCVIEW_PAGE_RESULTS_H
 
-#include "../figures/frames.h"
 #include "../base/output.h"
-#include "../code/stacks.h"
+#include "../figures/nodes.h"
 
-typedef struct html_contents { /* what the tables hold, and what they point to */
-    uint64_t results, frames, samples, steps;
-    int are_frames_tags;
-    char *frame_note; /* how the frames were chosen, or "" */
-    key_set reasons;  /* why results are not OK; the first is "" */
-    stack_set stacks;
-} html_contents;
+typedef struct page_sums { /* of the OK results in one node or with one label */
+    uint64_t calls, inside, wall_ns, cpu_ns;
+} page_sums;
 
-void html_write_results(output *out, input *in, const options *opts, html_contents *contents);
-void html_contents_free(html_contents *contents);
+typedef struct page_rows {
+    frames frames;
+    results table;
+    nodes nodes;
+    ARRAY(uint32_t) places; /* for each row of the table, its row in the page, or NOT_FOUND if the filter drops it */
+    page_sums *of_node;     /* page_write_results adds them up */
+} page_rows;
+
+/* The part of a file's time that the page shows. */
+period page_span(const input *in, uint32_t file);
+/* Ends the program if more results pass the filter than a page can hold. */
+void page_rows_load(page_rows *out, input *in, const options *opts);
+void page_write_results(output *out, page_rows *rows);
+void page_rows_free(page_rows *rows);
 
 #endif

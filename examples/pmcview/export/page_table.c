@@ -1,8 +1,14 @@
 #include "page_table.h"
 
-enum { BLOCK_ROWS = 2048 }; /* short enough for times and tags to span few bytes */
+enum { BLOCK_ROWS = 2048 };   /* short enough for times and tags to span few bytes */
+enum { MOST_ROWS = 4000000 }; /* the browser holds them all in memory */
 
-void html_write_base64(output *out, const void *bytes, size_t size) {
+void page_check_room(size_t count, const char *name) {
+    if (count == MOST_ROWS)
+        fail("a page holds at most %d %s; choose fewer with --from and --to, or with --thread", MOST_ROWS, name);
+}
+
+void page_write_base64(output *out, const void *bytes, size_t size) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const uint8_t *in = bytes;
     char text[1024];
@@ -36,30 +42,32 @@ static uint8_t *pack_column(uint8_t *to, const uint64_t *cells, size_t count, si
     return to;
 }
 
-static void write_block(html_table *table) {
+static void write_block(page_table *table) {
     uint8_t *to = put(table->packed, table->buffered, 4);
     for (size_t column = 0; column < table->column_count; column++)
         to = pack_column(to, table->cells + column, table->buffered, table->column_count);
     output_format(table->out, "<script type=\"text/plain\" class=\"%s\">", table->name);
-    html_write_base64(table->out, table->packed, (size_t)(to - table->packed));
+    page_write_base64(table->out, table->packed, (size_t)(to - table->packed));
     output_text(table->out, "</script>\n");
     table->buffered = 0;
 }
 
-void html_table_open(html_table *table, output *out, const char *name, size_t column_count) {
-    *table = (html_table){.out = out, .name = name, .column_count = column_count};
+void page_table_open(page_table *table, output *out, const char *name, size_t column_count) {
+    *table = (page_table){.out = out, .name = name, .column_count = column_count};
     table->cells = allocate(BLOCK_ROWS * column_count, sizeof *table->cells);
     table->packed = allocate(4 + column_count * (9 + 8 * BLOCK_ROWS), 1);
 }
 
-uint64_t *html_table_add(html_table *table) {
+void page_table_add(page_table *table, const uint64_t *cells) {
     if (table->buffered == BLOCK_ROWS) write_block(table);
     table->row_count++;
-    return table->cells + table->buffered++ * table->column_count;
+    memcpy(table->cells + table->buffered++ * table->column_count, cells, table->column_count * sizeof *cells);
 }
 
-void html_table_close(html_table *table) {
+void page_table_close(page_table *table) {
     if (table->buffered) write_block(table);
+    output_format(table->out, "<script type=\"text/plain\" id=\"size-%s\">%zu %zu</script>\n", table->name,
+                  table->row_count, table->column_count);
     free(table->cells);
     free(table->packed);
 }

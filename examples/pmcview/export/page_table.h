@@ -1,26 +1,27 @@
-/* Tables of 64-bit integers inside a page, as page/columns.js reads them.
+/* Tables of 64-bit integers inside a page, as page/lib/columns.js reads them.
 
    Each block of rows is a <script type="text/plain" class="NAME"> of base64. It holds the number of rows in 4 bytes,
    then for each column a width in 1 byte, its least value in 8, and what each row has above that in `width` bytes.
-   All are little-endian. */
+   All are little-endian. After the blocks, a <script id="size-NAME"> holds the numbers of rows and of columns. */
 #ifndef PMCVIEW_PAGE_TABLE_H
 #define PMCVIEW_PAGE_TABLE_H
 
 #include "../base/output.h"
 
-typedef struct html_table {
+typedef struct page_table {
     output *out;
     const char *name;
     size_t column_count, row_count, buffered;
     uint64_t *cells;
     uint8_t *packed;
-} html_table;
+} page_table;
 
-void html_table_open(html_table *table, output *out, const char *name, size_t column_count);
-/* The next row's cells, to fill in. */
-uint64_t *html_table_add(html_table *table);
-void html_table_close(html_table *table);
+void page_table_open(page_table *table, output *out, const char *name, size_t column_count);
+void page_table_add(page_table *table, const uint64_t *cells);
+void page_table_close(page_table *table);
 
-void html_write_base64(output *out, const void *bytes, size_t size);
+/* Ends the program if a table of `count` results, frames or samples has no room for another. */
+void page_check_room(size_t count, const char *name);
+void page_write_base64(output *out, const void *bytes, size_t size);
 
 #endif

@@ -1,7 +1,6 @@
 #include "frame_totals.h"
 
-/* The measures in which this result may hold work that another in the frame holds too. */
-static uint32_t counted_twice(frames *f, const frame *in_frame, const result *r) {
+uint32_t frame_totals_counted_twice(frames *f, const frame *in_frame, const result *r) {
     uint32_t flags = r->record->result.flags, measures = 0;
     if (flags & PMCTRACE_SUSPENDED) { /* its wall time runs on while the thread does other work */
         f->uncertain |= BY_SUSPENSION;
@@ -33,7 +32,7 @@ void frame_totals_add(results *t, const result *r) {
     part.too_low &= r->outermost;
     if (part.too_low && r->record->result.status != PMCTRACE_OK)
         in_frame->lacking |= record_is_still_open(r->record) ? LACKS_BY_END : LACKS_BY_NOT_OK;
-    part.too_high = added ? counted_twice(t->frames, in_frame, r) & added : 0;
+    part.too_high = added ? frame_totals_counted_twice(t->frames, in_frame, r) & added : 0;
     amounts_add(&in_frame->total, &part);
 }
 

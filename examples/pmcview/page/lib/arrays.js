@@ -48,7 +48,7 @@ export function knownValues(values, rows) {
   return known.subarray(0, count);
 }
 
-/** NaN if none is known. @param {Float64Array} values @param {Uint32Array} rows */
+/** The sum of the known values, or NaN if none is known. @param {Float64Array} values @param {Uint32Array} rows */
 export function knownSum(values, rows) {
   let sum = NaN;
   for (let i = 0; i < rows.length; i++) if (!Number.isNaN(values[rows[i]])) sum = (sum || 0) + values[rows[i]];
@@ -68,7 +68,7 @@ export function ratioOfSums(above, below, rows) {
   return top / bottom;
 }
 
-/** By nearest rank, in linear time. Reorders the values. @param {Float64Array} values @param {number} percent */
+/** The percentile by nearest rank, in linear time. It reorders the values. @param {Float64Array} values @param {number} percent */
 export function percentile(values, percent) {
   if (!values.length) return NaN;
   const rank = Math.max(0, Math.ceil((values.length * percent) / 100) - 1);
@@ -101,7 +101,7 @@ export function summarize(known) {
     if (known[i] < min) min = known[i];
     if (known[i] > max) max = known[i];
   }
-  return { total, min, max, median: percentile(known, 50), p99: percentile(known, 99) };
+  return { count: known.length, total, min, max, median: percentile(known, 50), p99: percentile(known, 99) };
 }
 
 /** The rows with the largest known values, largest first. @param {Float64Array} values @param {Uint32Array} rows @param {number} limit */

@@ -9,7 +9,7 @@ const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 /** @param {string} name of a custom property, without its dashes */
 export const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-/** Neighbours get distant hues, and none gets red, which means not OK. @param {number} label */
+/** Consecutive labels get distant hues. None gets red, which means not OK. @param {number} label */
 export const labelHue = (label) => 55 + (((label + 1) * 0.618034) % 1) * 280;
 
 /**
@@ -73,12 +73,12 @@ export function roundStep(step) {
 }
 
 /**
- * Tells clicks from drags.
+ * Tells clicks from drags. A click is given its pointerdown event, because mouse events round their positions.
  * @param {HTMLCanvasElement} canvas
- * @param {{ hover: (event: PointerEvent) => void, click: (event: PointerEvent) => void,
+ * @param {{ hover: (event: PointerEvent) => void, click: (event: PointerEvent) => void, secondClick?: () => void,
  *   drag: (event: PointerEvent, previous: PointerEvent, first: PointerEvent) => void }} handlers
  */
-export function onPointer(canvas, { hover, click, drag }) {
+export function onPointer(canvas, { hover, click, secondClick, drag }) {
   /** @type {PointerEvent | null} */
   let first = null;
   /** @type {PointerEvent | null} */
@@ -86,18 +86,18 @@ export function onPointer(canvas, { hover, click, drag }) {
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     canvas.setPointerCapture(event.pointerId);
-    first = event;
+    [first, previous] = [event, null];
   });
   canvas.addEventListener("pointermove", (event) => {
-    if (!first) return hover(event);
+    if (!first || !canvas.hasPointerCapture(event.pointerId)) return hover(event);
     if (!previous && Math.hypot(event.x - first.x, event.y - first.y) < 4) return;
     hideTooltip();
     drag(event, previous ?? first, first);
     previous = event;
   });
-  canvas.addEventListener("pointerup", (event) => {
-    if (first && !previous) click(event);
-    first = previous = null;
+  canvas.addEventListener("click", ({ detail }) => {
+    if (!first || previous) return;
+    if (detail === 2 && secondClick) secondClick();
+    else click(first);
   });
-  canvas.addEventListener("pointercancel", () => (first = previous = null));
 }

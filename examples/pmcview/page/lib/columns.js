@@ -1,4 +1,6 @@
-// Reads the tables of integers that html_table.c writes, which describes their layout.
+// Reads the tables of integers that pmcview writes. export/page_table.h describes their layout.
+
+import { byId } from "lib/dom.js";
 
 /** Unsigned 64-bit integers: doubles to compute with, and the true value of any that a double would round. */
 export class Column {
@@ -45,8 +47,9 @@ function fromBase64(text) {
   return bytes;
 }
 
-/** The first columns of a table. @param {string} name @param {number} rowCount @param {number} columnCount */
-export function readTable(name, rowCount, columnCount) {
+/** Returns a table's columns, and frees its text. @param {string} name */
+export function readTable(name) {
+  const [rowCount, columnCount] = (byId(`size-${name}`).textContent ?? "").split(" ").map(Number);
   const columns = Array.from({ length: columnCount }, () => new Column(rowCount));
   let first = 0;
   for (const block of document.querySelectorAll(`script.${name}`)) {
@@ -65,3 +68,6 @@ export function readTable(name, rowCount, columnCount) {
   if (first !== rowCount) throw new Error(`it holds ${first} of its ${rowCount} ${name}`);
   return columns;
 }
+
+/** The same for a table that needs no integer above 2^53. @param {string} name */
+export const readValues = (name) => readTable(name).map(({ values }) => values);

@@ -1,5 +1,8 @@
 // Builds elements. Text only ever goes in as text nodes, so a label cannot become markup.
 
+import { setTabStops } from "lib/focus.js";
+import { splitScope } from "lib/format.js";
+
 /** @typedef {Node | string} Content */
 
 /** @template {HTMLElement} T @param {string} id @param {new () => T} type */
@@ -20,7 +23,7 @@ export function make(tag, className, ...content) {
   return element;
 }
 
-/** Replaces an element's content. A button that had the focus hands it to its successor.
+/** Replaces an element's content. If a button in it had the focus, the new button with the same key gets it.
  * @param {string} id @param {Content[]} content */
 export function show(id, ...content) {
   const element = byId(id);
@@ -28,6 +31,7 @@ export function show(id, ...content) {
   const key = focused instanceof HTMLButtonElement && element.contains(focused) ? focused.value : "";
   element.replaceChildren(...content);
   if (key) [...element.querySelectorAll("button")].find(({ value }) => value === key)?.focus({ preventScroll: true });
+  setTabStops(element);
 }
 
 /** @param {string} key tells it from others in its part of the page @param {() => void} act @param {Content[]} content */
@@ -49,23 +53,23 @@ export function toggle(key, isOn, act, title) {
   return element;
 }
 
-/** Text that is cut short where space runs out, and whole when pointed at. @param {string} text */
+/** Text that is cut off where space runs out. Its tooltip has all of it. @param {string} text */
 export function clipped(text) {
   const element = make("span", "clipped", text);
   element.title = text;
   return element;
 }
 
-const END_KEPT = 10; // characters
+const LONGEST_NAME = 140; // characters
 
-/** A name that loses its middle where space runs out, since an engine's names often differ only at the end.
+/** A label or a function's name. It wraps, because an engine's names often differ only in a small part.
  * @param {string} text */
-export function clippedName(text) {
+export function nameOf(text) {
   const characters = [...text];
-  if (characters.length <= 2 * END_KEPT) return clipped(text);
-  const end = characters.splice(-END_KEPT).join("");
-  const element = make("span", "parted", make("span", "clipped", characters.join("")), make("span", "", end));
-  element.title = element.ariaLabel = text;
+  if (characters.length > LONGEST_NAME) characters.splice(LONGEST_NAME / 2, characters.length - LONGEST_NAME, "…");
+  const [scope, own] = splitScope(characters.join(""));
+  const element = make("span", "name", ...(scope ? [make("span", "quiet", scope), make("wbr", "")] : []), own);
+  element.title = text;
   return element;
 }
 
@@ -129,3 +133,19 @@ export function hideTooltip() {
 /** @param {string[][]} pairs */
 export const pairList = (pairs) =>
   make("dl", "", ...pairs.map(([name, value]) => make("div", "", make("dt", "", name), make("dd", "", value))));
+
+/** The first click of a double click may scroll or redraw the page. The second must not act on what moved there. */
+export function ignoreStraySecondClicks() {
+  /** @type {unknown} */
+  let first = null;
+  /** @param {MouseEvent} event */
+  function check(event) {
+    const clicked = /** @type {Element} */ (event.target).closest("button")?.value || event.target;
+    if (event.detail <= 1) first = clicked;
+    if (clicked === first) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  addEventListener("mousedown", check, true);
+  addEventListener("click", check, true);
+}

@@ -20,7 +20,7 @@ const COUNT_UNITS = [
   [1, ""],
 ];
 
-/** Three significant digits. @param {number} value @param {[number, string][]} units */
+/** Rounds to three significant digits. @param {number} value @param {[number, string][]} units */
 function rounded(value, units) {
   if (!Number.isFinite(value)) return UNKNOWN;
   if (value === 0) return "0";
@@ -35,7 +35,7 @@ export const duration = (ns) => rounded(ns, TIME_UNITS);
 /** @param {number} value */
 export const quantity = (value) => rounded(value, COUNT_UNITS);
 
-/** Every digit. @param {number | bigint} value */
+/** Keeps every digit. @param {number | bigint} value */
 export const whole = (value) => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** @param {number} count @param {string} noun */
@@ -77,4 +77,14 @@ export function withoutParameters(name) {
     if (open <= 0) break;
   }
   return at > 1 && at < name.length && name[at - 1] === "(" ? name.slice(0, at - 1) : name;
+}
+
+/** Splits a C++ name into its scope, with the last "::", and its own name. @param {string} name */
+export function splitScope(name) {
+  let split = 0;
+  for (let at = 0, open = 0; at < name.length - 2; at++) {
+    open += Number("<(".includes(name[at])) - Number(">)".includes(name[at]));
+    if (open === 0 && name.startsWith("::", at)) split = at + 2;
+  }
+  return [name.slice(0, split), name.slice(split)];
 }

@@ -1,49 +1,45 @@
 // How one frame differs from a typical one: node by node, against the median over frames.
 
-import { entry, indices, knownValues, percentile } from "lib/arrays.js";
-import { OVERLAPS, flags } from "data/capture.js";
+import { about } from "data/about.js";
+import { nodeIndex, parent } from "data/calls.js";
 import { items, measures } from "data/measures.js";
-import { nodes, parent, wholeTree } from "data/tree.js";
-import { isSelfUnknown } from "data/self.js";
+import { nodes } from "data/tree.js";
+import { entry, indices, knownValues, percentile } from "lib/arrays.js";
+import { listedFrames } from "query/series.js";
 
 /** Medians are taken over at most this many frames, which keeps a click quick however long the capture. */
 const MAX_REFERENCE_FRAMES = 255;
 
-/** A node's sums in one frame: the self value of each measure in turn, then these. NaN where one call lacks it. */
+/** A node's sums in one frame: the self of each measure in turn, then these two. A sum is NaN if a call lacks it. */
 export const CALLS = measures.length;
 export const ITEMS = measures.length + 1;
 const NO_CALLS = new Float64Array(ITEMS + 1);
 
-/**
- * A call that the filter hides counts as part of the nearest one around it that passes, so that the sums explain the
- * chart of frames.
- * @param {import("query/frames.js").Frames} frames @param {number} frame @param {import("query/filter.js").Filter} filter
- */
+/** @typedef {import("data/frames.js").Frames} Frames @typedef {import("query/filter.js").Filter} Filter */
+
+/** Whether a call's sums include the calls inside it that are hidden, so that they explain the filtered chart.
+ * @param {Filter} filter */
+export const includesHidden = (filter) => filter.isActive || Boolean(about.filter);
+
+/** @param {Frames} frames @param {number} frame @param {Filter} filter */
 function sumsByNode(frames, frame, filter) {
-  const rows = filter.keep(frames.rowsOf(frame));
   /** @type {Map<number, Float64Array>} */
   const byNode = new Map();
   /** @param {number} row */
-  const sumsOf = (row) => entry(byNode, wholeTree.nodeOfRow[row], () => NO_CALLS.slice());
-  /** @type {Set<Float64Array>} */
-  const unknown = new Set();
-  for (let i = 0; i < rows.length; i++) {
-    const row = rows[i];
-    let holder = parent[row];
-    while (holder >= 0 && filter.refusedBy[holder]) holder = parent[holder];
+  const sumsOf = (row) => entry(byNode, nodeIndex[row], () => NO_CALLS.slice());
+  for (const row of filter.keep(frames.rowsOf(frame))) {
     const sums = sumsOf(row);
-    const outer = holder >= 0 && frames.frameOfRow[holder] === frame ? sumsOf(holder) : null;
+    let holder = parent[row];
+    while (holder >= 0 && filter.isHidden[holder]) holder = parent[holder];
     for (let m = 0; m < CALLS; m++) {
-      sums[m] += measures[m].values[row];
-      if (outer) outer[m] -= measures[m].values[row];
+      const { values, self } = measures[m];
+      sums[m] += includesHidden(filter) && self[row] >= 0 ? values[row] : self[row];
+      if (includesHidden(filter) && frames.frameOfRow[holder] === frame) sumsOf(holder)[m] -= values[row];
     }
     sums[CALLS]++;
     sums[ITEMS] += items.values[row];
-    if (isSelfUnknown[row]) unknown.add(sums);
-    if (outer && flags[row] & OVERLAPS) unknown.add(outer);
   }
-  for (const sums of byNode.values())
-    for (let m = 0; m < CALLS; m++) sums[m] = unknown.has(sums) ? NaN : Math.max(0, sums[m]);
+  for (const sums of byNode.values()) sums.forEach((sum, field) => (sums[field] = Math.max(0, sum)));
   return byNode;
 }
 
@@ -54,12 +50,12 @@ function spreadOver(all) {
 }
 
 export class Typical {
-  /** @param {import("query/frames.js").Frames} frames @param {import("query/filter.js").Filter} filter */
+  /** @param {Frames} frames @param {Filter} filter */
   constructor(frames, filter) {
     this.frames = frames;
     this.filter = filter;
-    this.listed = frames.listed(filter);
-    const reference = spreadOver(this.listed.filter((frame) => !frames.hasGap[frame]));
+    this.listed = listedFrames(frames, filter);
+    const reference = spreadOver(this.listed.filter((frame) => !frames.isIncomplete[frame]));
     this.frameCount = reference.length;
 
     /** @type {Map<number, Float64Array[]>} */

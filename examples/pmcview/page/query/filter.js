@@ -1,10 +1,10 @@
-// The filters. Each takes the same results as pmcview's option of that name.
+// The filters. Each takes the same calls as pmcview's option of that name.
 
-import { firstWhere, indices, keepRows, sortRows } from "lib/arrays.js";
+import { about } from "data/about.js";
 import {
   MISUSE,
-  about,
   activeThreads,
+  allCalls,
   begin,
   columns,
   count,
@@ -12,40 +12,50 @@ import {
   fileOf,
   fileShifts,
   hasTimes,
-  isLeftOut,
-  label,
-  labels,
   status,
   thread,
   threadNames,
-} from "data/capture.js";
-import { chosenNames, fits, parseTags, parseTime } from "query/filter_text.js";
+} from "data/calls.js";
+import { callsOf, label, labelNodes, labels } from "data/tree.js";
+import { entry, firstWhere, keepRows, sortRows } from "lib/arrays.js";
 import { plural, visible } from "lib/format.js";
-import { Tree, labelNodes, wholeTree } from "data/tree.js";
-
-/** The kinds of filter, as the bits that input.h gives them. */
-const [BY_LABEL, BY_THREAD, BY_TAG, BY_TIME, BY_DURING] = [1, 2, 4, 8, 16];
+import { chosenNames, fits, parseTags, parseTime } from "query/filter_text.js";
 
 export const NOTHING_TYPED = { label: "", thread: "", tags: "", from: "", to: "", during: "" };
 
 /** @typedef {typeof NOTHING_TYPED} Typed @typedef {{ from: number, to: number }} Span */
 
-/** Each thread, after the families of those whose names differ only in a number at the end. */
-export const threadChoices = (() => {
-  const names = activeThreads.map((index) => visible(about.threads[index].name));
-  const families = [...new Set(names.filter(Boolean).map((name) => name.replace(/\d+$/, "*")))]
-    .map((pattern) => ({ pattern, threads: activeThreads.filter((_, i) => fits(pattern, names[i])) }))
-    .filter(({ threads }) => threads.length > 1)
-    .map(({ pattern, threads }) => ({ name: `${pattern} (${plural(threads.length, "thread")})`, threads }));
-  return [...families, ...activeThreads.map((index) => ({ name: threadNames[index], threads: [index] }))];
-})();
+/** @param {number} index */
+const ownName = (index) => visible(about.threads[index].name);
 
-/** By label: whether it has brackets to show. */
-const isPresent = labelNodes.map((node) => wholeTree.rowsOf(node).some((row) => !isLeftOut[row]));
+/** @type {Map<string, number[]>} */
+const threadsByName = new Map();
+for (const index of activeThreads) entry(threadsByName, ownName(index), () => []).push(index);
 
-/** The times for which any of the labels was open, in order and apart. @param {boolean[]} isChosen by label */
+/** Threads whose names differ only in a number at the end, or not at all. */
+const families = [...new Set([...threadsByName.keys()].filter(Boolean).map((name) => name.replace(/\d+$/, "*")))]
+  .map((key) => ({ key, threads: activeThreads.filter((index) => fits(key, ownName(index))) }))
+  .filter(({ threads }) => threads.length > 1);
+
+/** A key goes into the address. It is the thread's name if possible, because ids change from run to run. */
+export const threadChoices = [
+  ...families.map(({ key, threads }) => ({ key, name: `${key} (${plural(threads.length, "thread")})`, threads })),
+  ...activeThreads.map((index) => {
+    const isUnique = ownName(index) && threadsByName.get(ownName(index))?.length === 1;
+    return { key: isUnique ? ownName(index) : threadNames[index], name: threadNames[index], threads: [index] };
+  }),
+];
+
+/** @param {string} key @returns {boolean[]} by thread */
+function parseThread(key) {
+  const threads = threadChoices.find((choice) => choice.key === key)?.threads;
+  if (!threads) throw new Error(`This capture has no thread “${key}”: choose another.`);
+  return about.threads.map((_, index) => threads.includes(index));
+}
+
+/** The times when any of the labels was open, in order and not overlapping. @param {boolean[]} isChosen by label */
 function periodsOf(isChosen) {
-  const rows = keepRows(indices(count), (row) => isChosen[label[row]] && hasTimes(row) && !isLeftOut[row]);
+  const rows = keepRows(allCalls, (row) => isChosen[label[row]] && hasTimes(row));
   /** @type {Span[]} */
   const periods = [];
   for (const row of sortRows(rows, begin)) {
@@ -57,11 +67,11 @@ function periodsOf(isChosen) {
 }
 
 export class Filter {
-  /** A field that cannot be read is left out. @param {Typed} typed @param {Span | null} view to keep within */
+  /** A field that cannot be read is not applied. @param {Typed} typed @param {Span | null} view to keep within */
   constructor(typed, view) {
     this.typed = typed;
     this.view = view;
-    /** By field. @type {Map<string, string>} */
+    /** What is wrong with each field. @type {Map<string, string>} */
     this.mistakes = new Map();
     /** @template T @param {keyof Typed} field @param {(text: string) => T} parse */
     const read = (field, parse) => {
@@ -75,44 +85,45 @@ export class Filter {
     /** @param {"label" | "during"} field */
     const readLabels = (field) =>
       read(field, () => {
-        const chosen = chosenNames(typed[field], labels).map((isChosen, index) => isChosen && isPresent[index]);
+        const chosen = chosenNames(typed[field], labels).map(
+          (isChosen, index) => isChosen && callsOf(labelNodes[index]).length > 0,
+        );
         if (!chosen.includes(true))
           this.mistakes.set(field, `No label is like “${typed[field]}”: * stands for any text.`);
         return chosen;
       });
 
     this.labels = readLabels("label");
-    const threads = threadChoices.find(({ name }) => name === typed.thread)?.threads;
-    this.threads = threads && about.threads.map((_, index) => threads.includes(index));
+    this.threads = read("thread", () => parseThread(typed.thread));
     this.tags = read("tags", parseTags);
     this.from = read("from", parseTime);
     this.to = read("to", parseTime);
+    if ((this.from ?? 0) > (this.to ?? Infinity)) this.mistakes.set("from", "From is later than To: swap them.");
     const during = readLabels("during");
     this.periods = during && periodsOf(during);
     this.limitsTime = Boolean(view || this.from !== null || this.to !== null);
-    /** The filter by label only hides rows of the tree. The others take results out of it. */
-    this.dropsResults = Boolean(this.threads || this.tags || this.limitsTime || during);
-    this.isActive = Boolean(this.labels || this.dropsResults);
-    /** Whether it picks out some of each frame's work. */
+    /** Whether it can hide some calls of a label and keep others. */
+    this.splitsLabels = Boolean(this.threads || this.tags || this.limitsTime || during);
+    this.isActive = Boolean(this.labels || this.splitsLabels);
+    /** Whether it takes only some of each frame's work. */
     this.picksWork = Boolean(this.labels || this.threads || during || about.picksWork);
 
-    /** For each row, the kinds of filter that it does not pass, here or on the command line. */
-    const refusedBy = this.isActive ? isLeftOut.map((bits, row) => bits | this.#refusing(row)) : isLeftOut;
-    this.refusedBy = refusedBy;
-    this.tree = this.dropsResults || about.filter ? new Tree((row) => refusedBy[row] > BY_LABEL) : wholeTree;
+    this.isHidden = new Uint8Array(count);
+    if (this.isActive) for (const row of allCalls) this.isHidden[row] = Number(!this.#takes(row));
+    /** The calls that pass. */
+    this.calls = this.keep(allCalls);
   }
 
   /** @param {number} row */
-  #refusing(row) {
-    const byLabel = this.labels && !this.labels[label[row]] ? BY_LABEL : 0;
-    if (status[row] === MISUSE) return byLabel; // a bracket that was never ended may have spoilt any of the others
+  #takes(row) {
+    if (this.labels && !this.labels[label[row]]) return false;
+    if (status[row] === MISUSE) return true; // a call that was never ended may affect any of the others
     const to = hasTimes(row) ? end[row] : begin[row];
     return (
-      byLabel |
-      (this.threads && !this.threads[thread[row]] ? BY_THREAD : 0) |
-      (this.tags && !this.hasTag(columns.tag.key(row)) ? BY_TAG : 0) |
-      (this.limitsTime && !this.isInTime(fileOf(row), begin[row], to) ? BY_TIME : 0) |
-      (this.isDuring(begin[row], to) ? 0 : BY_DURING)
+      (!this.threads || this.threads[thread[row]]) &&
+      (!this.tags || this.hasTag(columns.tag.key(row))) &&
+      (!this.limitsTime || this.isInTime(fileOf(row), begin[row], to)) &&
+      this.isDuring(begin[row], to)
     );
   }
 
@@ -133,14 +144,9 @@ export class Filter {
     return !periods || to <= periods[firstWhere(periods.length, (i) => periods[i].from > from) - 1]?.to;
   }
 
-  /** Those of the rows that pass. @param {Uint32Array} rows */
+  /** Returns the rows that pass. @param {Uint32Array} rows */
   keep(rows) {
-    const { refusedBy } = this;
-    return this.isActive || about.filter ? keepRows(rows, (row) => !refusedBy[row]) : rows;
-  }
-
-  /** @param {import("data/tree.js").TreeNode} node */
-  callsOf(node) {
-    return this.keep(this.tree.rowsOf(node));
+    const { isHidden } = this;
+    return this.isActive ? keepRows(rows, (row) => !isHidden[row]) : rows;
   }
 }

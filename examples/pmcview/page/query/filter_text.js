@@ -6,7 +6,7 @@ const narrowed = (value) => (value > Number.MAX_SAFE_INTEGER ? value : Number(va
 /** Reads a list such as "5, 7, 10-20" or "300-". @param {string} text */
 export function parseTags(text) {
   const words = text.replace(/\s*(?:[-–−]|\.\.)\s*/g, "-").split(/[\s,;]+/);
-  if (/\d,0\d\d/.test(text)) throw new Error("A comma parts two tags: write a thousand as 1000.");
+  if (/\d,0\d\d/.test(text)) throw new Error("A comma separates two tags: write a thousand as 1000.");
   return words.filter(Boolean).map((word) => {
     const [, first, dash, last] = /^(\d*)(-?)(\d*)$/.exec(word) ?? [];
     if (!first && !last) throw new Error(`“${word}” is not a tag: write them as 5, 7 or as 5-20.`);
@@ -18,7 +18,7 @@ export function parseTags(text) {
 
 const DIGITS_OF_UNIT = new Map(Object.entries({ s: 9, ms: 6, us: 3, µs: 3, μs: 3, ns: 0 }));
 
-/** In whole nanoseconds. @param {string} text */
+/** Returns whole nanoseconds. @param {string} text */
 export function parseTime(text) {
   if (text === "0") return 0;
   const [, before, after = "", unit = ""] = /^(?=\.?\d)(\d*)(?:\.(\d*))?\s*(\D+)$/.exec(text.toLowerCase()) ?? [];
@@ -42,7 +42,7 @@ export function fits(pattern, text) {
 }
 
 /**
- * Which of the names are meant. Where pmcview would find none, this takes those that hold the text in any letter case.
+ * Which of the names are meant. Where pmcview would find none, this takes the names that contain the text in any letter case.
  * @param {string} text @param {string[]} names
  */
 export function chosenNames(text, names) {

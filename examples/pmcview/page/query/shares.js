@@ -1,10 +1,10 @@
 // Why a label is slow: the shares that pmctrace_list_shares defines for these counters, and their verdict.
 
 import { knownSum } from "lib/arrays.js";
-import { about } from "data/capture.js";
+import { about } from "data/about.js";
 import { counters } from "data/measures.js";
 
-/** @typedef {{ share: import("data/capture.js").Share, value: number }} Reading NaN where the calls are too short */
+/** @typedef {{ share: import("data/about.js").Share, value: number }} Reading NaN where the calls are too short */
 
 /** @param {{ calls: number, total: (counter: import("data/measures.js").Measure) => number }} sums @returns {Reading[]} */
 export const readShares = ({ calls, total }) =>
@@ -13,10 +13,10 @@ export const readShares = ({ calls, total }) =>
     return { share, value: whole > 0 && whole >= share.least * calls ? Math.min(1, part / whole) : NaN };
   });
 
-/** @param {Uint32Array} calls those that are OK */
+/** @param {Uint32Array} calls the calls that are OK */
 export const sharesOf = (calls) => readShares({ calls: calls.length, total: ({ values }) => knownSum(values, calls) });
 
-/** The one that is furthest past its threshold, if any is past. @param {Reading[]} readings */
+/** The share that is furthest past its threshold, if any is past. @param {Reading[]} readings */
 export function verdictOf(readings) {
   /** @param {Reading} reading */
   const excess = ({ share, value }) => value / share.threshold;

@@ -1,29 +1,47 @@
 // The selected call, with every digit.
 
-import { OK, OVERLAPS, SUSPENDED, columns, flags, reasonOf, status, statusText, thread, threadNames } from "data/capture.js";
-import { make, pairList, show } from "lib/dom.js";
-import { whole } from "lib/format.js";
+import {
+  OFF,
+  OK,
+  OVERLAPS,
+  SUSPENDED,
+  columns,
+  flags,
+  reasonOf,
+  status,
+  statusText,
+  thread,
+  threadNames,
+} from "data/calls.js";
 import { items, measures } from "data/measures.js";
 import { nodeOf, pathOf } from "data/tree.js";
+import { make, nameOf, pairList, show } from "lib/dom.js";
+import { whole } from "lib/format.js";
 import { state, watch } from "query/state.js";
 
 /** @param {number} row */
+export const whyNotOk = (row) =>
+  status[row] === OFF ? "It had not ended when the recording did, so it has no counts." : reasonOf(row);
+
+/** @param {number} row */
 function facts(row) {
-  const known = [...measures, items].filter(({ values }) => !Number.isNaN(values[row]));
+  const known = [...measures, ...(items.values[row] ? [items] : [])].filter(({ values }) => !Number.isNaN(values[row]));
   return [
-    ...(status[row] === OK ? [] : [["status", `${statusText(row)}, so it has no figures. ${reasonOf(row)}`]]),
+    ...(status[row] === OK ? [] : [[statusText(row), whyNotOk(row)]]),
     ...known.map((measure) => [measure.name, measure.spell(row)]),
-    ["tag", String(columns.tag.exact(row))],
+    ...(columns.tag.values[row] ? [["tag", String(columns.tag.exact(row))]] : []),
     ["start", `${whole(columns.start.exact(row))} ns`],
     [flags[row] & SUSPENDED ? "suspended on the way, and ended on" : "thread", threadNames[thread[row]]],
-    ...(flags[row] & OVERLAPS ? [["overlaps", "another bracket, so its self is not known"]] : []),
+    ...(flags[row] & OVERLAPS ? [["overlaps", "another call, so its self is not known"]] : []),
   ];
 }
 
 export function startCall() {
   watch(["call"], () => {
     const { call } = state;
-    if (call < 0) show("call", make("span", "quiet", "Click a call, or pick one with the arrow keys."));
-    else show("call", make("b", "clipped", pathOf(nodeOf(call))), pairList(facts(call)));
+    if (call < 0) return show("call", make("span", "quiet", "Click a call, or pick one with the arrow keys."));
+    const { name, parent } = nodeOf(call);
+    const place = parent?.parent ? [" ", make("span", "quiet", nameOf(`in ${pathOf(parent)}`))] : [];
+    show("call", make("p", "", make("b", "", nameOf(name)), ...place), pairList(facts(call)));
   });
 }

@@ -1,12 +1,13 @@
 // The panel that says what made the selected frame differ from a typical one.
 
-import { keepRows, largest } from "lib/arrays.js";
-import { CALLS, ITEMS, Typical } from "query/difference.js";
-import { button, byId, clippedName, make, remark, show, table, withBar } from "lib/dom.js";
-import { plural, quantity, signed } from "lib/format.js";
 import { cpu, measures, offCpu, ratios, switches, wall } from "data/measures.js";
 import { nodeOf, pathOf, placeOf } from "data/tree.js";
-import { asListed, selectCall, state, update, watch } from "query/state.js";
+import { keepRows, largest } from "lib/arrays.js";
+import { button, byId, make, nameOf, remark, show, table, withBar } from "lib/dom.js";
+import { plural, quantity, signed, whole } from "lib/format.js";
+import { CALLS, ITEMS, Typical, includesHidden } from "query/difference.js";
+import { asListed, selectCall } from "query/selection.js";
+import { state, update, watch } from "query/state.js";
 
 /** @typedef {ReturnType<Typical["against"]>[number]} Comparison */
 
@@ -14,7 +15,7 @@ const ROWS_SHOWN = 12;
 const CLUES_SHOWN = 3;
 const NOTABLE_RATIO = 1.25;
 
-/** What moved along with the measure, as hints of the cause. @param {Comparison} comparison */
+/** Lists what changed along with the measure, as hints of the cause. @param {Comparison} comparison */
 function clues({ here, typical }) {
   const shown = measures.indexOf(state.measure);
   const change = here[shown] - typical[shown];
@@ -49,11 +50,11 @@ function clues({ here, typical }) {
 /** Selects the node's costliest call in the frame. @param {import("data/tree.js").TreeNode} node */
 function inspect(node) {
   const calls = keepRows(state.filter.keep(state.frames.rowsOf(state.frame)), (row) => nodeOf(row) === node);
-  if (calls.length) selectCall(largest(state.measure.self, calls, 1)[0] ?? calls[0], state.view);
+  if (calls.length) selectCall(largest(state.measure.self, calls, 1)[0] ?? calls[0]);
   else update({ node: asListed(node) });
 }
 
-/** The largest changes first, and apart from them those that are not known. @param {Comparison[]} comparisons */
+/** Sorts the changes, largest first, and sets apart the ones that are not known. @param {Comparison[]} comparisons */
 function ranked(comparisons) {
   const field = measures.indexOf(state.measure);
   const all = comparisons.map((one) => ({ ...one, change: one.here[field] - one.typical[field] }));
@@ -72,11 +73,11 @@ function differenceTable(comparisons) {
 
   const rows = [...changed.slice(0, ROWS_SHOWN), ...unknown.slice(0, ROWS_SHOWN)].map((one) => {
     const { node, here, typical, change } = one;
-    const name = button(`${node.index}`, () => inspect(node), clippedName(node.name));
+    const name = button(`${node.index}`, () => inspect(node), nameOf(node.name));
     name.title = pathOf(node);
     const isUnknown = Number.isNaN(change);
     const hints = isUnknown
-      ? ["not known: an overlap, or a missing figure"]
+      ? ["not known: calls overlap, or one is not OK"]
       : Math.abs(change) * 10 >= greatest
         ? clues(one)
         : [];
@@ -85,7 +86,7 @@ function differenceTable(comparisons) {
         make(
           "div",
           "",
-          make("div", "named", name, make("span", "quiet clipped", placeOf(node))),
+          make("div", "named", name, make("span", "quiet", nameOf(placeOf(node)))),
           make("div", isUnknown ? "clues bad" : "clues quiet", ...hints.map((hint) => make("span", "", hint))),
         ),
         format(typical[field]),
@@ -97,15 +98,18 @@ function differenceTable(comparisons) {
     };
   });
   if (!rows.length) return remark(`No label's ${state.measure.name} differs from its median.`);
-  return table(
-    [
-      state.filter.isActive ? `${state.measure.name}, with hidden children, of` : `Self ${state.measure.name} of`,
-      "Typical",
-      "Here",
-      "Change",
-    ],
-    rows,
-  );
+  return table(["Label", "Typical", "This one", "Change"], rows);
+}
+
+/** @param {Typical} typical */
+function summaryOf({ frameCount, listed }) {
+  if (!frameCount) return "";
+  const inner = includesHidden(state.filter) ? "the calls shown inside it" : "the calls inside it";
+  const frames =
+    frameCount < listed.length
+      ? `a sample of ${whole(frameCount)} of the ${plural(listed.length, "frame")}`
+      : `all ${plural(frameCount, "frame")}`;
+  return `Each label's ${state.measure.name} on all threads, without ${inner}. Typical is the median over ${frames}.`;
 }
 
 export function startDifference() {
@@ -121,13 +125,13 @@ export function startDifference() {
   watch(["frames", "frame", "filter", "measure", "node"], () => {
     const { frames, frame } = state;
     byId("difference-title").textContent = frame < 0 ? "What differs" : `What differs in ${frames.name(frame)}`;
-    byId("difference-summary").textContent =
-      `summed over threads, against the median of ${plural(typical.frameCount, "frame")}`;
-    if (frame < 0) show("difference-body", remark("Click a frame to compare it with a typical one."));
+    byId("difference-summary").textContent = summaryOf(typical);
+    if (!typical.listed.length) show("difference-body", remark("No frame passes the filters."));
+    else if (frame < 0) show("difference-body", remark("Click a frame to compare it with a typical one."));
     else if (!typical.listed.includes(frame))
       show("difference-body", remark("The filters leave this frame out. Click another."));
-    else if (frames.hasGap[frame])
-      show("difference-body", remark("Results may be missing from this frame, so it cannot be compared."));
+    else if (frames.isIncomplete[frame])
+      show("difference-body", remark("Calls may be missing from this frame, so it cannot be compared."));
     else show("difference-body", differenceTable(comparisons));
   });
 }

@@ -1,13 +1,13 @@
-// The flame graph: callers above what they called, each as wide as its samples. A click widens one to fill it.
+// The flame graph: callers above what they called, each as wide as its samples. A click zooms to a function.
 
+import { about } from "data/about.js";
 import { labelHue } from "lib/canvas.js";
-import { about } from "data/capture.js";
 import { button, byId, make, show } from "lib/dom.js";
-import { percent, plural, visible, withoutParameters } from "lib/format.js";
-import { hottestFirst } from "query/samples.js";
+import { percent, plural, splitScope, visible, whole, withoutParameters } from "lib/format.js";
+import { hottestFirst } from "query/hot_spots.js";
 import { state, update } from "query/state.js";
 
-/** @typedef {import("query/samples.js").Flame} Flame */
+/** @typedef {import("query/hot_spots.js").Flame} Flame */
 
 const NARROWEST = 1 / 400; // of the width
 
@@ -30,7 +30,8 @@ export function showFlame(top) {
     const { key, name, samples, children } = flame;
     const flameRoot = path.join("\n");
     const act = () => update({ flameRoot, hotFunction: key });
-    const bar = button(`flame ${flameRoot}`, act, make("span", "clipped", visible(withoutParameters(name))));
+    const [scope, own] = splitScope(visible(withoutParameters(name)));
+    const bar = button(`flame ${flameRoot}`, act, make("span", "clipped scope", scope), make("span", "clipped", own));
     bar.className = flame === top ? "whole" : key ? "swatch" : "cut";
     bar.style.setProperty("--hue", `${hueOf(key)}`);
     bar.title = bar.ariaLabel = `${visible(name)}: ${plural(samples, "sample")}, ${percent(samples / top.samples)}`;
@@ -47,9 +48,20 @@ export function showFlame(top) {
 
   const cut = top.children.get("")?.samples;
   show("flame", column(top, []));
-  byId("flame-key").textContent =
-    "Callers are above what they called. Click one to widen it." +
-    (cut ? ` Under ${about.cutName} are the ${percent(cut / top.samples)} whose outer callers are not known.` : "");
+  const zoom = `Zoomed to ${visible(withoutParameters(chain[chain.length - 1].name))}: ${whole(widest)} of ${plural(top.samples, "sample")}. `;
+  const zoomOut = button(
+    "all",
+    () => {
+      update({ flameRoot: "" });
+      byId("flame").querySelector("button")?.focus();
+    },
+    "Show all",
+  );
+  show(
+    "flame-key",
+    ...(chain.length > 1 ? [make("b", "", zoom), zoomOut] : ["Callers are above what they called. Click one to zoom."]),
+    cut ? ` Under ${about.cutName} are the ${percent(cut / top.samples)} whose outer callers are not known.` : "",
+  );
 }
 
 /** One line of the state's flameRoot. @param {Flame} flame */

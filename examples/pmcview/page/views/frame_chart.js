@@ -3,16 +3,18 @@
 import { indices, keepRows, knownValues, summarize } from "lib/arrays.js";
 import { box, color, onPointer, painter, roundStep, write } from "lib/canvas.js";
 import { hideTooltip, showTooltip } from "lib/dom.js";
-import { selectFrame, state, update, viewOf, watch } from "query/state.js";
+import { hasModifier } from "lib/focus.js";
+import { selectFrame, viewOf } from "query/selection.js";
+import { state, update, watch } from "query/state.js";
 
-/** @typedef {import("query/frames.js").Series} Series */
+/** @typedef {import("query/series.js").Series} Series */
 
 const LEFT = 54;
 const TOP = 14; // room for the values of bars that are cut short
 const BOTTOM = 22;
 const SNAP = 4; // a click this many pixels from a spike still hits it
 
-/** Statistics of the frames whose value is whole. @param {Series} series */
+/** The statistics of the frames that are complete. @param {Series} series */
 function summarizeSeries({ values, isPartial }) {
   return summarize(
     knownValues(
@@ -22,9 +24,9 @@ function summarizeSeries({ values, isPartial }) {
   );
 }
 
-/** @typedef {{ frame: number, fill: string, x: number }} CutBar one that is taller than the axis */
+/** @typedef {{ frame: number, fill: string, x: number }} CutBar a bar that is taller than the axis */
 
-/** Writes each one's value beside its tip. Where room is short, the selected and then the tallest get it.
+/** Writes each bar's value beside its tip. If room is short, the selected bar comes first, then the tallest.
  * @param {import("lib/canvas.js").Pen} pen @param {CutBar[]} bars @param {Float64Array} values @param {number} width */
 function markCutBars(pen, bars, values, width) {
   const ink = color("ink");
@@ -49,7 +51,7 @@ function markCutBars(pen, bars, values, width) {
 /** Returns the function that gives the chart its data. @param {HTMLCanvasElement} canvas */
 export function frameChart(canvas) {
   /** @type {Series} */
-  let series = { values: new Float64Array(0), isFlawed: new Uint8Array(0), isPartial: new Uint8Array(0) };
+  let series = { values: new Float64Array(0), hasFault: new Uint8Array(0), isPartial: new Uint8Array(0) };
   let median = NaN;
   let ceiling = 1;
 
@@ -70,13 +72,14 @@ export function frameChart(canvas) {
   const frameNear = (x) => (pitch() >= 2 * SNAP ? frameAt(x) : tallest(frameAt(x - SNAP), frameAt(x + SNAP)));
 
   const redraw = painter(canvas, (pen, width, height) => {
-    const { values, isFlawed, isPartial } = series;
+    const { values, hasFault, isPartial } = series;
     const [quiet, rule, bar, accent, bad, ink] = ["quiet", "rule", "bar", "accent", "bad", "ink"].map(color);
     const floor = height - BOTTOM;
     const step = pitch();
     /** @param {number} value */
     const rise = (value) => Math.min(1, value / ceiling) * (floor - TOP);
 
+    if (!values.some((value) => value >= 0) && !hasFault.includes(1)) return;
     const first = Math.max(0, state.frames.at(state.view.from));
     const shown = state.frames.at(state.view.to) + 1 - first;
     if (shown < values.length) box(pen, color("wash"), LEFT + first * step - 2, 0, shown * step + 4, floor);
@@ -108,7 +111,7 @@ export function frameChart(canvas) {
       const [x, next] = [i, i + 1].map((edge) => LEFT + Math.round((edge * (width - LEFT)) / bars));
       const barWidth = next - x - (step >= 4 ? 1 : 0);
       drawBar(tallest(from, to - 1), bar, x, barWidth);
-      if (isFlawed.subarray(from, to).includes(1)) box(pen, bad, x, floor + 2, Math.max(2, barWidth), 5);
+      if (hasFault.subarray(from, to).includes(1)) box(pen, bad, x, floor + 2, Math.max(2, barWidth), 5);
     }
 
     for (let x = LEFT; x < width && median <= ceiling; x += 7) box(pen, ink, x, Math.round(floor - rise(median)), 3, 1);
@@ -129,7 +132,7 @@ export function frameChart(canvas) {
       showTooltip(event, state.frames.name(frame), [
         [name, (series.isPartial[frame] ? "≥ " : "") + format(series.values[frame])],
         ["median", format(median)],
-        ...(series.isFlawed[frame] ? [["results", "some are missing, not OK or overlapping"]] : []),
+        ...(series.hasFault[frame] ? [["calls", "some are missing, not OK or overlapping"]] : []),
       ]);
     },
     click: (event) => selectFrame(frameNear(event.offsetX)),
@@ -140,7 +143,7 @@ export function frameChart(canvas) {
   });
   canvas.addEventListener("keydown", (event) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!move) return;
+    if (!move || hasModifier(event)) return;
     event.preventDefault();
     selectFrame(Math.max(0, Math.min(series.values.length - 1, state.frame + move)));
   });

@@ -1,12 +1,20 @@
 // The top and foot of the page: what was captured, what is wrong with it, and the measure.
 
-import { about, activeThreads, count, extent, isGap, isLeftOut } from "data/capture.js";
-import { byId, make, offer, show } from "lib/dom.js";
-import { duration, fileName, plural, visible } from "lib/format.js";
+import { about } from "data/about.js";
+import { activeThreads, allCalls, extent, parent, stillOpen, thread, threadNames } from "data/calls.js";
 import { counters, measures } from "data/measures.js";
-import { state, update, watch } from "query/state.js";
+import { sampleTime } from "data/samples.js";
+import { nodeOf, pathOf } from "data/tree.js";
+import { button, byId, make, nameOf, offer, show } from "lib/dom.js";
+import { focusRowIn } from "lib/focus.js";
+import { duration, fileName, plural, visible } from "lib/format.js";
+import { selectWorst } from "query/selection.js";
+import { state, watch } from "query/state.js";
+import { revealCall } from "views/timeline.js";
 
-/** Once where the files agree. */
+const OPEN_CALLS_SHOWN = 8;
+
+/** A message that all files share is given once. */
 function startMessages() {
   const messages = new Set(about.files.map(({ message }) => message));
   const files = about.files.slice(0, messages.size > 1 ? undefined : 1).filter(({ message }) => message);
@@ -16,15 +24,34 @@ function startMessages() {
   );
 }
 
+/** After a crash or a hang, these calls say where each thread was. */
+function openCallsNotice() {
+  const outer = new Set(Array.from(stillOpen, (row) => parent[row]));
+  const innermost = [...stillOpen].filter((row) => !outer.has(row));
+  const links = innermost.slice(0, OPEN_CALLS_SHOWN).map((row) => {
+    const link = button(`${row}`, () => revealCall(row), nameOf(pathOf(nodeOf(row))));
+    link.className = "link";
+    return make("span", "open-call", link, ` on ${threadNames[thread[row]]}`);
+  });
+  const rest = innermost.length - links.length;
+  return make("li", "", "Still open when the recording ended: ", ...links, rest ? `and ${rest} more` : "");
+}
+
 function notices() {
-  const frozen = counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
+  const frozen = about.filter
+    ? []
+    : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
+  const texts = [
+    ...about.warnings.map(visible),
+    ...startMessages(),
+    ...(about.filter ? [`This page holds only the calls that pass ${visible(about.filter)}.`] : []),
+    ...frozen.map(({ name }) => `${name} was 0 in every call.`),
+    ...(allCalls.length ? [] : ["There are no calls to show."]),
+  ];
   return [
-    ...about.gapNotes.map((note) => make("li", "flawed", visible(note))),
-    ...about.warnings.map((warning) => make("li", "", visible(warning))),
-    ...startMessages().map((message) => make("li", "", message)),
-    ...(about.filter ? [make("li", "", `Made with ${visible(about.filter)}.`)] : []),
-    ...frozen.map(({ name }) => make("li", "", `${name} was 0 in every result.`)),
-    ...(count ? [] : [make("li", "", "There are no results to show.")]),
+    ...(stillOpen.length ? [openCallsNotice()] : []),
+    ...about.gapNotes.map((note) => make("li", "fault", visible(note))),
+    ...texts.map((text) => make("li", "", text)),
   ];
 }
 
@@ -32,22 +59,21 @@ export function startHeader() {
   const title = about.files.map(({ path }) => fileName(path)).join(" + ");
   document.title = `${title} · pmcview`;
   byId("title").textContent = title;
+  const { startUnixNs } = about.files[0];
   byId("facts").textContent = [
-    plural(
-      isLeftOut.reduce((sum, bits, row) => sum + (bits || isGap(row) ? 0 : 1), 0),
-      "result",
-    ),
+    plural(allCalls.length, "call"),
     plural(activeThreads.length, "thread"),
-    ...(count ? [duration(extent.to - extent.from) + (about.files.length > 1 ? ", files end to end" : "")] : []),
-    ...(about.samples ? [plural(about.samples, "sample")] : []),
+    ...(allCalls.length
+      ? [duration(extent.to - extent.from) + (about.files.length > 1 ? ", files end to end" : "")]
+      : []),
+    ...(sampleTime.length ? [plural(sampleTime.length, "sample")] : []),
+    ...(startUnixNs ? [`${new Date(startUnixNs / 1e6).toISOString().slice(0, 16).replace("T", " ")} UTC`] : []),
   ].join(" · ");
   show("notices", ...notices());
   show("machines", ...about.files.map(({ path, machine }) => make("p", "", visible(`${path}: ${machine}`))));
+  byId("skip").addEventListener("click", () => focusRowIn(byId("tree-body")));
 
-  const select = offer(
-    "measure",
-    measures.map(({ name }) => name),
-    (index) => update({ measure: measures[index] }),
-  );
+  const names = measures.map(({ name }) => name);
+  const select = offer("measure", names, (index) => selectWorst({ measure: measures[index] }));
   watch(["measure"], () => (select.selectedIndex = measures.indexOf(state.measure)));
 }

@@ -10,12 +10,12 @@ const MAX_BINS = 48;
 const TOP = 16;
 const BOTTOM = 18;
 
-/** Bins of whole numbers, on a logarithmic scale if the range is wide. @param {Float64Array} values @param {Uint32Array} rows */
-export function distribution(values, rows) {
+/** Sorts calls into bins of whole numbers, on a logarithmic scale if the range is wide. @param {Float64Array} values @param {Uint32Array} rows */
+function distribution(values, rows) {
   const stats = summarize(knownValues(values, rows));
   const { min, max } = stats;
   const isLogarithmic = max - min > MAX_BINS && max > 20 * min;
-  const binWidth = Math.ceil((max - min + 1) / MAX_BINS); // whole, or some bins would take in one value more
+  const binWidth = Math.ceil((max - min + 1) / MAX_BINS); // rounded, or some bins would cover one value more
   const length = isLogarithmic ? MAX_BINS : Math.ceil((max - min + 1) / binWidth) || 0;
   const [scale, unscale] = isLogarithmic ? [Math.log1p, Math.expm1] : [Number, Number];
   const [low, range] = [scale(min), isLogarithmic ? scale(max + 1) - scale(min) : length * binWidth];

@@ -1,28 +1,39 @@
 // The panel of hot spots: functions on one side, and the chosen one's lines and instructions on the other.
 
-import { indices, keepRows } from "lib/arrays.js";
-import { about, count, isGap } from "data/capture.js";
-import { button, byId, clipped, clippedName, find, make, remark, show, table, withBar } from "lib/dom.js";
-import { showFlame } from "views/flame.js";
+import { about } from "data/about.js";
+import { cpu, wall } from "data/measures.js";
+import { sampleTime } from "data/samples.js";
+import { callsOf, labelNodes, placeOf } from "data/tree.js";
+import { ratioOfSums } from "lib/arrays.js";
+import { button, byId, clipped, find, make, nameOf, remark, show, table, withBar } from "lib/dom.js";
 import { fileName, percent, plural, visible, whole, withoutParameters } from "lib/format.js";
-import { labelNodes, placeOf } from "data/tree.js";
-import { countStacks, cutAmong, flameOf, hotFunctions, hotLines, samplesIn } from "query/samples.js";
-import { state, update, watch } from "query/state.js";
+import {
+  callersOf,
+  countStacks,
+  cutAmong,
+  flameOf,
+  hotFunctions,
+  hotLines,
+  remarksAmong,
+  samplesIn,
+} from "query/hot_spots.js";
+import { hotSubject, state, update, watch } from "query/state.js";
+import { showFlame } from "views/flame.js";
 
-/** @typedef {import("query/samples.js").HotFunction} HotFunction */
+/** @typedef {import("query/hot_spots.js").HotFunction} HotFunction @typedef {import("query/hot_spots.js").Stacks} Stacks */
 
 const ROWS_SHOWN = 100;
 
-/** @returns {{ name: string, calls: Iterable<number> }} */
+/** Whose samples to show. */
 function subject() {
   const { hotScope, node, frames, frame, call, filter } = state;
-  if (hotScope === "all")
-    return { name: "all labels", calls: filter.keep(keepRows(indices(count), (row) => !isGap(row))) };
+  if (hotScope === "all") return { name: "all labels", calls: filter.calls };
   if (hotScope === "frame" && frame >= 0) return { name: frames.name(frame), calls: filter.keep(frames.rowsOf(frame)) };
-  if (hotScope === "call" && call >= 0) return { name: "the selected call", calls: [call] };
-  if (hotScope === "frame" || hotScope === "call" || !node || node.label < 0) return { name: "", calls: [] };
-  const everywhere = filter.callsOf(labelNodes[node.label]);
-  const calls = hotScope === "label" ? everywhere : filter.callsOf(node);
+  if (hotScope === "call" && call >= 0) return { name: "the selected call", calls: Uint32Array.of(call) };
+  if (hotScope === "frame" || hotScope === "call" || !node || node.label < 0)
+    return { name: "", calls: Uint32Array.of() };
+  const everywhere = filter.keep(callsOf(labelNodes[node.label]));
+  const calls = hotScope === "label" ? everywhere : filter.keep(callsOf(node));
   const place = placeOf(node) || "at the top";
   return { name: calls.length < everywhere.length ? `${node.name}, only ${place}` : node.name, calls };
 }
@@ -33,10 +44,10 @@ const shareCells = (samples, total) => [whole(samples), withBar(samples / total,
 /** @param {string[]} headings @param {import("lib/dom.js").TableRow[]} rows */
 const shortened = (headings, rows) => [
   table(headings, rows.slice(0, ROWS_SHOWN), [0, 1]),
-  ...(rows.length > ROWS_SHOWN ? [remark(`${plural(rows.length - ROWS_SHOWN, "cooler row")} left out.`)] : []),
+  ...(rows.length > ROWS_SHOWN ? [remark(`${plural(rows.length - ROWS_SHOWN, "more row")} with fewer samples.`)] : []),
 ];
 
-/** @param {import("data/capture.js").Site} site */
+/** @param {import("data/about.js").Site} site */
 const instructionCell = ({ instruction, previous }) =>
   make("code", "", make("span", "quiet", clipped(visible(previous))), clipped(visible(instruction)));
 
@@ -55,7 +66,7 @@ function lineRows(hotFunction, total) {
       {
         cells: [
           place,
-          clipped(
+          nameOf(
             inlined && `in ${visible(inlined)}${callLine ? `, called at ${fileName(callSource)}:${callLine}` : ""}`,
           ),
           ...shareCells(samples, total),
@@ -66,7 +77,7 @@ function lineRows(hotFunction, total) {
   });
 }
 
-/** @param {import("query/samples.js").Stacks} stacks */
+/** @param {Stacks} stacks */
 function showFunctions(stacks) {
   const [total, cut] = [samplesIn(stacks), samplesIn(cutAmong(stacks))];
   const functions = hotFunctions(stacks);
@@ -74,26 +85,49 @@ function showFunctions(stacks) {
   const shortNames = functions.map(({ site }) => withoutParameters(site.function));
   const rows = functions.map((one, i) => {
     const isOverloaded = i < ROWS_SHOWN && shortNames.some((name, other) => name === shortNames[i] && other !== i);
-    const name = clippedName(visible(isOverloaded ? one.site.function : shortNames[i]));
+    const name = nameOf(visible(isOverloaded ? one.site.function : shortNames[i]));
     name.title = visible(one.site.function);
     const act = () => update({ hotFunction: one.key });
     const cells = [button(one.key, act, name), clipped(fileName(one.site.module)), ...shareCells(one.samples, total)];
-    // It may also be in the part of a stack that was cut off.
+    // The function may also be in the part of a stack that was cut off.
     const bound = one.inCutStacks < cut ? "≥ " : "";
     if (about.hasCallers) cells.push(withBar(one.total / total, "", bound + percent(one.total / total)));
     return { cells, act, isSelected: one === chosen };
   });
   const shares = about.hasCallers ? ["Self", "Total"] : ["Share"];
   show("hot-functions", ...shortened(["Function", "Module", "Samples", ...shares], rows));
-  if (!chosen.samples) show("hot-lines", remark("All its samples are in what it called."));
-  else
-    show("hot-lines", ...shortened(["Line and address", "Instruction", "Samples", "Share"], lineRows(chosen, total)));
+  const lines = shortened(["Line and address", "Instruction", "Samples", "Share"], lineRows(chosen, total));
+  show("hot-lines", ...(chosen.samples ? lines : [remark("All its samples are in the functions that it called.")]));
+  show("hot-callers", ...callerTable(chosen, stacks));
+}
+
+/** @param {HotFunction} hotFunction @param {Stacks} stacks */
+function callerTable(hotFunction, stacks) {
+  const callers = callersOf(hotFunction, stacks);
+  const rows = callers.slice(0, ROWS_SHOWN).map(({ site, samples }) => {
+    const names = site ? [site.inlined, site.function].filter(Boolean) : [`not known ${about.cutName}`];
+    const name = nameOf(visible(names.map(withoutParameters).join(", inlined in ")));
+    return { cells: [name, ...shareCells(samples, hotFunction.total)] };
+  });
+  return callers.some(({ site }) => site) ? [table(["Called from", "Samples", "Share"], rows)] : [];
+}
+
+/** What limits these samples, and no others. @param {Uint32Array} calls @param {Stacks} stacks */
+function notesOn(calls, stacks) {
+  const areOneLabel = state.hotScope !== "all" && state.hotScope !== "frame";
+  const offCpu = areOneLabel ? 1 - ratioOfSums(cpu.values, wall.values, calls) : 0;
+  const total = plural(samplesIn(stacks), "sample");
+  return [
+    ...(offCpu > 0.5
+      ? [`These calls were off the CPU for ${percent(offCpu)} of their time. Samples show only the rest.`]
+      : []),
+    ...remarksAmong(stacks).map(({ text, samples }) => `In ${whole(samples)} of ${total}: ${visible(text)}`),
+  ];
 }
 
 export function startHot() {
-  if (!about.samples) return;
+  if (!sampleTime.length) return;
   byId("hot").hidden = false;
-  show("hot-notes", ...about.siteNotes.map((note) => remark(visible(note))));
   const scope = find("hot-scope", HTMLSelectElement);
   scope.addEventListener("change", () => update({ hotScope: scope.value }));
 
@@ -105,10 +139,20 @@ export function startHot() {
       ? `, leaving out ${plural(suspended, "suspended call")}, whose samples cannot be told from other fibers'`
       : "";
     byId("hot-summary").textContent = name && `${plural(samplesIn(stacks), "sample")} in ${name}${leftOut}`;
+    show("hot-notes", ...notesOn(calls, stacks).map(remark));
     byId("flame").hidden = byId("flame-key").hidden = !about.hasCallers || !stacks.length;
     if (!byId("flame").hidden) showFlame(flameOf(stacks));
     if (stacks.length) return showFunctions(stacks);
     show("hot-functions", remark(name ? "No sample fell in it." : `Select a ${state.hotScope} first.`));
     show("hot-lines");
+    show("hot-callers");
   });
+
+  let shown = hotSubject(state);
+  watch(["node", "filter", "frames", "frame", "call", "hotScope"], () => {
+    if (hotSubject(state).every((part, i) => part === shown[i])) return;
+    shown = hotSubject(state);
+    for (const id of ["flame", "hot-functions", "hot-function"]) byId(id).scrollTop = 0;
+  });
+  watch(["hotFunction"], () => (byId("hot-function").scrollTop = 0));
 }

@@ -1,7 +1,9 @@
 // The selected label's shares, beside the baseline's, with the verdict and what to try.
 
-import { baselineOf, canCompare } from "data/baseline.js";
-import { about } from "data/capture.js";
+import { about } from "data/about.js";
+import { baselineOf } from "data/baseline.js";
+import { callsOf } from "data/tree.js";
+import { canCompare } from "query/changes.js";
 import { make, remark, show, table, withBar } from "lib/dom.js";
 import { okAmong } from "query/figures.js";
 import { percent, signed } from "lib/format.js";
@@ -14,18 +16,25 @@ const hasAny = (readings) => readings.some(({ value }) => value >= 0);
 /** @param {import("data/tree.js").TreeNode} node @param {Uint32Array} calls */
 function content(node, calls) {
   const now = sharesOf(calls);
-  if (!hasAny(now)) return [remark("These calls are too short to have shares: bracket more work at once.")];
+  if (!hasAny(now))
+    return [remark("These calls are too short to show where their time goes: put more work in each call.")];
   const before = canCompare(state.filter) ? readShares(baselineOf(node)) : [];
   const verdict = verdictOf(now);
   const rows = now.map((reading, i) => {
     const { share, value } = reading;
     const change = signed(Math.round((value - before[i]?.value) * 1000) / 1000, percent).replace("%", " points");
     const against = hasAny(before) ? [percent(before[i].value), change] : [];
-    return { cells: [share.name, withBar(value, reading === verdict ? "more" : "", percent(value)), ...against] };
+    return {
+      cells: [
+        share.name,
+        withBar(value, reading === verdict && !share.isUseful ? "more" : "", percent(value)),
+        ...against,
+      ],
+    };
   });
   const earlier = hasAny(before) && verdictOf(before)?.share !== verdict?.share;
   return [
-    table(["Share, with nested brackets", "Now", ...(hasAny(before) ? ["Baseline", "Change"] : [])], rows),
+    table(["Share, with the calls inside", "Now", ...(hasAny(before) ? ["Baseline", "Change"] : [])], rows),
     verdict
       ? make(
           "p",
@@ -43,7 +52,7 @@ export function startShares() {
   if (!about.shares.length) return;
   watch(["node", "filter"], () => {
     const { node, filter } = state;
-    const calls = node && okAmong(filter.callsOf(node));
+    const calls = node && okAmong(filter.keep(callsOf(node)));
     show("detail-shares", ...(node && calls?.length ? content(node, calls) : []));
   });
 }

@@ -1,12 +1,16 @@
 // The timeline's panel: zooming, panning, and picking a call.
 
+import { OK, OVERLAPS, begin, end, extent, faults, flags, isGap, status, statusText } from "data/calls.js";
+import { LANE_HEIGHT, firstRowNear, neighbour, rowAt, topOf, tracks } from "data/lanes.js";
+import { anyCpuTime, items, measures } from "data/measures.js";
+import { nodeOf } from "data/tree.js";
 import { onPointer, painter } from "lib/canvas.js";
-import { OVERLAPS, begin, end, extent, faults, flags, isGap, label, labels, reasonOf, statusText } from "data/capture.js";
 import { byId, find, hideTooltip, showTooltip } from "lib/dom.js";
+import { hasModifier } from "lib/focus.js";
 import { duration } from "lib/format.js";
-import { LANE_HEIGHT, firstRowNear, neighbour, rowAt, topOf, tracks } from "query/lanes.js";
-import { anyCpuTime, glance } from "data/measures.js";
-import { selectCall, state, update, viewAround, viewOf, watch } from "query/state.js";
+import { selectCall, viewAround, viewOf } from "query/selection.js";
+import { state, update, watch } from "query/state.js";
+import { whyNotOk } from "views/call.js";
 import { AXIS_HEIGHT, drawTimeline } from "views/timeline_drawing.js";
 
 const SLACK = 2; // pixels by which the pointer may miss a thin bar
@@ -30,7 +34,7 @@ function step(right, down) {
   const row = state.call < 0 ? firstRowNear((from + to) / 2) : neighbour(state.call, right, down);
   if (row < 0) return;
   const shift = end[row] > from && begin[row] < to ? 0 : (begin[row] + end[row] - from - to) / 2;
-  selectCall(row, shift ? viewOf(from + shift, to + shift) : state.view);
+  selectCall(row, { view: shift ? viewOf(from + shift, to + shift) : state.view });
 }
 
 const pickOrZoom = () => (state.call < 0 ? step(0, 0) : selectCall(state.call));
@@ -51,6 +55,21 @@ const KEYS = {
   Escape: () => update({ call: -1 }),
 };
 
+/** What is known of one call, rounded, as pairs of name and value. @param {number} row */
+function glance(row) {
+  if (status[row] !== OK) return [[statusText(row), whyNotOk(row)]];
+  return [...measures, ...(items.values[row] ? [items] : [])]
+    .filter(({ values }) => !Number.isNaN(values[row]))
+    .map(({ name, format, values }) => [name, format(values[row])]);
+}
+
+/** Selects a call from another panel, and takes the user to it. @param {number} row */
+export function revealCall(row) {
+  selectCall(row);
+  byId("timeline").scrollIntoView({ block: "nearest" });
+  byId("timeline-chart").focus({ preventScroll: true });
+}
+
 export function startTimeline() {
   const canvas = find("timeline-chart", HTMLCanvasElement);
   const scroller = byId("timeline-scroll");
@@ -59,7 +78,7 @@ export function startTimeline() {
   byId("off-cpu-key").hidden = !anyCpuTime;
   byId("not-ok-key").hidden = !faults.length;
   byId("overlap-key").hidden = !flags.some((bits) => bits & OVERLAPS);
-  scroller.addEventListener("scroll", redraw);
+  scroller.addEventListener("scroll", () => update({ scroll: Math.round(scroller.scrollTop) }));
 
   /** @param {MouseEvent} event */
   function rowUnder({ offsetX, offsetY }) {
@@ -68,28 +87,24 @@ export function startTimeline() {
     return y < 0 ? -1 : rowAt(state.view.from + offsetX * nsPerPixel, SLACK * nsPerPixel, y + scroller.scrollTop);
   }
 
-  let clicked = -1;
   onPointer(canvas, {
     hover(event) {
       const row = rowUnder(event);
       if (row < 0) hideTooltip();
-      else if (isGap(row))
-        showTooltip(event, "Results are missing somewhere in here", [[statusText(row), reasonOf(row)]]);
-      else showTooltip(event, labels[label[row]], glance(row));
+      else showTooltip(event, isGap(row) ? "Calls are missing somewhere in here" : nodeOf(row).name, glance(row));
     },
     click(event) {
       const row = rowUnder(event);
       if (row < 0 || isGap(row)) update({ call: -1 });
-      else selectCall((clicked = row), state.view);
+      else selectCall(row, { view: state.view, revealed: state.revealed }); // nothing may move under the pointer
+    },
+    secondClick() {
+      if (state.call >= 0) update({ view: viewAround(begin[state.call], end[state.call]) });
     },
     drag(event, previous) {
       pan((previous.x - event.x) / canvas.clientWidth);
       scroller.scrollTop += previous.y - event.y;
     },
-  });
-  canvas.addEventListener("dblclick", (event) => {
-    const row = rowUnder(event);
-    if (row >= 0) update({ view: viewAround(begin[row], end[row]) });
   });
   canvas.addEventListener(
     "wheel",
@@ -105,7 +120,7 @@ export function startTimeline() {
   );
   canvas.addEventListener("keydown", (event) => {
     const act = KEYS[event.code];
-    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!act || hasModifier(event)) return;
     event.preventDefault();
     act();
   });
@@ -113,17 +128,20 @@ export function startTimeline() {
   byId("zoom-out").addEventListener("click", () => zoom(2));
   byId("zoom-all").addEventListener("click", () => update({ view: extent }));
 
-  watch(["view", "frames", "frame", "call", "filter"], redraw);
+  watch(["view", "scroll", "frames", "frame", "call", "filter"], redraw);
   watch(["view"], () => {
     const shown = duration(Math.round(state.view.to - state.view.from));
-    byId("timeline-span").textContent = `${shown} of ${duration(extent.to - extent.from)}`;
+    byId("timeline-span").textContent = `showing ${shown} of ${duration(extent.to - extent.from)}`;
   });
-  watch(["call"], () => {
-    // Scrolling to a clicked call would take it from under a second click.
-    if (state.call !== clicked) clicked = -1;
-    if (state.call === clicked) return;
-    const top = topOf(state.call);
+  watch(["revealed"], () => {
+    if (state.revealed.row < 0) return;
+    const top = topOf(state.revealed.row);
     const room = scroller.clientHeight - AXIS_HEIGHT - LANE_HEIGHT;
-    if (top < scroller.scrollTop || top > scroller.scrollTop + room) scroller.scrollTop = top - room / 2;
+    if (top >= scroller.scrollTop && top <= scroller.scrollTop + room) return;
+    scroller.scrollTop = top - room / 2;
+    update({ scroll: Math.round(scroller.scrollTop) });
+  });
+  watch(["scroll"], () => {
+    if (Math.round(scroller.scrollTop) !== state.scroll) scroller.scrollTop = state.scroll;
   });
 }

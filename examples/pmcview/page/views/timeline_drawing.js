@@ -1,30 +1,18 @@
-// Draws the timeline. The work depends on its size in pixels, not on the number of results in view.
+// Draws the timeline. The work depends on its size in pixels, not on the number of calls in view.
 
+import { OK, OVERLAPS, SUSPENDED, begin, end, flags, isFault, isGap, status, statusText } from "data/calls.js";
+import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "data/lanes.js";
+import { offCpu, wall } from "data/measures.js";
+import { label, labels } from "data/tree.js";
 import { entry, firstWhere } from "lib/arrays.js";
 import { box, color, fitted, labelHue, roundStep, write } from "lib/canvas.js";
-import {
-  OK,
-  OVERLAPS,
-  SUSPENDED,
-  begin,
-  end,
-  flags,
-  isFault,
-  isGap,
-  label,
-  labels,
-  status,
-  statusText,
-} from "data/capture.js";
-import { duration, moment } from "lib/format.js";
-import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "query/lanes.js";
-import { offCpu, wall } from "data/measures.js";
+import { duration, moment, splitScope } from "lib/format.js";
 import { state, watch } from "query/state.js";
 
 export const AXIS_HEIGHT = 20;
 const BAR_HEIGHT = LANE_HEIGHT - 1;
 
-/** Of each lane drawn so far, what the filters leave. @type {Map<Uint32Array, Uint32Array>} */
+/** For each lane drawn so far, the calls that pass the filter. @type {Map<Uint32Array, Uint32Array>} */
 const matchesByLane = new Map();
 watch(["filter"], () => matchesByLane.clear());
 
@@ -68,7 +56,7 @@ export function drawTimeline(pen, width, height, scrolled) {
     if (isFault(row)) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
     if (flags[row] & SUSPENDED && barWidth > 4) box(pen, panel, x + 2, y + 2, barWidth - 4, BAR_HEIGHT - 4);
     if (flags[row] & OVERLAPS) for (let at = 0; at < barWidth; at += 4) box(pen, ink, x + at, y, 1, 2);
-    // A share of the height and never of the length, since nobody knows when in the bracket the thread was away.
+    // Hatch a share of the height, not of the length, because the capture does not say when in the call the thread was away.
     const away = (BAR_HEIGHT * offCpu.values[row]) / wall.values[row];
     if (away >= 0.5 && barWidth > 2) {
       pen.fillStyle = hatch;
@@ -77,8 +65,10 @@ export function drawTimeline(pen, width, height, scrolled) {
     if (barWidth > 26) {
       const left = Math.max(0, x) + 4;
       const room = x + barWidth - left - 2;
-      const full = `${name}  ${isOk ? duration(wall.values[row]) : statusText(row)}`;
-      write(pen, ink, fitted(pen, full, room) === full ? full : fitted(pen, name, room), left, y + BAR_HEIGHT / 2 + 1);
+      const length = isOk ? duration(wall.values[row]) : statusText(row);
+      const [, own] = splitScope(name);
+      const text = [`${name}  ${length}`, `${own}  ${length}`].find((one) => fitted(pen, one, room) === one);
+      write(pen, ink, text ?? fitted(pen, own, room), left, y + BAR_HEIGHT / 2 + 1);
     }
   }
 
@@ -94,7 +84,7 @@ export function drawTimeline(pen, width, height, scrolled) {
   }
 
   /** Marks what is not OK above the lanes, where it shows at any zoom. @param {number[]} rows @param {number} y */
-  function drawFlaws(rows, y) {
+  function drawFaults(rows, y) {
     let drawn = { from: 0, to: 0 };
     for (const row of rows) {
       if (end[row] < from || begin[row] > to) continue;
@@ -122,7 +112,7 @@ export function drawTimeline(pen, width, height, scrolled) {
   for (const track of tracks.slice(firstWhere(tracks.length, (i) => tracks[i].bottom > scrolled))) {
     const y = track.top + shift;
     if (y > height) break;
-    drawFlaws(track.faults, y);
+    drawFaults(track.faults, y);
     write(pen, quiet, fitted(pen, track.name, width), 2, y + HEADING_HEIGHT / 2);
     track.lanes.forEach((lane, index) => {
       const laneY = y + HEADING_HEIGHT + index * LANE_HEIGHT;
@@ -131,7 +121,7 @@ export function drawTimeline(pen, width, height, scrolled) {
       pen.globalAlpha = isNarrowed ? 0.2 : 1;
       drawLane(lane, laneY);
       pen.globalAlpha = 1;
-      // In a pass of their own, or a rare match would be lost in its pixel.
+      // Matches get a pass of their own, or a rare one would be lost among the others in its pixel.
       if (isNarrowed) drawLane(matchesIn(lane), laneY);
     });
   }

@@ -1,28 +1,32 @@
 // The labels, as a tree or flat, with each one's statistics in the chosen measure.
 
-import { baselineOf, canCompare } from "data/baseline.js";
-import { labelHue } from "lib/canvas.js";
-import { about, faults, isFault, isGap, notOk } from "data/capture.js";
-import { button, byId, clippedName, make, remark, show, table, toggle, withBar } from "lib/dom.js";
-import { figuresOf, okAmong } from "query/figures.js";
-import { UNKNOWN, changeBetween, duration, percent, plural, whole } from "lib/format.js";
-import { anyItems } from "data/measures.js";
+import { about } from "data/about.js";
+import { baseline } from "data/baseline.js";
+import { OFF, faults, isGap, status, stillOpen } from "data/calls.js";
+import { anyItems, wall } from "data/measures.js";
 import { labelNodes, nodes, root } from "data/tree.js";
+import { labelHue } from "lib/canvas.js";
+import { button, byId, make, nameOf, remark, show, table, toggle, withBar } from "lib/dom.js";
+import { hasModifier, focusRowIn } from "lib/focus.js";
+import { UNKNOWN, changeBetween, duration, percent, plural, whole } from "lib/format.js";
+import { canCompare, changeOf } from "query/changes.js";
+import { figuresOf, okAmong } from "query/figures.js";
+import { asListed } from "query/selection.js";
 import { sharesOf, verdictOf } from "query/shares.js";
-import { asListed, state, update, watch } from "query/state.js";
+import { state, update, watch } from "query/state.js";
+import { changeCell } from "views/baseline.js";
 
 /** @typedef {import("data/tree.js").TreeNode} TreeNode @typedef {import("query/figures.js").Figures} Figures */
-/** @typedef {"calls" | "flawed" | "total" | "self" | "median" | "p99" | "max" | "perItem"} Column */
+/** @typedef {"calls" | "faults" | "total" | "self" | "median" | "p99" | "max" | "perItem"} Column */
 
 const ROWS_SHOWN = 300;
 const DEEPEST_INDENT = 8; // deeper rows show their depth as a number
-const NEAR_EMPTY = "~";
 const NOT_KNOWN = "?";
 
 /** @type {[Column, string][]} */
 const COLUMNS = [
   ["calls", "Calls"],
-  ["flawed", "Not OK"],
+  ["faults", "Not OK"],
   ["total", "Total"],
   ["self", "Self"],
   ["median", "Median"],
@@ -31,26 +35,29 @@ const COLUMNS = [
   ["perItem", "Per item"],
 ];
 const columns = COLUMNS.filter(
-  ([key]) => (key !== "flawed" || faults.some((row) => !isGap(row))) && (key !== "perItem" || anyItems),
+  ([key]) => (key !== "faults" || faults.some((row) => !isGap(row))) && (key !== "perItem" || anyItems),
 );
 
-/** Of the nodes in the chosen layout, by their index. @type {Figures[]} */
+/** The figures of the nodes in the chosen layout, by their index. @type {Figures[]} */
 let figures = [];
 
 const isFlat = () => state.layout === "flat";
 
-/** In order: the nodes that have calls, and those above them. */
+/** The nodes that have calls, and the nodes above them, in order. */
 function listedNodes() {
   const [sortKey] = columns.find(([key]) => key === state.sort) ?? ["total"];
   /** @param {TreeNode} a @param {TreeNode} b */
-  const inOrder = (a, b) => (figures[b.index][sortKey] || 0) - (figures[a.index][sortKey] || 0);
+  const inOrder = (a, b) =>
+    (figures[b.index][sortKey] || 0) - (figures[a.index][sortKey] || 0) ||
+    (figures[b.index].total || 0) - (figures[a.index].total || 0) ||
+    a.label - b.label;
   const isListed = figures.map(({ rows }) => rows.length > 0);
   if (isFlat()) return labelNodes.filter(({ index }) => isListed[index]).sort(inOrder);
   for (let index = figures.length - 1; index > 0; index--)
     isListed[nodes[index].parent?.index ?? 0] ||= isListed[index];
   /** @param {TreeNode} node @returns {TreeNode[]} */
   const below = (node) =>
-    [...node.children.values()]
+    node.children
       .filter(({ index }) => isListed[index])
       .sort(inOrder)
       .flatMap((child) => (isFolded(child) ? [child] : [child, ...below(child)]));
@@ -65,26 +72,46 @@ function foldButton(node) {
   const others = state.folded.filter((other) => other !== node);
   const fold = button(`fold ${node.index}`, () => update({ folded: isFolded(node) ? others : [...others, node] }));
   fold.className = "fold";
-  fold.disabled = !node.children.size || Boolean(state.filter.labels);
+  fold.disabled = !node.children.length || Boolean(state.filter.labels);
   fold.ariaExpanded = String(!isFolded(node));
   fold.ariaLabel = `Labels inside ${node.name}`;
   return fold;
 }
 
 /** @param {TreeNode} node */
+const overheadOf = ({ overhead }) => (state.measure !== wall && overhead.cpu) || overhead.wall;
+
+/** A second line under a label: its verdict, and what a change per call does not show. @param {TreeNode} node */
+function clues(node) {
+  const verdict = verdictOf(about.shares.length ? sharesOf(okAmong(figures[node.index].rows)) : []);
+  const change = canCompare(state.filter) ? changeOf(node, state.measure) : null;
+  const lines = [];
+  if (verdict) {
+    const { name, isUseful } = verdict.share;
+    const text = `${percent(verdict.value)} ${isUseful ? `useful work (${name})` : name}`;
+    lines.push(Object.assign(make("span", isUseful ? "quiet" : "worse", text), { title: verdict.share.verdict }));
+  }
+  if (change?.per === "call" && change.callsBefore && change.callsAfter && change.callsBefore !== change.callsAfter) {
+    const total = changeBetween(change.totalBefore, change.totalAfter);
+    lines.push(
+      make("span", "quiet", `calls ${whole(change.callsBefore)} → ${whole(change.callsAfter)}, total ${total}`),
+    );
+  }
+  return lines.length ? [make("div", "clues verdict", ...lines)] : [];
+}
+
+/** @param {TreeNode} node */
 function nameCell(node) {
-  const { rows, calls, isNearEmpty } = figures[node.index];
   const swatch = make("i", "key swatch");
   swatch.hidden = node.label < 0;
   swatch.style.setProperty("--hue", `${labelHue(node.label)}`);
-  const name = button(`${node.index}`, () => update({ node }), clippedName(node.name));
+  const name = button(`${node.index}`, () => update({ node }), nameOf(node.name));
   const cell = make("div", "branch", ...(node.isFlat ? [] : [foldButton(node)]), swatch, name);
   if (node.depth > DEEPEST_INDENT) cell.prepend(make("span", "quiet", `${node.depth}`));
-  if (isNearEmpty) cell.append(make("b", "worse", NEAR_EMPTY));
-  if (rows.length && !calls && !rows.some(isFault)) cell.append(make("span", "quiet", "still open"));
-  const verdict = verdictOf(about.shares.length ? sharesOf(okAmong(rows)) : []);
-  const clues = verdict ? [make("div", "clues verdict worse", `${verdict.share.name} ${percent(verdict.value)}`)] : [];
-  const lines = make("div", "indented", cell, ...clues);
+  if (overheadOf(node)) cell.append(make("small", "worse", `~${overheadOf(node)}%`));
+  if (stillOpen.length && figures[node.index].rows.some((row) => status[row] === OFF))
+    cell.append(make("span", "quiet", "still open"));
+  const lines = make("div", "indented", cell, ...clues(node));
   lines.style.setProperty("--depth", `${Math.min(node.depth, DEEPEST_INDENT)}`);
   return lines;
 }
@@ -92,7 +119,7 @@ function nameCell(node) {
 /** @param {Figures} own @param {Column} key @param {number} greatest */
 function figureCell(own, key, greatest) {
   if (key === "calls") return own.calls ? whole(own.calls) : UNKNOWN;
-  if (key === "flawed") return own.flawed ? make("b", "bad", whole(own.flawed)) : "";
+  if (key === "faults") return own.faults ? make("b", "bad", whole(own.faults)) : "";
   const text = state.measure.format(own[key]);
   if (key !== "total" && key !== "self") return text;
   if (Number.isNaN(own[key])) return withBar(0, "", own.count ? NOT_KNOWN : UNKNOWN);
@@ -100,30 +127,39 @@ function figureCell(own, key, greatest) {
 }
 
 /** @param {TreeNode} node */
-function changeCell(node) {
-  const { calls, count, mean } = figures[node.index];
-  const before = baselineOf(node);
-  if (!calls || count < calls) return UNKNOWN;
-  return before.calls ? changeBetween(before.total(state.measure) / before.calls, mean) : "new";
+function baselineCell(node) {
+  const change = figures[node.index].calls ? changeOf(node, state.measure) : null;
+  if (!change) return UNKNOWN;
+  return make("span", "", changeCell(change), change.callsBefore ? make("small", "quiet", `/${change.per}`) : "");
 }
 
-/** What the marks in the table mean. @param {Figures[]} shown */
-const notes = (shown) =>
-  [
-    shown.some(({ isNearEmpty }) => isNearEmpty) &&
-      `${NEAR_EMPTY} Near the ${duration(about.emptyNs)} that an empty bracket shows, which is not subtracted.`,
+/** What the columns and marks mean. @param {TreeNode[]} listed */
+function notes(listed) {
+  const shown = listed.map(({ index }) => figures[index]);
+  return [
+    "Self is the total without the calls inside. 99% of calls are at or below p99.",
+    listed.some(overheadOf) &&
+      `~ The estimated share of a row's time that is pmctrace's own, at ${duration(about.emptyNs)} a call. It is not subtracted.`,
     shown.some(({ count, self, total }) => count && Number.isNaN(self + total)) &&
-      `${NOT_KNOWN} Not known: brackets overlapped, or one inside is missing, not OK, never ended or filtered out.`,
+      `${NOT_KNOWN} Not known: calls overlapped, or a call inside is missing, not OK or never ended.`,
     shown.some(({ count, calls }) => count && count < calls) && "≥ Some calls lack this measure.",
-    faults.length < notOk.length &&
-      "Calls that were still open at the end are in no figure, but those inside are: a row may hold more than its parent.",
-    "Median and p99 are within 1/32, as in the terminal.",
-    isFlat() && "A total counts a call inside another of its label once.",
-    canCompare(state.filter) && "Baseline: the change in this row's mean per call, which may be noise.",
-    about.baseline &&
-      !canCompare(state.filter) &&
-      "To compare with the baseline under these filters, give them to pmcview.",
+    shown.some((own) => own.faults) && "Calls that are not OK are in no figure. The top of the page gives the cause.",
+    stillOpen.length &&
+      "A call that was still open is in no figure, but the calls inside it are, so a row may exceed its parent.",
+    isFlat() && "A recursive call counts once in its label's total.",
+    canCompare(state.filter) &&
+      "Change is from the baseline, and is grey unless the comparison found it beyond the noise.",
+    baseline && !canCompare(state.filter) && "To compare with the baseline under these filters, give them to pmcview.",
   ].flatMap((note) => (note ? [make("span", "", note)] : []));
+}
+
+/** A name that would wrap over many lines gets a line of its own, above its figures. */
+function widenLongNames() {
+  const TWO_LINES = 40; // pixels
+  const names = [...byId("tree-body").querySelectorAll("tbody button")];
+  for (const name of names.filter(({ clientHeight }) => clientHeight > TWO_LINES))
+    name.closest("tr")?.classList.add("long");
+}
 
 function render() {
   const listed = listedNodes();
@@ -134,7 +170,7 @@ function render() {
     cells: [
       nameCell(node),
       ...columns.map(([key]) => figureCell(figures[node.index], key, greatest)),
-      ...(hasBaseline ? [changeCell(node)] : []),
+      ...(hasBaseline ? [baselineCell(node)] : []),
     ],
     act: () => update({ node }),
     isSelected: node === state.node,
@@ -142,10 +178,15 @@ function render() {
   }));
   const sorters = columns.map(([sort, title]) => toggle(sort, sort === state.sort, () => update({ sort }), title));
   const rest = listed.length - rows.length;
-  const note = rest ? `${plural(rest, "more row")}: filter by label.` : rows.length ? "" : "No results match.";
-  const headings = ["Label", ...sorters, ...(hasBaseline ? ["Baseline"] : [])];
+  const note = rest
+    ? `${plural(rest, "more row")}: filter by label.`
+    : rows.length
+      ? ""
+      : "No call passes the filters.";
+  const headings = ["Label", ...sorters, ...(hasBaseline ? ["Change"] : [])];
   show("tree-body", table(headings, rows), ...(note ? [remark(note)] : []));
-  show("tree-notes", ...notes(shown.map(({ index }) => figures[index])));
+  widenLongNames();
+  show("tree-notes", ...notes(shown));
   show("tree-layout", ...["Tree", "Flat"].map(layoutButton));
 }
 
@@ -155,7 +196,7 @@ function layoutButton(title) {
   return toggle(layout, layout === state.layout, () => update({ layout }), title);
 }
 
-/** Keeps a row selected that is listed: the same label's if there is one, and else the costliest. */
+/** If the selected row is no longer listed, selects one with the same label, or else the costliest. */
 function reselect() {
   const listed = (isFlat() ? labelNodes : nodes).filter(({ index }) => figures[index].rows.length);
   if (!listed.length || (state.node && listed.includes(state.node))) return;
@@ -166,7 +207,7 @@ function reselect() {
   update({ node: asListed(node) });
 }
 
-/** Within the panel alone: the page stays where the user clicked. */
+/** Scrolls only the panel, so that the page stays where the user clicked. */
 function scrollToSelected() {
   const panel = byId("tree-body");
   const row = panel.querySelector(".selected")?.getBoundingClientRect();
@@ -174,11 +215,24 @@ function scrollToSelected() {
   if (row && (row.top < top || row.bottom > bottom + row.height / 2)) panel.scrollTop += row.top - (top + bottom) / 2;
 }
 
+/** Left folds the selected row or goes to its parent, and Right unfolds it. @param {KeyboardEvent} event */
+function foldWithArrows(event) {
+  const { node, folded } = state;
+  const isInRow = event.target instanceof Element && event.target.closest("tbody");
+  if (!node || !isInRow || hasModifier(event) || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
+  event.preventDefault();
+  if (event.key === "ArrowRight") update({ folded: folded.filter((other) => other !== node) });
+  else if (node.children.length && !folded.includes(node)) update({ folded: [...folded, node] });
+  else if (node.parent?.parent) update({ node: node.parent });
+  focusRowIn(byId("tree-body"));
+}
+
 export function startTree() {
+  byId("tree-body").addEventListener("keydown", foldWithArrows);
   watch(["measure", "filter", "layout"], () => {
     const { measure, filter } = state;
     figures = (isFlat() ? labelNodes : nodes).map((node) => figuresOf(node, measure, filter));
-    byId("tree-summary").textContent = measure.name + (filter.isActive ? ", filtered" : "");
+    byId("tree-summary").textContent = measure.name + (filter.isActive ? " of the calls shown" : "");
     reselect();
   });
   watch(["measure", "filter", "layout", "sort", "folded", "node"], render);

@@ -1,26 +1,13 @@
-// Lays results out in lanes, in which they do not overlap and so can be found by binary search.
+// Lays calls out in lanes. Calls in one lane do not overlap, so a binary search finds them.
 
-import { firstWhere, groupRows, keepRows, sortRows } from "lib/arrays.js";
-import {
-  SUSPENDED,
-  about,
-  begin,
-  count,
-  end,
-  faults,
-  flags,
-  isGap,
-  isLeftOut,
-  rowsOfThread,
-  thread,
-  threadNames,
-} from "data/capture.js";
+import { about } from "data/about.js";
+import { SUSPENDED, begin, count, end, faults, fileOf, flags, isGap, parent, thread, threadNames } from "data/calls.js";
+import { firstWhere, groupRows, sortRows } from "lib/arrays.js";
 import { fileName } from "lib/format.js";
-import { parent } from "data/tree.js";
 
 export const HEADING_HEIGHT = 19;
 export const LANE_HEIGHT = 19;
-const MAX_LANES = 4096 + 64; // as many brackets as can be open on fibers
+const MAX_LANES = 4096 + 64; // as many calls as can be open on fibers
 
 /** -1 until it is placed. */
 const laneOfRow = new Int16Array(count).fill(-1);
@@ -55,15 +42,18 @@ const makeTrack = (name, file, id, rows) => ({
   bottom: 0,
 });
 
-const byThread = about.threads.map(({ file, id }, index) => {
-  const rows = keepRows(rowsOfThread(index), (row) => !isGap(row) && !isLeftOut[row] && !(flags[row] & SUSPENDED));
-  return makeTrack(threadNames[index], file, id, rows);
-});
-for (const row of faults) if (isGap(row) || !isLeftOut[row]) byThread[thread[row]].faults.push(row);
+const rowsOfThread = groupRows(
+  thread.map((index, row) => (isGap(row) || flags[row] & SUSPENDED ? -1 : index)),
+  about.threads.length,
+);
+const byThread = about.threads.map(({ file, id }, index) =>
+  makeTrack(threadNames[index], file, id, sortRows(rowsOfThread(index), end)),
+);
+for (const row of faults) byThread[thread[row]].faults.push(row);
 
-// A result names only the thread that ended it, which may have run little of a fiber's bracket.
+// A call names only the thread that ended it, and that thread may have run little of a fiber's call.
 const suspendedIn = groupRows(
-  thread.map((index, row) => (flags[row] & SUSPENDED && !isLeftOut[row] ? about.threads[index].file : -1)),
+  flags.map((bits, row) => (bits & SUSPENDED ? fileOf(row) : -1)),
   about.files.length,
 );
 const fibersByFile = about.files.map(({ path }, file) => {
@@ -80,10 +70,10 @@ tracks.forEach((track, index) => {
   track.bottom = track.top + HEADING_HEIGHT + track.lanes.length * LANE_HEIGHT + 3;
 });
 
-/** The place in a lane of the first result that ends after a time. @param {Uint32Array} lane @param {number} time */
+/** The place in a lane of the first call that ends after a time. @param {Uint32Array} lane @param {number} time */
 export const firstEndingAfter = (lane, time) => firstWhere(lane.length, (i) => end[lane[i]] > time);
 
-/** Negative inside the result. @param {number} row @param {number} time */
+/** Negative inside the call. @param {number} row @param {number} time */
 const distance = (row, time) => Math.max(begin[row] - time, time - end[row]);
 
 /** @param {Uint32Array} lane @param {number} time */
@@ -92,7 +82,7 @@ function nearestIn(lane, time) {
   return [...lane.subarray(Math.max(0, next - 1), next + 1)].sort((a, b) => distance(a, time) - distance(b, time))[0];
 }
 
-/** The result at a point, or -1. @param {number} time @param {number} slack in ns @param {number} y */
+/** The call at a point, or -1. @param {number} time @param {number} slack in ns @param {number} y */
 export function rowAt(time, slack, y) {
   const track = tracks[firstWhere(tracks.length, (i) => tracks[i].bottom > y)];
   if (!track) return -1;
@@ -110,14 +100,14 @@ const allLanes = tracks.flatMap(({ top, lanes }) =>
 
 /** How far down a call is drawn. @param {number} row */
 export function topOf(row) {
-  const track = flags[row] & SUSPENDED ? fibersByFile[about.threads[thread[row]].file] : byThread[thread[row]];
+  const track = flags[row] & SUSPENDED ? fibersByFile[fileOf(row)] : byThread[thread[row]];
   return track.top + HEADING_HEIGHT + laneOfRow[row] * LANE_HEIGHT;
 }
 
-/** The result nearest to a time in the topmost lane, or -1. @param {number} time */
+/** The call nearest to a time in the topmost lane, or -1. @param {number} time */
 export const firstRowNear = (time) => (allLanes.length ? nearestIn(allLanes[0].rows, time) : -1);
 
-/** The result some places to the right or lanes down, or the same one at an edge.
+/** The call some places to the right or lanes down, or the same one at an edge.
  * @param {number} row @param {number} right @param {number} down */
 export function neighbour(row, right, down) {
   const rows = allLanes[firstWhere(allLanes.length, (i) => allLanes[i].top >= topOf(row)) + down]?.rows;

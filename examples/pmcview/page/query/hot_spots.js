@@ -1,44 +1,34 @@
 // Counts the samples that fell inside given calls: by stack, function, source line and address.
 
-import { entry, firstWhere, groupRows, sortRows } from "lib/arrays.js";
-import { OFF, SUSPENDED, about, begin, end, fileOf, fileShifts, flags, status, thread } from "data/capture.js";
-import { readTable } from "lib/columns.js";
-
-const [timeColumn, threadColumn, stackColumn] = readTable("samples", about.samples, 3);
-const sampleThread = new Int32Array(threadColumn.values);
-const time = timeColumn.values.map((ns, sample) => ns + fileShifts[about.threads[sampleThread[sample]].file]);
-const samplesOfThread = groupRows(sampleThread, about.threads.length);
-const byThread = about.threads.map((_, index) => sortRows(samplesOfThread(index), time));
-
-const [firstStep, depth, isCut, hasGap] = readTable("stacks", about.stacks, 4).map(({ values }) => values);
-const steps = new Uint32Array(readTable("steps", about.steps, 1)[0].values);
-/** Innermost first. @param {number} stack */
-const sitesOf = (stack) => steps.subarray(firstStep[stack], firstStep[stack] + depth[stack]);
+import { about } from "data/about.js";
+import { OFF, SUSPENDED, begin, end, fileOf, flags, status, thread } from "data/calls.js";
+import { hasGap, isCut, remarksOn, sampleTime, samplesOfThread, sitesOf, stackOfSample } from "data/samples.js";
+import { entry, firstWhere } from "lib/arrays.js";
 
 /** Tells a site's function from every other. */
 const functionKeys = about.sites.map((site) => `${site.function} · ${site.module}`);
 
 /**
- * How many samples each stack has in the calls. One that is in several counts once. A call that was suspended has
- * none, as they may be another fiber's.
+ * How many samples each stack has in the calls. A sample that is in several calls counts once. A suspended call is
+ * left out, because its samples may belong to another fiber.
  * @param {Iterable<number>} calls @param {import("query/filter.js").Filter} filter
  */
 export function countStacks(calls, filter) {
-  const isCounted = new Uint8Array(about.samples);
-  const counts = new Uint32Array(about.stacks);
+  const isCounted = new Uint8Array(sampleTime.length);
+  const counts = new Uint32Array(isCut.length);
   let suspended = 0;
   for (const row of calls) {
     if (flags[row] & SUSPENDED) {
       suspended++;
       continue;
     }
-    const samples = byThread[thread[row]];
+    const samples = samplesOfThread[thread[row]];
     const isOpen = status[row] === OFF;
-    let i = firstWhere(samples.length, (at) => time[samples[at]] >= begin[row]);
-    for (; i < samples.length && (isOpen || time[samples[i]] < end[row]); i++) {
-      const at = time[samples[i]];
+    let i = firstWhere(samples.length, (at) => sampleTime[samples[at]] >= begin[row]);
+    for (; i < samples.length && (isOpen || sampleTime[samples[i]] < end[row]); i++) {
+      const at = sampleTime[samples[i]];
       if (isOpen && !(filter.isInTime(fileOf(row), at, at) && filter.isDuring(at, at + 1))) continue;
-      if (!isCounted[samples[i]]) counts[stackColumn.values[samples[i]]]++;
+      if (!isCounted[samples[i]]) counts[stackOfSample[samples[i]]]++;
       isCounted[samples[i]] = 1;
     }
   }
@@ -50,7 +40,7 @@ export function countStacks(calls, filter) {
 
 /**
  * @typedef {{ stack: number, samples: number }[]} Stacks
- * @typedef {import("data/capture.js").Site} Site
+ * @typedef {import("data/about.js").Site} Site
  * @typedef {{ site: Site, samples: number }} Spot
  * @typedef {object} HotFunction
  * @property {string} key
@@ -96,6 +86,31 @@ export function hotFunctions(stacks) {
   return [...byKey.values()].sort((a, b) => hottestFirst(a, b) || b.total - a.total);
 }
 
+/** Each remark that applies to these stacks, with the samples that it applies to. @param {Stacks} stacks */
+export function remarksAmong(stacks) {
+  /** @type {Map<string, { text: string, samples: number }>} */
+  const byText = new Map();
+  for (const { stack, samples } of stacks)
+    for (const text of remarksOn(stack)) entry(byText, text, () => ({ text, samples: 0 })).samples += samples;
+  return [...byText.values()].sort(hottestFirst);
+}
+
+/** Who called a function. In a recursion the outermost call counts, and a null site means that the stack was cut there.
+ * @param {HotFunction} hotFunction @param {Stacks} stacks */
+export function callersOf({ key }, stacks) {
+  /** @type {Map<string, { site: Site | null, samples: number }>} */
+  const callers = new Map();
+  for (const { stack, samples } of stacks) {
+    const sites = sitesOf(stack);
+    const next = sites.findLastIndex((index) => functionKeys[index] === key) + 1;
+    const site = about.sites[sites[next]] ?? null;
+    if (!next || (!site && !isCut[stack])) continue;
+    entry(callers, site ? `${site.inlined}\n${functionKeys[sites[next]]}` : "", () => ({ site, samples: 0 })).samples +=
+      samples;
+  }
+  return [...callers.values()].sort(hottestFirst);
+}
+
 /** @param {HotFunction} hotFunction */
 export function hotLines({ spots }) {
   /** @type {Map<string, { samples: number, spots: Spot[] }>} */
@@ -109,7 +124,7 @@ export function hotLines({ spots }) {
   return [...lines.values()].sort(hottestFirst);
 }
 
-/** The stacks merged from the outside in. Those that were cut go under one of their own, whose key is "". @param {Stacks} stacks */
+/** The stacks merged from the outside in. The cut stacks go under one bar whose key is "". @param {Stacks} stacks */
 export function flameOf(stacks) {
   /** @param {string} key @param {string} name @returns {Flame} */
   const makeFlame = (key, name) => ({ key, name, samples: 0, children: new Map() });

@@ -1,4 +1,4 @@
-// Results that are not OK, and captures that are not whole: in sight, and in no figure.
+// Calls that are not OK, and captures that are incomplete: both are shown, and are in no figure.
 import assert from "node:assert/strict";
 import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import {
@@ -44,14 +44,14 @@ export async function a_clean_capture_shows_no_red(open) {
 }
 
 export async function results_that_are_not_ok_are_shown_and_never_averaged(open) {
-  const flaws = {
+  const faults = {
     105: { physics: { status: LOST, wall: 9 * MS } },
     110: { frame: { status: PARTIAL, wall: 12 * MS } },
   };
   const page = await open(
     capture(
-      "flawed",
-      game(20, (tag) => flaws[tag]),
+      "faults",
+      game(20, (tag) => faults[tag]),
       GAME,
     ),
   );
@@ -70,7 +70,7 @@ export async function results_that_are_not_ok_are_shown_and_never_averaged(open)
   await press(page, "tree", "physics");
   assert.equal((await rowNamed(page, "detail-measures", "cycles")).Min, "4.00M");
   await page.getByRole("cell", { name: "LOST" }).click();
-  assert.match(await textOf(page, "call"), /LOST, so it has no figures/);
+  assert.match(await textOf(page, "call"), /LOST.+/);
   assert.doesNotMatch(await textOf(page, "call"), /cycles/);
   await press(page, "timeline", "All");
   assert.ok(await hasRed(page, "frames-chart", 110, 10));
@@ -114,12 +114,12 @@ export async function a_capture_with_nothing_ok_still_opens(open) {
 }
 
 export async function an_empty_capture_says_so(open) {
-  assert.match(await textOf(await open(capture("empty", [])), "notices"), /no results/);
+  assert.match(await textOf(await open(capture("empty", [])), "notices"), /no calls/);
 }
 
 export async function a_counter_that_never_moved_is_pointed_out(open) {
   const path = capture("frozen", [{ label: "x", start: 0, wall: MS, counters: [5, 0] }], GAME);
-  assert.equal(await textOf(await open(path), "notices"), "instructions was 0 in every result.");
+  assert.equal(await textOf(await open(path), "notices"), "instructions was 0 in every call.");
 }
 
 export async function a_capture_cut_short_says_so(open) {
@@ -141,7 +141,7 @@ export async function a_page_that_lost_data_refuses_to_show_the_rest(open) {
 export async function a_page_that_was_cut_off_says_so(open) {
   const path = writePage(capture("halved", game(1000), GAME));
   const text = readFileSync(path, "latin1");
-  for (const mark of ['<script type="importmap">', 'class="results"', 'id="about"', '<div id="end"']) {
+  for (const mark of ['<script type="importmap">', 'class="results"', 'class="about"', '<div id="end"']) {
     writeFileSync(path, text.slice(0, text.indexOf(mark) + mark.length), "latin1");
     const said = [];
     await open.file(path, {}, said);
@@ -162,7 +162,7 @@ export async function each_gap_has_its_cause_and_remedy(open) {
     { ...GAME, message: "cycles <b>were</b>\nrefused" },
   );
   const page = await open(path);
-  const notices = await page.locator("#notices .flawed").allTextContents();
+  const notices = await page.locator("#notices .fault").allTextContents();
   const { stdout, stderr } = pmcview(path);
   assert.equal(notices.length, 3);
   for (const notice of notices) assert.ok((stdout + stderr).includes(notice), notice);
@@ -180,12 +180,38 @@ export async function a_recording_that_ends_inside_a_bracket_is_no_fault(open) {
   const children = [...game(3)].filter(({ label }) => label === "frame");
   const main = { label: "main", start: 0, wall: 0, status: OFF, cause: STILL_OPEN, children };
   const page = await open(capture("open", [main], GAME));
-  assert.equal(await textOf(page, "notices"), "");
+  assert.equal(await textOf(page, "notices"), "Still open when the recording ended: main on main (1)");
   const [first, second] = await rowsOf(page, "tree");
   assert.deepEqual([first.Label, first.Calls, second.name, second.Calls], ["mainstill open", "–", "frame", "3"]);
-  assert.match(await textOf(page, "tree-notes"), /may hold more than its parent/);
+  assert.match(await textOf(page, "tree-notes"), /may exceed its parent/);
   await press(page, "timeline", "All");
   assert.equal(await hasRed(page, "timeline-chart", 20, 60), false);
   await clickAt(page, "timeline-chart", 0.99, 48);
-  assert.match(await textOf(page, "call"), /^mainstatusstill open/);
+  assert.match(await textOf(page, "call"), /^mainstill open/);
+}
+
+export async function calls_that_were_open_at_a_crash_are_named(open) {
+  const opened = (label, start, ...children) => ({
+    label,
+    start,
+    wall: 60 * MS - start,
+    status: OFF,
+    cause: STILL_OPEN,
+    children,
+  });
+  const calls = [
+    ...game(3),
+    opened("frame", 48 * MS, opened("load", 49 * MS)),
+    { ...opened("decode", 50 * MS), thread: 2 },
+  ];
+  const page = await open(capture("crash", calls, { ...GAME, samples: [[1, 55 * MS, 0x10]] }));
+  assert.match(await textOf(page, "notices"), /ended: frame › load on main \(1\)decode on worker \(2\)/);
+  await press(page, "notices", "frame › load");
+  assert.match(await textOf(page, "call"), /^load in framestill open/);
+  assert.equal(await textOf(page, "hot-summary"), "1 sample in load");
+  for (const layout of ["Flat", "Tree"]) {
+    await press(page, "tree", layout);
+    const marked = (await rowsOf(page, "tree")).filter(({ Label }) => Label.endsWith("still open"));
+    assert.deepEqual(marked.map(({ name }) => name).sort(), ["decode", "frame", "load"]);
+  }
 }

@@ -1,0 +1,63 @@
+// The ways to cut the capture into frames, as export/page_frames.c writes them.
+
+import { about } from "data/about.js";
+import { fileShifts } from "data/calls.js";
+import { shownLabel } from "data/tree.js";
+import { entry, firstWhere, groupRows } from "lib/arrays.js";
+import { readTable } from "lib/columns.js";
+import { visible } from "lib/format.js";
+
+/** What the menu calls each way. */
+export const sourceNames = about.frameSources.map(({ kind, label }) =>
+  kind === "label" ? `call of “${shownLabel(label)}”` : kind === "tag" ? "tag" : "slice of time",
+);
+
+export class Frames {
+  /** @param {number} source */
+  constructor(source) {
+    const { kind, label, note } = about.frameSources[source];
+    const [files, from, to, numbers, isTagged, hasLoss, isIncomplete] = readTable(`frames-${source}`);
+    this.source = source;
+    this.areCalls = kind === "label";
+    this.noun = this.areCalls ? shownLabel(label) : kind;
+    this.note = visible(note);
+    this.length = files.values.length;
+    this.file = files.values;
+    this.from = from.values.map((time, frame) => time + fileShifts[files.values[frame]]);
+    this.to = to.values.map((time, frame) => time + fileShifts[files.values[frame]]);
+    this.numbers = numbers;
+    /** 1 where the frame's number is its tag. */
+    this.isTagged = isTagged.values;
+    /** 1 where calls were lost. */
+    this.hasLoss = new Uint8Array(hasLoss.values);
+    /** 1 where calls may be missing: by a loss, a pause or the end of the recording. */
+    this.isIncomplete = new Uint8Array(isIncomplete.values);
+    const [places, doubles] = readTable(`frame-of-row-${source}`);
+    /** -1 for a call that is in no frame. */
+    this.frameOfRow = new Int32Array(places.values).map((place) => place - 1);
+    /** Where a call may hold work that another holds too: bit 0 for its wall time, and bit 1 for the other measures. */
+    this.countedTwice = new Uint8Array(doubles.values);
+    this.rowsOf = groupRows(this.frameOfRow, this.length);
+  }
+
+  /** The last frame begun by then, or -1. @param {number} time */
+  at(time) {
+    return firstWhere(this.length, (frame) => this.from[frame] > time) - 1;
+  }
+
+  /** @param {number} frame */
+  number(frame) {
+    return String(this.numbers.key(frame) ?? "");
+  }
+
+  /** @param {number} frame */
+  name(frame) {
+    return `${this.noun} ${this.number(frame)}`;
+  }
+}
+
+/** @type {Map<number, Frames>} */
+const decoded = new Map();
+
+/** Decodes a source's tables on first use. @param {number} source */
+export const framesOf = (source) => entry(decoded, source, () => new Frames(source));
