@@ -48,6 +48,7 @@ build_plain() {
         (cd "$objects" && cc "${COMPILE[@]}" -I"$OUT/plain" -c "${SOURCES[@]}") &&
         cc "$objects"/*.o -pthread -o "$OUT/plain/pmcview" && rm "$objects/main.o" &&
         cc "${COMPILE[@]}" "$SUITE/gate_test.c" "$objects"/*.o -pthread -o "$OUT/gate_test" &&
+        cc "${COMPILE[@]}" "$SUITE/results_test.c" "$objects"/*.o -pthread -o "$OUT/results_test" &&
         cc "${COMPILE[@]}" "$SUITE/forge.c" "$objects/library.o" -pthread -o "$OUT/forge" &&
         cc "${COMPILE[@]}" -Wl,--build-id "$SUITE/workload.c" "$objects/library.o" -pthread -o "$OUT/workload"
 }
@@ -64,7 +65,9 @@ build_windows() {
 
 need viewer "gcc make" cc make || exit 0
 quietly linux/build build_plain || exit
-[[ ! gate =~ $ONLY ]] || (mkdir -p "$OUT/scratch" && cd "$OUT/scratch" && tests gate "$OUT/gate_test")
+for name in gate results; do
+    [[ ! $name =~ $ONLY ]] || (mkdir -p "$OUT/scratch" && cd "$OUT/scratch" && tests "$name" "$OUT/${name}_test")
+done
 
 PORTABLE=(options tree flat frames files baseline follow gaps notes shares)
 if [ "${TIER:-all}" = quick ]; then
