@@ -27,6 +27,8 @@ END
     view a.pmc --during wait --top 1 && has out "(1 more" && lacks out decode
     refuses "no result passes" a.pmc --during wait --thread 4
     view a.pmc --during stream && lacks out "Also open"
+    forge a.pmc <<<$'thread 1 game\nthread 2 game\nresult wait start=10 wall=5\nresult holder thread=2 wall=12'
+    view a.pmc --during wait && has_row "holder game 2 1 2 ns"
 }
 
 test_a_parent_of_many_small_brackets_is_marked_with_its_overhead() {
@@ -135,6 +137,7 @@ result frame id=1 start=100 wall=90 c0=7
 END
     )
     view a.pmc && has out "? Self is not known where results are missing." && lacks out overlap
+    has out "(parent not seen) holds calls whose parent is not in the capture."
     view a.pmc --frames && has out "brackets lost their parents" && lacks out 'overlap|suspended'
 }
 

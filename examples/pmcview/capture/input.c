@@ -182,7 +182,11 @@ int input_thread_matches(const char *pattern, const input_thread *thread) {
 
 char *input_thread_name(const input *in, uint32_t thread) {
     const input_thread *named = &in->threads.items[thread];
-    return *named->name ? copy_text(named->name) : format_text("thread %" PRIu32, named->id);
+    int is_unique = *named->name != '\0';
+    for (size_t i = 0; i < in->threads.count && is_unique; i++)
+        is_unique = i == thread || strcmp(in->threads.items[i].name, named->name);
+    return is_unique ? copy_text(named->name)
+                     : format_text("%s %" PRIu32, *named->name ? named->name : "thread", named->id);
 }
 
 static void select_thread(const input *in, input_thread *thread) {

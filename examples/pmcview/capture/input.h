@@ -98,7 +98,7 @@ void input_close(input *in);
 
 /* By its name or its id. */
 int input_thread_matches(const char *pattern, const input_thread *thread);
-/* To free: its name, or else "thread" and its id. */
+/* Returns a thread's name, for the caller to free. If the name does not tell it from the others, its id follows. */
 char *input_thread_name(const input *in, uint32_t thread);
 int input_is_capture(const char *path);
 /* What an empty bracket measures: the least among the files, or 0 if none has it. */

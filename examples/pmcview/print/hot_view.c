@@ -254,8 +254,8 @@ void hot_print(const stack_set *set, const options *opts, output *out) {
     if (set->has_callers) print_calls(&r, functions);
     print_lines_and_addresses(&r);
     output_format(out,
-                  "\n%" PRIu64 " samples under %s. A sample often lands just after the instruction that was slow.\n",
-                  r.samples, label);
+                  "\n%" PRIu64 " sample%s under %s. A sample often lands just after the instruction that was slow.\n",
+                  r.samples, r.samples == 1 ? "" : "s", label);
     if (r.cut) output_text(out, "A total with >= may be more, since a cut stack hides its outer callers.\n");
     table_print_notes(&set->symbols.notes, out);
     free(functions.items);

@@ -11,7 +11,7 @@ typedef struct columns { /* those that some row has a figure for */
     shares shares;
     uint64_t empty_ns; /* an empty bracket's wall time, or 0 */
     int is_flat;
-    int unknown_total, unknown_self, overhead; /* set as the rows are added */
+    int unknown_total, unknown_self, overhead, orphans; /* set as the rows are added */
 } columns;
 
 static columns choose_columns(const tree *t, const input *in) {
@@ -165,6 +165,9 @@ static void explain_unknown_self(text_list *notes, const tree *t, const input *i
 
 static void explain_marks(text_list *notes, const tree *t, const input *in, const columns *show) {
     shares_add_notes(notes, &show->shares);
+    if (show->orphans)
+        text_list_add(notes, "(parent not seen) holds calls whose parent is %s.",
+                      *in->filter->description ? "filtered out, or not in the capture" : "not in the capture");
     if (show->unknown_self) explain_unknown_self(notes, t, in);
     if (show->unknown_total)
         text_list_add(notes,
@@ -210,6 +213,7 @@ void tree_print(const tree *t, const input *in, output *out) {
     for (size_t i = 0; i < t->nodes.count; i++) {
         const tree_node *node = &t->nodes.items[i];
         add_label(&rows, node, uses[key_set_add_text(&labels, node->row->label)] > 1);
+        show.orphans |= node->row->is_placeholder && !strcmp(node->row->label, "(parent not seen)");
         if (!node->row->is_placeholder) {
             add_figures(&rows, node->row, t->measure, in, &show);
             add_overhead_mark(&rows, node, t->measure, &show);
