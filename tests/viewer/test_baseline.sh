@@ -420,6 +420,7 @@ test_a_burst_of_page_faults_is_inconclusive_and_a_tenth_of_the_run_fails() {
     }
     bursts old.pmc 0 && bursts short.pmc 'f >= 50 && f < 58' && bursts long.pmc 'f >= 50 && f < 80'
     view_exits 2 short.pmc --baseline old.pmc --fail-over 10 && has out "; in frames 50-57, from 30 to 90."
+    view_exits 1 short.pmc{,,} --baseline old.pmc{,,} --fail-over 10
     view_exits 1 long.pmc --baseline old.pmc --fail-over 10 && has out "; in frames 50-79, from 30 to 90."
     bursts old.pmc 'f >= 200 && f < 208'
     view short.pmc --baseline old.pmc --fail-over 10

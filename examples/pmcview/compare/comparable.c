@@ -80,7 +80,7 @@ const input_file *comparable_find_other_cpu(const gathering *g) {
 static char *check_measure(const comparison *c, const gathering *g, uint32_t measure) {
     const char *name = g->measures[measure].name;
     const input_file *other = comparable_find_other_cpu(g);
-    if (other && !steadiness_of(name)->is_steady)
+    if (other && !g->measures[measure].kind->is_steady)
         return format_text("%s was recorded on another CPU, so a change in %s says nothing about the code. Record "
                            "both sides on one machine, or judge only instructions, branches or page faults "
                            "with --fail-on.",

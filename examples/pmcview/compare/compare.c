@@ -8,9 +8,10 @@ static uint64_t calls_per_run(const gathering *g, const subject *s, int side) {
     return (s->calls[side] + runs - 1) / runs;
 }
 
-static void measure_change(comparison_row *row, const pairs *p, double least_floor, double limit) {
+static void measure_change(comparison_row *row, const pairs *p, const steadiness *kind, double least_floor,
+                           double limit) {
     /* A loop that spins does more of everything when it waits longer. */
-    const steadiness *kind = row->kind == LOOP_PER_FRAME ? &steadiness_of_time : steadiness_of(row->measure);
+    if (row->kind == LOOP_PER_FRAME) kind = &steadiness_of_time;
     noise n = noise_estimate(p, kind);
     row->is_steady = (uint8_t)kind->is_steady;
     row->measured_noise = n.measured;
@@ -49,7 +50,7 @@ static void add_row(comparison *c, const gathering *g, const subject *s, uint32_
     int is_label = s->kind == LABEL_PER_FRAME || s->kind == LABEL_PER_CALL;
     if (is_label && !s->calls[BEFORE]) row->verdict = VERDICT_NEW;
     else if (is_label && !s->calls[AFTER]) row->verdict = VERDICT_GONE;
-    else measure_change(row, &p, least_floor, larger(c->fail_over, 0) / 100);
+    else measure_change(row, &p, g->measures[measure].kind, least_floor, larger(c->fail_over, 0) / 100);
     pairs_free(&p);
 
     /* By its self, so that the label that changed ranks above those that only hold it. */

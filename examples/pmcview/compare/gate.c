@@ -62,7 +62,7 @@ static int only_moved(const comparison_row *row, const run_total *total) {
 
 /* A machine that is slower for a while slows every label, and some of them by more than the whole frame. */
 static int grew_with_the_rest(const comparison_row *row, const comparison_row *whole) {
-    if (row->kind != LABEL_PER_FRAME || !whole) return 0;
+    if (row->kind != LABEL_PER_FRAME || !whole || whole->verdict == VERDICT_WORSE) return 0;
     double before = whole->before - row->before, after = whole->after - row->after;
     return before > 0 && after > before && row->after <= (row->before + row->noise) * after / before;
 }
@@ -72,6 +72,8 @@ static void judge(comparison_row *row, const run_total *total, double limit, con
     int is_past_limit = row_growth(row) > larger(row->before * limit, STRAY_EVENTS / (double)row->units);
     int is_worse = row->verdict == VERDICT_WORSE && (is_past_limit || row->part.finding == PART_SETTLED);
     int is_large = row->is_whole || row->is_steady || row_added(row) > total->before * LARGE_SHARE;
+    /* A label in the frames needs no such test, because the whole frame has it. */
+    int is_past_total = row->kind != LABEL_PER_FRAME && row_added(row) > total->before * limit;
     const char *excuse = NULL;
     if (row->verdict >= VERDICT_NEW || (!is_past_limit && !row->part.finding)) return;
     if (!row->is_judged) excuse = "not judged";
@@ -79,9 +81,7 @@ static void judge(comparison_row *row, const run_total *total, double limit, con
     else if (!row->is_steady && cpus_differ) excuse = "but on another CPU";
     else if (!row->is_steady && grew_with_the_rest(row, total->whole)) excuse = "but so is the rest of the frame";
     else if (is_worse && is_large) row->fails = 1;
-    else if (stands_alone) row->is_unsettled = 1;
-    /* The whole frame answers for the labels in it. */
-    else if (row->kind != LABEL_PER_FRAME && row_added(row) > total->before * limit) row->is_unsettled = 1;
+    else if (stands_alone || is_past_total) row->is_unsettled = 1;
     else excuse = "but small beside the total";
     if (row->verdict == VERDICT_WORSE) row->excuse = excuse;
     if (row->is_unsettled && row->verdict < VERDICT_UNSURE) row->verdict = VERDICT_UNSURE;

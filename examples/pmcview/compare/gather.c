@@ -12,7 +12,8 @@ typedef struct reader { /* of one side */
 static void find_shared_measures(gathering *g) {
     const input *in = g->inputs[AFTER], *baseline = g->inputs[BEFORE];
     for (uint32_t m = 0; m < MEASURE_COUNTERS + in->shared_counter_count; m++) {
-        shared_measure shared = {measure_name(in, m), {measure_named(baseline, measure_name(in, m)), m}};
+        const char *name = measure_name(in, m);
+        shared_measure shared = {name, steadiness_of(name), {measure_named(baseline, name), m}};
         if (shared.index[BEFORE] < MEASURE_COUNTERS + baseline->shared_counter_count)
             g->measures[g->store.measure_count++] = shared;
     }

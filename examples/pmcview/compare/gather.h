@@ -3,7 +3,7 @@
 #define PMCVIEW_GATHER_H
 
 #include "../figures/frames.h"
-#include "series.h"
+#include "noise.h"
 
 enum { FEWEST_FRAMES = 5 };
 
@@ -28,6 +28,7 @@ typedef struct subject {
 
 typedef struct shared_measure { /* one that every file has */
     const char *name;
+    const steadiness *kind;
     uint32_t index[2]; /* in each side's input */
 } shared_measure;
 

@@ -49,12 +49,12 @@ static double error_between_runs(const pairs *p) {
 noise noise_estimate(const pairs *p, const steadiness *kind) {
     noise n;
     int has_several_files = p->runs[BEFORE] + p->runs[AFTER] >= SEVERAL_FILES;
-    int has_several_runs = p->runs[BEFORE] >= SEVERAL_RUNS && p->runs[AFTER] >= SEVERAL_RUNS;
+    n.is_repeated = p->runs[BEFORE] >= SEVERAL_RUNS && p->runs[AFTER] >= SEVERAL_RUNS;
     double share = has_several_files ? kind->floor_of_several : kind->floor;
     n.floor = larger(p->mean[BEFORE] * share, STRAY_EVENTS / (double)p->units) + p->cut_off;
     n.measured = n.between_runs = STANDARD_ERRORS * error_between_runs(p);
     /* When several runs on each side agree, even a change in one frame is no accident. */
-    if (!has_several_runs) n.measured = larger(n.measured, STANDARD_ERRORS * error_between_stretches(p));
+    if (!n.is_repeated) n.measured = larger(n.measured, STANDARD_ERRORS * error_between_stretches(p));
     int is_known = kind->is_steady || p->units >= FEWEST_UNITS || has_several_files;
     n.total = is_known ? larger(n.floor, n.measured) : -1;
     return n;

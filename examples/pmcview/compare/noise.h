@@ -25,6 +25,7 @@ typedef struct noise {   /* all per unit */
     double measured;     /* the part that the data shows */
     double between_runs; /* the part of that which the files of each side show */
     double total;        /* the larger of floor and measured; negative if there are too few units to tell */
+    int is_repeated;     /* each side has SEVERAL_RUNS, which tell a lasting change from a burst */
 } noise;
 
 noise noise_estimate(const pairs *p, const steadiness *kind);

@@ -84,7 +84,7 @@ static const char *remedy_for(const comparison_row *row, const gathering *g) {
         return "Frames are paired by position, and that work may only have come sooner, as after a shorter loading "
                "screen. Mark frames only after loading, or record a new baseline.";
     if (row->verdict == VERDICT_WORSE) return "The rise is small beside the other labels: judge it alone with --label.";
-    if (!row->is_steady && row_growth(row) <= row->before * steadiness_of(row->measure)->floor_of_several)
+    if (!row->is_steady && row_growth(row) <= row->before * g->measures[row->measure_index].kind->floor_of_several)
         return "Unchanged runs can differ by this much, however many there are. Judge a steady counter such as "
                "instructions, or raise --fail-over.";
     if (has_several_runs) return "The runs of one side differ too much. Record more of them, on a quieter machine.";
@@ -104,13 +104,16 @@ static const comparison_row *least_sensitive(const comparison *c, uint32_t measu
     return found;
 }
 
-static void add_pass_notes(comparison *c, const gathering *g, uint32_t measure, int is_judged) {
+static void add_pass_notes(comparison *c, const gathering *g, uint32_t measure, uint32_t judged) {
     const char *name = g->measures[measure].name;
     int grew = 0;
     for (const comparison_row *row = c->rows.items; row != c->rows.items + c->rows.count; row++)
-        grew |= row->measure_index == measure && row->excuse && (row->is_whole || !g->has_frames);
-    if (!is_judged) {
-        if (grew) text_list_add(&c->verdict, "  %s grew, but was not judged; --fail-on %s would judge it.", name, name);
+        if (row->measure_index == measure)
+            grew |= row->is_whole ? row_growth(row) > row->before * c->fail_over / 100 : row->excuse && !g->has_frames;
+    if (!(judged >> measure & 1)) {
+        if (grew)
+            text_list_add(&c->verdict, "  %s grew past the limit, but was not judged; --fail-on %s would judge it.",
+                          name, name);
         return;
     }
     const comparison_row *row = least_sensitive(c, measure);
@@ -122,7 +125,7 @@ static void add_pass_notes(comparison *c, const gathering *g, uint32_t measure, 
     append_share(&text, "+", row, larger(row->noise, row->before * c->fail_over / 100));
     append_text(&text, " of ");
     append_subject(&text, row);
-    text_list_add(&c->verdict, "  The smallest change that it could have seen is %s.", text);
+    text_list_add(&c->verdict, "  The smallest change in the mean that it could have seen is %s.", text);
     free(text);
 }
 
@@ -160,7 +163,7 @@ void outcome_decide(comparison *c, const gathering *g, uint32_t judged, int meas
         if (!has_failure) text_list_add(&c->verdict, "  %s", remedy_for(first, g));
     } else {
         set_judged_outcome(c, g, judged, 0);
-        for (uint32_t m = 0; m < g->store.measure_count; m++) add_pass_notes(c, g, m, judged >> m & 1);
+        for (uint32_t m = 0; m < g->store.measure_count; m++) add_pass_notes(c, g, m, judged);
     }
     free(reason);
 }

@@ -7,7 +7,6 @@ typedef struct search {
     const double *before, *after;
     size_t count, window;
     double share, amount; /* a stretch has risen if it grew by more than this share and by more than this amount */
-    double between_runs;  /* how much the total work of two runs of one side may differ */
 } search;
 
 typedef struct region {
@@ -73,7 +72,7 @@ static double mean_of(const double *values, size_t first, size_t end) {
 }
 
 /* A region that is less than the whole run may hold work that the baseline did at another time. */
-static part_finding judge_timing(const search *s, region r, uint64_t width) {
+static part_finding judge_timing(const search *s, region r, const pairs *p, const noise *n) {
     double added = added_in(r), height = added / (double)r.risen, total = 0, fallen = 0;
     uint64_t falls = 0;
     for (size_t i = 0; i < s->count; i++) {
@@ -81,12 +80,13 @@ static part_finding judge_timing(const search *s, region r, uint64_t width) {
         total -= fall;
         if (fall <= larger(height / 3, s->amount)) continue;
         fallen += fall;
-        falls += width;
+        falls += p->width;
     }
     /* A loading frame that got much cheaper is another change, and excuses nothing. */
     int is_another_change = falls < SEVERAL_FALLS && total < -added / 2;
     if (total < added / 2 && fallen >= added / 2 && !is_another_change) return PART_NONE;
-    if (falls >= SEVERAL_FALLS || added <= s->between_runs) return PART_MAY_BE_BURST;
+    if ((falls >= SEVERAL_FALLS && !n->is_repeated) || added <= n->between_runs * (double)s->count)
+        return PART_MAY_BE_BURST;
     if (r.end == s->count) return PART_SETTLED;
     size_t next_end = r.end + SHORT_WINDOW < s->count ? r.end + SHORT_WINDOW : s->count;
     double level = mean_of(s->after, r.end - r.first > SHORT_WINDOW ? r.end - SHORT_WINDOW : r.first, r.end);
@@ -94,11 +94,11 @@ static part_finding judge_timing(const search *s, region r, uint64_t width) {
 }
 
 /* Keeps the region if it says more than the part found so far. At best it is the given finding. */
-static void try_window(part *found, const pairs *p, const search *s, part_finding finding) {
+static void try_window(part *found, const pairs *p, const noise *n, const search *s, part_finding finding) {
     if (found->finding >= finding) return;
     region r = find_region(s);
     if (added_in(r) * (double)p->width <= STRAY_EVENTS) return;
-    part_finding timing = s->window < s->count ? judge_timing(s, r, p->width) : PART_SETTLED;
+    part_finding timing = s->window < s->count ? judge_timing(s, r, p, n) : PART_SETTLED;
     if (timing < finding) finding = timing;
     if (finding <= found->finding) return;
     found->finding = finding;
@@ -138,9 +138,10 @@ static part find_spike(const pairs *p, double limit) {
 part part_find(const pairs *p, const steadiness *kind, const noise *n, double limit) {
     part found = find_unpaired(p, kind);
     if (!found.finding) found = find_spike(p, limit);
-    search s = {p->stretches[BEFORE], p->stretches[AFTER], p->count, SHORT_WINDOW, limit, p->cut_off, 0};
-    s.between_runs = n->between_runs * (double)p->count;
-    if (p->count < SHORT_WINDOW || !find_region(&s).risen) return found;
+    search s = {p->stretches[BEFORE], p->stretches[AFTER], p->count, SHORT_WINDOW, limit, p->cut_off};
+    size_t risen = 0;
+    for (size_t i = 0; i < p->count; i++) risen += s.after[i] > s.before[i];
+    if (p->count < SHORT_WINDOW || 5 * risen < 4 * s.window) return found;
     double step = median_step(&s), before = p->mean[BEFORE];
 
     /* One stall in one file makes times differ widely between runs, and must not hide a rise in every frame. */
@@ -148,17 +149,18 @@ part part_find(const pairs *p, const steadiness *kind, const noise *n, double li
     if (kind == &steadiness_of_time) between = smaller(between, kind->floor);
 
     s.window = p->count;
-    try_window(&found, p, &s, PART_WITHIN_NOISE);
+    try_window(&found, p, n, &s, PART_WITHIN_NOISE);
     s.share = larger(larger(limit, between), before > 0 ? n->floor / before : 0);
     s.amount += step;
-    try_window(&found, p, &s, PART_SETTLED);
+    try_window(&found, p, n, &s, PART_SETTLED);
 
     /* A shorter window gives chance more places to try, so its stretches must rise by more. */
     s.share = larger(larger(limit, between), kind->floor_of_part);
     s.amount = p->cut_off + 4 * step;
     s.window = p->count / 8 > SHORT_WINDOW ? p->count / 8 : SHORT_WINDOW;
-    try_window(&found, p, &s, PART_SETTLED);
+    try_window(&found, p, n, &s, PART_SETTLED);
     s.window = SHORT_WINDOW;
-    if (kind->is_steady) try_window(&found, p, &s, kind->comes_in_bursts ? PART_MAY_BE_BURST : PART_SETTLED);
+    int may_be_burst = kind->comes_in_bursts && !n->is_repeated;
+    if (kind->is_steady) try_window(&found, p, n, &s, may_be_burst ? PART_MAY_BE_BURST : PART_SETTLED);
     return found;
 }
