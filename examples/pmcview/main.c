@@ -114,8 +114,8 @@ int main(int argc, char **argv) {
     if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
-    if (opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts)))
-        during_print_overlaps(&in, opts.top, report);
+    int lists_overlaps = opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts));
+    if (lists_overlaps) during_print_overlaps(&in, opts.top, report);
     if (has_baseline) compare_build(&changes, &in, &baseline, &opts);
     if (json) compare_write_json(json, &changes, &in, &baseline);
     if (options_want_comparison_table(&opts)) {
@@ -128,7 +128,7 @@ int main(int argc, char **argv) {
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     check_filter(&in, &opts);
-    if (in.partly_during && (csv || trace || html) && !options_want_tree(&opts) && !options_want_frame_table(&opts))
+    if (in.partly_during && !lists_overlaps && (csv || trace || html || has_baseline))
         warn("--during leaves out %" PRIu64 " brackets that lie only partly in its time; the tree lists them",
              in.partly_during);
     if (report && output_is_terminal(report)) { /* the report has just shown the gaps there */

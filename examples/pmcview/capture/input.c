@@ -170,6 +170,7 @@ static uint32_t number_label(input *in, const char *text) {
         input_label *label = PUSH(in->labels);
         label->text = set->keys.items[number].bytes;
         label->is_selected = !in->filter->labels.count || text_matches_any(&in->filter->labels, input_label_name(text));
+        label->is_during = text_matches_any(&in->filter->during, input_label_name(text));
     }
     return number;
 }
@@ -282,7 +283,6 @@ static void survey_not_ok(input *in, input_file *file, const record *r) {
     if (!file->not_ok) out_of_memory();
     pmctrace_summary_add(file->not_ok, &alone, 1);
     in->has_never_ended |= alone.cause == PMCTRACE_CAUSE_NEVER_ENDED;
-    in->has_still_open |= record_is_still_open(r);
     if (record_is_still_open(r)) *PUSH(file->still_open) = *r;
 }
 
@@ -448,19 +448,11 @@ static void restart(input *in, input_scope scope) {
 /* No filter applies to the label of --during: with --thread, it is usually open on another thread. */
 static void find_during(input *in) {
     periods *during = allocate(in->files.count, sizeof *during);
-    ARRAY(int) is_named = {0}; /* by label */
     batch b;
-    for (restart(in, INPUT_ALL); input_next(in, &b);) {
-        while (is_named.count < in->labels.count) {
-            int matches =
-                text_matches_any(&in->filter->during, input_label_name(in->labels.items[is_named.count].text));
-            *PUSH(is_named) = matches;
-        }
+    for (restart(in, INPUT_ALL); input_next(in, &b);)
         for (const record *r = b.records; r != b.records + b.record_count; r++)
-            if (r->label < is_named.count && is_named.items[r->label] && !record_is_gap(r))
+            if (in->labels.items[r->label].is_during && !record_is_gap(r))
                 periods_add(&during[b.file], r->result.start_ns, record_end_ns(r));
-    }
-    free(is_named.items);
     for (size_t f = 0; f < in->files.count; f++) periods_join(&during[f]);
     in->during = during;
 }

@@ -7,8 +7,6 @@
 #include "periods.h"
 #include "record.h"
 
-enum { NEAR_EMPTY_FACTOR = 2 }; /* calls that take at most so many empty brackets mostly measure the library */
-
 typedef struct input_file {
     const char *path;
     char *description;        /* of the machine */
@@ -32,6 +30,7 @@ typedef struct input_file {
 typedef struct input_label {
     const char *text; /* "" for a bracket with no label */
     int is_selected;  /* by --label */
+    int is_during;    /* it is the label of --during */
     uint64_t depths;  /* a bit for each depth at which it has been seen, modulo 64 */
 } input_label;
 
@@ -65,10 +64,10 @@ typedef struct input {
     /* What the first pass found, whatever the filter. */
     int is_read; /* a pass has reached its end */
     uint64_t record_count;
-    int has_cpu_time, lacks_cpu_time, has_tags, has_never_ended, has_still_open; /* true of some result */
-    uint32_t statuses;       /* a bit for each status that some result has */
-    uint32_t result_flags;   /* those of all results together */
-    uint32_t counters_moved; /* bit i: counter i is above 0 in some result */
+    int has_cpu_time, lacks_cpu_time, has_tags, has_never_ended; /* true of some result */
+    uint32_t statuses;                                           /* a bit for each status that some result has */
+    uint32_t result_flags;                                       /* those of all results together */
+    uint32_t counters_moved;                                     /* bit i: counter i is above 0 in some result */
 
     /* What the latest pass found. */
     int any_passed;

@@ -17,7 +17,7 @@ uint32_t frame_totals_counted_twice(frames *f, const frame *in_frame, const resu
     return measures;
 }
 
-void frame_totals_add(results *t, const result *r) {
+static void add_result(results *t, const result *r) {
     if (r->record->refused_by || !record_is_bracket(r->record)) return;
     amounts part = r->sums.own;
     for (uint32_t m = 0; m < MAX_MEASURES; m++)
@@ -38,5 +38,5 @@ void frame_totals_add(results *t, const result *r) {
 
 void frame_totals_add_up(results *t) {
     const result *r;
-    for (results_rewind(t); (r = results_next(t)) != NULL;) frame_totals_add(t, r);
+    for (results_rewind(t); (r = results_next(t)) != NULL;) add_result(t, r);
 }

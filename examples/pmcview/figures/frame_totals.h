@@ -8,8 +8,6 @@
 /* Fills in the total of each frame that passes the filter, and the `outside` and `uncertain` of the table's
    frames. It reads the input once. */
 void frame_totals_add_up(results *t);
-/* The same for a caller with a pass of its own: give it every row once. */
-void frame_totals_add(results *t, const result *r);
 /* The measures in which a result may hold work that another in its frame holds too. Adds the cause to f->uncertain. */
 uint32_t frame_totals_counted_twice(frames *f, const frame *in_frame, const result *r);
 

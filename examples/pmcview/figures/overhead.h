@@ -5,8 +5,9 @@
 
 #include "../capture/input.h"
 
-enum { OVERHEAD_MARKED_PERCENT = 25 };
+enum { NEAR_EMPTY_FACTOR = 2, OVERHEAD_MARKED_PERCENT = 25 };
 
+/* The total is checked too, since a row of short calls may also hold one long wait. */
 static inline int overhead_is_near_empty(uint64_t empty_ns, uint64_t calls, uint64_t total_ns, uint64_t median_ns) {
     double limit_ns = NEAR_EMPTY_FACTOR * (double)empty_ns;
     return calls && empty_ns && (double)median_ns <= limit_ns && (double)total_ns <= limit_ns * (double)calls;
