@@ -182,7 +182,7 @@
    Search for a tag. Each section uses only those above it. The implementation opens with a drawing of the whole.
 
        declarations   @api @disabled
-       base           @compiler @numbers @text @system @memory
+       base           @compiler @numbers @text @system @memory @labels
        names          @names @counter-string @plans
        shared         @rings @modules @state @back-end
        Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
@@ -192,7 +192,7 @@
                       @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
        consumers      @explain @shares @statistics @summary-tree @summary @summary-rows @summary-table @capture-format
-                      @capture-writer @capture-reader @publish @recorder
+                      @capture-writer @capture-opens @capture-reader @publish @recording @recorder
 */
 
 /* ==== @api ==== */
@@ -202,7 +202,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PMCTRACE_VERSION 200 /* major * 10000 + minor * 100 + patch */
+#define PMCTRACE_VERSION 300 /* major * 10000 + minor * 100 + patch */
 
 /* The Linux back end spells out the kernel's constants, which differ on other architectures. */
 #if defined(__linux__) && ((defined(__x86_64__) && defined(__LP64__)) || defined(__i386__) || defined(__aarch64__) ||  \
@@ -261,6 +261,7 @@ extern "C" {
 #define PMCTRACE_MAX_SHARES 5        /* that one set of counters gives */
 #define PMCTRACE_MAX_NAME 64         /* bytes in a counter's or a thread's name, with the NUL */
 #define PMCTRACE_MAX_LABEL 4096      /* bytes of a label or path that summaries and captures keep, with the NUL */
+#define PMCTRACE_MAX_LABELS 1048576  /* distinct labels that are copied, in at most 512 MB */
 #define PMCTRACE_FOREVER 0xFFFFFFFFu /* a timeout */
 
 #define PMCTRACE__STATUSES(X)                                                                                          \
@@ -279,42 +280,70 @@ extern "C" {
     X(BUSY)            /* another program holds the counters or the session */                                         \
     X(SYSTEM_ERROR)    /* anything else: see os_code and message */
 
-/* Why a result is not OK. pmctrace_explain puts each into words, with its remedy. Captures hold these numbers. */
+/* Why a result is not OK: each cause, its status, and what pmctrace_explain says. Captures hold the causes' numbers. */
+/* clang-format off */
 #define PMCTRACE__CAUSES(X)                                                                                            \
-    X(NONE)               /* it is OK, or from a capture that kept no cause */                                         \
-    X(RING_FULL)          /* EXPIRED */                                                                                \
-    X(TOO_MANY_OPEN)      /* LIMIT: its thread had PMCTRACE_MAX_OPEN brackets open */                                  \
-    X(TOO_MANY_THREADS)   /* LIMIT: max_threads were alive */                                                          \
-    X(TOO_MANY_SUSPENDED) /* LIMIT: no room to keep it while its fiber was suspended */                                \
-    X(NO_RESOURCES)       /* LIMIT: memory, descriptors or counters had run out */                                     \
-    X(REENTERED)          /* LIMIT: begun by code that the library itself had called */                                \
-    X(WRONG_THREAD)       /* MISUSE: ended on another thread or fiber */                                               \
-    X(NOT_OPEN)           /* MISUSE: ended twice, or a made-up handle */                                               \
-    X(NEVER_ENDED)        /* MISUSE: it outlived its parent, its thread or its round of a loop */                      \
-    X(STILL_OPEN)         /* OFF: the tracer stopped inside it, which is no fault */                                   \
-    X(OFF_HARDWARE)       /* PARTIAL: other users of the counters took them for a while */                             \
-    X(FROZEN)             /* PARTIAL: cycles or instructions stood still */                                            \
-    X(EVENTS_DISABLED)    /* PARTIAL: the program turned its perf events off */                                        \
-    X(DESCRIPTORS_CLOSED) /* PARTIAL: the program closed the library's descriptors */                                  \
-    X(PAUSED)             /* PARTIAL: still open a second after a pause */                                             \
-    X(EVENTS_DROPPED)     /* LOST: ETW reported lost events */                                                         \
-    X(BACKLOG)            /* LOST: no room for events that had to wait */                                              \
-    X(CORRUPTION)         /* LOST: Windows reported that the counters were disturbed */                                \
-    X(COUNTER_JUMPED)     /* LOST: a counter ran backwards, or impossibly fast */                                      \
-    X(EVENT_MISSING)      /* LOST: an event that it needs never came */                                                \
-    X(BAD_EVENT)          /* LOST: an event was cut short, or had no counters */                                       \
-    X(UNPROVED)           /* LOST: a CPU's events were too late to wait for */                                         \
-    X(COUNT_MISMATCH)     /* LOST: more switches were logged than the kernel counted */                                \
-    X(SESSION_ENDED)      /* LOST: the session was stopped from outside, or fell silent */                             \
-    X(OTHER_CORE)         /* PARTIAL: it ran on a kind of core that the named set cannot count */
+    X(NONE, OK, "Its cause was not kept. Record again with this version of pmctrace.h to see it.")                     \
+    X(RING_FULL, EXPIRED, "Results were overwritten before they were taken. Drain more often, or raise ring_size")     \
+    X(TOO_MANY_OPEN, LIMIT, "A thread had 64 brackets open, so it could begin no more. End each bracket on every "     \
+        "path, early returns too, or bracket fewer levels of a recursion.")                                            \
+    X(TOO_MANY_THREADS, LIMIT, "Too many threads were alive for each to have a slot. Raise max_threads")               \
+    X(TOO_MANY_SUSPENDED, LIMIT, "Suspended fibers held more than 4096 open brackets. End some before they yield.")    \
+    X(NO_RESOURCES, LIMIT, "A thread could not get the memory or descriptors to count. Lower ring_size, raise "        \
+        "\"ulimit -n\", or ask for fewer counters.")                                                                   \
+    X(REENTERED, LIMIT, "A bracket began in code that pmctrace had called, such as a hook of mmap. Make that "         \
+        "thread's first bracket outside the hook, or guard the hook against pmctrace's own calls.")                    \
+    X(WRONG_THREAD, MISUSE, "A bracket was ended on another thread or fiber than began it. End it where it began, "    \
+        "and tell pmctrace_switch_fiber of each switch.")                                                              \
+    X(NOT_OPEN, MISUSE, "A bracket was ended twice, or with a handle that begin never gave. End each one once.")       \
+    X(NEVER_ENDED, MISUSE, "A bracket was never ended. End it on every path, early returns too. With push and pop, "   \
+        "the missing pop may be that of a bracket inside it, whose figures then hold more than its own work.")         \
+    X(STILL_OPEN, OFF, "It was still open when the tracer stopped or the program died. To measure it, end it first.")  \
+    X(OFF_HARDWARE, PARTIAL, "The counters were off the hardware for part of it. Close other profilers, or ask for "   \
+        "fewer counters.")                                                                                             \
+    X(FROZEN, PARTIAL, "A counter that must move stood still. Close profilers and hardware monitors that have a "      \
+        "driver; in a virtual machine, turn on the virtual PMU.")                                                      \
+    X(EVENTS_DISABLED, PARTIAL, "The program turned its perf events off or on with prctl. Use pmctrace_pause, or "     \
+        "call prctl between brackets.")                                                                                \
+    X(DESCRIPTORS_CLOSED, PARTIAL, "The program closed pmctrace's descriptors. Close descriptors before the tracer "   \
+        "starts.")                                                                                                     \
+    X(PAUSED, PARTIAL, "It was still open a second after a pause, when Windows stopped logging. Pause outside it.")    \
+    X(EVENTS_DROPPED, LOST, "ETW dropped events. Close programs that make many system calls, bracket less often, "     \
+        "and do not stop in a debugger.")                                                                              \
+    X(BACKLOG, LOST, "There was no room for events that had to wait for a late CPU. Raise ring_size, or bracket "      \
+        "less often.")                                                                                                 \
+    X(CORRUPTION, LOST, "Windows reported that something else had changed the counters. Close other profilers and "    \
+        "hardware monitors.")                                                                                          \
+    X(COUNTER_JUMPED, LOST, "A counter ran backwards or impossibly fast, as after sleep. If that goes on, close "      \
+        "other profilers and hardware monitors.")                                                                      \
+    X(EVENT_MISSING, LOST, "An event that it needs never came, though ETW reported no loss. If that goes on, report "  \
+        "what the doctor example prints.")                                                                             \
+    X(BAD_EVENT, LOST, "An event was cut short or had no counters. If that goes on, report what the doctor example "   \
+        "prints.")                                                                                                     \
+    X(UNPROVED, LOST, "Its thread was switched, and the events of some CPU were over two seconds late. If that goes "  \
+        "on, report what the doctor example prints.")                                                                  \
+    X(COUNT_MISMATCH, LOST, "ETW logged more switches of its thread than the kernel counted. Report what the doctor "  \
+        "example prints.")                                                                                             \
+    X(SESSION_ENDED, LOST, "The ETW session ended or fell silent before it was delivered. Do not stop the session "    \
+        "\"pmctrace\" from outside. Call pmctrace_finish or pmctrace_stop before ExitProcess, or before exit if the "  \
+        "library is in a DLL.")                                                                                        \
+    X(OTHER_CORE, PARTIAL, "It ran on an E-core, where this set's events mean something else. Keep its thread on "     \
+        "the P-cores, or ask for cycles,instructions.")                                                                \
+    X(SLOW_FILE, EXPIRED, "The disk or pipe took the capture more slowly than the program made results. Record to a "  \
+        "faster disk, or use fewer zones.")                                                                            \
+    X(SLOW_RECORDER, EXPIRED, "The recorder's thread could not keep up. Leave it a free core or use fewer zones; for " \
+        "a short burst, raise ring_size")                                                                              \
+    X(RECORDER_KILLED, EXPIRED, "Windows killed the recorder's thread at exit, while it held these results. Call "     \
+        "pmctrace_finish before ExitProcess, or before exit if the library is in a DLL.")
+/* clang-format on */
 
 #define PMCTRACE__STATUS(name) PMCTRACE_##name,
-#define PMCTRACE__CAUSE(name) PMCTRACE_CAUSE_##name,
+#define PMCTRACE__CAUSE(name, status, text) PMCTRACE_CAUSE_##name,
 typedef enum pmctrace_status { PMCTRACE__STATUSES(PMCTRACE__STATUS) } pmctrace_status;
 typedef enum pmctrace_cause { PMCTRACE__CAUSES(PMCTRACE__CAUSE) PMCTRACE_CAUSE_COUNT } pmctrace_cause;
 
 #define PMCTRACE__STATUS_NAME_IF(name) status == PMCTRACE_##name ? #name:
-#define PMCTRACE__CAUSE_NAME_IF(name) cause == PMCTRACE_CAUSE_##name ? #name:
+#define PMCTRACE__CAUSE_NAME_IF(name, status, text) cause == PMCTRACE_CAUSE_##name ? #name:
 PMCTRACE__LOCAL const char *pmctrace__status_name(pmctrace_status status) {
     return PMCTRACE__STATUSES(PMCTRACE__STATUS_NAME_IF) "UNKNOWN";
 }
@@ -322,10 +351,11 @@ PMCTRACE__LOCAL const char *pmctrace__cause_name(pmctrace_cause cause) {
     return PMCTRACE__CAUSES(PMCTRACE__CAUSE_NAME_IF) "UNKNOWN";
 }
 
-enum {                          /* a result's flags */
-       PMCTRACE_OVERLAPS = 1,   /* another bracket was partly inside it and partly outside, so its self is not known */
-       PMCTRACE_LOST_CHILD = 2, /* a bracket directly inside it gave no result, even for a pause: likewise */
-       PMCTRACE_SUSPENDED = 4   /* its fiber was suspended for a while: wall_ns runs through, and all else does not */
+/* A result's flags. With either of the first two, its self is not known. */
+enum {
+    PMCTRACE_OVERLAPS = 1,   /* another bracket was partly inside it and partly outside */
+    PMCTRACE_LOST_CHILD = 2, /* a direct child has no result, because it was refused or paused */
+    PMCTRACE_SUSPENDED = 4   /* its fiber was suspended for a while, which only wall_ns includes */
 };
 
 typedef struct pmctrace pmctrace; /* a tracer */
@@ -355,7 +385,8 @@ typedef struct pmctrace_error {
 
 /* One bracket; or, with an id of 0, a gap: `items` brackets that gave no result, for one cause. A gap's times are the
    span in which they lie, its label is the one to blame or NULL, its tag is the ring_size or max_threads that would
-   have been enough or 0, and its thread_id is 0 if that is not known. */
+   have been enough or 0, and its thread_id is 0 if that is not known. A recorder's capture also has each pause in this
+   form, with status OFF, cause PAUSED and no items. */
 typedef struct pmctrace_result {
     uint64_t counters[PMCTRACE_MAX_COUNTERS]; /* in the order asked for; nested brackets included; 0 unless OK */
     uint64_t start_ns, wall_ns, cpu_ns;       /* start_ns is on the clock of pmctrace_now_ns */
@@ -415,28 +446,45 @@ typedef struct pmctrace_sample {
 
 /* ---- Recording ---- */
 
-/* Starts a tracer, and a thread that takes its results into a capture at path (NULL: no file). One records at a time.
+/* Starts counting, and a thread that takes the results into a capture at path (NULL: no file). A process has one
+   recording at a time, and may record again at any time after finish, while other threads push: each recording returns
+   the same tracer. Returns NULL on failure, as pmctrace_start does.
+
+   An earlier file at path is kept as path.old. If another process is recording there, the process id goes into the
+   name, as in run.1234.pmc, and the message says so.
+
    The default counters end in "| none". PMCTRACE_COUNTERS and PMCTRACE_SAMPLE_HZ in the environment fill those fields
-   if they are zero. Returns NULL on failure, as pmctrace_start does. */
+   if they are zero. A value there that does not work gives the default, and the message and the capture say why. */
 PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error);
-/* The recording tracer, from record until finish; else NULL. */
-PMCTRACE__CALL pmctrace *pmctrace_default(void);
-/* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, at every call.
-   It frees nothing, so other threads may go on pushing. It also runs in pmctrace_free, and at a normal exit:
-   before the destructors of C++ globals that are older than the recording, whose zones are therefore left out. */
+/* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, until the next
+   recording. Other threads may go on pushing. It also runs in stop and free, and at a normal exit: before the
+   destructors of C++ globals that are older than the first recording, whose zones are therefore left out.
+
+   It allocates nothing, so the handler of a crash may call it. The handler of an asynchronous signal such as SIGINT may
+   not, because that can interrupt the library while it holds a lock. */
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error);
+/* The tracer of push and pop, while it is not stopped; else NULL. pmctrace_record sets it. */
+PMCTRACE__CALL pmctrace *pmctrace_default(void);
+/* For a DLL with its own copy of the library: pass it the host's tracer once, and it follows every later recording.
+   Pass NULL before that tracer is freed. */
+PMCTRACE__CALL void pmctrace_set_default(pmctrace *tracer);
 
 /* A bracket on the default tracer, with no handle to keep. pop ends its own push and nothing else, also when that push
-   was refused, paused, or came before there was a tracer. The label is kept, not copied: see pmctrace_intern. */
+   was refused, paused, or came before the recording. pop_with adds a frame's number or a count of items.
+
+   On a recording tracer a label only has to be valid during the call: unless it is among the main program's constants,
+   it is copied. Past PMCTRACE_MAX_LABELS distinct ones, new labels become "(too many labels)". */
 PMCTRACE__CALL void pmctrace_push(const char *label);
 PMCTRACE__CALL void pmctrace_pop(void);
+PMCTRACE__CALL void pmctrace_pop_with(uint64_t tag, uint64_t items);
 
 /* ---- Starting and stopping, for a program that takes its results itself ---- */
 
 /* Returns NULL on failure, with nothing left running. On success error->status is OK, and the message says why any
    earlier set of counters, or sampling, was passed over. */
 PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error);
-/* Ends collection and makes every ticket final. Safe while other threads bracket: theirs become OFF. */
+/* Ends collection and makes every ticket final. Safe while other threads bracket: theirs become OFF. On a recording
+   tracer this is pmctrace_finish. */
 PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer);
 /* Stops, then releases; nobody may use the tracer any more. If the library is in a DLL, call this before unloading it.
    Neither call belongs in DllMain. */
@@ -444,18 +492,19 @@ PMCTRACE__CALL void pmctrace_free(pmctrace *tracer);
 
 /* ---- Brackets ---- */
 
-/* The label is kept, not copied: see pmctrace_intern. End a bracket once, on the thread or fiber that began it. A
-   thread's first bracket takes a lock and maps its ring, and if max_threads are in use it waits up to 50 ms for one to
-   end (1 s for a dead thread's pending results). Later ones never block or allocate, unless the program has closed or
-   disabled the thread's perf events. Both calls keep errno and GetLastError. They are not for signal handlers. */
+/* End a bracket once, on the thread or fiber that began it. A tracer from pmctrace_start keeps the label's pointer, and
+   does not copy its text: see pmctrace_intern. A thread's first bracket of each recording takes a lock and prepares its
+   ring, and may wait up to 50 ms for another thread's slot (1 s if max_threads are in use and a dead one has results
+   pending). Later ones never block, unless the program has closed or disabled the thread's perf events. Both calls keep
+   errno and GetLastError. They are not for signal handlers. */
 PMCTRACE__CALL pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end(pmctrace *tracer, pmctrace_bracket bracket);
 PMCTRACE__CALL pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
                                                  uint64_t items);
 
-/* On any thread. Brackets begun in a pause are OFF, which is no gap; those open or pending still get their results.
-   Once they have, or after a second (one still open is then PARTIAL), Windows logs nothing until resume. resume may
-   then wait for ETW to run again, so that the first bracket after it counts. Pauses do not nest. */
+/* On any thread. A pause has no samples, and brackets begun in it are OFF, which is no gap. Those that are open or
+   pending still get their results. Once they have, or after a second (one still open is then PARTIAL), Windows' session
+   is stopped. resume then waits for a new one, so that the first bracket after it counts. Pauses do not nest. */
 PMCTRACE__CALL void pmctrace_pause(pmctrace *tracer);
 PMCTRACE__CALL void pmctrace_resume(pmctrace *tracer);
 
@@ -486,7 +535,7 @@ PMCTRACE__CALL const char *pmctrace_explain(const pmctrace_result *result, char 
 PMCTRACE__CALL const char *pmctrace_status_name(pmctrace_status status);
 PMCTRACE__CALL const char *pmctrace_cause_name(pmctrace_cause cause);
 PMCTRACE__CALL void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out);
-/* Nanoseconds since start. */
+/* Nanoseconds since start, or since the latest record. */
 PMCTRACE__CALL uint64_t pmctrace_now_ns(const pmctrace *tracer);
 /* Every bracket whose end had returned before this time is final. */
 PMCTRACE__CALL uint64_t pmctrace_final_ns(const pmctrace *tracer);
@@ -499,8 +548,8 @@ PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *
 
 /* ---- Names ---- */
 
-/* A copy that lives until free, for a label that is built at run time or lies in a DLL that may be unloaded. Equal
-   texts share one. It locks, so keep the pointer. */
+/* A copy of a label that is built at run time, or lies in a DLL that may be unloaded. It lives until free, or with a
+   NULL tracer for as long as the process. Equal texts share one, and the limit is that of pmctrace_push. */
 PMCTRACE__CALL const char *pmctrace_intern(pmctrace *tracer, const char *text);
 /* Names the calling thread. Without this, it has the name that the OS knew at its first bracket. */
 PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name);
@@ -589,7 +638,8 @@ PMCTRACE__CALL void pmctrace_summary_finish(pmctrace_summary *summary);
 PMCTRACE__CALL void pmctrace_summary_reset(pmctrace_summary *summary);
 /* Parents before children, and siblings as first seen. Returns how many rows there are, which may exceed capacity. */
 PMCTRACE__CALL size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity);
-/* The same for the latest whole second of a recording, on any thread. Labels live until free. If results were missed or
+/* The same for the latest whole second of a recording, on any thread. The recorder builds them only once they have been
+   asked for, so there are none until a second after the first call. Labels live until free. If results were missed or
    found no room, the last row is the placeholder "(not shown)", with their number as its not_ok. */
 PMCTRACE__CALL size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity);
 /* All that was not OK, as one gap for each status, cause and label to blame; at most 64. STILL_OPEN is not among
@@ -637,7 +687,7 @@ typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
 typedef struct pmctrace_block { /* all that it points to is valid until the reader's next call */
     const pmctrace_result *results;
     const pmctrace_sample *samples;
-    const pmctrace_thread *threads; /* the named ones among the threads of these results or samples */
+    const pmctrace_thread *threads; /* includes the named ones among the threads of these results or samples */
     size_t result_count, sample_count, thread_count;
     uint64_t bytes_read; /* from the file's start to this block's end */
 } pmctrace_block;
@@ -646,9 +696,9 @@ typedef struct pmctrace_block { /* all that it points to is valid until the read
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmctrace_error *error);
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *config,
                                                             pmctrace_error *error);
-/* Adds results, and the tracer's new samples. A block goes out when it reaches 16 KB, with the first gap of each
-   cause, or at the first call that finds it half a second old, so call this even with no results. A crash costs only
-   the block in hand. After a failed write, as on a full disk or a closed pipe, this and the next two do nothing but
+/* Adds results, and the tracer's new samples. They are written when they reach 16 KB, with the first gap of each
+   cause, and at the first call after each half second, so call this even with no results. A crash costs only what is
+   not yet written. After a failed write, as on a full disk or a closed pipe, this and the next two do nothing but
    return SYSTEM_ERROR; close says why. With a NULL capture they give OFF. */
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results,
                                                       size_t count);
@@ -665,7 +715,8 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read
 /* Valid until close, and empty for NULL. Only samples_lost changes: it is as of the latest block. */
 PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
 /* Fills *out with the next whole block and returns 1, or returns 0 at the end. Results come in the order written, and
-   so do samples, but neither keeps in step with the other. */
+   so do samples, but neither keeps in step with the other. If the program died while it recorded, the last block has
+   the brackets that were open, as STILL_OPEN. */
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out);
 /* Releases the reader. Returns LOST, with a warning as the message, if what was read was damaged or cut short, and
    SYSTEM_ERROR if the file could not be read. */
@@ -697,19 +748,26 @@ class pmctrace_scope {
     pmctrace_bracket bracket_;
 };
 
+/* It keeps no pointer to the tracer, which may be freed inside the zone. */
 class pmctrace__zone {
   public:
-    PMCTRACE__NO_HOOKS explicit pmctrace__zone(const char *label) { pmctrace_push(label); }
-    PMCTRACE__NO_HOOKS ~pmctrace__zone() { pmctrace_pop(); }
+    PMCTRACE__NO_HOOKS explicit pmctrace__zone(const char *label)
+        : bracket_(pmctrace_begin(pmctrace_default(), label)) {}
+    PMCTRACE__NO_HOOKS ~pmctrace__zone() {
+        if (bracket_.id) pmctrace_end(pmctrace_default(), bracket_);
+    }
     pmctrace__zone(const pmctrace__zone &) = delete;
     pmctrace__zone &operator=(const pmctrace__zone &) = delete;
+
+  private:
+    pmctrace_bracket bracket_;
 };
 #if defined(PMCTRACE_DISABLE) || defined(PMCTRACE_STATIC)
 } /* namespace */
 #endif
 #endif /* __cplusplus */
 
-/* C++: a bracket until the end of the scope. SCOPE is begin and end, and ZONE is push and pop. */
+/* C++: a bracket until the end of the scope. ZONE is on the default tracer. Each ends its own bracket and no other. */
 #ifdef PMCTRACE_DISABLE
 #define PMCTRACE__LABEL(label) (0 ? (label) : (const char *)0) /* checked, but not evaluated or stored even at -O0 */
 #define PMCTRACE_SCOPE(tracer, label) ((void)(tracer), (void)PMCTRACE__LABEL(label))
@@ -747,6 +805,8 @@ PMCTRACE__CALL pmctrace *pmctrace_default(void) { return NULL; }
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) { (void)tracer; pmctrace__zero(error, sizeof *error); return PMCTRACE_OK; }
 PMCTRACE__CALL void pmctrace_push(const char *label) { (void)label; }
 PMCTRACE__CALL void pmctrace_pop(void) {}
+PMCTRACE__CALL void pmctrace_pop_with(uint64_t tag, uint64_t items) { PMCTRACE__UNUSED(tag, items, 0); }
+PMCTRACE__CALL void pmctrace_set_default(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) { (void)config; pmctrace__say_off(error); return NULL; }
 PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__CALL void pmctrace_free(pmctrace *tracer) { (void)tracer; }
@@ -1141,8 +1201,9 @@ PMCTRACE__FN int pmctrace__out_of_memory(pmctrace_error *error) {
 /* The plain services that the library needs of an operating system. Each back end defines them. Any thread may call
    them, and none is a cancellation point or calls the program's allocator, unless it says so. */
 
-/* Zeroed pages, all present so that none faults inside a bracket; NULL if there are none. unmap accepts NULL. */
-PMCTRACE__FN void *pmctrace__map(size_t size);
+/* Zeroed pages; NULL if there are none. The first `used` bytes are present, so that none faults inside a bracket, and
+   the others take no memory until they are touched. unmap accepts NULL. */
+PMCTRACE__FN void *pmctrace__map_partly(size_t size, size_t used);
 PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size);
 
 typedef union pmctrace__mutex { /* all zero is unlocked; not recursive */
@@ -1154,9 +1215,9 @@ PMCTRACE__FN int pmctrace__try_lock(pmctrace__mutex *mutex);
 PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex);
 
 typedef struct pmctrace__clock {
-    uint64_t origin; /* the ticks at start */
-    uint64_t scale;  /* nanoseconds in a tick, times 2^32 */
-    int is_direct;   /* ticks come from a register of the CPU, with no call */
+    pmctrace__atomic origin; /* the ticks at start */
+    uint64_t scale;          /* nanoseconds in a tick, times 2^32 */
+    int is_direct;           /* ticks come from a register of the CPU, with no call */
     /* For a register that restarts when the machine sleeps. Any thread that reads the clock may write these. */
     pmctrace__atomic shift;      /* added to the register */
     pmctrace__atomic checked_at; /* the ticks when they were last compared with the system's clock */
@@ -1166,6 +1227,14 @@ PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock);
 /* Waits for earlier instructions, never goes back, and agrees between CPUs. Keeps the program's error code. */
 PMCTRACE__INLINE uint64_t pmctrace__ticks(const pmctrace__clock *clock);
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds); /* less than 1000 */
+PMCTRACE__FN uint64_t pmctrace__unix_ns(void);               /* the date */
+
+typedef struct pmctrace__range {
+    uintptr_t low;
+    uintptr_t size;
+} pmctrace__range;
+/* Where the main program's string literals lie. They never change, and are never unloaded. */
+PMCTRACE__FN pmctrace__range pmctrace__constant_data(void);
 
 PMCTRACE__FN uint32_t pmctrace__process_id(void);
 PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0, and no other living thread's */
@@ -1203,23 +1272,24 @@ PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker);
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker);
 /* Makes a write that the worker is blocked in look at its file's must_give_up. */
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
-/* Once run is about to return; or at exit, when it is stuck. */
+/* Once run is about to return; or at exit, when it is stuck. Does not wait for long, unless that is sure to end. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
 
-typedef enum {
-    PMCTRACE__TO_READ,
-    PMCTRACE__TO_WRITE,
-    PMCTRACE__TO_RECORD /* to write, but without waiting for a pipe to get a reader */
-} pmctrace__file_use;
+typedef enum { PMCTRACE__TO_READ, PMCTRACE__TO_WRITE } pmctrace__file_use;
 
 typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
     intptr_t handle;
     uint64_t identity[2];          /* tells it from a file that the program has put in its place */
+    int is_regular;                /* not a pipe or a device; set only on Linux, as is the next field */
+    uint32_t holder_id;            /* the process that has claimed it, or 0 */
     uint32_t failure;              /* the system's code for the first one; else 0 */
     pmctrace__atomic must_give_up; /* any thread sets it: a write that is stalled fails */
 } pmctrace__file;
 /* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. May call the program's allocator. */
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
+/* Opens a new file to write, and holds it against other recorders. A file that was there is renamed to its path plus
+   ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's reader. */
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held);
 /* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
 PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
 PMCTRACE__FN size_t pmctrace__file_read(void *file, void *bytes, size_t size);
@@ -1234,7 +1304,7 @@ PMCTRACE__INLINE uint64_t pmctrace__ticks_to_ns(const pmctrace__clock *clock, ui
 }
 
 PMCTRACE__INLINE uint64_t pmctrace__ns_at(const pmctrace__clock *clock, uint64_t ticks) {
-    return pmctrace__ticks_to_ns(clock, pmctrace__minus(ticks, clock->origin));
+    return pmctrace__ticks_to_ns(clock, pmctrace__minus(ticks, pmctrace__load_relaxed(&clock->origin)));
 }
 
 PMCTRACE__FN uint64_t pmctrace__now_ns(const pmctrace__clock *clock) {
@@ -1242,15 +1312,18 @@ PMCTRACE__FN uint64_t pmctrace__now_ns(const pmctrace__clock *clock) {
 }
 
 /* ==== @memory ==== */
-/* From the program's allocator where no lock is held, and else from an arena. */
+/* Memory comes from the program's allocator only in calls that the program makes to start, to free, or to use a
+   summary, capture or reader. Brackets and the recorder get theirs from the system. */
 
 #define PMCTRACE__APART 128 /* bytes between what different threads write: cache lines are fetched in pairs */
 #define PMCTRACE__PAGE 4096 /* the least that a page holds */
 
+PMCTRACE__FN void *pmctrace__map(size_t size) { return pmctrace__map_partly(size, size); }
+
 /* The stores are volatile, or compilers would drop them. */
 PMCTRACE__FN void *pmctrace__touch(void *memory, size_t size) {
     for (size_t at = 0; memory && at < size; at += PMCTRACE__PAGE) ((volatile char *)memory)[at] = 0;
-    if (memory) ((volatile char *)memory)[size - 1] = 0;
+    if (memory && size) ((volatile char *)memory)[size - 1] = 0;
     return memory;
 }
 
@@ -1264,33 +1337,126 @@ PMCTRACE__FN void pmctrace__release(void *memory) {
     if (memory) PMCTRACE_FREE(memory);
 }
 
-typedef struct pmctrace__arena { /* mapped pages, handed out in pieces and given back all at once; NULL is empty */
-    struct pmctrace__arena *older;
+typedef struct pmctrace__chunk { /* mapped pages, of which this is the start */
+    struct pmctrace__chunk *older;
     size_t size;
-    uint64_t used;
+    pmctrace__atomic used;
+} pmctrace__chunk;
+
+/* Hands out memory in pieces, to any thread and with no lock, and gives it back all at once. All zero is empty. */
+typedef struct pmctrace__arena {
+    pmctrace__atomic newest; /* a chunk's address */
 } pmctrace__arena;
 
-/* Zeroed, and aligned to 8 bytes; NULL if there is no memory. */
-PMCTRACE__FN void *pmctrace__arena_take(pmctrace__arena **arena, size_t size) {
+/* Zeroed, and aligned to 8 bytes; NULL if there is no memory. The first `used` bytes are present. */
+PMCTRACE__FN void *pmctrace__arena_take_partly(pmctrace__arena *arena, size_t size, size_t used) {
     size = (size + 7) / 8 * 8;
-    if (!*arena || (*arena)->used + size > (*arena)->size) {
-        size_t whole = (size_t)pmctrace__max(sizeof **arena + size, 16 * PMCTRACE__PAGE);
-        pmctrace__arena *newer = (pmctrace__arena *)pmctrace__map(whole);
+    for (;;) {
+        pmctrace__chunk *chunk = (pmctrace__chunk *)(uintptr_t)pmctrace__load(&arena->newest);
+        uint64_t at = chunk ? pmctrace__add(&chunk->used, size) : 0;
+        if (chunk && at + size <= chunk->size) return (char *)chunk + at;
+        size_t first = PMCTRACE__APART, whole = (size_t)pmctrace__max(first + size, 16 * PMCTRACE__PAGE);
+        pmctrace__chunk *newer = (pmctrace__chunk *)pmctrace__map_partly(whole, whole - (size - used));
         if (!newer) return NULL;
-        newer->older = *arena;
+        newer->older = chunk;
         newer->size = whole;
-        newer->used = sizeof *newer;
-        *arena = newer;
+        newer->used = first + size;
+        if (pmctrace__swap_if(&arena->newest, (uintptr_t)chunk, (uintptr_t)newer)) return (char *)newer + first;
+        pmctrace__unmap(newer, whole);
     }
-    (*arena)->used += size;
-    return (char *)*arena + (*arena)->used - size;
+}
+
+PMCTRACE__FN void *pmctrace__arena_take(pmctrace__arena *arena, size_t size) {
+    return pmctrace__arena_take_partly(arena, size, size);
 }
 
 PMCTRACE__FN void pmctrace__arena_free(pmctrace__arena *arena) {
-    while (arena) {
-        pmctrace__arena *older = arena->older;
-        pmctrace__unmap(arena, arena->size);
-        arena = older;
+    pmctrace__chunk *chunk = (pmctrace__chunk *)(uintptr_t)arena->newest;
+    arena->newest = 0;
+    for (pmctrace__chunk *older; chunk; chunk = older) {
+        older = chunk->older;
+        pmctrace__unmap(chunk, chunk->size);
+    }
+}
+
+/* From an arena if there is one, and else from the program's allocator. */
+PMCTRACE__FN void *pmctrace__allocate_in(pmctrace__arena *arena, size_t size) {
+    return arena ? pmctrace__arena_take(arena, size) : pmctrace__allocate(size);
+}
+
+PMCTRACE__FN void pmctrace__release_in(const pmctrace__arena *arena, void *memory) {
+    if (!arena) pmctrace__release(memory);
+}
+
+/* Zeroes words that other threads may be using. */
+PMCTRACE__FN void pmctrace__clear_words(void *words, size_t size) {
+    for (size_t i = 0; i < size / sizeof(uint64_t); i++) pmctrace__store_relaxed((pmctrace__atomic *)words + i, 0);
+}
+
+/* ==== @labels ==== */
+/* Lasting copies of labels, one for each text. They form binary trees that branch on the bits of a hash and only grow,
+   so any thread may search and add with no lock. */
+
+typedef struct pmctrace__label { /* its text follows it */
+    pmctrace__atomic branches[2];
+    uint64_t hash;
+    uint64_t size;
+} pmctrace__label;
+
+typedef struct pmctrace__labels { /* all zero is empty */
+    pmctrace__arena arena;
+    pmctrace__atomic count;
+    pmctrace__atomic bytes;
+    pmctrace__atomic roots[512];
+} pmctrace__labels;
+
+/* Takes eight bytes at a time, and the last eight even if they overlap. Its high bits are the best. */
+PMCTRACE__INLINE uint64_t pmctrace__hash_label(const char *text, size_t size) {
+    const uint64_t odd = 0x9E3779B97F4A7C15u;
+    uint64_t hash = size, word = 0;
+    for (size_t at = 0; at + sizeof word < size; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        hash = (hash ^ word) * odd;
+        hash ^= hash >> 32;
+    }
+    if (size >= sizeof word) memcpy(&word, text + size - sizeof word, sizeof word);
+    for (size_t at = 0; size < sizeof word && at < size; at++) word = word << 8 | (uint8_t)text[at];
+    return (hash ^ word) * odd;
+}
+
+/* NULL past the limits. Keeps the program's error code. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__label *pmctrace__label_create(pmctrace__labels *labels, const char *text,
+                                                                        size_t size, uint64_t hash) {
+    if (pmctrace__load(&labels->count) >= PMCTRACE_MAX_LABELS || pmctrace__load(&labels->bytes) + size > 1u << 29)
+        return NULL;
+    uint32_t program_error = pmctrace__get_last_error();
+    pmctrace__label *label = (pmctrace__label *)pmctrace__arena_take(&labels->arena, sizeof *label + size + 1);
+    pmctrace__set_last_error(program_error);
+    if (!label) return NULL;
+    label->hash = hash;
+    label->size = size;
+    memcpy(label + 1, text, size);
+    pmctrace__add(&labels->count, 1);
+    pmctrace__add(&labels->bytes, size);
+    return label;
+}
+
+PMCTRACE__INLINE const char *pmctrace__copy_label(pmctrace__labels *labels, const char *text) {
+    if (!text) return NULL;
+    size_t size = strlen(text);
+    uint64_t hash = pmctrace__hash_label(text, size), path = hash << 9;
+    pmctrace__label *made = NULL;
+    for (pmctrace__atomic *link = &labels->roots[hash >> 55];;) {
+        pmctrace__label *label = (pmctrace__label *)(uintptr_t)pmctrace__load(link);
+        if (PMCTRACE__RARELY(!label)) {
+            if (!made && (made = pmctrace__label_create(labels, text, size, hash)) == NULL) return "(too many labels)";
+            if (pmctrace__swap_if(link, 0, (uintptr_t)made)) return (const char *)(made + 1);
+            continue;
+        }
+        if (label->hash == hash && label->size == size && memcmp(label + 1, text, size) == 0)
+            return (const char *)(label + 1);
+        link = &label->branches[path >> 63];
+        path <<= 1;
     }
 }
 
@@ -1966,24 +2132,27 @@ PMCTRACE__FN uint32_t pmctrace__must_move(const pmctrace__counter *counters, uin
 
 typedef struct pmctrace__ring {
     pmctrace__atomic *words;
-    uint64_t mask;   /* the number of records, less one */
-    uint64_t stride; /* words in a record */
+    uint64_t mask;     /* the number of records, less one */
+    uint64_t stride;   /* words in a record */
+    uint64_t capacity; /* in bytes */
 } pmctrace__ring;
 
-PMCTRACE__FN size_t pmctrace__ring_bytes(const pmctrace__ring *ring) {
-    return (size_t)((ring->mask + 1) * ring->stride * sizeof(uint64_t));
-}
-
-PMCTRACE__FN int pmctrace__ring_create(pmctrace__ring *ring, uint32_t records, uint32_t stride) {
+/* Makes an empty ring, in the memory that it had if that is large enough. Else it takes room for records of
+   `most_stride`, and the old memory stays in the arena, because a late reader may still be there. */
+PMCTRACE__FN int pmctrace__ring_renew(pmctrace__ring *ring, pmctrace__arena *arena, uint32_t records, uint32_t stride,
+                                      uint32_t most_stride) {
+    size_t size = sizeof(uint64_t) * records * stride, capacity = sizeof(uint64_t) * records * most_stride;
+    if (size <= ring->capacity) {
+        pmctrace__clear_words(ring->words, size);
+    } else {
+        pmctrace__atomic *words = (pmctrace__atomic *)pmctrace__arena_take_partly(arena, capacity, size);
+        if (!words) return 0;
+        ring->words = words;
+        ring->capacity = capacity;
+    }
     ring->mask = records - 1;
     ring->stride = stride;
-    ring->words = (pmctrace__atomic *)pmctrace__map(pmctrace__ring_bytes(ring));
-    return ring->words != NULL;
-}
-
-PMCTRACE__FN void pmctrace__ring_free(pmctrace__ring *ring) {
-    pmctrace__unmap(ring->words, pmctrace__ring_bytes(ring));
-    ring->words = NULL;
+    return 1;
 }
 
 PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_at(const pmctrace__ring *ring, uint64_t n) {
@@ -2042,7 +2211,7 @@ typedef struct pmctrace__mapping {
 } pmctrace__mapping;
 
 typedef struct pmctrace__modules {
-    pmctrace__arena *arena;
+    pmctrace__arena arena;
     pmctrace__mapping *mappings;
     uint64_t scans;    /* finished so far */
     uint64_t scan_ns;  /* when the last of them began */
@@ -2061,6 +2230,14 @@ PMCTRACE__FN int pmctrace__modules_meet(pmctrace__modules *modules, uint64_t low
         return 1;
     }
     return 0;
+}
+
+/* The back end calls this first, with the system's counts. If they are as before, it need not go through the list. */
+PMCTRACE__FN int pmctrace__modules_are_unchanged(pmctrace__modules *modules, uint64_t loads, uint64_t unloads) {
+    if (!modules->scans || loads != modules->loads[0] || unloads != modules->unloads[0]) return 0;
+    for (pmctrace__mapping *known = modules->mappings; known; known = known->next)
+        if (known->maybe_until_ns == UINT64_MAX) known->last_scan = modules->scans;
+    return 1;
 }
 
 /* `met` has its addresses, identity and build id. */
@@ -2143,7 +2320,11 @@ PMCTRACE__FN const pmctrace_module *pmctrace__modules_find(pmctrace__modules *mo
 
 /* ==== @state ==== */
 /* What a tracer and its slots hold on any system. A back end puts each of pmctrace, pmctrace__slot and pmctrace__open
-   at the front of a larger struct of its own. */
+   at the front of a larger struct of its own.
+
+   A "run" lasts from a start to its stop. A reusable tracer has one run after another. Its slots outlive each, so a
+   thread that is inside begin or end never meets freed memory. A slot of an earlier run is "stale": nobody reads it,
+   and its own thread renews it at its next bracket. */
 
 /* A handle has a slot's index in its low bits, and a sequence number above. A ticket also has the top bit. */
 #define PMCTRACE__SLOT_BITS 12
@@ -2213,8 +2394,8 @@ typedef struct pmctrace__holder { /* which thread has a slot. Written under the 
 
 typedef struct pmctrace__slot pmctrace__slot; /* passes from a dead thread to a new one, and its sequences run on */
 
-/* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin sets
-   open->start and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
+/* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin calls
+   pmctrace__open_at_ticks, and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
    pmctrace__record_finish gives; or after a stop it may leave the bracket open, and return 0. Neither may change the
    program's error code; nor block or allocate, but to open again what the program has closed or disabled. */
 typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, pmctrace_bracket bracket, pmctrace__open *open);
@@ -2222,10 +2403,14 @@ typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket 
                                          pmctrace__open *open);
 
 struct pmctrace__slot {
-    pmctrace *tracer;       /* fixed when the slot is made, as are the next three fields */
+    pmctrace *tracer; /* fixed when the slot is made, as are the next two fields */
+    char *opens;      /* the back end's struct for each of stack.entries */
+    pmctrace__arena arena;
+    pmctrace__atomic run; /* the one that it belongs to. Whoever renews the slot writes it last, after the next five. */
     pmctrace__ring results; /* the owner writes its records */
-    char *opens;            /* the back end's struct for each of stack.entries */
-    uint64_t first_ticket;
+    uint64_t first_id;
+    uint32_t counter_count;
+    pmctrace__range lasting;   /* a label outside this is copied */
     pmctrace__begin_fn *begin; /* with end: set by the owner. Each way of reading has a pair, and pays for no other. */
     pmctrace__end_fn *end;
     char apart_1[PMCTRACE__APART];
@@ -2233,30 +2418,36 @@ struct pmctrace__slot {
     pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES];
     char apart_2[PMCTRACE__APART];
     pmctrace__holder holder;
-    pmctrace__atomic uncounted; /* written by start: its own results, which come first */
+    pmctrace__atomic uncounted; /* written by start: the number of its own results, which come first */
     /* The back end writes this, on one thread at a time: on Linux the owner, and on Windows under the counts lock. */
-    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, but for the uncounted ones */
-    pmctrace__atomic drained;                      /* results; written under the drain lock, as are the next two */
-    pmctrace__atomic drained_until_ns;             /* when the last of those ended */
-    uint64_t leaked; /* the brackets, as bits, that were open at stop for want of an end */
+    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, except for the uncounted ones */
+    pmctrace__atomic drained;                      /* results; written under the drain lock, as is the next field */
+    uint64_t drained_until_ns;                     /* when the last of those ended */
     char apart_3[PMCTRACE__APART];
 };
 
-typedef struct pmctrace__setup { /* start writes it, and then it is fixed */
+typedef struct pmctrace__setup { /* of one run. It is written while the tracer is stopped and no thread is attaching. */
     pmctrace_config config;      /* with the defaults filled in */
     int has_default_ring;
-    pmctrace__clock clock;
+    pmctrace__range lasting; /* a label outside this is copied */
     pmctrace__set set;
+    uint32_t set_index; /* how many sets came before it in config.counters */
     uint64_t first_sequence;
-    uint32_t slot_bytes;   /* set by the back end, as are the next four fields: the size of its slot struct */
-    uint32_t open_bytes;   /* of its open struct; a multiple of 8 */
-    uint32_t record_words; /* in a results ring */
-    unsigned usual_mode;   /* of a counter that asks for none */
+    uint64_t start_unix_ns;
+    pmctrace_error fatal; /* the back end sets it for a failure that would only repeat itself with the next set */
     char description[256];
     char counter_names[PMCTRACE_MAX_COUNTERS][PMCTRACE_MAX_NAME];
     char message[sizeof(pmctrace_error)];
     pmctrace_cost empty_cost;
 } pmctrace__setup;
+
+typedef struct pmctrace__layout { /* the back end's, and fixed */
+    uint32_t slot_bytes;          /* the size of its slot struct */
+    uint32_t open_bytes;          /* the size of its open struct; a multiple of 8 */
+    uint32_t record_words;        /* in a results ring, before any counts */
+    uint32_t words_per_counter;   /* 0 if the counts are kept elsewhere */
+    unsigned usual_mode;          /* of a counter that asks for none */
+} pmctrace__layout;
 
 /* A program may hold several copies of the library, which share a tracer. What depends on a copy's thread-local or
    static data, or leaves pointers to its code, is done by the copy that started the tracer. */
@@ -2273,39 +2464,40 @@ typedef struct pmctrace__named_thread {
 } pmctrace__named_thread;
 
 typedef struct pmctrace__roster { /* written under its lock */
-    pmctrace__slot **slots;
-    pmctrace__atomic count;   /* read with no lock: a slot is whole before this covers it */
+    pmctrace__slot *slots[PMCTRACE__MAX_SLOTS];
+    pmctrace__atomic count;   /* read with no lock: a slot is there before this covers it */
+    pmctrace__atomic renames; /* read with no lock: rises when a thread is given a name */
     pmctrace__atomic version; /* read with no lock: rises when a slot changes hands */
     char apart[PMCTRACE__APART];
     pmctrace__mutex lock;
     pmctrace__atomic locked_by; /* a thread's id, so that it does not wait for itself */
-    uint32_t being_made;        /* slots that newcomers are mapping */
     uint32_t next_to_check;
     uint32_t next_to_reuse;
     uint32_t next_name;
-    uint32_t name_count;           /* entries that have been used; the rest are not even zeroed */
-    pmctrace__named_thread *names; /* two for each slot, so that one is always free */
+    uint32_t name_count;                                   /* entries that have been used */
+    pmctrace__named_thread names[2 * PMCTRACE__MAX_SLOTS]; /* twice as many as slots, so that one is always free */
 } pmctrace__roster;
 
 typedef struct pmctrace__drain { /* written under its lock */
     pmctrace__mutex lock;
     uint32_t next_slot;
-    uint64_t *next_ends;      /* room for one from each slot */
-    pmctrace__atomic expired; /* results that it has missed */
+    pmctrace__atomic expired;                /* results that it has missed */
+    uint64_t next_ends[PMCTRACE__MAX_SLOTS]; /* scratch, for merging the rings by time */
 } pmctrace__drain;
 
 enum { PMCTRACE__SAMPLE_TIME = 1, PMCTRACE__SAMPLE_ADDRESS, PMCTRACE__SAMPLE_INFO, PMCTRACE__SAMPLE_CALLERS };
 enum { PMCTRACE__SAMPLE_IS_CUT = 256 }; /* in SAMPLE_INFO, with the number of callers below, and the thread id above */
 
-typedef struct pmctrace__samples { /* written under its lock, but for the first two fields */
+#define PMCTRACE__STACKS_IN_A_CALL 256
+
+typedef struct pmctrace__samples { /* written under the drain lock, except for the first two fields */
     pmctrace__ring ring;           /* with `written`: the back end's to write, on one thread at a time */
     pmctrace__atomic written;
-    pmctrace__mutex lock;
-    pmctrace__atomic read;
-    uint64_t scanned;         /* `written` before the latest scan of the modules */
-    pmctrace__atomic given;   /* handed out */
-    pmctrace_caller *callers; /* of those last handed out */
+    uint64_t read;
+    uint64_t scanned;       /* `written` before the latest scan of the modules */
+    pmctrace__atomic given; /* handed out */
     pmctrace__modules modules;
+    pmctrace_caller callers[PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS]; /* of those last handed out */
 } pmctrace__samples;
 
 typedef struct pmctrace__suspended { /* an open bracket of a fiber that is not running; its open struct follows */
@@ -2323,21 +2515,6 @@ typedef struct pmctrace__fibers { /* written under its lock */
     pmctrace__atomic dropped; /* brackets that found no room, and whose end is yet to come; any thread lowers it */
 } pmctrace__fibers;
 
-typedef struct pmctrace__extension { /* what a consumer keeps with a tracer */
-    pmctrace__atomic value;          /* read with no lock; 0 if there is none */
-    void (*at_free)(pmctrace *tracer);
-} pmctrace__extension;
-enum { PMCTRACE__RECORDER, PMCTRACE__PUBLISHER, PMCTRACE__EXTENSIONS };
-
-typedef struct pmctrace__texts { /* written under its lock */
-    pmctrace__mutex lock;
-    pmctrace__arena *arena;
-    char **table; /* by hash, and at most half full */
-    size_t count;
-    size_t capacity;
-    pmctrace__extension extensions[PMCTRACE__EXTENSIONS];
-} pmctrace__texts;
-
 typedef struct pmctrace__tallies {                         /* any thread adds to them */
     pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES]; /* on threads that have no slot */
     pmctrace__atomic has_unreported; /* some refusals here or in a slot are news to drain, which clears this */
@@ -2352,27 +2529,72 @@ typedef struct pmctrace__tallies {                         /* any thread adds to
     pmctrace__atomic final_ticks; /* the latest time that pmctrace_final_ns has given */
 } pmctrace__tallies;
 
-struct pmctrace {
+typedef enum {
+    PMCTRACE__STOPPED,  /* every result is final */
+    PMCTRACE__STOPPING, /* brackets are OFF, and pending results are being made final */
+    PMCTRACE__PAUSED,
+    PMCTRACE__COUNTING
+} pmctrace__state;
+
+#define PMCTRACE__EDGES 256
+
+typedef struct pmctrace__control { /* written under its lock, and read with none */
+    pmctrace__mutex lock;
+    pmctrace__atomic state;
+    pmctrace__atomic run;        /* its number, from 1 */
+    pmctrace__atomic stopped_ns; /* UINT64_MAX until then */
+    pmctrace__atomic edge_count;
+    pmctrace__atomic edges_ns[PMCTRACE__EDGES]; /* a ring of the latest: a pause, its resume, a pause... */
+} pmctrace__control;
+
+struct pmctrace {               /* it is mapped, and what is not used of its tables takes no memory */
+    const pmctrace__home *home; /* fixed, as are the next five fields, except for the clock's own atomics */
+    size_t size;
+    pmctrace__layout layout;
+    pmctrace__clock clock;
+    int is_reusable; /* it copies labels, and knows the handles of its earlier runs */
+    void *owner;     /* who has its results to itself, if anybody; the public drains then give none */
+    pmctrace__arena arena;
     pmctrace__setup setup;
-    const pmctrace__home *home; /* fixed */
-    pmctrace__mutex control_lock;
-    pmctrace__atomic is_paused;  /* written under the control lock */
-    pmctrace__atomic stopped_by; /* a thread's id; with stopped_at, in ticks: likewise */
-    pmctrace__atomic stopped_at;
-    pmctrace__atomic is_closed; /* no more results will become final; set by stop, or by the back end at exit */
-    pmctrace__roster roster;
+    pmctrace__control control;
+    pmctrace__fibers fibers;
+    pmctrace__tallies tallies;
+    pmctrace__labels labels;
     pmctrace__drain drain;
     pmctrace__samples samples;
-    pmctrace__fibers fibers;
-    pmctrace__texts texts;
-    pmctrace__tallies tallies;
+    pmctrace__roster roster;
     char apart[PMCTRACE__APART];
 };
 
-static pmctrace__atomic pmctrace__default_tracer; /* of push and pop; written by pmctrace_record and pmctrace_finish */
+PMCTRACE__INLINE pmctrace__state pmctrace__state_of(const pmctrace *tracer) {
+    return (pmctrace__state)pmctrace__load(&tracer->control.state);
+}
+
+/* Whether a time lies in a pause, or after the stop. */
+PMCTRACE__FN int pmctrace__was_off(const pmctrace *tracer, uint64_t time_ns) {
+    const pmctrace__control *control = &tracer->control;
+    uint64_t count = pmctrace__load(&control->edge_count), before = count;
+    while (before && count - before < PMCTRACE__EDGES &&
+           pmctrace__load(&control->edges_ns[(before - 1) % PMCTRACE__EDGES]) > time_ns)
+        before--;
+    return before % 2 || time_ns >= pmctrace__load(&control->stopped_ns);
+}
 
 PMCTRACE__INLINE uint32_t pmctrace__slot_count(const pmctrace *tracer) {
     return (uint32_t)pmctrace__load(&tracer->roster.count);
+}
+
+PMCTRACE__INLINE int pmctrace__is_stale(const pmctrace__slot *slot) {
+    return pmctrace__load(&slot->run) != pmctrace__load(&slot->tracer->control.run);
+}
+
+/* Walks the slots that are not stale, from *index = 0. Returns NULL after the last. */
+PMCTRACE__FN pmctrace__slot *pmctrace__next_slot(const pmctrace *tracer, uint32_t *index) {
+    while (*index < pmctrace__slot_count(tracer)) {
+        pmctrace__slot *slot = tracer->roster.slots[(*index)++];
+        if (!pmctrace__is_stale(slot)) return slot;
+    }
+    return NULL;
 }
 
 PMCTRACE__FN void pmctrace__lock_roster(pmctrace *tracer) {
@@ -2388,7 +2610,7 @@ PMCTRACE__FN void pmctrace__unlock_roster(pmctrace *tracer) {
 
 /* In the order of their addresses, from 0, which is the root. */
 PMCTRACE__INLINE pmctrace__open *pmctrace__open_at(const pmctrace__slot *slot, uint32_t index) {
-    return (pmctrace__open *)(void *)(slot->opens + (size_t)index * slot->tracer->setup.open_bytes);
+    return (pmctrace__open *)(void *)(slot->opens + (size_t)index * slot->tracer->layout.open_bytes);
 }
 
 PMCTRACE__FN pmctrace__open *pmctrace__suspended_open(pmctrace__suspended *entry) {
@@ -2411,11 +2633,15 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__cause_in(uint64_t info) {
 }
 
 PMCTRACE__FN pmctrace_status pmctrace__status_of(pmctrace_cause cause) {
-    if (cause <= PMCTRACE_CAUSE_RING_FULL) return cause ? PMCTRACE_EXPIRED : PMCTRACE_OK;
-    if (cause <= PMCTRACE_CAUSE_REENTERED) return PMCTRACE_LIMIT;
-    if (cause <= PMCTRACE_CAUSE_NEVER_ENDED) return PMCTRACE_MISUSE;
-    if (cause == PMCTRACE_CAUSE_STILL_OPEN) return PMCTRACE_OFF;
-    return cause <= PMCTRACE_CAUSE_PAUSED || cause == PMCTRACE_CAUSE_OTHER_CORE ? PMCTRACE_PARTIAL : PMCTRACE_LOST;
+#define PMCTRACE__STATUS_OF(name, status, text) PMCTRACE_##status,
+    static const pmctrace_status statuses[] = {PMCTRACE__CAUSES(PMCTRACE__STATUS_OF)};
+    return (uint32_t)cause < PMCTRACE_CAUSE_COUNT ? statuses[cause] : PMCTRACE_LOST;
+}
+
+/* The id goes in last: whoever sees it sees the bracket's other fields. */
+PMCTRACE__INLINE void pmctrace__open_at_ticks(pmctrace__open *open, pmctrace_bracket bracket, uint64_t ticks) {
+    pmctrace__store_relaxed(&open->start, ticks);
+    pmctrace__store(&open->id, bracket.id);
 }
 
 /* Writes the words up to END, and returns the record for the back end to add its own. */
@@ -2441,7 +2667,7 @@ PMCTRACE__INLINE pmctrace_ticket pmctrace__record_finish(pmctrace__slot *slot, p
     pmctrace__ring_seal(record, n);
     pmctrace__store_relaxed(&open->id, 0);
     slot->stack.top--;
-    ticket.id = slot->first_ticket + (n << PMCTRACE__SLOT_BITS);
+    ticket.id = PMCTRACE__TICKET_BIT + slot->first_id + (n << PMCTRACE__SLOT_BITS);
     /* Last: every record below `ended` has been whole, and whoever takes over the slot acquires this. */
     pmctrace__store(&slot->stack.ended, n + 1);
     return ticket;
@@ -2463,6 +2689,7 @@ PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uin
     uint64_t n = pmctrace__load_relaxed(&samples->written);
     uint64_t kept = pmctrace__min(caller_count, samples->ring.stride - PMCTRACE__SAMPLE_CALLERS);
     uint64_t cut = is_cut || kept < caller_count ? PMCTRACE__SAMPLE_IS_CUT : 0;
+    if (pmctrace__was_off(tracer, time_ns)) return;
     pmctrace__atomic *record = pmctrace__ring_claim(&samples->ring, n);
     pmctrace__store(record + PMCTRACE__SAMPLE_TIME, time_ns);
     pmctrace__store(record + PMCTRACE__SAMPLE_ADDRESS, address);
@@ -2479,22 +2706,21 @@ PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uin
 
 /* ---- A tracer ---- */
 
-/* start; no lock. Allocates the back end's struct, zeroed, with pmctrace__allocate, and starts its clock. */
+/* start; no lock. Maps the back end's struct, fills in its layout, and starts its clock. */
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error);
-/* start; no lock. Begins to count setup.set, and to sample if setup.config says so, and fills in its part of setup. It
-   may add to set.note. On failure it leaves nothing running, and start may call it again with other settings. */
+/* start; control lock; the tracer is stopped. Begins to count setup.set, and to sample if setup.config says so, and
+   describes that in setup. It may add to set.note. On failure it leaves nothing running, and start may call it again
+   with other settings. */
 PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error);
 /* Any thread; control lock. Brackets begin only outside a pause, so resume returns once they can be counted. */
 PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer);
 PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer);
-/* Any thread; control lock; maybe more than once. Makes is_stopped true, and as many results final as it can. */
+/* Any thread; control lock; maybe more than once. Makes as many results final as it can. Calls no allocator. */
 PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer);
 /* free; no lock; after stop, or in a forked child. Returns 0 if a thread may still use the tracer, which then stays. */
 PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer);
 /* Any thread; any lock. Whether this process is a child that inherited the tracer. */
-PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer);
-/* Any thread; any lock. Whether brackets are OFF for good, as they are in a forked child too. */
-PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer);
+PMCTRACE__INLINE int pmctrace__os_is_forked(const pmctrace *tracer);
 /* Any thread; no lock. Sleeps until more results may be final, and for no longer than this. */
 PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms);
 /* Any thread; no tracer. Lists the machine's counters, and says in error why there is no hardware one. */
@@ -2502,13 +2728,13 @@ PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *
 
 /* ---- A slot ---- */
 
-/* The thread that makes the slot; no lock. Adds what the back end keeps from one holder to the next. */
-PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot);
-/* As above, or free. The slot is vacant, and may be half made. */
+/* The new owner; no lock; the slot is stale. Prepares what the back end keeps from one holder to the next in a run. */
+PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *slot);
+/* free; no lock. */
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot);
 /* The new owner; no lock; the roster already has its id. Starts counting this thread, and sets slot->begin and end. */
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *slot);
-/* Any thread; roster lock, or none in start and free; the owner has died or brackets no more. Undoes attach. */
+/* The owner, or any thread after its death; roster lock, or none in free; maybe more than once. Undoes attach. */
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot);
 /* Any thread; roster lock; the slot is held. May say no for a little while after the death. */
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot);
@@ -2522,10 +2748,8 @@ PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot);
 /* One value for this thread and tracer, 0 at first: its slot's address, or an odd number, which may be forgotten. */
 PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value);
 PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer);
-/* Its slot, at once, unless the tracer is stopped. NULL is always allowed, and sends the caller the long way. */
+/* Its slot, at once, unless that is stale or the tracer is stopped. NULL is always allowed, and takes the slow path. */
 PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer);
-/* Whether it is known at once to have no slot. 0 is always allowed. */
-PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer);
 /* Tells this copy of the library what pmctrace__os_current should give. */
 PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot);
 
@@ -2540,8 +2764,13 @@ PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *
                                                           const pmctrace__atomic *record, pmctrace_result *out);
 /* Any thread; roster lock. Gives pmctrace__put_sample all the samples that the system still holds. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
-/* Any thread; samples lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
+/* Any thread; drain lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules);
+
+/* Whether brackets are OFF until the next run, as they are in a forked child. */
+PMCTRACE__INLINE int pmctrace__is_stopped(const pmctrace *tracer) {
+    return pmctrace__state_of(tracer) <= PMCTRACE__STOPPING || pmctrace__os_is_forked(tracer);
+}
 
 /* The next six sections use no system, so that tests can run them anywhere. One thread runs them all: the consumer. */
 #if defined(_WIN32) || defined(PMCTRACE__PORTABLE_ETW)
@@ -2729,9 +2958,6 @@ typedef struct pmctrace__tracker {
     uint32_t stack_part_count;
     pmctrace__loss loss;
     uint64_t doubt_until; /* a switch went missing: a bracket that began by then, and was switched, may lack a stay */
-    uint64_t paused_from; /* with paused_until: logging was off; @etw-consumer sets these three */
-    uint64_t paused_until;
-    uint64_t earlier_pause_until;
     uint64_t beats[PMCTRACE__OVERDUE_QUARTERS]; /* heartbeats' times, oldest first, a quarter second of running apart */
     uint64_t last_beat;
     uint64_t running;       /* since the newest of those */
@@ -2842,15 +3068,12 @@ PMCTRACE__FN void pmctrace__note_loss(pmctrace__loss *loss, uint64_t until, pmct
 
 /* Until when events may be missing from a timeline for a known reason; from any, if it is NULL. */
 PMCTRACE__FN uint64_t pmctrace__unsure_until(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline) {
-    return pmctrace__max(pmctrace__max(tracker->loss.until, tracker->paused_until),
-                         timeline ? timeline->loss.until : 0);
+    return pmctrace__max(tracker->loss.until, timeline ? timeline->loss.until : 0);
 }
 
 /* A loss does not say when or where it struck, so it spoils all that began before it was noticed and is not final. */
 PMCTRACE__INLINE pmctrace_cause pmctrace__spoilt_by(const pmctrace__tracker *tracker,
-                                                    const pmctrace__timeline *timeline, uint64_t begin, uint64_t end) {
-    if (begin <= tracker->earlier_pause_until || (begin <= tracker->paused_until && end >= tracker->paused_from))
-        return PMCTRACE_CAUSE_PAUSED;
+                                                    const pmctrace__timeline *timeline, uint64_t begin) {
     if (begin <= tracker->loss.until) return tracker->loss.cause;
     return begin <= timeline->loss.until ? timeline->loss.cause : PMCTRACE_CAUSE_NONE;
 }
@@ -3126,8 +3349,7 @@ PMCTRACE__FN void pmctrace__replay_end(const pmctrace__tracker *tracker, const p
     outcome.span.switches -= begin->switches;
     outcome.span.migrations -= begin->migrations;
     for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) outcome.span.counts[i] -= begin->counts[i];
-    outcome.cause =
-        pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until + 1, step->time);
+    outcome.cause = pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until + 1);
     if (!outcome.cause && begin->flaws != replay->now.flaws)
         outcome.cause = replay->flaw ? replay->flaw : PMCTRACE_CAUSE_EVENT_MISSING;
     if (!outcome.cause && outcome.span.switches && marked_at <= tracker->doubt_until)
@@ -3637,8 +3859,8 @@ PMCTRACE__FN pmctrace__any_fn pmctrace__look_up(const wchar_t *library, const ch
     return module ? (pmctrace__any_fn)GetProcAddress(module, name) : NULL;
 }
 
-PMCTRACE__FN void *pmctrace__map(size_t size) {
-    return pmctrace__touch(VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE), size);
+PMCTRACE__FN void *pmctrace__map_partly(size_t size, size_t used) {
+    return pmctrace__touch(VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE), used);
 }
 
 PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
@@ -3679,6 +3901,13 @@ PMCTRACE__FN uint64_t pmctrace__ticks_in_a_second(void) {
 PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
     clock->origin = pmctrace__ticks(clock);
     clock->scale = (PMCTRACE__SECOND << 32) / pmctrace__ticks_in_a_second();
+}
+
+PMCTRACE__FN uint64_t pmctrace__unix_ns(void) {
+    const uint64_t from_1601_to_1970 = 116444736000000000u; /* in 100 ns */
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    return pmctrace__minus((uint64_t)now.dwHighDateTime << 32 | now.dwLowDateTime, from_1601_to_1970) * 100;
 }
 
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds) { Sleep(milliseconds); }
@@ -3767,25 +3996,57 @@ PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
 
 /* At exit this may run under the loader's lock, which an ending thread needs. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
-    if (!is_exiting) WaitForSingleObject((HANDLE)worker->handle, INFINITE);
-    if (!is_exiting && worker->module) FreeLibrary((HMODULE)worker->module);
+    int has_ended = !is_exiting && WaitForSingleObject((HANDLE)worker->handle, 2000) == WAIT_OBJECT_0;
+    if (has_ended && worker->module) FreeLibrary((HMODULE)worker->module);
     CloseHandle((HANDLE)worker->handle);
 }
 
-/* Others may read it and write it, so that a viewer can follow a capture as it grows. */
-PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
+/* The path in UTF-16, with a suffix; or NULL, and GetLastError says why. Release it. */
+PMCTRACE__FN WCHAR *pmctrace__wide_path(const char *path, const WCHAR *suffix) {
     int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
-    WCHAR *wide = length ? (WCHAR *)pmctrace__allocate((size_t)length * sizeof *wide) : NULL;
-    HANDLE handle = INVALID_HANDLE_VALUE;
+    WCHAR *wide = length ? (WCHAR *)pmctrace__allocate(((size_t)length + wcslen(suffix)) * sizeof *wide) : NULL;
     SetLastError(length ? ERROR_OUTOFMEMORY : ERROR_NO_UNICODE_TRANSLATION);
-    if (wide && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length))
-        handle = CreateFileW(wide, use == PMCTRACE__TO_READ ? GENERIC_READ : GENERIC_WRITE,
-                             FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
-                             use == PMCTRACE__TO_READ ? OPEN_EXISTING : CREATE_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
+    if (!wide) return NULL;
+    MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length);
+    memcpy(wide + length - 1, suffix, wcslen(suffix) * sizeof *wide);
+    return wide;
+}
+
+/* Others may read and rename it, so that a viewer can follow a capture as it grows. */
+PMCTRACE__FN int pmctrace__create_file(pmctrace__file *file, const WCHAR *path, DWORD access, DWORD sharing,
+                                       DWORD creation) {
+    sharing |= FILE_SHARE_READ | FILE_SHARE_DELETE;
+    HANDLE handle =
+        path ? CreateFileW(path, access, sharing, NULL, creation, FILE_ATTRIBUTE_NORMAL, NULL) : INVALID_HANDLE_VALUE;
     file->failure = handle == INVALID_HANDLE_VALUE ? GetLastError() : 0;
     file->handle = (intptr_t)handle;
-    pmctrace__release(wide);
     return handle != INVALID_HANDLE_VALUE;
+}
+
+PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
+    WCHAR *wide = pmctrace__wide_path(path, L"");
+    int works = use == PMCTRACE__TO_READ
+                    ? pmctrace__create_file(file, wide, GENERIC_READ, FILE_SHARE_WRITE, OPEN_EXISTING)
+                    : pmctrace__create_file(file, wide, GENERIC_WRITE, FILE_SHARE_WRITE, CREATE_ALWAYS);
+    pmctrace__release(wide);
+    return works;
+}
+
+/* Not sharing it for writing is what holds it. A file that cannot be renamed is in use too. */
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
+    WCHAR *old = pmctrace__wide_path(path, L".old"), *wide = old ? pmctrace__wide_path(path, L"") : NULL;
+    LARGE_INTEGER size;
+    while (pmctrace__create_file(file, wide, GENERIC_WRITE, 0, OPEN_ALWAYS)) {
+        HANDLE handle = (HANDLE)file->handle;
+        if (GetFileType(handle) != FILE_TYPE_DISK || !GetFileSizeEx(handle, &size) || !size.QuadPart) break;
+        if (!MoveFileExW(wide, old, MOVEFILE_REPLACE_EXISTING)) file->failure = ERROR_SHARING_VIOLATION;
+        CloseHandle(handle);
+        if (file->failure) break;
+    }
+    pmctrace__release(old);
+    pmctrace__release(wide);
+    *is_held = file->failure == ERROR_SHARING_VIOLATION;
+    return !file->failure;
 }
 
 /* A sole survivor has nobody to interrupt it, so it must not block on a pipe. */
@@ -3904,9 +4165,29 @@ PMCTRACE__FN void pmctrace__scan_module(pmctrace__modules *modules, HMODULE modu
         pmctrace__modules_add(modules, &met, path);
 }
 
+PMCTRACE__FN pmctrace__range pmctrace__constant_data(void) {
+    const char *base = (const char *)GetModuleHandleW(NULL);
+    const IMAGE_NT_HEADERS *image =
+        (const IMAGE_NT_HEADERS *)(const void *)(base + ((const IMAGE_DOS_HEADER *)(const void *)base)->e_lfanew);
+    const IMAGE_SECTION_HEADER *section =
+        (const IMAGE_SECTION_HEADER *)(const void *)((const char *)&image->OptionalHeader +
+                                                     image->FileHeader.SizeOfOptionalHeader);
+    pmctrace__range range = {0, 0};
+    for (WORD i = 0; i < image->FileHeader.NumberOfSections; i++, section++) {
+        if (memcmp(section->Name, ".rdata", sizeof ".rdata") != 0 || section->Characteristics & IMAGE_SCN_MEM_WRITE)
+            continue;
+        range.low = (uintptr_t)base + section->VirtualAddress;
+        range.size = section->Misc.VirtualSize;
+    }
+    return range;
+}
+
 /* The counts are taken last, so that a change during the scan casts doubt on the time before it. */
 PMCTRACE__FN void pmctrace__scan_loader(const pmctrace__loader_watch *watch, pmctrace__modules *modules) {
     typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
+    if (watch->cookie &&
+        pmctrace__modules_are_unchanged(modules, pmctrace__load(&watch->counts[0]), pmctrace__load(&watch->counts[1])))
+        return;
     list_fn list = (list_fn)pmctrace__look_up(L"kernel32.dll", "K32EnumProcessModules");
     HMODULE handles[1024] = {NULL};
     DWORD size = 0;
@@ -3925,7 +4206,6 @@ PMCTRACE__FN void pmctrace__scan_loader(const pmctrace__loader_watch *watch, pmc
 #define PMCTRACE__RAW_PREFIX "pmctrace_" /* the event follows, so a name left by a crash cannot mean anything else */
 enum {                                   /* classes of TraceQueryInformation and TraceSetInformation */
        PMCTRACE__INFO_STACKS = 3,
-       PMCTRACE__INFO_GROUP_MASKS = 4,
        PMCTRACE__INFO_INTERVAL = 5,
        PMCTRACE__INFO_SOURCES = 7,
        PMCTRACE__INFO_EVENTS = 8,
@@ -4441,7 +4721,7 @@ typedef struct pmctrace__session_setup { /* start writes it, and then it is fixe
 } pmctrace__session_setup;
 
 typedef struct pmctrace__session_state { /* written under the machine lock, and read with none; times are ticks */
-    pmctrace__atomic handle;             /* 0 while the kernel has no session */
+    pmctrace__atomic *handle;            /* the tracer's */
     pmctrace__atomic is_halted;          /* for good */
     pmctrace__atomic stopped_at;         /* when STOP was called; 0 while there is a session */
     pmctrace__atomic final_losses;       /* that STOP gave, plus one; else 0 */
@@ -4449,9 +4729,7 @@ typedef struct pmctrace__session_state { /* written under the machine lock, and 
     pmctrace__atomic checking_from;      /* the same, while start or resume waits for a self-check; else 0 */
     pmctrace__atomic has_no_count;       /* the kernel's count of switches is missing, or disagrees with the events */
     pmctrace__atomic pause_asked_at;     /* 0 outside a pause */
-    pmctrace__atomic paused_from;        /* with the next two: as in the tracker */
-    pmctrace__atomic paused_until;       /* UINT64_MAX while logging is off */
-    pmctrace__atomic earlier_pause_until;
+    pmctrace__atomic is_resting;         /* the kernel's session has been stopped for that pause */
 } pmctrace__session_state;
 
 typedef struct pmctrace__consumer_report { /* the consumer writes it, and any thread reads it */
@@ -4505,15 +4783,15 @@ typedef struct pmctrace__session {
 
 typedef struct pmctrace__etw_tracer {
     pmctrace base;
+    pmctrace__atomic handle;      /* of the kernel's session, or 0. It outlives a run, for a marker that is late. */
     pmctrace__session *session;   /* start writes it; NULL for "none" without sampling */
     int logs_brackets;            /* start writes it: results get their counts from the session */
     DWORD tls;                    /* fixed */
-    pmctrace__atomic is_stopped;  /* stop or the exit hook sets it */
-    int has_abandoned_consumer;   /* start or stop sets it: the tracer's memory must stay */
+    int has_abandoned_consumer;   /* start or free sets it: the tracer's memory must stay */
     pmctrace__atomic last_serial; /* any thread adds to it */
+    pmctrace__atomic provider;    /* pmctrace_publish's handle; 0 before its first call, and UINT64_MAX if refused */
     CONDITION_VARIABLE news;      /* of results that have become final */
     pmctrace__loader_watch loader;
-    pmctrace_error silence; /* start writes it: ETW delivered nothing, so no other set is worth a wait */
 } pmctrace__etw_tracer;
 #define PMCTRACE__ETW(tracer) ((pmctrace__etw_tracer *)(uintptr_t)(tracer))
 
@@ -4531,7 +4809,7 @@ PMCTRACE__FN EVENT_TRACE_PROPERTIES *pmctrace__fresh_properties(pmctrace__proper
 }
 
 /* By name, since the handle of a session that somebody stopped may by now be another program's. */
-PMCTRACE__FN ULONG pmctrace__control(ULONG code, uint64_t *losses) {
+PMCTRACE__FN ULONG pmctrace__control_session(ULONG code, uint64_t *losses) {
     pmctrace__properties block;
     ULONG result = ControlTraceW(0, PMCTRACE__SESSION_NAME, pmctrace__fresh_properties(&block), code);
     if (losses) *losses = (uint64_t)block.head.EventsLost + block.head.RealTimeBuffersLost + block.head.LogBuffersLost;
@@ -4609,7 +4887,8 @@ PMCTRACE__FN int pmctrace__session_prepare(pmctrace__session_setup *setup, pmctr
                               "Another pmctrace tracer is running, in this program or another, and Windows has "
                               "counters for one. Stop that one first.");
     if (!claim) return pmctrace__fail_call("CreateMutex", code, error);
-    pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* with the claim ours, any session is left from a crash */
+    pmctrace__control_session(EVENT_TRACE_CONTROL_STOP,
+                              NULL); /* with the claim ours, any session is left from a crash */
     pmctrace__enable_profile_privilege();
     for (uint32_t i = 0; i < selection->count; i++) {
         if (selection->ids[i]) continue;
@@ -4646,7 +4925,7 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
     TRACEHANDLE handle = 0;
     ULONG code = ERROR_ALREADY_EXISTS;
     for (int attempt = 0; attempt < 10 && code == ERROR_ALREADY_EXISTS; attempt++) {
-        if (attempt) pmctrace__control(EVENT_TRACE_CONTROL_STOP, NULL); /* the last one is still stopping */
+        if (attempt) pmctrace__control_session(EVENT_TRACE_CONTROL_STOP, NULL); /* the last one is still stopping */
         if (attempt) Sleep(20);
         EVENT_TRACE_PROPERTIES *properties = pmctrace__fresh_properties(&block);
         properties->Wnode.Flags = WNODE_FLAG_TRACED_GUID;
@@ -4663,7 +4942,7 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
     if (code) return pmctrace__fail_call("StartTrace", code, error);
     pmctrace__store(&session->state.final_losses, 0);
     pmctrace__store(&session->state.stopped_at, 0);
-    pmctrace__store(&session->state.handle, handle);
+    pmctrace__store(session->state.handle, handle);
     pmctrace__event_id ids[4] = {pmctrace__id_of(pmctrace__thread_events, PMCTRACE__OP_SWITCH),
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_ENTER),
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_EXIT),
@@ -4684,22 +4963,11 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
 /* Only STOP delivers every buffer. It also gives the last loss totals, which cannot be asked for afterwards. */
 PMCTRACE__FN void pmctrace__session_stop(pmctrace__session *session) {
     uint64_t losses;
-    if (!pmctrace__load(&session->state.handle)) return;
-    pmctrace__store(&session->state.handle, 0);
+    if (!pmctrace__load(session->state.handle)) return;
+    pmctrace__store(session->state.handle, 0);
     pmctrace__store(&session->state.stopped_at, pmctrace__ticks(NULL));
-    if (!pmctrace__control(EVENT_TRACE_CONTROL_STOP, &losses))
+    if (!pmctrace__control_session(EVENT_TRACE_CONTROL_STOP, &losses))
         pmctrace__store(&session->state.final_losses, losses + 1);
-}
-
-/* Turns the logging of system calls and switches off or on. If Windows will not, the session is stopped instead. */
-PMCTRACE__FN void pmctrace__session_switch_logging(pmctrace__session *session, int is_on) {
-    TRACEHANDLE handle = pmctrace__load(&session->state.handle);
-    ULONG masks[8] = {0}, size, wanted = is_on ? PMCTRACE__BRACKET_EVENTS : 0; /* the first is EnableFlags */
-    int works = handle && !pmctrace__query_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks, &size);
-    masks[0] = (masks[0] & ~PMCTRACE__BRACKET_EVENTS) | wanted;
-    works = works && !pmctrace__set_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks) &&
-            !pmctrace__query_information(handle, PMCTRACE__INFO_GROUP_MASKS, masks, sizeof masks, &size);
-    if (!works || (masks[0] & PMCTRACE__BRACKET_EVENTS) != wanted) pmctrace__session_stop(session);
 }
 
 /* Notes that logging has just begun, and returns when. Any self-check that is waited for starts again from there. */
@@ -4733,7 +5001,7 @@ PMCTRACE__FN void PMCTRACE__CDECL pmctrace__halt_at_exit(void) {
         is_locked = pmctrace__try_lock(&pmctrace__machine_lock);
     }
     if (pmctrace__running_session) {
-        pmctrace__store(&PMCTRACE__ETW(pmctrace__running_session->setup.tracer)->is_stopped, 1);
+        pmctrace__store(&pmctrace__running_session->setup.tracer->control.state, PMCTRACE__STOPPING);
         pmctrace__session_halt(pmctrace__running_session);
     }
     if (is_locked) pmctrace__unlock(&pmctrace__machine_lock);
@@ -4793,9 +5061,10 @@ typedef struct pmctrace__etw_open { /* the owner writes it */
 
 typedef struct pmctrace__etw_slot {
     pmctrace__slot base;
+    uint64_t key;            /* the session's, or 0 if brackets are not logged; set when the slot is renewed */
     uint32_t next_sequence;  /* of its marks; the owner's */
     pmctrace__atomic thread; /* a handle, which keeps the id from being used again; the new owner writes it */
-    pmctrace__ring counts;   /* fixed; its records are written under the counts lock */
+    pmctrace__ring counts;   /* its records are written under the counts lock */
     char apart[PMCTRACE__APART];
     pmctrace__atomic final_count; /* written under the counts lock, as is next_in_order */
     uint64_t next_in_order;       /* the first result whose end marker has not been replayed */
@@ -4815,15 +5084,15 @@ typedef struct pmctrace__marker_event {
 } pmctrace__marker_event;
 
 /* One system call, which never blocks, and fails when ETW has no buffer. `size` is the payload's. */
-PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace__session *session, pmctrace__marker_event *event,
+PMCTRACE__INLINE ULONG pmctrace__write_marker(const pmctrace *tracer, uint64_t key, pmctrace__marker_event *event,
                                               int opcode, size_t size) {
-    TRACEHANDLE handle = pmctrace__load_relaxed(&session->state.handle); /* a stale one only makes the call fail */
+    TRACEHANDLE handle = pmctrace__load_relaxed(&PMCTRACE__ETW(tracer)->handle); /* an old one makes the call fail */
     memset(&event->header, 0, sizeof event->header);
     event->header.Size = (USHORT)(offsetof(pmctrace__marker_event, payload) + size);
     event->header.Class.Type = (UCHAR)opcode;
     event->header.Flags = WNODE_FLAG_TRACED_GUID;
     memcpy(&event->header.Guid, pmctrace__marker_events, sizeof(GUID));
-    event->key = session->setup.key;
+    event->key = key;
     return handle ? TraceEvent(handle, &event->header) : 0;
 }
 
@@ -4838,8 +5107,8 @@ PMCTRACE__INLINE ULONG pmctrace__mark(pmctrace__slot *base, const pmctrace__open
     event.payload.bracket.serial = own->serial;
     event.payload.bracket.pieces = own->pieces;
     slot->next_sequence += PMCTRACE__MARK_SEQUENCE;
-    ULONG code = pmctrace__write_marker(PMCTRACE__ETW(base->tracer)->session, &event, PMCTRACE__OP_BRACKET,
-                                        sizeof event.payload.bracket);
+    ULONG code =
+        pmctrace__write_marker(base->tracer, slot->key, &event, PMCTRACE__OP_BRACKET, sizeof event.payload.bracket);
     SetLastError(program_error);
     return code;
 }
@@ -4848,8 +5117,8 @@ PMCTRACE__INLINE ULONG pmctrace__mark(pmctrace__slot *base, const pmctrace__open
 PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, pmctrace_bracket bracket,
                                                      pmctrace__open *open) {
     ((pmctrace__etw_open *)open)->serial = ((pmctrace__etw_open *)open)->pieces = 0;
-    pmctrace__store_relaxed(&open->start, pmctrace__ticks(NULL));
-    if (((pmctrace__etw_slot *)slot)->counts.words) pmctrace__mark(slot, open, 0);
+    pmctrace__open_at_ticks(open, bracket, pmctrace__ticks(NULL));
+    if (((pmctrace__etw_slot *)slot)->key) pmctrace__mark(slot, open, 0);
     return bracket;
 }
 
@@ -4858,8 +5127,8 @@ PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, pmctr
 PMCTRACE__FN pmctrace_ticket pmctrace__end_marked(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag,
                                                   uint64_t items, pmctrace__open *open) {
     pmctrace_ticket off = {0};
-    int has_failed = ((pmctrace__etw_slot *)slot)->counts.words && pmctrace__mark(slot, open, PMCTRACE__MARK_ENDS);
-    if (PMCTRACE__RARELY(pmctrace__os_is_stopped(slot->tracer))) {
+    int has_failed = ((pmctrace__etw_slot *)slot)->key && pmctrace__mark(slot, open, PMCTRACE__MARK_ENDS);
+    if (PMCTRACE__RARELY(pmctrace__is_stopped(slot->tracer))) {
         pmctrace__add(&slot->tracer->tallies.off, 1);
         return off;
     }
@@ -4870,8 +5139,7 @@ PMCTRACE__FN pmctrace_ticket pmctrace__end_marked(pmctrace__slot *slot, pmctrace
 
 /* Each run of a fiber is a piece of its brackets, with markers of its own, and the consumer adds them up. */
 PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot) {
-    for (pmctrace__open **at = slot->stack.top; PMCTRACE__ETW(slot->tracer)->logs_brackets && at > slot->stack.entries;
-         at--) {
+    for (pmctrace__open **at = slot->stack.top; ((pmctrace__etw_slot *)slot)->key && at > slot->stack.entries; at--) {
         pmctrace__etw_open *open = (pmctrace__etw_open *)*at;
         while (!open->serial) open->serial = (uint32_t)pmctrace__add(&PMCTRACE__ETW(slot->tracer)->last_serial, 1);
         pmctrace__mark(slot, *at, PMCTRACE__MARK_ENDS | PMCTRACE__MARK_SUSPENDS);
@@ -4880,7 +5148,7 @@ PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot) {
 }
 
 PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot) {
-    for (pmctrace__open **at = slot->stack.entries; PMCTRACE__ETW(slot->tracer)->logs_brackets && at < slot->stack.top;)
+    for (pmctrace__open **at = slot->stack.entries; ((pmctrace__etw_slot *)slot)->key && at < slot->stack.top;)
         pmctrace__mark(slot, *++at, 0);
 }
 
@@ -4940,11 +5208,11 @@ PMCTRACE__FN void pmctrace__make_final(pmctrace__etw_slot *slot, uint64_t n, pmc
         const pmctrace__selection *selection = &PMCTRACE__ETW(tracer)->session->setup.selection;
         const pmctrace__running_totals *span = &outcome->span;
         uint64_t columns[PMCTRACE__MIGRATIONS_COLUMN + 1], events[PMCTRACE_MAX_COUNTERS] = {0};
-        uint64_t wall_ns = pmctrace__minus(pmctrace__ns_at(&tracer->setup.clock, span->time),
-                                           pmctrace__ns_at(&tracer->setup.clock, outcome->start));
+        uint64_t wall_ns = pmctrace__minus(pmctrace__ns_at(&tracer->clock, span->time),
+                                           pmctrace__ns_at(&tracer->clock, outcome->start));
         memcpy(columns, span->counts, sizeof span->counts);
         columns[PMCTRACE__CPU_TIME_COLUMN] =
-            pmctrace__minus(wall_ns, pmctrace__ticks_to_ns(&tracer->setup.clock, span->away));
+            pmctrace__minus(wall_ns, pmctrace__ticks_to_ns(&tracer->clock, span->away));
         columns[PMCTRACE__SWITCHES_COLUMN] = span->switches;
         columns[PMCTRACE__MIGRATIONS_COLUMN] = span->migrations;
         pmctrace__store(record + PMCTRACE__COUNTED_START, outcome->start);
@@ -4971,7 +5239,7 @@ PMCTRACE__FN pmctrace_cause pmctrace__why_missing(const pmctrace__tracker *track
                                                   uint64_t n, pmctrace_cause otherwise) {
     uint64_t words[3]; /* info, start, end */
     if (pmctrace__ring_read(&slot->base.results, n, PMCTRACE__INFO, 3, words) != PMCTRACE_OK) return otherwise;
-    pmctrace_cause cause = pmctrace__spoilt_by(tracker, &slot->timeline, words[1], words[2]);
+    pmctrace_cause cause = pmctrace__spoilt_by(tracker, &slot->timeline, words[1]);
     return cause ? cause : pmctrace__cause_in(words[0]) ? pmctrace__cause_in(words[0]) : otherwise;
 }
 
@@ -4984,7 +5252,7 @@ PMCTRACE__FN void pmctrace__give_up_overdue(const pmctrace__tracker *tracker, pm
         int is_missing = times[1] < evidence->heard_until;
         if (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED) times[0] = times[1]; /* each piece has its own begin */
         if (!is_missing && times[1] > evidence->overdue && !pmctrace__cause_in(info) &&
-            !pmctrace__spoilt_by(tracker, &slot->timeline, times[0], times[1]))
+            !pmctrace__spoilt_by(tracker, &slot->timeline, times[0]))
             return;
         pmctrace_cause cause = pmctrace__why_missing(
             tracker, slot, n, is_missing ? PMCTRACE_CAUSE_EVENT_MISSING : PMCTRACE_CAUSE_UNPROVED);
@@ -5036,7 +5304,7 @@ PMCTRACE__FN void pmctrace__take_outcome(void *opaque, const pmctrace__outcome *
     pmctrace__consumer_state *consumer = &PMCTRACE__ETW(slot->base.tracer)->session->consumer;
     uint64_t n =
         outcome->marker.mark & PMCTRACE__MARK_SUSPENDS ? UINT64_MAX : pmctrace__number_of(slot, &outcome->marker);
-    if (outcome->cause && n == pmctrace__load(&slot->base.stack.ended) && pmctrace__os_is_stopped(slot->base.tracer))
+    if (outcome->cause && n == pmctrace__load(&slot->base.stack.ended) && pmctrace__is_stopped(slot->base.tracer))
         return; /* the stop has overtaken its end, so it will be no result */
     if (n != UINT64_MAX && !outcome->is_early) {
         for (uint64_t k = pmctrace__max(slot->next_in_order, slot->final_count); k <= n; k++) {
@@ -5061,22 +5329,22 @@ PMCTRACE__FN void pmctrace__take_outcome(void *opaque, const pmctrace__outcome *
 
 PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *base) {
     const pmctrace__etw_slot *slot = (const pmctrace__etw_slot *)base;
-    return pmctrace__load(slot->counts.words ? &slot->final_count : &base->stack.ended);
+    return pmctrace__load(slot->key ? &slot->final_count : &base->stack.ended);
 }
 
 /* With no lock. */
 PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *base, uint64_t n,
                                                           const pmctrace__atomic *record, pmctrace_result *out) {
     const pmctrace__etw_slot *slot = (const pmctrace__etw_slot *)base;
-    if (!slot->counts.words) return PMCTRACE_OK;
-    int is_closed = pmctrace__load(&base->tracer->is_closed) != 0;
+    if (!slot->key) return PMCTRACE_OK;
+    int is_closed = pmctrace__state_of(base->tracer) == PMCTRACE__STOPPED;
     record = pmctrace__ring_at(&slot->counts, n);
     pmctrace_status found = pmctrace__ring_check(record, n);
     out->cause = PMCTRACE_CAUSE_SESSION_ENDED;
     if (found != PMCTRACE_OK) return found == PMCTRACE_PENDING && is_closed ? PMCTRACE_OK : found;
     out->cause = (pmctrace_cause)pmctrace__load(record + PMCTRACE__COUNTED_CAUSE);
     if (!out->cause) {
-        const pmctrace__clock *clock = &base->tracer->setup.clock;
+        const pmctrace__clock *clock = &base->tracer->clock;
         out->start_ns = pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__COUNTED_START));
         out->wall_ns =
             pmctrace__minus(pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__COUNTED_END)), out->start_ns);
@@ -5093,13 +5361,10 @@ PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *
 /* The thread in ProcessTrace, and its callbacks. They make no system call for an ordinary event, since each one is
    logged, and would feed itself. */
 
-/* The slots that have counts rings. */
-PMCTRACE__FN uint32_t pmctrace__counted_slots(const pmctrace__session *session) {
-    return session->setup.logs_brackets ? pmctrace__slot_count(session->setup.tracer) : 0;
-}
-
-PMCTRACE__FN pmctrace__etw_slot *pmctrace__etw_slot_at(const pmctrace__session *session, uint32_t index) {
-    return (pmctrace__etw_slot *)session->setup.tracer->roster.slots[index];
+/* Walks the slots that have counts rings, from *index = 0. Returns NULL after the last. */
+PMCTRACE__FN pmctrace__etw_slot *pmctrace__next_counted(const pmctrace__session *session, uint32_t *index) {
+    return session->setup.logs_brackets ? (pmctrace__etw_slot *)pmctrace__next_slot(session->setup.tracer, index)
+                                        : NULL;
 }
 
 /* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
@@ -5120,17 +5385,17 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
         pmctrace__add(&tracer->tallies.events_late, tracker->late_events);
         consumer->losses = losses;
         tracker->dropped_steps = tracker->late_events = 0;
-        tracker->paused_until = pmctrace__load(&session->state.paused_until);
-        tracker->paused_from = pmctrace__load(&session->state.paused_from);
-        tracker->earlier_pause_until = pmctrace__load(&session->state.earlier_pause_until);
         uint32_t active_cpus = pmctrace__true_cpu_count(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
         tracker->active_cpus = (uint32_t)pmctrace__min(active_cpus, tracker->setup.cpu_count);
         for (uint32_t i = 0; i < tracker->setup.cpu_count; i++) consumer->heard_until[i] = tracker->cpus[i].heard_until;
         pmctrace__evidence evidence = pmctrace__tracker_advance(tracker, is_complete);
         uint64_t stale = is_complete ? UINT64_MAX : pmctrace__minus(tracker->last_beat, tracker->setup.second);
         pmctrace__expire_stack_parts(tracker, stale, stale);
-        for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
-            pmctrace__give_up_overdue(tracker, pmctrace__etw_slot_at(session, i), &evidence);
+        if (is_complete && pmctrace__load(&session->state.is_resting))
+            pmctrace__note_loss(&tracker->loss, pmctrace__ticks(NULL), PMCTRACE_CAUSE_PAUSED);
+        pmctrace__etw_slot *slot;
+        for (uint32_t i = 0; (slot = pmctrace__next_counted(session, &i)) != NULL;)
+            pmctrace__give_up_overdue(tracker, slot, &evidence);
         consumer->steps_left = tracker->used_steps;
         consumer->published_at = pmctrace__ticks(NULL);
     }
@@ -5155,7 +5420,7 @@ PMCTRACE__FN void pmctrace__report(pmctrace__session *session) {
 
 PMCTRACE__FN int pmctrace__finalize_now(pmctrace__session *session) {
     uint64_t losses = pmctrace__load(&session->state.final_losses) - 1;
-    ULONG code = losses == UINT64_MAX ? pmctrace__control(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
+    ULONG code = losses == UINT64_MAX ? pmctrace__control_session(EVENT_TRACE_CONTROL_QUERY, &losses) : 0;
     if (!code) pmctrace__finalize(session, losses, 0);
     pmctrace__store(&session->report.query_error, code);
     pmctrace__report(session);
@@ -5171,11 +5436,10 @@ PMCTRACE__FN void pmctrace__learn_threads(pmctrace__session *session) {
     pmctrace__tracker_clear_threads(&consumer->tracker);
     uint32_t thread_id = (uint32_t)pmctrace__load(&session->pacer.thread_id);
     if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &consumer->pacer_timeline, thread_id, NULL);
-    for (uint32_t i = 0, count = pmctrace__load(&session->is_abandoned) ? 0 : pmctrace__slot_count(tracer); i < count;
-         i++) {
-        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
-        thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
-        if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &slot->timeline, thread_id, slot);
+    pmctrace__slot *slot;
+    for (uint32_t i = 0; !pmctrace__load(&session->is_abandoned) && (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
+        thread_id = (uint32_t)pmctrace__load(&slot->holder.thread_id);
+        pmctrace__tracker_add_thread(&consumer->tracker, &((pmctrace__etw_slot *)slot)->timeline, thread_id, slot);
     }
     pmctrace__unlock(&session->counts_lock);
 }
@@ -5183,8 +5447,8 @@ PMCTRACE__FN void pmctrace__learn_threads(pmctrace__session *session) {
 PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_part *sample, const uint64_t *callers,
                                         uint32_t count, int is_cut) {
     pmctrace *tracer = ((pmctrace__session *)session)->setup.tracer;
-    pmctrace__put_sample(tracer, sample->thread_id, pmctrace__ns_at(&tracer->setup.clock, sample->time),
-                         sample->address, callers, count, is_cut);
+    pmctrace__put_sample(tracer, sample->thread_id, pmctrace__ns_at(&tracer->clock, sample->time), sample->address,
+                         callers, count, is_cut);
 }
 
 /* Healthy sessions end with a corruption event from each CPU, so those from STOP on are only counted. */
@@ -5257,6 +5521,10 @@ PMCTRACE__FN void pmctrace__close_reader(pmctrace__session *session) {
     if (reader) CloseTrace(reader);
 }
 
+PMCTRACE__FN pmctrace_cause pmctrace__why_no_session(const pmctrace__session *session) {
+    return pmctrace__load(&session->state.is_resting) ? PMCTRACE_CAUSE_PAUSED : PMCTRACE_CAUSE_SESSION_ENDED;
+}
+
 PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_error *error) {
     pmctrace__tracker *tracker = &session->consumer.tracker;
     WCHAR name[] = PMCTRACE__SESSION_NAME;
@@ -5274,7 +5542,7 @@ PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_e
     pmctrace__store(&session->pacer.reader, reader);
     pmctrace__store(&session->report.exit_code, 0);
     pmctrace__tracker_forget_cpus(tracker);
-    pmctrace__note_loss(&tracker->loss, pmctrace__session_note_logging(session), PMCTRACE_CAUSE_SESSION_ENDED);
+    pmctrace__note_loss(&tracker->loss, pmctrace__session_note_logging(session), pmctrace__why_no_session(session));
     pmctrace__tracker_begin_check(tracker, pmctrace__load(&session->state.checking_from));
     session->consumer.losses = 0;
     session->pacer.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
@@ -5308,20 +5576,17 @@ PMCTRACE__FN int pmctrace__session_open(pmctrace__session *session, pmctrace_err
     int is_open = !pmctrace__load(&session->state.is_halted) && pmctrace__session_start(session, error) &&
                   pmctrace__consumer_start(session, error);
     if (!is_open) pmctrace__session_stop(session);
+    pmctrace__store(&session->state.is_resting, 0);
     pmctrace__unlock(session->setup.machine_lock);
     return is_open;
 }
 
-PMCTRACE__FN int pmctrace__logging_is_off(const pmctrace__session *session) {
-    return pmctrace__load(&session->state.paused_until) == UINT64_MAX;
-}
-
 /* With no session, nothing more will come for any result. A consumer that is stuck may hold the lock. */
 PMCTRACE__FN void pmctrace__give_up_all(pmctrace__session *session) {
-    pmctrace_cause cause = pmctrace__logging_is_off(session) ? PMCTRACE_CAUSE_PAUSED : PMCTRACE_CAUSE_SESSION_ENDED;
+    pmctrace_cause cause = pmctrace__why_no_session(session);
+    pmctrace__etw_slot *slot;
     if (!pmctrace__try_lock(&session->counts_lock)) return;
-    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++) {
-        pmctrace__etw_slot *slot = pmctrace__etw_slot_at(session, i);
+    for (uint32_t i = 0; (slot = pmctrace__next_counted(session, &i)) != NULL;) {
         for (uint64_t ended = pmctrace__load(&slot->base.stack.ended); slot->final_count < ended;)
             pmctrace__make_final(slot, slot->final_count, cause, NULL);
     }
@@ -5346,7 +5611,7 @@ PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *
     pmctrace__session_state *state = &session->state;
     HANDLE consumer = session->pacer.consumer;
     pmctrace__lock(session->setup.machine_lock);
-    int was_running = pmctrace__load(&state->handle) != 0;
+    int was_running = pmctrace__load(state->handle) != 0;
     pmctrace__session_stop(session);
     pmctrace__unlock(session->setup.machine_lock);
     if (pmctrace__load(&state->is_halted)) return;
@@ -5355,7 +5620,7 @@ PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *
     else pmctrace__consumer_finish(session);
     pmctrace__give_up_all(session);
     int is_asked = pmctrace__load(&state->checking_from) > pmctrace__minus(pace->retry_at, session->setup.second);
-    if (session->pacer.consumer || pmctrace__load(&session->is_abandoned) || pmctrace__logging_is_off(session) ||
+    if (session->pacer.consumer || pmctrace__load(&session->is_abandoned) || pmctrace__load(&state->pause_asked_at) ||
         (pace->woke_at < pace->retry_at && !is_asked))
         return;
     if (pmctrace__session_open(session, NULL)) pace->silence = 0;
@@ -5382,16 +5647,17 @@ PMCTRACE__FN int pmctrace__checkpoint_slot(const pmctrace__session *session, pmc
 PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int opcode, int is_for_all) {
     pmctrace__marker_event event;
     pmctrace__checkpoint *first = event.payload.checkpoints, *next = first;
-    int is_logging = session->setup.logs_brackets && !pmctrace__logging_is_off(session);
+    const pmctrace__session_setup *setup = &session->setup;
+    pmctrace__etw_slot *slot;
     next->thread_id = GetCurrentThreadId();
-    next += is_logging && is_for_all && pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, next);
-    for (uint32_t i = 0, count = is_logging ? pmctrace__counted_slots(session) : 0; i < count; i++) {
-        next += pmctrace__checkpoint_slot(session, pmctrace__etw_slot_at(session, i), is_for_all, next);
+    next += setup->logs_brackets && is_for_all && pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, next);
+    for (uint32_t i = 0; (slot = pmctrace__next_counted(session, &i)) != NULL;) {
+        next += pmctrace__checkpoint_slot(session, slot, is_for_all, next);
         if (next < first + PMCTRACE__CHECKPOINTS) continue;
-        pmctrace__write_marker(session, &event, opcode, sizeof event.payload.checkpoints);
+        pmctrace__write_marker(setup->tracer, setup->key, &event, opcode, sizeof event.payload.checkpoints);
         next = first;
     }
-    return pmctrace__write_marker(session, &event, opcode, (size_t)(next - first) * sizeof *first);
+    return pmctrace__write_marker(setup->tracer, setup->key, &event, opcode, (size_t)(next - first) * sizeof *first);
 }
 
 /* A beat is a heartbeat marker, and a FLUSH that brings it and all before it to the consumer. */
@@ -5402,36 +5668,35 @@ PMCTRACE__FN void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pac
     pace->baselines_since = logging_since;
     pmctrace__store(&session->pacer.marker_error,
                     pmctrace__send_checkpoints(session, PMCTRACE__OP_HEARTBEAT, ++pace->beats % 8 == 0 || is_for_all));
-    pmctrace__control(EVENT_TRACE_CONTROL_FLUSH, NULL);
+    pmctrace__control_session(EVENT_TRACE_CONTROL_FLUSH, NULL);
 }
 
 /* When the earliest result that is not final ended; UINT64_MAX if there is none. */
 PMCTRACE__FN uint64_t pmctrace__awaited_since(const pmctrace__session *session) {
     uint64_t earliest = UINT64_MAX, times[2];
-    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++) {
-        const pmctrace__slot *slot = &pmctrace__etw_slot_at(session, i)->base;
-        uint64_t n = pmctrace__os_final_count(slot);
-        if (pmctrace__next_times(slot, &n, times)) earliest = pmctrace__min(earliest, times[1]);
+    const pmctrace__etw_slot *slot;
+    for (uint32_t i = 0; (slot = pmctrace__next_counted(session, &i)) != NULL;) {
+        uint64_t n = pmctrace__os_final_count(&slot->base);
+        if (pmctrace__next_times(&slot->base, &n, times)) earliest = pmctrace__min(earliest, times[1]);
     }
     return earliest;
 }
 
-/* Turns logging off once every bracket has its result, or after a second. The first moments of a pause are left to
-   the begins that had not seen it yet. */
+/* Stops the kernel's session in a pause, once every bracket has its result, or after a second. The first moments of a
+   pause are left to the begins that had not seen it yet. */
 PMCTRACE__FN void pmctrace__wind_down(pmctrace__session *session) {
     pmctrace__session_state *state = &session->state;
     uint64_t asked_at = pmctrace__load(&state->pause_asked_at), waited = pmctrace__ticks(NULL) - asked_at;
     uint64_t open = pmctrace__load(&session->setup.tracer->fibers.count);
-    if (!asked_at || pmctrace__logging_is_off(session) || waited < session->setup.second / 50) return;
-    for (uint32_t i = 0, count = pmctrace__counted_slots(session); i < count; i++)
-        open += pmctrace__count_open(&pmctrace__etw_slot_at(session, i)->base);
+    const pmctrace__etw_slot *slot;
+    if (!asked_at || waited < session->setup.second / 50) return;
+    for (uint32_t i = 0; (slot = pmctrace__next_counted(session, &i)) != NULL;)
+        open += pmctrace__count_open(&slot->base);
     if ((open || pmctrace__awaited_since(session) != UINT64_MAX) && waited < session->setup.second) return;
     pmctrace__lock(session->setup.machine_lock);
     if (pmctrace__load(&state->pause_asked_at) == asked_at) {
-        pmctrace__store(&state->earlier_pause_until, pmctrace__load(&state->paused_until));
-        pmctrace__store(&state->paused_from, pmctrace__ticks(NULL));
-        pmctrace__store(&state->paused_until, UINT64_MAX);
-        pmctrace__session_switch_logging(session, 0);
+        pmctrace__store(&state->is_resting, 1);
+        pmctrace__session_stop(session);
     }
     pmctrace__unlock(session->setup.machine_lock);
 }
@@ -5462,7 +5727,7 @@ PMCTRACE__FN void pmctrace__visit_silent_cpus(pmctrace__session *session, uint64
 /* Windows rounds a plain wait up to its timer's period, usually 15.6 ms. */
 PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, uint64_t ticks) {
     HANDLE handles[2] = {setup->wake, setup->timer};
-    uint64_t ns = pmctrace__ticks_to_ns(&setup->tracer->setup.clock, ticks);
+    uint64_t ns = pmctrace__ticks_to_ns(&setup->tracer->clock, ticks);
     LARGE_INTEGER due;
     due.QuadPart = -1 - (LONGLONG)(ns / 100); /* negative is from now */
     if (setup->timer && SetWaitableTimer(setup->timer, &due, 0, NULL, NULL, FALSE))
@@ -5473,9 +5738,9 @@ PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, ui
 /* The time between beats: delivery_ms, unless a check, start's own brackets, a pause or overdue results are waiting. */
 PMCTRACE__FN uint64_t pmctrace__beat_period_ms(const pmctrace__session *session, int has_leftovers) {
     const pmctrace *tracer = session->setup.tracer;
-    const pmctrace__slot *first = pmctrace__slot_count(tracer) ? tracer->roster.slots[0] : NULL;
-    uint64_t most_ms = has_leftovers || pmctrace__load(&session->state.pause_asked_at) ? 50 : UINT64_MAX;
-    if (!first || pmctrace__os_final_count(first) < pmctrace__load(&first->uncounted)) most_ms = 5;
+    int is_pausing = pmctrace__load(&session->state.pause_asked_at) != 0;
+    uint64_t most_ms = has_leftovers || is_pausing ? 50 : UINT64_MAX;
+    if (!is_pausing && pmctrace__state_of(tracer) != PMCTRACE__COUNTING) most_ms = 5;
     if (pmctrace__load(&session->state.checking_from)) most_ms = 2;
     return pmctrace__min(tracer->setup.config.delivery_ms, most_ms);
 }
@@ -5501,12 +5766,13 @@ PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace_
     int is_checking = checking_from != 0;
     int is_idle = !is_awaited && !is_checking && !pmctrace__load(&session->report.is_backlogged);
     uint64_t period = pmctrace__beat_period_ms(session, has_leftovers) * ms;
-    if (pmctrace__has_fallen_silent(session, pace, period, is_awaited) || !pmctrace__load(&session->state.handle) ||
+    if (pmctrace__has_fallen_silent(session, pace, period, is_awaited) || !pmctrace__load(session->state.handle) ||
         pmctrace__has_ended(session->pacer.consumer)) {
         pmctrace__recover(session, pace);
         return pmctrace__min(period, IDLE_MS * ms);
     }
     pmctrace__wind_down(session);
+    if (!pmctrace__load(session->state.handle)) return 0;
     uint64_t waiting_since = is_checking && session->setup.logs_brackets ? checking_from : awaited_since;
     uint64_t patience = pmctrace__max(VISIT_MS * ms, 2 * period);
     if (pmctrace__max(waiting_since, pace->visited_at) < pmctrace__minus(pace->woke_at, patience)) {
@@ -5541,7 +5807,7 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
     pmctrace__unlock(session->setup.machine_lock);
     pmctrace__consumer_finish(session); /* after the exit hook there may be no stop to do these */
     pmctrace__give_up_all(session);
-    if (pmctrace__load(&PMCTRACE__ETW(tracer)->is_stopped)) pmctrace__store(&tracer->is_closed, 1);
+    pmctrace__swap_if(&tracer->control.state, PMCTRACE__STOPPING, PMCTRACE__STOPPED);
     return 0;
 }
 
@@ -5575,13 +5841,13 @@ PMCTRACE__FN void pmctrace__session_free(pmctrace__etw_tracer *etw) {
     if (!session) return;
     pmctrace__session_end(session);
     etw->has_abandoned_consumer |= pmctrace__load(&session->is_abandoned) != 0;
+    etw->session = NULL;
     if (pmctrace__load(&session->is_abandoned)) return;
     if (session->setup.module) FreeLibrary(session->setup.module);
     pmctrace__unmap(session->consumer.pieces, PMCTRACE__PIECE_ENTRIES * sizeof *session->consumer.pieces);
     pmctrace__tracker_destroy(&session->consumer.tracker);
     pmctrace__release(session->consumer.heard_until);
     pmctrace__release(session);
-    etw->session = NULL;
 }
 
 /* Whether the events since the check began show all that a bracket needs. The pacer's own system calls supply them. */
@@ -5597,7 +5863,7 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
     if (code) return pmctrace__fail_call("Asking ETW for its loss totals", code, error);
     code = (ULONG)pmctrace__load(&session->pacer.marker_error);
     if (code && !has_news) return pmctrace__fail_call("TraceEvent", code, error);
-    if (!has_news || !pmctrace__load(&session->state.handle))
+    if (!has_news || !pmctrace__load(session->state.handle))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "ETW accepted the session but delivered no events. Close security or anti-cheat software "
                               "that may block tracing, or restart Windows.");
@@ -5634,7 +5900,7 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
    FLUSH the first buffer takes one, and may be late; but less for a fault, once heartbeats are coming through. */
 PMCTRACE__FN int pmctrace__self_check(pmctrace__session *session, pmctrace_error *error) {
     const pmctrace__consumer_report *report = &session->report;
-    const pmctrace__clock *clock = &session->setup.tracer->setup.clock;
+    const pmctrace__clock *clock = &session->setup.tracer->clock;
     uint64_t first_heartbeat = pmctrace__load(&report->heartbeats), patience_ms = 3000;
     uint32_t count;
     int has_count = session->setup.logs_brackets && pmctrace__read_switch_count(session, GetCurrentThread(), &count);
@@ -5672,7 +5938,8 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
     setup.must_move |= pmctrace__steady_witness(&session->setup.selection);
     setup.needs_p_cores = session->setup.selection.needs_p_cores;
-    setup.max_threads = config->max_threads + 1; /* and the pacer */
+    setup.max_threads = (uint32_t)pmctrace__max(config->max_threads, pmctrace__slot_count(session->setup.tracer));
+    setup.max_threads++; /* for the pacer */
     if (session->setup.logs_brackets)
         setup.max_steps = 8 * (uint32_t)pmctrace__min(pmctrace__max(config->ring_size, 1 << 15), 1 << 19);
     setup.has_stacks = session->setup.has_stacks;
@@ -5695,12 +5962,13 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     pmctrace__session_setup *setup = &session->setup;
     setup->tracer = &etw->base;
     setup->machine_lock = &pmctrace__machine_lock;
-    setup->key = pmctrace__ticks(NULL) * 0x9E3779B97F4A7C15u;
+    setup->key = pmctrace__ticks(NULL) * 0x9E3779B97F4A7C15u | 1;
     setup->second = pmctrace__ticks_in_a_second();
     setup->selection = *selection;
     setup->logs_brackets = etw->logs_brackets;
     setup->has_stacks = config->sample_hz && config->sample_stacks;
     setup->query_thread = (pmctrace__query_thread_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
+    session->state.handle = &etw->handle;
     session->state.checking_from = pmctrace__ticks(NULL);
     setup->module = pmctrace__hold_module();
     setup->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
@@ -5713,9 +5981,8 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     works = works && pmctrace__session_open(session, error);
     if (works) setup->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
     if (setup->pacer && pmctrace__self_check(session, error)) return 1;
-    if (setup->pacer && !pmctrace__load(&session->report.heartbeats)) etw->silence = *error;
+    if (setup->pacer && !pmctrace__load(&session->report.heartbeats)) etw->base.setup.fatal = *error;
     pmctrace__session_free(etw);
-    etw->session = NULL;
     return 0;
 }
 
@@ -5737,8 +6004,8 @@ PMCTRACE__FN int pmctrace__session_try_placed(pmctrace__etw_tracer *etw, pmctrac
 PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
                                                const pmctrace__selection *selection, pmctrace_error *error) {
     pmctrace__selection placed;
-    if (etw->silence.status) {
-        *error = etw->silence;
+    if (etw->base.setup.fatal.status) {
+        *error = etw->base.setup.fatal;
         return 0;
     }
     for (uint32_t fillers = PMCTRACE_MAX_COUNTERS - selection->count;; fillers--) {
@@ -5777,6 +6044,7 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__machine machine;
     pmctrace__selection selection;
     pmctrace_error unwanted;
+    pmctrace__session_free(etw); /* of the last run */
     pmctrace__machine_identify(&machine);
     etw->logs_brackets = set->count || set->kind;
     if (etw->logs_brackets) pmctrace__machine_list_sources(&machine);
@@ -5788,10 +6056,6 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
             works = pmctrace__select(&machine, set, 1, &selection, NULL) &&
                     pmctrace__session_try_placing(etw, &machine, &selection, &unwanted);
     }
-    tracer->setup.slot_bytes = sizeof(pmctrace__etw_slot);
-    tracer->setup.open_bytes = sizeof(pmctrace__etw_open);
-    tracer->setup.record_words = PMCTRACE__BACK_END_WORDS;
-    tracer->setup.usual_mode = PMCTRACE__USER | PMCTRACE__KERNEL;
     pmctrace__watch_loader(&etw->loader, works && tracer->setup.config.sample_hz);
     if (works) pmctrace__describe(tracer, &machine);
     pmctrace__release(machine.sources);
@@ -5802,48 +6066,44 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
 /* The rest of @back-end. */
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
-    pmctrace__etw_tracer *etw = (pmctrace__etw_tracer *)pmctrace__allocate(sizeof *etw);
+    static const pmctrace__layout layout = {sizeof(pmctrace__etw_slot), sizeof(pmctrace__etw_open),
+                                            PMCTRACE__BACK_END_WORDS, 0, PMCTRACE__USER | PMCTRACE__KERNEL};
+    pmctrace__etw_tracer *etw = (pmctrace__etw_tracer *)pmctrace__map_partly(sizeof *etw, 0);
     if (!etw) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
-    pmctrace__clock_start(&etw->base.setup.clock);
+    etw->base.size = sizeof *etw;
+    etw->base.layout = layout;
+    pmctrace__clock_start(&etw->base.clock);
     pmctrace__store(&pmctrace__ask_if_ending, (uintptr_t)pmctrace__look_up(L"ntdll.dll", "RtlDllShutdownInProgress"));
     etw->tls = TlsAlloc(); /* zero in every thread, and with no hook to outlive the tracer */
     if (etw->tls != TLS_OUT_OF_INDEXES) return &etw->base;
     pmctrace__fail_call("TlsAlloc", GetLastError(), error);
-    pmctrace__release(etw);
+    pmctrace__unmap(etw, sizeof *etw);
     return NULL;
 }
 
-/* The pacer does the rest, in pmctrace__wind_down. */
+/* The pacer stops the session, in pmctrace__wind_down. */
 PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) {
     pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
-    if (!PMCTRACE__ETW(tracer)->logs_brackets || pmctrace__os_is_stopped(tracer)) return;
+    if (!session) return;
     pmctrace__lock(session->setup.machine_lock);
     pmctrace__store(&session->state.pause_asked_at, pmctrace__ticks(NULL));
     pmctrace__unlock(session->setup.machine_lock);
     if (tracer->setup.config.delivery_ms > 50) SetEvent(session->setup.wake);
 }
 
-/* It is not confirmed that the counters come back with the events. If they do not, the session is stopped, and the
-   pacer starts a new one. */
+/* If the session has been stopped, the pacer starts a new one, and this waits until that has passed its check. */
 PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) {
     pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
-    for (int attempt = 0; PMCTRACE__ETW(tracer)->logs_brackets && attempt < 2; attempt++) {
-        pmctrace__lock(session->setup.machine_lock);
-        int must_check = (attempt || pmctrace__logging_is_off(session)) && !pmctrace__os_is_stopped(tracer);
-        pmctrace__store(&session->state.pause_asked_at, 0);
-        if (must_check && attempt) pmctrace__session_stop(session);
-        else if (must_check) pmctrace__session_switch_logging(session, 1);
-        if (must_check) {
-            pmctrace__store(&session->state.checking_from, pmctrace__ticks(NULL));
-            pmctrace__store(&session->state.paused_until, pmctrace__session_note_logging(session));
-        }
-        pmctrace__unlock(session->setup.machine_lock);
-        if (!must_check || pmctrace__self_check(session, NULL)) return;
-    }
+    if (!session) return;
+    pmctrace__lock(session->setup.machine_lock);
+    int must_check = !pmctrace__load(session->state.handle);
+    if (must_check) pmctrace__store(&session->state.checking_from, pmctrace__ticks(NULL));
+    pmctrace__store(&session->state.pause_asked_at, 0);
+    pmctrace__unlock(session->setup.machine_lock);
+    if (must_check) pmctrace__self_check(session, NULL);
 }
 
 PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
-    pmctrace__store(&PMCTRACE__ETW(tracer)->is_stopped, 1);
     if (PMCTRACE__ETW(tracer)->session) pmctrace__session_end(PMCTRACE__ETW(tracer)->session);
 }
 
@@ -5851,15 +6111,12 @@ PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
     pmctrace__etw_tracer *etw = PMCTRACE__ETW(tracer);
     pmctrace__session_free(etw);
     pmctrace__watch_loader(&etw->loader, 0);
+    if (etw->provider && etw->provider != UINT64_MAX) EventUnregister(etw->provider);
     TlsFree(etw->tls);
     return !etw->has_abandoned_consumer;
 }
 
-PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) { return (void)tracer, 0; }
-
-PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
-    return pmctrace__load_relaxed(&PMCTRACE__ETW(tracer)->is_stopped) != 0;
-}
+PMCTRACE__INLINE int pmctrace__os_is_forked(const pmctrace *tracer) { return (void)tracer, 0; }
 
 /* Missing a wake-up costs no more than the short timeout. */
 PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
@@ -5869,17 +6126,23 @@ PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
     ReleaseSRWLockExclusive(&lock);
 }
 
-PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) {
-    const pmctrace__setup *setup = &slot->tracer->setup;
-    return !PMCTRACE__ETW(slot->tracer)->logs_brackets ||
-           pmctrace__ring_create(&((pmctrace__etw_slot *)slot)->counts, setup->config.ring_size,
-                                 PMCTRACE__COUNTED_VALUES + setup->set.count);
+PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *base) {
+    pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
+    const pmctrace__etw_tracer *etw = PMCTRACE__ETW(base->tracer);
+    uint32_t most_counters = base->tracer->is_reusable ? PMCTRACE_MAX_COUNTERS : base->counter_count;
+    slot->key = etw->logs_brackets ? etw->session->setup.key : 0;
+    slot->next_sequence = slot->sent_count = 0;
+    slot->next_in_order = 0;
+    pmctrace__store(&slot->final_count, 0);
+    memset(&slot->timeline, 0, sizeof slot->timeline);
+    return !slot->key || pmctrace__ring_renew(&slot->counts, &base->arena, base->tracer->setup.config.ring_size,
+                                              PMCTRACE__COUNTED_VALUES + base->counter_count,
+                                              PMCTRACE__COUNTED_VALUES + most_counters);
 }
 
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *base) {
     pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
     if (slot->thread) CloseHandle((HANDLE)(uintptr_t)slot->thread);
-    pmctrace__ring_free(&slot->counts);
 }
 
 /* The thread sends its own first checkpoint, so that its very first bracket can be proved. */
@@ -5894,10 +6157,11 @@ PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
     if (earlier) CloseHandle(earlier);
     base->begin = pmctrace__begin_marked;
     base->end = pmctrace__end_marked;
-    if (!thread || !slot->counts.words) return thread != NULL;
+    if (!thread || !slot->key) return thread != NULL;
     event.payload.checkpoints->thread_id = GetCurrentThreadId();
     int has_checkpoint = pmctrace__take_checkpoint(session, GetCurrentThread(), NULL, event.payload.checkpoints);
-    pmctrace__write_marker(session, &event, PMCTRACE__OP_BASELINE, has_checkpoint ? sizeof(pmctrace__checkpoint) : 0);
+    pmctrace__write_marker(base->tracer, slot->key, &event, PMCTRACE__OP_BASELINE,
+                           has_checkpoint ? sizeof(pmctrace__checkpoint) : 0);
     return 1;
 }
 
@@ -5923,10 +6187,9 @@ PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer) {
 
 PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
     uintptr_t value = pmctrace__os_recall(tracer);
-    return value & 1 || pmctrace__os_is_stopped(tracer) ? NULL : (pmctrace__slot *)value;
+    if (!value || value & 1 || pmctrace__is_stopped(tracer)) return NULL;
+    return pmctrace__is_stale((pmctrace__slot *)value) ? NULL : (pmctrace__slot *)value;
 }
-
-PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer) { return !pmctrace__os_recall(tracer); }
 
 /* Nothing to do: the TLS index is the tracer's, so every copy of the library finds the same value. */
 PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot) { (void)tracer, (void)slot; }
@@ -5958,6 +6221,7 @@ extern long pmctrace__syscall(long number, ...) __asm__("syscall");
 extern int pmctrace__clock_gettime(int clock, pmctrace__timespec *out) __asm__("clock_gettime");
 extern unsigned long pmctrace__getauxval(unsigned long type) __asm__("getauxval");
 extern char *pmctrace__realpath(const char *path, char *out) __asm__("realpath");
+extern int pmctrace__rename(const char *path, const char *new_path) __asm__("rename");
 
 #if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
 #define PMCTRACE__IN_LIBPTHREAD __attribute__((weak)) /* so that a program that does not record needs no -pthread */
@@ -5971,9 +6235,11 @@ extern int pmctrace__pthread_atfork(void (*before)(void), void (*in_parent)(void
 extern int pmctrace__pthread_detach(uintptr_t thread) __asm__("pthread_detach") PMCTRACE__IN_LIBPTHREAD;
 
 enum {
+    PMCTRACE__CLOCK_REALTIME = 0,
     PMCTRACE__CLOCK_MONOTONIC_RAW = 4,
     PMCTRACE__AT_FDCWD = -100,
-    PMCTRACE__O_WRITE_ANEW = 0x241, /* O_WRONLY, O_CREAT and O_TRUNC */
+    PMCTRACE__O_WRITE = 0x41, /* O_WRONLY and O_CREAT */
+    PMCTRACE__O_TRUNC = 0x200,
     PMCTRACE__O_NONBLOCK = 0x800,
     PMCTRACE__O_CLOEXEC = 0x80000,
 #if defined(__arm__)
@@ -5985,6 +6251,7 @@ enum {
     PMCTRACE__MAP_ANONYMOUS = 0x20,
     PMCTRACE__MAP_POPULATE = 0x8000,
     PMCTRACE__WIPE_ON_FORK = 18,
+    PMCTRACE__POPULATE_TO_WRITE = 23,
     PMCTRACE__FUTEX_WAIT_PRIVATE = 128,
     PMCTRACE__FUTEX_WAKE_PRIVATE = 129,
     PMCTRACE__SIG_BLOCK = 0,
@@ -5993,10 +6260,13 @@ enum {
 #define PMCTRACE__SIGNAL(number) ((uint64_t)1 << ((number)-1))
 #define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
 
-PMCTRACE__FN void *pmctrace__map(size_t size) {
-    int flags = MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS | PMCTRACE__MAP_POPULATE;
+PMCTRACE__FN void *pmctrace__map_partly(size_t size, size_t used) {
+    int flags = MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS | (used == size ? PMCTRACE__MAP_POPULATE : 0);
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    if (memory == MAP_FAILED) return NULL;
+    if (used && used < size && pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__POPULATE_TO_WRITE) != 0)
+        pmctrace__touch(memory, used); /* before Linux 5.14 */
+    return memory;
 }
 
 PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
@@ -6020,11 +6290,14 @@ PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) {
         pmctrace__syscall(SYS_futex, &mutex->word, (long)PMCTRACE__FUTEX_WAKE_PRIVATE, 1L);
 }
 
-PMCTRACE__FN uint64_t pmctrace__system_ns(void) {
+PMCTRACE__FN uint64_t pmctrace__ns_on(int clock) {
     pmctrace__timespec now = {0, 0};
-    pmctrace__clock_gettime(PMCTRACE__CLOCK_MONOTONIC_RAW, &now);
+    pmctrace__clock_gettime(clock, &now);
     return (uint64_t)now.seconds * PMCTRACE__SECOND + (uint64_t)now.nanoseconds;
 }
+
+PMCTRACE__FN uint64_t pmctrace__system_ns(void) { return pmctrace__ns_on(PMCTRACE__CLOCK_MONOTONIC_RAW); }
+PMCTRACE__FN uint64_t pmctrace__unix_ns(void) { return pmctrace__ns_on(PMCTRACE__CLOCK_REALTIME); }
 
 PMCTRACE__FN void pmctrace__sleep_us(long microseconds) {
     pmctrace__timespec span = {0, microseconds * 1000};
@@ -6141,11 +6414,12 @@ PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__checked_ticks(pmctrace__clock
     enum { CLOSE_NS = 20000 };
     for (;;) {
         uint64_t shift = pmctrace__load(&clock->shift), lead_ns = pmctrace__load(&clock->lead_ns), ticks;
-        uint64_t before_ns = pmctrace__system_ns();
+        uint64_t checked_at = pmctrace__load(&clock->checked_at), before_ns = pmctrace__system_ns();
         pmctrace__direct_ticks(clock, &ticks);
         uint64_t after_ns = pmctrace__system_ns(), ns = pmctrace__ticks_to_ns(clock, ticks);
         int64_t lost_ns = (int64_t)(before_ns + lead_ns - ns);
-        if (lost_ns < (int64_t)PMCTRACE__SECOND || !clock->scale) {
+        uint64_t drift_ns = ticks < checked_at ? PMCTRACE__MS : PMCTRACE__SECOND; /* ticks never go back by drift */
+        if (lost_ns < (int64_t)drift_ns || !clock->scale) {
             if (after_ns - before_ns < CLOSE_NS) pmctrace__store(&clock->lead_ns, ns - after_ns);
             pmctrace__store(&clock->checked_at, ticks);
             return ticks;
@@ -6263,44 +6537,88 @@ PMCTRACE__FN int pmctrace__is_sole_survivor(void) { return 0; }
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) { return worker->has_left; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
-/* pthread_join is a cancellation point, and has no limit: an ending thread frees memory, and whoever called exit may
-   hold the allocator's lock. Unloading the library counts as an exit, so that does wait a while. */
+/* pthread_join is a cancellation point, and has no limit: an ending thread frees memory, and whoever crashed or called
+   exit may hold the allocator's lock. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
+    (void)is_exiting;             /* unloading the library counts as an exit, and must wait too */
     if (worker->has_left) return; /* exit's handlers run on that very thread */
-    for (int waits = 0; !is_exiting || waits < 2000; waits++, pmctrace__sleep_ms(1))
+    for (int waits = 0; waits < 2000; waits++, pmctrace__sleep_ms(1))
         if (pmctrace__syscall(SYS_tgkill, (long)pmctrace__process_id(), (long)pmctrace__load(&worker->thread_id), 0L))
             return;
 }
 
-/* The device and the inode, which lead every CPU's struct stat; zeros if the descriptor is closed. */
-PMCTRACE__FN uint64_t *pmctrace__file_identity(const pmctrace__file *file, uint64_t out[2]) {
-    uint64_t status[32] = {0};
+/* Gives the device and the inode, which lead every CPU's struct stat, or zeros if the descriptor is closed. Returns
+   whether it is a regular file. */
+PMCTRACE__FN int pmctrace__file_identity(const pmctrace__file *file, uint64_t out[2]) {
+    enum { TYPE_BITS = 0xF000, REGULAR = 0x8000 };
+    uint32_t status[64] = {0};
 #ifdef SYS_fstat64
     pmctrace__syscall(SYS_fstat64, (long)file->handle, status);
 #else
     pmctrace__syscall(SYS_fstat, (long)file->handle, status);
 #endif
-    return (uint64_t *)memcpy(out, status, 2 * sizeof *out);
+    memcpy(out, status, 2 * sizeof *out);
+#ifdef __x86_64__
+    return (status[6] & TYPE_BITS) == REGULAR;
+#else
+    return (status[4] & TYPE_BITS) == REGULAR;
+#endif
 }
 
 PMCTRACE__FN int pmctrace__file_is_ours(pmctrace__file *file) {
     uint64_t identity[2];
-    if (memcmp(pmctrace__file_identity(file, identity), file->identity, sizeof identity) == 0) return 1;
+    pmctrace__file_identity(file, identity);
+    if (memcmp(identity, file->identity, sizeof identity) == 0) return 1;
     if (!file->failure) file->failure = EBADF;
     return 0;
 }
 
-PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
-    long flags = use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE_ANEW, descriptor;
+PMCTRACE__FN int pmctrace__open_file(pmctrace__file *file, const char *path, long flags) {
+    long descriptor;
     int waits_left = 100; /* of 10 ms, for a pipe's reader that was started with the program */
-    if (use == PMCTRACE__TO_RECORD) flags |= PMCTRACE__O_NONBLOCK;
     while ((descriptor = pmctrace__open_path(path, flags)) < 0 && (errno == EINTR || (errno == ENXIO && waits_left--)))
         pmctrace__sleep_ms(10);
     file->failure = descriptor < 0 ? (uint32_t)errno : 0;
     long high = descriptor < 0 ? -1 : pmctrace__move_high(descriptor);
     file->handle = (intptr_t)(high < 0 ? descriptor : high);
-    pmctrace__file_identity(file, file->identity);
+    file->is_regular = pmctrace__file_identity(file, file->identity);
     return descriptor >= 0;
+}
+
+PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
+    return pmctrace__open_file(file, path, use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE | PMCTRACE__O_TRUNC);
+}
+
+/* Whether the path still leads to this file. Another recorder may have renamed it before this one got the lock. */
+PMCTRACE__FN int pmctrace__file_is_at(const pmctrace__file *file, const char *path) {
+    pmctrace__file other;
+    if (!pmctrace__open_file(&other, path, PMCTRACE__O_WRITE)) return 0;
+    pmctrace__syscall(SYS_close, (long)other.handle);
+    return memcmp(other.identity, file->identity, sizeof other.identity) == 0;
+}
+
+/* flock holds it. Pipes and devices are written as they are. Behind a symbolic link it is
+   the file that is renamed. */
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
+    enum { LOCK_AT_ONCE = 6, FROM_END = 2 };
+    char real[4096] = "", old[sizeof real + 4];
+    *is_held = 0;
+    for (int tries = 0; pmctrace__open_file(file, path, PMCTRACE__O_WRITE | PMCTRACE__O_NONBLOCK); tries++) {
+        long descriptor = (long)file->handle;
+        if (!file->is_regular) return 1;
+        file->holder_id = pmctrace__process_id();
+        *is_held = tries > 8 || (pmctrace__syscall(SYS_flock, descriptor, (long)LOCK_AT_ONCE) != 0 && errno == EAGAIN);
+        if (*is_held) file->failure = EAGAIN;
+        if (!*is_held && pmctrace__file_is_at(file, path)) {
+            if (!pmctrace__syscall(SYS_lseek, descriptor, 0L, (long)FROM_END)) return 1;
+            pmctrace__copy_text(old, sizeof old, pmctrace__realpath(path, real));
+            pmctrace__append_text(old, sizeof old, ".old");
+            if (pmctrace__rename(real, old) != 0) file->failure = (uint32_t)errno;
+        }
+        pmctrace__syscall(SYS_close, descriptor);
+        if (file->failure) break;
+    }
+    return 0;
 }
 
 /* With EPIPE and EFBIG comes a signal that would kill the program. It is held back on this thread, and then taken. */
@@ -6342,10 +6660,14 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return 0;
 }
 
+/* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
-    if (pmctrace__file_is_ours(file) && pmctrace__syscall(SYS_close, (long)file->handle) != 0 && errno != EINTR &&
-        !file->failure)
-        file->failure = (uint32_t)errno;
+    enum { UNLOCK = 8 };
+    if (pmctrace__file_is_ours(file)) {
+        if (file->holder_id == pmctrace__process_id()) pmctrace__syscall(SYS_flock, (long)file->handle, (long)UNLOCK);
+        if (pmctrace__syscall(SYS_close, (long)file->handle) != 0 && errno != EINTR && !file->failure)
+            file->failure = (uint32_t)errno;
+    }
     file->handle = -1;
 }
 
@@ -6354,6 +6676,7 @@ PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *ve
     const char *why = "the system refused; check the path and the disk";
     switch (file->failure) {
     case ENOENT: why = "it or its folder does not exist; check the path"; break;
+    case EAGAIN: why = "another program is recording to it; give another path"; break;
     case EISDIR: why = "it is a folder; give a file's name"; break;
     case EACCES: why = "access is denied; check the permissions, and that no other program holds it"; break;
     case EROFS: why = "the disk is read-only; give a path on another"; break;
@@ -6411,6 +6734,8 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
     pmctrace__mapping met;
     const char *name = elf->name && elf->name[0] ? elf->name : "/proc/self/exe";
     char path[4096];
+    if (!modules->met && size >= sizeof *elf && pmctrace__modules_are_unchanged(modules, elf->loads, elf->unloads))
+        return 1;
     memset(&met, 0, sizeof met);
     met.bias = elf->bias;
     met.low = UINT64_MAX;
@@ -6433,10 +6758,30 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
 }
 
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
-    int is_recording = pmctrace__load(&tracer->texts.extensions[PMCTRACE__RECORDER].value) != 0;
-    if (is_recording) pmctrace__lock(&pmctrace__loader_lock);
+    (void)tracer;
+    pmctrace__lock(&pmctrace__loader_lock);
     pmctrace__each_elf(pmctrace__scan_module, modules);
-    if (is_recording) pmctrace__unlock(&pmctrace__loader_lock);
+    pmctrace__unlock(&pmctrace__loader_lock);
+}
+
+/* The main program comes first. Its constants are in the segments before the first writable one. */
+PMCTRACE__FN int pmctrace__find_constants(pmctrace__elf *elf, size_t size, void *user) {
+    enum { LOADED = 1, WRITABLE = 2 };
+    pmctrace__range *range = (pmctrace__range *)user;
+    for (const pmctrace__segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++) {
+        uintptr_t start = elf->bias + segment->address;
+        if (segment->type != LOADED) continue;
+        if (segment->flags & WRITABLE) break;
+        if (!range->size) range->low = start;
+        range->size = start + segment->size - range->low;
+    }
+    return size != 0;
+}
+
+PMCTRACE__FN pmctrace__range pmctrace__constant_data(void) {
+    pmctrace__range range = {0, 0};
+    pmctrace__each_elf(pmctrace__find_constants, &range);
+    return range;
 }
 
 /* ==== @perf-events ==== */
@@ -6700,32 +7045,34 @@ typedef struct pmctrace__group { /* the events of one kind of core, and where re
     uint8_t value_words[PMCTRACE_MAX_COUNTERS]; /* by event; TIME_RUNNING for one that is not opened */
 } pmctrace__group;
 
-typedef struct pmctrace__perf_setup { /* start writes it, and then it is fixed */
-    /* life[0] is the key, which stop zeroes, and life[1] is 1. They lie in a page that fork wipes. Where there is no
-       such page they are plain_life, and every bracket checks the process id instead. */
-    pmctrace__atomic *life;
-    pmctrace__atomic plain_life[2];
-    uint64_t key; /* no other tracer's, past or present; never 0 or 1 */
-    uint32_t process_id;
+typedef struct pmctrace__perf_setup { /* of one run. Each slot has a copy, which the next run's start cannot disturb. */
     size_t page_size;
     pmctrace__cores cores;
-    uint32_t group_count;
-    pmctrace__group groups[PMCTRACE__MAX_CORE_KINDS];
+    uint32_t counter_count;
+    uint32_t must_move;
+    int has_differences; /* a counter is a difference of events, which may dip below 0 */
     int reads_in_user_space;
     uint64_t sample_cycles;   /* the sampler's period; 0 if it uses a timer */
     uint64_t read_ticks;      /* what reading the groups by system call takes */
     int enabled_time_is_fine; /* a group's time_enabled rises between any two reads */
+    uint32_t group_count;
+    pmctrace__group groups[PMCTRACE__MAX_CORE_KINDS];
 } pmctrace__perf_setup;
 
 typedef struct pmctrace__perf_tracer {
     pmctrace base;
+    /* life[0] is the key plus the run, or 0 while the tracer is stopped, and life[1] is 1. They lie in a page that fork
+       wipes. Where there is no such page they are plain_life, and every bracket checks the process id instead. */
+    pmctrace__atomic *life;
+    pmctrace__atomic plain_life[2];
+    uint64_t key; /* far from that of any other tracer, past or present */
+    uint32_t process_id;
     pmctrace__perf_setup setup;
     char apart[PMCTRACE__APART];
-    uint64_t collected_ns; /* under the roster lock, as are the next two: when samples were last collected */
+    uint64_t collected_ns; /* under the roster lock, as is the next field: when samples were last collected */
     uint64_t collected_system_ns;
-    uint64_t stopped_ns;
 } pmctrace__perf_tracer;
-#define PMCTRACE__PERF(tracer) (&((const pmctrace__perf_tracer *)(tracer))->setup)
+#define PMCTRACE__PERF(tracer) ((pmctrace__perf_tracer *)(uintptr_t)(tracer))
 
 #define PMCTRACE__NOT_KNOWN UINT64_MAX
 #define PMCTRACE__SWITCH_BYTES 32 /* a switch out and back in appends two records to the switch log */
@@ -6757,7 +7104,6 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     uint32_t tripwire_at_rest;
     uint32_t seen_lock; /* the switch log's, at seen_head */
     uint32_t counter_count;
-    uint32_t must_move;
     int *errno_at; /* the thread's own, to save a call */
     const pmctrace__clock *clock;
     pmctrace__mapped_counter *mapped_end; /* NULL unless the pages are one group's, and are the set's counters */
@@ -6787,25 +7133,27 @@ typedef struct pmctrace__perf_sampler { /* attach fills it; then it is written u
 typedef struct pmctrace__perf_slot {
     pmctrace__slot base;
     pmctrace__perf_events events;
+    pmctrace__perf_setup setup; /* written when the slot is renewed */
     char apart[PMCTRACE__APART];
     pmctrace__perf_sampler sampler;
-    pmctrace__atomic token; /* the owner's, from its thread-local storage; detach clears it */
+    pmctrace__atomic token; /* the owner's, from its thread-local storage; or a dead thread's, or 0 */
 } pmctrace__perf_slot;
 
-PMCTRACE__FN int pmctrace__os_is_forked(const pmctrace *tracer) {
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
-    return perf->life == perf->plain_life ? pmctrace__process_id() != perf->process_id
-                                          : !pmctrace__load_relaxed(perf->life + 1);
+PMCTRACE__INLINE int pmctrace__os_is_forked(const pmctrace *tracer) {
+    const pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    return PMCTRACE__RARELY(perf->life == perf->plain_life) ? pmctrace__process_id() != perf->process_id
+                                                            : !pmctrace__load_relaxed(perf->life + 1);
 }
 
 /* A forked child has the descriptors but not the mappings, and something else may lie there by now. */
 PMCTRACE__FN void pmctrace__unmap_event(const pmctrace *tracer, const volatile void *page, uint64_t ring_bytes) {
     if (!pmctrace__os_is_forked(tracer))
-        pmctrace__unmap((void *)(uintptr_t)page, PMCTRACE__PERF(tracer)->page_size + (size_t)ring_bytes);
+        pmctrace__unmap((void *)(uintptr_t)page, PMCTRACE__PERF(tracer)->setup.page_size + (size_t)ring_bytes);
 }
 
 /* Leaves it with nothing open, and fit to be read: that then fails, and opens the events again. */
-PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pmctrace *tracer) {
+PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pmctrace *tracer,
+                                         const pmctrace__perf_setup *perf) {
     static const pmctrace__atomic no_switches = 0;
     static const uint32_t no_tripwire = 0;
     memset(events, 0, sizeof *events);
@@ -6815,13 +7163,13 @@ PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pm
     events->tripwire = &no_tripwire;
     events->check_ticks = UINT64_MAX;
     events->errno_at = &errno;
-    events->clock = &tracer->setup.clock;
-    events->counter_count = tracer->setup.set.count;
-    events->must_move = pmctrace__must_move(tracer->setup.set.counters, events->counter_count, PMCTRACE__INSTRUCTIONS);
+    events->clock = &tracer->clock;
+    events->counter_count = perf->counter_count;
 }
 
-PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pmctrace *tracer) {
-    pmctrace__unmap_event(tracer, events->switch_page, PMCTRACE__PERF(tracer)->page_size);
+PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pmctrace *tracer,
+                                         const pmctrace__perf_setup *perf) {
+    pmctrace__unmap_event(tracer, events->switch_page, perf->page_size);
     pmctrace__unmap_event(tracer, events->tripwire_page, 0);
     pmctrace__close_event(&events->tripwire_file);
     for (uint32_t group = 0; group < PMCTRACE__MAX_CORE_KINDS; group++)
@@ -6829,7 +7177,7 @@ PMCTRACE__FN void pmctrace__events_close(pmctrace__perf_events *events, const pm
             pmctrace__unmap_event(tracer, events->pages[group][i], 0);
             pmctrace__close_event(&events->groups[group][i]);
         }
-    pmctrace__events_reset(events, tracer);
+    pmctrace__events_reset(events, tracer, perf);
 }
 
 /* Members join before the leader is enabled, since one added later can stay at zero. */
@@ -6931,10 +7279,10 @@ PMCTRACE__FN void pmctrace__open_tripwire(pmctrace__perf_events *events, const p
 }
 
 /* `events` has nothing open, and on failure it is left so. */
-PMCTRACE__FN int pmctrace__events_open(pmctrace__perf_events *events, const pmctrace *tracer, pmctrace_error *error) {
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+PMCTRACE__FN int pmctrace__events_open(pmctrace__perf_events *events, const pmctrace *tracer,
+                                       const pmctrace__perf_setup *perf, pmctrace_error *error) {
     if (!pmctrace__open_groups(events, perf, error)) {
-        pmctrace__events_close(events, tracer);
+        pmctrace__events_close(events, tracer, perf);
         return 0;
     }
     pmctrace__open_tripwire(events, perf);
@@ -6955,7 +7303,7 @@ PMCTRACE__FN void pmctrace__sampler_close(pmctrace__perf_sampler *sampler, const
 /* Not pinned, so that it never pushes the counters off. It stays on, and samples are chosen by time. */
 PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const pmctrace *tracer,
                                         pmctrace_error *error) {
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    const pmctrace__perf_setup *perf = &PMCTRACE__PERF(tracer)->setup;
     uint32_t hz = tracer->setup.config.sample_hz, has_stacks = tracer->setup.config.sample_stacks;
     enum { SAMPLE_BYTES = 24, USUAL_BYTES_WITH_A_STACK = 160 };
     int row = perf->sample_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
@@ -7016,9 +7364,8 @@ PMCTRACE__FN void pmctrace__collect_slot(pmctrace__perf_slot *slot, uint64_t ns,
         if (header.type == SAMPLE_RECORD && words[TIME] > system_ns) break;
         if (header.type == SAMPLE_RECORD) {
             uint64_t time_ns = pmctrace__minus(ns, (uint64_t)((double)(system_ns - words[TIME]) * rate));
-            if (time_ns < perf->stopped_ns)
-                pmctrace__put_sample(tracer, (uint32_t)pmctrace__load(&slot->base.holder.thread_id), time_ns,
-                                     words[ADDRESS], words + FIRST_CALLER, pmctrace__minus(count, FIRST_CALLER), 0);
+            pmctrace__put_sample(tracer, (uint32_t)pmctrace__load(&slot->base.holder.thread_id), time_ns,
+                                 words[ADDRESS], words + FIRST_CALLER, pmctrace__minus(count, FIRST_CALLER), 0);
         }
         if (header.type == LOST_RECORD) sampler->losses_told += words[LOSSES];
         if (header.type == THROTTLE_RECORD) pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
@@ -7030,17 +7377,20 @@ PMCTRACE__FN void pmctrace__collect_slot(pmctrace__perf_slot *slot, uint64_t ns,
     sampler->losses_counted = losses;
 }
 
-/* The slot at an index, if a thread holds it and has a sampler; else NULL. Needs the roster lock. */
-PMCTRACE__FN pmctrace__perf_slot *pmctrace__sampled_slot(const pmctrace *tracer, uint32_t index) {
-    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)tracer->roster.slots[index];
-    return pmctrace__load(&slot->base.holder.state) == PMCTRACE__HELD && slot->sampler.page ? slot : NULL;
+/* Walks the slots whose threads have samplers, from *index = 0. Returns NULL after the last. Needs the roster lock. */
+PMCTRACE__FN pmctrace__perf_slot *pmctrace__next_sampled(const pmctrace *tracer, uint32_t *index) {
+    pmctrace__perf_slot *slot;
+    do slot = (pmctrace__perf_slot *)pmctrace__next_slot(tracer, index);
+    while (slot && !(pmctrace__load(&slot->base.holder.state) == PMCTRACE__HELD && slot->sampler.page));
+    return slot;
 }
 
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) {
-    const pmctrace__clock *clock = &tracer->setup.clock;
+    const pmctrace__clock *clock = &tracer->clock;
     uint64_t system_ns, ns = pmctrace__ns_at(clock, pmctrace__ticks_beside(clock, &system_ns));
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
-        if (pmctrace__sampled_slot(tracer, i)) pmctrace__collect_slot(pmctrace__sampled_slot(tracer, i), ns, system_ns);
+    pmctrace__perf_slot *slot;
+    for (uint32_t i = 0; (slot = pmctrace__next_sampled(tracer, &i)) != NULL;)
+        pmctrace__collect_slot(slot, ns, system_ns);
     ((pmctrace__perf_tracer *)tracer)->collected_ns = ns;
     ((pmctrace__perf_tracer *)tracer)->collected_system_ns = system_ns;
 }
@@ -7230,7 +7580,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_checked(pmctrace__perf_events *ev
 PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_slot *slot) {
     pmctrace__perf_events *events = &slot->events;
     const volatile pmctrace__perf_page *page = events->switch_page;
-    size_t page_size = PMCTRACE__PERF(slot->base.tracer)->page_size;
+    size_t page_size = slot->setup.page_size;
     for (;;) {
         uint32_t lock = page->lock;
         uint64_t head = page->data_head, at = page_size + ((head - sizeof(uint64_t)) & (page_size - 1));
@@ -7293,18 +7643,18 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot
             pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_ENABLE);
             pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
         }
-        pmctrace__events_close(events, tracer);
-        pmctrace__events_open(events, tracer, NULL);
+        pmctrace__events_close(events, tracer, &slot->setup);
+        pmctrace__events_open(events, tracer, &slot->setup, NULL);
         pmctrace__choose_way(slot);
     }
     errno = program_error;
 }
 
-PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_events *events, pmctrace__perf_open *open,
-                                           uint64_t ticks) {
-    pmctrace__store_relaxed(&open->base.start, ticks);
-    open->switch_head = events->seen_head;
-    open->away_ns = events->away_ns;
+PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_events *events, pmctrace__open *open,
+                                           pmctrace_bracket bracket, uint64_t ticks) {
+    pmctrace__open_at_ticks(open, bracket, ticks);
+    ((pmctrace__perf_open *)open)->switch_head = events->seen_head;
+    ((pmctrace__perf_open *)open)->away_ns = events->away_ns;
 }
 
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
@@ -7312,7 +7662,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
     pmctrace__perf_open *open = (pmctrace__perf_open *)base_open;
     pmctrace__perf_events *events = &slot->events;
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(base->tracer);
+    const pmctrace__perf_setup *perf = &slot->setup;
     int program_error = *events->errno_at;
     /* A system call waits for earlier stores, so fetch the record now that end will write. */
     const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->stack.ended));
@@ -7323,7 +7673,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
         uint64_t ticks = pmctrace__stamp(slot);
         pmctrace__store_relaxed(&base_open->info,
                                 pmctrace__load_relaxed(&base_open->info) & ~PMCTRACE__FLAGS_AND_CAUSE);
-        pmctrace__note_start(events, open, ticks);
+        pmctrace__note_start(events, base_open, bracket, ticks);
         pmctrace_cause cause = pmctrace__is_tripped(events) ? PMCTRACE_CAUSE_EVENTS_DISABLED : PMCTRACE_CAUSE_NONE;
         if (!cause && events->counter_count && !pmctrace__read_pages(events, perf, open->switch_head, &open->reading))
             cause = pmctrace__read_checked(events, perf, &open->reading, ticks, 1);
@@ -7338,7 +7688,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctra
                                                                           pmctrace_bracket bracket,
                                                                           pmctrace__open *open, uint64_t ticks) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    pmctrace__note_start(events, (pmctrace__perf_open *)open, ticks);
+    pmctrace__note_start(events, open, bracket, ticks);
     const pmctrace__mapped_counter *counter = events->mapped_end;
     pmctrace__reading *reading = &((pmctrace__perf_open *)open)->reading;
     if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__begin_by_read(base, bracket, open);
@@ -7372,7 +7722,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_clock(pmctra
     uint64_t ticks;
     if (PMCTRACE__RARELY(!pmctrace__direct_ticks(events->clock, &ticks) || *events->switch_head != events->seen_head))
         return pmctrace__begin_by_read(base, bracket, open);
-    pmctrace__note_start(events, (pmctrace__perf_open *)open, ticks);
+    pmctrace__note_start(events, open, bracket, ticks);
     return bracket;
 }
 
@@ -7389,8 +7739,9 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     for (uint32_t i = 0, count = events->counter_count; i < count; i++) {
         uint64_t moved = events->reading.values[i] - open->reading.values[i];
         if (PMCTRACE__RARELY((int64_t)moved <= 0)) {
-            int is_a_difference = base->tracer->setup.set.kind == PMCTRACE__TOPDOWN_SET; /* may dip below 0 */
-            if (!cause && ((events->must_move >> i & 1) || (moved && !is_a_difference))) cause = PMCTRACE_CAUSE_FROZEN;
+            const pmctrace__perf_setup *perf = &((pmctrace__perf_slot *)base)->setup;
+            if (!cause && ((perf->must_move >> i & 1) || (moved && !perf->has_differences)))
+                cause = PMCTRACE_CAUSE_FROZEN;
             moved = 0;
         }
         pmctrace__store(record + PMCTRACE__COUNTS + i, moved);
@@ -7418,7 +7769,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__stamp_and_end(pmctrace
    With no counters, only CPU time is at stake. */
 PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t start, uint64_t head) {
     pmctrace__perf_events *events = &slot->events;
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(slot->base.tracer);
+    const pmctrace__perf_setup *perf = &slot->setup;
     pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
     if (events->has_pages && pmctrace__read_pages(events, perf, head, &events->reading)) return;
     int program_error = *events->errno_at;
@@ -7546,9 +7897,9 @@ PMCTRACE__FN int pmctrace__check_counting(pmctrace__perf_events *events, const p
     const pmctrace__set *set = &tracer->setup.set;
     pmctrace__reading before = {0, {0}}, *after = &events->reading;
     uint32_t must_move = pmctrace__must_move(set->counters, set->count, PMCTRACE__BRANCHES);
-    pmctrace_cause cause = pmctrace__read_groups(events, PMCTRACE__PERF(tracer), &before);
+    pmctrace_cause cause = pmctrace__read_groups(events, &PMCTRACE__PERF(tracer)->setup, &before);
     pmctrace__spin();
-    if (cause || pmctrace__read_groups(events, PMCTRACE__PERF(tracer), after) ||
+    if (cause || pmctrace__read_groups(events, &PMCTRACE__PERF(tracer)->setup, after) ||
         (after->off_ns && after->off_ns == events->enabled_ns))
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "The counters open but never run, because too few are free. Ask for fewer, close other "
@@ -7695,7 +8046,7 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
 
 PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, char *cpuinfo) {
     enum { RELEASE = 2, MACHINE = 4 };
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
+    const pmctrace__perf_setup *perf = &PMCTRACE__PERF(tracer)->setup;
     char *out = tracer->setup.description, system[6][65] = {""}, *model = strstr(cpuinfo, "model name\t: ");
     pmctrace__syscall(SYS_uname, system);
     if (model) model[strcspn(model, "\n")] = 0;
@@ -7715,33 +8066,36 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     char cpuinfo[2048];
     pmctrace__read_text("/proc/cpuinfo", cpuinfo, sizeof cpuinfo);
     if (!pmctrace__check_names(set, &perf->cores, error) || !pmctrace__plan_groups(set, perf, cpuinfo, error)) return 0;
-    pmctrace__events_reset(&events, tracer);
-    int works = !set->count ||
-                (pmctrace__events_open(&events, tracer, error) && pmctrace__check_counting(&events, tracer, error));
+    perf->counter_count = set->count;
+    perf->must_move = pmctrace__must_move(set->counters, set->count, PMCTRACE__INSTRUCTIONS);
+    perf->has_differences = set->kind == PMCTRACE__TOPDOWN_SET;
+    pmctrace__events_reset(&events, tracer, perf);
+    int works = !set->count || (pmctrace__events_open(&events, tracer, perf, error) &&
+                                pmctrace__check_counting(&events, tracer, error));
     if (works) pmctrace__time_readings(&events, perf);
     works = works && pmctrace__try_sampling(tracer, error);
-    pmctrace__events_close(&events, tracer);
-    tracer->setup.slot_bytes = sizeof(pmctrace__perf_slot);
-    tracer->setup.open_bytes = sizeof(pmctrace__perf_open);
-    tracer->setup.record_words = PMCTRACE__COUNTS + set->count;
-    tracer->setup.usual_mode = PMCTRACE__USER;
-    if (works) pmctrace__describe(tracer, cpuinfo);
-    return works;
+    pmctrace__events_close(&events, tracer, perf);
+    if (!works) return 0;
+    pmctrace__describe(tracer, cpuinfo);
+    pmctrace__lock_roster(tracer);
+    pmctrace__os_collect_samples(tracer); /* there are none, but later ones are timed from now */
+    pmctrace__unlock_roster(tracer);
+    pmctrace__store(PMCTRACE__PERF(tracer)->life, PMCTRACE__PERF(tracer)->key + pmctrace__load(&tracer->control.run));
+    return 1;
 }
 
 /* ==== @perf ==== */
 /* The rest of @back-end. */
 
 static __thread struct {
-    uint64_t key; /* of the tracer that this thread used last; else 1 */
+    uint64_t life; /* what life[0] is while `slot` is good; else 1 */
     pmctrace__slot *slot;
-    uint64_t key_with_no_slot;
-    uint64_t token; /* finds this thread's slot in any tracer, as an id could not: those are used again */
+    uint64_t token; /* finds this thread's slot in any tracer. Its id could not, because ids are used again. */
     struct {
         uint64_t key;
         uintptr_t value;
     } odd_values[4]; /* the latest first */
-} pmctrace__this_thread = {1, NULL, 0, 0, {{0, 0}}};
+} pmctrace__this_thread = {1, NULL, 0, {{0, 0}}};
 
 /* Unlike a counter, this differs even between copies of the library in one program. */
 PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
@@ -7750,49 +8104,44 @@ PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
     enum { PAGE_SIZE_ENTRY = 6 };
-    pmctrace__perf_tracer *tracer = (pmctrace__perf_tracer *)pmctrace__allocate(sizeof *tracer);
-    if (!tracer) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
-    pmctrace__perf_setup *perf = &tracer->setup;
-    perf->page_size = pmctrace__getauxval(PAGE_SIZE_ENTRY);
-    perf->life = (pmctrace__atomic *)pmctrace__map(perf->page_size);
-    if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, perf->page_size, (long)PMCTRACE__WIPE_ON_FORK) != 0) {
-        pmctrace__unmap(perf->life, perf->page_size);
+    static const pmctrace__layout layout = {sizeof(pmctrace__perf_slot), sizeof(pmctrace__perf_open), PMCTRACE__COUNTS,
+                                            1, PMCTRACE__USER};
+    pmctrace__perf_tracer *perf = (pmctrace__perf_tracer *)pmctrace__map_partly(sizeof *perf, 0);
+    if (!perf) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
+    size_t page_size = perf->setup.page_size = pmctrace__getauxval(PAGE_SIZE_ENTRY);
+    perf->life = (pmctrace__atomic *)pmctrace__map(page_size);
+    if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, page_size, (long)PMCTRACE__WIPE_ON_FORK) != 0) {
+        pmctrace__unmap(perf->life, page_size);
         perf->life = perf->plain_life;
     }
-    perf->life[0] = perf->key = pmctrace__unique_number();
     perf->life[1] = 1;
+    perf->key = pmctrace__unique_number();
     perf->process_id = pmctrace__process_id();
-    pmctrace__find_cores(&perf->cores);
-    pmctrace__clock_start(&tracer->base.setup.clock);
-    pmctrace__os_collect_samples(&tracer->base);
-    tracer->stopped_ns = UINT64_MAX;
-    return &tracer->base;
+    perf->base.size = sizeof *perf;
+    perf->base.layout = layout;
+    pmctrace__find_cores(&perf->setup.cores);
+    pmctrace__clock_start(&perf->base.clock);
+    return &perf->base;
 }
 
-/* Counting costs nothing between brackets, so a pause changes nothing here. */
+/* Counting costs nothing between brackets, and samples are chosen by their time, so a pause changes nothing here. */
 PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) { (void)tracer; }
 
-/* The counters stay on until free: on Arm, reading one that was disabled a moment ago raises SIGILL. */
+/* Each thread's counters stay on until it closes them: on Arm, reading one that was just disabled raises SIGILL. */
 PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
-    pmctrace__perf_tracer *perf = (pmctrace__perf_tracer *)tracer;
-    pmctrace__store(perf->setup.life, 0);
+    pmctrace__perf_slot *slot;
+    pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
     pmctrace__lock_roster(tracer);
-    perf->stopped_ns = pmctrace__min(perf->stopped_ns, pmctrace__now_ns(&tracer->setup.clock));
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
-        if (pmctrace__sampled_slot(tracer, i))
-            pmctrace__control_event(&pmctrace__sampled_slot(tracer, i)->sampler.file, PMCTRACE__IOC_DISABLE);
+    for (uint32_t i = 0; (slot = pmctrace__next_sampled(tracer, &i)) != NULL;)
+        pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_DISABLE);
     pmctrace__unlock_roster(tracer);
 }
 
 PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
-    if (perf->life != perf->plain_life) pmctrace__unmap(perf->life, perf->page_size);
+    const pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    if (perf->life != perf->plain_life) pmctrace__unmap(perf->life, perf->setup.page_size);
     return 1;
-}
-
-PMCTRACE__INLINE int pmctrace__os_is_stopped(const pmctrace *tracer) {
-    return !pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life) || pmctrace__os_is_forked(tracer);
 }
 
 PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
@@ -7800,10 +8149,15 @@ PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
     pmctrace__sleep_ms(at_most_ms != 0);
 }
 
-/* A child gets no copy of the ring, or after a fork each of its pages would fault once, in the program's brackets. */
-PMCTRACE__FN int pmctrace__os_slot_create(pmctrace__slot *slot) {
-    pmctrace__syscall(SYS_madvise, slot->results.words, pmctrace__ring_bytes(&slot->results),
-                      (long)PMCTRACE__WIPE_ON_FORK);
+/* A child gets no copy of the ring, or after a fork each of its pages would fault once, in the program's brackets. The
+   arena keeps its links in the first page, so that one is left out. */
+PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *base) {
+    pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    slot->setup = PMCTRACE__PERF(base->tracer)->setup;
+    uintptr_t start = (uintptr_t)base->results.words, skipped = (0 - start) % slot->setup.page_size;
+    if (base->results.capacity >= 16 * PMCTRACE__PAGE)
+        pmctrace__syscall(SYS_madvise, start + skipped, (size_t)base->results.capacity - skipped,
+                          (long)PMCTRACE__WIPE_ON_FORK);
     return 1;
 }
 
@@ -7813,11 +8167,11 @@ PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; 
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
     int is_sampled = pmctrace__sampler_open(&slot->sampler, base->tracer, NULL);
-    pmctrace__events_reset(&slot->events, base->tracer);
-    if (!pmctrace__events_open(&slot->events, base->tracer, NULL)) {
+    pmctrace__events_reset(&slot->events, base->tracer, &slot->setup);
+    if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) {
         pmctrace__sampler_close(&slot->sampler, base->tracer);
         is_sampled = 0;
-        if (!pmctrace__events_open(&slot->events, base->tracer, NULL)) return 0;
+        if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) return 0;
     }
     if (!is_sampled && base->tracer->setup.config.sample_hz) pmctrace__add(&base->tracer->tallies.unsampled_threads, 1);
     pmctrace__choose_way(slot);
@@ -7826,15 +8180,23 @@ PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
 
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *base) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
-    pmctrace__events_close(&slot->events, base->tracer);
+    pmctrace__events_close(&slot->events, base->tracer, &slot->setup);
     pmctrace__sampler_close(&slot->sampler, base->tracer);
-    pmctrace__store(&slot->token, 0);
 }
 
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
     long process_id = (long)PMCTRACE__PERF(slot->tracer)->process_id;
     return pmctrace__syscall(SYS_tgkill, process_id, (long)pmctrace__load(&slot->holder.thread_id), 0L) < 0 &&
            errno == ESRCH;
+}
+
+PMCTRACE__FN pmctrace__perf_slot *pmctrace__find_by_token(const pmctrace *tracer) {
+    uint64_t token = pmctrace__this_thread.token;
+    for (uint32_t i = 0, count = token ? pmctrace__slot_count(tracer) : 0; i < count; i++) {
+        pmctrace__perf_slot *slot = (pmctrace__perf_slot *)tracer->roster.slots[i];
+        if (pmctrace__load(&slot->token) == token) return slot;
+    }
+    return NULL;
 }
 
 /* This tracer's place among the odd values, or else the last. */
@@ -7848,13 +8210,14 @@ PMCTRACE__FN size_t pmctrace__find_odd_value(uint64_t key) {
 
 PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
     uint64_t key = PMCTRACE__PERF(tracer)->key;
+    pmctrace__perf_slot *earlier = pmctrace__find_by_token(tracer);
+    if (earlier) pmctrace__swap_if(&earlier->token, pmctrace__this_thread.token, 0);
+    pmctrace__this_thread.life = 1;
     if (value && !(value & 1)) {
-        pmctrace__this_thread.key_with_no_slot = 0;
         if (!pmctrace__this_thread.token) pmctrace__this_thread.token = pmctrace__unique_number();
         pmctrace__store(&((pmctrace__perf_slot *)value)->token, pmctrace__this_thread.token);
         return;
     }
-    if (pmctrace__this_thread.key == key) pmctrace__this_thread.key = 1;
     for (size_t at = pmctrace__find_odd_value(key); at; at--)
         pmctrace__this_thread.odd_values[at] = pmctrace__this_thread.odd_values[at - 1];
     pmctrace__this_thread.odd_values[0].key = key;
@@ -7862,29 +8225,24 @@ PMCTRACE__FN void pmctrace__os_remember(pmctrace *tracer, uintptr_t value) {
 }
 
 PMCTRACE__FN uintptr_t pmctrace__os_recall(pmctrace *tracer) {
-    uint64_t key = PMCTRACE__PERF(tracer)->key, token = pmctrace__this_thread.token;
-    if (pmctrace__this_thread.key == key) return (uintptr_t)pmctrace__this_thread.slot;
-    for (uint32_t i = 0, count = token ? pmctrace__slot_count(tracer) : 0; i < count; i++)
-        if (pmctrace__load(&((pmctrace__perf_slot *)tracer->roster.slots[i])->token) == token)
-            return (uintptr_t)tracer->roster.slots[i];
+    uint64_t key = PMCTRACE__PERF(tracer)->key;
+    if (pmctrace__this_thread.life == key + pmctrace__load(&tracer->control.run))
+        return (uintptr_t)pmctrace__this_thread.slot;
+    pmctrace__perf_slot *slot = pmctrace__find_by_token(tracer);
+    if (slot) return (uintptr_t)slot;
     size_t at = pmctrace__find_odd_value(key);
-    pmctrace__this_thread.key_with_no_slot = key;
     return pmctrace__this_thread.odd_values[at].key == key ? pmctrace__this_thread.odd_values[at].value : 0;
 }
 
 PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *slot) {
-    const pmctrace__perf_setup *perf = PMCTRACE__PERF(tracer);
-    pmctrace__this_thread.key = perf->life == perf->plain_life ? 1 : perf->key;
+    const pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    pmctrace__this_thread.life = perf->life == perf->plain_life ? 1 : perf->key + pmctrace__load(&slot->run);
     pmctrace__this_thread.slot = slot;
 }
 
-PMCTRACE__INLINE int pmctrace__os_has_no_slot(pmctrace *tracer) {
-    return pmctrace__this_thread.key_with_no_slot == PMCTRACE__PERF(tracer)->key;
-}
-
-/* One comparison covers a new thread, another tracer, stop and fork. */
+/* One comparison covers a new thread, another tracer, another run, stop and fork. */
 PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
-    if (PMCTRACE__RARELY(pmctrace__this_thread.key != pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life)))
+    if (PMCTRACE__RARELY(pmctrace__this_thread.life != pmctrace__load_relaxed(PMCTRACE__PERF(tracer)->life)))
         return NULL;
     if (!pmctrace__this_thread.slot) __builtin_unreachable();
     return pmctrace__this_thread.slot;
@@ -7893,8 +8251,9 @@ PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
 #endif /* PMCTRACE__LINUX */
 
 /* ==== @slots ==== */
-/* Gives each thread a slot at its first bracket. No hook tells of a thread's exit, since one would race free and
-   outlive a DLL, so newcomers, stop and the recorder look for the dead. Mapping and attaching hold no lock. */
+/* Gives each thread a slot at its first bracket of a run. No hook tells of a thread's exit, because one would race with
+   free and outlive a DLL. So new threads, stop and the recorder look for dead ones. Renewing a slot and attaching to it
+   are slow, and hold no lock. */
 
 #define PMCTRACE__ADMITTING 1 /* what a thread remembers while it is getting a slot */
 
@@ -7902,7 +8261,7 @@ PMCTRACE__INLINE pmctrace__slot *pmctrace__os_current(pmctrace *tracer) {
 PMCTRACE__FN void pmctrace__refuse(pmctrace *tracer, pmctrace__slot *slot, pmctrace_cause cause, uint64_t label,
                                    uint64_t count) {
     pmctrace__refusals *refusals = &(slot ? slot->refusals : tracer->tallies.refusals)[cause];
-    uint64_t now = pmctrace__ticks(&tracer->setup.clock);
+    uint64_t now = pmctrace__ticks(&tracer->clock);
     if (pmctrace__load(&refusals->count) == pmctrace__load(&refusals->reported)) pmctrace__store(&refusals->first, now);
     pmctrace__store(&refusals->last, now);
     pmctrace__store(&refusals->label, label);
@@ -7911,41 +8270,48 @@ PMCTRACE__FN void pmctrace__refuse(pmctrace *tracer, pmctrace__slot *slot, pmctr
     if (!pmctrace__load(&tracer->tallies.has_unreported)) pmctrace__store(&tracer->tallies.has_unreported, 1);
 }
 
-PMCTRACE__FN size_t pmctrace__slot_size(const pmctrace *tracer) {
-    return tracer->setup.slot_bytes + (1 + PMCTRACE_MAX_OPEN) * (size_t)tracer->setup.open_bytes;
+/* Makes a stale slot as good as new for the present run. Returns 0 if there is no memory. */
+PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
+    const pmctrace *tracer = slot->tracer;
+    const pmctrace__layout *layout = &tracer->layout;
+    uint32_t count = slot->counter_count = tracer->setup.set.count;
+    uint32_t most = tracer->is_reusable ? PMCTRACE_MAX_COUNTERS : count;
+    slot->first_id = tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | slot->first_id % PMCTRACE__MAX_SLOTS;
+    slot->stack.next_id = slot->first_id;
+    slot->lasting = tracer->setup.lasting;
+    slot->drained_until_ns = 0;
+    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) {
+        slot->stack.entries[i] = pmctrace__open_at(slot, i);
+        pmctrace__store(&slot->stack.entries[i]->id, 0);
+    }
+    pmctrace__clear_words(slot->refusals, sizeof slot->refusals);
+    pmctrace__clear_words(slot->spoilt, sizeof slot->spoilt);
+    pmctrace__store(&slot->stack.ended, 0);
+    pmctrace__store(&slot->uncounted, 0);
+    pmctrace__store(&slot->drained, 0);
+    return pmctrace__ring_renew(&slot->results, &slot->arena, tracer->setup.config.ring_size,
+                                layout->record_words + count * layout->words_per_counter,
+                                layout->record_words + most * layout->words_per_counter) &&
+           pmctrace__os_slot_renew(slot);
 }
 
-PMCTRACE__FN void pmctrace__slot_free(pmctrace__slot *slot) {
-    pmctrace__os_slot_destroy(slot);
-    pmctrace__ring_free(&slot->results);
-    pmctrace__unmap(slot, pmctrace__slot_size(slot->tracer));
-}
-
+/* From here to pmctrace__hand_over, all runs under the roster lock. A new slot is vacant and stale. */
 PMCTRACE__FN pmctrace__slot *pmctrace__slot_create(pmctrace *tracer) {
-    pmctrace__slot *slot = (pmctrace__slot *)pmctrace__map(pmctrace__slot_size(tracer));
+    uint32_t index = pmctrace__slot_count(tracer);
+    size_t size = tracer->layout.slot_bytes + (1 + PMCTRACE_MAX_OPEN) * (size_t)tracer->layout.open_bytes;
+    pmctrace__slot *slot = (pmctrace__slot *)pmctrace__arena_take(&tracer->arena, size + PMCTRACE__APART);
     if (!slot) return NULL;
     slot->tracer = tracer;
-    slot->opens = (char *)slot + tracer->setup.slot_bytes;
-    for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) slot->stack.entries[i] = pmctrace__open_at(slot, i);
-    if (pmctrace__ring_create(&slot->results, tracer->setup.config.ring_size, tracer->setup.record_words) &&
-        pmctrace__os_slot_create(slot))
-        return slot;
-    pmctrace__slot_free(slot);
-    return NULL;
-}
-
-/* From here to pmctrace__hand_over, all runs under the roster lock. */
-PMCTRACE__FN void pmctrace__enrol(pmctrace *tracer, pmctrace__slot *slot) {
-    uint32_t index = pmctrace__slot_count(tracer);
-    slot->stack.next_id = tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | index;
-    slot->first_ticket = slot->stack.next_id | PMCTRACE__TICKET_BIT;
+    slot->opens = (char *)slot + tracer->layout.slot_bytes;
+    slot->first_id = index;
     tracer->roster.slots[index] = slot;
     pmctrace__store(&tracer->roster.count, index + 1);
+    return slot;
 }
 
 PMCTRACE__FN void pmctrace__vacate(pmctrace *tracer, pmctrace__slot *slot) {
     (void)pmctrace__load(&slot->stack.ended); /* pairs with its last end, or with pmctrace__may_be_last */
-    if (tracer->setup.config.sample_hz) pmctrace__os_collect_samples(tracer);
+    if (!pmctrace__is_stale(slot) && tracer->setup.config.sample_hz) pmctrace__os_collect_samples(tracer);
     pmctrace__os_detach(slot);
     tracer->roster.names[slot->holder.name_index].is_in_use = 0;
     pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
@@ -7961,26 +8327,30 @@ PMCTRACE__FN void pmctrace__reap_dead_threads(pmctrace *tracer, uint32_t effort)
     }
 }
 
-/* The vacant slot whose reuse overwrites the least, or NULL. One that has not been drained is taken only if must_reuse.
-   *will_come says that one only waits for its results to be final. */
-PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int must_reuse,
-                                                   int *will_come) {
-    pmctrace__slot *drained = NULL, *any = NULL;
+/* The vacant slot whose reuse overwrites the least, or NULL. One that has results to drain is taken only if must_reuse,
+   or if they are few and have an owner, who takes them within milliseconds. *pending counts the vacant slots that only
+   wait for their results to be final. */
+PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int must_reuse, int *pending) {
+    pmctrace__slot *drained = NULL, *stale = NULL, *any = NULL;
     uint32_t count = pmctrace__slot_count(tracer), first = tracer->roster.next_to_reuse++;
     for (uint32_t i = 0; i < count; i++) {
         pmctrace__slot *slot = tracer->roster.slots[(first + i) % count];
-        int is_vacant = pmctrace__load(&slot->holder.state) == PMCTRACE__VACANT;
-        if (pmctrace__load(&slot->holder.thread_id) == thread_id) { /* so that no two slots have one id */
-            if (!is_vacant) pmctrace__vacate(tracer, slot);
-            return slot;
+        uint64_t state = pmctrace__load(&slot->holder.state);
+        if (state != PMCTRACE__ATTACHING && pmctrace__load(&slot->holder.thread_id) == thread_id) {
+            if (state == PMCTRACE__HELD) pmctrace__vacate(tracer, slot);
+            return slot; /* so that no two slots have one id */
         }
-        if (!is_vacant || drained) continue;
-        uint64_t ended = pmctrace__load(&slot->stack.ended);
-        if (pmctrace__os_final_count(slot) < ended) *will_come = 1;
-        else if (pmctrace__load(&slot->drained) == ended && !pmctrace__count_open(slot)) drained = slot;
+        if (state != PMCTRACE__VACANT || drained) continue;
+        if (pmctrace__is_stale(slot)) {
+            stale = slot;
+            continue;
+        }
+        uint64_t ended = pmctrace__load(&slot->stack.ended), few = tracer->owner ? slot->results.mask / 16 : 0;
+        if (pmctrace__os_final_count(slot) < ended) ++*pending;
+        else if (ended - pmctrace__load(&slot->drained) <= few && !pmctrace__count_open(slot)) drained = slot;
         else if (!any) any = slot;
     }
-    return drained ? drained : must_reuse ? any : NULL;
+    return drained ? drained : must_reuse && any ? any : stale;
 }
 
 /* Takes a fresh entry while there is one, and then the oldest that is not in use. */
@@ -7989,7 +8359,7 @@ PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, u
     uint32_t index = roster->name_count;
     for (uint32_t i = 0; i < roster->name_count; i++)
         if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
-    if (index < 2 * tracer->setup.config.max_threads) {
+    if (index < 2 * pmctrace__max(tracer->setup.config.max_threads, pmctrace__slot_count(tracer))) {
         roster->name_count++;
     } else {
         do index = roster->next_name++ % (uint32_t)pmctrace__max(roster->name_count, 1);
@@ -8010,11 +8380,10 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
         open->push_depth = 0;
     }
     holder->earlier_thread_id = pmctrace__load(&holder->thread_id);
-    holder->earlier_first = holder->first;
+    holder->earlier_first = pmctrace__is_stale(slot) ? 0 : holder->first;
     holder->first = pmctrace__load(&slot->stack.ended);
-    holder->since = pmctrace__ticks(&tracer->setup.clock);
+    holder->since = pmctrace__ticks(&tracer->clock);
     pmctrace__store(&holder->thread_id, thread_id);
-    pmctrace__store(&holder->state, PMCTRACE__ATTACHING);
     pmctrace__enter_name(tracer, slot, thread_id);
     /* A child's info is its parent's plus one, so the root's is such that its children get this id and depth 0. */
     pmctrace__store(&slot->stack.entries[0]->info, (uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | 0xFF);
@@ -8023,6 +8392,7 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
     slot->stack.push_depth = (uint64_t)1 << 62;
     slot->stack.own_fiber = (const char *)slot + holder->count++ % PMCTRACE__PAGE;
     slot->stack.fiber = pmctrace__thread_fiber() ? pmctrace__thread_fiber() : slot->stack.own_fiber;
+    pmctrace__store(&slot->run, pmctrace__load(&tracer->control.run));
     pmctrace__add(&tracer->roster.version, 1);
 }
 
@@ -8032,85 +8402,109 @@ PMCTRACE__FN void pmctrace__look_for_dead_threads(pmctrace *tracer, uint32_t eff
     pmctrace__unlock_roster(tracer);
 }
 
-/* One try. Returns the slot, not yet attached; or NULL, and *refusal says why. */
-PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, pmctrace_cause *refusal, int *will_come) {
-    pmctrace__roster *roster = &tracer->roster;
-    uint32_t thread_id = pmctrace__thread_id();
-    pmctrace__lock_roster(tracer);
-    int is_full = pmctrace__slot_count(tracer) + roster->being_made == tracer->setup.config.max_threads;
+typedef struct pmctrace__admission {
+    char name[PMCTRACE_MAX_NAME]; /* the thread's */
+    uint64_t waited_us;
+    int must_reuse; /* there was no memory for a ring */
+    int pending;    /* as pmctrace__choose_slot counts them */
+    pmctrace_cause refusal;
+} pmctrace__admission;
+
+#define PMCTRACE__ADMISSION_US 50000 /* how long a thread waits for another's slot */
+
+/* One try, under the roster lock. A new ring takes as long to map as pending results take to be final, so when short
+   threads follow one another, waiting for a slot keeps their number down. */
+PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, uint32_t thread_id,
+                                                  pmctrace__admission *admission) {
+    int is_full = pmctrace__slot_count(tracer) >= tracer->setup.config.max_threads;
+    admission->refusal = is_full ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
+    admission->pending = 0;
     pmctrace__reap_dead_threads(tracer, is_full ? UINT32_MAX : 16);
-    pmctrace__slot *slot = pmctrace__choose_slot(tracer, thread_id, is_full, will_come);
-    *refusal = is_full ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
-    if (!slot && !is_full) {
-        roster->being_made++;
-        pmctrace__unlock_roster(tracer);
-        slot = pmctrace__slot_create(tracer);
-        pmctrace__lock_roster(tracer);
-        roster->being_made--;
-        if (slot) pmctrace__enrol(tracer, slot);
-        else slot = pmctrace__choose_slot(tracer, thread_id, 1, will_come);
-    }
-    if (slot) pmctrace__hand_over(tracer, slot, thread_id);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__slot *slot =
+        pmctrace__choose_slot(tracer, thread_id, is_full || admission->must_reuse, &admission->pending);
+    int should_wait = tracer->owner && admission->pending >= 2 && admission->waited_us < PMCTRACE__ADMISSION_US / 2;
+    if (!slot && !is_full && !should_wait) slot = pmctrace__slot_create(tracer);
+    if (slot) pmctrace__store(&slot->holder.state, PMCTRACE__ATTACHING);
     return slot;
 }
 
-PMCTRACE__FN pmctrace__slot *pmctrace__try_to_admit(pmctrace *tracer, pmctrace_cause *refusal, int *will_come) {
-    char name[PMCTRACE_MAX_NAME];
-    pmctrace__slot *slot = pmctrace__claim_slot(tracer, refusal, will_come);
-    if (!slot) return NULL;
-    int works = pmctrace__os_attach(slot);
-    pmctrace__thread_name(name);
+/* A new run does not begin while a slot is attaching, so the setup holds still throughout. */
+PMCTRACE__FN pmctrace__slot *pmctrace__try_to_admit(pmctrace *tracer, pmctrace__admission *admission) {
+    uint32_t thread_id = pmctrace__thread_id();
     pmctrace__lock_roster(tracer);
-    if (!works) pmctrace__reap_dead_threads(tracer, UINT32_MAX); /* they may hold the descriptors that it lacked */
-    memcpy(tracer->roster.names[slot->holder.name_index].name, name, sizeof name);
-    tracer->roster.names[slot->holder.name_index].is_in_use = (uint32_t)works;
-    pmctrace__store(&slot->holder.state, works ? PMCTRACE__HELD : PMCTRACE__VACANT);
+    pmctrace__slot *slot = pmctrace__is_stopped(tracer) ? NULL : pmctrace__claim_slot(tracer, thread_id, admission);
+    int works = slot != NULL;
+    if (works && pmctrace__is_stale(slot)) {
+        pmctrace__unlock_roster(tracer);
+        works = pmctrace__slot_renew(slot);
+        admission->must_reuse = !works;
+        pmctrace__lock_roster(tracer);
+    }
+    if (works) {
+        pmctrace__hand_over(tracer, slot, thread_id);
+        pmctrace__unlock_roster(tracer);
+        works = pmctrace__os_attach(slot);
+        pmctrace__lock_roster(tracer);
+        if (!works) pmctrace__reap_dead_threads(tracer, UINT32_MAX); /* they may hold the descriptors that it lacked */
+        memcpy(tracer->roster.names[slot->holder.name_index].name, admission->name, sizeof admission->name);
+        tracer->roster.names[slot->holder.name_index].is_in_use = (uint32_t)works;
+    }
+    if (slot) admission->refusal = PMCTRACE_CAUSE_NO_RESOURCES;
+    if (slot) pmctrace__store(&slot->holder.state, works ? PMCTRACE__HELD : PMCTRACE__VACANT);
     pmctrace__unlock_roster(tracer);
-    *refusal = PMCTRACE_CAUSE_NO_RESOURCES;
     return works ? slot : NULL;
 }
 
-/* A refused thread remembers, in microseconds, when it may ask again. That keeps its attempts to a twentieth of its
-   time, and they never wait. Only the first does, since a thread's death shows a little after it has been joined. The
-   three lowest bits are flags. */
-PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uint32_t refused, pmctrace_cause *refusal) {
+/* `known` is what the thread remembers: nothing, its stale slot, or that it was refused. A refused thread remembers, in
+   microseconds, when it may ask again, with three flags in the lowest bits. That keeps its attempts to a twentieth of
+   its time, and they never wait. Only the first does, because a thread's death shows a little after it is joined. */
+PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uintptr_t known, pmctrace_cause *refusal) {
     enum { IS_ODD = 1, WAS_FULL = 2, IS_REFUSED = 4, MOST_US = 100000 };
-    uint64_t first_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
+    uint32_t refused = known & IS_ODD ? (uint32_t)known : 0;
+    uint64_t first_us = pmctrace__now_ns(&tracer->clock) / 1000;
     *refusal = refused & WAS_FULL ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
     if (refused > PMCTRACE__ADMITTING && refused - (uint32_t)first_us < 2 * MOST_US) return NULL;
     *refusal = PMCTRACE_CAUSE_REENTERED;
-    if (refused == PMCTRACE__ADMITTING) return NULL;
-    pmctrace__os_remember(tracer, PMCTRACE__ADMITTING);
+    if (refused == PMCTRACE__ADMITTING || pmctrace__load(&tracer->roster.locked_by) == pmctrace__thread_id())
+        return NULL;
+    pmctrace__admission admission = {"", 0, 0, 0, PMCTRACE_CAUSE_NONE};
     pmctrace__slot *slot = NULL;
-    uintptr_t outcome = refused;
-    for (int will_come = 0; pmctrace__load(&tracer->roster.locked_by) != pmctrace__thread_id(); will_come = 0) {
-        uint64_t began_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
-        slot = pmctrace__try_to_admit(tracer, refusal, &will_come);
-        uint64_t now_us = pmctrace__now_ns(&tracer->setup.clock) / 1000;
+    uintptr_t outcome = known;
+    pmctrace__os_remember(tracer, PMCTRACE__ADMITTING);
+    if (!known || refused) pmctrace__thread_name(admission.name);
+    else pmctrace_thread_name(tracer, pmctrace__thread_id(), admission.name);
+    for (;;) {
+        uint64_t began_us = pmctrace__now_ns(&tracer->clock) / 1000;
+        admission.refusal = PMCTRACE_CAUSE_NONE;
+        slot = pmctrace__try_to_admit(tracer, &admission);
+        if (slot || !admission.refusal) break;
+        uint64_t now_us = pmctrace__now_ns(&tracer->clock) / 1000;
         uint32_t again_us = (uint32_t)(now_us + pmctrace__min(20 * (now_us - began_us), MOST_US));
         outcome = (again_us & ~7u) | IS_ODD | IS_REFUSED;
-        if (*refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS) outcome |= WAS_FULL;
-        if (slot || refused || now_us - first_us > (will_come ? 1000000u : 50000u) || pmctrace__os_is_stopped(tracer))
-            break;
+        if (admission.refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS) outcome |= WAS_FULL;
+        admission.waited_us = now_us - first_us;
+        if (refused || admission.waited_us > (admission.pending ? 1000000u : PMCTRACE__ADMISSION_US)) break;
         pmctrace__os_wait(tracer, 1);
     }
-    if (!refused && *refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS) pmctrace__add(&tracer->tallies.refused_threads, 1);
+    *refusal = admission.refusal;
+    if (!slot && !refused && *refusal == PMCTRACE_CAUSE_TOO_MANY_THREADS)
+        pmctrace__add(&tracer->tallies.refused_threads, 1);
     pmctrace__os_remember(tracer, slot ? (uintptr_t)slot : outcome);
     return slot;
 }
 
 PMCTRACE__FN pmctrace__slot *pmctrace__find_slot_here(pmctrace *tracer, int may_admit, pmctrace_cause *refusal) {
-    uintptr_t value = pmctrace__os_recall(tracer);
-    if (value && !(value & 1)) return (pmctrace__slot *)value;
+    uintptr_t known = pmctrace__os_recall(tracer);
+    if (known && !(known & 1) && !pmctrace__is_stale((pmctrace__slot *)known)) return (pmctrace__slot *)known;
     if (!may_admit) return NULL;
     uint32_t program_error = pmctrace__get_last_error();
-    pmctrace__slot *slot = pmctrace__admit(tracer, (uint32_t)value, refusal);
+    pmctrace__slot *slot = pmctrace__admit(tracer, known, refusal);
     pmctrace__set_last_error(program_error);
     return slot;
 }
 
-/* The calling thread's slot in a tracer that has not stopped. If it may get one and cannot, *refusal says why. */
+/* The calling thread's slot in a tracer that has not stopped. If it may get one and cannot, *refusal says why, or is
+   NONE if the tracer has just stopped. */
 PMCTRACE__FN pmctrace__slot *pmctrace__find_slot(pmctrace *tracer, int may_admit, pmctrace_cause *refusal) {
     pmctrace__slot *slot = tracer->home->find_slot(tracer, may_admit, refusal);
     if (slot) pmctrace__os_make_current(tracer, slot);
@@ -8127,28 +8521,46 @@ PMCTRACE__INLINE void pmctrace__may_be_last(pmctrace__slot *slot) {
 /* begin and end, push and pop. They are never inlined: a fiber may change threads between them, and a compiler would
    keep the old thread's storage. The usual case, ending the newest bracket, takes no lock or loop. */
 
+static pmctrace__atomic pmctrace__default_tracer; /* of push and pop, in this copy of the library */
+
+/* NULL if there is no such slot in this run. */
 PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t handle) {
     uint32_t index = (uint32_t)(handle % PMCTRACE__MAX_SLOTS);
-    return index < pmctrace__slot_count(tracer) ? tracer->roster.slots[index] : NULL;
+    pmctrace__slot *slot = index < pmctrace__slot_count(tracer) ? tracer->roster.slots[index] : NULL;
+    return slot && !pmctrace__is_stale(slot) ? slot : NULL;
+}
+
+/* Whether a bracket or a ticket is from an earlier run, which is no misuse. */
+PMCTRACE__FN int pmctrace__is_of_earlier_run(const pmctrace *tracer, uint64_t handle) {
+    const pmctrace__slot *slot = pmctrace__slot_of(tracer, handle);
+    return tracer->is_reusable && (!slot || (handle & ~PMCTRACE__TICKET_BIT) >> 52 != slot->first_id >> 52);
 }
 
 PMCTRACE__INLINE int pmctrace__has_quick_room(const pmctrace__slot *slot) {
     return (uintptr_t)slot->stack.top < pmctrace__load_relaxed(&slot->stack.limit);
 }
 
-PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label) {
+PMCTRACE__INLINE pmctrace_bracket pmctrace__open_with_label(pmctrace__slot *slot, const char *label) {
     pmctrace__open **top = slot->stack.top, *parent = top[0], *open = top[1];
     pmctrace_bracket bracket = {slot->stack.next_id};
     slot->stack.next_id += PMCTRACE__MAX_SLOTS;
     slot->stack.top = top + 1;
-    pmctrace__store_relaxed(&open->label, (uintptr_t)label);
+    pmctrace__store(&open->label, (uintptr_t)label);
     pmctrace__store_relaxed(&open->info, (pmctrace__load_relaxed(&parent->info) + 1) & ~PMCTRACE__FLAGS_AND_CAUSE);
     pmctrace__store_relaxed(&open->parent_id, pmctrace__load_relaxed(&parent->id));
-    pmctrace__store(&open->id, bracket.id);
     if (!PMCTRACE__HAS_TSAN) return slot->begin(slot, bracket, open);
     slot->begin(slot, bracket, open);
     pmctrace__may_be_last(slot);
     return bracket;
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__open_with_copy(pmctrace__slot *slot, const char *label) {
+    return pmctrace__open_with_label(slot, pmctrace__copy_label(&slot->tracer->labels, label));
+}
+
+PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label) {
+    if ((uintptr_t)label - slot->lasting.low >= slot->lasting.size) return pmctrace__open_with_copy(slot, label);
+    return pmctrace__open_with_label(slot, label);
 }
 
 /* Makes an open bracket the top one, so that it can end. Those that began inside it now lie in its parent. */
@@ -8201,17 +8613,17 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tr
                                                                     pmctrace_bracket *refused) {
     pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
     refused->id = 0;
-    if (pmctrace__os_is_stopped(tracer)) return NULL;
-    int is_paused = pmctrace__load(&tracer->is_paused) != 0;
+    if (pmctrace__is_stopped(tracer)) return NULL;
+    int is_paused = pmctrace__state_of(tracer) != PMCTRACE__COUNTING;
     pmctrace__slot *slot = pmctrace__find_slot(tracer, !is_paused, &cause);
     if (is_paused && slot) pmctrace__skip_child(slot);
-    if (is_paused) return NULL;
-    uint64_t blamed = (uintptr_t)label;
+    if (is_paused || (!slot && !cause)) return NULL;
+    uint64_t blamed = slot ? 0 : (uintptr_t)(tracer->is_reusable ? pmctrace_intern(tracer, label) : label);
     if (slot) {
         pmctrace__stack *stack = &slot->stack;
         if (pmctrace__swap_if(&stack->limit, 0, (uintptr_t)(stack->entries + PMCTRACE_MAX_OPEN))) {
             pmctrace__drop_cancelled(stack);
-            if (pmctrace__load(&tracer->is_paused)) pmctrace__store(&stack->limit, 0); /* a pause has just begun */
+            if (pmctrace__state_of(tracer) == PMCTRACE__PAUSED) pmctrace__store(&stack->limit, 0); /* just now */
         }
         if (stack->top < stack->entries + PMCTRACE_MAX_OPEN) return slot;
         cause = PMCTRACE_CAUSE_TOO_MANY_OPEN;
@@ -8287,7 +8699,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *t
     pmctrace_ticket ticket = {0};
     if (pmctrace__status_of(pmctrace__refusal_in(bracket.id)) == PMCTRACE_LIMIT) {
         ticket.id = bracket.id;
-    } else if (!bracket.id || pmctrace__os_is_stopped(tracer)) {
+    } else if (!bracket.id || pmctrace__is_stopped(tracer) || pmctrace__is_of_earlier_run(tracer, bracket.id)) {
         pmctrace__add(&tracer->tallies.off, 1);
     } else {
         pmctrace__slot *slot = pmctrace__find_slot(tracer, 0, NULL);
@@ -8329,7 +8741,7 @@ PMCTRACE__NOINLINE pmctrace_ticket pmctrace_end_with(pmctrace *tracer, pmctrace_
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, const char *label) {
     pmctrace_bracket refused;
     pmctrace__slot *roomy = pmctrace__make_room(tracer, label, &refused);
-    pmctrace__slot *slot = roomy || pmctrace__os_is_stopped(tracer) ? roomy : pmctrace__find_slot(tracer, 0, NULL);
+    pmctrace__slot *slot = roomy || pmctrace__is_stopped(tracer) ? roomy : pmctrace__find_slot(tracer, 0, NULL);
     if (slot) slot->stack.push_depth++;
     if (roomy) roomy->stack.top[1]->push_depth = roomy->stack.push_depth;
     if (roomy) pmctrace__open_bracket(roomy, label);
@@ -8343,64 +8755,75 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
     if (slot && pmctrace__has_quick_room(slot)) {
         slot->stack.top[1]->push_depth = ++slot->stack.push_depth;
         pmctrace__open_bracket(slot, label);
-    } else if (slot && pmctrace__load_relaxed(&tracer->is_paused)) {
-        if (PMCTRACE__RARELY(slot->stack.top > slot->stack.entries)) slot->stack.push_depth++;
+    } else if (slot && pmctrace__state_of(tracer) == PMCTRACE__PAUSED) {
+        slot->stack.push_depth += slot->stack.top > slot->stack.entries;
         pmctrace__skip_child(slot);
-    } else if (!pmctrace__load_relaxed(&tracer->is_paused) || !pmctrace__os_has_no_slot(tracer)) {
+    } else {
         pmctrace__push_slowly(tracer, label);
     }
 }
 
-/* For a pushed bracket that is not the top one, since begin has opened others after it. */
-PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, uint64_t push_depth) {
+/* For a pushed bracket that is not the top one, because begin has opened others after it. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, uint64_t push_depth, uint64_t tag,
+                                                          uint64_t items) {
     pmctrace__open **at = slot->stack.top;
     while (at > slot->stack.entries && !(*at)->push_depth) at--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&(*at)->id)};
-    if ((*at)->push_depth == push_depth) pmctrace__end_slowly(slot->tracer, bracket, 0, 0);
+    if ((*at)->push_depth == push_depth) pmctrace__end_slowly(slot->tracer, bracket, tag, items);
 }
 
-PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot) {
+PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot, uint64_t tag, uint64_t items) {
     pmctrace__open **top = slot->stack.top;
     pmctrace__may_be_last(slot);
-    if (!PMCTRACE__RARELY(top > slot->stack.entries)) return; /* a paused pop takes no jump */
+    if (top == slot->stack.entries) return;
     pmctrace__open *open = *top;
     uint64_t push_depth = slot->stack.push_depth--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
     pmctrace__may_be_last(slot);
     if (open->push_depth == push_depth && bracket.id) {
         open->push_depth = 0;
-        slot->end(slot, bracket, 0, 0, open);
+        slot->end(slot, bracket, tag, items, open);
     } else if (!open->push_depth && slot->stack.top > slot->stack.entries + 1) {
-        pmctrace__pop_slowly(slot, push_depth);
+        pmctrace__pop_slowly(slot, push_depth, tag, items);
     }
 }
 
-PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer) {
-    pmctrace__slot *slot = pmctrace__os_is_stopped(tracer) ? NULL : pmctrace__find_slot(tracer, 0, NULL);
-    if (slot) pmctrace__pop_in(slot);
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer, uint64_t tag, uint64_t items) {
+    pmctrace__slot *slot = pmctrace__is_stopped(tracer) ? NULL : pmctrace__find_slot(tracer, 0, NULL);
+    if (slot) pmctrace__pop_in(slot, tag, items);
 }
 
-PMCTRACE__NOINLINE void pmctrace_pop(void) {
+PMCTRACE__INLINE void pmctrace__pop(uint64_t tag, uint64_t items) {
     pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
     if (PMCTRACE__RARELY(!tracer)) return;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
-    if (slot) pmctrace__pop_in(slot);
-    else if (!pmctrace__os_has_no_slot(tracer)) pmctrace__find_and_pop(tracer);
+    if (slot) pmctrace__pop_in(slot, tag, items);
+    else pmctrace__find_and_pop(tracer, tag, items);
 }
+
+PMCTRACE__NOINLINE void pmctrace_pop(void) { pmctrace__pop(0, 0); }
+PMCTRACE__NOINLINE void pmctrace_pop_with(uint64_t tag, uint64_t items) { pmctrace__pop(tag, items); }
+
+pmctrace *pmctrace_default(void) {
+    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    return tracer && !pmctrace__is_stopped(tracer) ? tracer : NULL;
+}
+
+void pmctrace_set_default(pmctrace *tracer) { pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer); }
 
 /* ==== @fibers ==== */
 /* A thread's stack of open brackets is that of the fiber that it runs. At a switch they are copied to a table that all
    threads share, and the next fiber's are copied back. All but the public call runs under the fibers lock. */
 
 PMCTRACE__FN size_t pmctrace__fiber_table_size(const pmctrace *tracer) {
-    return PMCTRACE_MAX_SUSPENDED * (sizeof(void *) + sizeof(pmctrace__suspended) + tracer->setup.open_bytes);
+    return PMCTRACE_MAX_SUSPENDED * (sizeof(void *) + sizeof(pmctrace__suspended) + tracer->layout.open_bytes);
 }
 
 PMCTRACE__FN int pmctrace__fibers_make_table(pmctrace *tracer) {
     pmctrace__fibers *fibers = &tracer->fibers;
     fibers->table = (pmctrace__suspended **)pmctrace__map(pmctrace__fiber_table_size(tracer));
     for (size_t i = 0; fibers->table && i < PMCTRACE_MAX_SUSPENDED; i++) {
-        size_t offset = i * (sizeof(pmctrace__suspended) + tracer->setup.open_bytes);
+        size_t offset = i * (sizeof(pmctrace__suspended) + tracer->layout.open_bytes);
         pmctrace__suspended *entry =
             (pmctrace__suspended *)(void *)((char *)(fibers->table + PMCTRACE_MAX_SUSPENDED) + offset);
         entry->inner = fibers->unused;
@@ -8418,7 +8841,7 @@ PMCTRACE__FN pmctrace__suspended **pmctrace__fiber_find(pmctrace__fibers *fibers
 
 /* Word by word, and the id last, since other threads may look at a slot's open brackets. */
 PMCTRACE__FN void pmctrace__copy_open(const pmctrace *tracer, pmctrace__open *to, const pmctrace__open *from) {
-    for (size_t i = tracer->setup.open_bytes / sizeof(uint64_t); i--;)
+    for (size_t i = tracer->layout.open_bytes / sizeof(uint64_t); i--;)
         pmctrace__store(&to->id + i, pmctrace__load_relaxed(&from->id + i));
 }
 
@@ -8488,7 +8911,7 @@ PMCTRACE__FN void pmctrace__fiber_restore(pmctrace *tracer, pmctrace__slot *slot
 
 PMCTRACE__NOINLINE void pmctrace_switch_fiber(pmctrace *tracer, const void *fiber) {
     pmctrace_cause refusal = PMCTRACE_CAUSE_NONE;
-    int is_running = tracer && !pmctrace__os_is_stopped(tracer);
+    int is_running = tracer && !pmctrace__is_stopped(tracer);
     pmctrace__slot *slot = is_running ? pmctrace__os_current(tracer) : NULL;
     if (is_running && !slot) slot = pmctrace__find_slot(tracer, 1, &refusal);
     pmctrace__set_thread_fiber(fiber); /* for a tracer that starts while this fiber runs */
@@ -8501,8 +8924,9 @@ PMCTRACE__NOINLINE void pmctrace_switch_fiber(pmctrace *tracer, const void *fibe
     if (has_open || pmctrace__load(&tracer->fibers.count)) {
         uint32_t program_error = pmctrace__get_last_error();
         pmctrace__lock(&tracer->fibers.lock);
-        if (has_open) pmctrace__fiber_save(tracer, slot);
-        pmctrace__fiber_restore(tracer, slot, fiber, refusal);
+        int is_late = slot ? pmctrace__is_stale(slot) : !refusal; /* its run has ended meanwhile */
+        if (has_open && !is_late) pmctrace__fiber_save(tracer, slot);
+        if (!is_late) pmctrace__fiber_restore(tracer, slot, fiber, refusal);
         pmctrace__unlock(&tracer->fibers.lock);
         pmctrace__set_last_error(program_error);
     }
@@ -8534,7 +8958,7 @@ PMCTRACE__INLINE void pmctrace__take_info(uint64_t info, pmctrace_result *out) {
 
 /* Returns OK if out is now result n, whatever its status and with private flags too; else PENDING or EXPIRED. */
 PMCTRACE__INLINE pmctrace_status pmctrace__read_result(const pmctrace__slot *slot, uint64_t n, pmctrace_result *out) {
-    const pmctrace__setup *setup = &slot->tracer->setup;
+    const pmctrace__clock *clock = &slot->tracer->clock;
     const pmctrace__atomic *record = pmctrace__ring_at(&slot->results, n);
     pmctrace_status found = pmctrace__ring_check(record, n);
     if (PMCTRACE__RARELY(found != PMCTRACE_OK)) return found;
@@ -8545,11 +8969,11 @@ PMCTRACE__INLINE pmctrace_status pmctrace__read_result(const pmctrace__slot *slo
     out->tag = pmctrace__load(record + PMCTRACE__TAG);
     out->items = pmctrace__load(record + PMCTRACE__ITEMS);
     pmctrace__take_info(pmctrace__load(record + PMCTRACE__INFO), out);
-    uint64_t start_ns = pmctrace__ns_at(&setup->clock, pmctrace__load(record + PMCTRACE__START));
+    uint64_t start_ns = pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__START));
     out->start_ns = start_ns;
-    out->wall_ns = pmctrace__minus(pmctrace__ns_at(&setup->clock, pmctrace__load(record + PMCTRACE__END)), start_ns);
+    out->wall_ns = pmctrace__minus(pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__END)), start_ns);
     out->cpu_ns = out->context_switches = out->has_cpu_time = 0;
-    out->counter_count = setup->set.count;
+    out->counter_count = slot->counter_count;
     found = pmctrace__os_read_counts(slot, n, record, out);
     out->status = PMCTRACE__RARELY(out->cause) ? pmctrace__status_of(out->cause) : PMCTRACE_OK;
     return found != PMCTRACE_OK ? found : pmctrace__ring_check(record, n);
@@ -8562,11 +8986,13 @@ pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace
     if (!pmctrace__is_usable(tracer) || !ticket.id) return pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_NONE, out);
     if (refusal) return pmctrace__no_result(pmctrace__status_of(refusal), refusal, out);
     const pmctrace__slot *slot = pmctrace__slot_of(tracer, ticket.id);
-    uint64_t n = slot ? (ticket.id - slot->first_ticket) >> PMCTRACE__SLOT_BITS : 0;
-    if (!slot || ticket.id < slot->first_ticket || n < pmctrace__load(&slot->uncounted) ||
-        n >= pmctrace__load(&slot->stack.ended))
-        return pmctrace__no_result(PMCTRACE_MISUSE, PMCTRACE_CAUSE_NOT_OPEN, out);
-    pmctrace_status found = pmctrace__read_result(slot, n, out);
+    uint64_t first = slot ? PMCTRACE__TICKET_BIT + slot->first_id : UINT64_MAX;
+    uint64_t n = (ticket.id - first) >> PMCTRACE__SLOT_BITS;
+    int is_known =
+        slot && ticket.id >= first && n >= pmctrace__load(&slot->uncounted) && n < pmctrace__load(&slot->stack.ended);
+    pmctrace_status found = is_known ? pmctrace__read_result(slot, n, out) : PMCTRACE_MISUSE;
+    if (pmctrace__is_of_earlier_run(tracer, ticket.id)) found = PMCTRACE_EXPIRED;
+    if (found == PMCTRACE_MISUSE) return pmctrace__no_result(found, PMCTRACE_CAUSE_NOT_OPEN, out);
     if (found != PMCTRACE_OK)
         return pmctrace__no_result(found, found == PMCTRACE_EXPIRED ? PMCTRACE_CAUSE_RING_FULL : PMCTRACE_CAUSE_NONE,
                                    out);
@@ -8593,9 +9019,9 @@ pmctrace_status pmctrace_wait(pmctrace *tracer, pmctrace_ticket ticket, uint32_t
 /* The earliest start or end, in ticks, among each slot's first pending result; UINT64_MAX if none is pending. */
 PMCTRACE__FN uint64_t pmctrace__earliest_pending(const pmctrace *tracer, int of_ends) {
     uint64_t earliest = UINT64_MAX, times[2];
-    for (uint32_t i = 0, count = pmctrace__load(&tracer->is_closed) ? 0 : pmctrace__slot_count(tracer); i < count;
-         i++) {
-        const pmctrace__slot *slot = tracer->roster.slots[i];
+    const pmctrace__slot *slot;
+    if (pmctrace__state_of(tracer) == PMCTRACE__STOPPED) return earliest;
+    for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
         uint64_t n = pmctrace__load(&slot->uncounted);
         int is_pending;
         do { /* it may become final meanwhile, and the next one not */
@@ -8618,31 +9044,31 @@ PMCTRACE__FN uint64_t pmctrace__raise_final(pmctrace *tracer, uint64_t ticks) {
 
 pmctrace_status pmctrace_flush(pmctrace *tracer, uint32_t timeout_ms) {
     if (!pmctrace__is_usable(tracer)) return PMCTRACE_OFF;
-    uint64_t called = pmctrace__ticks(&tracer->setup.clock);
+    uint64_t called = pmctrace__ticks(&tracer->clock);
     while (pmctrace__earliest_pending(tracer, 1) <= called)
-        if (!pmctrace__keep_waiting(tracer, pmctrace__ns_at(&tracer->setup.clock, called), timeout_ms))
+        if (!pmctrace__keep_waiting(tracer, pmctrace__ns_at(&tracer->clock, called), timeout_ms))
             return PMCTRACE_PENDING;
     pmctrace__raise_final(tracer, called);
     return PMCTRACE_OK;
 }
 
-uint64_t pmctrace_now_ns(const pmctrace *tracer) { return tracer ? pmctrace__now_ns(&tracer->setup.clock) : 0; }
+uint64_t pmctrace_now_ns(const pmctrace *tracer) { return tracer ? pmctrace__now_ns(&tracer->clock) : 0; }
 
 uint64_t pmctrace_final_ns(const pmctrace *tracer) {
     if (!tracer) return 0;
-    uint64_t now = pmctrace__ticks(&tracer->setup.clock); /* first: what ends during the search ends after this */
+    uint64_t now = pmctrace__ticks(&tracer->clock); /* first: what ends during the search ends after this */
     uint64_t ticks = pmctrace__min(now, pmctrace__earliest_pending(tracer, 0));
-    return pmctrace__ns_at(&tracer->setup.clock, pmctrace__raise_final((pmctrace *)(uintptr_t)tracer, ticks));
+    return pmctrace__ns_at(&tracer->clock, pmctrace__raise_final((pmctrace *)(uintptr_t)tracer, ticks));
 }
 
 void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
     if (out) memset(out, 0, sizeof *out);
     if (!out || !tracer) return;
     const pmctrace__tallies *tallies = &tracer->tallies;
-    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
+    const pmctrace__slot *slot;
+    int is_closed = pmctrace__state_of(tracer) == PMCTRACE__STOPPED;
     uint64_t *unfinished = is_closed ? &out->causes[PMCTRACE_CAUSE_SESSION_ENDED] : &out->results[PMCTRACE_PENDING];
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++) {
-        const pmctrace__slot *slot = tracer->roster.slots[i];
+    for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
         uint64_t uncounted = pmctrace__load(&slot->uncounted), not_ok = uncounted;
         for (int cause = 0; cause < PMCTRACE_CAUSE_COUNT; cause++) {
             uint64_t spoilt = pmctrace__load(&slot->spoilt[cause]);
@@ -8674,31 +9100,9 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
 /* ==== @drain ==== */
 /* Handing out every result once, and an account of every bracket that gave none. Runs under the drain lock. */
 
-#define PMCTRACE__BATCH 256                         /* results, or samples, that a consumer takes at a time */
-#define PMCTRACE__CHANGES (2 * PMCTRACE__BATCH + 2) /* two for each result, has_unreported, and the samples' `read` */
-
-typedef struct pmctrace__undo_log { /* puts a batch back if the thread that takes it is killed meanwhile */
-    pmctrace__atomic count;
-    pmctrace__atomic *places[PMCTRACE__CHANGES];
-    uint64_t values[PMCTRACE__CHANGES];
-} pmctrace__undo_log;
-
-PMCTRACE__FN void pmctrace__log_change(pmctrace__undo_log *log, pmctrace__atomic *place, uint64_t old_value) {
-    if (!log || log->count == PMCTRACE__CHANGES) return;
-    log->places[log->count] = place;
-    log->values[log->count] = old_value;
-    pmctrace__bump(&log->count, 1);
-}
-
-PMCTRACE__FN void pmctrace__undo(pmctrace__undo_log *log) {
-    while (log->count--) pmctrace__store(log->places[log->count], log->values[log->count]);
-    log->count = 0;
-}
-
 typedef struct pmctrace__batch { /* the caller's array */
     pmctrace_result *next;
     pmctrace_result *end;
-    pmctrace__undo_log *log; /* may be NULL */
 } pmctrace__batch;
 
 PMCTRACE__FN pmctrace_result *pmctrace__add_gap(const pmctrace *tracer, pmctrace__batch *batch, pmctrace_cause cause,
@@ -8717,10 +9121,10 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
     pmctrace *tracer = slot->tracer;
     const pmctrace__holder *holder = &slot->holder;
     uint64_t next = n + 1, times[2], thread_id = 0;
-    if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->setup.clock);
+    if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->clock);
     pmctrace__lock_roster(tracer);
-    uint64_t since_ns = pmctrace__ns_at(&tracer->setup.clock, holder->since);
-    uint64_t until_ns = pmctrace__ns_at(&tracer->setup.clock, times[1]);
+    uint64_t since_ns = pmctrace__ns_at(&tracer->clock, holder->since);
+    uint64_t until_ns = pmctrace__ns_at(&tracer->clock, times[1]);
     if (n >= holder->first) {
         thread_id = pmctrace__load(&holder->thread_id);
         from_ns = pmctrace__max(from_ns, since_ns);
@@ -8764,9 +9168,7 @@ PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_unti
     }
     batch->next = out;
     if (n == first) return waits;
-    pmctrace__log_change(batch->log, &slot->drained_until_ns, slot->drained_until_ns);
-    pmctrace__log_change(batch->log, &slot->drained, first);
-    pmctrace__store(&slot->drained_until_ns, until_ns);
+    slot->drained_until_ns = until_ns;
     pmctrace__store(&slot->drained, n);
     return waits;
 }
@@ -8774,13 +9176,13 @@ PMCTRACE__FN int pmctrace__drain_ring(pmctrace__slot *slot, uint64_t others_unti
 /* When a slot's next result ended: 0 if it has been overwritten, and `now` if there is none. */
 PMCTRACE__FN uint64_t pmctrace__next_end(const pmctrace__slot *slot, uint64_t now) {
     uint64_t n = pmctrace__load_relaxed(&slot->drained), end = 0;
-    if (n >= pmctrace__load(&slot->stack.ended)) return now;
+    if (pmctrace__is_stale(slot) || n >= pmctrace__load(&slot->stack.ended)) return now;
     return pmctrace__ring_read(&slot->results, n, PMCTRACE__END, 1, &end) == PMCTRACE_OK ? end : 0;
 }
 
 /* Takes from whichever ring has the earliest result, again and again. */
 PMCTRACE__FN void pmctrace__drain_by_time(pmctrace *tracer, pmctrace__batch *batch) {
-    uint64_t now = pmctrace__ticks(&tracer->setup.clock), *ends = tracer->drain.next_ends;
+    uint64_t now = pmctrace__ticks(&tracer->clock), *ends = tracer->drain.next_ends;
     uint32_t count = pmctrace__slot_count(tracer);
     for (uint32_t i = 0; i < count; i++) ends[i] = pmctrace__next_end(tracer->roster.slots[i], now);
     for (const pmctrace_result *before = NULL; batch->next != before && batch->next < batch->end;) {
@@ -8790,6 +9192,7 @@ PMCTRACE__FN void pmctrace__drain_by_time(pmctrace *tracer, pmctrace__batch *bat
             second = pmctrace__min(second, pmctrace__max(earliest, ends[i]));
             if (ends[i] < earliest) earliest = ends[first = i];
         }
+        if (pmctrace__is_stale(tracer->roster.slots[first])) return;
         before = batch->next;
         pmctrace__drain_ring(tracer->roster.slots[first], second, batch);
         ends[first] = pmctrace__next_end(tracer->roster.slots[first], now);
@@ -8803,75 +9206,54 @@ PMCTRACE__FN int pmctrace__drain_refusals(const pmctrace *tracer, pmctrace__refu
         uint64_t count = pmctrace__load(&refusals->count), reported = pmctrace__load_relaxed(&refusals->reported);
         if (count == reported) continue;
         if (batch->next == batch->end) return 0;
-        pmctrace_result *gap =
-            pmctrace__add_gap(tracer, batch, (pmctrace_cause)cause,
-                              pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&refusals->first)),
-                              pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&refusals->last)));
+        pmctrace_result *gap = pmctrace__add_gap(tracer, batch, (pmctrace_cause)cause,
+                                                 pmctrace__ns_at(&tracer->clock, pmctrace__load(&refusals->first)),
+                                                 pmctrace__ns_at(&tracer->clock, pmctrace__load(&refusals->last)));
         gap->items = count - reported;
         gap->label = (const char *)(uintptr_t)pmctrace__load(&refusals->label);
         gap->thread_id = (uint32_t)pmctrace__load(&refusals->thread_id);
         if (cause == PMCTRACE_CAUSE_TOO_MANY_THREADS)
             gap->tag = tracer->setup.config.max_threads + pmctrace__load(&tracer->tallies.refused_threads);
-        pmctrace__log_change(batch->log, &refusals->reported, reported);
         pmctrace__store(&refusals->reported, count);
     }
     return 1;
 }
 
-/* Hands out a bracket that will never end, unless another thread gets to it first. */
-PMCTRACE__FN void pmctrace__drain_open(pmctrace *tracer, pmctrace__open *open, int is_a_fault, pmctrace__batch *batch) {
+/* Describes a bracket that is open, on any thread. Returns 0 if it is not, or has ended meanwhile. */
+PMCTRACE__FN int pmctrace__read_open(const pmctrace *tracer, const pmctrace__open *open, pmctrace_result *out) {
     uint64_t id = pmctrace__load(&open->id);
-    pmctrace_result *out = pmctrace__add_gap(tracer, batch, PMCTRACE_CAUSE_NONE, 0, 0);
+    if (!id) return 0;
+    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_NONE, out);
     out->id = id;
     out->parent_id = pmctrace__load(&open->parent_id);
     out->label = (const char *)(uintptr_t)pmctrace__load(&open->label);
-    out->start_ns = pmctrace__ns_at(&tracer->setup.clock, pmctrace__load(&open->start));
+    out->start_ns = pmctrace__ns_at(&tracer->clock, pmctrace__load(&open->start));
+    out->counter_count = tracer->setup.set.count;
     pmctrace__take_info(pmctrace__load(&open->info), out);
     out->flags &= ~(uint32_t)PMCTRACE__MOVED;
-    out->cause = is_a_fault || out->flags & PMCTRACE_OVERLAPS ? PMCTRACE_CAUSE_NEVER_ENDED : PMCTRACE_CAUSE_STILL_OPEN;
-    out->status = pmctrace__status_of(out->cause);
-    pmctrace__log_change(batch->log, &open->id, id);
-    if (!id || !pmctrace__swap_if(&open->id, id, 0)) batch->next--;
-    else pmctrace__add(&tracer->tallies.never_ended, out->cause == PMCTRACE_CAUSE_NEVER_ENDED);
+    out->cause = PMCTRACE_CAUSE_STILL_OPEN;
+    return pmctrace__load(&open->id) == id;
 }
 
-/* Whether a bracket's label is open twice on its thread, or has come and gone inside it. */
-PMCTRACE__FN int pmctrace__recurs(const pmctrace__slot *slot, const pmctrace__open *open) {
-    uint64_t label = pmctrace__load(&open->label), ended = pmctrace__load(&slot->stack.ended);
-    uint64_t words[PMCTRACE__BACK_END_WORDS];
-    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
-        const pmctrace__open *other = pmctrace__open_at(slot, i);
-        if (other != open && pmctrace__load(&other->id) && pmctrace__load(&other->label) == label) return 1;
+/* Hands out a bracket that will never end, unless another thread gets to it first. */
+PMCTRACE__FN void pmctrace__drain_open(pmctrace *tracer, pmctrace__open *open, int has_died, pmctrace__batch *batch) {
+    pmctrace_result *out = batch->next;
+    if (!pmctrace__read_open(tracer, open, out) || !pmctrace__swap_if(&open->id, out->id, 0)) return;
+    batch->next++;
+    if (!has_died) {
+        out->wall_ns = pmctrace__minus(pmctrace__load(&tracer->control.stopped_ns), out->start_ns);
+        return;
     }
-    while (ended && pmctrace__ring_read(&slot->results, --ended, 0, PMCTRACE__COUNT(words), words) == PMCTRACE_OK &&
-           words[PMCTRACE__END] >= pmctrace__load(&open->start))
-        if (words[PMCTRACE__LABEL_AT] == label && (words[PMCTRACE__INFO] & 0xFF) > (pmctrace__load(&open->info) & 0xFF))
-            return 1;
-    return 0;
+    out->cause = PMCTRACE_CAUSE_NEVER_ENDED;
+    out->status = PMCTRACE_MISUSE;
+    pmctrace__add(&tracer->tallies.never_ended, 1);
 }
 
-/* A skipped pop leaves the outermost bracket of a loop open, and the next round begins inside it. A recursion looks the
-   same, but is seldom open for long, or on the thread that stops the tracer. A full stack is a leak in any case. */
-PMCTRACE__FN uint64_t pmctrace__find_leaks(const pmctrace__slot *slot) {
-    const pmctrace *tracer = slot->tracer;
-    int has_stopped_it = pmctrace__load(&slot->holder.thread_id) == pmctrace__load(&tracer->stopped_by);
-    uint64_t leaked = pmctrace__count_open(slot) == PMCTRACE_MAX_OPEN ? UINT64_MAX : 0;
-    for (uint32_t i = 1; i <= PMCTRACE_MAX_OPEN; i++) {
-        const pmctrace__open *open = pmctrace__open_at(slot, i);
-        uint64_t age = pmctrace__minus(pmctrace__load(&tracer->stopped_at), pmctrace__load(&open->start));
-        int is_suspect = has_stopped_it || pmctrace__ticks_to_ns(&tracer->setup.clock, age) > PMCTRACE__SECOND / 4;
-        if (is_suspect && pmctrace__load(&open->id) && pmctrace__load(&open->label) && pmctrace__recurs(slot, open))
-            leaked |= (uint64_t)1 << (i - 1);
-    }
-    return leaked;
-}
-
-/* Those of a thread that has died, or of any thread after stop, innermost first. */
-PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batch *batch) {
+/* The brackets of a thread that has died, or of any thread after stop, innermost first. */
+PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, int is_closed, pmctrace__batch *batch) {
     uint64_t state = pmctrace__load(&slot->holder.state);
-    if (state != PMCTRACE__VACANT && !pmctrace__load(&slot->tracer->is_closed)) return;
+    if (state != PMCTRACE__VACANT && !is_closed) return;
     if (pmctrace__load_relaxed(&slot->drained) < pmctrace__load(&slot->stack.ended)) return;
-    if (state != PMCTRACE__VACANT && !slot->leaked) slot->leaked = pmctrace__find_leaks(slot);
     for (int attempt = 0; attempt < 2 * PMCTRACE_MAX_OPEN && batch->next < batch->end; attempt++) {
         uint32_t deepest = 0;
         uint64_t depth = 0;
@@ -8882,8 +9264,7 @@ PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, pmctrace__batc
             depth = pmctrace__load(&open->info) & 0xFF;
         }
         if (!deepest || pmctrace__load(&slot->holder.state) != state) return;
-        int is_a_fault = state == PMCTRACE__VACANT || (slot->leaked >> (deepest - 1) & 1);
-        pmctrace__drain_open(slot->tracer, pmctrace__open_at(slot, deepest), is_a_fault, batch);
+        pmctrace__drain_open(slot->tracer, pmctrace__open_at(slot, deepest), state == PMCTRACE__VACANT, batch);
     }
 }
 
@@ -8908,45 +9289,36 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
 }
 
 /* Takes the slots in turn, so that a busy one starves no other. */
-PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity,
-                                           pmctrace__undo_log *log) {
-    pmctrace__batch batch = {out, out + capacity, log};
+PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
+    pmctrace__batch batch = {out, out + capacity};
+    pmctrace__slot *slot;
     pmctrace__lock(&tracer->drain.lock);
-    uint32_t count = pmctrace__slot_count(tracer);
-    int is_closed = pmctrace__load(&tracer->is_closed) != 0;
-    pmctrace__log_change(log, &tracer->tallies.has_unreported, 1);
+    int is_closed = pmctrace__state_of(tracer) == PMCTRACE__STOPPED, must_merge = 0;
     if (pmctrace__load(&tracer->tallies.has_unreported) && pmctrace__swap_if(&tracer->tallies.has_unreported, 1, 0)) {
         int is_done = pmctrace__drain_refusals(tracer, tracer->tallies.refusals, &batch);
-        for (uint32_t i = 0; i < count && is_done; i++)
-            is_done = pmctrace__drain_refusals(tracer, tracer->roster.slots[i]->refusals, &batch);
+        for (uint32_t i = 0; is_done && (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
+            is_done = pmctrace__drain_refusals(tracer, slot->refusals, &batch);
         if (!is_done) pmctrace__store(&tracer->tallies.has_unreported, 1);
     }
-    int must_merge = 0;
-    for (uint32_t i = 0; i < count && batch.next < batch.end; i++) {
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count && batch.next < batch.end; i++) {
         tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
-        must_merge |= pmctrace__drain_ring(tracer->roster.slots[tracer->drain.next_slot], 0, &batch);
+        slot = tracer->roster.slots[tracer->drain.next_slot];
+        if (!pmctrace__is_stale(slot)) must_merge |= pmctrace__drain_ring(slot, 0, &batch);
     }
     if (must_merge) pmctrace__drain_by_time(tracer, &batch);
-    for (uint32_t i = 0; i < count && batch.next < batch.end; i++)
-        pmctrace__drain_left_open(tracer->roster.slots[i], &batch);
+    for (uint32_t i = 0; batch.next < batch.end && (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
+        pmctrace__drain_left_open(slot, is_closed, &batch);
     if (is_closed && batch.next < batch.end) pmctrace__drain_suspended(tracer, &batch);
     pmctrace__unlock(&tracer->drain.lock);
     return (size_t)(batch.next - out);
 }
 
-/* The recorder has a recording tracer's results and samples to itself. */
-PMCTRACE__FN int pmctrace__may_drain(const pmctrace *tracer) {
-    return pmctrace__is_usable(tracer) && !pmctrace__load(&tracer->texts.extensions[PMCTRACE__RECORDER].value);
-}
-
 size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
-    return pmctrace__may_drain(tracer) && out ? pmctrace__take_results(tracer, out, capacity, NULL) : 0;
+    return pmctrace__is_usable(tracer) && !tracer->owner && out ? pmctrace__take_results(tracer, out, capacity) : 0;
 }
 
 /* ==== @samples ==== */
-/* Handing out samples, with their addresses made into modules and offsets. Runs under the samples lock. */
-
-#define PMCTRACE__STACKS_IN_A_CALL 256
+/* Handing out samples, with their addresses made into modules and offsets. Runs under the drain lock. */
 
 PMCTRACE__FN void pmctrace__scan_modules(pmctrace *tracer) {
     uint64_t began_ns = pmctrace_now_ns(tracer);
@@ -8973,14 +9345,13 @@ PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uin
 }
 
 /* Only samples from before the latest scan of the modules are handed out. */
-PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity,
-                                           pmctrace__undo_log *log) {
+PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
     pmctrace__samples *samples = &tracer->samples;
     size_t count = 0;
+    int has_stacks = samples->ring.stride > PMCTRACE__SAMPLE_CALLERS;
     if (!tracer->setup.config.sample_hz) return 0;
-    if (samples->callers && capacity > PMCTRACE__STACKS_IN_A_CALL) capacity = PMCTRACE__STACKS_IN_A_CALL;
-    pmctrace__lock(&samples->lock);
-    pmctrace__log_change(log, &samples->read, samples->read);
+    if (has_stacks && capacity > PMCTRACE__STACKS_IN_A_CALL) capacity = PMCTRACE__STACKS_IN_A_CALL;
+    pmctrace__lock(&tracer->drain.lock);
     for (int has_scanned = 0; count < capacity;) {
         uint64_t n = samples->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
         if (n >= samples->scanned) {
@@ -8993,7 +9364,7 @@ PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *ou
             samples->scanned = written;
         } else if (pmctrace__ring_read(&samples->ring, samples->read++, 0, samples->ring.stride, words) ==
                    PMCTRACE_OK) {
-            pmctrace_caller *callers = samples->callers ? samples->callers + count * PMCTRACE_MAX_CALLERS : NULL;
+            pmctrace_caller *callers = has_stacks ? samples->callers + count * PMCTRACE_MAX_CALLERS : NULL;
             pmctrace__resolve_sample(&samples->modules, words, callers, &out[count++]);
         } else {
             samples->read = pmctrace__ring_oldest(&samples->ring, n + 1, pmctrace__load(&samples->written));
@@ -9001,49 +9372,20 @@ PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *ou
         }
     }
     pmctrace__bump(&samples->given, count);
-    pmctrace__unlock(&samples->lock);
+    pmctrace__unlock(&tracer->drain.lock);
     return count;
 }
 
 size_t pmctrace_drain_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
-    return pmctrace__may_drain(tracer) && out ? pmctrace__take_samples(tracer, out, capacity, NULL) : 0;
+    return pmctrace__is_usable(tracer) && !tracer->owner && out ? pmctrace__take_samples(tracer, out, capacity) : 0;
 }
 
 /* ==== @texts ==== */
 /* The calls that give or take names, and other facts about a tracer. */
 
-PMCTRACE__FN char **pmctrace__find_text(char **table, size_t capacity, const char *text) {
-    size_t at = (size_t)(pmctrace__hash(0, text, strlen(text)) >> 16);
-    while (table[at & (capacity - 1)] && strcmp(table[at & (capacity - 1)], text) != 0) at++;
-    return &table[at & (capacity - 1)];
-}
-
-PMCTRACE__FN int pmctrace__texts_make_room(pmctrace__texts *texts) {
-    if (2 * texts->count < texts->capacity) return 1;
-    size_t capacity = texts->capacity ? 2 * texts->capacity : 512;
-    char **table = (char **)pmctrace__map(capacity * sizeof(char *));
-    if (!table) return 0;
-    for (size_t i = 0; i < texts->capacity; i++)
-        if (texts->table[i]) *pmctrace__find_text(table, capacity, texts->table[i]) = texts->table[i];
-    pmctrace__unmap((void *)texts->table, texts->capacity * sizeof(char *));
-    texts->table = table;
-    texts->capacity = capacity;
-    return 1;
-}
-
 const char *pmctrace_intern(pmctrace *tracer, const char *text) {
-    if (!pmctrace__is_usable(tracer) || !text) return text;
-    pmctrace__texts *texts = &tracer->texts;
-    size_t size = strlen(text) + 1;
-    pmctrace__lock(&texts->lock);
-    char **place = pmctrace__texts_make_room(texts) ? pmctrace__find_text(texts->table, texts->capacity, text) : NULL;
-    char *copy = !place ? NULL : *place ? *place : (char *)pmctrace__arena_take(&texts->arena, size);
-    if (copy && !*place) {
-        *place = (char *)memcpy(copy, text, size);
-        texts->count++;
-    }
-    pmctrace__unlock(&texts->lock);
-    return copy ? copy : "(out of memory)";
+    static pmctrace__labels for_ever;
+    return pmctrace__copy_label(tracer ? &tracer->labels : &for_ever, text);
 }
 
 const char *pmctrace_counter_name(const pmctrace *tracer, uint32_t index) {
@@ -9062,7 +9404,7 @@ int pmctrace_counter_index(const pmctrace *tracer, const char *name) {
                                             : wanted.kind == PMCTRACE__PERF_NAME && counter->kind == wanted.kind &&
                                                   counter->type == wanted.type && counter->config == wanted.config &&
                                                   counter->core == wanted.core;
-        unsigned usual = tracer->setup.usual_mode;
+        unsigned usual = tracer->layout.usual_mode;
         int has_mode = (counter->mode ? counter->mode : usual) == (wanted.mode ? wanted.mode : usual);
         int score = (is_same || is_alias) && (has_mode || !wanted.mode) ? 1 + is_same + 2 * has_mode : 0;
         if (score <= best_score) continue;
@@ -9094,10 +9436,11 @@ void pmctrace_get_empty_cost(const pmctrace *tracer, pmctrace_cost *out) {
 
 void pmctrace_name_thread(pmctrace *tracer, const char *name) {
     pmctrace_cause refusal;
-    pmctrace__slot *slot = tracer && !pmctrace__os_is_stopped(tracer) ? pmctrace__find_slot(tracer, 1, &refusal) : NULL;
+    pmctrace__slot *slot = tracer && !pmctrace__is_stopped(tracer) ? pmctrace__find_slot(tracer, 1, &refusal) : NULL;
     if (!slot) return;
     pmctrace__lock_roster(tracer);
     pmctrace__copy_text(tracer->roster.names[slot->holder.name_index].name, PMCTRACE_MAX_NAME, name);
+    pmctrace__bump(&tracer->roster.renames, 1);
     pmctrace__unlock_roster(tracer);
 }
 
@@ -9122,7 +9465,12 @@ size_t pmctrace_list_counters(pmctrace_counter_info *out, size_t capacity, pmctr
 }
 
 /* ==== @lifetime ==== */
-/* start, pause, resume, stop and free. */
+/* start, pause, resume, stop and free: the moves between a tracer's states, each under the control lock.
+
+       STOPPED -> PAUSED <-> COUNTING, and from either of those -> STOPPING -> STOPPED
+
+   A run starts out paused, so that no other thread brackets before it is ready. On Windows the exit hook, which cannot
+   wait for a lock, may move to STOPPING at any time. */
 
 PMCTRACE__FN int pmctrace__take_number(uint32_t *value, const char *name, uint32_t usual, uint32_t most,
                                        pmctrace_error *error) {
@@ -9199,7 +9547,7 @@ PMCTRACE__FN int pmctrace__open_first_set(pmctrace *tracer, const char *text, pm
     pmctrace_error error, last;
     int has_several = strchr(text, '|') != NULL;
     pmctrace__clear_error(&last);
-    for (const char *end = text; *text; text = *end ? end + 1 : end) {
+    for (const char *end = text; *text; text = *end ? end + 1 : end, tracer->setup.set_index++) {
         char shown[PMCTRACE_MAX_NAME + 8] = "", line[sizeof error.message] = "";
         end = text + strcspn(text, "|");
         for (const char *at = pmctrace__skip_blanks(text); at < end; at = pmctrace__skip_blanks(at + 1))
@@ -9241,15 +9589,15 @@ PMCTRACE__FN uint64_t pmctrace__median(uint64_t *values, size_t count) {
     return count ? values[count / 2] : 0;
 }
 
-/* Runs empty brackets in the first slot, and then gives it up and forgets them. That measures their cost, and keeps the
-   first fault on each page of end's code out of the program's own brackets. */
+/* Runs empty brackets on the calling thread, and then forgets them. That measures their cost, and keeps the first
+   fault on each page of end's code out of the program's own brackets. */
 PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__slot *slot) {
     enum { TRIALS = 15, PATIENCE_MS = 200 };
     uint64_t values[1 + PMCTRACE_MAX_COUNTERS][TRIALS], since_ns = pmctrace_now_ns(tracer);
     size_t count = 0;
     pmctrace__store(&slot->uncounted, TRIALS);
-    pmctrace__enrol(tracer, slot);
-    for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace_begin(tracer, NULL));
+    pmctrace_begin(tracer, NULL);
+    for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace__open_with_label(slot, NULL));
     uint64_t ended = pmctrace__load(&slot->stack.ended);
     while (pmctrace__os_final_count(slot) < ended && pmctrace__keep_waiting(tracer, since_ns, PATIENCE_MS)) continue;
     for (uint64_t n = 0; n < ended; n++) {
@@ -9263,85 +9611,129 @@ PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__sl
         tracer->setup.empty_cost.counters[i] = pmctrace__median(values[1 + i], count);
     pmctrace__store(&slot->uncounted, ended);
     pmctrace__store(&slot->drained, ended);
-    if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD) pmctrace__os_detach(slot);
-    pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
-    pmctrace__os_remember(tracer, 0);
-    tracer->roster.name_count = 0;
-    memset(tracer->tallies.refusals, 0, sizeof tracer->tallies.refusals);
-    pmctrace__store(&tracer->tallies.unsampled_threads, 0);
 }
 
-PMCTRACE__FN int pmctrace__set_up(pmctrace *tracer, pmctrace_error *error) {
-    static pmctrace__atomic tracers; /* each starts its sequences elsewhere, so that one's handles are not another's */
-    static const char *const modes[] = {"", ":u", ":k", ":uk"};
-    pmctrace__setup *setup = &tracer->setup;
-    pmctrace__samples *samples = &tracer->samples;
-    size_t max_threads = setup->config.max_threads;
-    int has_stacks = setup->config.sample_hz && setup->config.sample_stacks;
-    setup->first_sequence = (pmctrace__add(&tracers, 1) % 1024) << 40 | 1u << 20;
-    tracer->roster.slots = (pmctrace__slot **)pmctrace__allocate(max_threads * sizeof(pmctrace__slot *));
-    tracer->roster.names = (pmctrace__named_thread *)PMCTRACE_MALLOC(2 * max_threads * sizeof *tracer->roster.names);
-    if (has_stacks)
-        samples->callers = (pmctrace_caller *)pmctrace__allocate(PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS *
-                                                                 sizeof *samples->callers);
-    tracer->drain.next_ends = (uint64_t *)PMCTRACE_MALLOC(max_threads * sizeof(uint64_t));
-    if (!tracer->roster.slots || !tracer->roster.names || !tracer->drain.next_ends ||
-        (has_stacks && !samples->callers) ||
-        (setup->config.sample_hz &&
-         !pmctrace__ring_create(&samples->ring, has_stacks ? 1u << 15 : 1u << 16,
-                                PMCTRACE__SAMPLE_CALLERS + (has_stacks ? PMCTRACE_MAX_CALLERS : 0u))))
-        return pmctrace__out_of_memory(error);
-    if (!pmctrace__open_first_set(tracer, setup->config.counters, error)) return 0;
-    setup->config.counters = NULL; /* the caller's */
-    for (uint32_t i = 0; i < setup->set.count; i++)
-        pmctrace__append(setup->counter_names[i], PMCTRACE_MAX_NAME, "%s%s", setup->set.counters[i].name,
-                         modes[setup->set.counters[i].mode]);
-    pmctrace__slot *first = pmctrace__slot_create(tracer);
-    if (!first)
+/* The thread that starts a run may never bracket, so it keeps a slot only if it had one in the last run. */
+PMCTRACE__FN int pmctrace__try_a_slot(pmctrace *tracer, int keeps_it, pmctrace_error *error) {
+    pmctrace_cause refusal;
+    if (!keeps_it) pmctrace__os_remember(tracer, 0);
+    pmctrace__slot *slot = pmctrace__find_slot(tracer, 1, &refusal);
+    uint32_t index = 0;
+    if (!slot && refusal == PMCTRACE_CAUSE_NO_RESOURCES && !pmctrace__next_slot(tracer, &index))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
                               "Out of memory: there is no room for a thread's ring of %u results. Lower ring_size.",
-                              (unsigned)setup->config.ring_size);
-    if (setup->config.sample_hz) pmctrace__scan_modules(tracer);
-    pmctrace__measure_empty_bracket(tracer, first);
-    if (setup->config.sample_stacks && !has_stacks)
-        pmctrace__add_line(error, "sample_stacks does nothing while sample_hz is 0. Set that too.");
-    memcpy(setup->message, error->message, sizeof error->message);
+                              (unsigned)tracer->setup.config.ring_size);
+    if (slot) pmctrace__measure_empty_bracket(tracer, slot);
+    if (slot && keeps_it) return 1;
+    pmctrace__os_remember(tracer, 0);
+    pmctrace__clear_words(&tracer->tallies, sizeof tracer->tallies);
+    if (!slot) return 1;
+    pmctrace__lock_roster(tracer);
+    pmctrace__vacate(tracer, slot);
+    tracer->roster.names[slot->holder.name_index].thread_id = 0;
+    pmctrace__unlock_roster(tracer);
     return 1;
 }
 
+/* Makes every slot stale, and forgets all else of the last run. Returns whether the calling thread has a slot. That
+   gives up its counters, which the new set may need. */
+PMCTRACE__FN int pmctrace__forget_last_run(pmctrace *tracer) {
+    pmctrace__control *control = &tracer->control;
+    uintptr_t known = pmctrace__os_recall(tracer);
+    for (uint32_t i = 0; i < pmctrace__slot_count(tracer); i++)
+        while (pmctrace__load(&tracer->roster.slots[i]->holder.state) == PMCTRACE__ATTACHING) pmctrace__sleep_ms(1);
+    pmctrace__lock_roster(tracer);
+    pmctrace__bump(&control->run, 1);
+    if (known && !(known & 1)) pmctrace__os_detach((pmctrace__slot *)known);
+    pmctrace__unlock_roster(tracer);
+    pmctrace__lock(&tracer->fibers.lock);
+    pmctrace__unmap((void *)tracer->fibers.table, pmctrace__fiber_table_size(tracer));
+    tracer->fibers.table = NULL;
+    tracer->fibers.unused = NULL;
+    pmctrace__store(&tracer->fibers.count, 0);
+    pmctrace__store(&tracer->fibers.dropped, 0);
+    pmctrace__unlock(&tracer->fibers.lock);
+    pmctrace__arena_free(&tracer->samples.modules.arena);
+    memset(&tracer->samples.modules, 0, sizeof tracer->samples.modules);
+    tracer->samples.read = tracer->samples.scanned = 0;
+    pmctrace__store(&tracer->samples.written, 0);
+    pmctrace__store(&tracer->samples.given, 0);
+    pmctrace__store(&tracer->drain.expired, 0);
+    pmctrace__clear_words(&tracer->tallies, sizeof tracer->tallies);
+    pmctrace__store(&control->edge_count, 0);
+    pmctrace__store(&control->stopped_ns, UINT64_MAX);
+    memset(&tracer->setup, 0, sizeof tracer->setup);
+    return known && !(known & 1);
+}
+
 /* Threads that have died are found first, so that what they left open is told from what the stop cut short. */
-PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
-    pmctrace__lock(&tracer->control_lock);
-    if (!pmctrace__load(&tracer->stopped_at)) {
-        pmctrace__store(&tracer->stopped_by, pmctrace__thread_id());
-        pmctrace__store(&tracer->stopped_at, pmctrace__ticks(&tracer->setup.clock));
+PMCTRACE__FN void pmctrace__end_run(pmctrace *tracer) {
+    pmctrace__control *control = &tracer->control;
+    if (pmctrace__state_of(tracer) > PMCTRACE__STOPPING) {
         pmctrace__look_for_dead_threads(tracer, UINT32_MAX);
+        pmctrace__store(&control->state, PMCTRACE__STOPPING);
     }
+    pmctrace__swap_if(&control->stopped_ns, UINT64_MAX, pmctrace_now_ns(tracer));
     pmctrace__os_stop(tracer);
-    pmctrace__store(&tracer->is_closed, 1);
-    pmctrace__unlock(&tracer->control_lock);
+    pmctrace__store(&control->state, PMCTRACE__STOPPED);
+}
+
+/* Takes a stopped tracer to PAUSED, with a config that pmctrace__take_config has passed. On failure it is stopped. */
+PMCTRACE__FN int pmctrace__begin_run(pmctrace *tracer, const pmctrace_config *config, int has_default_ring,
+                                     pmctrace_error *error) {
+    static pmctrace__atomic runs; /* each starts its sequences elsewhere, so that one's handles are not another's */
+    static const char *const modes[] = {"", ":u", ":k", ":uk"};
+    static const pmctrace__range everywhere = {0, UINTPTR_MAX};
+    pmctrace__setup *setup = &tracer->setup;
+    int had_slot = pmctrace__forget_last_run(tracer), has_stacks = config->sample_hz && config->sample_stacks;
+    uint32_t sample_words = PMCTRACE__SAMPLE_CALLERS + (has_stacks ? PMCTRACE_MAX_CALLERS : 0u);
+    setup->config = *config;
+    setup->config.counters = NULL; /* the caller's */
+    setup->has_default_ring = has_default_ring;
+    setup->lasting = tracer->is_reusable ? pmctrace__constant_data() : everywhere;
+    setup->first_sequence = (pmctrace__add(&runs, 1) % 1024) << 40 | 1u << 20;
+    setup->start_unix_ns = pmctrace__unix_ns();
+    pmctrace__store(&tracer->clock.origin, pmctrace__ticks(&tracer->clock));
+    if (config->sample_hz && !pmctrace__ring_renew(&tracer->samples.ring, &tracer->arena,
+                                                   has_stacks ? 1u << 15 : 1u << 16, sample_words, sample_words))
+        return pmctrace__out_of_memory(error);
+    if (!pmctrace__open_first_set(tracer, config->counters, error)) return 0;
+    for (uint32_t i = 0; i < setup->set.count; i++)
+        pmctrace__append(setup->counter_names[i], PMCTRACE_MAX_NAME, "%s%s", setup->set.counters[i].name,
+                         modes[setup->set.counters[i].mode]);
+    if (setup->config.sample_hz) pmctrace__scan_modules(tracer);
+    if (setup->config.sample_stacks && !has_stacks)
+        pmctrace__add_line(error, "sample_stacks does nothing while sample_hz is 0. Set that too.");
+    memcpy(setup->message, error->message, sizeof error->message);
+    pmctrace__store(&tracer->control.state, PMCTRACE__PAUSED);
+    if (pmctrace__try_a_slot(tracer, had_slot, error)) return 1;
+    pmctrace__end_run(tracer);
+    return 0;
+}
+
+PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
+    pmctrace__lock(&tracer->control.lock);
+    pmctrace__end_run(tracer);
+    pmctrace__unlock(&tracer->control.lock);
 }
 
 PMCTRACE__FN void pmctrace__destroy_here(pmctrace *tracer) {
-    for (int i = 0; i < PMCTRACE__EXTENSIONS; i++)
-        if (tracer->texts.extensions[i].at_free) tracer->texts.extensions[i].at_free(tracer);
-    pmctrace_stop(tracer);
     uint32_t count = pmctrace__slot_count(tracer);
+    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
+    if (pmctrace__is_usable(tracer)) pmctrace__stop_here(tracer);
     for (uint32_t i = 0; i < count; i++)
         if (pmctrace__load(&tracer->roster.slots[i]->holder.state) == PMCTRACE__HELD)
             pmctrace__os_detach(tracer->roster.slots[i]);
     if (!pmctrace__os_destroy(tracer)) return;
-    for (uint32_t i = 0; i < count; i++) pmctrace__slot_free(tracer->roster.slots[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        pmctrace__os_slot_destroy(tracer->roster.slots[i]);
+        pmctrace__arena_free(&tracer->roster.slots[i]->arena);
+    }
     pmctrace__unmap((void *)tracer->fibers.table, pmctrace__fiber_table_size(tracer));
-    pmctrace__unmap((void *)tracer->texts.table, tracer->texts.capacity * sizeof(char *));
-    pmctrace__arena_free(tracer->texts.arena);
-    pmctrace__arena_free(tracer->samples.modules.arena);
-    pmctrace__ring_free(&tracer->samples.ring);
-    pmctrace__release(tracer->samples.callers);
-    pmctrace__release(tracer->drain.next_ends);
-    pmctrace__release(tracer->roster.names);
-    pmctrace__release((void *)tracer->roster.slots);
-    pmctrace__release(tracer);
+    pmctrace__arena_free(&tracer->labels.arena);
+    pmctrace__arena_free(&tracer->samples.modules.arena);
+    pmctrace__arena_free(&tracer->arena);
+    pmctrace__unmap(tracer, tracer->size);
 }
 
 pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
@@ -9354,31 +9746,41 @@ pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
     pmctrace *tracer = pmctrace__take_config(&settings, error) ? pmctrace__os_create(error) : NULL;
     if (!tracer) return NULL;
     tracer->home = &home;
-    tracer->setup.config = settings;
-    tracer->setup.has_default_ring = !config || !config->ring_size;
-    if (pmctrace__set_up(tracer, error)) return tracer;
-    pmctrace_free(tracer);
-    return NULL;
+    if (!pmctrace__begin_run(tracer, &settings, !config || !config->ring_size, error)) {
+        pmctrace_free(tracer);
+        return NULL;
+    }
+    pmctrace__swap_if(&tracer->control.state, PMCTRACE__PAUSED, PMCTRACE__COUNTING);
+    return tracer;
 }
 
-/* A limit of zero sends a thread's next begin the long way, where it finds the pause. */
+/* Moves between PAUSED and COUNTING, and notes when. Returns 0 if the tracer was in neither or in `to` already. */
+PMCTRACE__FN int pmctrace__move(pmctrace *tracer, pmctrace__state from, pmctrace__state to) {
+    pmctrace__control *control = &tracer->control;
+    if (pmctrace__state_of(tracer) != from) return 0;
+    pmctrace__store(&control->edges_ns[control->edge_count % PMCTRACE__EDGES], pmctrace_now_ns(tracer));
+    pmctrace__bump(&control->edge_count, 1);
+    return pmctrace__swap_if(&control->state, from, to);
+}
+
+/* A limit of zero sends a thread's next begin to the slow path, where it finds the pause. */
 void pmctrace_pause(pmctrace *tracer) {
-    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
-    pmctrace__lock(&tracer->control_lock);
-    if (pmctrace__swap_if(&tracer->is_paused, 0, 1)) {
-        for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count; i++)
-            pmctrace__store(&tracer->roster.slots[i]->stack.limit, 0);
+    pmctrace__slot *slot;
+    if (!tracer || pmctrace__is_stopped(tracer)) return;
+    pmctrace__lock(&tracer->control.lock);
+    if (pmctrace__move(tracer, PMCTRACE__COUNTING, PMCTRACE__PAUSED)) {
+        for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;) pmctrace__store(&slot->stack.limit, 0);
         pmctrace__os_pause(tracer);
     }
-    pmctrace__unlock(&tracer->control_lock);
+    pmctrace__unlock(&tracer->control.lock);
 }
 
 void pmctrace_resume(pmctrace *tracer) {
-    if (!tracer || pmctrace__os_is_stopped(tracer)) return;
-    pmctrace__lock(&tracer->control_lock);
-    if (pmctrace__load(&tracer->is_paused)) pmctrace__os_resume(tracer);
-    pmctrace__store(&tracer->is_paused, 0);
-    pmctrace__unlock(&tracer->control_lock);
+    if (!tracer || pmctrace__is_stopped(tracer)) return;
+    pmctrace__lock(&tracer->control.lock);
+    if (pmctrace__state_of(tracer) == PMCTRACE__PAUSED) pmctrace__os_resume(tracer);
+    pmctrace__move(tracer, PMCTRACE__PAUSED, PMCTRACE__COUNTING);
+    pmctrace__unlock(&tracer->control.lock);
 }
 
 void pmctrace_stop(pmctrace *tracer) {
@@ -9386,75 +9788,17 @@ void pmctrace_stop(pmctrace *tracer) {
 }
 
 void pmctrace_free(pmctrace *tracer) {
-    if (tracer) tracer->home->destroy(tracer);
+    if (!tracer) return;
+    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
+    tracer->home->destroy(tracer);
 }
-
-/* The sections from here on consume results. They use base and the public calls, and see nothing else of a tracer but
-   its extensions. The recorder also looks for dead threads, and uses the two functions behind the public drains, which
-   can be undone. */
 
 /* ==== @explain ==== */
 /* Each cause in words, with its remedy. */
 
 const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t size) {
-    static const char *const words[PMCTRACE_CAUSE_COUNT] = {
-        /* NONE */ "Its cause was not kept. Record again with this version of pmctrace.h to see it.",
-        /* RING_FULL */ "Results were overwritten before they were taken. Drain more often, or raise ring_size",
-        /* TOO_MANY_OPEN */
-        "A thread had 64 brackets open, so it could begin no more. End each bracket on every path, early returns too, "
-        "or bracket fewer levels of a recursion.",
-        /* TOO_MANY_THREADS */ "Too many threads were alive for each to have a slot. Raise max_threads",
-        /* TOO_MANY_SUSPENDED */ "Suspended fibers held more than 4096 open brackets. End some before they yield.",
-        /* NO_RESOURCES */
-        "A thread could not get the memory or descriptors to count. Lower ring_size, raise \"ulimit -n\", or ask for "
-        "fewer counters.",
-        /* REENTERED */
-        "A bracket began in code that pmctrace had called, such as a hook of mmap. Make that thread's first bracket "
-        "outside the hook, or guard the hook against pmctrace's own calls.",
-        /* WRONG_THREAD */
-        "A bracket was ended on another thread or fiber than began it. End it where it began, and tell "
-        "pmctrace_switch_fiber of each switch.",
-        /* NOT_OPEN */ "A bracket was ended twice, or with a handle that begin never gave. End each one once.",
-        /* NEVER_ENDED */
-        "A bracket was never ended. End it on every path, early returns too. With push and pop, the missing pop may "
-        "be that of a bracket inside it, whose figures then hold more than its own work.",
-        /* STILL_OPEN */ "The tracer stopped inside this bracket. To measure it, end it before the stop.",
-        /* OFF_HARDWARE */
-        "The counters were off the hardware for part of it. Close other profilers, or ask for fewer counters.",
-        /* FROZEN */
-        "A counter that must move stood still. Close profilers and hardware monitors that have a driver; in a virtual "
-        "machine, turn on the virtual PMU.",
-        /* EVENTS_DISABLED */
-        "The program turned its perf events off or on with prctl. Use pmctrace_pause, or call prctl between brackets.",
-        /* DESCRIPTORS_CLOSED */
-        "The program closed pmctrace's descriptors. Close descriptors before the tracer starts.",
-        /* PAUSED */ "It was still open a second after a pause, when Windows stopped logging. Pause outside it.",
-        /* EVENTS_DROPPED */
-        "ETW dropped events. Close programs that make many system calls, bracket less often, and do not stop in a "
-        "debugger.",
-        /* BACKLOG */
-        "There was no room for events that had to wait for a late CPU. Raise ring_size, or bracket less often.",
-        /* CORRUPTION */
-        "Windows reported that something else had changed the counters. Close other profilers and hardware monitors.",
-        /* COUNTER_JUMPED */
-        "A counter ran backwards or impossibly fast, as after sleep. If that goes on, close other profilers and "
-        "hardware monitors.",
-        /* EVENT_MISSING */
-        "An event that it needs never came, though ETW reported no loss. If that goes on, report what the doctor "
-        "example prints.",
-        /* BAD_EVENT */
-        "An event was cut short or had no counters. If that goes on, report what the doctor example prints.",
-        /* UNPROVED */
-        "Its thread was switched, and the events of some CPU were over two seconds late. If that goes on, report what "
-        "the doctor example prints.",
-        /* COUNT_MISMATCH */
-        "ETW logged more switches of its thread than the kernel counted. Report what the doctor example prints.",
-        /* SESSION_ENDED */
-        "The ETW session ended or fell silent before it was delivered. Do not stop the session \"pmctrace\" from "
-        "outside. Call pmctrace_finish or pmctrace_stop before ExitProcess, or before exit if the library is in a DLL.",
-        /* OTHER_CORE */
-        "It ran on an E-core, where this set's events mean something else. Keep its thread on the P-cores, or ask for "
-        "cycles,instructions."};
+#define PMCTRACE__WORDS_OF(name, status, text) text,
+    static const char *const words[] = {PMCTRACE__CAUSES(PMCTRACE__WORDS_OF)};
     if (!out || !size) return out;
     out[0] = 0;
     if (!result || result->status == PMCTRACE_OK) return out;
@@ -9462,10 +9806,10 @@ const char *pmctrace_explain(const pmctrace_result *result, char *out, size_t si
     if (!cause && result->status == PMCTRACE_EXPIRED) cause = PMCTRACE_CAUSE_RING_FULL;
     if (!cause && result->status == PMCTRACE_PENDING)
         return pmctrace__copy_text(out, size, "Not delivered yet. Ask again.");
-    if (!cause && result->status == PMCTRACE_OFF)
+    if ((!cause || cause == PMCTRACE_CAUSE_PAUSED) && result->status == PMCTRACE_OFF)
         return pmctrace__copy_text(out, size, "The tracer was NULL, paused or stopped. Start or resume it.");
     pmctrace__append_text(out, size, words[cause]);
-    if (cause == PMCTRACE_CAUSE_RING_FULL || cause == PMCTRACE_CAUSE_TOO_MANY_THREADS)
+    if (words[cause][strlen(words[cause]) - 1] != '.') /* it ends with the name of a setting */
         pmctrace__append(out, size, result->tag ? " to %U." : ".", result->tag);
     else if (result->label && cause >= PMCTRACE_CAUSE_TOO_MANY_OPEN && cause <= PMCTRACE_CAUSE_NEVER_ENDED)
         pmctrace__append(out, size, cause == PMCTRACE_CAUSE_TOO_MANY_OPEN ? " Most often open: %q." : " Look at %q.",
@@ -9582,7 +9926,7 @@ PMCTRACE__FN void pmctrace__metric_clear(pmctrace__metric *metric) {
 }
 
 /* Makes room for values from min to max. Returns 0 if there is no memory. */
-PMCTRACE__FN int pmctrace__metric_widen(pmctrace__metric *metric, uint64_t min, uint64_t max) {
+PMCTRACE__FN int pmctrace__metric_widen(pmctrace__arena *arena, pmctrace__metric *metric, uint64_t min, uint64_t max) {
     min = pmctrace__min(min, metric->min);
     max = pmctrace__max(max, metric->max);
     uint32_t first = pmctrace__bucket(min), needed = pmctrace__bucket(max) - first + 1, capacity = metric->capacity;
@@ -9591,12 +9935,12 @@ PMCTRACE__FN int pmctrace__metric_widen(pmctrace__metric *metric, uint64_t min, 
         uint32_t kept[PMCTRACE__BUCKETS], *old = pmctrace__metric_buckets(metric, &count), *buckets = metric->buckets;
         if (needed > capacity) {
             capacity = (uint32_t)pmctrace__min(2 * needed + 62, PMCTRACE__BUCKETS);
-            buckets = (uint32_t *)pmctrace__allocate(capacity * sizeof *buckets);
+            buckets = (uint32_t *)pmctrace__allocate_in(arena, capacity * sizeof *buckets);
             if (!buckets) return 0;
         }
         if (count) memcpy(kept, old, count * sizeof *old);
         if (count) memset(old, 0, count * sizeof *old);
-        if (buckets != metric->buckets) pmctrace__release(metric->buckets);
+        if (buckets != metric->buckets) pmctrace__release_in(arena, metric->buckets);
         metric->buckets = buckets;
         metric->capacity = capacity;
         metric->first_bucket = (uint32_t)pmctrace__minus(first, (capacity - needed) / 2);
@@ -9609,10 +9953,10 @@ PMCTRACE__FN int pmctrace__metric_widen(pmctrace__metric *metric, uint64_t min, 
 }
 
 /* `inside` is the sum over the bracket's children. Returns 0 if there is no memory. */
-PMCTRACE__INLINE int pmctrace__metric_add(pmctrace__metric *metric, uint64_t value, uint64_t inside,
-                                          uint64_t is_unknown, uint64_t items) {
+PMCTRACE__INLINE int pmctrace__metric_add(pmctrace__arena *arena, pmctrace__metric *metric, uint64_t value,
+                                          uint64_t inside, uint64_t is_unknown, uint64_t items) {
     if (PMCTRACE__RARELY(value < metric->min || value > metric->max || !metric->count) &&
-        !pmctrace__metric_widen(metric, value, value))
+        !pmctrace__metric_widen(arena, metric, value, value))
         return 0;
     uint32_t *bucket = &metric->buckets[pmctrace__bucket(value) - metric->first_bucket];
     double distance = pmctrace__to_double(value) - metric->pivot;
@@ -9629,12 +9973,12 @@ PMCTRACE__INLINE int pmctrace__metric_add(pmctrace__metric *metric, uint64_t val
     return 1;
 }
 
-PMCTRACE__FN int pmctrace__metric_merge(pmctrace__metric *into, const pmctrace__metric *from) {
+PMCTRACE__FN int pmctrace__metric_merge(pmctrace__arena *arena, pmctrace__metric *into, const pmctrace__metric *from) {
     size_t count;
     const uint32_t *buckets = pmctrace__metric_buckets(from, &count);
     if (!count) return 1;
     if ((from->min < into->min || from->max > into->max || !into->count) &&
-        !pmctrace__metric_widen(into, from->min, from->max))
+        !pmctrace__metric_widen(arena, into, from->min, from->max))
         return 0;
     uint32_t *sums = into->buckets + (pmctrace__bucket(from->min) - into->first_bucket);
     for (size_t i = 0; i < count; i++) sums[i] = (uint32_t)pmctrace__min((uint64_t)sums[i] + buckets[i], UINT32_MAX);
@@ -9704,6 +10048,7 @@ typedef struct pmctrace__forest {
     pmctrace__node **table;
     pmctrace__node *unused;
     pmctrace__node *newest;
+    pmctrace__arena *arena;       /* if not NULL, all memory comes from there, and not from the program's allocator */
     pmctrace__node *recent[1024]; /* by parent and the label's address: a guess, which saves hashing the text */
 } pmctrace__forest;
 
@@ -9733,7 +10078,8 @@ PMCTRACE__FN pmctrace__node *pmctrace__node_take(pmctrace__forest *forest) {
     if (node) {
         forest->unused = node->next;
     } else {
-        node = (pmctrace__node *)pmctrace__allocate(sizeof *node + forest->metric_count * sizeof(pmctrace__metric));
+        node = (pmctrace__node *)pmctrace__allocate_in(forest->arena,
+                                                       sizeof *node + forest->metric_count * sizeof(pmctrace__metric));
         if (!node) return NULL;
         pmctrace__node_clear(forest, node);
         node->older = forest->newest;
@@ -9768,7 +10114,7 @@ PMCTRACE__FN pmctrace__node **pmctrace__node_find(pmctrace__forest *forest, cons
 /* Keeps the table's chains short, as far as there is memory. */
 PMCTRACE__FN int pmctrace__forest_grow_table(pmctrace__forest *forest) {
     uint32_t size = forest->table_size ? 4 * forest->table_size : 1024;
-    pmctrace__node **table = (pmctrace__node **)pmctrace__allocate(size * sizeof(pmctrace__node *));
+    pmctrace__node **table = (pmctrace__node **)pmctrace__allocate_in(forest->arena, size * sizeof(pmctrace__node *));
     if (!table) return 0;
     for (uint32_t i = 0; i < forest->table_size; i++)
         for (pmctrace__node *node = forest->table[i], *chain; node; node = chain) {
@@ -9777,7 +10123,7 @@ PMCTRACE__FN int pmctrace__forest_grow_table(pmctrace__forest *forest) {
             node->chain = *link;
             *link = node;
         }
-    pmctrace__release((void *)forest->table);
+    pmctrace__release_in(forest->arena, (void *)forest->table);
     forest->table = table;
     forest->table_size = size;
     return 1;
@@ -9811,7 +10157,8 @@ PMCTRACE__FN void pmctrace__node_graft(pmctrace__forest *forest, pmctrace__node 
             home->not_ok += node->not_ok;
             home->items += node->items;
             for (uint32_t i = 0; i < forest->metric_count; i++)
-                works &= pmctrace__metric_merge(&pmctrace__metrics_of(home)[i], &pmctrace__metrics_of(node)[i]);
+                works &= pmctrace__metric_merge(forest->arena, &pmctrace__metrics_of(home)[i],
+                                                &pmctrace__metrics_of(node)[i]);
             if (!works) pmctrace__node_give_up(forest, home);
         } else if (link && pmctrace__node_attach(forest, node, parent, link)) {
             home = node;
@@ -9832,9 +10179,9 @@ PMCTRACE__FN pmctrace__node *pmctrace__node_find_or_add(pmctrace__forest *forest
     pmctrace__node *node = *link ? *link : pmctrace__node_take(forest);
     if (*link || !node) return node;
     if (node->label_capacity <= size) {
-        pmctrace__release(node->label);
-        node->label = (char *)pmctrace__allocate(size + 32);
-        node->label_capacity = node->label ? size + 32 : 0;
+        pmctrace__release_in(forest->arena, node->label);
+        node->label = (char *)pmctrace__allocate_in(forest->arena, 2 * size + 16);
+        node->label_capacity = node->label ? 2 * size + 16 : 0;
     }
     node->hash = hash;
     if (node->label) ((char *)memcpy(node->label, label, size))[size] = 0;
@@ -9871,8 +10218,9 @@ PMCTRACE__FN void pmctrace__forest_free(pmctrace__forest *forest) {
    row: in the summary's tree if the batch had all its ancestors, and else in the tree of the first that is missing,
    which is grafted onto that one's row when it comes. */
 
-#define PMCTRACE__MAX_PARENTS 16384  /* that wait at once; more, and the older half are given up */
-#define PMCTRACE__MAX_WAITING 262144 /* rows under them; likewise */
+#define PMCTRACE__BATCH 256
+#define PMCTRACE__MAX_PARENTS 16384  /* that wait at once; past either limit, the older half are given up */
+#define PMCTRACE__MAX_WAITING 262144 /* rows under them */
 #define PMCTRACE__MAX_GAPS 64
 
 typedef struct pmctrace__parent { /* a bracket whose children have come before it */
@@ -9910,8 +10258,7 @@ struct pmctrace_summary {
     size_t share_count;
     pmctrace__forest forest;
     pmctrace__node top;
-    pmctrace__node orphans;  /* "(parent not seen)": under top, but not among its children */
-    uint64_t hidden_from_ns; /* the recorder's: parents that have waited only since then are not shown, nor reset */
+    pmctrace__node orphans; /* "(parent not seen)": under top, but not among its children */
     uint64_t results[PMCTRACE_OFF + 1];
     uint64_t still_open;
     uint64_t moved[PMCTRACE__METRICS]; /* not 0 if some OK result's was not */
@@ -9982,6 +10329,7 @@ PMCTRACE__FN void pmctrace__note_gap(pmctrace_summary *summary, const pmctrace_r
 /* Counts a result that is not OK, and returns whether it is a bracket, with a place in the tree. */
 PMCTRACE__FN int pmctrace__count_not_ok(pmctrace_summary *summary, const pmctrace_result *result) {
     uint32_t status = (uint32_t)pmctrace__min((uint32_t)result->status, PMCTRACE_OFF);
+    if (status == PMCTRACE_OFF && result->cause == PMCTRACE_CAUSE_PAUSED) return 0;
     int is_left_open =
         result->id && (result->cause == PMCTRACE_CAUSE_NEVER_ENDED || result->cause == PMCTRACE_CAUSE_STILL_OPEN);
     int is_bracket = is_left_open || status == PMCTRACE_LOST || status == PMCTRACE_PARTIAL;
@@ -10007,7 +10355,7 @@ PMCTRACE__INLINE pmctrace__parent **pmctrace__parent_find(pmctrace_summary *summ
 PMCTRACE__FN pmctrace__parent *pmctrace__parent_add(pmctrace_summary *summary, const pmctrace_result *child) {
     pmctrace__parent *parent = summary->unused_parents;
     if (parent) summary->unused_parents = parent->chain;
-    else parent = (pmctrace__parent *)PMCTRACE_MALLOC(sizeof *parent);
+    else parent = (pmctrace__parent *)pmctrace__allocate_in(summary->forest.arena, sizeof *parent);
     if (!parent) return NULL;
     for (uint32_t i = 0; i < PMCTRACE__METRICS; i++) parent->inside[i] = 0;
     parent->id = child->parent_id;
@@ -10126,12 +10474,14 @@ PMCTRACE__INLINE void pmctrace__add_figures(pmctrace_summary *summary, const pmc
     uint64_t items = result->items, unknown = place->unknown;
     row->calls++;
     row->items += items;
-    int works = pmctrace__metric_add(metrics, result->wall_ns, inside[PMCTRACE__WALL_METRIC], unknown & 1, items);
+    pmctrace__arena *arena = summary->forest.arena;
+    int works =
+        pmctrace__metric_add(arena, metrics, result->wall_ns, inside[PMCTRACE__WALL_METRIC], unknown & 1, items);
     if (result->has_cpu_time)
-        works &= pmctrace__metric_add(metrics + PMCTRACE__CPU_METRIC, result->cpu_ns, inside[PMCTRACE__CPU_METRIC],
-                                      unknown >> PMCTRACE__CPU_METRIC & 1, items);
+        works &= pmctrace__metric_add(arena, metrics + PMCTRACE__CPU_METRIC, result->cpu_ns,
+                                      inside[PMCTRACE__CPU_METRIC], unknown >> PMCTRACE__CPU_METRIC & 1, items);
     for (uint32_t i = PMCTRACE__COUNTER_METRICS, count = summary->forest.metric_count; i < count; i++)
-        works &= pmctrace__metric_add(metrics + i, result->counters[i - PMCTRACE__COUNTER_METRICS], inside[i],
+        works &= pmctrace__metric_add(arena, metrics + i, result->counters[i - PMCTRACE__COUNTER_METRICS], inside[i],
                                       unknown & 1, items);
     if (PMCTRACE__RARELY(!works)) pmctrace__node_give_up(&summary->forest, row);
 }
@@ -10172,10 +10522,10 @@ void pmctrace_summary_finish(pmctrace_summary *summary) {
     summary->has_untimed_gap = 0;
 }
 
-void pmctrace_summary_reset(pmctrace_summary *summary) {
-    if (!summary) return;
+/* Keeps the rows under the parents that have waited only since a time. */
+PMCTRACE__FN void pmctrace__summary_clear(pmctrace_summary *summary, uint64_t kept_from_ns) {
     for (pmctrace__parent *parent = summary->waiting.newer; parent != &summary->waiting; parent = parent->newer)
-        if (parent->since_ns < summary->hidden_from_ns) pmctrace__parent_graft(summary, parent, NULL);
+        if (parent->since_ns < kept_from_ns) pmctrace__parent_graft(summary, parent, NULL);
     pmctrace__node_graft(&summary->forest, summary->top.first_child, NULL);
     pmctrace__node_graft(&summary->forest, summary->orphans.first_child, NULL);
     memset(&summary->top, 0, sizeof summary->top);
@@ -10184,6 +10534,10 @@ void pmctrace_summary_reset(pmctrace_summary *summary) {
     memset(summary->moved, 0, sizeof summary->moved);
     summary->orphans.parent = &summary->top; /* the two share one limit */
     summary->forest.over_limit = summary->still_open = summary->gap_count = 0;
+}
+
+void pmctrace_summary_reset(pmctrace_summary *summary) {
+    if (summary) pmctrace__summary_clear(summary, UINT64_MAX);
 }
 
 /* The first metric with a portable name, or -1. With a partner, it must count in the same modes as that one. */
@@ -10198,19 +10552,19 @@ PMCTRACE__FN int pmctrace__find_metric(const pmctrace_summary *summary, const ch
     return found;
 }
 
-pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
-                                               uint32_t max_rows) {
-    if (counter_count > PMCTRACE_MAX_COUNTERS || (counter_count && !counter_names) || max_rows > 65536) return NULL;
-    pmctrace_summary *summary = (pmctrace_summary *)pmctrace__allocate(sizeof *summary);
+/* With an arena, freeing that frees the summary. */
+PMCTRACE__FN pmctrace_summary *pmctrace__summary_create(pmctrace__arena *arena, const char *const *counter_names,
+                                                        uint32_t counter_count, uint32_t max_rows) {
+    pmctrace_summary *summary = (pmctrace_summary *)pmctrace__allocate_in(arena, sizeof *summary);
+    if (summary) summary->forest.arena = arena;
     if (!summary || !pmctrace__forest_grow_table(&summary->forest)) {
-        pmctrace__release(summary);
+        pmctrace__release_in(arena, summary);
         return NULL;
     }
     summary->forest.metric_count = PMCTRACE__COUNTER_METRICS + counter_count;
     summary->forest.max_rows = max_rows ? max_rows : 512;
     summary->waiting.older = summary->waiting.newer = &summary->waiting;
     summary->orphans.parent = &summary->top;
-    summary->hidden_from_ns = UINT64_MAX;
     summary->doubt_count = 1;
     pmctrace__copy_text(summary->names[PMCTRACE__WALL_METRIC], PMCTRACE_MAX_NAME, "wall time");
     pmctrace__copy_text(summary->names[PMCTRACE__CPU_METRIC], PMCTRACE_MAX_NAME, "CPU time");
@@ -10222,6 +10576,12 @@ pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names,
     summary->branches = pmctrace__find_metric(summary, "branches", summary->branch_misses);
     summary->share_count = pmctrace_list_shares(counter_names, counter_count, summary->shares);
     return summary;
+}
+
+pmctrace_summary *pmctrace_summary_create_with(const char *const *counter_names, uint32_t counter_count,
+                                               uint32_t max_rows) {
+    if (counter_count > PMCTRACE_MAX_COUNTERS || (counter_count && !counter_names) || max_rows > 65536) return NULL;
+    return pmctrace__summary_create(NULL, counter_names, counter_count, max_rows);
 }
 
 pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer) {
@@ -10249,6 +10609,7 @@ typedef struct pmctrace__walk {     /* over the rows: the summary's tree, the or
     const char *placeholder;        /* the label, if node is a root */
     uint32_t depth;
     uint32_t roots_seen;
+    uint64_t hidden_from_ns; /* parents that have waited only since then are left out */
 } pmctrace__walk;
 
 PMCTRACE__FN int pmctrace__walk_next(const pmctrace_summary *summary, pmctrace__walk *walk) {
@@ -10269,7 +10630,7 @@ PMCTRACE__FN int pmctrace__walk_next(const pmctrace_summary *summary, pmctrace__
     while (!walk->node) {
         walk->parent = (walk->parent ? walk->parent : &summary->waiting)->newer;
         if (walk->parent == &summary->waiting) return 0;
-        node = walk->parent->since_ns < summary->hidden_from_ns ? walk->parent->waiting : NULL;
+        node = walk->parent->since_ns < walk->hidden_from_ns ? walk->parent->waiting : NULL;
         walk->node = node && node->first_child ? node : NULL;
         walk->placeholder = "(still open)";
     }
@@ -10312,10 +10673,36 @@ PMCTRACE__FN void pmctrace__fill_row(const pmctrace_summary *summary, const pmct
 }
 
 size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out, size_t capacity) {
-    pmctrace__walk walk = {NULL, NULL, NULL, 0, 0};
+    pmctrace__walk walk = {NULL, NULL, NULL, 0, 0, UINT64_MAX};
     size_t count = 0;
     for (; summary && pmctrace__walk_next(summary, &walk); count++)
         if (out && count < capacity) pmctrace__fill_row(summary, &walk, &out[count]);
+    return count;
+}
+
+/* Takes the rows of one interval, and clears the summary for the next. The children of parents that stay open, such as
+   each worker's main loop, go under one "(still open)". Those of a parent that is newer than `recent_ns`, such as a
+   frame that the interval's end cuts in two, are left for the next interval. */
+PMCTRACE__FN size_t pmctrace__summary_take_rows(pmctrace_summary *summary, uint64_t recent_ns, pmctrace_row *rows,
+                                                size_t capacity) {
+    pmctrace__node *still_open = NULL;
+    size_t count = 0;
+    for (pmctrace__parent *parent = summary->waiting.newer; parent != &summary->waiting; parent = parent->newer) {
+        if (parent->since_ns >= recent_ns) continue;
+        if (still_open) pmctrace__parent_graft(summary, parent, still_open);
+        else still_open = parent->waiting;
+    }
+    uint64_t missing =
+        summary->forest.over_limit + summary->results[PMCTRACE_EXPIRED] + summary->results[PMCTRACE_LIMIT];
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0, recent_ns}; pmctrace__walk_next(summary, &walk);)
+        if (count < capacity - 1) pmctrace__fill_row(summary, &walk, &rows[count++]);
+        else missing += walk.node->calls + walk.node->not_ok;
+    if (missing) {
+        pmctrace__walk last = {&summary->top, NULL, "(not shown)", 0, 0, 0};
+        pmctrace__fill_row(summary, &last, &rows[count]);
+        rows[count++].not_ok = missing;
+    }
+    pmctrace__summary_clear(summary, recent_ns);
     return count;
 }
 
@@ -10415,7 +10802,7 @@ PMCTRACE__FN void pmctrace__print_table(pmctrace__printer *printer, const pmctra
     if (below >= 0) pmctrace__print_cell(printer, ratio, PMCTRACE__COLUMN);
     pmctrace__print_label(printer, summary->names[metric], 2);
     pmctrace__print(printer, "\n");
-    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);) {
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0, UINT64_MAX}; pmctrace__walk_next(summary, &walk);) {
         pmctrace_row row;
         pmctrace__fill_row(summary, &walk, &row);
         const pmctrace_stats *stats = pmctrace__stats_in(&row, metric);
@@ -10439,7 +10826,7 @@ PMCTRACE__FN void pmctrace__print_shares(pmctrace__printer *printer, const pmctr
     uint32_t verdicts = 0;
     for (size_t i = 0; i < summary->share_count; i++) pmctrace__print_cell(printer, summary->shares[i].name, WIDTH);
     pmctrace__print(printer, "  shares; \"-\" is too short to have one\n");
-    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);) {
+    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0, UINT64_MAX}; pmctrace__walk_next(summary, &walk);) {
         pmctrace_row row;
         pmctrace__fill_row(summary, &walk, &row);
         for (size_t i = 0; i < summary->share_count; i++) {
@@ -10499,18 +10886,29 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
 #endif
 
 /* ==== @capture-format ==== */
-/* Format 2. Format 1 is the same without what is marked (2), and there those values are 0 or empty.
+/* Format 3. Format 2 is the same without what is marked (3), and format 1 also without what is marked (2). Values that
+   a format lacks are 0 or empty.
 
    A capture is a series of blocks, each of which can be read alone. A block has a header of little-endian integers:
 
        offset  0  the 8 bytes "pmctrace"
-               8  u32  CRC-32, as in zlib, of all from offset 12 to the block's end
+               8  u32  CRC-32, as in zlib, of all from offset 12 to `size`
               12  u16  format, below 256
-              14  u16  kind: 1, or 2 in the capture's last block. Readers skip other kinds, of up to 65535 bytes.
-              16  u16  size in bytes, with this header; at most 16384
+              14  u16  kind: 1, or 2 in the capture's last block. (3) 3 is as 1, but follows a writer that was killed: it
+                       may have any number, and bytes that make no sense may precede it. Readers skip other kinds, of
+                       up to 65535 bytes.
+              16  u16  size in bytes, with this header
               18  u16  number of records; at most 4096
-              20  u32  number of the block, from 0. A later one may come twice, first whole or cut, and counts once.
+              20  u32  number, from 0. In format 2, a later block may come twice, first whole or cut, and counts once.
               24  a stream of bits, taken from the lowest of each byte on; zeros fill the last byte
+
+   (3) A block may be continued by parts, so that a few records can be written often and cheaply. A part goes on with
+   the block's tables and state, and takes the next number. A block and its parts are at most 16384 bytes in all.
+
+       offset  0  u16  size in bytes, of the whole part. A block starts with "pm", which is too large to be one.
+               2  u16  number of records; at most 4096
+               4  a stream of bits
+        size - 4  u32  CRC-32 of all before it in this part, continued from the CRC of the part or block before
 
    CODES. Arithmetic is modulo 2^64, and divisions round down. length(x) is the number of bits in x: 0 for 0.
 
@@ -10531,26 +10929,34 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
 
    block      text description; number sample_hz; bits(4) count of counters, at most 8; a text for each one's name.
               (2) number sample_stacks; number for an empty bracket's wall_ns, and one for each of its counters; text
-              start-up message, which only block 0 need have.
-              Then the records. Last, number samples_lost, which counts from the capture's start.
+              start-up message, which only block 0 need have. (3) number start_unix_ns. Then as in a part.
+   part       The records; number samples_lost, which counts from the capture's start; (3) a number, which is added to
+              `until`. That is a time in milliseconds, after which no record so far began or ended. It grows through
+              the capture, so a reader can find a time by bisecting the file.
    record     If the next two bits are 0 and 0, take them, and then the index of a thread: the current thread from now
               on. A block's first record always has this. Next comes one bit. If it is 1, the record's site is the
               successor of the current thread's latest site. If it is 0, a 1 bit follows, and then the index of the
               site. The thread's latest site, if it has one, gets this site as its successor, and this site becomes the
-              thread's latest. Then comes a sample or a result, as the site says.
+              thread's latest. Then comes a result or an event, by the site's kind.
    thread     The table has at most 256. Definition: number thread_id; text name, which may be empty.
-   site       What records have in common; at most 512. Definition: bits(1) is_sample; bits(1) has_text; if has_text, a
-              text: a result's label, or the path of a sample's module. Without it the label or module is NULL.
-              For samples: number build_id_size, at most 32; bits(8) for each byte; (2) number flags: 1 in_doubt,
-              2 is_cut, 4 has callers.
-              For results: number depth; number status; number counter_count; number has_cpu_time; bits(4) width, the
-              count of counters stored, the rest being 0; (2) number cause; (2) number flags. Statuses, causes and these
-              flags have the numbers that @api gives them, from 0 in the order listed.
+   site       What records have in common; at most 512. Definition: bits(1) kind, or (3) number kind; bits(1) has_text;
+              if has_text, a text. Then, by the kind:
+              0, a result: the text is its label. number depth; number status; number counter_count; number
+              has_cpu_time; bits(4) width, the count of counters stored, the rest being 0; (2) number cause; (2) number
+              flags. Statuses, causes and these flags have the numbers that @api gives them, from 0 in the order listed.
+              1, a sample: the text is its module's path. number build_id_size, at most 32; bits(8) for each byte; (2)
+              number flags: 1 in_doubt, 2 is_cut, 4 has callers, (3) 8 has a text of its own. Its width is 1.
+              (3) Any other: bits(4) width, at most 8; number flags, as for a sample.
               Every field below belongs to the record's site, and each mention is a field of its own.
-   sample     time_ns = field(the time_ns of the thread's last sample); offset = field(0). If it has callers: number of
-              them, at most 32, and at most 16384 in the block; for each, innermost first, the index of a sample's site,
-              for its module, and offset = field(0), which is a third field, and belongs to that site. A
-              caller's site changes no successor, nor the thread's latest site.
+   event      Any kind but 0. time_ns = field(the time_ns of the thread's last event); `width` values, each field(0);
+              a text, if it has one of its own. If it has callers: number of them, at most 32, and at most 16384 in one
+              stream; for each, innermost first, the index of a sample's site, for its module, and offset = field(0),
+              which belongs to that site and is used for nothing else. A caller's site changes no successor, nor the
+              thread's latest site. Readers skip the kinds and values that they do not know. The kinds:
+              1  A sample. Its value is the offset.
+              2  A bracket is open. The site's text is its label, and time_ns is its start. The values are its id and
+                 parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
+                 a result has its id, or until a gap that is not OFF has its thread_id or 0.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
               more. The result is a leaf if d >= p, and a first child if d > p. In this order:
                1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
@@ -10568,16 +10974,23 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               11. Each stored counter = field(0), with a field for each.
               12. Set starts[i] to start_ns for p <= i < d; p to d; last_end to start_ns + wall_ns; last_tag to tag. */
 
-#define PMCTRACE__FORMAT 2
+#define PMCTRACE__FORMAT 3
 #define PMCTRACE__BLOCK_BYTES 16384
 #define PMCTRACE__RECORD_BYTES 640 /* more than any record takes, its texts and callers aside */
 #define PMCTRACE__DESCRIPTION_BYTES 512
 #define PMCTRACE__MESSAGE_BYTES 1024
 enum { PMCTRACE__CRC_AT = 8, PMCTRACE__FORMAT_AT = 12, PMCTRACE__SIZE_AT = 16, PMCTRACE__NUMBER_AT = 20 };
-enum { PMCTRACE__HEADER_BYTES = 24, PMCTRACE__USUAL_BLOCK = 1, PMCTRACE__LAST_BLOCK = 2 };
+enum { PMCTRACE__HEADER_BYTES = 24, PMCTRACE__PART_HEADER_BYTES = 4, PMCTRACE__CRC_BYTES = 4 };
+enum { PMCTRACE__USUAL_BLOCK = 1, PMCTRACE__LAST_BLOCK = 2, PMCTRACE__RESUMED_BLOCK = 3 };
+enum { PMCTRACE__RESULT_RECORD, PMCTRACE__SAMPLE_RECORD, PMCTRACE__OPEN_RECORD }; /* kinds of site */
 enum { PMCTRACE__BLOCK_RECORDS = 4096, PMCTRACE__BLOCK_SITES = 512, PMCTRACE__BLOCK_THREADS = 256 };
 enum { PMCTRACE__BLOCK_CALLERS = 16384, PMCTRACE__GUESSED_DEPTHS = 16 };
-enum { PMCTRACE__SITE_IN_DOUBT = 1, PMCTRACE__SITE_IS_CUT = 2, PMCTRACE__SITE_HAS_CALLERS = 4 };
+enum {
+    PMCTRACE__SITE_IN_DOUBT = 1,
+    PMCTRACE__SITE_IS_CUT = 2,
+    PMCTRACE__SITE_HAS_CALLERS = 4,
+    PMCTRACE__SITE_HAS_TEXT = 8
+};
 
 typedef struct pmctrace__field {
     uint64_t offset;
@@ -10585,13 +10998,14 @@ typedef struct pmctrace__field {
 } pmctrace__field;
 
 typedef struct pmctrace__site_key { /* a site's definition, but for its text */
-    uint32_t is_sample, has_text, depth, status, counter_count, has_cpu_time, width, cause, flags, build_id_size;
+    uint32_t kind, has_text, depth, status, counter_count, has_cpu_time, width, cause, flags, build_id_size;
     uint8_t build_id[32];
 } pmctrace__site_key;
 
 typedef struct pmctrace__site {
     pmctrace__site_key key;
     const char *text;
+    const char *source; /* the writer's: where the text was copied from */
     struct pmctrace__site *successor;
     struct pmctrace__site *chain; /* in the writer's table */
     pmctrace__field tag[2], start[2], cpu[2], items, wall, switches, counters[PMCTRACE_MAX_COUNTERS];
@@ -10601,7 +11015,7 @@ typedef struct pmctrace__block_thread {
     uint32_t thread_id;
     uint32_t depth; /* p */
     pmctrace__site *site;
-    uint64_t newest_id, end_ns, tag, sample_ns;
+    uint64_t newest_id, end_ns, tag, event_ns;
     uint64_t ids[PMCTRACE__GUESSED_DEPTHS], starts[PMCTRACE__GUESSED_DEPTHS]; /* guesses for the brackets still open */
 } pmctrace__block_thread;
 
@@ -10611,6 +11025,13 @@ typedef struct pmctrace__bits { /* a place in the stream; small, so that a copy 
     uint64_t partial; /* when writing: the bits so far of the byte at `at` */
 } pmctrace__bits;
 
+typedef struct pmctrace__event_record { /* all of an event except its site and its callers */
+    uint64_t time_ns;
+    uint64_t values[PMCTRACE_MAX_COUNTERS];
+    const char *text;
+    uint32_t caller_count;
+} pmctrace__event_record;
+
 /* One block's stream and state. The pmctrace__code functions serve both ways, so that the two cannot disagree: each
    takes a value, which it ignores when reading, and returns the one that is in the block. */
 typedef struct pmctrace__codec {
@@ -10618,6 +11039,7 @@ typedef struct pmctrace__codec {
     size_t end; /* of the stream, in bits */
     uint32_t format;
     uint32_t site_count, thread_count, text_size;
+    uint64_t until_ms;
     pmctrace__block_thread *thread; /* the current one */
     pmctrace__block_thread threads[PMCTRACE__BLOCK_THREADS];
     pmctrace__site sites[PMCTRACE__BLOCK_SITES];
@@ -10640,27 +11062,37 @@ PMCTRACE__INLINE void pmctrace__put64(uint8_t *at, uint64_t value) {
     memcpy(at, &value, sizeof value);
 }
 
-PMCTRACE__FN uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
-    uint32_t(*tables)[256] = codec->crc_tables, crc = UINT32_MAX;
+/* Continues a CRC-32, which starts from 0. */
+PMCTRACE__FN uint32_t pmctrace__crc(pmctrace__codec *codec, uint32_t crc, const uint8_t *bytes, size_t size) {
+    uint32_t(*tables)[256] = codec->crc_tables;
     for (uint32_t i = 0; !tables[7][255]; i++) {
         uint32_t entry = i < 256 ? i : tables[i / 256 - 1][i % 256];
         for (int bit = 0; bit < 8; bit++) entry = entry >> 1 ^ (entry & 1 ? 0xEDB88320u : 0);
         tables[i / 256][i % 256] = entry;
     }
-    size_t at = PMCTRACE__FORMAT_AT;
-    for (; at + 8 <= size; at += 8) {
-        uint32_t low = crc ^ pmctrace__get32(block + at), high = pmctrace__get32(block + at + 4);
+    size_t at = 0;
+    for (crc = ~crc; at + 8 <= size; at += 8) {
+        uint32_t low = crc ^ pmctrace__get32(bytes + at), high = pmctrace__get32(bytes + at + 4);
         crc = tables[7][low & 255] ^ tables[6][low >> 8 & 255] ^ tables[5][low >> 16 & 255] ^ tables[4][low >> 24] ^
               tables[3][high & 255] ^ tables[2][high >> 8 & 255] ^ tables[1][high >> 16 & 255] ^ tables[0][high >> 24];
     }
-    for (; at < size; at++) crc = crc >> 8 ^ tables[0][(crc ^ block[at]) & 255];
+    for (; at < size; at++) crc = crc >> 8 ^ tables[0][(crc ^ bytes[at]) & 255];
     return ~crc;
 }
 
-PMCTRACE__FN void pmctrace__codec_restart(pmctrace__codec *codec, uint8_t *block, size_t size, uint32_t format) {
-    codec->bits.bytes = block + PMCTRACE__HEADER_BYTES;
-    codec->bits.partial = codec->bits.at = codec->site_count = codec->thread_count = codec->text_size = 0;
-    codec->end = 8 * (size - PMCTRACE__HEADER_BYTES);
+PMCTRACE__FN uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t *block, size_t size) {
+    return pmctrace__crc(codec, 0, block + PMCTRACE__FORMAT_AT, size - PMCTRACE__FORMAT_AT);
+}
+
+PMCTRACE__FN void pmctrace__codec_begin_stream(pmctrace__codec *codec, uint8_t *bytes, size_t size) {
+    codec->bits.bytes = bytes;
+    codec->bits.partial = codec->bits.at = 0;
+    codec->end = 8 * size;
+}
+
+PMCTRACE__FN void pmctrace__codec_begin_block(pmctrace__codec *codec, uint8_t *block, size_t size, uint32_t format) {
+    pmctrace__codec_begin_stream(codec, block + PMCTRACE__HEADER_BYTES, size - PMCTRACE__HEADER_BYTES);
+    codec->until_ms = codec->site_count = codec->thread_count = codec->text_size = 0;
     codec->format = format;
     codec->thread = NULL;
 }
@@ -10738,6 +11170,16 @@ PMCTRACE__FN void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctr
     for (uint32_t i = 0; i < count; i++)
         info->empty_cost.counters[i] = pmctrace__code_long(&codec->bits, writing, info->empty_cost.counters[i], 0);
     info->message = pmctrace__code_text(codec, writing, info->message, PMCTRACE__MESSAGE_BYTES);
+    if (codec->format >= 3) info->start_unix_ns = pmctrace__code_long(&codec->bits, writing, info->start_unix_ns, 0);
+}
+
+/* Ends a stream, and returns samples_lost. */
+PMCTRACE__FN uint64_t pmctrace__code_trailer(pmctrace__codec *codec, int writing, uint64_t samples_lost,
+                                             uint64_t until_ms) {
+    samples_lost = pmctrace__code_long(&codec->bits, writing, samples_lost, 0);
+    if (codec->format >= 3)
+        codec->until_ms += pmctrace__code_long(&codec->bits, writing, until_ms - codec->until_ms, 0);
+    return samples_lost;
 }
 
 /* Adds a thread, and returns its name. */
@@ -10756,10 +11198,15 @@ PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const
     pmctrace__site_key *key = &site->key;
     memset(site, 0, sizeof *site);
     if (writing) *key = *given;
-    key->is_sample = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->is_sample, 1);
+    site->source = text;
+    if (codec->format >= 3) key->kind = pmctrace__code_small(codec, writing, key->kind);
+    else key->kind = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->kind, 1);
     key->has_text = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->has_text, 1);
     if (key->has_text) site->text = pmctrace__code_text(codec, writing, text, PMCTRACE_MAX_LABEL);
-    if (key->is_sample) {
+    if (key->kind > PMCTRACE__SAMPLE_RECORD) {
+        key->width = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->width, 4);
+    } else if (key->kind == PMCTRACE__SAMPLE_RECORD) {
+        key->width = 1;
         key->build_id_size = pmctrace__code_small(codec, writing, key->build_id_size);
         for (uint32_t i = 0; i < key->build_id_size && i < sizeof key->build_id; i++)
             key->build_id[i] = (uint8_t)pmctrace__code_bits(&codec->bits, writing, key->build_id[i], 8);
@@ -10796,12 +11243,14 @@ PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__bits *bits, int writing
     return base + offset;
 }
 
-/* Ids are a sequence number above a slot's index of 12 bits; rotated, they count by one. */
+/* Ids are a sequence number above a slot's index of 12 bits. Rotated right, they count by one. */
+PMCTRACE__INLINE uint64_t pmctrace__rotate_right(uint64_t id) { return id >> 12 | id << 52; }
+PMCTRACE__INLINE uint64_t pmctrace__rotate_left(uint64_t id) { return id << 12 | id >> 52; }
+
 PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__bits *bits, int writing, uint64_t id, uint64_t guess) {
-    guess = guess >> 12 | guess << 52;
-    id = id >> 12 | id << 52;
-    id = guess + pmctrace__unfold(pmctrace__code_number(bits, writing, pmctrace__fold(id - guess), 0));
-    return id << 12 | id >> 52;
+    guess = pmctrace__rotate_right(guess);
+    uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(pmctrace__rotate_right(id) - guess), 0);
+    return pmctrace__rotate_left(guess + pmctrace__unfold(folded));
 }
 
 /* `in` is what to write, and `out` takes what is read: one of the two is NULL. */
@@ -10855,14 +11304,17 @@ PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing,
     out->cpu_ns = cpu_ns;
 }
 
-/* All but the callers themselves. A sample's site keeps its three fields in start[0], items and wall. */
-PMCTRACE__FN void pmctrace__code_sample(pmctrace__codec *codec, int writing, pmctrace__site *site,
-                                        pmctrace_sample *sample) {
-    uint64_t *last_ns = &codec->thread->sample_ns;
-    sample->time_ns = *last_ns = pmctrace__code_field(&codec->bits, writing, site->start, sample->time_ns, *last_ns);
-    sample->offset = pmctrace__code_field(&codec->bits, writing, &site->items, sample->offset, 0);
-    int has_callers = (site->key.flags & PMCTRACE__SITE_HAS_CALLERS) != 0;
-    sample->caller_count = has_callers ? pmctrace__code_small(codec, writing, sample->caller_count) : 0;
+PMCTRACE__FN void pmctrace__code_event(pmctrace__codec *codec, int writing, pmctrace__site *site,
+                                       pmctrace__event_record *event) {
+    uint64_t *last_ns = &codec->thread->event_ns;
+    uint32_t flags = site->key.flags;
+    event->time_ns = *last_ns = pmctrace__code_field(&codec->bits, writing, site->start, event->time_ns, *last_ns);
+    for (uint32_t i = 0; i < site->key.width; i++)
+        event->values[i] = pmctrace__code_field(&codec->bits, writing, &site->counters[i], event->values[i], 0);
+    if (codec->format >= 3 && flags & PMCTRACE__SITE_HAS_TEXT)
+        event->text = pmctrace__code_text(codec, writing, event->text, PMCTRACE_MAX_LABEL);
+    if (flags & PMCTRACE__SITE_HAS_CALLERS)
+        event->caller_count = pmctrace__code_small(codec, writing, event->caller_count);
 }
 
 PMCTRACE__FN uint64_t pmctrace__code_caller(pmctrace__codec *codec, int writing, pmctrace__site *site,
@@ -10887,84 +11339,109 @@ PMCTRACE__FN void pmctrace__keep_info(pmctrace__kept_info *kept, const pmctrace_
 }
 
 /* ==== @capture-writer ==== */
-/* Fills one block at a time, on the caller's thread, and hands each over in one write. */
+/* Fills one block or part at a time, on the caller's thread, and hands each over in one write. */
 
 struct pmctrace_capture {
     pmctrace_capture_config config;
     pmctrace__kept_info kept;
-    pmctrace__file file;  /* if there is a path, which follows this struct */
-    pmctrace_error error; /* the first failure */
+    pmctrace__file file;    /* if there is a path, which follows this struct */
+    pmctrace_error error;   /* the first failure */
+    int has_lasting_labels; /* one address always holds the same text */
     uint32_t process_id;
-    uint32_t block_number;
-    uint32_t record_count; /* in the block, as is the next */
+    uint32_t number;       /* of the block or part in hand */
+    uint32_t kind;         /* of the block in hand; 0 for a part */
+    uint32_t crc;          /* of the last one written */
+    size_t bytes_left;     /* in the block, for the stream in hand and later ones */
+    uint32_t record_count; /* in the stream in hand, as are the next two */
     uint32_t caller_count;
-    uint64_t begun_ns;    /* when the block got its first record */
+    uint64_t extra_brackets; /* how many more brackets than records it accounts for, modulo 2^64 */
+    uint64_t brackets_written;
+    uint64_t until_ms;
+    uint64_t flushed_ns;
+    uint64_t renames;     /* the tracer's count of them, when the block began */
     uint32_t causes_seen; /* as bits */
-    /* For pmctrace__capture_recover. Each has two halves, which one store keeps in step. */
-    pmctrace__atomic last_record; /* the whole records so far, modulo 2^32; and the bit where the last of them ends */
-    pmctrace__atomic last_block;  /* the records in the blocks written, likewise; and the number of those blocks */
     int has_new_cause;
     int has_cut_text;
     pmctrace__site *table[PMCTRACE__BLOCK_SITES]; /* by the hash of the text */
     pmctrace__codec codec;
-    uint8_t block[PMCTRACE__BLOCK_BYTES];
+    uint8_t bytes[PMCTRACE__BLOCK_BYTES];
 };
 
-PMCTRACE__FN void pmctrace__capture_begin_block(pmctrace_capture *capture) {
-    pmctrace_capture_info info = capture->kept.info;
-    if (capture->block_number) info.message = "";
-    pmctrace__codec_restart(&capture->codec, capture->block, sizeof capture->block, PMCTRACE__FORMAT);
-    pmctrace__code_info(&capture->codec, 1, &info);
-    memset((void *)capture->table, 0, sizeof capture->table);
-    capture->record_count = capture->caller_count = 0;
-    capture->has_new_cause = 0;
+PMCTRACE__FN uint64_t pmctrace__capture_renames(const pmctrace_capture *capture) {
+    return capture->config.tracer ? pmctrace__load(&capture->config.tracer->roster.renames) : 0;
 }
 
-PMCTRACE__FN void pmctrace__capture_end_block(pmctrace_capture *capture, uint64_t kind) {
-    const pmctrace_capture_config *config = &capture->config;
-    uint8_t *block = capture->block;
+/* Starts a block of this kind, or a part if it is 0. What was in hand is dropped. */
+PMCTRACE__FN void pmctrace__capture_begin(pmctrace_capture *capture, uint32_t kind) {
+    capture->extra_brackets = capture->record_count = capture->caller_count = 0;
+    capture->has_new_cause = 0;
+    capture->kind = kind;
+    if (!kind) {
+        capture->bytes_left -= PMCTRACE__PART_HEADER_BYTES + PMCTRACE__CRC_BYTES;
+        pmctrace__codec_begin_stream(&capture->codec, capture->bytes + PMCTRACE__PART_HEADER_BYTES,
+                                     capture->bytes_left);
+        return;
+    }
+    pmctrace_capture_info info = capture->kept.info;
+    if (capture->number) info.message = "";
+    capture->bytes_left = PMCTRACE__BLOCK_BYTES - PMCTRACE__HEADER_BYTES;
+    capture->renames = pmctrace__capture_renames(capture);
+    pmctrace__codec_begin_block(&capture->codec, capture->bytes, sizeof capture->bytes, PMCTRACE__FORMAT);
+    pmctrace__code_info(&capture->codec, 1, &info);
+    memset((void *)capture->table, 0, sizeof capture->table);
+}
+
+PMCTRACE__FN void pmctrace__put32(uint8_t *at, uint32_t value) {
+    for (int i = 0; i < 4; i++) at[i] = (uint8_t)(value >> 8 * i);
+}
+
+/* Completes the block or part in hand, and returns its size. */
+PMCTRACE__FN size_t pmctrace__capture_seal(pmctrace_capture *capture) {
+    pmctrace__codec *codec = &capture->codec;
+    pmctrace *tracer = capture->config.tracer;
+    uint8_t *bytes = capture->bytes;
     pmctrace_totals totals;
-    pmctrace_get_totals(pmctrace_sample_hz(config->tracer) ? config->tracer : NULL, &totals);
+    pmctrace_get_totals(pmctrace_sample_hz(tracer) ? tracer : NULL, &totals);
     uint64_t lost = totals.samples_lost + totals.unsampled_threads; /* each of those lost one at least */
-    pmctrace__code_long(&capture->codec.bits, 1, config->tracer ? lost : config->info.samples_lost, 0);
-    size_t size = PMCTRACE__HEADER_BYTES + (capture->codec.bits.at + 7) / 8;
-    uint64_t format_and_kind = (PMCTRACE__FORMAT | kind << 16) << 32;
-    memcpy(block, "pmctrace", sizeof "pmctrace"); /* the CRC overwrites its NUL */
-    pmctrace__put64(block + PMCTRACE__SIZE_AT,
-                    size | (uint64_t)capture->record_count << 16 | (uint64_t)capture->block_number++ << 32);
-    pmctrace__put64(block + PMCTRACE__CRC_AT, format_and_kind);
-    pmctrace__put64(block + PMCTRACE__CRC_AT, format_and_kind | pmctrace__block_crc(&capture->codec, block, size));
+    uint64_t until_ns = pmctrace_now_ns(tracer);
+    for (const pmctrace__block_thread *thread = codec->threads; thread < codec->threads + codec->thread_count; thread++)
+        until_ns = pmctrace__max(until_ns, pmctrace__max(thread->end_ns, thread->event_ns));
+    capture->until_ms = pmctrace__max(capture->until_ms, until_ns / PMCTRACE__MS + 1);
+    pmctrace__code_trailer(codec, 1, tracer ? lost : capture->config.info.samples_lost, capture->until_ms);
+    size_t size = (codec->bits.at + 7) / 8;
+    capture->bytes_left -= size;
+    if (!capture->kind) {
+        size += PMCTRACE__PART_HEADER_BYTES;
+        pmctrace__put32(bytes, (uint32_t)(size + PMCTRACE__CRC_BYTES) | capture->record_count << 16);
+        pmctrace__put32(bytes + size, capture->crc = pmctrace__crc(codec, capture->crc, bytes, size));
+        return size + PMCTRACE__CRC_BYTES;
+    }
+    size += PMCTRACE__HEADER_BYTES;
+    memcpy(bytes, "pmctrace", sizeof "pmctrace"); /* the CRC overwrites its NUL */
+    pmctrace__put32(bytes + PMCTRACE__FORMAT_AT, PMCTRACE__FORMAT | capture->kind << 16);
+    pmctrace__put32(bytes + PMCTRACE__SIZE_AT, (uint32_t)size | capture->record_count << 16);
+    pmctrace__put32(bytes + PMCTRACE__NUMBER_AT, capture->number);
+    pmctrace__put32(bytes + PMCTRACE__CRC_AT, capture->crc = pmctrace__block_crc(codec, bytes, size));
+    return size;
+}
+
+/* Writes what is in hand, and starts a block of this kind, or a part if it is 0. */
+PMCTRACE__FN void pmctrace__capture_send(pmctrace_capture *capture, uint32_t next_kind) {
+    const pmctrace_capture_config *config = &capture->config;
+    size_t size = pmctrace__capture_seal(capture);
+    capture->number++;
     if (pmctrace__process_id() != capture->process_id) {
         pmctrace__fail(&capture->error, PMCTRACE_OFF, 0,
                        "The capture is the parent process's, so this one wrote nothing to it. Open another.");
-    } else if (!capture->error.status && config->write(config->user, block, size) != size) {
+    } else if (!capture->error.status && config->write(config->user, capture->bytes, size) != size) {
         pmctrace__fail(&capture->error, PMCTRACE_SYSTEM_ERROR, 0,
                        "The write function did not take a whole block, so the capture ends there.");
         if (config->path) pmctrace__fail_file(&capture->file, "write to", config->path, &capture->error);
     }
-    pmctrace__store(&capture->last_block, capture->last_record >> 32 << 32 | capture->block_number);
-    pmctrace__capture_begin_block(capture);
-}
-
-PMCTRACE__INLINE uint32_t pmctrace__capture_records(const pmctrace_capture *capture) {
-    return capture ? (uint32_t)(capture->last_record >> 32) : 0;
-}
-
-PMCTRACE__INLINE void pmctrace__capture_end_record(pmctrace_capture *capture) {
-    pmctrace__store(&capture->last_record,
-                    (uint64_t)(pmctrace__capture_records(capture) + 1) << 32 | capture->codec.bits.at);
-}
-
-/* After its writer was killed, anywhere: ends the block at the last whole record. That block may have been written
-   already, and is then a repeat. */
-PMCTRACE__FN void pmctrace__capture_recover(pmctrace_capture *capture) {
-    pmctrace__bits *bits = &capture->codec.bits;
-    capture->block_number = (uint32_t)capture->last_block;
-    capture->record_count = pmctrace__capture_records(capture) - (uint32_t)(capture->last_block >> 32);
-    bits->at = (uint32_t)capture->last_record;
-    bits->partial = bits->bytes[bits->at / 8] & ((1u << bits->at % 8) - 1);
-    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
-    else pmctrace__capture_begin_block(capture);
+    capture->brackets_written += capture->record_count + capture->extra_brackets;
+    int must_begin_block = capture->bytes_left < 2 * PMCTRACE__RECORD_BYTES ||
+                           capture->renames != pmctrace__capture_renames(capture); /* a block names a thread once */
+    pmctrace__capture_begin(capture, !next_kind && must_begin_block ? (uint32_t)PMCTRACE__USUAL_BLOCK : next_kind);
 }
 
 PMCTRACE__FN void pmctrace__capture_switch_thread(pmctrace_capture *capture, uint32_t thread_id) {
@@ -11011,8 +11488,7 @@ PMCTRACE__FN pmctrace__site *pmctrace__capture_name_site(pmctrace_capture *captu
 }
 
 PMCTRACE__INLINE int pmctrace__capture_has_room(const pmctrace_capture *capture, size_t bytes) {
-    return PMCTRACE__HEADER_BYTES + capture->codec.bits.at / 8 + bytes + PMCTRACE__RECORD_BYTES <=
-               PMCTRACE__BLOCK_BYTES &&
+    return capture->codec.bits.at / 8 + bytes + PMCTRACE__RECORD_BYTES <= capture->bytes_left &&
            capture->record_count < PMCTRACE__BLOCK_RECORDS;
 }
 
@@ -11025,8 +11501,9 @@ PMCTRACE__FN pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *ca
     if (!pmctrace__capture_has_room(capture, pmctrace__capture_text_size(capture, text) + caller_bytes) ||
         codec->site_count + callers >= PMCTRACE__BLOCK_SITES || codec->thread_count == PMCTRACE__BLOCK_THREADS ||
         capture->caller_count + callers > PMCTRACE__BLOCK_CALLERS)
-        pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
-    if (!capture->record_count++) capture->begun_ns = pmctrace_now_ns(capture->config.tracer);
+        pmctrace__capture_send(capture, PMCTRACE__USUAL_BLOCK);
+    capture->record_count++;
+    capture->extra_brackets -= key->kind != PMCTRACE__RESULT_RECORD;
     capture->caller_count += callers;
     if (!codec->thread || codec->thread->thread_id != thread_id) pmctrace__capture_switch_thread(capture, thread_id);
     pmctrace__site *site = codec->thread->site ? codec->thread->site->successor : NULL;
@@ -11038,7 +11515,8 @@ PMCTRACE__FN pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *ca
 /* Returns the module's path, or NULL. */
 PMCTRACE__FN const char *pmctrace__module_key(const pmctrace_module *module, pmctrace__site_key *key) {
     memset(key, 0, sizeof *key);
-    key->is_sample = 1;
+    key->kind = PMCTRACE__SAMPLE_RECORD;
+    key->width = 1;
     if (!module) return NULL;
     key->has_text = 1;
     key->build_id_size = (uint32_t)pmctrace__min(module->build_id_size, sizeof key->build_id);
@@ -11062,9 +11540,9 @@ PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_s
     const char *path = pmctrace__module_key(sample.module, &key);
     key.flags = (uint32_t)((sample.in_doubt ? PMCTRACE__SITE_IN_DOUBT : 0) | (count ? PMCTRACE__SITE_HAS_CALLERS : 0) |
                            (sample.is_cut || count < sample.caller_count ? PMCTRACE__SITE_IS_CUT : 0));
-    sample.caller_count = count;
+    pmctrace__event_record event = {sample.time_ns, {sample.offset}, NULL, count};
     pmctrace__site *site = pmctrace__capture_begin_record(capture, sample.thread_id, &key, path, count, bytes);
-    pmctrace__code_sample(&capture->codec, 1, site, &sample);
+    pmctrace__code_event(&capture->codec, 1, site, &event);
     for (uint32_t i = 0; i < count; i++) {
         if (i && sample.callers[i].module == sample.callers[i - 1].module) {
             pmctrace__code_bits(&capture->codec.bits, 1, (uint64_t)(site - capture->codec.sites),
@@ -11075,7 +11553,22 @@ PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_s
         }
         pmctrace__code_caller(&capture->codec, 1, site, sample.callers[i].offset);
     }
-    pmctrace__capture_end_record(capture);
+}
+
+/* Announces a bracket that is open, for a reader that finds the capture cut short. */
+PMCTRACE__FN void pmctrace__capture_open_bracket(pmctrace_capture *capture, const pmctrace_result *open) {
+    pmctrace__event_record event = {
+        open->start_ns,
+        {pmctrace__rotate_right(open->id), pmctrace__rotate_right(open->parent_id), open->depth},
+        NULL,
+        0};
+    pmctrace__site_key key;
+    memset(&key, 0, sizeof key);
+    key.kind = PMCTRACE__OPEN_RECORD;
+    key.has_text = open->label != NULL;
+    key.width = 3;
+    pmctrace__site *site = pmctrace__capture_begin_record(capture, open->thread_id, &key, open->label, 0, 0);
+    pmctrace__code_event(&capture->codec, 1, site, &event);
 }
 
 pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
@@ -11094,61 +11587,66 @@ PMCTRACE__FN void pmctrace__capture_drain_samples(pmctrace_capture *capture) {
     }
 }
 
-PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *
-pmctrace__capture_find_site(pmctrace_capture *capture, const pmctrace_result *result, uint32_t width) {
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *pmctrace__capture_find_site(pmctrace_capture *capture,
+                                                                            const pmctrace_result *result) {
     pmctrace__site_key key;
     memset(&key, 0, sizeof key);
     key.has_text = result->label != NULL;
     key.depth = result->depth;
     key.status = (uint32_t)pmctrace__min((uint32_t)result->status, PMCTRACE_SYSTEM_ERROR);
-    key.counter_count = (uint32_t)pmctrace__min(result->counter_count, PMCTRACE_MAX_COUNTERS);
+    key.width = key.counter_count = (uint32_t)pmctrace__min(result->counter_count, PMCTRACE_MAX_COUNTERS);
+    for (uint32_t i = key.counter_count; i < PMCTRACE_MAX_COUNTERS; i++)
+        if (result->counters[i]) key.width = PMCTRACE_MAX_COUNTERS;
     key.has_cpu_time = result->has_cpu_time;
-    key.width = width;
     key.cause = (uint32_t)result->cause < PMCTRACE_CAUSE_COUNT ? (uint32_t)result->cause : 0;
     key.flags = result->flags;
     pmctrace__site *site = pmctrace__capture_begin_record(capture, result->thread_id, &key, result->label, 0, 0);
+    if (key.status == PMCTRACE_OFF) capture->extra_brackets--;
+    else if (key.status != PMCTRACE_OK && !result->id) capture->extra_brackets += result->items - 1;
     capture->has_new_cause |= key.cause && !(capture->causes_seen >> key.cause & 1);
     capture->causes_seen |= 1u << key.cause;
     return site;
 }
 
-/* Most results are of the same thread as the last, and of the site that came next the time before. */
+/* Most results are OK, of the same thread as the last, and of the site that came next the time before. */
 PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const pmctrace_result *result) {
     pmctrace__codec *codec = &capture->codec;
     pmctrace__block_thread *thread = codec->thread;
     pmctrace__site *site = thread && thread->thread_id == result->thread_id ? thread->site->successor : NULL;
-    uint32_t width = (uint32_t)pmctrace__min(result->counter_count, PMCTRACE_MAX_COUNTERS);
-    uint64_t beyond = 0;
-    for (uint32_t i = width; i < PMCTRACE_MAX_COUNTERS; i++) beyond |= result->counters[i];
-    if (PMCTRACE__RARELY(beyond)) width = PMCTRACE_MAX_COUNTERS;
-    if (site &&
-        !(site->key.is_sample | (site->key.depth ^ result->depth) | (site->key.status ^ (uint32_t)result->status) |
-          (site->key.counter_count ^ result->counter_count) | (site->key.has_cpu_time ^ result->has_cpu_time) |
-          (site->key.width ^ width) | (site->key.cause ^ (uint32_t)result->cause) |
-          (site->key.flags ^ result->flags)) &&
-        pmctrace__capture_has_room(capture, 0) && pmctrace__site_has_text(site, result->label)) {
+    int is_successor =
+        site && !(site->key.kind | site->key.status | (uint32_t)result->status | (site->key.depth ^ result->depth) |
+                  (site->key.counter_count ^ result->counter_count) | (site->key.has_cpu_time ^ result->has_cpu_time) |
+                  (site->key.cause ^ (uint32_t)result->cause) | (site->key.flags ^ result->flags));
+    if (is_successor && !(capture->has_lasting_labels && site->source == result->label)) {
+        is_successor = pmctrace__site_has_text(site, result->label);
+        for (uint32_t i = site->key.width; i < PMCTRACE_MAX_COUNTERS; i++) is_successor &= !result->counters[i];
+    }
+    if (is_successor && pmctrace__capture_has_room(capture, 0)) {
         pmctrace__code_bits(&codec->bits, 1, 1, 1);
         capture->record_count++;
         thread->site = site;
     } else {
-        site = pmctrace__capture_find_site(capture, result, width);
+        site = pmctrace__capture_find_site(capture, result);
     }
     pmctrace__code_result(codec, 1, site, result, NULL);
-    pmctrace__capture_end_record(capture);
+}
+
+PMCTRACE__FN void pmctrace__capture_results(pmctrace_capture *capture, const pmctrace_result *results, size_t count) {
+    for (size_t i = 0; i < count && !capture->error.status; i++) pmctrace__capture_result(capture, &results[i]);
 }
 
 pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture) {
     if (!capture) return PMCTRACE_OFF;
-    if (capture->record_count) pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
+    if (capture->record_count) pmctrace__capture_send(capture, 0);
+    capture->flushed_ns = pmctrace_now_ns(capture->config.tracer);
     return capture->error.status;
 }
 
 pmctrace_status pmctrace_capture_write(pmctrace_capture *capture, const pmctrace_result *results, size_t count) {
     if (!capture) return PMCTRACE_OFF;
-    for (size_t i = 0; results && i < count && !capture->error.status; i++)
-        pmctrace__capture_result(capture, &results[i]);
+    pmctrace__capture_results(capture, results, results ? count : 0);
     pmctrace__capture_drain_samples(capture);
-    if (capture->has_new_cause || pmctrace_now_ns(capture->config.tracer) - capture->begun_ns >= PMCTRACE__SECOND / 2)
+    if (capture->has_new_cause || pmctrace_now_ns(capture->config.tracer) - capture->flushed_ns >= PMCTRACE__SECOND / 2)
         pmctrace_capture_flush(capture);
     return capture->error.status;
 }
@@ -11158,7 +11656,10 @@ PMCTRACE__FN pmctrace_status pmctrace__capture_end(pmctrace_capture *capture, pm
     pmctrace__clear_error(error);
     if (!capture) return PMCTRACE_OK;
     pmctrace__capture_drain_samples(capture);
-    pmctrace__capture_end_block(capture, PMCTRACE__LAST_BLOCK);
+    if (capture->kind == PMCTRACE__USUAL_BLOCK) capture->kind = PMCTRACE__LAST_BLOCK;
+    else if (capture->kind || capture->record_count) pmctrace__capture_send(capture, PMCTRACE__LAST_BLOCK);
+    else pmctrace__capture_begin(capture, PMCTRACE__LAST_BLOCK);
+    pmctrace__capture_send(capture, PMCTRACE__USUAL_BLOCK);
     if (capture->config.path) pmctrace__file_close(&capture->file);
     if (capture->file.failure && !capture->error.status)
         pmctrace__fail_file(&capture->file, "write to", capture->config.path, &capture->error);
@@ -11176,6 +11677,27 @@ pmctrace_status pmctrace_capture_close(pmctrace_capture *capture, pmctrace_error
     return status;
 }
 
+/* The capture is zeroed, except for its config and file. It writes an empty block, so that a program that dies at once
+   leaves a capture, and a full disk shows now. That block has no parts, so damage to it costs no record. */
+PMCTRACE__FN pmctrace_status pmctrace__capture_start(pmctrace_capture *capture) {
+    pmctrace_capture_config *config = &capture->config;
+    if (config->tracer) {
+        config->info.description = pmctrace_describe(config->tracer);
+        config->info.message = pmctrace_start_message(config->tracer);
+        config->info.sample_hz = pmctrace_sample_hz(config->tracer);
+        config->info.sample_stacks = pmctrace_sample_stacks(config->tracer);
+        config->info.counter_count = pmctrace__counter_names(config->tracer, config->info.counter_names);
+        config->info.start_unix_ns = config->tracer->setup.start_unix_ns;
+        pmctrace_get_empty_cost(config->tracer, &config->info.empty_cost);
+    }
+    pmctrace__keep_info(&capture->kept, &config->info);
+    capture->process_id = pmctrace__process_id();
+    capture->flushed_ns = pmctrace_now_ns(config->tracer);
+    pmctrace__capture_begin(capture, PMCTRACE__USUAL_BLOCK);
+    pmctrace__capture_send(capture, PMCTRACE__USUAL_BLOCK);
+    return capture->error.status;
+}
+
 pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *given, pmctrace_error *error) {
     pmctrace__clear_error(error);
     if (!given || !given->path == !given->write || given->info.counter_count > PMCTRACE_MAX_COUNTERS) {
@@ -11186,32 +11708,18 @@ pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *give
     size_t path_size = given->path ? strlen(given->path) + 1 : 0;
     pmctrace_capture *capture = (pmctrace_capture *)pmctrace__allocate(sizeof *capture + path_size);
     if (!capture) return pmctrace__out_of_memory(error), (pmctrace_capture *)NULL;
-    pmctrace_capture_config *config = &capture->config;
-    *config = *given;
-    if (config->tracer) {
-        config->info.description = pmctrace_describe(config->tracer);
-        config->info.message = pmctrace_start_message(config->tracer);
-        config->info.sample_hz = pmctrace_sample_hz(config->tracer);
-        config->info.sample_stacks = pmctrace_sample_stacks(config->tracer);
-        config->info.counter_count = pmctrace__counter_names(config->tracer, config->info.counter_names);
-        pmctrace_get_empty_cost(config->tracer, &config->info.empty_cost);
-    }
-    pmctrace__keep_info(&capture->kept, &config->info);
-    capture->process_id = pmctrace__process_id();
+    capture->config = *given;
     if (given->path) {
-        config->path = (const char *)memcpy(capture + 1, given->path, path_size);
-        config->write = pmctrace__file_write;
-        config->user = &capture->file;
+        capture->config.path = (const char *)memcpy(capture + 1, given->path, path_size);
+        capture->config.write = pmctrace__file_write;
+        capture->config.user = &capture->file;
         if (!pmctrace__file_open(&capture->file, given->path, PMCTRACE__TO_WRITE)) {
             pmctrace__fail_file(&capture->file, "create", given->path, error);
             pmctrace__release(capture);
             return NULL;
         }
     }
-    /* An empty block, so that a program that dies at once leaves a capture, and a full disk shows now. */
-    pmctrace__capture_begin_block(capture);
-    pmctrace__capture_end_block(capture, PMCTRACE__USUAL_BLOCK);
-    if (!capture->error.status) return capture;
+    if (pmctrace__capture_start(capture) == PMCTRACE_OK) return capture;
     pmctrace_capture_close(capture, error);
     return NULL;
 }
@@ -11224,8 +11732,85 @@ pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmct
     return pmctrace_capture_open_with(&config, error);
 }
 
+/* ==== @capture-opens ==== */
+/* The brackets that a capture has announced as open, and that have had no result since. They are found by id, in sets
+   of four. When a set is full, its newest gives way. */
+
+enum {
+    PMCTRACE__OPEN_SETS = 256,
+    PMCTRACE__OPEN_WAYS = 4,
+    PMCTRACE__OPENS = PMCTRACE__OPEN_SETS * PMCTRACE__OPEN_WAYS
+};
+
+typedef struct pmctrace__announced {
+    uint64_t parent_id;
+    uint64_t start_ns;
+    uint32_t thread_id;
+    uint32_t depth;
+    int has_label;
+    char label[512];
+    char thread_name[PMCTRACE_MAX_NAME];
+} pmctrace__announced;
+
+typedef struct pmctrace__opens {
+    uint32_t count;
+    uint64_t ids[PMCTRACE__OPENS]; /* 0 in a free entry */
+    pmctrace__announced entries[PMCTRACE__OPENS];
+} pmctrace__opens;
+
+PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, uint64_t id) {
+    uint32_t first = pmctrace__spread(id, PMCTRACE__OPEN_SETS) * PMCTRACE__OPEN_WAYS, best = first;
+    for (uint32_t at = first; at < first + PMCTRACE__OPEN_WAYS && opens->ids[best] != id; at++) {
+        int is_better =
+            !opens->ids[at] || (opens->ids[best] && opens->entries[at].start_ns > opens->entries[best].start_ns);
+        if (is_better || opens->ids[at] == id) best = at;
+    }
+    opens->count += !opens->ids[best];
+    opens->ids[best] = id;
+    return &opens->entries[best];
+}
+
+PMCTRACE__FN void pmctrace__opens_remove(pmctrace__opens *opens, uint32_t at) {
+    opens->ids[at] = 0;
+    opens->count--;
+}
+
+/* Forgets those of one thread, or with 0 those of all. */
+PMCTRACE__FN void pmctrace__opens_forget(pmctrace__opens *opens, uint32_t thread_id) {
+    for (uint32_t at = 0; opens->count && at < PMCTRACE__OPENS; at++)
+        if (opens->ids[at] && (!thread_id || opens->entries[at].thread_id == thread_id))
+            pmctrace__opens_remove(opens, at);
+}
+
+/* A gap may hold the result of any of its thread's. */
+PMCTRACE__INLINE void pmctrace__opens_see_result(pmctrace__opens *opens, const pmctrace_result *result) {
+    uint32_t first = pmctrace__spread(result->id, PMCTRACE__OPEN_SETS) * PMCTRACE__OPEN_WAYS;
+    if (!result->id && result->status != PMCTRACE_OFF) pmctrace__opens_forget(opens, result->thread_id);
+    for (uint32_t at = first; result->id && at < first + PMCTRACE__OPEN_WAYS; at++)
+        if (opens->ids[at] == result->id) pmctrace__opens_remove(opens, at);
+}
+
+/* Takes out the deepest, as a result that lasts until a time. There must be one. */
+PMCTRACE__FN const pmctrace__announced *pmctrace__opens_take(pmctrace__opens *opens, uint64_t until_ns,
+                                                             pmctrace_result *out) {
+    uint32_t best = 0;
+    for (uint32_t at = 0; at < PMCTRACE__OPENS; at++)
+        if (opens->ids[at] && (!opens->ids[best] || opens->entries[at].depth > opens->entries[best].depth)) best = at;
+    const pmctrace__announced *open = &opens->entries[best];
+    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_STILL_OPEN, out);
+    out->id = opens->ids[best];
+    out->parent_id = open->parent_id;
+    out->label = open->has_label ? open->label : NULL;
+    out->start_ns = open->start_ns;
+    out->wall_ns = pmctrace__minus(until_ns, open->start_ns);
+    out->thread_id = open->thread_id;
+    out->depth = open->depth;
+    pmctrace__opens_remove(opens, best);
+    return open;
+}
+
 /* ==== @capture-reader ==== */
-/* Trusts nothing, a right checksum included. A block is handed out only once all of it has decoded. */
+/* Trusts nothing, a right checksum included. A block or a part is handed out only once all of it has decoded. */
 
 #define PMCTRACE__WINDOW 131072 /* twice the largest block of any format */
 
@@ -11251,8 +11836,11 @@ struct pmctrace_reader {
     uint64_t summed_in_vain; /* bytes; kept in proportion, or a file of false headers would take very long */
     size_t start, end;       /* of what is still to be read in the window */
     size_t caller_count;
-    uint32_t next_number;  /* of a block */
-    uint32_t record_count; /* of the latest one */
+    size_t bytes_left;     /* for parts of the latest block; 0 if none can follow */
+    uint64_t until_ms;     /* as of the latest block or part that was good */
+    uint32_t next_number;  /* of a block or a part */
+    uint32_t record_count; /* of the latest one, as is the next field */
+    uint32_t crc;
     uint32_t blocks_lost;
     uint32_t newer_format; /* that it met and cannot read; else 0 */
     int has_magic;         /* the file is a capture */
@@ -11263,12 +11851,13 @@ struct pmctrace_reader {
     int is_cut;
     pmctrace__ended ended[4096];
     pmctrace__thread_doubt doubts[4096];
+    pmctrace__opens opens;
     pmctrace__codec codec;
     pmctrace_result results[PMCTRACE__BLOCK_RECORDS];
     pmctrace_sample samples[PMCTRACE__BLOCK_RECORDS];
     pmctrace_caller callers[PMCTRACE__BLOCK_CALLERS];
     pmctrace_module modules[PMCTRACE__BLOCK_SITES];
-    pmctrace_thread threads[PMCTRACE__BLOCK_THREADS];
+    pmctrace_thread threads[PMCTRACE__OPENS];
     uint8_t window[PMCTRACE__WINDOW + 2 * PMCTRACE__RECORD_BYTES]; /* decoding checks for the end between records */
 };
 
@@ -11320,22 +11909,50 @@ PMCTRACE__FN int pmctrace__reader_switch_thread(pmctrace_reader *reader) {
     return 1;
 }
 
-PMCTRACE__FN int pmctrace__reader_sample(pmctrace_reader *reader, pmctrace__site *site) {
+PMCTRACE__FN void pmctrace__reader_open_bracket(pmctrace_reader *reader, const pmctrace__site *site,
+                                                const pmctrace__event_record *event) {
+    pmctrace__announced *open = pmctrace__opens_add(&reader->opens, pmctrace__rotate_left(event->values[0]));
+    open->parent_id = pmctrace__rotate_left(event->values[1]);
+    open->depth = (uint32_t)event->values[2];
+    open->start_ns = event->time_ns;
+    open->thread_id = reader->codec.thread->thread_id;
+    open->has_label = site->text != NULL;
+    pmctrace__copy_text(open->label, sizeof open->label, site->text);
+    open->thread_name[0] = 0;
+    for (size_t i = 0; i < reader->block.thread_count; i++)
+        if (reader->threads[i].thread_id == open->thread_id)
+            memcpy(open->thread_name, reader->threads[i].name, sizeof open->thread_name);
+}
+
+PMCTRACE__FN int pmctrace__reader_callers(pmctrace_reader *reader, uint32_t count) {
     pmctrace__codec *codec = &reader->codec;
+    if (count > PMCTRACE_MAX_CALLERS || reader->caller_count + count > PMCTRACE__BLOCK_CALLERS) return 0;
+    for (uint32_t i = 0; i < count; i++) {
+        pmctrace__site *site = codec->bits.at <= codec->end ? pmctrace__reader_site(reader) : NULL;
+        if (!site || site->key.kind != PMCTRACE__SAMPLE_RECORD || !site->text) return 0;
+        reader->callers[reader->caller_count].module = &reader->modules[site - codec->sites];
+        reader->callers[reader->caller_count++].offset = pmctrace__code_caller(codec, 0, site, 0);
+    }
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__reader_event(pmctrace_reader *reader, pmctrace__site *site) {
+    pmctrace__codec *codec = &reader->codec;
+    pmctrace__event_record event = {0, {0}, NULL, 0};
+    const pmctrace_caller *callers = reader->callers + reader->caller_count;
+    pmctrace__code_event(codec, 0, site, &event);
+    if (!pmctrace__reader_callers(reader, event.caller_count)) return 0;
+    if (site->key.kind == PMCTRACE__OPEN_RECORD && event.values[0]) pmctrace__reader_open_bracket(reader, site, &event);
+    if (site->key.kind != PMCTRACE__SAMPLE_RECORD) return 1;
     pmctrace_sample *sample = &reader->samples[reader->block.sample_count++];
+    sample->time_ns = event.time_ns;
+    sample->offset = event.values[0];
     sample->thread_id = codec->thread->thread_id;
     sample->module = site->text ? &reader->modules[site - codec->sites] : NULL;
     sample->in_doubt = (site->key.flags & PMCTRACE__SITE_IN_DOUBT) != 0;
     sample->is_cut = (site->key.flags & PMCTRACE__SITE_IS_CUT) != 0;
-    pmctrace__code_sample(codec, 0, site, sample);
-    sample->callers = sample->caller_count ? reader->callers + reader->caller_count : NULL;
-    if (sample->caller_count > PMCTRACE_MAX_CALLERS) return 0;
-    for (uint32_t i = 0; i < sample->caller_count; i++) {
-        site = codec->bits.at <= codec->end ? pmctrace__reader_site(reader) : NULL;
-        if (!site || !site->key.is_sample || !site->text || reader->caller_count == PMCTRACE__BLOCK_CALLERS) return 0;
-        reader->callers[reader->caller_count].module = &reader->modules[site - codec->sites];
-        reader->callers[reader->caller_count++].offset = pmctrace__code_caller(codec, 0, site, 0);
-    }
+    sample->caller_count = event.caller_count;
+    sample->callers = event.caller_count ? callers : NULL;
     return 1;
 }
 
@@ -11348,7 +11965,7 @@ PMCTRACE__FN int pmctrace__reader_record(pmctrace_reader *reader) {
     else if (pmctrace__code_bits(&codec->bits, 0, 0, 1)) site = pmctrace__reader_site(reader);
     if (!site) return 0;
     pmctrace__visit_site(codec->thread, site);
-    if (site->key.is_sample) return pmctrace__reader_sample(reader, site);
+    if (site->key.kind != PMCTRACE__RESULT_RECORD) return pmctrace__reader_event(reader, site);
     pmctrace_result *result = &reader->results[reader->block.result_count++];
     memset(result->counters, 0, sizeof result->counters);
     result->label = site->text;
@@ -11360,6 +11977,7 @@ PMCTRACE__FN int pmctrace__reader_record(pmctrace_reader *reader) {
     result->cause = (pmctrace_cause)site->key.cause;
     result->flags = site->key.flags;
     pmctrace__code_result(codec, 0, site, NULL, result);
+    if (reader->opens.count) pmctrace__opens_see_result(&reader->opens, result);
     return 1;
 }
 
@@ -11401,23 +12019,59 @@ PMCTRACE__FN int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctr
     if (info->counter_count != reader->kept.info.counter_count) return 0;
     for (uint32_t i = 0; i < info->counter_count; i++)
         if (strcmp(info->counter_names[i], reader->kept.info.counter_names[i]) != 0) return 0;
-    reader->kept.info.samples_lost = info->samples_lost;
     return 1;
 }
 
-PMCTRACE__FN int pmctrace__reader_decode(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t format) {
+/* Decodes a stream from its records on. `info` is a block's, or NULL for a part. */
+PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const pmctrace_capture_info *info) {
     pmctrace__codec *codec = &reader->codec;
-    pmctrace_capture_info info;
-    memset(&info, 0, sizeof info);
-    if (size > PMCTRACE__BLOCK_BYTES || reader->record_count > PMCTRACE__BLOCK_RECORDS) return 0;
-    pmctrace__codec_restart(codec, block, size, format);
-    pmctrace__code_info(codec, 0, &info);
+    reader->block.result_count = reader->block.sample_count = reader->caller_count = 0;
+    if (reader->record_count > PMCTRACE__BLOCK_RECORDS) return 0;
     for (uint32_t i = 0; i < reader->record_count; i++)
         if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
-    info.samples_lost = pmctrace__code_long(&codec->bits, 0, 0, 0);
-    if ((codec->bits.at + 7) / 8 != codec->end / 8 || info.counter_count > PMCTRACE_MAX_COUNTERS) return 0;
-    if (format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
-    return pmctrace__reader_take_info(reader, &info);
+    uint64_t samples_lost = pmctrace__code_trailer(codec, 0, 0, 0);
+    if ((codec->bits.at + 7) / 8 != codec->end / 8 || (info && !pmctrace__reader_take_info(reader, info))) return 0;
+    if (codec->format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
+    reader->kept.info.samples_lost = samples_lost;
+    reader->until_ms = codec->until_ms;
+    return 1;
+}
+
+PMCTRACE__FN int pmctrace__reader_decode_block(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t format) {
+    pmctrace_capture_info info;
+    memset(&info, 0, sizeof info);
+    if (size > PMCTRACE__BLOCK_BYTES) return 0;
+    reader->block.thread_count = 0;
+    pmctrace__codec_begin_block(&reader->codec, block, size, format);
+    pmctrace__code_info(&reader->codec, 0, &info);
+    if (info.counter_count > PMCTRACE_MAX_COUNTERS || !pmctrace__reader_decode_records(reader, &info)) return 0;
+    reader->bytes_left = format >= 3 && !reader->is_complete ? PMCTRACE__BLOCK_BYTES - size : 0;
+    reader->crc = pmctrace__get32(block + PMCTRACE__CRC_AT);
+    return 1;
+}
+
+/* Takes the part that starts here, if one does and is good. */
+PMCTRACE__FN int pmctrace__reader_take_part(pmctrace_reader *reader) {
+    enum { FRAME_BYTES = PMCTRACE__PART_HEADER_BYTES + PMCTRACE__CRC_BYTES };
+    size_t bytes_left = reader->bytes_left;
+    reader->bytes_left = 0;
+    if (!bytes_left || !pmctrace__reader_fill(reader, FRAME_BYTES)) return 0;
+    uint32_t header = pmctrace__get32(reader->window + reader->start), size = header & 0xFFFF;
+    if (size <= FRAME_BYTES || size > bytes_left || !pmctrace__reader_fill(reader, size)) return 0;
+    uint8_t *part = reader->window + reader->start;
+    reader->crc = pmctrace__crc(&reader->codec, reader->crc, part, size - PMCTRACE__CRC_BYTES);
+    if (reader->crc != pmctrace__get32(part + size - PMCTRACE__CRC_BYTES)) return 0;
+    reader->record_count = header >> 16;
+    pmctrace__codec_begin_stream(&reader->codec, part + PMCTRACE__PART_HEADER_BYTES, size - FRAME_BYTES);
+    if (!pmctrace__reader_decode_records(reader, NULL)) {
+        pmctrace__opens_forget(&reader->opens, 0);
+        return 0;
+    }
+    reader->next_number++;
+    reader->start += size;
+    reader->block.bytes_read = reader->position += size;
+    reader->bytes_left = bytes_left - size;
+    return 1;
 }
 
 /* The format, if these bytes start as a block does; else 0. */
@@ -11447,11 +12101,12 @@ PMCTRACE__FN uint32_t pmctrace__reader_peek_number(pmctrace_reader *reader) {
     return pmctrace__format_of(block) ? pmctrace__get32(block + PMCTRACE__NUMBER_AT) : 0;
 }
 
-/* Decodes the next good block of a known kind, which may be empty, and keeps count of what lay before it. */
+/* Decodes the next good part, or block of a known kind, which may be empty. Keeps count of what lay before it. */
 PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
+    if (pmctrace__reader_take_part(reader)) return 1;
     for (;;) {
         uint64_t from = reader->position;
-        uint32_t number_at_from = pmctrace__reader_peek_number(reader);
+        uint32_t number_at_from = pmctrace__reader_peek_number(reader), lost_before = reader->blocks_lost;
         size_t size = pmctrace__reader_find_block(reader);
         if (!size) {
             reader->is_cut |= !reader->is_complete || reader->position > from || reader->start < reader->end;
@@ -11461,36 +12116,57 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         uint32_t format = pmctrace__format_of(block), kind = pmctrace__get32(block + PMCTRACE__FORMAT_AT) >> 16;
         uint32_t number = pmctrace__get32(block + PMCTRACE__NUMBER_AT);
         uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
-        int is_repeat = number && number + 1 == reader->next_number, is_known = format <= PMCTRACE__FORMAT;
+        int is_known = format <= PMCTRACE__FORMAT, is_resumed = format >= 3 && kind == PMCTRACE__RESUMED_BLOCK;
+        int is_repeat = !is_resumed && number && number + 1 == reader->next_number;
         int is_same = is_repeat && record_count == reader->record_count;
         int follows_junk = reader->position > from && !(number && number == number_at_from); /* not its own cut copy */
-        if (number > reader->next_number) reader->blocks_lost += number - reader->next_number;
-        else reader->blocks_lost += follows_junk || (number && number < reader->next_number && !is_same);
+        int is_misplaced = number > reader->next_number || (number && number < reader->next_number && !is_same);
+        if (format < 3 && number > reader->next_number) reader->blocks_lost += number - reader->next_number;
+        else reader->blocks_lost += !is_resumed && (follows_junk || is_misplaced);
         if (!number && reader->next_number) { /* another capture was joined on */
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
             memset(reader->doubts, 0, sizeof reader->doubts);
         }
+        if (!number || is_resumed || reader->blocks_lost != lost_before) pmctrace__opens_forget(&reader->opens, 0);
         reader->next_number = number + 1;
         reader->record_count = record_count;
         reader->has_magic = 1;
         reader->start += size;
         reader->block.bytes_read = reader->position += size;
-        reader->block.result_count = reader->block.sample_count = reader->block.thread_count = reader->caller_count = 0;
         if (!is_known && !reader->has_info) {
             reader->newer_format = format;
             return 0;
         }
-        if (is_repeat || (is_known && kind != PMCTRACE__USUAL_BLOCK && kind != PMCTRACE__LAST_BLOCK)) continue;
+        int is_skipped = is_known && kind != PMCTRACE__USUAL_BLOCK && kind != PMCTRACE__LAST_BLOCK && !is_resumed;
+        if (is_repeat || is_skipped) continue;
         reader->is_complete = kind == PMCTRACE__LAST_BLOCK;
-        if (is_known && pmctrace__reader_decode(reader, block, size, format)) return 1;
+        if (is_known && pmctrace__reader_decode_block(reader, block, size, format)) return 1;
+        pmctrace__opens_forget(&reader->opens, 0);
         reader->blocks_lost++;
     }
 }
 
+/* At the end of a capture that was cut short: makes a block of the brackets that were open. */
+PMCTRACE__FN int pmctrace__reader_take_opens(pmctrace_reader *reader) {
+    pmctrace_block *block = &reader->block;
+    block->result_count = block->sample_count = block->thread_count = 0;
+    while (!reader->is_complete && reader->opens.count) {
+        pmctrace_result *result = &reader->results[block->result_count++];
+        const pmctrace__announced *open = pmctrace__opens_take(&reader->opens, reader->until_ms * PMCTRACE__MS, result);
+        size_t at = 0;
+        result->counter_count = reader->kept.info.counter_count;
+        while (at < block->thread_count && reader->threads[at].thread_id != open->thread_id) at++;
+        if (at < block->thread_count || !open->thread_name[0]) continue;
+        reader->threads[block->thread_count++].thread_id = open->thread_id;
+        memcpy(reader->threads[at].name, open->thread_name, sizeof open->thread_name);
+    }
+    return block->result_count != 0;
+}
+
 int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
     if (out) memset(out, 0, sizeof *out);
-    while (reader && (reader->is_waiting || pmctrace__reader_advance(reader))) {
+    while (reader && (reader->is_waiting || pmctrace__reader_advance(reader) || pmctrace__reader_take_opens(reader))) {
         reader->is_waiting = 0;
         if (!reader->block.result_count && !reader->block.sample_count) continue;
         if (out) *out = reader->block;
@@ -11585,31 +12261,22 @@ pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, p
 static const uint8_t pmctrace__provider_traits[] = {11, 0, 'p', 'm', 'c', 't', 'r', 'a', 'c', 'e', 0}; /* size, name */
 #define PMCTRACE__NO_PROVIDER UINT64_MAX
 
-PMCTRACE__FN void pmctrace__unregister_provider(pmctrace *tracer) {
-    EventUnregister(pmctrace__load(&tracer->texts.extensions[PMCTRACE__PUBLISHER].value));
-}
-
-/* Tries once. The GUID is the standard hash of the name, which lets tools find the provider as *pmctrace. */
+/* Tries once. The GUID is the standard hash of the name, which lets tools find the provider as *pmctrace. Without the
+   traits, ETW would take the layouts for values, and no tool could read the events. */
 PMCTRACE__FN REGHANDLE pmctrace__provider(pmctrace *tracer) {
     static const GUID guid = {0xdfd74d5c, 0x7bc1, 0x5791, {0xe7, 0xe0, 0x19, 0xe1, 0x23, 0x50, 0x44, 0xc5}};
     enum { SET_TRAITS = 2 };
     typedef ULONG(WINAPI * set_fn)(REGHANDLE, int, const void *, ULONG);
-    pmctrace__extension *extension = &tracer->texts.extensions[PMCTRACE__PUBLISHER];
-    REGHANDLE handle = pmctrace__load(&extension->value);
+    pmctrace__atomic *provider = &PMCTRACE__ETW(tracer)->provider;
+    REGHANDLE handle = pmctrace__load(provider);
     if (handle) return handle;
     set_fn set = (set_fn)pmctrace__look_up(L"advapi32.dll", "EventSetInformation");
-    pmctrace__lock(&tracer->texts.lock);
-    if (!pmctrace__load(&extension->value)) {
-        if (set && EventRegister(&guid, NULL, NULL, &handle) == 0) {
-            /* Without the traits, ETW would take the layouts for values, and no tool could read the events. */
-            if (set(handle, SET_TRAITS, pmctrace__provider_traits, sizeof pmctrace__provider_traits) == 0)
-                extension->at_free = pmctrace__unregister_provider;
-            else EventUnregister(handle);
-        }
-        pmctrace__store(&extension->value, extension->at_free ? handle : PMCTRACE__NO_PROVIDER);
-    }
-    pmctrace__unlock(&tracer->texts.lock);
-    return pmctrace__load(&extension->value);
+    int is_registered = set && EventRegister(&guid, NULL, NULL, &handle) == 0;
+    int works =
+        is_registered && set(handle, SET_TRAITS, pmctrace__provider_traits, sizeof pmctrace__provider_traits) == 0;
+    int is_first = pmctrace__swap_if(provider, 0, works ? handle : PMCTRACE__NO_PROVIDER);
+    if (is_registered && !(works && is_first)) EventUnregister(handle);
+    return pmctrace__load(provider);
 }
 
 /* The event's layout: its size, a tag, its name, then each field's name and type. The values follow in this order. Type
@@ -11672,338 +12339,464 @@ size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t
 }
 #endif /* _WIN32 */
 
-/* ==== @recorder ==== */
-/* A thread that takes a tracer's results into a capture, and into a summary of each second. While a write is stalled it
-   takes none, so the rings overwrite, and the capture then gets the gap. */
+/* ==== @recording ==== */
+/* The recorder's thread. It takes a reusable tracer's results into a capture, and into a summary of each second if
+   anybody asks for that. It follows no pointer into the program except to its constants, and never calls its allocator.
+   While a write is stalled it takes no results, so the rings overwrite, and the capture then gets the gap. */
 
 #define PMCTRACE__RECORDED_ROWS 768
-#define PMCTRACE__STALL_NS (10 * PMCTRACE__SECOND) /* how long finish waits for a file that takes nothing */
+#define PMCTRACE__FLUSH_NS (10 * PMCTRACE__MS)
 
-typedef struct pmctrace__recorded_second { /* written under its lock */
-    pmctrace__mutex lock;
-    pmctrace_row *rows; /* one of the recorder's two buffers */
+typedef struct pmctrace__overlay { /* the rows of the latest second */
+    pmctrace__atomic is_wanted;    /* any thread sets it, for good */
+    pmctrace__mutex lock;          /* covers the next three fields */
+    pmctrace_row *rows;            /* one of the buffers */
     size_t count;
     uint64_t stale_ns; /* from then on it is not the latest second, and the recorder must be stalled */
-} pmctrace__recorded_second;
+    pmctrace_row buffers[2][PMCTRACE__RECORDED_ROWS]; /* the recorder's thread fills the one that is not `rows` */
+} pmctrace__overlay;
 
-typedef struct pmctrace__recorder_work { /* the recorder's thread writes it */
-    pmctrace__atomic rounds;             /* odd while it takes results; others read it */
-    pmctrace__atomic is_done;            /* the capture is closed, and `error` is set; others read it */
+typedef struct pmctrace__recording { /* record zeroes it, and then the recorder's thread writes it */
+    pmctrace *tracer;
+    pmctrace__overlay *overlay;
+    pmctrace__worker worker;
+    pmctrace__atomic rounds;  /* odd during one; others read it */
+    pmctrace__atomic is_done; /* the capture is closed, and `error` is set; others read it */
     pmctrace_error error;
+    char path[PMCTRACE_MAX_LABEL]; /* "" if there is no file */
     pmctrace__file file;
-    pmctrace_capture *capture; /* NULL with no path */
-    pmctrace_summary *summary;
+    uint64_t flush_due_ns;
+    uint64_t caught_up_ns; /* when it last emptied the rings */
+    uint64_t writing_ns;   /* the time in writes since then */
+    uint64_t announced_ns; /* the open brackets that began before this have been announced */
+    uint64_t repeat_due_ns;
+    uint64_t pauses_written;
+    pmctrace__arena arena;
+    pmctrace_summary *summary; /* in the arena; NULL until it is wanted */
     uint64_t second_ends_ns;
-    uint64_t samples_due_ns;
-    pmctrace__undo_log log;
-    pmctrace__atomic has_batch; /* the next five fields are whole, and the log is no longer needed */
-    uint32_t first_record;      /* the batch's, in the capture */
-    size_t result_count;
-    size_t sample_count;
-    pmctrace_result results[PMCTRACE__BATCH];
-    pmctrace_sample samples[PMCTRACE__BATCH];
-    pmctrace_row rows[2][PMCTRACE__RECORDED_ROWS];
-} pmctrace__recorder_work;
+    pmctrace_result results[128];
+    pmctrace_sample samples[128];
+    pmctrace_capture capture;
+} pmctrace__recording;
 
-enum { PMCTRACE__RECORDING, PMCTRACE__STOPPING, PMCTRACE__STOPPED }; /* stages */
+PMCTRACE__FN size_t pmctrace__recording_write(void *opaque, const void *bytes, size_t size) {
+    pmctrace__recording *recording = (pmctrace__recording *)opaque;
+    uint64_t began_ns = pmctrace_now_ns(recording->tracer);
+    size_t done = pmctrace__file_write(&recording->file, bytes, size);
+    recording->writing_ns += pmctrace_now_ns(recording->tracer) - began_ns;
+    return done;
+}
 
-typedef struct pmctrace__recorder { /* the path follows it */
-    pmctrace *tracer;               /* fixed, as are the next three fields */
-    const char *path;
-    uint32_t process_id;
-    void (*finish)(struct pmctrace__recorder *recorder, int is_exiting); /* of the copy of the library that records */
-    pmctrace__mutex finish_lock;
-    pmctrace__worker worker; /* under the finish lock, as is the next */
-    pmctrace__atomic stage;  /* the recorder's thread reads it */
-    pmctrace__recorded_second latest;
-    pmctrace__recorder_work work;
+PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, size_t count, uint64_t now_ns) {
+    pmctrace__overlay *overlay = recording->overlay;
+    const char *names[PMCTRACE_MAX_COUNTERS];
+    if (!recording->summary) {
+        uint32_t name_count = pmctrace__counter_names(recording->tracer, names);
+        recording->summary = pmctrace__summary_create(&recording->arena, names, name_count, 0);
+        recording->second_ends_ns = now_ns + PMCTRACE__SECOND;
+    }
+    pmctrace_summary_add(recording->summary, recording->results, count);
+    if (!recording->summary || now_ns < recording->second_ends_ns) return;
+    pmctrace_row *rows = overlay->buffers[overlay->rows == overlay->buffers[0]];
+    uint64_t recent_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
+    count = pmctrace__summary_take_rows(recording->summary, recent_ns, rows, PMCTRACE__RECORDED_ROWS);
+    if (now_ns - recording->second_ends_ns > PMCTRACE__SECOND / 4) count = 0; /* a stall has made it far longer */
+    for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recording->tracer, rows[i].label);
+    recording->second_ends_ns = now_ns + PMCTRACE__SECOND;
+    pmctrace__lock(&overlay->lock);
+    overlay->rows = rows;
+    overlay->count = count;
+    overlay->stale_ns = now_ns + 3 * PMCTRACE__SECOND;
+    pmctrace__unlock(&overlay->lock);
+}
+
+/* A recorder's user cannot drain more often, so a full ring is put down to where the time went. A reader forgets the
+   open brackets at a gap, so they are announced again. */
+PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pmctrace_result *gap, uint64_t now_ns) {
+    int was_writing = recording->writing_ns > (now_ns - recording->caught_up_ns) / 2;
+    recording->repeat_due_ns = 0;
+    if (gap->cause != PMCTRACE_CAUSE_RING_FULL) return;
+    gap->cause = was_writing ? PMCTRACE_CAUSE_SLOW_FILE : PMCTRACE_CAUSE_SLOW_RECORDER;
+    if (was_writing) gap->tag = 0;
+}
+
+/* Announces each open bracket once it has lasted a few milliseconds, and all of them again twice a second. That also
+   keeps the capture's time going in a hang. */
+PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint64_t now_ns) {
+    const pmctrace *tracer = recording->tracer;
+    const pmctrace__slot *slot;
+    uint64_t from_ns = recording->announced_ns, until_ns = pmctrace__minus(now_ns, 4 * PMCTRACE__MS);
+    if (now_ns >= recording->repeat_due_ns) {
+        recording->repeat_due_ns = now_ns + PMCTRACE__SECOND / 2;
+        from_ns = 0;
+    }
+    recording->announced_ns = until_ns;
+    for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
+        for (uint32_t index = 1; index <= PMCTRACE_MAX_OPEN; index++) {
+            pmctrace_result open;
+            if (!pmctrace__read_open(tracer, pmctrace__open_at(slot, index), &open) || open.start_ns >= until_ns)
+                continue;
+            if (open.start_ns >= from_ns || open.flags & PMCTRACE_SUSPENDED)
+                pmctrace__capture_open_bracket(&recording->capture, &open);
+        }
+}
+
+/* Writes each pause that has ended, as the last one has once the tracer is stopped. */
+PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_last) {
+    const pmctrace__control *control = &recording->tracer->control;
+    uint64_t count = pmctrace__load(&control->edge_count), n = recording->pauses_written;
+    for (n = pmctrace__max(n, pmctrace__minus(count + 1, PMCTRACE__EDGES) / 2); 2 * n + !is_last < count; n++) {
+        pmctrace_result pause;
+        const pmctrace__atomic *end =
+            2 * n + 1 < count ? &control->edges_ns[(2 * n + 1) % PMCTRACE__EDGES] : &control->stopped_ns;
+        pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED, &pause);
+        pause.start_ns = pmctrace__load(&control->edges_ns[2 * n % PMCTRACE__EDGES]);
+        pause.wall_ns = pmctrace__minus(pmctrace__load(end), pause.start_ns);
+        pmctrace__capture_results(&recording->capture, &pause, 1);
+    }
+    recording->pauses_written = n;
+}
+
+/* Brings the file up to date. Dead threads are looked for here, so that what they left open is in the capture however
+   the program ends. */
+PMCTRACE__FN void pmctrace__recording_flush(pmctrace__recording *recording, uint64_t now_ns, int is_last) {
+    size_t count;
+    if (!is_last) pmctrace__look_for_dead_threads(recording->tracer, 4);
+    do {
+        count = pmctrace__take_samples(recording->tracer, recording->samples, PMCTRACE__COUNT(recording->samples));
+        if (recording->path[0]) pmctrace_capture_write_samples(&recording->capture, recording->samples, count);
+    } while (count == PMCTRACE__COUNT(recording->samples) || (is_last && count));
+    recording->flush_due_ns = now_ns + PMCTRACE__FLUSH_NS;
+    if (!recording->path[0]) return;
+    pmctrace__write_pauses(recording, is_last);
+    if (!is_last) pmctrace__announce_opens(recording, now_ns);
+    pmctrace_capture_flush(&recording->capture);
+}
+
+/* Takes one batch, and returns whether more is waiting. */
+PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int is_last) {
+    pmctrace_result *results = recording->results;
+    size_t count = pmctrace__take_results(recording->tracer, results, PMCTRACE__COUNT(recording->results));
+    uint64_t now_ns = pmctrace_now_ns(recording->tracer);
+    int has_more = count >= (is_last ? 1 : PMCTRACE__COUNT(recording->results));
+    for (size_t i = 0; i < count; i++)
+        if (PMCTRACE__RARELY(!results[i].id)) pmctrace__recording_see_gap(recording, &results[i], now_ns);
+    if (!has_more) {
+        recording->caught_up_ns = now_ns;
+        recording->writing_ns = 0;
+    }
+    if (recording->path[0]) pmctrace__capture_results(&recording->capture, results, count);
+    if (!is_last && pmctrace__load(&recording->overlay->is_wanted)) pmctrace__summarize(recording, count, now_ns);
+    if (is_last ? !has_more : now_ns >= recording->flush_due_ns) pmctrace__recording_flush(recording, now_ns, is_last);
+    return has_more;
+}
+
+PMCTRACE__FN void pmctrace__recording_close(pmctrace__recording *recording) {
+    if (recording->path[0]) {
+        pmctrace__capture_end(&recording->capture, &recording->error);
+        pmctrace__file_close(&recording->file);
+        if (recording->file.failure)
+            pmctrace__fail_file(&recording->file, "write to", recording->path, &recording->error);
+    }
+    pmctrace__store(&recording->is_done, 1);
+}
+
+/* It ends by itself once the tracer has stopped. */
+PMCTRACE__FN void pmctrace__run_recording(void *argument) {
+    pmctrace__recording *recording = (pmctrace__recording *)argument;
+    for (uint32_t sleeps = 1;;) {
+        int is_last = pmctrace__state_of(recording->tracer) == PMCTRACE__STOPPED;
+        pmctrace__bump(&recording->rounds, 1);
+        int has_more = pmctrace__recording_round(recording, is_last);
+        if (is_last && !has_more) break;
+        pmctrace__bump(&recording->rounds, 1);
+        if (has_more) continue;
+        pmctrace__sleep_ms(2);
+        if (sleeps++ % 64 == 0 && pmctrace__worker_must_leave(&recording->worker)) return;
+    }
+    pmctrace__recording_close(recording);
+}
+
+/* Completes the capture for a thread that is gone. If Windows has killed that in the middle of a round, what it held is
+   in no known state. That is dropped, and becomes a gap as large as the totals say. */
+PMCTRACE__FN void pmctrace__recording_take_over(pmctrace__recording *recording) {
+    pmctrace_capture *capture = &recording->capture;
+    int was_killed = recording->path[0] && pmctrace__load(&recording->rounds) % 2;
+    pmctrace_totals totals;
+    pmctrace_result gap;
+    pmctrace__no_result(PMCTRACE_EXPIRED, PMCTRACE_CAUSE_RECORDER_KILLED, &gap);
+    gap.start_ns = pmctrace__minus(recording->flush_due_ns, 2 * PMCTRACE__FLUSH_NS);
+    if (was_killed) pmctrace__capture_begin(capture, PMCTRACE__RESUMED_BLOCK);
+    while (pmctrace__recording_round(recording, 1)) continue;
+    pmctrace_get_totals(recording->tracer, &totals);
+    uint64_t all = totals.results[PMCTRACE_OK] + totals.results[PMCTRACE_LOST] + totals.results[PMCTRACE_PARTIAL] +
+                   totals.results[PMCTRACE_MISUSE] + totals.results[PMCTRACE_LIMIT];
+    gap.items = pmctrace__minus(all, capture->brackets_written);
+    gap.wall_ns = pmctrace_now_ns(recording->tracer) - gap.start_ns;
+    if (was_killed && gap.items) pmctrace__capture_results(capture, &gap, 1);
+    pmctrace__recording_close(recording);
+}
+
+/* After the tracer has stopped. A file that takes nothing for ten seconds is given up on. Returns 0 if the thread is
+   stuck even so. */
+PMCTRACE__FN int pmctrace__recording_wait(pmctrace__recording *recording) {
+    const uint64_t patience_ns = 10 * PMCTRACE__SECOND;
+    for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&recording->is_done); pmctrace__sleep_ms(1)) {
+        if (pmctrace__worker_is_gone(&recording->worker)) {
+            if (!pmctrace__load(&recording->is_done)) pmctrace__recording_take_over(recording);
+            break;
+        }
+        if (rounds != pmctrace__load(&recording->rounds)) since_ns = pmctrace_now_ns(recording->tracer);
+        rounds = pmctrace__load(&recording->rounds);
+        uint64_t stalled_ns = pmctrace_now_ns(recording->tracer) - since_ns;
+        if (stalled_ns < patience_ns) continue;
+        if (stalled_ns > patience_ns + PMCTRACE__SECOND) return 0;
+        pmctrace__store(&recording->file.must_give_up, 1);
+        pmctrace__worker_interrupt(&recording->worker);
+    }
+    return 1;
+}
+
+/* ==== @recorder ==== */
+/* record and finish. The process has one recorder, which owns one reusable tracer from the first record until free. */
+
+typedef struct pmctrace__recorder { /* it is mapped, and written under the recorder lock */
+    /* Of the copy of the library that records. */
+    pmctrace_status (*finish)(pmctrace *tracer, pmctrace_error *error);
+    pmctrace__overlay overlay;
+    int is_active; /* `recording` has a thread that has not been joined */
+    pmctrace__recording recording;
 } pmctrace__recorder;
 
-static pmctrace__atomic pmctrace__recording_process; /* its id, from record until finish: a forked child's is another */
-static pmctrace__atomic pmctrace__latest_recording;  /* its tracer, until free; a leak checker finds it here at exit */
+static pmctrace__atomic
+    pmctrace__recorder_lock;                 /* the id of the process that holds it, so a forked child finds it free */
+static pmctrace *pmctrace__recorders_tracer; /* under that lock */
 
-PMCTRACE__FN pmctrace__recorder *pmctrace__recorder_of(const pmctrace *tracer) {
-    const pmctrace__atomic *value = tracer ? &tracer->texts.extensions[PMCTRACE__RECORDER].value : NULL;
-    return value ? (pmctrace__recorder *)(uintptr_t)pmctrace__load(value) : NULL;
-}
-
-/* Fills `rows` from the second's summary. The children of parents that stay open, such as each worker's main loop, go
-   under one "(still open)". Those of a frame that the second's end cuts in two are left for the next second. */
-PMCTRACE__FN size_t pmctrace__rows_of_second(pmctrace_summary *summary, uint64_t now_ns, pmctrace_row *rows) {
-    pmctrace__node *still_open = NULL;
-    summary->hidden_from_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
-    for (pmctrace__parent *parent = summary->waiting.newer; parent != &summary->waiting; parent = parent->newer)
-        if (parent->since_ns < summary->hidden_from_ns && still_open)
-            pmctrace__parent_graft(summary, parent, still_open);
-        else if (parent->since_ns < summary->hidden_from_ns) still_open = parent->waiting;
-    uint64_t missing =
-        summary->forest.over_limit + summary->results[PMCTRACE_EXPIRED] + summary->results[PMCTRACE_LIMIT];
-    size_t count = 0;
-    for (pmctrace__walk walk = {NULL, NULL, NULL, 0, 0}; pmctrace__walk_next(summary, &walk);)
-        if (count < PMCTRACE__RECORDED_ROWS - 1) pmctrace__fill_row(summary, &walk, &rows[count++]);
-        else missing += walk.node->calls + walk.node->not_ok;
-    if (!missing) return count;
-    pmctrace__walk last = {&summary->top, NULL, "(not shown)", 0, 0};
-    pmctrace__fill_row(summary, &last, &rows[count]);
-    rows[count].not_ok = missing;
-    return count + 1;
-}
-
-PMCTRACE__FN void pmctrace__recorder_end_second(pmctrace__recorder *recorder, uint64_t now_ns) {
-    pmctrace__recorder_work *work = &recorder->work;
-    pmctrace_row *rows = work->rows[recorder->latest.rows == work->rows[0]];
-    size_t count = pmctrace__rows_of_second(work->summary, now_ns, rows);
-    if (now_ns - work->second_ends_ns > PMCTRACE__SECOND / 4) count = 0; /* a stall has made it far longer */
-    for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recorder->tracer, rows[i].label);
-    pmctrace_summary_reset(work->summary);
-    work->second_ends_ns = now_ns + PMCTRACE__SECOND;
-    pmctrace__lock(&recorder->latest.lock);
-    recorder->latest.rows = rows;
-    recorder->latest.count = count;
-    recorder->latest.stale_ns = now_ns + 3 * PMCTRACE__SECOND;
-    pmctrace__unlock(&recorder->latest.lock);
-}
-
-/* Samples are taken less often than results, since each time means a scan of the modules. Dead threads are looked for
-   as often, so that what they left open is in the capture however the program ends. */
-PMCTRACE__FN void pmctrace__recorder_take(pmctrace__recorder *recorder, uint64_t now_ns, int is_last) {
-    pmctrace__recorder_work *work = &recorder->work;
-    pmctrace__store(&work->log.count, 0);
-    pmctrace__swap_if(&work->has_batch, 1, 0); /* a store could be overtaken by those below */
-    work->first_record = pmctrace__capture_records(work->capture);
-    work->result_count = pmctrace__take_results(recorder->tracer, work->results, PMCTRACE__BATCH, &work->log);
-    work->sample_count = 0;
-    if (is_last || now_ns >= work->samples_due_ns) {
-        if (!is_last) pmctrace__look_for_dead_threads(recorder->tracer, 16);
-        work->sample_count = pmctrace__take_samples(recorder->tracer, work->samples, PMCTRACE__BATCH, &work->log);
-        if (work->sample_count < PMCTRACE__BATCH) work->samples_due_ns = now_ns + 25 * PMCTRACE__MS;
+/* An exit does not wait for ever: it may have interrupted the lock's holder, or killed it. Returns 0 if it gave up. */
+PMCTRACE__FN int pmctrace__lock_recorder(int is_exiting) {
+    uint64_t process_id = pmctrace__process_id();
+    for (int waits = 0; !pmctrace__is_sole_survivor(); pmctrace__sleep_ms(1)) {
+        uint64_t holder = pmctrace__load(&pmctrace__recorder_lock);
+        if (holder != process_id && pmctrace__swap_if(&pmctrace__recorder_lock, holder, process_id)) break;
+        if (is_exiting && ++waits > 5000) return 0;
     }
-    pmctrace__store(&work->has_batch, 1);
+    return 1;
 }
 
-/* Writes what the capture still lacks of the batch. */
-PMCTRACE__FN void pmctrace__recorder_write(pmctrace__recorder_work *work) {
-    size_t written = pmctrace__capture_records(work->capture) - work->first_record;
-    size_t results = (size_t)pmctrace__min(written, work->result_count), samples = written - results;
-    pmctrace_capture_write(work->capture, work->results + results, work->result_count - results);
-    pmctrace_capture_write_samples(work->capture, work->samples + samples, work->sample_count - samples);
+PMCTRACE__FN void pmctrace__unlock_recorder(void) { pmctrace__store(&pmctrace__recorder_lock, 0); }
+
+/* Under the recorder lock. Returns 0 if the thread is stuck, and may still use the tracer. */
+PMCTRACE__FN int pmctrace__end_recording(pmctrace *tracer, int is_exiting) {
+    pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
+    if (!recorder->is_active) return 1;
+    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
+    pmctrace__stop_here(tracer);
+    if (!pmctrace__recording_wait(&recorder->recording)) return 0;
+    recorder->is_active = 0;
+    pmctrace__worker_join(&recorder->recording.worker, is_exiting);
+    pmctrace__arena_free(&recorder->recording.arena);
+    return 1;
 }
 
-/* Returns whether more is waiting. The last rounds leave the summary out, since whoever called exit may hold the
-   allocator's lock. */
-PMCTRACE__FN int pmctrace__recorder_round(pmctrace__recorder *recorder, int is_last) {
-    pmctrace__recorder_work *work = &recorder->work;
-    uint64_t now_ns = pmctrace_now_ns(recorder->tracer);
-    pmctrace__recorder_take(recorder, now_ns, is_last);
-    pmctrace__recorder_write(work);
-    if (pmctrace__load(&recorder->stage) == PMCTRACE__RECORDING) {
-        pmctrace_summary_add(work->summary, work->results, work->result_count);
-        if (now_ns >= work->second_ends_ns) pmctrace__recorder_end_second(recorder, now_ns);
-    }
-    return pmctrace__max(work->result_count, work->sample_count) >= (is_last ? 1u : PMCTRACE__BATCH);
+PMCTRACE__FN pmctrace_status pmctrace__finish_here(pmctrace *tracer, pmctrace_error *error) {
+    const pmctrace__recording *recording = &((pmctrace__recorder *)tracer->owner)->recording;
+    pmctrace__lock_recorder(0);
+    if (pmctrace__end_recording(tracer, 0)) *error = recording->error;
+    else
+        pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "The recorder is stuck in a write to %q. Check the disk.",
+                       recording->path);
+    pmctrace__unlock_recorder();
+    return error->status;
 }
 
-PMCTRACE__FN void pmctrace__recorder_close(pmctrace__recorder *recorder) {
-    pmctrace__recorder_work *work = &recorder->work;
-    pmctrace__capture_end(work->capture, &work->error);
-    if (work->capture) pmctrace__file_close(&work->file);
-    if (work->file.failure) pmctrace__fail_file(&work->file, "write to", recorder->path, &work->error);
-}
-
-PMCTRACE__FN void pmctrace__run_recorder(void *argument) {
-    pmctrace__recorder *recorder = (pmctrace__recorder *)argument;
-    for (int is_last = 0, has_more = 0; has_more || !is_last;) {
-        is_last = pmctrace__load(&recorder->stage) == PMCTRACE__STOPPED;
-        pmctrace__bump(&recorder->work.rounds, 1);
-        has_more = pmctrace__recorder_round(recorder, is_last);
-        if (is_last && !has_more) pmctrace__recorder_close(recorder);
-        pmctrace__bump(&recorder->work.rounds, 1);
-        if (has_more || is_last) continue;
-        pmctrace__sleep_ms(3);
-        if (pmctrace__load(&recorder->work.rounds) % 128 == 0 && pmctrace__worker_must_leave(&recorder->worker)) return;
-    }
-    pmctrace__store(&recorder->work.is_done, 1);
-}
-
-/* Goes on from where the recorder's thread was killed, which may be anywhere. */
-PMCTRACE__FN void pmctrace__recorder_take_over(pmctrace__recorder *recorder) {
-    pmctrace__recorder_work *work = &recorder->work;
-    if (work->capture) pmctrace__capture_recover(work->capture);
-    if (work->has_batch) pmctrace__recorder_write(work);
-    else pmctrace__undo(&work->log);
-    pmctrace__run_recorder(recorder);
-}
-
-/* An exit does not wait for ever on a thread that is stuck in the allocator. */
-PMCTRACE__FN void pmctrace__recorder_wait(pmctrace__recorder *recorder, int is_exiting) {
-    pmctrace__recorder_work *work = &recorder->work;
-    for (uint64_t rounds = UINT64_MAX, since_ns = 0; !pmctrace__load(&work->is_done); pmctrace__sleep_ms(1)) {
-        if (pmctrace__worker_is_gone(&recorder->worker)) {
-            if (!pmctrace__load(&work->is_done)) pmctrace__recorder_take_over(recorder);
-            return;
-        }
-        if (rounds != pmctrace__load(&work->rounds)) since_ns = pmctrace_now_ns(recorder->tracer);
-        rounds = pmctrace__load(&work->rounds);
-        uint64_t stalled_ns = pmctrace_now_ns(recorder->tracer) - since_ns;
-        if (stalled_ns < PMCTRACE__STALL_NS) continue;
-        if (is_exiting && stalled_ns > PMCTRACE__STALL_NS + PMCTRACE__SECOND) return;
-        pmctrace__store(&work->file.must_give_up, 1);
-        pmctrace__worker_interrupt(&recorder->worker);
-    }
-}
+PMCTRACE__FN void pmctrace__stop_recording(pmctrace *tracer) { pmctrace_finish(tracer, NULL); }
 
 /* In a forked child the thread is not there, and the capture is the parent's. */
-PMCTRACE__FN void pmctrace__recorder_finish(pmctrace__recorder *recorder, int is_exiting) {
-    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)recorder->tracer, 0);
-    if (recorder->process_id != pmctrace__process_id()) return;
-    pmctrace__lock(&recorder->finish_lock);
-    int was_cut_short = pmctrace__is_sole_survivor() && !pmctrace__load(&recorder->work.is_done);
-    if (pmctrace__swap_if(&recorder->stage, PMCTRACE__RECORDING, PMCTRACE__STOPPING) || was_cut_short) {
-        pmctrace_stop(recorder->tracer);
-        pmctrace__store(&recorder->stage, PMCTRACE__STOPPED);
-        pmctrace__recorder_wait(recorder, is_exiting);
-        pmctrace__worker_join(&recorder->worker, is_exiting);
-        pmctrace__store(&pmctrace__recording_process, 0);
-    }
-    pmctrace__unlock(&recorder->finish_lock);
+PMCTRACE__FN void pmctrace__destroy_recorder(pmctrace *tracer) {
+    pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
+    pmctrace__lock_recorder(0);
+    int has_ended = pmctrace__os_is_forked(tracer) || pmctrace__end_recording(tracer, 0);
+    if (pmctrace__recorders_tracer == tracer) pmctrace__recorders_tracer = NULL;
+    pmctrace__unlock_recorder();
+    if (!has_ended) return;
+    if (recorder->is_active && recorder->recording.path[0]) pmctrace__file_close(&recorder->recording.file);
+    pmctrace__arena_free(&recorder->recording.arena);
+    pmctrace__unmap(recorder, sizeof *recorder);
+    pmctrace__destroy_here(tracer);
 }
 
-/* Another thread may be in the middle of finishing, or have been killed there. */
 PMCTRACE__FN void PMCTRACE__CDECL pmctrace__finish_at_exit(void) {
-    pmctrace *latest = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__latest_recording);
-    pmctrace__recorder *recorder = pmctrace__recorder_of(pmctrace__is_sole_survivor() ? latest : pmctrace_default());
-    if (recorder) pmctrace__recorder_finish(recorder, 1);
-    if (pmctrace__is_sole_survivor()) return;
-    for (int waits = 0; waits < 500 && pmctrace__load(&pmctrace__recording_process) == pmctrace__process_id(); waits++)
-        pmctrace__sleep_ms(10);
+    if (!pmctrace__lock_recorder(1)) return;
+    if (pmctrace__is_usable(pmctrace__recorders_tracer)) pmctrace__end_recording(pmctrace__recorders_tracer, 1);
+    pmctrace__unlock_recorder();
 }
 
-/* A fork or a kill in mid-round leaves the summary in no known state, so it stays. */
-PMCTRACE__FN void pmctrace__recorder_free(pmctrace *tracer) {
-    pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
-    if (recorder->worker.run) pmctrace__recorder_finish(recorder, 0);
-    pmctrace__swap_if(&pmctrace__latest_recording, (uintptr_t)tracer, 0);
-    if (pmctrace__load(&recorder->work.rounds) % 2 == 0) {
-        if (!pmctrace__load(&recorder->work.is_done)) pmctrace__recorder_close(recorder);
-        pmctrace_summary_free(recorder->work.summary);
-    }
-    pmctrace__release(recorder->work.capture);
-    pmctrace__release(recorder);
-}
-
-PMCTRACE__FN int pmctrace__recorder_open_capture(pmctrace__recorder *recorder, pmctrace_error *error) {
-    pmctrace__recorder_work *work = &recorder->work;
-    pmctrace_capture_config config;
-    memset(&config, 0, sizeof config);
-    config.write = pmctrace__file_write;
-    config.user = &work->file;
-    config.tracer = recorder->tracer;
-    config.leave_samples = 1;
-    if (!pmctrace__file_open(&work->file, recorder->path, PMCTRACE__TO_RECORD)) {
-        pmctrace__fail_file(&work->file, "create", recorder->path, error);
-        return 0;
-    }
-    work->capture = pmctrace_capture_open_with(&config, &work->error);
-    if (work->capture) return 1;
-    *error = work->error;
-    if (work->file.failure) pmctrace__fail_file(&work->file, "write to", recorder->path, error);
-    pmctrace__file_close(&work->file);
-    return 0;
-}
-
-/* On failure, freeing the tracer undoes it. */
-PMCTRACE__FN int pmctrace__recorder_start(pmctrace *tracer, const char *path, pmctrace_error *error) {
-    size_t path_size = path ? strlen(path) + 1 : 0;
-    pmctrace__recorder *recorder = (pmctrace__recorder *)pmctrace__allocate(sizeof *recorder + path_size);
-    if (!recorder) return pmctrace__out_of_memory(error);
-    recorder->tracer = tracer;
-    recorder->path = path ? (const char *)memcpy(recorder + 1, path, path_size) : NULL;
-    recorder->process_id = pmctrace__process_id();
-    recorder->finish = pmctrace__recorder_finish;
-    tracer->texts.extensions[PMCTRACE__RECORDER].at_free = pmctrace__recorder_free;
-    pmctrace__store(&tracer->texts.extensions[PMCTRACE__RECORDER].value, (uintptr_t)recorder);
-    recorder->work.summary = pmctrace_summary_create(tracer);
-    if (!recorder->work.summary) return pmctrace__out_of_memory(error);
-    if (path && !pmctrace__recorder_open_capture(recorder, error)) return 0;
-    recorder->work.second_ends_ns = pmctrace_now_ns(tracer) + PMCTRACE__SECOND;
-    recorder->worker.run = pmctrace__run_recorder;
-    recorder->worker.argument = recorder;
-    if (pmctrace__worker_start(&recorder->worker, error)) return 1;
-    recorder->worker.run = NULL;
-    return 0;
-}
-
-/* Fills the fields that are zero, from the environment and then with the recorder's own defaults. */
-PMCTRACE__FN pmctrace *pmctrace__start_to_record(pmctrace_config config, pmctrace_error *error) {
-    char counters[PMCTRACE__MAX_STRING + 8] = "", rate[32] = "", *end = rate;
-    int has_counters = config.counters && *pmctrace__skip_blanks(config.counters);
-    if (!has_counters) pmctrace__environment("PMCTRACE_COUNTERS", counters, sizeof counters);
-    if (!config.sample_hz) pmctrace__environment("PMCTRACE_SAMPLE_HZ", rate, sizeof rate);
-    const char *digits = pmctrace__skip_blanks(rate);
-    unsigned long hz = *digits >= '0' && *digits <= '9' ? strtoul(digits, &end, 10) : 0;
-    if (*pmctrace__skip_blanks(end) || hz > 8000 || (hz && hz < 10)) {
-        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
-                       "PMCTRACE_SAMPLE_HZ is %q. Set it to a whole number from 10 to 8000, or to 0 for no samples.",
-                       rate);
+PMCTRACE__FN pmctrace *pmctrace__create_recorder(pmctrace_error *error) {
+    static const pmctrace__home home = {pmctrace__find_slot_here, pmctrace__stop_recording, pmctrace__destroy_recorder};
+    pmctrace__recorder *recorder = (pmctrace__recorder *)pmctrace__map_partly(sizeof *recorder, 0);
+    pmctrace *tracer = recorder ? pmctrace__os_create(error) : NULL;
+    if (!tracer) {
+        if (!recorder) pmctrace__out_of_memory(error);
+        pmctrace__unmap(recorder, sizeof *recorder);
         return NULL;
     }
-    int is_from_environment = *pmctrace__skip_blanks(counters) != 0;
-    if (!has_counters) config.counters = is_from_environment ? counters : PMCTRACE__DEFAULT_COUNTERS " | none";
-    if (!config.sample_hz) config.sample_hz = (uint32_t)hz;
-    if (!config.ring_size) config.ring_size = 65536;
-    pmctrace *tracer = pmctrace_start(&config, error);
-    if (!tracer && is_from_environment)
-        pmctrace__append(error->message, sizeof error->message, "\nThe counters came from PMCTRACE_COUNTERS.");
+    recorder->finish = pmctrace__finish_here;
+    tracer->home = &home;
+    tracer->is_reusable = 1;
+    tracer->owner = recorder;
     return tracer;
+}
+
+/* Puts a sentence before the start-up message. */
+PMCTRACE__FN void pmctrace__say_first(pmctrace_error *report, const char *sentence) {
+    char rest[sizeof report->message];
+    memcpy(rest, report->message, sizeof rest);
+    pmctrace__copy_text(report->message, sizeof report->message, sentence);
+    pmctrace__add_line(report, rest);
+}
+
+/* A number from the environment. One that is bad gives 0, and a sentence in `notes`. */
+PMCTRACE__FN uint32_t pmctrace__number_from(const char *name, uint32_t least, uint32_t most, char *notes, size_t size) {
+    char text[32], *end = text;
+    pmctrace__environment(name, text, sizeof text);
+    const char *digits = pmctrace__skip_blanks(text);
+    unsigned long value = *digits >= '0' && *digits <= '9' ? strtoul(digits, &end, 10) : 0;
+    if (!*pmctrace__skip_blanks(end) && value <= most && (!value || value >= least)) return (uint32_t)value;
+    pmctrace__append(notes, size, "%s%s is %q, so it is ignored: set it to a whole number from %u to %u.",
+                     notes[0] ? " " : "", name, text, (unsigned)least, (unsigned)most);
+    return 0;
+}
+
+/* Fills the fields that are zero, from the environment and then with the recorder's own defaults, and begins a run.
+   The environment's sets go before the default ones, so that they fall back to those as any set does. */
+PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config config, char *notes, size_t size,
+                                              pmctrace_error *error) {
+    static const char defaults[] = PMCTRACE__DEFAULT_COUNTERS " | none";
+    char asked[PMCTRACE__MAX_STRING + 8] = "", counters[sizeof asked + sizeof defaults] = "";
+    int has_counters = config.counters && *pmctrace__skip_blanks(config.counters);
+    pmctrace_config trial = PMCTRACE_CONFIG_INIT;
+    uint32_t asked_sets = 1;
+    if (!config.sample_hz) config.sample_hz = pmctrace__number_from("PMCTRACE_SAMPLE_HZ", 10, 8000, notes, size);
+    if (!config.ring_size) config.ring_size = 65536;
+    if (!pmctrace__take_config(&config, error)) return 0;
+    if (has_counters) return pmctrace__begin_run(tracer, &config, 0, error);
+    pmctrace__environment("PMCTRACE_COUNTERS", asked, sizeof asked);
+    trial.counters = asked;
+    int is_too_long = !pmctrace__take_config(&trial, NULL);
+    for (const char *at = asked; *at; at++) asked_sets += *at == '|';
+    pmctrace__append(counters, sizeof counters, "%s|%s", is_too_long ? "" : asked, defaults);
+    config.counters = counters;
+    if (!pmctrace__begin_run(tracer, &config, 0, error)) return 0;
+    if (*pmctrace__skip_blanks(asked) && (is_too_long || tracer->setup.set_index >= asked_sets))
+        pmctrace__append(notes, size, "%sPMCTRACE_COUNTERS is %q, which %s, so the default counters are used.",
+                         notes[0] ? " " : "", asked,
+                         is_too_long ? "has over 1024 bytes or 16 sets" : "does not work here");
+    return 1;
+}
+
+/* Where another recorder holds the path, the process id goes before the name's extension. */
+PMCTRACE__FN int pmctrace__claim_path(pmctrace__recording *recording, const char *path, char *notes, size_t size,
+                                      pmctrace_error *error) {
+    int is_held;
+    if (strlen(path) + 16 > sizeof recording->path)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is over 4080 bytes long. Give a shorter one.",
+                              path);
+    pmctrace__copy_text(recording->path, sizeof recording->path, path);
+    if (pmctrace__file_claim(&recording->file, path, &is_held)) return 1;
+    if (is_held) {
+        const char *dot = strrchr(path, '.');
+        if (!dot || dot == path || strpbrk(dot - 1, "/\\")) dot = path + strlen(path);
+        recording->path[dot - path] = 0;
+        pmctrace__append(recording->path, sizeof recording->path, ".%u%s", (unsigned)pmctrace__process_id(), dot);
+        pmctrace__append(notes, size, "%sAnother program is using %q, so this capture is %q.", notes[0] ? " " : "",
+                         path, recording->path);
+        if (pmctrace__file_claim(&recording->file, recording->path, &is_held)) return 1;
+    }
+    pmctrace__fail_file(&recording->file, "create", recording->path, error);
+    return 0;
+}
+
+PMCTRACE__FN int pmctrace__start_recording_thread(pmctrace__recording *recording, pmctrace_error *error) {
+    pmctrace_capture *capture = &recording->capture;
+    capture->config.write = pmctrace__recording_write;
+    capture->config.user = recording;
+    capture->config.tracer = recording->tracer;
+    capture->config.leave_samples = 1;
+    capture->has_lasting_labels = 1;
+    recording->worker.run = pmctrace__run_recording;
+    recording->worker.argument = recording;
+    if (recording->path[0] && pmctrace__capture_start(capture) != PMCTRACE_OK)
+        pmctrace__fail_file(&recording->file, "write to", recording->path, error);
+    else if (pmctrace__worker_start(&recording->worker, error)) return 1;
+    if (recording->path[0]) pmctrace__file_close(&recording->file);
+    return 0;
+}
+
+/* Under the recorder lock. The file comes after the counters, so that a recording which is refused spares it. */
+PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_config *config, const char *path,
+                                           pmctrace_error *error) {
+    pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
+    pmctrace__recording *recording = &recorder->recording;
+    char notes[sizeof error->message] = "";
+    if (recorder->is_active)
+        return pmctrace__fail(error, PMCTRACE_BUSY, 0, "Another recording is running. Call pmctrace_finish first.");
+    memset(recording, 0, sizeof *recording);
+    recording->tracer = tracer;
+    recording->overlay = &recorder->overlay;
+    pmctrace__lock(&recorder->overlay.lock);
+    recorder->overlay.count = 0;
+    pmctrace__unlock(&recorder->overlay.lock);
+    pmctrace__lock(&tracer->control.lock);
+    int works = pmctrace__begin_recorded_run(tracer, *config, notes, sizeof notes, error) &&
+                (!path || pmctrace__claim_path(recording, path, notes, sizeof notes, error));
+    if (works) {
+        pmctrace__say_first(error, notes);
+        memcpy(tracer->setup.message, error->message, sizeof error->message);
+        works = recorder->is_active = pmctrace__start_recording_thread(recording, error);
+    }
+    if (works) pmctrace__swap_if(&tracer->control.state, PMCTRACE__PAUSED, PMCTRACE__COUNTING);
+    else pmctrace__end_run(tracer);
+    pmctrace__unlock(&tracer->control.lock);
+    return works;
 }
 
 pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) {
-    static pmctrace__atomic recordings;
-    pmctrace_config settings = PMCTRACE_CONFIG_INIT;
+    static const pmctrace_config defaults = PMCTRACE_CONFIG_INIT;
+    static int has_exit_hook;
     pmctrace_error unwanted;
-    uint64_t recording = pmctrace__load(&pmctrace__recording_process), process_id = pmctrace__process_id();
     if (!error) error = &unwanted;
-    if (recording == process_id || !pmctrace__swap_if(&pmctrace__recording_process, recording, process_id)) {
-        pmctrace__fail(error, PMCTRACE_BUSY, 0,
-                       "Another recording is running. Call pmctrace_finish on that one first.");
-        return NULL;
+    pmctrace__clear_error(error);
+    pmctrace__lock_recorder(0);
+    int is_new = !pmctrace__is_usable(pmctrace__recorders_tracer);
+    pmctrace *tracer = is_new ? pmctrace__create_recorder(error) : pmctrace__recorders_tracer;
+    int works = tracer && pmctrace__begin_recording(tracer, config ? config : &defaults, path, error);
+    if (works) {
+        if (!has_exit_hook) pmctrace__at_exit(pmctrace__finish_at_exit);
+        has_exit_hook = 1;
+        pmctrace_set_default(pmctrace__recorders_tracer = tracer);
     }
-    pmctrace *tracer = pmctrace__start_to_record(config ? *config : settings, error);
-    if (!tracer || !pmctrace__recorder_start(tracer, path, error)) {
-        pmctrace_free(tracer);
-        pmctrace__store(&pmctrace__recording_process, 0);
-        return NULL;
-    }
-    if (!pmctrace__add(&recordings, 1)) pmctrace__at_exit(pmctrace__finish_at_exit);
-    pmctrace__store(&pmctrace__latest_recording, (uintptr_t)tracer);
-    pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer);
-    return tracer;
-}
-
-pmctrace *pmctrace_default(void) {
-    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
-    return pmctrace__is_usable(tracer) ? tracer : NULL;
+    pmctrace__unlock_recorder();
+    if (!works && is_new) pmctrace_free(tracer);
+    return works ? tracer : NULL;
 }
 
 pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
+    pmctrace_error unwanted;
     pmctrace__clear_error(error);
-    if (recorder) recorder->finish(recorder, 0);
-    else pmctrace_stop(tracer);
-    if (!recorder || !pmctrace__is_usable(tracer)) return PMCTRACE_OK;
-    if (error) *error = recorder->work.error;
-    return recorder->work.error.status;
+    if (pmctrace__is_usable(tracer) && tracer->owner)
+        return ((pmctrace__recorder *)tracer->owner)->finish(tracer, error ? error : &unwanted);
+    pmctrace_stop(tracer);
+    return PMCTRACE_OK;
 }
 
 size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity) {
-    pmctrace__recorder *recorder = pmctrace__is_usable(tracer) ? pmctrace__recorder_of(tracer) : NULL;
-    if (!recorder) return 0;
-    pmctrace__recorded_second *latest = &recorder->latest;
-    pmctrace__lock(&latest->lock);
-    int has_finished = pmctrace__load(&recorder->stage) != PMCTRACE__RECORDING;
-    size_t count = has_finished || pmctrace_now_ns(tracer) < latest->stale_ns ? latest->count : 0;
-    if (out && count) memcpy(out, latest->rows, (size_t)pmctrace__min(count, capacity) * sizeof *out);
-    pmctrace__unlock(&latest->lock);
+    if (!pmctrace__is_usable(tracer) || !tracer->owner) return 0;
+    pmctrace__overlay *overlay = &((pmctrace__recorder *)tracer->owner)->overlay;
+    pmctrace__store(&overlay->is_wanted, 1);
+    pmctrace__lock(&overlay->lock);
+    size_t count = pmctrace__is_stopped(tracer) || pmctrace_now_ns(tracer) < overlay->stale_ns ? overlay->count : 0;
+    if (out && count) memcpy(out, overlay->rows, (size_t)pmctrace__min(count, capacity) * sizeof *out);
+    pmctrace__unlock(&overlay->lock);
     return count;
 }
 
