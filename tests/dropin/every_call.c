@@ -3,7 +3,7 @@
 #include "pmctrace.h"
 #include "pmctrace.h" /* twice, as happens in any project */
 
-#if PMCTRACE_VERSION < 200
+#if PMCTRACE_VERSION < 300
 #error "the preprocessor must be able to compare the version"
 #endif
 
@@ -142,13 +142,16 @@ static void use_recorder(const pmctrace_config *config) {
     expect(!pmctrace_record(config, "no folder/no file", NULL));
     pmctrace *tracer = pmctrace_record(config, NULL, NULL);
     expect(!tracer == !ENABLED && pmctrace_default() == tracer);
+    pmctrace_set_default(tracer);
     pmctrace_push("secret push");
     pmctrace_pop();
+    pmctrace_push("secret push");
+    pmctrace_pop_with(7, 9);
     expect(pmctrace_recorded_rows(tracer, &row, 1) <= ENABLED);
     pmctrace_status finished = pmctrace_finish(tracer, NULL);
     expect(finished == PMCTRACE_OK || finished == OK_OR_OFF);
     pmctrace_get_totals(tracer, &totals);
-    expect(totals.results[PMCTRACE_OK] == ENABLED && !pmctrace_default());
+    expect(totals.results[PMCTRACE_OK] == 2u * ENABLED && !pmctrace_default());
     pmctrace_free(tracer);
 }
 #endif

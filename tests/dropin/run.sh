@@ -214,6 +214,7 @@ if need gcc "gcc g++" gcc g++; then
     spawn_check gcc/a_static_named_syscall_is_an_error a_static_named_syscall_is_an_error
     need gcc/works_under_strace strace strace && spawn_check gcc/works_under_strace works_under_strace
     run_tests scope c++11 scope.cpp
+    run_tests coroutines c++20 coroutines.cpp
     run_tests threads c99 threads.c
 fi
 if need clang "clang" clang clang++; then

@@ -83,7 +83,7 @@ static void *open_fifo_late(void *interrupted) {
     return run_pump(&out);
 }
 
-static void nor_does_a_signal_while_a_fifo_waits_for_its_reader(void) {
+static void a_signal_does_no_harm_while_a_fifo_waits_for_its_reader(void) {
     pthread_t self = pthread_self(), thread;
     pmctrace_capture *capture;
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_interruption}, NULL);
@@ -148,6 +148,32 @@ static void a_recording_that_is_refused_spares_the_file(void) {
     CHECK_EQ(ok_records("kept"), 1);
 }
 
+/* Returns how many results the capture lacks. A recorder's user cannot drain, so no remedy may say so. */
+static uint64_t check_remedies_for_expired(int blames_the_file) {
+    uint64_t expired = 0, blamed = 0;
+    for (const pmctrace_result *gap = records; gap < records + record_count; gap++) {
+        char remedy[512];
+        if (gap->status != PMCTRACE_EXPIRED) continue;
+        expired += gap->items;
+        pmctrace_explain(gap, remedy, sizeof remedy);
+        if (strcasestr(remedy, "drain")) CHECK_TEXT(remedy, "(no word of draining)");
+        if (strstr(remedy, "disk")) blamed += gap->items;
+        else CHECK_CONTAINS(remedy, "recorder");
+    }
+    CHECK(blames_the_file ? blamed > expired / 2 : blamed == 0);
+    return expired;
+}
+
+static void a_burst_that_overflows_the_ring_is_not_blamed_on_the_disk(void) {
+    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .ring_size = 64});
+    push_many("job", 5000);
+    finish_and_keep(tracer);
+    uint64_t expired = check_remedies_for_expired(0);
+    CHECK_RANGE(expired, 1, 5000);
+    CHECK_EQ(ok_records("job") + expired, 5000);
+    pmctrace_free(tracer);
+}
+
 static void a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting(void) {
     enum { ROUNDS = 60, PER_ROUND = 4000 };
     pmctrace *tracer = record_to(open_pipe(1), (pmctrace_config){.counters = "none", .ring_size = 4096});
@@ -166,8 +192,7 @@ static void a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting(void) {
     CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
     join(thread);
     CHECK_STATUS(keep_captured("run.pmc"), OK);
-    CHECK_OUTCOME(gap_of(PMCTRACE_CAUSE_RING_FULL), EXPIRED, RING_FULL);
-    CHECK_EQ(ok_records("job") + brackets_with(PMCTRACE_CAUSE_RING_FULL), ROUNDS * PER_ROUND);
+    CHECK_EQ(ok_records("job") + check_remedies_for_expired(1), ROUNDS * PER_ROUND);
     pmctrace_free(tracer);
 }
 
@@ -202,7 +227,7 @@ static void a_full_disk_ends_the_capture_and_not_the_game(void) {
     else CHECK_EQ(error.os_code, ENOSPC);
 }
 
-static void so_does_a_limit_on_file_size_and_what_was_written_can_be_read(void) {
+static void a_limit_on_file_size_ends_the_capture_and_what_was_written_can_be_read(void) {
     set_limit(RLIMIT_FSIZE, 30000);
     check_failure(record("none"), EFBIG, "ulimit -f");
     set_limit(RLIMIT_FSIZE, RLIM_INFINITY);
@@ -210,7 +235,7 @@ static void so_does_a_limit_on_file_size_and_what_was_written_can_be_read(void) 
     CHECK_RANGE(ok_records("job"), 1, 49999);
 }
 
-static void so_does_a_closed_pipe(void) {
+static void a_closed_pipe_ends_the_capture_and_not_the_game(void) {
     pmctrace *tracer;
     signal(SIGPIPE, SIG_DFL);
     tracer = record_to(open_pipe(1), (pmctrace_config){.counters = "none"});
@@ -222,14 +247,15 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     REQUIRE(mkfifo("fifo", 0600) == 0 || errno == EEXIST);
     RUN_FORKED(signals_and_short_transfers_cost_a_capture_nothing);
-    RUN_FORKED(nor_does_a_signal_while_a_fifo_waits_for_its_reader);
+    RUN_FORKED(a_signal_does_no_harm_while_a_fifo_waits_for_its_reader);
     RUN_FORKED(errors_show_a_path_as_it_was_typed_unless_that_is_unsafe);
     RUN_FORKED(a_path_that_cannot_be_written_fails_at_once_and_leaves_nothing);
     RUN_FORKED(a_recording_that_is_refused_spares_the_file);
+    RUN_FORKED(a_burst_that_overflows_the_ring_is_not_blamed_on_the_disk);
     RUN_FORKED(a_stalled_pipe_costs_a_recorded_gap_and_no_memory_or_waiting);
     if (is_thorough()) RUN(a_pipe_that_stays_stalled_does_not_keep_the_game_from_exiting);
     RUN_FORKED(a_full_disk_ends_the_capture_and_not_the_game);
-    RUN_FORKED(so_does_a_limit_on_file_size_and_what_was_written_can_be_read);
-    RUN_FORKED(so_does_a_closed_pipe);
+    RUN_FORKED(a_limit_on_file_size_ends_the_capture_and_what_was_written_can_be_read);
+    RUN_FORKED(a_closed_pipe_ends_the_capture_and_not_the_game);
     return check_finish();
 }

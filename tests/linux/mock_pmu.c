@@ -71,6 +71,13 @@ const struct perf_event_attr *mock_latest_event(void) {
     return latest ? &latest->attr : NULL;
 }
 
+int mock_open_events(void) {
+    lock();
+    int count = mock_seen.open_events;
+    unlock();
+    return count;
+}
+
 /* ---- The scheduler ---- */
 
 static int counters_of(int kind) { return mock.counters[kind] ? mock.counters[kind] : 8; }

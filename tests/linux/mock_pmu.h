@@ -54,6 +54,8 @@ uint64_t mock_rate(uint32_t type, uint64_t config);
 /* The open event that was opened last, or NULL. */
 const struct perf_event_attr *mock_latest_event(void);
 
+int mock_open_events(void); /* mock_seen's, while other threads run */
+
 void mock_migrate(int kind);
 /* Another user pins this many counters; 0 gives them back. */
 void mock_take_counters(int kind, int count);

@@ -45,6 +45,54 @@ static void resume_does_not_undo_stop(void) {
     pmctrace_free(tracer);
 }
 
+static void *work_in_a_zone(void *label) {
+    pmctrace_push(label);
+    burn(20 * MS);
+    pmctrace_pop();
+    return NULL;
+}
+
+/* Also on a thread that starts in the pause, and inside a bracket that was open before it. */
+static void a_pause_stops_samples(void) {
+    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .sample_hz = 2000});
+    pmctrace_totals totals;
+    work_in_a_zone("before");
+    pmctrace_push("across");
+    pmctrace_pause(tracer);
+    uint64_t paused_ns = pmctrace_now_ns(tracer);
+    work_in_a_zone("loading screen");
+    join(spawn(work_in_a_zone, "loader"));
+    uint64_t resumed_ns = pmctrace_now_ns(tracer);
+    pmctrace_resume(tracer);
+    pmctrace_pop();
+    work_in_a_zone("after");
+    pmctrace_pause(tracer);
+    uint64_t paused_again_ns = pmctrace_now_ns(tracer);
+    burn(10 * MS);
+    finish_and_keep(tracer);
+    totals = totals_of(tracer);
+    CHECK(samples_in(record_of("before")) >= 10);
+    CHECK(samples_in(record_of("after")) >= 10);
+    CHECK_EQ(samples_between(paused_ns, resumed_ns), 0);
+    CHECK_EQ(samples_between(paused_again_ns, UINT64_MAX), 0);
+    CHECK_EQ(totals.samples_lost, 0);
+    pmctrace_free(tracer);
+}
+
+static void a_pause_stops_samples_for_a_program_that_drains_them(void) {
+    pmctrace *tracer = start_with((pmctrace_config){.counters = "none", .sample_hz = 2000});
+    pmctrace_sample sample;
+    empty_bracket(tracer, 0);
+    pmctrace_pause(tracer);
+    while (pmctrace_drain_samples(tracer, &sample, 1)) continue;
+    burn(20 * MS);
+    CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 0);
+    pmctrace_resume(tracer);
+    burn(20 * MS);
+    CHECK_EQ(pmctrace_drain_samples(tracer, &sample, 1), 1);
+    pmctrace_free(tracer);
+}
+
 enum { TOGGLES = 10000, FRAMES = 30000 };
 
 static struct {
@@ -113,13 +161,15 @@ static void check_toggled(int by_another_thread) {
 }
 
 static void ten_thousand_toggles_in_mid_frame_leave_every_result_exact(void) { check_toggled(0); }
-static void so_do_ten_thousand_from_another_thread(void) { check_toggled(1); }
+static void ten_thousand_toggles_from_another_thread_leave_every_result_exact(void) { check_toggled(1); }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_pause_spares_open_brackets_and_leaves_no_gap);
     RUN(resume_does_not_undo_stop);
+    RUN(a_pause_stops_samples);
+    RUN(a_pause_stops_samples_for_a_program_that_drains_them);
     RUN(ten_thousand_toggles_in_mid_frame_leave_every_result_exact);
-    RUN(so_do_ten_thousand_from_another_thread);
+    RUN(ten_thousand_toggles_from_another_thread_leave_every_result_exact);
     return check_finish();
 }

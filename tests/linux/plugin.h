@@ -11,6 +11,7 @@ typedef struct plugin_calls {
     void (*push)(const char *label);
     void (*pop)(void);
     void (*switch_fiber)(pmctrace *tracer, const void *fiber);
+    void (*set_default)(pmctrace *tracer);
 } plugin_calls;
 
 #endif

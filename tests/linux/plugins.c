@@ -150,6 +150,76 @@ static void unloading_finishes_a_recording(void) {
     CHECK_EQ(ok_records("plugin"), 1);
 }
 
+static void push_in_the_plugin(const char *label) {
+    plugin->push(label);
+    plugin->pop();
+}
+
+static void set_default_sends_a_copys_pushes_to_the_hosts_recording(void) {
+    pmctrace *tracer = record("page-faults");
+    for (int round = 0; round < 3; round++) {
+        load();
+        push_in_the_plugin("before");
+        plugin->set_default(tracer);
+        pmctrace_push("host");
+        push_in_the_plugin("plugin");
+        plugin->push("popped by the host");
+        pmctrace_pop();
+        pmctrace_pop();
+        if (round == 1) {
+            plugin->set_default(NULL);
+            push_in_the_plugin("after");
+        }
+        unload(); /* which must not finish a recording that is not its own */
+    }
+    CHECK(pmctrace_default() == tracer);
+    finish_and_keep(tracer);
+    CHECK_EQ(ok_records("plugin"), 3);
+    CHECK_EQ(ok_records("popped by the host"), 3);
+    CHECK_EQ(record_count, 9);
+    CHECK_EQ(record_of("plugin").parent_id, record_of("host").id);
+    pmctrace_free(tracer);
+}
+
+static void one_set_default_serves_every_later_recording(void) {
+    pmctrace *tracer = record("none");
+    load();
+    plugin->set_default(tracer);
+    for (int round = 0; round < 4; round++) {
+        push_in_the_plugin("plugin");
+        plugin->push("across");
+        finish_and_keep(tracer);
+        CHECK_EQ(ok_records("plugin"), 1);
+        CHECK_EQ(record_of("plugin").counter_count, round % 2);
+        CHECK_EQ(record_count, 2);
+        push_in_the_plugin("between");
+        tracer = record(round % 2 ? "none" : "page-faults");
+        plugin->pop();
+    }
+    unload();
+    pmctrace_free(tracer);
+}
+
+static void two_copies_that_record_to_one_path_both_keep_their_results(void) {
+    pmctrace *ours = record("none");
+    pmctrace_error error;
+    char path[64];
+    load();
+    shared_tracer = plugin->record(&(pmctrace_config){.counters = "none"}, "run.pmc", &error);
+    push_many("host", 1);
+    push_in_the_plugin("plugin");
+    plugin->free(shared_tracer);
+    unload();
+    finish_and_keep(ours);
+    CHECK_EQ(ok_records("host"), 1);
+    snprintf(path, sizeof path, "run.%d.pmc", (int)getpid());
+    CHECK_CONTAINS(error.message, path);
+    CHECK_STATUS(keep_captured(path), OK);
+    CHECK_EQ(ok_records("plugin"), 1);
+    unlink(path);
+    pmctrace_free(ours);
+}
+
 /* The plug-in is built without ThreadSanitizer, which so sees its allocations but not its atomics. A symbolizer
    would hold descriptors. */
 const char *__tsan_default_suppressions(void) { return "race:plugin.so"; }
@@ -163,5 +233,8 @@ int main(int argc, char **argv) {
     RUN(a_tracer_outlives_a_copy_that_used_it);
     RUN(nothing_points_into_an_unloaded_library);
     RUN_FORKED(unloading_finishes_a_recording);
+    RUN_FORKED(set_default_sends_a_copys_pushes_to_the_hosts_recording);
+    RUN_FORKED(one_set_default_serves_every_later_recording);
+    RUN_FORKED(two_copies_that_record_to_one_path_both_keep_their_results);
     return check_finish();
 }

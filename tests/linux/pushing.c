@@ -77,7 +77,7 @@ static void a_push_from_one_recording_pops_nothing_of_the_next(void) {
     }
 }
 
-static void a_pop_too_many_spoils_nothing(void) {
+static void a_pop_too_many_does_no_harm(void) {
     pmctrace *tracer = record_faults();
     pmctrace_bracket begun = pmctrace_begin(tracer, "begun");
     for (int i = 0; i < 100; i++) pmctrace_pop();
@@ -215,54 +215,37 @@ static void play_frames(int skips_every) {
     }
 }
 
-static int has_played, may_leave;
-
-static void *play_and_linger(void *skips_every) {
-    play_frames(*(int *)skips_every);
-    set_flag(&has_played);
-    await_flag(&may_leave);
-    return NULL;
+/* The library cannot tell a skipped pop from a recursion, so it reports what was open. */
+static void skipped_pops_show_as_brackets_that_were_still_open(void) {
+    pmctrace *tracer = record("none");
+    play_frames(10);
+    finish_and_keep(tracer);
+    CHECK_EQ(brackets_with(PMCTRACE_CAUSE_STILL_OPEN), 11);
+    CHECK_OUTCOME(record_of("game"), OFF, STILL_OPEN);
+    CHECK_EQ(totals_of(tracer).results[PMCTRACE_MISUSE], 0);
+    pmctrace_free(tracer);
 }
 
-static void a_few_skipped_pops_are_found_at_the_end(void) {
-    for (int skips_every = 10; skips_every < 100; skips_every += 40)
-        for (int is_elsewhere = 0; is_elsewhere <= 1; is_elsewhere++) {
-            pmctrace *tracer = record("none");
-            pthread_t player = is_elsewhere ? spawn(play_and_linger, &skips_every) : pthread_self();
-            if (is_elsewhere) await_flag(&has_played), usleep(300000);
-            else play_frames(skips_every);
-            finish_and_keep(tracer);
-            CHECK_EQ(brackets_with(PMCTRACE_CAUSE_NEVER_ENDED), 100 / skips_every);
-            CHECK_OUTCOME(record_of("frame"), MISUSE, NEVER_ENDED);
-            CHECK_OUTCOME(record_of("game"), OFF, STILL_OPEN);
-            set_flag(&may_leave);
-            if (is_elsewhere) join(player);
-            has_played = may_leave = 0;
-            pmctrace_free(tracer);
-        }
-}
-
-static void *recurse_for_ever(void *unused) {
-    for (; !flag_is_set(&may_leave); set_flag(&has_played)) {
-        for (int depth = 0; depth < 20; depth++) pmctrace_push("node");
-        for (int depth = 0; depth < 20; depth++) pmctrace_pop();
-    }
-    return unused;
-}
-
-static void a_recursion_that_the_stop_cuts_short_is_no_fault(void) {
-    for (int round = 0; round < 5; round++) {
-        pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "none"});
-        pthread_t worker = spawn(recurse_for_ever, NULL);
-        await_flag(&has_played);
-        pmctrace_finish(tracer, NULL);
-        set_flag(&may_leave);
-        join(worker);
-        if (pmctrace_now_ns(tracer) < 250 * MS) CHECK_EQ(totals_of(tracer).results[PMCTRACE_MISUSE], 0);
-        else round--; /* the machine held it up for as long as a leak */
-        has_played = may_leave = 0;
-        pmctrace_free(tracer);
-    }
+static void pop_with_gives_its_own_push_a_tag_and_items(void) {
+    pmctrace_pop_with(1, 1);
+    pmctrace *tracer = record_faults();
+    pmctrace_push("frame");
+    pmctrace_push("particles");
+    pmctrace_pause(tracer);
+    pmctrace_push("paused");
+    pmctrace_resume(tracer);
+    pmctrace_pop_with(2, 2);
+    pmctrace_pop_with(UINT64_MAX, 5000);
+    push_many("plain", 1);
+    pmctrace_pop_with(17, 0);
+    finish_and_keep(tracer);
+    CHECK_EQ(ok_records(NULL), 3);
+    CHECK_EQ(record_of("particles").tag, UINT64_MAX);
+    CHECK_EQ(record_of("particles").items, 5000);
+    CHECK_EQ(record_of("plain").tag + record_of("plain").items, 0);
+    CHECK_EQ(record_of("frame").tag, 17);
+    CHECK_EQ(record_of("frame").items, 0);
+    pmctrace_free(tracer);
 }
 
 static void push_and_pop_keep_errno(void) {
@@ -280,13 +263,13 @@ int main(int argc, char **argv) {
     RUN(pushes_past_the_limit_are_popped_without_ending_others);
     RUN(a_push_from_before_the_recording_pops_nothing_of_it);
     RUN(a_push_from_one_recording_pops_nothing_of_the_next);
-    RUN(a_pop_too_many_spoils_nothing);
+    RUN(a_pop_too_many_does_no_harm);
     RUN(a_push_and_a_begin_may_overlap);
     RUN(a_push_that_found_no_slot_pops_nothing_once_there_is_one);
     RUN(any_mix_of_counted_paused_and_refused_pushes_pairs_up);
     RUN(a_thread_inherits_no_pushes_with_its_slot);
     RUN(push_and_pop_keep_errno);
-    RUN_FORKED(a_few_skipped_pops_are_found_at_the_end);
-    RUN_FORKED(a_recursion_that_the_stop_cuts_short_is_no_fault);
+    RUN(pop_with_gives_its_own_push_a_tag_and_items);
+    RUN(skipped_pops_show_as_brackets_that_were_still_open);
     return check_finish();
 }

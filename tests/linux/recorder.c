@@ -66,53 +66,6 @@ static void threads_may_race_to_record_and_to_finish(void) {
     }
 }
 
-static void the_environment_fills_only_what_is_left_at_zero(void) {
-    pmctrace *tracer;
-    setenv("PMCTRACE_COUNTERS", " Task-Clock, page-faults\r\n", 1);
-    setenv("PMCTRACE_SAMPLE_HZ", " 2000\r\n", 1);
-    tracer = record(NULL);
-    CHECK_TEXT(pmctrace_counter_name(tracer, 0), "task-clock");
-    pmctrace_push("sampled");
-    burn(20 * MS);
-    pmctrace_pop();
-    finish_and_keep(tracer);
-    CHECK_EQ(captured.sample_hz, 2000);
-    CHECK(captured.sample_count >= 10);
-    pmctrace_free(tracer);
-
-    tracer = record_to(NULL, (pmctrace_config){.counters = "minor-faults", .sample_hz = 100});
-    CHECK_TEXT(pmctrace_counter_name(tracer, 0), "minor-faults");
-    CHECK_EQ(pmctrace_sample_hz(tracer), 100);
-    pmctrace_free(tracer);
-    tracer = start("none");
-    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
-    pmctrace_free(tracer);
-
-    setenv("PMCTRACE_COUNTERS", "", 1);
-    setenv("PMCTRACE_SAMPLE_HZ", "", 1);
-    tracer = record(NULL);
-    CHECK_EQ(pmctrace_sample_hz(tracer), 0);
-    pmctrace_free(tracer);
-}
-
-static void a_bad_value_in_the_environment_is_named(void) {
-    static const char *const rates[] = {"fast", "1,000", "1e3", "1.5", "-1", "9", "8001", "4294968296"};
-    pmctrace_error error;
-    for (size_t i = 0; i < COUNT(rates); i++) {
-        pmctrace *tracer;
-        setenv("PMCTRACE_SAMPLE_HZ", rates[i], 1);
-        tracer = pmctrace_record(NULL, NULL, &error);
-        CHECK_EQ(pmctrace_sample_hz(tracer), 0);
-        if (!CHECK_CONTAINS(error.message, "PMCTRACE_SAMPLE_HZ")) printf("    typed: %s\n", rates[i]);
-        pmctrace_free(tracer);
-    }
-    unsetenv("PMCTRACE_SAMPLE_HZ");
-    setenv("PMCTRACE_COUNTERS", "cylces", 1);
-    pmctrace_free(pmctrace_record(NULL, NULL, &error));
-    CHECK_CONTAINS(error.message, "cylces");
-    CHECK_CONTAINS(error.message, "PMCTRACE_COUNTERS");
-}
-
 static void await_in_file(size_t count) {
     while (keep_captured("run.pmc"), record_count < count) usleep(20000);
 }
@@ -298,6 +251,27 @@ static void only_a_recording_has_a_thread_and_free_gives_all_back(void) {
         usleep(1000); /* a join returns a little before the kernel is done */
 }
 
+static void *do_one_job(void *unused) {
+    push_many("job", 3);
+    return unused;
+}
+
+static void one_short_thread_at_a_time_takes_under_40_mb(void) {
+    size_t before = resident_bytes(), most = 0, threads = is_thorough() ? 3000 : 300;
+    pmctrace *tracer = record("page-faults,task-clock");
+    for (size_t i = 0; i < threads; i++) {
+        join(spawn(do_one_job, NULL));
+        size_t now = i % 50 == 49 ? resident_bytes() : 0;
+        if (now > most) most = now;
+    }
+    if (!SANITIZED) CHECK_RANGE(most - before, 0, 40000000);
+    finish_and_keep(tracer);
+    CHECK_EQ(ok_records("job"), 3 * threads);
+    CHECK_EQ(record_count, 3 * threads);
+    for (size_t i = 0; i < record_count; i++) CHECK_EQ(records[i].thread_id, records[i - i % 3].thread_id);
+    pmctrace_free(tracer);
+}
+
 /* ---- Ending with no call ---- */
 
 /* What is left on a stack may hide a leak by chance. */
@@ -312,6 +286,31 @@ static void exit_completes_the_capture_and_a_leak_checker_finds_nothing(void) {
     CHECK_EQ(exit_status_of(play_two_lines), 0);
     CHECK_STATUS(keep_captured("run.pmc"), OK);
     CHECK_EQ(ok_records("frame"), 10);
+}
+
+static void walk_widgets(int depth, int quits) { // NOLINT(misc-no-recursion)
+    pmctrace_push("widget");
+    if (depth) walk_widgets(depth - 1, quits);
+    else if (quits) exit(0);
+    pmctrace_pop();
+}
+
+static void quit_from_a_button(void) {
+    record("none");
+    for (int frame = 0; frame <= 30; frame++) {
+        pmctrace_push("frame");
+        usleep(frame % 10 ? 0 : 100000);
+        walk_widgets(4, frame == 30);
+        pmctrace_pop();
+    }
+}
+
+static void exit_inside_a_recursion_is_no_misuse(void) {
+    CHECK_EQ(exit_status_of(quit_from_a_button), 0);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records(NULL), 30 * 6);
+    CHECK_EQ(brackets_with(PMCTRACE_CAUSE_STILL_OPEN), 6);
+    CHECK_EQ(record_count, 31 * 6);
 }
 
 static int pushing;
@@ -359,27 +358,27 @@ static void exit_leaves_a_complete_capture_while_threads_push(void) {
     }
 }
 
-static int recorder_is_stuck;
-
-/* As an allocator does that has run out. The open bracket has a new label, which a summary would allocate for. */
+/* As an allocator does that has run out, and logs it. */
 static void exit_with_the_allocator_held(void) {
-    size_t calls;
-    record("none");
+    record_to("run.pmc", (pmctrace_config){.counters = "none", .sample_hz = 1000, .sample_stacks = 1});
     heap_hold();
-    calls = heap_calls();
-    if (recorder_is_stuck) push_many("frame", 1);
-    while (recorder_is_stuck && heap_calls() == calls) usleep(1000);
+    for (int frame = 0; frame < 20; frame++) {
+        char label[16];
+        snprintf(label, sizeof label, "frame %d", frame % 10);
+        pmctrace_push(label);
+        burn(MS);
+        pmctrace_pop();
+        pmctrace_recorded_rows(pmctrace_default(), NULL, 0);
+    }
     pmctrace_push("allocate");
 }
 
-/* One that is stuck already costs the wait for a stalled file, and the capture's end. */
-static void exit_does_not_hang_on_the_allocator(void) {
+static void the_recorder_never_calls_the_games_allocator(void) {
     CHECK_EQ(exit_status_of(exit_with_the_allocator_held), 0);
     CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records(NULL), 20);
+    CHECK(captured.sample_count > 0);
     CHECK_OUTCOME(record_of("allocate"), OFF, STILL_OPEN);
-    recorder_is_stuck = is_thorough();
-    CHECK_EQ(exit_status_of(exit_with_the_allocator_held), 0);
-    CHECK_EQ(keep_captured("run.pmc"), recorder_is_stuck ? PMCTRACE_LOST : PMCTRACE_OK);
 }
 
 static void play_until_another_thread_finishes(void) {
@@ -426,8 +425,6 @@ int main(int argc, char **argv) {
     RUN_FORKED(two_lines_give_a_complete_capture);
     RUN_FORKED(one_records_at_a_time);
     RUN_FORKED(threads_may_race_to_record_and_to_finish);
-    RUN_FORKED(the_environment_fills_only_what_is_left_at_zero);
-    RUN_FORKED(a_bad_value_in_the_environment_is_named);
     RUN_FORKED(results_reach_the_file_with_no_call_from_the_game);
     RUN_FORKED(refusals_reach_the_file_before_a_crash_could);
     RUN_FORKED(six_frames_of_10000_on_each_thread_lose_nothing);
@@ -437,9 +434,11 @@ int main(int argc, char **argv) {
     RUN_FORKED(its_thread_is_not_tied_to_the_cpu_of_a_pinned_game);
     RUN_FORKED(its_thread_takes_none_of_the_hosts_signals);
     RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);
+    RUN_FORKED(one_short_thread_at_a_time_takes_under_40_mb);
     RUN(exit_completes_the_capture_and_a_leak_checker_finds_nothing);
+    RUN(exit_inside_a_recursion_is_no_misuse);
     RUN(exit_leaves_a_complete_capture_while_threads_push);
-    RUN(exit_does_not_hang_on_the_allocator);
+    RUN(the_recorder_never_calls_the_games_allocator);
     RUN(exit_waits_for_a_finish_that_is_under_way);
     RUN(the_process_ends_with_the_last_of_its_own_threads);
     return check_finish();

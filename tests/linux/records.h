@@ -10,7 +10,10 @@ static size_t record_count;
 static struct { /* what else the latest capture held */
     pmctrace_status status;
     size_t sample_count;
+    uint64_t sample_ns[20000]; /* the times of the first so many */
     uint32_t sample_hz;
+    char counters[256];     /* their names, each with a comma after it */
+    char thread_names[256]; /* in the same form */
     char message[1024];
 } captured;
 
@@ -21,12 +24,17 @@ static inline void keep_drained(pmctrace *tracer) {
 
 /* A reader's labels last only until its next block. */
 static inline const char *lasting_copy(const char *label) {
-    static char copies[64][32];
+    static char copies[128][128];
     size_t i = 0;
     if (!label || !label[0]) return NULL;
     while (i < COUNT(copies) && copies[i][0] && strcmp(copies[i], label)) i++;
     REQUIRE(i < COUNT(copies) && strlen(label) < sizeof *copies);
     return memcpy(copies[i], label, strlen(label) + 1);
+}
+
+static inline void add_name(char list[256], const char *name) {
+    size_t length = strlen(list);
+    snprintf(list + length, 256 - length, "%.63s,", name);
 }
 
 /* Returns OK if the capture is complete. */
@@ -35,6 +43,7 @@ static inline pmctrace_status keep_captured(const char *path) {
     pmctrace_reader *reader = pmctrace_reader_open(path, &error);
     pmctrace_block block;
     record_count = captured.sample_count = 0;
+    captured.counters[0] = captured.thread_names[0] = 0;
     if (!reader) return captured.status = error.status;
     while (pmctrace_reader_next(reader, &block)) {
         REQUIRE(record_count + block.result_count <= COUNT(records));
@@ -42,8 +51,15 @@ static inline pmctrace_status keep_captured(const char *path) {
             records[record_count] = block.results[i];
             records[record_count++].label = lasting_copy(block.results[i].label);
         }
-        captured.sample_count += block.sample_count;
+        for (size_t i = 0; i < block.sample_count; i++, captured.sample_count++)
+            if (captured.sample_count < COUNT(captured.sample_ns))
+                captured.sample_ns[captured.sample_count] = block.samples[i].time_ns;
+        for (size_t i = 0; i < block.thread_count; i++)
+            if (!strstr(captured.thread_names, block.threads[i].name))
+                add_name(captured.thread_names, block.threads[i].name);
     }
+    for (uint32_t i = 0; i < pmctrace_reader_info(reader)->counter_count; i++)
+        add_name(captured.counters, pmctrace_reader_info(reader)->counter_names[i]);
     captured.sample_hz = pmctrace_reader_info(reader)->sample_hz;
     snprintf(captured.message, sizeof captured.message, "%s", pmctrace_reader_info(reader)->message);
     return captured.status = pmctrace_reader_close(reader, NULL);
@@ -83,6 +99,17 @@ static inline pmctrace_result gap_of(pmctrace_cause cause) {
         if (!records[i].id && records[i].cause == cause) return records[i];
     CHECK_TEXT("(no such gap)", pmctrace_cause_name(cause));
     return (pmctrace_result){.status = PMCTRACE_PENDING};
+}
+
+static inline size_t samples_between(uint64_t from_ns, uint64_t until_ns) {
+    size_t count = 0;
+    for (size_t i = 0; i < captured.sample_count && i < COUNT(captured.sample_ns); i++)
+        count += from_ns <= captured.sample_ns[i] && captured.sample_ns[i] < until_ns;
+    return count;
+}
+
+static inline size_t samples_in(pmctrace_result result) {
+    return samples_between(result.start_ns, result.start_ns + result.wall_ns);
 }
 
 /* ---- The recorder ---- */

@@ -10,7 +10,8 @@ cd "$OUT" || exit 1
 HEADER_DIR=${HEADER_DIR:-$ROOT}
 FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
 # The longest come first, so that the CPUs finish together.
-TOPICS=(sampling recorder lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
+TOPICS=(sampling recorder again labels crashes again_pmu paths environment
+    lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
     config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
 UNSANITIZED_TOPICS=(footprint reentry clock)
 # gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
@@ -31,7 +32,7 @@ build_shared_objects() {
     local shared=(cc "${FLAGS[@]}" -shared -fPIC)
     build plugin.so "${shared[@]}" -pthread "$SUITE/plugin.c" &&
         build one.so "${shared[@]}" -O1 "$SUITE/module.c" -Wl,--build-id=0x1111111111111111 &&
-        build two.so "${shared[@]}" -O1 "$SUITE/module.c" -Wl,--build-id=0x2222222222222222
+        build two.so "${shared[@]}" -O1 "$SUITE/module.c" -DLABEL='"two"' -Wl,--build-id=0x2222222222222222
 }
 
 # run_topic WAY TOPIC COMPILER FLAG...

@@ -1,0 +1,206 @@
+/* The capture of a game that crashes, hangs or is killed holds its last frames, and names the zones that were open. */
+#include "games.h"
+#include <sys/stat.h>
+
+enum { FRAMES = 20 };
+
+static void play_frames(void) {
+    for (int frame = 0; frame < FRAMES; frame++) {
+        pmctrace_push("frame");
+        push_many("physics", 3);
+        usleep(frame % 5 ? 500 : 15000); /* so that the recorder sees some of them open */
+        pmctrace_pop();
+    }
+}
+
+static void enter_the_boss_fight(void) {
+    char label[] = "load_boss";
+    pmctrace_push("last frame");
+    pmctrace_push(label);
+    memset(label, '#', sizeof label - 1);
+    push_many("read_file", 1);
+}
+
+static void check_boss_fight(void) {
+    pmctrace_result frame = record_of("last frame"), boss = record_of("load_boss");
+    CHECK_STATUS(captured.status, LOST);
+    CHECK_EQ(ok_records("frame"), FRAMES);
+    CHECK_EQ(ok_records("physics"), 3 * FRAMES);
+    CHECK_OUTCOME(frame, OFF, STILL_OPEN);
+    CHECK_OUTCOME(boss, OFF, STILL_OPEN);
+    CHECK_EQ(boss.depth, 1);
+    CHECK_EQ(boss.parent_id, frame.id);
+    CHECK_EQ(boss.thread_id, record_of("frame").thread_id);
+    CHECK_EQ(record_of("read_file").parent_id, boss.id);
+    CHECK_RANGE(boss.start_ns, frame.start_ns, record_of("read_file").start_ns);
+}
+
+static int deadly_signal;
+
+static void play_and_die(void) {
+    record("page-faults");
+    play_frames();
+    enter_the_boss_fight();
+    usleep(20000);
+    if (!deadly_signal) _exit(1);
+    signal(deadly_signal, SIG_DFL);
+    raise(deadly_signal);
+}
+
+/* A busy machine may hold the recorder's thread back, so each way of dying gets several tries. */
+static void a_death_costs_at_most_the_last_20_ms(void) {
+    static const int signals[] = {SIGSEGV, SIGABRT, SIGINT, SIGKILL, 0};
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        deadly_signal = signals[i];
+        for (int tries = 0; tries < 30; tries++) {
+            CHECK(await_game(start_game(play_and_die)) != 0);
+            if (look_for("run.pmc", "read_file") && look_for("run.pmc", "load_boss")) break;
+        }
+        check_boss_fight();
+        CHECK_EQ(record_count, 4 * FRAMES + 3);
+    }
+}
+
+static void *wait_for_a_lock(void *unused) {
+    pmctrace_name_thread(pmctrace_default(), "streaming");
+    pmctrace_push("wait_for_lock"); /* this thread never ends a bracket */
+    for (;;) pause();
+    return unused;
+}
+
+static void play_and_hang(void) {
+    record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
+    play_frames();
+    spawn(wait_for_a_lock, NULL);
+    enter_the_boss_fight();
+    for (;;) burn(MS);
+}
+
+static void a_hang_shows_each_threads_open_zones_with_their_samples(void) {
+    const pmctrace_result *boss;
+    unlink("run.pmc");
+    pid_t game = start_game(play_and_hang);
+    await_label("run.pmc", "wait_for_lock");
+    while (!(boss = look_for("run.pmc", "load_boss")) || samples_in(*boss) < 100) usleep(20000);
+    kill_game(game);
+    keep_captured("run.pmc");
+    check_boss_fight();
+    CHECK_EQ(record_count, 4 * FRAMES + 4);
+    CHECK_EQ(samples_in(record_of("load_boss")), samples_between(record_of("load_boss").start_ns, UINT64_MAX));
+    CHECK_OUTCOME(record_of("wait_for_lock"), OFF, STILL_OPEN);
+    CHECK(record_of("wait_for_lock").thread_id != record_of("load_boss").thread_id);
+    CHECK_CONTAINS(captured.thread_names, "streaming");
+}
+
+static void deadlock(void) {
+    record("none");
+    wait_for_a_lock(NULL);
+}
+
+static off_t size_of(const char *path) {
+    struct stat status;
+    REQUIRE(stat(path, &status) == 0);
+    return status.st_size;
+}
+
+static void a_deadlock_shows_how_long_it_lasted_and_takes_little_room(void) {
+    const pmctrace_result *zone;
+    unlink("run.pmc");
+    pid_t game = start_game(deadlock);
+    while (!(zone = look_for("run.pmc", "wait_for_lock")) || zone->wall_ns < 500 * MS) usleep(20000);
+    kill_game(game);
+    zone = look_for("run.pmc", "wait_for_lock");
+    CHECK_EQ(record_count, 1);
+    CHECK_RANGE(size_of("run.pmc"), 0, 2000 + zone->wall_ns / MS * 10);
+}
+
+static void play_on_after_a_long_zone(void) {
+    record("none");
+    pmctrace_push("loading");
+    await_label("run.pmc", "loading");
+    pmctrace_pop();
+    for (;;) pause();
+}
+
+static void a_zone_that_has_ended_is_no_longer_named_as_open(void) {
+    unlink("run.pmc");
+    pid_t game = start_game(play_on_after_a_long_zone);
+    while (keep_captured("run.pmc"), !ok_records("loading")) usleep(5000);
+    kill_game(game);
+    keep_captured("run.pmc");
+    CHECK_EQ(record_count, 1);
+    CHECK_EQ(ok_records("loading"), 1);
+}
+
+static void *push_for_ever(void *unused) {
+    for (uint64_t tag = 1;; tag++) {
+        pmctrace_push("batch");
+        push_many("job", 10);
+        if (tag % 4 == 0) usleep(300);
+        pmctrace_pop_with(tag, 0);
+    }
+    return unused;
+}
+
+static void play_on_two_threads(void) {
+    record("none");
+    spawn(push_for_ever, NULL);
+    push_for_ever(NULL);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    uint64_t first = ((const pmctrace_result *)a)->id, second = ((const pmctrace_result *)b)->id;
+    return (first > second) - (first < second);
+}
+
+/* The open zones are those of the same moment as the last results. */
+static void after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent(void) {
+    for (useconds_t round = 0; round < (is_thorough() ? 20u : 4u); round++) {
+        unlink("run.pmc");
+        pid_t game = start_game(play_on_two_threads);
+        await_label("run.pmc", "job");
+        usleep(1700 * round);
+        kill_game(game);
+        CHECK_STATUS(keep_captured("run.pmc"), LOST);
+        qsort(records, record_count, sizeof *records, compare_ids);
+        for (size_t i = 0; i < record_count && records[0].id; i++) { /* unless there is a gap */
+            pmctrace_result parent = {.id = records[i].parent_id};
+            CHECK(!i || records[i].id != records[i - 1].id);
+            if (parent.id) CHECK(bsearch(&parent, records, record_count, sizeof *records, compare_ids));
+        }
+    }
+}
+
+static void small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture(void) {
+    static const char *const systems[] = {"physics", "animation", "audio", "scripts", "particles", "culling"};
+    pmctrace *tracer = record("page-faults,task-clock");
+    pmctrace_push("game");
+    for (int frame = 0; frame < 40; frame++) {
+        pmctrace_push("frame");
+        for (size_t i = 0; i < COUNT(systems); i++) {
+            pmctrace_push(systems[i]);
+            push_many("entity", 100);
+            spin_for(2 * MS);
+            pmctrace_pop();
+        }
+        pmctrace_pop();
+    }
+    pmctrace_pop();
+    finish_and_keep(tracer);
+    pmctrace_capture *whole = pmctrace_capture_open(tracer, "whole.pmc", NULL);
+    pmctrace_capture_write(whole, records, record_count);
+    CHECK_STATUS(pmctrace_capture_close(whole, NULL), OK);
+    CHECK_RANGE(size_of("run.pmc"), 1, size_of("whole.pmc") * 11 / 10);
+    pmctrace_free(tracer);
+}
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    RUN_FORKED(a_death_costs_at_most_the_last_20_ms);
+    RUN_FORKED(a_hang_shows_each_threads_open_zones_with_their_samples);
+    RUN_FORKED(a_deadlock_shows_how_long_it_lasted_and_takes_little_room);
+    RUN_FORKED(a_zone_that_has_ended_is_no_longer_named_as_open);
+    RUN_FORKED(after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent);
+    RUN_FORKED(small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture);
+    return check_finish();
+}

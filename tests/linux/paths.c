@@ -1,0 +1,222 @@
+/* No recording destroys another's capture. */
+#include "games.h"
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+/* Returns how many files the tests have made. */
+static size_t visit_files(void (*visit)(const char *path)) {
+    glob_t found = {0};
+    glob("*run*", 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    for (size_t i = 0; visit && i < count; i++) visit(found.gl_pathv[i]);
+    globfree(&found);
+    return count;
+}
+
+static void remove_file(const char *path) { REQUIRE(remove(path) == 0); }
+
+static pmctrace_error record_one(const char *path, const char *label) {
+    pmctrace_error error;
+    pmctrace *tracer = pmctrace_record(&(pmctrace_config){.counters = "none"}, path, &error);
+    push_many(label, 1);
+    if (tracer) CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    return error;
+}
+
+static void check_holds(const char *path, const char *label) {
+    if (!CHECK_STATUS(keep_captured(path), OK)) printf("    %s\n", path);
+    CHECK_EQ(ok_records(label), 1);
+}
+
+static void an_earlier_capture_is_kept_as_old(void) {
+    record_one("run.pmc", "first");
+    CHECK_EQ(visit_files(NULL), 1);
+    record_one("run.pmc", "second");
+    check_holds("run.pmc.old", "first");
+    record_one("run.pmc", "third");
+    check_holds("run.pmc.old", "second");
+    check_holds("run.pmc", "third");
+    CHECK_EQ(visit_files(NULL), 2);
+}
+
+static void a_refused_recording_or_an_empty_file_does_not_replace_the_old_one(void) {
+    record_one("run.pmc", "first");
+    record_one("run.pmc", "second");
+    CHECK(!pmctrace_record(&(pmctrace_config){.counters = "cylces"}, "run.pmc", NULL));
+    check_holds("run.pmc", "second");
+    REQUIRE(truncate("run.pmc", 0) == 0);
+    record_one("run.pmc", "third");
+    check_holds("run.pmc.old", "first");
+}
+
+static const char *wanted_label;
+static size_t wanted_count;
+
+static void count_wanted(const char *path) {
+    keep_captured(path);
+    wanted_count += ok_records(wanted_label);
+}
+
+static size_t count_in_all_files(const char *label) {
+    wanted_label = label;
+    wanted_count = 0;
+    visit_files(count_wanted);
+    return wanted_count;
+}
+
+static void a_capture_that_cannot_be_renamed_is_not_overwritten(void) {
+    record_one("run.pmc", "first");
+    REQUIRE(mkdir("run.pmc.old", 0755) == 0);
+    pmctrace_error error = record_one("run.pmc", "second");
+    CHECK_EQ(count_in_all_files("first"), 1);
+    CHECK_EQ(count_in_all_files("second"), error.status == PMCTRACE_OK);
+    CHECK_CONTAINS(error.message, "run.");
+}
+
+static void a_capture_behind_a_link_is_not_overwritten(void) {
+    record_one("first-run.pmc", "first");
+    REQUIRE(symlink("first-run.pmc", "run.pmc") == 0);
+    CHECK_STATUS(record_one("run.pmc", "second").status, OK);
+    check_holds("run.pmc", "second");
+    CHECK(count_in_all_files("first") >= 1);
+}
+
+static void a_fifo_is_written_to_and_not_renamed(void) {
+    REQUIRE(mkfifo("run.pmc", 0600) == 0);
+    int reader = open("run.pmc", O_RDONLY | O_NONBLOCK);
+    char byte;
+    CHECK_STATUS(record_one("run.pmc", "piped").status, OK);
+    CHECK_EQ(read(reader, &byte, 1), 1);
+    CHECK_EQ(visit_files(NULL), 1);
+    close(reader);
+}
+
+/* ---- Several processes ---- */
+
+static const char *shared_path;
+static int gate[2]; /* games wait at this pipe until the test closes it */
+
+static void wait_at_the_gate(void) {
+    char byte;
+    close(gate[1]);
+    REQUIRE(read(gate[0], &byte, 1) == 0);
+}
+
+static void serve(void) {
+    record_to(shared_path, (pmctrace_config){.counters = "none"});
+    push_many("server", 1);
+    keep_captured(shared_path); /* closing any descriptor of a file would drop a POSIX lock on it */
+    push_many("ready", 1);
+    wait_at_the_gate();
+    push_many("shutdown", 1);
+}
+
+static pid_t start_server(const char *path) {
+    shared_path = path;
+    REQUIRE(pipe(gate) == 0);
+    pid_t server = start_game(serve);
+    await_label(path, "ready");
+    return server;
+}
+
+static void a_path_that_is_in_use_gets_the_process_id_and_says_so(void) {
+    static const char *const cases[][4] = {/* the server's path, ours, and what goes before and after the id */
+                                           {"run.pmc", "run.pmc", "run.", ".pmc"},
+                                           {"run", "./run", "./run.", ""},
+                                           {"my.run.pmc", "my.run.pmc", "my.run.", ".pmc"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char ours[64];
+        pid_t server = start_server(cases[i][0]);
+        pmctrace_error error = record_one(cases[i][1], "client");
+        close(gate[1]);
+        CHECK_EQ(await_game(server), 0);
+        snprintf(ours, sizeof ours, "%s%d%s", cases[i][2], (int)getpid(), cases[i][3]);
+        CHECK_STATUS(error.status, OK);
+        CHECK_CONTAINS(error.message, ours);
+        check_holds(ours, "client");
+        CHECK_CONTAINS(captured.message, ours);
+        check_holds(cases[i][0], "server");
+        check_holds(cases[i][0], "shutdown");
+        CHECK_EQ(visit_files(remove_file), 2);
+    }
+}
+
+static void two_recordings_beside_a_live_one_are_both_kept(void) {
+    pid_t server = start_server("run.pmc");
+    record_one("run.pmc", "first");
+    record_one("run.pmc", "second");
+    kill_game(server);
+    CHECK_EQ(count_in_all_files("first"), 1);
+    CHECK_EQ(count_in_all_files("second"), 1);
+}
+
+static void the_capture_of_a_crashed_game_is_kept_as_old(void) {
+    kill_game(start_server("run.pmc"));
+    record_one("run.pmc", "restarted");
+    check_holds("run.pmc", "restarted");
+    CHECK(look_for("run.pmc.old", "server"));
+}
+
+static pthread_barrier_t *together;
+
+static void start_together(void) {
+    pthread_barrier_wait(together);
+    record("none");
+    push_many("instance", 1);
+    pthread_barrier_wait(together);
+}
+
+static void games_that_start_at_the_same_moment_all_keep_their_results(void) {
+    pthread_barrierattr_t between_processes;
+    pid_t games[5];
+    together = mmap(NULL, sizeof *together, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_init(&between_processes);
+    pthread_barrierattr_setpshared(&between_processes, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(together, &between_processes, COUNT(games));
+    for (int round = 0; round < (is_thorough() ? 20 : 4); round++) {
+        if (round % 2) record_one("run.pmc", "earlier");
+        for (size_t i = 0; i < COUNT(games); i++) games[i] = start_game(start_together);
+        for (size_t i = 0; i < COUNT(games); i++) CHECK_EQ(await_game(games[i]), 0);
+        CHECK_EQ(count_in_all_files("instance"), COUNT(games));
+        CHECK_EQ(count_in_all_files("earlier"), round % 2);
+        visit_files(remove_file);
+    }
+}
+
+static void linger(void) {
+    wait_at_the_gate();
+    _exit(0);
+}
+
+/* The child has inherited the descriptor, but it is no recorder. */
+static void a_forked_helper_does_not_keep_the_path_in_use(void) {
+    pmctrace *tracer = record("none");
+    push_many("first", 1);
+    REQUIRE(pipe(gate) == 0);
+    pid_t helper = start_game(linger);
+    pmctrace_finish(tracer, NULL);
+    record_one("run.pmc", "second");
+    close(gate[1]);
+    await_game(helper);
+    check_holds("run.pmc", "second");
+    check_holds("run.pmc.old", "first");
+}
+
+#define RUN_WITH_NO_FILES(test) (visit_files(remove_file), RUN_FORKED(test))
+
+int main(int argc, char **argv) {
+    check_start(argc, argv);
+    REQUIRE((mkdir("captures", 0755) == 0 || errno == EEXIST) && chdir("captures") == 0);
+    RUN_WITH_NO_FILES(an_earlier_capture_is_kept_as_old);
+    RUN_WITH_NO_FILES(a_refused_recording_or_an_empty_file_does_not_replace_the_old_one);
+    RUN_WITH_NO_FILES(a_capture_that_cannot_be_renamed_is_not_overwritten);
+    RUN_WITH_NO_FILES(a_capture_behind_a_link_is_not_overwritten);
+    RUN_WITH_NO_FILES(a_fifo_is_written_to_and_not_renamed);
+    RUN_WITH_NO_FILES(a_path_that_is_in_use_gets_the_process_id_and_says_so);
+    RUN_WITH_NO_FILES(two_recordings_beside_a_live_one_are_both_kept);
+    RUN_WITH_NO_FILES(the_capture_of_a_crashed_game_is_kept_as_old);
+    RUN_WITH_NO_FILES(games_that_start_at_the_same_moment_all_keep_their_results);
+    RUN_WITH_NO_FILES(a_forked_helper_does_not_keep_the_path_in_use);
+    return check_finish();
+}
