@@ -81,7 +81,7 @@ static void a_first_bracket_leaves_no_lock_held(void) {
     }
 }
 
-static void nor_does_the_wait_for_a_slot(void) {
+static void the_wait_for_a_slot_leaves_no_lock_held(void) {
     guest holder;
     victim.tracer = start_with((pmctrace_config){.counters = "none", .max_threads = 1});
     invite(&holder, victim.tracer, 0);
@@ -92,7 +92,7 @@ static void nor_does_the_wait_for_a_slot(void) {
     pmctrace_free(victim.tracer);
 }
 
-static void nor_does_any_call_in_a_tracers_life(void) {
+static void no_call_in_a_tracers_life_leaves_a_lock_held(void) {
     static void (*const calls[])(void) = {take_results, use_names, pause_and_switch};
     size_t descriptors = open_descriptors();
     cancel_in(start_sampling);
@@ -119,7 +119,7 @@ static void push_and_look(void) {
     pmctrace_recorded_rows(victim.tracer, NULL, 0);
 }
 
-static void nor_does_any_call_of_the_recorder(void) {
+static void no_call_of_the_recorder_leaves_a_lock_held(void) {
     cancel_in(start_recording);
     cancel_in(push_and_look);
     push_and_look();
@@ -132,8 +132,8 @@ static void nor_does_any_call_of_the_recorder(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN_FORKED(a_first_bracket_leaves_no_lock_held);
-    RUN_FORKED(nor_does_the_wait_for_a_slot);
-    RUN_FORKED(nor_does_any_call_in_a_tracers_life);
-    RUN_FORKED(nor_does_any_call_of_the_recorder);
+    RUN_FORKED(the_wait_for_a_slot_leaves_no_lock_held);
+    RUN_FORKED(no_call_in_a_tracers_life_leaves_a_lock_held);
+    RUN_FORKED(no_call_of_the_recorder_leaves_a_lock_held);
     return check_finish();
 }

@@ -29,7 +29,7 @@ static void any_way_of_typing_a_set_selects_it(void) {
 }
 
 /* Where a form is not taken as meant, it must be refused: starting with other counters would mislead. */
-static void a_doubtful_way_of_typing_a_set_selects_it_or_is_refused(void) {
+static void an_unusual_way_of_typing_a_set_selects_it_or_is_refused(void) {
     static const char *const typed[] = {
         "\"page-faults,task-clock\"",         "\"page-faults\",\"task-clock\"", "page_faults,task_clock",
         "\xEF\xBB\xBFpage-faults,task-clock", "page-faults,\xC2\xA0task-clock", "page\342\200\223faults,task-clock",
@@ -232,7 +232,7 @@ static void the_string_need_not_outlive_start(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(any_way_of_typing_a_set_selects_it);
-    RUN(a_doubtful_way_of_typing_a_set_selects_it_or_is_refused);
+    RUN(an_unusual_way_of_typing_a_set_selects_it_or_is_refused);
     RUN(a_wrong_separator_is_told_the_right_one);
     RUN(a_misspelt_name_is_told_the_nearest);
     RUN(no_hint_names_a_different_quantity);

@@ -15,9 +15,9 @@ static void check_with(pmctrace_config config) {
 }
 
 static void counts_are_right_or_flagged(void) { check_with((pmctrace_config){.counters = "page-faults,minor-faults"}); }
-static void so_are_cpu_time_and_switches_alone(void) { check_with((pmctrace_config){.counters = "none"}); }
+static void cpu_time_and_switches_are_right_or_unknown(void) { check_with((pmctrace_config){.counters = "none"}); }
 
-static void so_are_counts_beside_samples(void) {
+static void counts_are_right_or_flagged_while_sampling(void) {
     check_with((pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
 }
 
@@ -91,8 +91,8 @@ static void samples_come_again_with_the_counts(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(counts_are_right_or_flagged);
-    RUN(so_are_cpu_time_and_switches_alone);
-    RUN(so_are_counts_beside_samples);
+    RUN(cpu_time_and_switches_are_right_or_unknown);
+    RUN(counts_are_right_or_flagged_while_sampling);
     RUN(not_even_one_fault_at_a_brackets_end_goes_missing);
     RUN(an_outer_bracket_is_flagged_after_an_inner_one_has_recovered);
     RUN(the_hosts_own_events_and_other_threads_are_left_as_they_are);

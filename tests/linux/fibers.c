@@ -203,7 +203,7 @@ static void past_the_limit_brackets_are_refused_and_reported_once(void) {
     pmctrace_free(tracer);
 }
 
-static void so_are_pushes(void) {
+static void past_the_limit_pushes_are_refused_and_reported_once(void) {
     tracer = record("none");
     for (int pops = 0; pops <= 1; pops++)
         for (size_t i = 0; i < COUNT(names); i++) {
@@ -334,7 +334,7 @@ int main(int argc, char **argv) {
     RUN(an_end_on_another_fiber_is_misuse);
     RUN(each_fiber_may_have_64_open);
     RUN(past_the_limit_brackets_are_refused_and_reported_once);
-    RUN(so_are_pushes);
+    RUN(past_the_limit_pushes_are_refused_and_reported_once);
     RUN(a_fiber_that_never_resumes_is_reported_at_stop);
     RUN(a_fiber_keeps_its_paused_pushes_and_switches_count_in_a_pause);
     RUN(fibers_that_move_between_busy_workers_stay_exact);

@@ -62,7 +62,7 @@ static void after_a_fork_the_ring_adds_no_fault_to_a_count(void) {
     pmctrace_free(tracer);
 }
 
-static void so_is_one_where_the_kernel_cannot_wipe_a_page_on_fork(void) {
+static void a_child_is_off_where_the_kernel_cannot_wipe_a_page_on_fork(void) {
     refuse_call(SYS_madvise, EINVAL);
     inherited.tracer = start("page-faults");
     inherited.bracket = pmctrace_begin(inherited.tracer, "across the fork");
@@ -249,7 +249,7 @@ static void a_scan_that_never_ends_does_not_hang_a_fork(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_forked_child_is_off_and_leaves_the_parent_counting);
-    RUN_FORKED(so_is_one_where_the_kernel_cannot_wipe_a_page_on_fork);
+    RUN_FORKED(a_child_is_off_where_the_kernel_cannot_wipe_a_page_on_fork);
     RUN(a_child_does_not_hang_on_a_lock_that_was_held_at_the_fork);
     RUN(no_descriptor_passes_to_another_program);
     RUN(a_child_writes_nothing_to_its_parents_capture);

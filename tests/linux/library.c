@@ -30,7 +30,7 @@ static void *heap_allocate(size_t size) {
     block = malloc(PREFIX + size);
     if (!block) return NULL;
     memcpy(block, &size, sizeof size);
-    memset(block + PREFIX, 0xA5, size < 4096 ? size : 4096); /* an allocator owes nobody zeros */
+    memset(block + PREFIX, 0xA5, size < 4096 ? size : 4096); /* an allocator need not give zeros */
     __atomic_fetch_add(&live_bytes, size, __ATOMIC_RELAXED);
     return block + PREFIX;
 }

@@ -1,4 +1,4 @@
-/* MISUSE, LIMIT and OFF: each marks one bracket, and spoils neither the thread nor the tracer. */
+/* MISUSE, LIMIT and OFF: each marks one bracket, and harms neither the thread nor the tracer. */
 #include "support.h"
 #include <ucontext.h>
 
@@ -11,7 +11,7 @@
         CHECK_STATUS(pmctrace_wait(tracer, refused, PMCTRACE_FOREVER, NULL), expected);                                \
     } while (0)
 
-static void check_unspoilt(pmctrace *tracer) {
+static void check_still_works(pmctrace *tracer) {
     pmctrace_result result = measure_faults(tracer, 9);
     CHECK_STATUS(result.status, OK);
     CHECK_FAULTS(result.counters[0], 9);
@@ -51,7 +51,7 @@ static void zero_handles_are_off(void) {
     pmctrace *tracer = start("page-faults");
     CHECK_REFUSED(tracer, (pmctrace_ticket){0}, OFF);
     CHECK_REFUSED(tracer, pmctrace_end(tracer, (pmctrace_bracket){0}), OFF);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     CHECK_REFUSED(tracer, pmctrace_end(tracer, (pmctrace_bracket){0}), OFF);
     CHECK_EQ(drain_all(tracer), 1);
     pmctrace_free(tracer);
@@ -88,7 +88,7 @@ static void a_second_end_is_misuse_even_once_the_slot_is_reused(void) {
     CHECK_STATUS(status_of(tracer, first), OK);
     CHECK_EQ(totals_of(tracer).results[PMCTRACE_MISUSE], 2);
     CHECK_EQ(drain_all(tracer), 2);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 
@@ -112,7 +112,7 @@ static void made_up_handles_are_never_ok_or_pending(void) {
     CHECK_REFUSED(tracer, pmctrace_end(tracer, (pmctrace_bracket){UINT64_C(0xCCCCCCCCCCCCCCCC)}), MISUSE);
     CHECK_STATUS(finish(tracer, open).status, OK);
     CHECK_EQ(drain_all(tracer), 2);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 
@@ -175,7 +175,7 @@ static void a_fiber_resumed_on_another_thread_loses_that_bracket_alone(void) {
         CHECK_EQ(job.after_resuming.thread_id, thread_id);
     }
     CHECK_EQ(totals_of(job.tracer).results[PMCTRACE_MISUSE], ROUNDS);
-    check_unspoilt(job.tracer);
+    check_still_works(job.tracer);
     pmctrace_free(job.tracer);
 }
 
@@ -200,7 +200,7 @@ static void an_end_on_another_thread_frees_the_slot_and_spares_its_neighbours(vo
     CHECK_EQ(result_of(tracer, empty_bracket(tracer, 0)).parent_id, open[COUNT(open) - 2].id);
     for (size_t i = 0; i < COUNT(open) - 1; i++)
         if (i != 10) CHECK_STATUS(finish(tracer, open[i]).status, OK);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 
@@ -219,14 +219,14 @@ static void past_64_open_brackets_only_the_extra_ones_are_limit(void) {
     }
     CHECK_EQ(totals_of(tracer).results[PMCTRACE_LIMIT], COUNT(open) - PMCTRACE_MAX_OPEN);
     CHECK_EQ(drain_all(tracer), PMCTRACE_MAX_OPEN);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 
 static void past_max_threads_only_the_extra_ones_are_limit(void) {
     pmctrace *tracer = start_with((pmctrace_config){.counters = "page-faults", .max_threads = 3});
     guest guests[4];
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     for (size_t i = 0; i < COUNT(guests); i++) {
         invite(&guests[i], tracer, 0);
         CHECK_EQ(guests[i].result.status, i < 2 ? PMCTRACE_OK : PMCTRACE_LIMIT);
@@ -238,7 +238,7 @@ static void past_max_threads_only_the_extra_ones_are_limit(void) {
     CHECK_STATUS(guests[0].result.status, OK);
     CHECK_FAULTS(guests[0].result.counters[0], 4);
     for (size_t i = 0; i < COUNT(guests); i++) dismiss(&guests[i]);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 
@@ -252,7 +252,7 @@ static void a_refused_thread_gets_in_once_there_is_room(void) {
     for (int tries = 0; tries < 5000 && status_of(tracer, empty_bracket(tracer, 0)) == PMCTRACE_LIMIT; tries++)
         usleep(1000);
     CHECK_REFUSED(tracer, pmctrace_end(tracer, turned_away), LIMIT);
-    check_unspoilt(tracer);
+    check_still_works(tracer);
     pmctrace_free(tracer);
 }
 

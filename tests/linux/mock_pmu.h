@@ -13,7 +13,7 @@ enum { MOCK_SLOW_READ_NS = 300000 }; /* an emulated rdpmc costs a signal, so rea
 typedef enum mock_rdpmc {
     MOCK_RDPMC_FORBIDDEN,
     MOCK_RDPMC_ALLOWED,
-    MOCK_RDPMC_TRAPPED /* allowed, but a hypervisor makes it dearer than read() */
+    MOCK_RDPMC_TRAPPED /* allowed, but a hypervisor makes it slower than read() */
 } mock_rdpmc;
 
 typedef struct mock_machine {

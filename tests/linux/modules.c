@@ -68,7 +68,7 @@ static void a_module_that_replaces_another_is_never_mistaken_for_it(void) {
         dlclose(run_module(tracer, "../two.so").handle);
         collect(tracer, 0);
 
-        /* Doubt passes once the modules have stayed put from one drain to the next. */
+        /* in_doubt clears once the modules have not changed from one drain to the next. */
         first = run_module(tracer, "../two.so");
         CHECK(count_in(collect(tracer, 0), &first, "/two.so") >= 20);
         dlclose(first.handle);

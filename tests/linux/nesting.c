@@ -108,7 +108,7 @@ static void *end_the_stray(void *tracer) {
     return NULL;
 }
 
-static void so_has_the_parent_of_one_that_ended_on_another_thread(void) {
+static void a_child_that_ended_on_another_thread_is_a_lost_child(void) {
     pmctrace *tracer = start("none");
     pmctrace_bracket outer = pmctrace_begin(tracer, "outer"), parent = pmctrace_begin(tracer, "parent");
     stray = pmctrace_begin(tracer, "stray");
@@ -123,6 +123,6 @@ int main(int argc, char **argv) {
     RUN(any_order_gives_the_parents_and_flags_of_the_definition);
     RUN(stages_that_hand_over_stay_at_one_depth);
     RUN(only_the_parent_of_a_refused_bracket_has_lost_a_child);
-    RUN(so_has_the_parent_of_one_that_ended_on_another_thread);
+    RUN(a_child_that_ended_on_another_thread_is_a_lost_child);
     return check_finish();
 }

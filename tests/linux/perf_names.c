@@ -23,10 +23,10 @@ static void check_opens(const spelling *each) {
 }
 
 static void every_generic_name_and_alias_opens_its_event(void) { visit_generic_names(check_opens); }
-static void so_does_every_cache_name(void) { visit_cache_names(check_opens); }
-static void so_do_modifiers_braces_and_the_pmu_form(void) { visit_syntax(check_opens); }
+static void every_cache_name_opens_its_event(void) { visit_cache_names(check_opens); }
+static void modifiers_braces_and_the_pmu_form_open_their_events(void) { visit_syntax(check_opens); }
 
-static void so_do_the_names_of_windows_sources(void) {
+static void the_names_of_windows_sources_open_their_events(void) {
     check_opens(&(spelling){.text = "TotalIssues", .config = PERF_COUNT_HW_INSTRUCTIONS, .modes = IN_USER});
     check_opens(&(spelling){.text = "BranchMispredictions", .config = PERF_COUNT_HW_BRANCH_MISSES, .modes = IN_USER});
     check_opens(&(spelling){.text = "LLCMisses", .config = PERF_COUNT_HW_CACHE_MISSES, .modes = IN_USER});
@@ -92,9 +92,9 @@ static void an_event_for_one_kind_of_core_never_counts_on_the_other(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(every_generic_name_and_alias_opens_its_event);
-    RUN(so_does_every_cache_name);
-    RUN(so_do_modifiers_braces_and_the_pmu_form);
-    RUN(so_do_the_names_of_windows_sources);
+    RUN(every_cache_name_opens_its_event);
+    RUN(modifiers_braces_and_the_pmu_form_open_their_events);
+    RUN(the_names_of_windows_sources_open_their_events);
     RUN(commas_inside_slashes_do_not_separate_counters);
     RUN(a_modifier_after_braces_reaches_each_member);
     RUN(a_term_or_pmu_is_honoured_or_named_in_the_refusal);

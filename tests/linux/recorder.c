@@ -176,7 +176,7 @@ static void the_children_of_long_brackets_share_one_placeholder(void) {
     pmctrace_free(tracer);
 }
 
-static void recorded_rows_own_up_to_results_that_were_missed(void) {
+static void recorded_rows_report_results_that_were_missed(void) {
     pmctrace *tracer = record_to(NULL, (pmctrace_config){.counters = "none", .ring_size = 64});
     pmctrace_row rows[2];
     do push_many("job", 10000);
@@ -430,7 +430,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(six_frames_of_10000_on_each_thread_lose_nothing);
     RUN_FORKED(recorded_rows_are_the_tree_of_the_latest_second_alone);
     RUN_FORKED(the_children_of_long_brackets_share_one_placeholder);
-    RUN_FORKED(recorded_rows_own_up_to_results_that_were_missed);
+    RUN_FORKED(recorded_rows_report_results_that_were_missed);
     RUN_FORKED(its_thread_is_not_tied_to_the_cpu_of_a_pinned_game);
     RUN_FORKED(its_thread_takes_none_of_the_hosts_signals);
     RUN_FORKED(only_a_recording_has_a_thread_and_free_gives_all_back);

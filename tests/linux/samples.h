@@ -13,7 +13,7 @@ static inline pmctrace *start_sampling(uint32_t hz) {
     return tracer;
 }
 
-/* Appends to `samples` in small helpings, and returns the new count. */
+/* Appends to `samples` a few at a time, and returns the new count. */
 static inline size_t collect(pmctrace *tracer, size_t count) {
     size_t more;
     while (count + 7 <= COUNT(samples) && (more = pmctrace_drain_samples(tracer, samples + count, 7)) != 0)
