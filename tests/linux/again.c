@@ -60,6 +60,43 @@ static void a_refused_recording_leaves_the_next_one_whole(void) {
     pmctrace_free(tracer);
 }
 
+/* What a game's overlay, loading screen and job system do, with no thought of the capture key. */
+static void use_the_tracer(void) {
+    static __thread unsigned turn;
+    pmctrace *tracer = pmctrace_default();
+    pmctrace_result result;
+    pmctrace_totals totals;
+    pmctrace_row rows[4];
+    char name[PMCTRACE_MAX_NAME];
+    switch (turn++ % 6) {
+    case 0: pmctrace_recorded_rows(tracer, rows, COUNT(rows)); break;
+    case 1: pmctrace_get_totals(tracer, &totals); break;
+    case 2: pmctrace_name_thread(tracer, pmctrace_intern(tracer, "worker")); break;
+    case 3: pmctrace_thread_name(tracer, (uint32_t)gettid(), name); break;
+    case 4:
+        result = result_of(tracer, empty_bracket(tracer, 5));
+        REQUIRE(result.status || result.tag == 5);
+        break;
+    default:
+        pmctrace_switch_fiber(tracer, &turn);
+        push_many("fiber", 1);
+        pmctrace_switch_fiber(tracer, NULL);
+    }
+}
+
+static void check_named(const pmctrace_result *job) { CHECK(job->thread_id != 0); }
+
+static void other_threads_may_make_any_call_while_recordings_start_and_end(void) {
+    pmctrace *tracer = NULL;
+    start_workers(warm_up, use_the_tracer);
+    for (int round = 0; round < 40; round++)
+        tracer = record_workers((pmctrace_config){.counters = round % 2 ? "none" : "page-faults,minor-faults",
+                                                  .ring_size = round % 3 ? 4096 : 16384},
+                                check_named);
+    end_workers();
+    pmctrace_free(tracer);
+}
+
 static void stop_on_a_recording_is_finish(void) {
     pmctrace *tracer = record("none");
     push_many("first", 1);
@@ -131,7 +168,7 @@ static void gaps_totals_and_a_pause_end_with_their_recording(void) {
     CHECK_EQ(ok_records("frame"), 5000);
     CHECK_EQ(record_count, 5000);
     CHECK_EQ(record_of("frame").depth, 0);
-    CHECK_EQ(captured.sample_count, 0);
+    CHECK_EQ(captured.sample_count + captured.pause_count, 0);
     pmctrace_totals totals = totals_of(tracer);
     for (int status = 0; status < PMCTRACE_OFF; status++) CHECK_EQ(totals.results[status], status ? 0 : 5000);
     pmctrace_free(tracer);
@@ -162,8 +199,8 @@ static void a_thread_keeps_its_name(void) {
     pmctrace_free(tracer);
 }
 
-static void each_recording_has_its_own_max_threads(void) {
-    static const uint32_t limits[] = {2, 6, 3};
+static void a_later_recording_may_allow_more_threads(void) {
+    static const uint32_t limits[] = {2, 6};
     pmctrace *tracer = NULL;
     for (size_t i = 0; i < COUNT(limits); i++) {
         guest guests[7];
@@ -204,13 +241,14 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_hundred_recordings_hold_no_more_than_two);
     RUN_FORKED(a_hundred_recordings_with_changing_counters_hold_no_more_than_two);
     RUN_FORKED(a_refused_recording_leaves_the_next_one_whole);
+    RUN_FORKED(other_threads_may_make_any_call_while_recordings_start_and_end);
     RUN_FORKED(stop_on_a_recording_is_finish);
     RUN_FORKED(a_bracket_of_one_recording_gives_nothing_in_the_next);
     RUN_FORKED(an_old_ticket_never_gives_a_wrong_result);
     RUN_FORKED(gaps_totals_and_a_pause_end_with_their_recording);
     RUN_FORKED(a_failed_file_is_forgotten_by_the_next_recording);
     RUN_FORKED(a_thread_keeps_its_name);
-    RUN_FORKED(each_recording_has_its_own_max_threads);
+    RUN_FORKED(a_later_recording_may_allow_more_threads);
     RUN(a_leak_checker_is_silent_with_no_call_to_free);
     return check_finish();
 }

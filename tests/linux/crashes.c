@@ -114,6 +114,36 @@ static void a_deadlock_shows_how_long_it_lasted_and_takes_little_room(void) {
     CHECK_RANGE(size_of("run.pmc"), 0, 2000 + zone->wall_ns / MS * 10);
 }
 
+enum { POOL = 100, DEPTH = 12 };
+static pthread_barrier_t all_inside;
+
+static void *hang_deep_inside(void *unused) {
+    for (int i = 0; i < DEPTH; i++) pmctrace_push("nested");
+    pthread_barrier_wait(&all_inside);
+    for (;;) pause();
+    return unused;
+}
+
+static void deadlock_a_thread_pool(void) {
+    record_to("run.pmc", (pmctrace_config){.counters = "none", .ring_size = 64});
+    pthread_barrier_init(&all_inside, NULL, POOL + 1);
+    for (int i = 0; i < POOL; i++) spawn(hang_deep_inside, NULL);
+    pthread_barrier_wait(&all_inside);
+    wait_for_a_lock(NULL);
+}
+
+static void a_deadlock_of_a_hundred_threads_names_every_open_zone(void) {
+    const pmctrace_result *zone;
+    unlink("run.pmc");
+    pid_t game = start_game(deadlock_a_thread_pool);
+    await_label("run.pmc", "nested");
+    while (!(zone = look_for("run.pmc", "nested")) || zone->wall_ns < 300 * MS || !look_for("run.pmc", "wait_for_lock"))
+        usleep(20000);
+    kill_game(game);
+    keep_captured("run.pmc");
+    CHECK_EQ(brackets_with(PMCTRACE_CAUSE_STILL_OPEN), POOL * DEPTH + 1);
+}
+
 static void play_on_after_a_long_zone(void) {
     record("none");
     pmctrace_push("loading");
@@ -153,7 +183,7 @@ static int compare_ids(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* The open zones are those of the same moment as the last results. */
+/* Only a parent from the last few milliseconds may be missing, which is one on each thread. */
 static void after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent(void) {
     for (useconds_t round = 0; round < (is_thorough() ? 20u : 4u); round++) {
         unlink("run.pmc");
@@ -163,10 +193,14 @@ static void after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_paren
         kill_game(game);
         CHECK_STATUS(keep_captured("run.pmc"), LOST);
         qsort(records, record_count, sizeof *records, compare_ids);
+        uint64_t missing[2] = {0, 0};                                /* by whether it is the main thread's */
         for (size_t i = 0; i < record_count && records[0].id; i++) { /* unless there is a gap */
             pmctrace_result parent = {.id = records[i].parent_id};
             CHECK(!i || records[i].id != records[i - 1].id);
-            if (parent.id) CHECK(bsearch(&parent, records, record_count, sizeof *records, compare_ids));
+            if (!parent.id || bsearch(&parent, records, record_count, sizeof *records, compare_ids)) continue;
+            uint64_t *only = &missing[records[i].thread_id == (uint32_t)game];
+            if (*only) CHECK_EQ(parent.id, *only);
+            *only = parent.id;
         }
     }
 }
@@ -199,6 +233,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_death_costs_at_most_the_last_20_ms);
     RUN_FORKED(a_hang_shows_each_threads_open_zones_with_their_samples);
     RUN_FORKED(a_deadlock_shows_how_long_it_lasted_and_takes_little_room);
+    RUN_FORKED(a_deadlock_of_a_hundred_threads_names_every_open_zone);
     RUN_FORKED(a_zone_that_has_ended_is_no_longer_named_as_open);
     RUN_FORKED(after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent);
     RUN_FORKED(small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture);

@@ -175,7 +175,7 @@ static void each_misuse_is_reported_once_under_its_own_cause(void) {
     pmctrace_free(tracer);
 }
 
-static void brackets_open_at_stop_are_no_fault_unless_their_parent_has_ended(void) {
+static void brackets_open_at_stop_are_reported_and_are_no_fault(void) {
     pmctrace *tracer = start("page-faults");
     pmctrace_bracket game = pmctrace_begin(tracer, "game"), frame = pmctrace_begin(tracer, "frame");
     uint64_t before_ns = pmctrace_now_ns(tracer), after_ns;
@@ -190,14 +190,14 @@ static void brackets_open_at_stop_are_no_fault_unless_their_parent_has_ended(voi
     keep_drained(tracer);
     CHECK_EQ(record_count, 2);
     left = record_of("forgotten");
-    CHECK_OUTCOME(left, MISUSE, NEVER_ENDED);
+    CHECK_OUTCOME(left, OFF, STILL_OPEN);
     CHECK_EQ(left.id, forgotten.id);
     CHECK_EQ(left.parent_id, game.id);
     CHECK_EQ(left.thread_id, gettid());
     CHECK_RANGE(left.start_ns, before_ns, after_ns);
-    CHECK_EQ(left.wall_ns, 0);
+    CHECK_RANGE(left.start_ns + left.wall_ns, after_ns, pmctrace_now_ns(tracer));
     CHECK(counts_are_zero(&left));
-    CHECK_CONTAINS(explained(left), "\"forgotten\"");
+    CHECK_CONTAINS(explained(left), "still open");
     CHECK_OUTCOME(records[1], OFF, STILL_OPEN); /* children come before their parents */
     CHECK_EQ(records[1].id, game.id);
     CHECK_EQ(totals_of(tracer).results[PMCTRACE_OFF], 0);
@@ -255,7 +255,7 @@ int main(int argc, char **argv) {
     RUN(with_several_leaks_the_blame_never_falls_on_a_bystander);
     RUN(too_many_threads_come_with_the_max_threads_that_is_enough);
     RUN(each_misuse_is_reported_once_under_its_own_cause);
-    RUN(brackets_open_at_stop_are_no_fault_unless_their_parent_has_ended);
+    RUN(brackets_open_at_stop_are_reported_and_are_no_fault);
     RUN(a_thread_that_died_inside_brackets_never_ended_them);
     RUN(refusals_outlive_their_threads_and_a_drain_of_one_at_a_time);
     return check_finish();

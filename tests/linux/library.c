@@ -14,12 +14,12 @@ size_t heap_bytes(void) { return __atomic_load_n(&live_bytes, __ATOMIC_RELAXED);
 size_t heap_calls(void) { return __atomic_load_n(&call_count, __ATOMIC_RELAXED); }
 void heap_refuse_after(long requests) { grants_left = requests; }
 
-static int is_held;
-void heap_hold(void) { __atomic_store_n(&is_held, 1, __ATOMIC_RELAXED); }
+static int heap_is_held;
+void heap_hold(void) { __atomic_store_n(&heap_is_held, 1, __ATOMIC_RELAXED); }
 
 static void enter_heap(void) {
     __atomic_fetch_add(&call_count, 1, __ATOMIC_RELAXED);
-    while (__atomic_load_n(&is_held, __ATOMIC_RELAXED)) pause();
+    while (__atomic_load_n(&heap_is_held, __ATOMIC_RELAXED)) pause();
 }
 
 static void *heap_allocate(size_t size) {

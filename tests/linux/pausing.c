@@ -76,6 +76,9 @@ static void a_pause_stops_samples(void) {
     CHECK_EQ(samples_between(paused_ns, resumed_ns), 0);
     CHECK_EQ(samples_between(paused_again_ns, UINT64_MAX), 0);
     CHECK_EQ(totals.samples_lost, 0);
+    CHECK_EQ(captured.pause_count, 2);
+    CHECK_RANGE(captured.last_pause.start_ns, resumed_ns, paused_again_ns);
+    CHECK_RANGE(captured.last_pause.wall_ns, 9 * MS, pmctrace_now_ns(tracer) - resumed_ns);
     pmctrace_free(tracer);
 }
 

@@ -73,7 +73,6 @@ static void a_push_from_one_recording_pops_nothing_of_the_next(void) {
         check_faults_of("second", 3, 1);
         check_faults_of("begun", 33, 0);
         pmctrace_free(second);
-        if (!frees) pmctrace_free(first);
     }
 }
 

@@ -36,9 +36,7 @@ static void one_records_at_a_time(void) {
     CHECK(pmctrace_default() == first);
     pmctrace_finish(first, NULL);
     second = record("none");
-    pmctrace_finish(first, NULL);
-    pmctrace_free(first);
-    CHECK(pmctrace_default() == second);
+    CHECK(second == first && pmctrace_default() == second);
     push_many("second", 1);
     finish_and_keep(second);
     CHECK_EQ(ok_records("second"), 1);

@@ -11,6 +11,8 @@ static struct { /* what else the latest capture held */
     pmctrace_status status;
     size_t sample_count;
     uint64_t sample_ns[20000]; /* the times of the first so many */
+    size_t pause_count;
+    pmctrace_result last_pause;
     uint32_t sample_hz;
     char counters[256];     /* their names, each with a comma after it */
     char thread_names[256]; /* in the same form */
@@ -42,12 +44,17 @@ static inline pmctrace_status keep_captured(const char *path) {
     pmctrace_error error;
     pmctrace_reader *reader = pmctrace_reader_open(path, &error);
     pmctrace_block block;
-    record_count = captured.sample_count = 0;
+    record_count = captured.sample_count = captured.pause_count = 0;
     captured.counters[0] = captured.thread_names[0] = 0;
     if (!reader) return captured.status = error.status;
     while (pmctrace_reader_next(reader, &block)) {
         REQUIRE(record_count + block.result_count <= COUNT(records));
         for (size_t i = 0; i < block.result_count; i++) {
+            if (!block.results[i].id && block.results[i].cause == PMCTRACE_CAUSE_PAUSED) {
+                captured.pause_count++;
+                captured.last_pause = block.results[i];
+                continue;
+            }
             records[record_count] = block.results[i];
             records[record_count++].label = lasting_copy(block.results[i].label);
         }

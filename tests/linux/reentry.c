@@ -138,9 +138,10 @@ static void a_bracket_inside_a_first_bracket_is_refused_and_counted(void) {
     spy = bracket_the_call;
     count_bracket("frame");
     spy = NULL;
-    CHECK_EQ(outcomes[PMCTRACE_OK], 1);
+    CHECK(outcomes[PMCTRACE_OK] > 0);
     CHECK(outcomes[PMCTRACE_LIMIT] > 0);
     unhook_and_account();
+    CHECK_EQ(ok_records("frame"), 1);
     CHECK_OUTCOME(gap_of(PMCTRACE_CAUSE_REENTERED), LIMIT, REENTERED);
 }
 
