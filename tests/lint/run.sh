@@ -47,6 +47,7 @@ layers_check_sees() {
 tidy() {
     local findings flags=(-x c -std=c99)
     [[ $1 != *.cpp ]] || flags=(-std=c++11)
+    [[ $1 != */coroutines.cpp ]] || flags=(-std=c++20)
     # The analyser's own budget for a function, 225000, takes several minutes over the tree.
     flags+=(-Xclang -analyzer-config -Xclang "max-nodes=${ANALYZER_NODES:-25000}")
     flags+=(-I. -I"$OUT" -Werror=implicit-function-declaration "${@:2}")
