@@ -42,24 +42,31 @@ static inline plugin load_plugin(const char *name) {
     return loaded;
 }
 
-/* Runs this program with the arguments "--child" and `part`, on the same modelled machine. Returns its exit code. */
-static inline DWORD run_child(const char *part) {
+/* Starts this program with the arguments "--child" and `part`, on the same modelled machine. */
+static inline HANDLE start_child(const char *part) {
     WCHAR path[MAX_PATH], command[64];
     STARTUPINFOW startup = {.cb = sizeof startup};
     PROCESS_INFORMATION child;
-    DWORD code = ~0u;
     char text[64];
     snprintf(text, sizeof text, "test --child %s", part);
     MultiByteToWideChar(CP_UTF8, 0, text, -1, command, COUNT_OF(command));
     GetModuleFileNameW(NULL, path, MAX_PATH);
     model_share_machine();
-    if (!CHECK(CreateProcessW(path, command, NULL, NULL, FALSE, 0, NULL, NULL, &startup, &child))) return code;
-    if (!CHECK_EQ(WaitForSingleObject(child.hProcess, PATIENCE_MS), WAIT_OBJECT_0)) TerminateProcess(child.hProcess, 1);
-    GetExitCodeProcess(child.hProcess, &code);
+    if (!CHECK(CreateProcessW(path, command, NULL, NULL, FALSE, 0, NULL, NULL, &startup, &child))) return NULL;
     CloseHandle(child.hThread);
-    CloseHandle(child.hProcess);
+    return child.hProcess;
+}
+
+/* Returns its exit code. */
+static inline DWORD await_child(HANDLE child) {
+    DWORD code = ~0u;
+    if (!CHECK_EQ(WaitForSingleObject(child, PATIENCE_MS), WAIT_OBJECT_0)) TerminateProcess(child, 1);
+    GetExitCodeProcess(child, &code);
+    CloseHandle(child);
     return code;
 }
+
+static inline DWORD run_child(const char *part) { return await_child(start_child(part)); }
 
 static inline const char *child_part(int argc, char **argv) {
     return argc == 3 && !strcmp(argv[1], "--child") ? argv[2] : NULL;

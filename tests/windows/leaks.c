@@ -1,27 +1,8 @@
 /* Memory, handles and threads: bounded while a tracer runs, and all given back by free. */
 #include "counted_heap.h"
+#include "resources.h"
 
 enum { BATCH = 20 }; /* threads alive at once */
-
-/* By asking about each value, since Wine's GetProcessHandleCount is a stub. */
-static uint64_t open_handles(void) {
-    uint64_t count = 0;
-    for (uintptr_t value = 4, misses = 0; misses < 300; value += 4) {
-        DWORD flags;
-        int is_open = GetHandleInformation((HANDLE)value, &flags);
-        misses = is_open ? 0 : misses + 1;
-        count += is_open != 0;
-    }
-    return count;
-}
-
-static uint64_t committed_bytes(void) {
-    MEMORY_BASIC_INFORMATION region;
-    uint64_t total = 0;
-    for (char *at = NULL; VirtualQuery(at, &region, sizeof region); at += region.RegionSize)
-        if (region.State == MEM_COMMIT && region.Type == MEM_PRIVATE) total += region.RegionSize;
-    return total;
-}
 
 static void check_all_given_back(void) {
     CHECK_EQ(bytes_held, 0);

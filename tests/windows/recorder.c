@@ -102,6 +102,62 @@ static void the_environment_fills_fields_left_at_zero(void) {
     _putenv("PMCTRACE_SAMPLE_HZ=");
 }
 
+static void a_bad_environment_gives_the_defaults_and_the_capture_says_why(void) {
+    static const char *const settings[][3] = {
+        {"PMCTRACE_COUNTERS", "cycels", "cycels"}, {"PMCTRACE_COUNTERS", "page-faults", "Linux"},
+        {"PMCTRACE_COUNTERS", "cycles:u", ":u"},   {"PMCTRACE_COUNTERS", "r81d0,r08d1,r10d1,r20d1,r40d1", "0 to 3"},
+        {"PMCTRACE_SAMPLE_HZ", "fast", "fast"},    {"PMCTRACE_SAMPLE_HZ", "100000", "8000"}};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        pmctrace *tracer;
+        captured sum;
+        SetEnvironmentVariableA(settings[i][0], settings[i][1]);
+        tracer = record_with(NULL, (pmctrace_config){0}, path.utf8);
+        SetEnvironmentVariableA(settings[i][0], NULL);
+        CHECK_TEXT(pmctrace_counter_name(tracer, 0), "cycles");
+        pmctrace_push("frame");
+        pmctrace_pop();
+        finish(tracer);
+        sum = take_clean_capture(&path);
+        CHECK_EQ(sum.others, 1);
+        CHECK_CONTAINS(sum.message, settings[i][0]);
+        CHECK_CONTAINS(sum.message, settings[i][2]);
+    }
+}
+
+static void pop_with_gives_its_zone_a_tag_and_items(void) {
+    pmctrace *tracer = record_with(NULL, quiet_recording, path.utf8);
+    captured sum;
+    pmctrace_push("inner");
+    model_quiet_work(INNER_WORK);
+    pmctrace_pop_with(7, 1000);
+    run_zones();
+    finish(tracer);
+    sum = take_clean_capture(&path);
+    CHECK_EQ(sum.inner, 2);
+    CHECK_EQ(sum.tags, 7);
+    CHECK_EQ(sum.items, 1000);
+}
+
+/* A session that only samples has no bracket to wait for. */
+static void a_pause_stops_samples_too(void) {
+    static const char *const sets[] = {MODEL_QUIET_COUNTER, "none"};
+    for (size_t i = 0; i < COUNT_OF(sets); i++) {
+        pmctrace *tracer = record_with(NULL, (pmctrace_config){.counters = sets[i], .sample_hz = 250}, path.utf8);
+        run_zones();
+        model_sample(0x1000);
+        pmctrace_pause(tracer);
+        model_sample(0x2000); /* the session may still be running */
+        await_silence();
+        model_sample(0x3000);
+        pmctrace_resume(tracer);
+        CHECK_EQ(model_get_report().sample_interval, 10000000 / 250);
+        run_zones();
+        model_sample(0x4000);
+        finish(tracer);
+        CHECK_EQ(take_clean_capture(&path).samples, 2);
+    }
+}
+
 static void an_overlay_gets_the_latest_second(void) {
     pmctrace *tracer = record_with(NULL, quiet_recording, NULL);
     pmctrace_row rows[4];
@@ -194,7 +250,7 @@ static DWORD WINAPI call_exit(void *unused) {
 static int run_as_child(const char *ending) {
     if (!pmctrace_record(&quiet_recording, path.utf8, &last_error)) return (int)last_error.status;
     for (int i = 0; i < 3; i++) spawn(push_for_ever, NULL);
-    pmctrace_push("main");
+    for (int i = 0; i < 3; i++) pmctrace_push("recursive");
     run_frames(NULL);
     pmctrace_push("last");
     pmctrace_pop();
@@ -214,7 +270,7 @@ static void exit_while_threads_push_leaves_a_complete_capture(void) {
         sum = take_clean_capture(&path);
         CHECK(sum.outer >= 300);
         CHECK_EQ(sum.others, 1);
-        CHECK(sum.causes[PMCTRACE_CAUSE_STILL_OPEN] >= 1);
+        CHECK(sum.causes[PMCTRACE_CAUSE_STILL_OPEN] >= 3);
     }
 }
 
@@ -239,6 +295,9 @@ int main(int argc, char **argv) {
     RUN(pop_ends_its_own_push_and_nothing_else);
     RUN(without_rights_it_records_times_and_keeps_the_reason);
     RUN(the_environment_fills_fields_left_at_zero);
+    RUN(a_bad_environment_gives_the_defaults_and_the_capture_says_why);
+    RUN(pop_with_gives_its_zone_a_tag_and_items);
+    RUN(a_pause_stops_samples_too);
     RUN(an_overlay_gets_the_latest_second);
     RUN(a_path_that_cannot_be_written_fails_at_once_and_is_named_as_typed);
     RUN(a_stalled_pipe_stalls_no_thread_of_the_game_and_leaves_a_gap);

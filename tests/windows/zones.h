@@ -24,17 +24,26 @@ typedef struct captured {
     uint64_t inner, outer, others, wrong;  /* OK results; wrong ones have an untrue count */
     uint64_t causes[PMCTRACE_CAUSE_COUNT]; /* of all else, with a gap counted as its items */
     uint64_t faults;                       /* the sum of those, but for STILL_OPEN */
+    uint64_t depths, tags, items, samples; /* sums; the first three over the OK results */
     uint32_t counter_count;
-    char message[1024];
+    char message[1024], open_labels[256]; /* of those STILL_OPEN, each with a space after it */
 } captured;
 
 static inline void count_captured(captured *sum, const pmctrace_result *result) {
     int is_inner = result->label && !strcmp(result->label, "inner");
     uint64_t brackets = result->id ? 1 : result->items;
+    size_t used = strlen(sum->open_labels);
+    if (result->cause == PMCTRACE_CAUSE_STILL_OPEN)
+        snprintf(sum->open_labels + used, sizeof sum->open_labels - used, "%s ", result->label);
     if (result->status != PMCTRACE_OK) {
         sum->causes[result->cause] += brackets;
         sum->faults += result->cause == PMCTRACE_CAUSE_STILL_OPEN ? 0 : brackets;
-    } else if (is_inner || (result->label && !strcmp(result->label, "outer"))) {
+        return;
+    }
+    sum->depths += result->depth;
+    sum->tags += result->tag;
+    sum->items += result->items;
+    if (is_inner || (result->label && !strcmp(result->label, "outer"))) {
         *(is_inner ? &sum->inner : &sum->outer) += 1;
         sum->wrong += sum->counter_count && result->counters[0] != (is_inner ? INNER_WORK : OUTER_WORK);
     } else {
@@ -49,8 +58,10 @@ static inline captured read_captured(pmctrace_reader *reader) {
     if (!reader) return sum;
     sum.counter_count = pmctrace_reader_info(reader)->counter_count;
     snprintf(sum.message, sizeof sum.message, "%s", pmctrace_reader_info(reader)->message);
-    while (pmctrace_reader_next(reader, &block))
+    while (pmctrace_reader_next(reader, &block)) {
         for (size_t i = 0; i < block.result_count; i++) count_captured(&sum, &block.results[i]);
+        sum.samples += block.sample_count;
+    }
     sum.status = pmctrace_reader_close(reader, NULL);
     return sum;
 }

@@ -14,5 +14,5 @@ static void __cdecl run_zone(void) {
 static void zone_at_exit(void) { (void)atexit(run_zone); }
 
 __declspec(dllexport) plugin_calls plugin_exports = {
-    pmctrace_start,    pmctrace_record,  pmctrace_push,   pmctrace_pop,  pmctrace_begin,
-    pmctrace_end_with, pmctrace_publish, pmctrace_finish, pmctrace_free, zone_at_exit};
+    pmctrace_start,   pmctrace_record, pmctrace_push, pmctrace_pop, pmctrace_begin,       pmctrace_end_with,
+    pmctrace_publish, pmctrace_finish, pmctrace_free, zone_at_exit, pmctrace_set_default, "inner"};

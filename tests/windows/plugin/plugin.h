@@ -15,6 +15,8 @@ typedef struct plugin_calls {
     pmctrace_status (*finish)(pmctrace *, pmctrace_error *);
     void (*release)(pmctrace *);
     void (*zone_at_exit)(void); /* has one of its exit handlers push and pop */
+    void (*set_default)(pmctrace *);
+    const char *label; /* "inner", in the DLL's constant data */
 } plugin_calls;
 
 #endif
