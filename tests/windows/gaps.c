@@ -58,12 +58,12 @@ static void an_end_that_is_skipped_is_blamed_by_its_label(void) {
         pmctrace_end(tracer, whole);
     }
     summary = summarise();
-    gap = gap_of(summary, PMCTRACE_CAUSE_NEVER_ENDED);
+    gap = gap_of(summary, PMCTRACE_CAUSE_TOO_MANY_OPEN);
     CHECK_TEXT(gap.label, "returns early");
     CHECK_CONTAINS(pmctrace_explain(&gap, words, sizeof words), "returns early");
-    CHECK_TEXT(gap_of(summary, PMCTRACE_CAUSE_TOO_MANY_OPEN).label, "returns early");
     pmctrace_summary_get_totals(summary, &totals);
-    CHECK_EQ(totals.results[PMCTRACE_OK] + totals.results[PMCTRACE_MISUSE] + totals.results[PMCTRACE_LIMIT], 200);
+    CHECK_EQ(totals.results[PMCTRACE_OK] + totals.results[PMCTRACE_LIMIT],
+             200 - (PMCTRACE_MAX_OPEN - 1)); /* still open */
     pmctrace_summary_free(summary);
 }
 

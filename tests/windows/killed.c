@@ -1,5 +1,5 @@
 /* The ways out on which Windows kills the other threads before the library hears of it: ExitProcess, and any exit when
-   the library is in a DLL. It reaches inside, for the locks. */
+   the library is in a DLL. */
 #include "zones.h"
 
 #define PIPE_NAME "\\\\.\\pipe\\pmctrace-killed"
@@ -21,25 +21,58 @@ static DWORD WINAPI work(void *unused) {
     return 0;
 }
 
-static DWORD WINAPI hold_every_lock(void *unused) {
-    (void)unused;
-    pmctrace__lock(&tracer->control_lock);
-    pmctrace__lock(&tracer->drain.lock);
-    pmctrace__lock(&tracer->samples.lock);
-    pmctrace__lock_roster(tracer);
-    pmctrace__lock(&tracer->fibers.lock);
+/* The library maps memory while it holds each of its locks, and the thread that does so next stops there for good. */
+static void stop_for_good(void) {
+    model_hook_mappings(NULL);
     ReleaseSemaphore(ready, 1, NULL);
+    Sleep(INFINITE);
+}
+
+static DWORD WINAPI hold_the_lock_of_the_labels(void *unused) {
+    static char text[1 << 20];
+    (void)unused;
+    model_hook_mappings(stop_for_good);
+    for (size_t i = 0; i + 1 < sizeof text; i++) pmctrace_intern(tracer, (const char *)memset(text, 'x', i + 1));
+    return 0;
+}
+
+static DWORD WINAPI hold_the_lock_of_the_fibers(void *unused) {
+    pmctrace_begin(tracer, "job");
+    model_hook_mappings(stop_for_good);
+    pmctrace_switch_fiber(tracer, &unused);
+    return 0;
+}
+
+static DWORD WINAPI push_and_sleep(void *unused) {
+    (void)unused;
+    game.push("arriving");
     Sleep(INFINITE);
     return 0;
 }
 
-/* As far as a finish gets before it waits. */
-static DWORD WINAPI begin_to_finish(void *unused) {
-    pmctrace__recorder *recorder = pmctrace__recorder_of(tracer);
-    pmctrace__store(&pmctrace__default_tracer, 0);
-    pmctrace__lock(&recorder->finish_lock);
-    pmctrace__store(&recorder->stage, PMCTRACE__STOPPING);
-    return hold_every_lock(unused);
+static void kill_in_the_library(LPTHREAD_START_ROUTINE body) {
+    if (body == push_and_sleep) model_hook_mappings(stop_for_good);
+    spawn(body, NULL);
+    WaitForSingleObject(ready, INFINITE);
+}
+
+/* The recorder maps its summary in the middle of a round, once somebody has asked for rows. */
+static void kill_the_recorder_in_a_round(void) {
+    model_hook_mappings(stop_for_good);
+    pmctrace_recorded_rows(tracer, NULL, 0);
+    WaitForSingleObject(ready, INFINITE);
+}
+
+static DWORD WINAPI call_finish(void *unused) {
+    (void)unused;
+    return pmctrace_finish(tracer, NULL);
+}
+
+/* It waits for a consumer that does not come back. */
+static void kill_in_finish(void) {
+    model_freeze_consumer(MODEL_BEFORE_A_BUFFER);
+    spawn(call_finish, NULL);
+    while (model_get_report().sessions) Sleep(1);
 }
 
 static DWORD WINAPI die_in_a_zone(void *unused) {
@@ -51,7 +84,7 @@ static DWORD WINAPI die_in_a_zone(void *unused) {
 static void misuse(void) {
     join(spawn(die_in_a_zone, NULL));
     for (int i = 0; i < PATIENCE_MS && !totals_of(tracer).causes[PMCTRACE_CAUSE_NEVER_ENDED]; i++) Sleep(1);
-    for (int i = 0; i < 2; i++) game.push("frame");
+    for (int i = 0; i < 2; i++) game.push("recursive");
 }
 
 static int run_as_child(const char *part) {
@@ -62,52 +95,68 @@ static int run_as_child(const char *part) {
     ready = CreateSemaphoreW(NULL, 0, WORKERS, NULL);
     for (int i = 0; i < WORKERS; i++) spawn(work, NULL);
     for (int i = 0; i < WORKERS; i++) WaitForSingleObject(ready, INFINITE);
-    if (strstr(part, "locks") && spawn(hold_every_lock, NULL)) WaitForSingleObject(ready, INFINITE);
-    if (strstr(part, "finish") && spawn(begin_to_finish, NULL)) WaitForSingleObject(ready, INFINITE);
+    if (strstr(part, "recorder")) kill_the_recorder_in_a_round();
+    if (strstr(part, "fibers")) kill_in_the_library(hold_the_lock_of_the_fibers);
+    if (strstr(part, "labels")) kill_in_the_library(hold_the_lock_of_the_labels);
+    if (strstr(part, "arrival")) kill_in_the_library(push_and_sleep);
+    if (strstr(part, "finish")) kill_in_finish();
     if (strstr(part, "misuse")) misuse();
     if (strstr(part, "teardown")) game.zone_at_exit();
     if (!strstr(part, "dll")) ExitProcess(CHILD_RAN);
     return CHILD_RAN;
 }
 
-/* The workers' zones must all be there, whatever else is. */
+static uint64_t cut_off(const captured *sum) {
+    return sum->causes[PMCTRACE_CAUSE_SESSION_ENDED] + sum->causes[PMCTRACE_CAUSE_RECORDER_KILLED];
+}
+
+/* Each of the workers' zones is there, or is counted in a gap. Their open ones are named. */
 static captured capture_of(const char *part) {
     captured sum;
-    uint64_t lost;
     model_reset(NULL);
     CHECK_EQ(run_child(part), CHILD_RAN);
     check_nothing_left();
     sum = read_captured(pmctrace_reader_open(path.utf8, NULL));
-    lost = sum.causes[PMCTRACE_CAUSE_SESSION_ENDED];
     if (!(CHECK_EQ(sum.status, PMCTRACE_OK) && CHECK_EQ(sum.wrong, 0) &&
-          CHECK_EQ(sum.inner + sum.outer + lost, WORKERS * BURST) &&
-          CHECK_EQ(sum.causes[PMCTRACE_CAUSE_STILL_OPEN], WORKERS)))
+          CHECK_EQ(sum.inner + sum.outer + cut_off(&sum), WORKERS * BURST) &&
+          CHECK_CONTAINS(sum.open_labels, "worker worker ")))
         printf("  at %s\n", part);
     CHECK(DeleteFileW(path.wide));
     return sum;
 }
 
+static void check_no_other_fault(const char *part) {
+    captured sum = capture_of(part);
+    if (!CHECK_EQ(sum.faults, cut_off(&sum))) printf("  at %s\n", part);
+}
+
 static void the_capture_is_completed_with_every_zone(void) {
-    for (uint64_t i = 0; i < seed_count(4); i++) CHECK_EQ(capture_of(i % 2 ? "dll" : "program").faults, 0);
+    for (uint64_t i = 0; i < seed_count(4); i++) check_no_other_fault(i % 2 ? "dll" : "program");
 }
 
 static void results_that_were_pending_are_in_it_as_lost(void) {
-    for (uint64_t i = 0; i < seed_count(2); i++) {
-        captured sum = capture_of(i % 2 ? "dll-counters" : "counters-locks");
-        CHECK_EQ(sum.faults, sum.causes[PMCTRACE_CAUSE_SESSION_ENDED]);
-    }
+    for (uint64_t i = 0; i < seed_count(2); i++) check_no_other_fault(i % 2 ? "dll-counters" : "counters");
+}
+
+static void a_batch_in_the_killed_recorders_hands_is_a_counted_gap(void) {
+    check_no_other_fault("recorder");
+    check_no_other_fault("recorder-counters");
 }
 
 static void a_dlls_exit_handlers_may_still_push(void) { CHECK_EQ(capture_of("dll-teardown").others, 1); }
 
-static void a_finish_that_was_killed_is_taken_over(void) { CHECK_EQ(capture_of("finish").faults, 0); }
+static void a_finish_that_was_killed_is_taken_over(void) { check_no_other_fault("finish-counters"); }
 
-/* A thread that died by itself, and a pop that was skipped twice. */
-static void real_misuse_is_still_told_from_what_the_exit_cut_short(void) {
-    CHECK_EQ(capture_of("counters-misuse").causes[PMCTRACE_CAUSE_NEVER_ENDED], 3);
+static void a_thread_that_died_in_a_zone_is_told_from_what_the_exit_cut_short(void) {
+    captured sum = capture_of("counters-misuse");
+    CHECK_EQ(sum.causes[PMCTRACE_CAUSE_NEVER_ENDED], 1);
+    CHECK_CONTAINS(sum.open_labels, "recursive recursive ");
 }
 
-static void no_lock_of_a_killed_thread_holds_up_the_exit(void) { CHECK_EQ(capture_of("dll-locks").faults, 0); }
+static void no_lock_of_a_killed_thread_holds_up_the_exit(void) {
+    check_no_other_fault("fibers-labels-arrival-counters");
+    check_no_other_fault("fibers-labels-arrival-dll");
+}
 
 static void nor_does_a_pipe_that_nobody_reads(void) {
     HANDLE pipe = CreateNamedPipeA(PIPE_NAME, PIPE_ACCESS_INBOUND, PIPE_TYPE_BYTE, 1, 4096, 4096, 0, NULL);
@@ -122,9 +171,10 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(the_capture_is_completed_with_every_zone);
     RUN(results_that_were_pending_are_in_it_as_lost);
+    RUN(a_batch_in_the_killed_recorders_hands_is_a_counted_gap);
     RUN(a_dlls_exit_handlers_may_still_push);
     RUN(a_finish_that_was_killed_is_taken_over);
-    RUN(real_misuse_is_still_told_from_what_the_exit_cut_short);
+    RUN(a_thread_that_died_in_a_zone_is_told_from_what_the_exit_cut_short);
     RUN(no_lock_of_a_killed_thread_holds_up_the_exit);
     RUN(nor_does_a_pipe_that_nobody_reads);
     return check_finish();

@@ -59,7 +59,8 @@ static void short_lived_threads(void) {
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     one_slot = model_get_report().bytes_mapped - empty;
     run_short_threads(tracer, count);
-    CHECK_RANGE(model_get_report().bytes_mapped - empty, one_slot, SLOTS * one_slot);
+    CHECK_RANGE(model_get_report().bytes_mapped - empty, one_slot,
+                2 * SLOTS * one_slot); /* a part of each comes from shared chunks */
     CHECK_RANGE(open_handles(), 1, running + SLOTS);
     CHECK_EQ(pmctrace_flush(tracer, PATIENCE_MS), PMCTRACE_OK);
     CHECK_EQ(totals_of(tracer).results[PMCTRACE_OK], count + 2);
@@ -76,7 +77,7 @@ static void cycle(int number) {
     tracer =
         try_start((pmctrace_config){.counters = "cycles,r01c2", .delivery_ms = 1, .sample_hz = number % 2 ? 100 : 0});
     CHECK_EQ(!tracer, number % 10 == 9);
-    pmctrace_end(tracer, pmctrace_begin(tracer, pmctrace_intern(tracer, "cycle")));
+    pmctrace_end(tracer, pmctrace_begin(tracer, tracer ? pmctrace_intern(tracer, "cycle") : NULL));
     pmctrace_publish(tracer, &result, 1);
     finish(tracer);
 }
@@ -102,7 +103,7 @@ static void live_a_whole_life(void) {
     CHECK(tracer ? status == PMCTRACE_OK || status == PMCTRACE_LIMIT : status == PMCTRACE_OFF);
     join(spawn(bracket_once, tracer));
     model_sample((uintptr_t)cycle);
-    pmctrace_intern(tracer, "text");
+    if (tracer) pmctrace_intern(tracer, "text"); /* with no tracer, the copy lasts as long as the process */
     pmctrace_stop(tracer);
     pmctrace_drain_samples(tracer, &sample, 1);
     finish(tracer);

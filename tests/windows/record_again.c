@@ -96,6 +96,32 @@ static void a_recording_that_cannot_start_leaves_the_next_one_free_to(void) {
     finish(record_once(2));
 }
 
+static DWORD game_thread;
+static volatile LONG foreign_calls;
+
+static void count_foreign_call(void) {
+    if (GetCurrentThreadId() != game_thread) InterlockedIncrement(&foreign_calls);
+}
+
+/* The game may be inside its allocator when it exits or finishes. */
+static void no_thread_of_the_library_calls_the_games_allocator(void) {
+    pmctrace *tracer;
+    model_reset(NULL);
+    game_thread = GetCurrentThreadId();
+    allocator_hook = count_foreign_call;
+    tracer = pmctrace_record(&(pmctrace_config){.counters = MODEL_QUIET_COUNTER, .sample_hz = 1000}, path.utf8, NULL);
+    for (int frame = 0; !pmctrace_recorded_rows(tracer, NULL, 0) && frame < PATIENCE_MS / 10; frame++, Sleep(5)) {
+        run_zones();
+        model_sample((uintptr_t)record_once);
+    }
+    pause_until_silent(tracer);
+    pmctrace_resume(tracer);
+    finish(tracer);
+    allocator_hook = NULL;
+    CHECK(take_clean_capture(&path).samples > 0);
+    CHECK_EQ(foreign_calls, 0);
+}
+
 static DWORD WINAPI run_briefly(void *unused) {
     (void)unused;
     run_zones();
@@ -121,6 +147,7 @@ int main(int argc, char **argv) {
     RUN(a_hundred_recordings_while_threads_push_take_nothing_more);
     RUN(a_zone_open_across_two_recordings_harms_neither);
     RUN(a_recording_that_cannot_start_leaves_the_next_one_free_to);
+    RUN(no_thread_of_the_library_calls_the_games_allocator);
     RUN(one_short_thread_at_a_time_reuses_its_memory);
     return check_finish();
 }

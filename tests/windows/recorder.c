@@ -220,8 +220,9 @@ static void a_stalled_pipe_stalls_no_thread_of_the_game_and_leaves_a_gap(void) {
     CHECK_EQ(pmctrace_finish(tracer, NULL), PMCTRACE_OK);
     join(reader);
     CHECK_EQ(sum.status, PMCTRACE_OK);
-    CHECK(sum.causes[PMCTRACE_CAUSE_RING_FULL] > 0);
-    CHECK_EQ(sum.inner + sum.outer + sum.causes[PMCTRACE_CAUSE_RING_FULL], ZONES);
+    CHECK(sum.causes[PMCTRACE_CAUSE_SLOW_FILE] > 0);
+    CHECK_EQ(sum.faults, sum.causes[PMCTRACE_CAUSE_SLOW_FILE] + sum.causes[PMCTRACE_CAUSE_SLOW_RECORDER]);
+    CHECK_EQ(sum.inner + sum.outer + sum.faults, ZONES);
     CloseHandle(pipe_end);
     finish(tracer);
 }
@@ -248,6 +249,9 @@ static DWORD WINAPI call_exit(void *unused) {
 }
 
 static int run_as_child(const char *ending) {
+    /* The exit handlers of the recorder and of the session are then registered in the other order. */
+    if (!strcmp(ending, "second-recording"))
+        pmctrace_finish(pmctrace_record(&(pmctrace_config){.counters = "none"}, NULL, NULL), NULL);
     if (!pmctrace_record(&quiet_recording, path.utf8, &last_error)) return (int)last_error.status;
     for (int i = 0; i < 3; i++) spawn(push_for_ever, NULL);
     for (int i = 0; i < 3; i++) pmctrace_push("recursive");
@@ -261,7 +265,7 @@ static int run_as_child(const char *ending) {
 }
 
 static void exit_while_threads_push_leaves_a_complete_capture(void) {
-    static const char *const endings[] = {"return", "exit", "exit-elsewhere"};
+    static const char *const endings[] = {"return", "exit", "exit-elsewhere", "second-recording"};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         captured sum;
         model_reset(NULL);
@@ -283,7 +287,7 @@ static void exit_process_neither_hangs_nor_leaves_a_session(void) {
     sum = read_captured(pmctrace_reader_open(path.utf8, NULL));
     CHECK_EQ(sum.wrong, 0);
     CHECK_EQ(sum.status, PMCTRACE_OK);
-    CHECK_EQ(sum.faults, sum.causes[PMCTRACE_CAUSE_SESSION_ENDED]);
+    CHECK_EQ(sum.faults, sum.causes[PMCTRACE_CAUSE_SESSION_ENDED] + sum.causes[PMCTRACE_CAUSE_RECORDER_KILLED]);
 }
 
 int main(int argc, char **argv) {

@@ -58,7 +58,7 @@ run_program() {
     local sources=("$SUITE/$name.c")
     case $name in
     no_etw) sources=("$SUITE/wine/no_etw.c") model=() ;;
-    leaks | guest | killed | stuck_consumer) library=() ;;
+    leaks | guest | record_again | stuck_consumer) library=() ;;
     live) sources+=("$SUITE/wine/live_over_model.c") library=() ;;
     esac
     [ "${#library[@]}" -gt 0 ] || [ "$BUILD/$name.exe" -nt "$LIBRARY" ] || rm -f "$BUILD/$name.exe"
@@ -91,5 +91,5 @@ names=(no_etw) status=0
 for source in "$SUITE"/*.c; do names+=("$(basename "$source" .c)"); done
 run_programs x64 "${names[@]}" || status=1
 run_programs clang_cl exact lifetime recorder || status=1
-run_programs x86 exact proof wide_machines stacks recorder dlls killed publishing no_etw || status=1
+run_programs x86 exact proof wide_machines stacks recorder dlls killed labels publishing no_etw || status=1
 exit $status
