@@ -1034,15 +1034,19 @@ PMCTRACE__INLINE void pmctrace__bump(pmctrace__atomic *at, uint64_t by) {
     pmctrace__store(at, pmctrace__load_relaxed(at) + by);
 }
 
-PMCTRACE__INLINE uint32_t pmctrace__bit_length(uint64_t value) {
+/* The index of the highest one bit, which there must be. */
+PMCTRACE__INLINE uint32_t pmctrace__top_bit(uint64_t value) {
 #if defined(__GNUC__) || defined(__clang__)
-    return (uint32_t)(64 - __builtin_clzll(value | 1)) - !value;
+    return (uint32_t)__builtin_clzll(value) ^ 63;
 #else
-    unsigned long bit;
-    if (_BitScanReverse(&bit, (unsigned long)(value >> 32))) return bit + 33;
-    return _BitScanReverse(&bit, (unsigned long)value) ? bit + 1 : 0;
+    unsigned long bit = 0;
+    if (_BitScanReverse(&bit, (unsigned long)(value >> 32))) return bit + 32;
+    _BitScanReverse(&bit, (unsigned long)value);
+    return bit;
 #endif
 }
+
+PMCTRACE__INLINE uint32_t pmctrace__bit_length(uint64_t value) { return pmctrace__top_bit(value | 1) + (value != 0); }
 
 /* ==== @numbers ==== */
 /* Small arithmetic that many sections share. */
@@ -1299,8 +1303,12 @@ PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *ve
                                       pmctrace_error *error);
 
 PMCTRACE__INLINE uint64_t pmctrace__ticks_to_ns(const pmctrace__clock *clock, uint64_t ticks) {
+#if defined(__SIZEOF_INT128__) && !defined(_MSC_VER)
+    return (uint64_t)(__extension__(unsigned __int128) ticks * clock->scale >> 32);
+#else
     uint64_t low = ticks & 0xFFFFFFFFu;
     return (ticks >> 32) * clock->scale + low * (clock->scale >> 32) + (low * (clock->scale & 0xFFFFFFFFu) >> 32);
+#endif
 }
 
 PMCTRACE__INLINE uint64_t pmctrace__ns_at(const pmctrace__clock *clock, uint64_t ticks) {
@@ -2944,6 +2952,7 @@ typedef struct pmctrace__thread_entry {
 typedef struct pmctrace__tracker {
     pmctrace__tracker_setup setup;
     pmctrace__cpu_state *cpus;
+    uint32_t fillers;                /* counters on each event that come before ours */
     uint32_t active_cpus;            /* the first so many run threads; the others could be added while Windows runs */
     int has_unknown_cpu;             /* so it is never known that every CPU has been heard from */
     pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
@@ -3685,10 +3694,10 @@ PMCTRACE__INLINE int pmctrace__is_from(const pmctrace__event *event, const uint6
 
 /* The event's counters, or NULL unless it has exactly ours. With none asked for, any event has them. */
 PMCTRACE__INLINE const uint8_t *pmctrace__reading_of(const pmctrace__tracker *tracker, const pmctrace__event *event) {
-    size_t size = tracker->setup.counter_count * sizeof(uint64_t);
+    size_t size = (tracker->fillers + tracker->setup.counter_count) * sizeof(uint64_t);
     for (uint32_t i = 0; size && event->items && i < event->item_count; i++)
         if (event->items[i].type == PMCTRACE__COUNTERS_ITEM && event->items[i].size == size)
-            return (const uint8_t *)(uintptr_t)event->items[i].address;
+            return (const uint8_t *)(uintptr_t)event->items[i].address + tracker->fillers * sizeof(uint64_t);
     return size ? NULL : (const uint8_t *)event;
 }
 
@@ -4495,13 +4504,13 @@ PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *
 typedef struct pmctrace__selection { /* a plan's events as a session's counters, or columns; two names may share one */
     pmctrace__plan plan;
     uint8_t columns[PMCTRACE_MAX_COUNTERS]; /* by event */
-    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two; a filler has the event that it is for */
+    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two */
     ULONG ids[PMCTRACE_MAX_COUNTERS];       /* 0 while a custom source is not yet added */
     uint64_t raws[PMCTRACE_MAX_COUNTERS];
     uint32_t count;
-    uint32_t custom_mask; /* the columns whose sources are ours to remove */
-    uint32_t low_count;   /* the last so many columns count only on the CPU's first four counters */
-    uint32_t witness;     /* the column, as a bit, that shows by moving that they are there */
+    uint32_t custom_mask;  /* the columns whose sources are ours to remove */
+    uint32_t low_count;    /* the last so many columns count only on the CPU's first four counters */
+    uint32_t filler_count; /* raw events after the columns, which only take up counters */
     int has_fixed;
     int needs_p_cores; /* on other cores the events mean something else */
 } pmctrace__selection;
@@ -4638,53 +4647,34 @@ PMCTRACE__FN int pmctrace__needs_low_counter(const pmctrace__machine *machine, u
            !pmctrace__is_among((uint32_t)(raw & 0xFF), "0d 0e 2e 3c 90-a2 a4-a7 ad ae b1-b6 c0-cf");
 }
 
-/* Appends a column. `from` is one of the old selection's, unless `filler` is a raw event. */
-PMCTRACE__FN void pmctrace__place_column(const pmctrace__selection *old, uint32_t from, uint64_t filler,
-                                         pmctrace__selection *out) {
-    for (uint32_t i = 0; !filler && i < old->plan.event_count; i++)
-        if (old->columns[i] == from) out->columns[i] = (uint8_t)out->count;
-    out->events[out->count] = old->events[from];
-    out->ids[out->count] = filler ? 0 : old->ids[from];
-    out->raws[out->count++] = filler ? filler : old->raws[from];
-}
-
-/* Puts the columns in order, with up to `fillers` more. The last filler is loads if there is a low counter to spare,
-   since the events that were asked for may truly be zero. */
-PMCTRACE__FN void pmctrace__place_columns(const pmctrace__machine *machine, const pmctrace__selection *old,
-                                          uint32_t fillers, pmctrace__selection *out) {
+/* Puts the columns that need a low counter last, with loads first among them, and lists fillers after the columns. */
+PMCTRACE__FN void pmctrace__place_columns(const pmctrace__machine *machine, pmctrace__selection *selection) {
     static const uint16_t anywhere[] = {0x3c, 0xc0, 0xc4, 0xc5, 0x13c, 0x412e, 0x4f2e};
-    uint32_t low[PMCTRACE_MAX_COUNTERS] = {0};
-    *out = *old;
-    out->count = 0;
-    for (uint32_t i = 0; i < old->count; i++) {
-        if (!pmctrace__needs_low_counter(machine, old->raws[i])) {
-            pmctrace__place_column(old, i, 0, out);
-            continue;
+    const pmctrace__selection old = *selection;
+    uint32_t to = 0;
+    for (int pass = 0; pass < 3; pass++)
+        for (uint32_t from = 0; from < old.count; from++) {
+            int is_low = pmctrace__needs_low_counter(machine, old.raws[from]);
+            if (pass != is_low + (is_low && old.raws[from] != PMCTRACE__INTEL_LOADS)) continue;
+            for (uint32_t i = 0; i < old.plan.event_count; i++)
+                if (old.columns[i] == from) selection->columns[i] = (uint8_t)to;
+            selection->low_count += (uint32_t)is_low;
+            selection->events[to] = old.events[from];
+            selection->ids[to] = old.ids[from];
+            selection->raws[to++] = old.raws[from];
         }
-        uint32_t at = old->raws[i] == PMCTRACE__INTEL_LOADS ? 0 : out->low_count;
-        low[out->low_count++] = low[at];
-        low[at] = i;
-    }
-    if (!out->low_count) return;
-    int has_loads = old->raws[low[0]] == PMCTRACE__INTEL_LOADS;
-    uint32_t adds_loads = fillers && !has_loads && out->low_count < 4;
-    for (uint32_t i = 0, left = fillers - adds_loads; left && i < PMCTRACE__COUNT(anywhere); i++) {
+    for (size_t i = 0; selection->low_count && i < PMCTRACE__COUNT(anywhere) && to < PMCTRACE_MAX_COUNTERS; i++) {
         uint32_t same = 0;
-        while (same < old->count && old->raws[same] != anywhere[i]) same++;
-        if (same < old->count) continue;
-        pmctrace__place_column(old, low[0], anywhere[i], out);
-        left--;
+        while (same < old.count && old.raws[same] != anywhere[i]) same++;
+        if (same == old.count) selection->raws[to++] = anywhere[i];
     }
-    /* With no room for any filler, four columns or fewer have all the free counters, and so the lowest. */
-    if (has_loads || fillers || old->count > 4) out->witness = 1u << out->count;
-    if (adds_loads) pmctrace__place_column(old, low[0], PMCTRACE__INTEL_LOADS, out);
-    for (uint32_t i = 0; i < out->low_count; i++) pmctrace__place_column(old, low[i], 0, out);
+    selection->filler_count = to - old.count;
 }
 
-/* Its witness, if that must move in every time slice. */
-PMCTRACE__FN uint32_t pmctrace__steady_witness(const pmctrace__selection *selection) {
-    uint32_t column = pmctrace__bit_length(selection->witness);
-    return column && selection->raws[column - 1] == PMCTRACE__INTEL_LOADS ? selection->witness : 0;
+/* The column, as a bit, that shows by moving that the low columns are on low counters; 0 if loads are not counted. */
+PMCTRACE__FN uint32_t pmctrace__witness(const pmctrace__selection *selection) {
+    uint32_t first = selection->count - selection->low_count;
+    return selection->low_count && selection->raws[first] == PMCTRACE__INTEL_LOADS ? 1u << first : 0;
 }
 
 PMCTRACE__FN int pmctrace__fail_placement(const pmctrace__selection *selection, pmctrace_error *error) {
@@ -4890,7 +4880,7 @@ PMCTRACE__FN int pmctrace__session_prepare(pmctrace__session_setup *setup, pmctr
     pmctrace__control_session(EVENT_TRACE_CONTROL_STOP,
                               NULL); /* with the claim ours, any session is left from a crash */
     pmctrace__enable_profile_privilege();
-    for (uint32_t i = 0; i < selection->count; i++) {
+    for (uint32_t i = 0; i < selection->count + selection->filler_count; i++) {
         if (selection->ids[i]) continue;
         const char *asked = selection->plan.events[selection->events[i]].name;
         selection->ids[i] = pmctrace__add_source(machine, asked, selection->raws[i], error);
@@ -4918,7 +4908,7 @@ PMCTRACE__FN pmctrace__event_id pmctrace__id_of(const uint64_t provider[2], uint
 
 /* From here on, each needs the machine lock. The order and the values are those known to work on real machines.
    FLUSH does the job of the undocumented millisecond timer. On failure, the caller stops the session. */
-PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, uint32_t fillers, pmctrace_error *error) {
     enum { BY_PERFORMANCE_COUNTER = 1, BUFFER_KB = 256 };
     pmctrace__selection *selection = &session->setup.selection;
     pmctrace__properties block;
@@ -4947,9 +4937,13 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, pmctrace_er
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_ENTER),
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_EXIT),
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_SAMPLE)};
+    ULONG sources[PMCTRACE_MAX_COUNTERS];
+    memcpy(sources, selection->ids + selection->count, fillers * sizeof(ULONG));
+    memcpy(sources + fillers, selection->ids, selection->count * sizeof(ULONG));
+    session->consumer.tracker.fillers = fillers;
     if (selection->count)
-        code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, selection->ids,
-                                         selection->count * sizeof(ULONG));
+        code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, sources,
+                                         (fillers + selection->count) * sizeof(ULONG));
     if (selection->count && !code)
         code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, ids, 3 * sizeof *ids);
     if (code) return pmctrace__fail_counters(code, error);
@@ -4988,7 +4982,7 @@ PMCTRACE__FN void pmctrace__session_halt(pmctrace__session *session) {
     if (!pmctrace__swap_if(&session->state.is_halted, 0, 1)) return;
     pmctrace__session_stop(session);
     if (session->setup.old_interval) pmctrace__set_interval(session->setup.old_interval);
-    for (uint32_t i = 0; i < selection->count; i++)
+    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++)
         if (selection->custom_mask >> i & 1) pmctrace__remove_source(selection->ids[i]);
     if (session->setup.wake) SetEvent(session->setup.wake);
 }
@@ -5571,10 +5565,18 @@ PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
     session->pacer.consumer = NULL;
 }
 
+/* Tries the most fillers first. Windows refuses at once a list that is too long, and the longest that it takes leaves
+   no higher counter free. */
 PMCTRACE__FN int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
+    int is_open = 0;
     pmctrace__lock(session->setup.machine_lock);
-    int is_open = !pmctrace__load(&session->state.is_halted) && pmctrace__session_start(session, error) &&
-                  pmctrace__consumer_start(session, error);
+    for (uint32_t fillers = session->setup.selection.filler_count; !pmctrace__load(&session->state.is_halted);
+         fillers--) {
+        is_open = pmctrace__session_start(session, fillers, error);
+        if (is_open || !fillers || !pmctrace__load(session->state.handle)) break;
+        pmctrace__session_stop(session);
+    }
+    is_open = is_open && pmctrace__consumer_start(session, error);
     if (!is_open) pmctrace__session_stop(session);
     pmctrace__store(&session->state.is_resting, 0);
     pmctrace__unlock(session->setup.machine_lock);
@@ -5879,14 +5881,12 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
     uint32_t still = ~(findings >> PMCTRACE__MOVED_SHIFT);
     uint32_t stuck = pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) & still;
     if (session->setup.tracer->setup.set.kind) stuck |= 1u << selection->columns[0] & still; /* slots, or loads */
-    if ((stuck | selection->witness) && (selection->witness || selection->needs_p_cores) &&
-        !(findings & PMCTRACE__SAW_P_CORE))
+    uint32_t witness = pmctrace__witness(selection);
+    if ((witness || selection->needs_p_cores) && !(findings & PMCTRACE__SAW_P_CORE))
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This set must be checked on a P-core, and none has run any code. Let the program use a "
                               "P-core, or fall back with \"| cycles,instructions\".");
-    int others_move = selection->witness == 1 || (~still & (selection->witness - 1));
-    if ((selection->witness & still) && others_move) return pmctrace__fail_placement(selection, error);
-    stuck |= selection->witness & still;
+    if (witness & still) return pmctrace__fail_placement(selection, error);
     for (uint32_t i = 0; i < selection->count; i++)
         if (stuck >> i & 1)
             return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
@@ -5936,7 +5936,7 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.cpu_count = pmctrace__true_cpu_count(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
     setup.counter_count = session->setup.selection.count;
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
-    setup.must_move |= pmctrace__steady_witness(&session->setup.selection);
+    setup.must_move |= pmctrace__witness(&session->setup.selection);
     setup.needs_p_cores = session->setup.selection.needs_p_cores;
     setup.max_threads = (uint32_t)pmctrace__max(config->max_threads, pmctrace__slot_count(session->setup.tracer));
     setup.max_threads++; /* for the pacer */
@@ -5986,36 +5986,23 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     return 0;
 }
 
-/* A witness other than loads may truly be zero. So a first session has loads in its place. */
-PMCTRACE__FN int pmctrace__session_try_placed(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
-                                              pmctrace__selection *placed, pmctrace_error *error) {
-    if (placed->witness && !pmctrace__steady_witness(placed)) {
-        pmctrace__selection trial = *placed;
-        trial.raws[pmctrace__bit_length(trial.witness) - 1] = PMCTRACE__INTEL_LOADS;
-        if (!pmctrace__session_try(etw, machine, &trial, error)) return 0;
-        pmctrace__session_free(etw);
-        placed->witness = 0;
-    }
-    return pmctrace__session_try(etw, machine, placed, error);
-}
-
-/* Tries the most fillers first. Windows refuses at once a list that is too long, and the longest that it takes leaves
-   no higher counter free. */
+/* Low events other than loads may truly be zero, so a first session has loads in the place of the highest. */
 PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
-                                               const pmctrace__selection *selection, pmctrace_error *error) {
-    pmctrace__selection placed;
+                                               pmctrace__selection *selection, pmctrace_error *error) {
     if (etw->base.setup.fatal.status) {
         *error = etw->base.setup.fatal;
         return 0;
     }
-    for (uint32_t fillers = PMCTRACE_MAX_COUNTERS - selection->count;; fillers--) {
-        pmctrace__place_columns(machine, selection, fillers, &placed);
-        if (placed.low_count > 4) return pmctrace__fail_placement(&placed, error);
-        if (placed.low_count) pmctrace__machine_find_kinds(machine);
-        if (pmctrace__session_try_placed(etw, machine, &placed, error)) return 1;
-        int was_refused = error->os_code == ERROR_BUSY || (error->status == PMCTRACE_NO_COUNTERS && error->os_code);
-        if (!placed.low_count || !fillers || !was_refused) return 0;
+    pmctrace__place_columns(machine, selection);
+    if (selection->low_count > 4) return pmctrace__fail_placement(selection, error);
+    if (selection->low_count) pmctrace__machine_find_kinds(machine);
+    if (selection->low_count && !pmctrace__witness(selection)) {
+        pmctrace__selection trial = *selection;
+        trial.raws[trial.count - trial.low_count] = PMCTRACE__INTEL_LOADS;
+        if (!pmctrace__session_try(etw, machine, &trial, error)) return 0;
+        pmctrace__session_free(etw);
     }
+    return pmctrace__session_try(etw, machine, selection, error);
 }
 
 /* Says what the session could not do. Without the switch count results wait longer, so they need a larger ring. */
@@ -6611,9 +6598,10 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, in
         if (*is_held) file->failure = EAGAIN;
         if (!*is_held && pmctrace__file_is_at(file, path)) {
             if (!pmctrace__syscall(SYS_lseek, descriptor, 0L, (long)FROM_END)) return 1;
-            pmctrace__copy_text(old, sizeof old, pmctrace__realpath(path, real));
+            const char *target = pmctrace__realpath(path, real) ? real : path;
+            pmctrace__copy_text(old, sizeof old, target);
             pmctrace__append_text(old, sizeof old, ".old");
-            if (pmctrace__rename(real, old) != 0) file->failure = (uint32_t)errno;
+            if (pmctrace__rename(target, old) != 0) file->failure = (uint32_t)errno;
         }
         pmctrace__syscall(SYS_close, descriptor);
         if (file->failure) break;
@@ -10921,9 +10909,10 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
    index      An entry of a table, as bits(length(size)), size being how many entries it has so far. If the index equals
               size, the table gains an entry, whose definition comes at once.
    id(g)      Rotate g right by 12 of its 64 bits, add signed(0), and rotate the sum left by 12.
-   field(b)   A field has two numbers of state, `offset` and `cost`. Let k = (cost - 8) / 16, or 0 if cost < 8. Read
-              signed(k), and add it to offset. The value is b + offset. Then cost becomes cost * 3 / 4 + 4 * length(x),
-              x being the number(k) that was read.
+   field(b)   A field has two numbers of state, `offset` and `cost`. Read signed(k), and add it to offset. The value is
+              b + offset. Let x be the number(k) that was read. Before format 3, k is (cost - 8) / 16, or 0 if cost < 8,
+              and cost becomes cost * 3 / 4 + 4 * length(x). (3) k is cost / 16 % 64, and cost becomes cost + 4 * length(x /
+              2^k) - 4, but no less than 0.
 
    THE STREAM. In each block the tables of threads and of sites start empty, and all state starts at 0 or "none".
 
@@ -10994,7 +10983,7 @@ enum {
 
 typedef struct pmctrace__field {
     uint64_t offset;
-    uint32_t cost; /* the running mean length of its errors, in 16ths of a bit */
+    uint32_t cost; /* the usual length of its errors, in 16ths of a bit */
 } pmctrace__field;
 
 typedef struct pmctrace__site_key { /* a site's definition, but for its text */
@@ -11006,6 +10995,7 @@ typedef struct pmctrace__site {
     pmctrace__site_key key;
     const char *text;
     const char *source; /* the writer's: where the text was copied from */
+    uint8_t shape[sizeof(pmctrace_result) - offsetof(pmctrace_result, depth)]; /* and the end of an OK result of it */
     struct pmctrace__site *successor;
     struct pmctrace__site *chain; /* in the writer's table */
     pmctrace__field tag[2], start[2], cpu[2], items, wall, switches, counters[PMCTRACE_MAX_COUNTERS];
@@ -11022,7 +11012,9 @@ typedef struct pmctrace__block_thread {
 typedef struct pmctrace__bits { /* a place in the stream; small, so that a copy can stay in registers */
     uint8_t *bytes;
     size_t at;
-    uint64_t partial; /* when writing: the bits so far of the byte at `at` */
+    uint64_t partial; /* when writing: the last `held` bits, which start at a byte's start and may not be stored yet */
+    uint32_t held;
+    uint32_t format;
 } pmctrace__bits;
 
 typedef struct pmctrace__event_record { /* all of an event except its site and its callers */
@@ -11037,7 +11029,6 @@ typedef struct pmctrace__event_record { /* all of an event except its site and i
 typedef struct pmctrace__codec {
     pmctrace__bits bits;
     size_t end; /* of the stream, in bits */
-    uint32_t format;
     uint32_t site_count, thread_count, text_size;
     uint64_t until_ms;
     pmctrace__block_thread *thread; /* the current one */
@@ -11086,14 +11077,14 @@ PMCTRACE__FN uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t 
 
 PMCTRACE__FN void pmctrace__codec_begin_stream(pmctrace__codec *codec, uint8_t *bytes, size_t size) {
     codec->bits.bytes = bytes;
-    codec->bits.partial = codec->bits.at = 0;
+    codec->bits.partial = codec->bits.at = codec->bits.held = 0;
     codec->end = 8 * size;
 }
 
 PMCTRACE__FN void pmctrace__codec_begin_block(pmctrace__codec *codec, uint8_t *block, size_t size, uint32_t format) {
     pmctrace__codec_begin_stream(codec, block + PMCTRACE__HEADER_BYTES, size - PMCTRACE__HEADER_BYTES);
     codec->until_ms = codec->site_count = codec->thread_count = codec->text_size = 0;
-    codec->format = format;
+    codec->bits.format = format;
     codec->thread = NULL;
 }
 
@@ -11102,16 +11093,28 @@ PMCTRACE__INLINE uint64_t pmctrace__peek_bits(const pmctrace__bits *bits) {
     return pmctrace__get64(bits->bytes + bits->at / 8) >> bits->at % 8;
 }
 
-/* Up to 56 bits. */
+/* Writes up to 63 bits, counting those that are held. `value` has no others. */
+PMCTRACE__INLINE void pmctrace__write_bits(pmctrace__bits *bits, uint64_t value, uint32_t count) {
+    uint64_t partial = bits->partial | value << bits->held;
+    pmctrace__put64(bits->bytes + (bits->at - bits->held) / 8, partial);
+    bits->at += count;
+    count += bits->held;
+    bits->partial = partial >> (count & 56);
+    bits->held = count % 8;
+}
+
+/* Up to 32 bits. */
 PMCTRACE__INLINE uint64_t pmctrace__code_bits(pmctrace__bits *bits, int writing, uint64_t value, uint32_t count) {
     value = (writing ? value : pmctrace__peek_bits(bits)) & (((uint64_t)1 << count) - 1);
-    if (writing) {
-        uint64_t pending = bits->partial | value << bits->at % 8;
-        pmctrace__put64(bits->bytes + bits->at / 8, pending);
-        bits->partial = pending >> ((bits->at % 8 + count) & 56);
-    }
-    bits->at += count;
+    if (writing) pmctrace__write_bits(bits, value, count);
+    else bits->at += count;
     return value;
+}
+
+/* Writes a one bit, and leaves storing it to the next write. No more than 16 may be held. */
+PMCTRACE__INLINE void pmctrace__hold_one(pmctrace__bits *bits) {
+    bits->partial |= (uint64_t)1 << bits->held++;
+    bits->at++;
 }
 
 /* Any number; the next function is the short way for most. */
@@ -11125,18 +11128,23 @@ PMCTRACE__FN uint64_t pmctrace__code_long(pmctrace__bits *bits, int writing, uin
     return number | (uint64_t)(excess > 0) << count;
 }
 
-PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__bits *bits, int writing, uint64_t value, uint32_t order) {
+/* Also gives length(value / 2^order). */
+PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__bits *bits, int writing, uint64_t value, uint32_t order,
+                                                uint32_t *excess) {
     uint64_t next = writing ? 0 : pmctrace__peek_bits(bits);
-    uint32_t excess = writing ? pmctrace__bit_length(value >> order) : pmctrace__bit_length(next ^ (next - 1)) - 1;
-    uint32_t count = order + excess - (excess > 0);
-    if (PMCTRACE__RARELY(excess >= 12 || order >= 32)) {
+    *excess = pmctrace__top_bit(writing ? (value >> order) * 2 + 1 : next ^ (next - 1));
+    uint32_t count = order + *excess - (*excess > 0), size = *excess + 1 + count;
+    if (PMCTRACE__RARELY(*excess >= 12 || size > 40 || (writing && value >> 63))) {
         pmctrace__bits copy = *bits; /* so that the caller's never has its address taken */
         value = pmctrace__code_long(&copy, writing, value, order);
         *bits = copy;
+        *excess = pmctrace__bit_length(value >> order);
         return value;
     }
-    next = pmctrace__code_bits(bits, writing, (value << 1 | 1) << excess, excess + 1 + count);
-    return writing ? value : next >> (excess + 1) | (uint64_t)(excess > 0) << count;
+    uint64_t top = (uint64_t)1 << count;
+    if (writing) pmctrace__write_bits(bits, ((value & ~top) * 2 + 1) << *excess, size);
+    else bits->at += size;
+    return writing ? value : (next >> (*excess + 1) & (top - 1)) | (*excess ? top : 0);
 }
 
 PMCTRACE__FN uint32_t pmctrace__code_small(pmctrace__codec *codec, int writing, uint32_t value) {
@@ -11164,20 +11172,21 @@ PMCTRACE__FN void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctr
     uint32_t count = info->counter_count < PMCTRACE_MAX_COUNTERS ? info->counter_count : PMCTRACE_MAX_COUNTERS;
     for (uint32_t i = 0; i < count; i++)
         info->counter_names[i] = pmctrace__code_text(codec, writing, info->counter_names[i], PMCTRACE_MAX_NAME);
-    if (codec->format < 2) return;
+    if (codec->bits.format < 2) return;
     info->sample_stacks = pmctrace__code_small(codec, writing, info->sample_stacks);
     info->empty_cost.wall_ns = pmctrace__code_long(&codec->bits, writing, info->empty_cost.wall_ns, 0);
     for (uint32_t i = 0; i < count; i++)
         info->empty_cost.counters[i] = pmctrace__code_long(&codec->bits, writing, info->empty_cost.counters[i], 0);
     info->message = pmctrace__code_text(codec, writing, info->message, PMCTRACE__MESSAGE_BYTES);
-    if (codec->format >= 3) info->start_unix_ns = pmctrace__code_long(&codec->bits, writing, info->start_unix_ns, 0);
+    if (codec->bits.format >= 3)
+        info->start_unix_ns = pmctrace__code_long(&codec->bits, writing, info->start_unix_ns, 0);
 }
 
 /* Ends a stream, and returns samples_lost. */
 PMCTRACE__FN uint64_t pmctrace__code_trailer(pmctrace__codec *codec, int writing, uint64_t samples_lost,
                                              uint64_t until_ms) {
     samples_lost = pmctrace__code_long(&codec->bits, writing, samples_lost, 0);
-    if (codec->format >= 3)
+    if (codec->bits.format >= 3)
         codec->until_ms += pmctrace__code_long(&codec->bits, writing, until_ms - codec->until_ms, 0);
     return samples_lost;
 }
@@ -11199,7 +11208,8 @@ PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const
     memset(site, 0, sizeof *site);
     if (writing) *key = *given;
     site->source = text;
-    if (codec->format >= 3) key->kind = pmctrace__code_small(codec, writing, key->kind);
+    memset(site->shape, 0xA5, sizeof site->shape); /* matches no result */
+    if (codec->bits.format >= 3) key->kind = pmctrace__code_small(codec, writing, key->kind);
     else key->kind = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->kind, 1);
     key->has_text = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->has_text, 1);
     if (key->has_text) site->text = pmctrace__code_text(codec, writing, text, PMCTRACE_MAX_LABEL);
@@ -11216,9 +11226,9 @@ PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const
         key->counter_count = pmctrace__code_small(codec, writing, key->counter_count);
         key->has_cpu_time = pmctrace__code_small(codec, writing, key->has_cpu_time);
         key->width = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->width, 4);
-        if (codec->format >= 2) key->cause = pmctrace__code_small(codec, writing, key->cause);
+        if (codec->bits.format >= 2) key->cause = pmctrace__code_small(codec, writing, key->cause);
     }
-    if (codec->format >= 2) key->flags = pmctrace__code_small(codec, writing, key->flags);
+    if (codec->bits.format >= 2) key->flags = pmctrace__code_small(codec, writing, key->flags);
 }
 
 PMCTRACE__INLINE pmctrace__site *pmctrace__visit_site(pmctrace__block_thread *thread, pmctrace__site *site) {
@@ -11234,11 +11244,15 @@ PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__bits *bits, int writing
     uint64_t offset = field->offset, error = value - base - offset;
     uint32_t cost = field->cost;
     if (!cost && (writing ? !error : pmctrace__peek_bits(bits) & 1)) { /* many fields never change */
-        pmctrace__code_bits(bits, writing, 1, 1);
+        if (writing) pmctrace__hold_one(bits);
+        else bits->at++;
         return base + offset;
     }
-    uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(error), cost < 8 ? 0 : (cost - 8) / 16);
-    field->cost = cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
+    int is_old = !writing && bits->format < 3;
+    uint32_t order = (uint32_t)pmctrace__minus(cost, is_old ? 8 : 0) / 16 % 64, excess;
+    uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(error), order, &excess);
+    if (is_old) field->cost = cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
+    else field->cost = cost + 4 * excess - 4; /* a multiple of 4, and not 0 unless excess is not */
     field->offset = offset += writing ? error : pmctrace__unfold(folded);
     return base + offset;
 }
@@ -11249,7 +11263,9 @@ PMCTRACE__INLINE uint64_t pmctrace__rotate_left(uint64_t id) { return id << 12 |
 
 PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__bits *bits, int writing, uint64_t id, uint64_t guess) {
     guess = pmctrace__rotate_right(guess);
-    uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(pmctrace__rotate_right(id) - guess), 0);
+    uint32_t excess;
+    uint64_t folded =
+        pmctrace__code_number(bits, writing, pmctrace__fold(pmctrace__rotate_right(id) - guess), 0, &excess);
     return pmctrace__rotate_left(guess + pmctrace__unfold(folded));
 }
 
@@ -11266,7 +11282,8 @@ PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing,
     uint64_t id = thread->ids[depth], parent_id = depth ? thread->ids[depth - 1] : 0, switches = 0;
     uint64_t is_usual = writing && in->id == id && in->parent_id == parent_id && in->tag == thread->tag &&
                         !in->context_switches && in->cpu_ns == (site->key.has_cpu_time ? in->wall_ns : 0);
-    if (writing || codec->format >= 2) is_usual = pmctrace__code_bits(&bits, writing, is_usual, 1);
+    if (is_usual) pmctrace__hold_one(&bits);
+    else if (writing || codec->bits.format >= 2) is_usual = pmctrace__code_bits(&bits, writing, 0, 1);
     if (!is_usual) {
         id = pmctrace__code_id(&bits, writing, in->id, id);
         for (uint32_t i = was; i <= depth; i++) thread->ids[i] += id - thread->ids[depth];
@@ -11292,6 +11309,7 @@ PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing,
     for (uint32_t i = was; i < depth; i++) thread->starts[i] = start_ns;
     thread->depth = depth;
     thread->end_ns = start_ns + wall_ns;
+    if (writing && bits.held >= 8) pmctrace__write_bits(&bits, 0, 0);
     codec->bits = bits;
     if (writing) return;
     out->id = id;
@@ -11311,7 +11329,7 @@ PMCTRACE__FN void pmctrace__code_event(pmctrace__codec *codec, int writing, pmct
     event->time_ns = *last_ns = pmctrace__code_field(&codec->bits, writing, site->start, event->time_ns, *last_ns);
     for (uint32_t i = 0; i < site->key.width; i++)
         event->values[i] = pmctrace__code_field(&codec->bits, writing, &site->counters[i], event->values[i], 0);
-    if (codec->format >= 3 && flags & PMCTRACE__SITE_HAS_TEXT)
+    if (codec->bits.format >= 3 && flags & PMCTRACE__SITE_HAS_TEXT)
         event->text = pmctrace__code_text(codec, writing, event->text, PMCTRACE_MAX_LABEL);
     if (flags & PMCTRACE__SITE_HAS_CALLERS)
         event->caller_count = pmctrace__code_small(codec, writing, event->caller_count);
@@ -11601,6 +11619,8 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *pmctrace__capture_find_site(pmct
     key.cause = (uint32_t)result->cause < PMCTRACE_CAUSE_COUNT ? (uint32_t)result->cause : 0;
     key.flags = result->flags;
     pmctrace__site *site = pmctrace__capture_begin_record(capture, result->thread_id, &key, result->label, 0, 0);
+    if (key.status == PMCTRACE_OK && !result->context_switches)
+        memcpy(site->shape, (const char *)result + offsetof(pmctrace_result, depth), sizeof site->shape);
     if (key.status == PMCTRACE_OFF) capture->extra_brackets--;
     else if (key.status != PMCTRACE_OK && !result->id) capture->extra_brackets += result->items - 1;
     capture->has_new_cause |= key.cause && !(capture->causes_seen >> key.cause & 1);
@@ -11613,16 +11633,14 @@ PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const 
     pmctrace__codec *codec = &capture->codec;
     pmctrace__block_thread *thread = codec->thread;
     pmctrace__site *site = thread && thread->thread_id == result->thread_id ? thread->site->successor : NULL;
-    int is_successor =
-        site && !(site->key.kind | site->key.status | (uint32_t)result->status | (site->key.depth ^ result->depth) |
-                  (site->key.counter_count ^ result->counter_count) | (site->key.has_cpu_time ^ result->has_cpu_time) |
-                  (site->key.cause ^ (uint32_t)result->cause) | (site->key.flags ^ result->flags));
+    const char *end = (const char *)result + offsetof(pmctrace_result, depth);
+    int is_successor = site && memcmp(site->shape, end, sizeof site->shape) == 0;
     if (is_successor && !(capture->has_lasting_labels && site->source == result->label)) {
         is_successor = pmctrace__site_has_text(site, result->label);
         for (uint32_t i = site->key.width; i < PMCTRACE_MAX_COUNTERS; i++) is_successor &= !result->counters[i];
     }
     if (is_successor && pmctrace__capture_has_room(capture, 0)) {
-        pmctrace__code_bits(&codec->bits, 1, 1, 1);
+        pmctrace__hold_one(&codec->bits);
         capture->record_count++;
         thread->site = site;
     } else {
@@ -11733,80 +11751,59 @@ pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmct
 }
 
 /* ==== @capture-opens ==== */
-/* The brackets that a capture has announced as open, and that have had no result since. They are found by id, in sets
-   of four. When a set is full, its newest gives way. */
+/* The brackets that a capture has announced as open, and that have had no result since. */
 
-enum {
-    PMCTRACE__OPEN_SETS = 256,
-    PMCTRACE__OPEN_WAYS = 4,
-    PMCTRACE__OPENS = PMCTRACE__OPEN_SETS * PMCTRACE__OPEN_WAYS
-};
-
-typedef struct pmctrace__announced {
-    uint64_t parent_id;
-    uint64_t start_ns;
-    uint32_t thread_id;
-    uint32_t depth;
-    int has_label;
-    char label[512];
-    char thread_name[PMCTRACE_MAX_NAME];
+typedef struct pmctrace__announced { /* its label follows it */
+    struct pmctrace__announced *next;
+    pmctrace_result result;
+    pmctrace_thread thread;
 } pmctrace__announced;
 
 typedef struct pmctrace__opens {
     uint32_t count;
-    uint64_t ids[PMCTRACE__OPENS]; /* 0 in a free entry */
-    pmctrace__announced entries[PMCTRACE__OPENS];
+    pmctrace__announced *chains[1024]; /* by id */
 } pmctrace__opens;
 
-PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, uint64_t id) {
-    uint32_t first = pmctrace__spread(id, PMCTRACE__OPEN_SETS) * PMCTRACE__OPEN_WAYS, best = first;
-    for (uint32_t at = first; at < first + PMCTRACE__OPEN_WAYS && opens->ids[best] != id; at++) {
-        int is_better =
-            !opens->ids[at] || (opens->ids[best] && opens->entries[at].start_ns > opens->entries[best].start_ns);
-        if (is_better || opens->ids[at] == id) best = at;
-    }
-    opens->count += !opens->ids[best];
-    opens->ids[best] = id;
-    return &opens->entries[best];
+PMCTRACE__INLINE pmctrace__announced **pmctrace__opens_find(pmctrace__opens *opens, uint64_t id) {
+    pmctrace__announced **link = &opens->chains[pmctrace__spread(id, PMCTRACE__COUNT(opens->chains))];
+    while (*link && (*link)->result.id != id) link = &(*link)->next;
+    return link;
 }
 
-PMCTRACE__FN void pmctrace__opens_remove(pmctrace__opens *opens, uint32_t at) {
-    opens->ids[at] = 0;
+PMCTRACE__FN void pmctrace__opens_remove(pmctrace__opens *opens, pmctrace__announced **link) {
+    pmctrace__announced *open = *link;
+    *link = open->next;
+    pmctrace__release(open);
     opens->count--;
+}
+
+/* NULL if it is known already, or there are more than a tracer can have. */
+PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, uint64_t id, const char *label) {
+    pmctrace__announced **link = pmctrace__opens_find(opens, id);
+    size_t size = label ? strlen(label) + 1 : 0;
+    if (*link || opens->count == PMCTRACE__MAX_SLOTS * PMCTRACE_MAX_OPEN) return NULL;
+    pmctrace__announced *open = *link = (pmctrace__announced *)pmctrace__allocate(sizeof *open + size);
+    if (!open) return NULL;
+    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_STILL_OPEN, &open->result);
+    open->result.id = id;
+    open->result.label = label ? (const char *)memcpy(open + 1, label, size) : NULL;
+    opens->count++;
+    return open;
 }
 
 /* Forgets those of one thread, or with 0 those of all. */
 PMCTRACE__FN void pmctrace__opens_forget(pmctrace__opens *opens, uint32_t thread_id) {
-    for (uint32_t at = 0; opens->count && at < PMCTRACE__OPENS; at++)
-        if (opens->ids[at] && (!thread_id || opens->entries[at].thread_id == thread_id))
-            pmctrace__opens_remove(opens, at);
+    for (size_t i = 0; opens->count && i < PMCTRACE__COUNT(opens->chains); i++)
+        for (pmctrace__announced **link = &opens->chains[i]; *link;)
+            if (!thread_id || (*link)->result.thread_id == thread_id) pmctrace__opens_remove(opens, link);
+            else link = &(*link)->next;
 }
 
-/* A gap may hold the result of any of its thread's. */
+/* A gap may hold the result of any bracket of its thread. */
 PMCTRACE__INLINE void pmctrace__opens_see_result(pmctrace__opens *opens, const pmctrace_result *result) {
-    uint32_t first = pmctrace__spread(result->id, PMCTRACE__OPEN_SETS) * PMCTRACE__OPEN_WAYS;
-    if (!result->id && result->status != PMCTRACE_OFF) pmctrace__opens_forget(opens, result->thread_id);
-    for (uint32_t at = first; result->id && at < first + PMCTRACE__OPEN_WAYS; at++)
-        if (opens->ids[at] == result->id) pmctrace__opens_remove(opens, at);
-}
-
-/* Takes out the deepest, as a result that lasts until a time. There must be one. */
-PMCTRACE__FN const pmctrace__announced *pmctrace__opens_take(pmctrace__opens *opens, uint64_t until_ns,
-                                                             pmctrace_result *out) {
-    uint32_t best = 0;
-    for (uint32_t at = 0; at < PMCTRACE__OPENS; at++)
-        if (opens->ids[at] && (!opens->ids[best] || opens->entries[at].depth > opens->entries[best].depth)) best = at;
-    const pmctrace__announced *open = &opens->entries[best];
-    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_STILL_OPEN, out);
-    out->id = opens->ids[best];
-    out->parent_id = open->parent_id;
-    out->label = open->has_label ? open->label : NULL;
-    out->start_ns = open->start_ns;
-    out->wall_ns = pmctrace__minus(until_ns, open->start_ns);
-    out->thread_id = open->thread_id;
-    out->depth = open->depth;
-    pmctrace__opens_remove(opens, best);
-    return open;
+    pmctrace__announced **link = pmctrace__opens_find(opens, result->id);
+    if (*link) pmctrace__opens_remove(opens, link);
+    else if (!result->id && result->status != PMCTRACE_OFF) pmctrace__opens_forget(opens, result->thread_id);
 }
 
 /* ==== @capture-reader ==== */
@@ -11852,12 +11849,13 @@ struct pmctrace_reader {
     pmctrace__ended ended[4096];
     pmctrace__thread_doubt doubts[4096];
     pmctrace__opens opens;
+    uint32_t chains_done; /* of those, at the end: each is gone through once for each depth, from the deepest */
     pmctrace__codec codec;
     pmctrace_result results[PMCTRACE__BLOCK_RECORDS];
     pmctrace_sample samples[PMCTRACE__BLOCK_RECORDS];
     pmctrace_caller callers[PMCTRACE__BLOCK_CALLERS];
     pmctrace_module modules[PMCTRACE__BLOCK_SITES];
-    pmctrace_thread threads[PMCTRACE__OPENS];
+    pmctrace_thread threads[PMCTRACE__BLOCK_THREADS];
     uint8_t window[PMCTRACE__WINDOW + 2 * PMCTRACE__RECORD_BYTES]; /* decoding checks for the end between records */
 };
 
@@ -11911,17 +11909,15 @@ PMCTRACE__FN int pmctrace__reader_switch_thread(pmctrace_reader *reader) {
 
 PMCTRACE__FN void pmctrace__reader_open_bracket(pmctrace_reader *reader, const pmctrace__site *site,
                                                 const pmctrace__event_record *event) {
-    pmctrace__announced *open = pmctrace__opens_add(&reader->opens, pmctrace__rotate_left(event->values[0]));
-    open->parent_id = pmctrace__rotate_left(event->values[1]);
-    open->depth = (uint32_t)event->values[2];
-    open->start_ns = event->time_ns;
-    open->thread_id = reader->codec.thread->thread_id;
-    open->has_label = site->text != NULL;
-    pmctrace__copy_text(open->label, sizeof open->label, site->text);
-    open->thread_name[0] = 0;
+    pmctrace__announced *open =
+        pmctrace__opens_add(&reader->opens, pmctrace__rotate_left(event->values[0]), site->text);
+    if (!open) return;
+    open->result.parent_id = pmctrace__rotate_left(event->values[1]);
+    open->result.depth = (uint32_t)pmctrace__min(event->values[2], PMCTRACE_MAX_OPEN - 1);
+    open->result.start_ns = event->time_ns;
+    open->result.thread_id = reader->codec.thread->thread_id;
     for (size_t i = 0; i < reader->block.thread_count; i++)
-        if (reader->threads[i].thread_id == open->thread_id)
-            memcpy(open->thread_name, reader->threads[i].name, sizeof open->thread_name);
+        if (reader->threads[i].thread_id == open->result.thread_id) open->thread = reader->threads[i];
 }
 
 PMCTRACE__FN int pmctrace__reader_callers(pmctrace_reader *reader, uint32_t count) {
@@ -12000,7 +11996,7 @@ PMCTRACE__FN void pmctrace__reader_add_flags(pmctrace_reader *reader) {
         }
         if (doubt->thread_id == result->thread_id && result->start_ns < doubt->until_ns)
             result->flags |= PMCTRACE_LOST_CHILD;
-        if (reader->codec.format == 1 && result->parent_id && parent->id == result->parent_id) {
+        if (reader->codec.bits.format == 1 && result->parent_id && parent->id == result->parent_id) {
             result->flags |= PMCTRACE_OVERLAPS;
             if (parent->block == reader->next_number) reader->results[parent->index].flags |= PMCTRACE_OVERLAPS;
             doubt->thread_id = result->thread_id;
@@ -12031,7 +12027,7 @@ PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const 
         if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
     uint64_t samples_lost = pmctrace__code_trailer(codec, 0, 0, 0);
     if ((codec->bits.at + 7) / 8 != codec->end / 8 || (info && !pmctrace__reader_take_info(reader, info))) return 0;
-    if (codec->format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
+    if (codec->bits.format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
     reader->kept.info.samples_lost = samples_lost;
     reader->until_ms = codec->until_ms;
     return 1;
@@ -12147,19 +12143,24 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
     }
 }
 
-/* At the end of a capture that was cut short: makes a block of the brackets that were open. */
+/* At the end of a capture that was cut short: makes blocks of the brackets that were open, children first. */
 PMCTRACE__FN int pmctrace__reader_take_opens(pmctrace_reader *reader) {
+    const uint32_t chain_count = PMCTRACE__COUNT(reader->opens.chains);
     pmctrace_block *block = &reader->block;
     block->result_count = block->sample_count = block->thread_count = 0;
-    while (!reader->is_complete && reader->opens.count) {
-        pmctrace_result *result = &reader->results[block->result_count++];
-        const pmctrace__announced *open = pmctrace__opens_take(&reader->opens, reader->until_ms * PMCTRACE__MS, result);
-        size_t at = 0;
-        result->counter_count = reader->kept.info.counter_count;
-        while (at < block->thread_count && reader->threads[at].thread_id != open->thread_id) at++;
-        if (at < block->thread_count || !open->thread_name[0]) continue;
-        reader->threads[block->thread_count++].thread_id = open->thread_id;
-        memcpy(reader->threads[at].name, open->thread_name, sizeof open->thread_name);
+    if (reader->is_complete || !reader->opens.count) return 0;
+    for (; reader->chains_done < chain_count * PMCTRACE_MAX_OPEN; reader->chains_done++) {
+        uint32_t depth = PMCTRACE_MAX_OPEN - 1 - reader->chains_done / chain_count;
+        for (pmctrace__announced *open = reader->opens.chains[reader->chains_done % chain_count]; open;
+             open = open->next) {
+            if (open->result.depth != depth || open->result.wall_ns) continue;
+            if (block->result_count == PMCTRACE__BLOCK_THREADS) return 1;
+            open->result.wall_ns =
+                pmctrace__max(pmctrace__minus(reader->until_ms * PMCTRACE__MS, open->result.start_ns), 1);
+            open->result.counter_count = reader->kept.info.counter_count;
+            reader->results[block->result_count++] = open->result;
+            if (open->thread.thread_id) reader->threads[block->thread_count++] = open->thread;
+        }
     }
     return block->result_count != 0;
 }
@@ -12208,6 +12209,7 @@ pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *e
         pmctrace__fail(&outcome, PMCTRACE_LOST, 0, cut);
     }
     if (reader->path) pmctrace__file_close(&reader->file);
+    pmctrace__opens_forget(&reader->opens, 0);
     pmctrace__release(reader);
     if (error) *error = outcome;
     return outcome.status;
