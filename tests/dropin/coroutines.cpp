@@ -5,6 +5,7 @@
 #include <coroutine>
 #include <map>
 #include <string>
+#include <sys/mman.h>
 #include <thread>
 
 struct task {
@@ -26,7 +27,7 @@ static task job(const char *label) {
 
 static void record() {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
-    config.counters = "none";
+    config.counters = "page-faults | none";
     CHECK(pmctrace_record(&config, "coroutines.pmc", nullptr));
 }
 
@@ -102,11 +103,53 @@ static void a_zone_from_before_the_recording_ends_nothing_in_it() {
     CHECK_EQ(results["inside"].parent_id, results["frame"].id);
 }
 
+// ---- The manual's recipe: the scheduler tells the library which coroutine runs ----
+
+static void resume(std::coroutine_handle<> coroutine) {
+    pmctrace_switch_fiber(pmctrace_default(), coroutine.address());
+    coroutine.resume();
+    pmctrace_switch_fiber(pmctrace_default(), nullptr);
+}
+
+static void take_page_faults(size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        void *page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        *static_cast<volatile char *>(page) = 1;
+        munmap(page, 1);
+    }
+}
+
+static task scheduled_job(const char *label, size_t faults) {
+    co_await std::suspend_always{}; // as a task does that starts lazily
+    PMCTRACE_ZONE(label);
+    take_page_faults(faults);
+    co_await std::suspend_always{};
+    take_page_faults(faults);
+}
+
+static void with_the_recipe_a_zone_counts_only_its_own_coroutine_on_any_thread() {
+    record();
+    task small = scheduled_job("small", 10), big = scheduled_job("big", 500);
+    resume(small.handle);
+    resume(big.handle);
+    std::thread([&small] { resume(small.handle); }).join();
+    resume(big.handle);
+    CHECK_TEXT(finish().c_str(), "small;big;");
+    for (const char *label : {"small", "big"}) {
+        CHECK_EQ(results[label].flags, PMCTRACE_SUSPENDED);
+        CHECK_EQ(results[label].depth, 0);
+    }
+    if (!results["small"].counter_count) return;
+    CHECK_RANGE(results["small"].counters[0], 20, 40); // running code for the first time takes a few
+    CHECK_RANGE(results["big"].counters[0], 1000, 1020);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(interleaved_zones_each_end_their_own);
     RUN(a_zone_and_a_push_never_end_each_other);
     RUN(a_zone_resumed_on_another_thread_ends_none_of_that_threads);
     RUN(a_zone_from_before_the_recording_ends_nothing_in_it);
+    RUN(with_the_recipe_a_zone_counts_only_its_own_coroutine_on_any_thread);
     return check_finish();
 }

@@ -1,5 +1,6 @@
 /* The capture of a game that crashes, hangs or is killed holds its last frames, and names the zones that were open. */
 #include "games.h"
+#include "heap.h"
 #include <sys/stat.h>
 
 enum { FRAMES = 20 };
@@ -23,7 +24,6 @@ static void enter_the_boss_fight(void) {
 
 static void check_boss_fight(void) {
     pmctrace_result frame = record_of("last frame"), boss = record_of("load_boss");
-    CHECK_STATUS(captured.status, LOST);
     CHECK_EQ(ok_records("frame"), FRAMES);
     CHECK_EQ(ok_records("physics"), 3 * FRAMES);
     CHECK_OUTCOME(frame, OFF, STILL_OPEN);
@@ -56,9 +56,30 @@ static void a_death_costs_at_most_the_last_20_ms(void) {
             CHECK(await_game(start_game(play_and_die)) != 0);
             if (look_for("run.pmc", "read_file") && look_for("run.pmc", "load_boss")) break;
         }
+        CHECK_STATUS(captured.status, LOST);
         check_boss_fight();
         CHECK_EQ(record_count, 4 * FRAMES + 3);
     }
+}
+
+static void finish_and_die(int signal_number) {
+    pmctrace_finish(pmctrace_default(), NULL);
+    _exit(signal_number);
+}
+
+static void crash_with_a_handler(void) {
+    signal(SIGSEGV, finish_and_die);
+    record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .sample_hz = 1000});
+    play_frames();
+    heap_hold(); /* the crash may be inside the allocator */
+    enter_the_boss_fight();
+    raise(SIGSEGV);
+}
+
+static void a_crash_handler_that_calls_finish_loses_nothing(void) {
+    CHECK_EQ(exit_status_of(crash_with_a_handler), SIGSEGV);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    check_boss_fight();
 }
 
 static void *wait_for_a_lock(void *unused) {
@@ -231,6 +252,7 @@ static void small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture(void) {
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN_FORKED(a_death_costs_at_most_the_last_20_ms);
+    RUN_FORKED(a_crash_handler_that_calls_finish_loses_nothing);
     RUN_FORKED(a_hang_shows_each_threads_open_zones_with_their_samples);
     RUN_FORKED(a_deadlock_shows_how_long_it_lasted_and_takes_little_room);
     RUN_FORKED(a_deadlock_of_a_hundred_threads_names_every_open_zone);

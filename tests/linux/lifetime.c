@@ -83,6 +83,7 @@ static void a_hundred_thousand_short_threads_leak_nothing(void) {
 
 static void a_thousand_start_free_cycles_leak_nothing(void) {
     static const char *const sets[] = {"none", "page-faults,minor-faults", "page-faults,cylces", "r0,r1 | page-faults"};
+    pmctrace_intern(NULL, "cycle"); /* as after a failed start; that copy lasts for good */
     holdings before = holdings_now(), warm = before;
     for (uint32_t cycle = 0; cycle < (is_thorough() ? 1000 : 100); cycle++) {
         pmctrace_config config = {.counters = sets[cycle % COUNT(sets)], .sample_hz = cycle % 3 ? 0 : 1000};

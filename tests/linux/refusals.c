@@ -299,25 +299,38 @@ static void a_later_thread_with_no_room_for_a_ring_is_a_gap(void) {
     pmctrace_free(tracer);
 }
 
+/* Returns whether all was granted. What was refused is an error, a gap or a label that says so. */
+static int record_with_grants(long grants) {
+    pmctrace_config config = {.counters = "page-faults", .ring_size = 256, .sample_hz = 1000};
+    pmctrace_error error;
+    char label[] = "frame";
+    heap_refuse_after(grants);
+    pmctrace *tracer = pmctrace_record(&config, "run.pmc", &error);
+    if (!tracer) {
+        CHECK_CONTAINS(error.message, "memory");
+        return 0;
+    }
+    pmctrace_recorded_rows(tracer, NULL, 0);
+    push_many(label, 10);
+    burn(15 * MS);
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    heap_refuse_after(-1);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(ok_records(NULL) + brackets_with(PMCTRACE_CAUSE_NO_RESOURCES), 10);
+    for (size_t i = 0; i < record_count; i++)
+        if (records[i].id && !has_label(&records[i], "frame")) CHECK_CONTAINS(records[i].label, "labels");
+    pmctrace_free(tracer);
+    return ok_records("frame") == 10;
+}
+
 static void a_recording_may_run_out_of_memory_at_any_allocation(void) {
-    pmctrace *tracer = NULL;
-    for (long grants = 0; grants < 100 && !tracer; grants++) {
-        pmctrace_error error;
-        heap_refuse_after(grants);
-        tracer = pmctrace_record(&(pmctrace_config){.counters = "none"}, "run.pmc", &error);
-        if (tracer) {
-            push_many("frame", 10);
-            CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
-            heap_refuse_after(-1);
-            CHECK_STATUS(keep_captured("run.pmc"), OK);
-            CHECK_EQ(ok_records("frame"), 10);
-        } else {
-            CHECK_CONTAINS(error.message, "memory");
-        }
-        pmctrace_free(tracer);
+    int whole = 0;
+    long grants = 0;
+    for (; grants < 100 && whole < 6; grants++) { /* the overlay's summary asks after the labels do */
+        whole += record_with_grants(grants);
         CHECK_EQ(heap_bytes(), 0);
     }
-    CHECK(tracer != NULL);
+    CHECK_RANGE(grants, 8, 99);
 }
 
 int main(int argc, char **argv) {
