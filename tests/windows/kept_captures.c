@@ -1,4 +1,4 @@
-/* No capture is lost: not to a hang or a kill, to a second instance of the game, or to the next run. The program
+/* No capture is lost: not to a hang, a crash or a kill, to a second instance of the game, or to the next run. The program
    starts copies of itself as the game. */
 #include "zones.h"
 
@@ -13,11 +13,20 @@ static int record_zones(const char *counters, int count) {
     return 1;
 }
 
+static LONG WINAPI finish_and_die(EXCEPTION_POINTERS *unused) {
+    (void)unused;
+    pmctrace_finish(pmctrace_default(), NULL);
+    TerminateProcess(GetCurrentProcess(), CHILD_RAN);
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
 static int run_as_child(const char *part) {
     if (!record_zones(strstr(part, "counters") ? MODEL_QUIET_COUNTER : "none", FRAMES)) return (int)last_error.status;
-    if (!strstr(part, "hang")) return CHILD_RAN;
+    if (!strstr(part, "hang") && !strstr(part, "crash")) return CHILD_RAN;
     pmctrace_push("frame");
     pmctrace_push("stuck");
+    SetUnhandledExceptionFilter(finish_and_die);
+    if (strstr(part, "crash")) RaiseException(EXCEPTION_ACCESS_VIOLATION, 0, 0, NULL);
     Sleep(INFINITE);
     return 1;
 }
@@ -30,7 +39,7 @@ static void start_afresh(void) {
     DeleteFileW(older.wide);
 }
 
-static int shows_the_hang(const captured *sum) {
+static int shows_where_it_stopped(const captured *sum) {
     return sum->outer == FRAMES && !strcmp(sum->open_labels, "stuck frame ");
 }
 
@@ -38,7 +47,7 @@ static int shows_the_hang(const captured *sum) {
 static HANDLE start_a_game_that_hangs(const char *part) {
     HANDLE child = start_child(part);
     captured sum = read_file(&path);
-    for (int waited = 0; !shows_the_hang(&sum) && waited < PATIENCE_MS / 200; waited++, Sleep(20))
+    for (int waited = 0; !shows_where_it_stopped(&sum) && waited < PATIENCE_MS / 200; waited++, Sleep(20))
         sum = read_file(&path);
     CHECK_EQ(sum.outer, FRAMES);
     CHECK_TEXT(sum.open_labels, "stuck frame ");
@@ -57,10 +66,19 @@ static void a_hang_and_then_a_kill_leave_every_zone_and_name_the_open_ones(void)
         start_afresh();
         kill(start_a_game_that_hangs(parts[i]));
         sum = read_file(&path);
-        CHECK(shows_the_hang(&sum));
+        CHECK(shows_where_it_stopped(&sum));
         CHECK_EQ(sum.status, PMCTRACE_LOST); /* the reader warns that it was cut short */
         CHECK_EQ(sum.wrong + sum.faults, 0);
     }
+}
+
+static void a_crash_handler_may_finish(void) {
+    captured sum;
+    start_afresh();
+    CHECK_EQ(run_child("crash-counters"), CHILD_RAN);
+    check_nothing_left();
+    sum = take_clean_capture(&path);
+    CHECK(shows_where_it_stopped(&sum));
 }
 
 static void the_run_after_a_kill_keeps_its_capture_and_takes_over_the_session(void) {
@@ -71,7 +89,7 @@ static void the_run_after_a_kill_keeps_its_capture_and_takes_over_the_session(vo
     check_nothing_left();
     CHECK_EQ(take_clean_capture(&path).outer, FRAMES);
     sum = read_file(&older);
-    CHECK(shows_the_hang(&sum));
+    CHECK(shows_where_it_stopped(&sum));
 }
 
 static void each_recording_keeps_the_one_before_as_old(void) {
@@ -113,7 +131,7 @@ static void a_second_game_on_one_path_gets_its_own_file_and_says_so(void) {
     kill(first);
     CHECK_EQ(take_clean_capture(&own).outer, 7);
     sum = read_file(&path);
-    CHECK(shows_the_hang(&sum));
+    CHECK(shows_where_it_stopped(&sum));
 }
 
 static void a_recording_that_cannot_start_leaves_the_earlier_capture_in_place(void) {
@@ -129,6 +147,7 @@ int main(int argc, char **argv) {
     if (child_part(argc, argv)) return run_as_child(argv[2]);
     check_start(argc, argv);
     RUN(a_hang_and_then_a_kill_leave_every_zone_and_name_the_open_ones);
+    RUN(a_crash_handler_may_finish);
     RUN(the_run_after_a_kill_keeps_its_capture_and_takes_over_the_session);
     RUN(each_recording_keeps_the_one_before_as_old);
     RUN(a_reader_of_the_earlier_capture_does_not_stop_the_next);

@@ -24,6 +24,7 @@ static DWORD WINAPI work(void *unused) {
 /* The library maps memory while it holds each of its locks, and the thread that does so next stops there for good. */
 static void stop_for_good(void) {
     model_hook_mappings(NULL);
+    model_hook_writes(NULL);
     ReleaseSemaphore(ready, 1, NULL);
     Sleep(INFINITE);
 }
@@ -63,6 +64,11 @@ static void kill_the_recorder_in_a_round(void) {
     WaitForSingleObject(ready, INFINITE);
 }
 
+/* A thread that is in a system call dies as that returns: the results are in the file, but it has not noted that. */
+static void stop_once_results_are_written(void) {
+    if (read_captured(pmctrace_reader_open(path.utf8, NULL)).inner) stop_for_good();
+}
+
 static DWORD WINAPI call_finish(void *unused) {
     (void)unused;
     return pmctrace_finish(tracer, NULL);
@@ -92,9 +98,10 @@ static int run_as_child(const char *part) {
     if (strstr(part, "dll")) game = load_plugin("killed.dll").calls;
     tracer = game.record(&config, strstr(part, "pipe") ? PIPE_NAME : path.utf8, &last_error);
     if (!tracer) return (int)last_error.status;
-    ready = CreateSemaphoreW(NULL, 0, WORKERS, NULL);
+    ready = CreateSemaphoreW(NULL, 0, WORKERS + 1, NULL);
+    if (strstr(part, "write")) model_hook_writes(stop_once_results_are_written);
     for (int i = 0; i < WORKERS; i++) spawn(work, NULL);
-    for (int i = 0; i < WORKERS; i++) WaitForSingleObject(ready, INFINITE);
+    for (int i = 0; i < WORKERS + !!strstr(part, "write"); i++) WaitForSingleObject(ready, INFINITE);
     if (strstr(part, "recorder")) kill_the_recorder_in_a_round();
     if (strstr(part, "fibers")) kill_in_the_library(hold_the_lock_of_the_fibers);
     if (strstr(part, "labels")) kill_in_the_library(hold_the_lock_of_the_labels);
@@ -141,6 +148,7 @@ static void results_that_were_pending_are_in_it_as_lost(void) {
 static void a_batch_in_the_killed_recorders_hands_is_a_counted_gap(void) {
     check_no_other_fault("recorder");
     check_no_other_fault("recorder-counters");
+    check_no_other_fault("write");
 }
 
 static void a_dlls_exit_handlers_may_still_push(void) { CHECK_EQ(capture_of("dll-teardown").others, 1); }

@@ -228,6 +228,22 @@ static void WINAPI exit_process(UINT code) {
     ((void(WINAPI *)(UINT))host_function("kernel32.dll", "ExitProcess"))(code);
 }
 
+static void (*volatile write_hook)(void);
+
+void model_hook_writes(void (*hook)(void)) { write_hook = hook; }
+
+static BOOL WINAPI write_file(HANDLE file, const void *bytes, DWORD size, DWORD *wrote, OVERLAPPED *overlapped) {
+    typedef BOOL(WINAPI * writer)(HANDLE, const void *, DWORD, DWORD *, OVERLAPPED *);
+    static volatile writer real; /* looked up once, since that takes the loader's lock */
+    void (*hook)(void) = write_hook;
+    BOOL is_done;
+    if (!real) real = (writer)host_function("kernel32.dll", "WriteFile");
+    is_done = real(file, bytes, size, wrote, overlapped);
+    if (hook) hook();
+    return is_done;
+}
+
+KERNEL_IMPORT(WriteFile, write_file);
 KERNEL_IMPORT(ExitProcess, exit_process);
 KERNEL_IMPORT(GetProcAddress, get_proc_address);
 KERNEL_IMPORT(RegGetValueA, get_registry_value);

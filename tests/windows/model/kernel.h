@@ -29,7 +29,8 @@ typedef void (*kernel_function)(void);
     X(GetMaximumProcessorCount, 4) X(GetActiveProcessorCount, 4) X(IsWow64Process, 8)                                  \
     X(GetMaximumProcessorGroupCount, 0) X(GetActiveProcessorGroupCount, 0)                             \
     X(SetThreadGroupAffinity, 12) X(GetThreadGroupAffinity, 8) X(SetThreadAffinityMask, 8)                             \
-    X(GetProcessAffinityMask, 12) X(GetCurrentProcessorNumber, 0) X(GetCurrentProcessorNumberEx, 4)
+    X(GetProcessAffinityMask, 12) X(GetCurrentProcessorNumber, 0) X(GetCurrentProcessorNumberEx, 4)                   \
+    X(WriteFile, 20)
 /* clang-format on */
 #ifdef _WIN64
 #define KERNEL_DECLARE(name, bytes) extern kernel_function __imp_##name;
