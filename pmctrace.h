@@ -11,15 +11,20 @@
 
    RECORD A GAME
 
-       pmctrace_record(NULL, "run.pmc", NULL);     // once; the capture is completed at exit
+       pmctrace_record(NULL, "run.pmc", NULL);     // the capture is completed at exit, or by pmctrace_finish
 
        pmctrace_push("physics");                   // on any thread; in C++, PMCTRACE_ZONE("physics");
        step_physics();
        pmctrace_pop();
 
-   examples/pmcview shows the capture, and pmctrace_recorded_rows gives the latest second, for an overlay. A thread of
-   the library takes the results, so yours never wait for it or for the file. Pass a pmctrace_error to learn why a
-   counter or the path was refused, and call pmctrace_finish to learn of a full disk.
+   The code between the two is a "bracket", or a zone. examples/pmcview shows the capture, and pmctrace_recorded_rows
+   gives the latest second, for an overlay. A thread of the library takes the results, so yours never wait for it or
+   for the file. Pass a pmctrace_error to learn why a counter or the path was refused, and call pmctrace_finish to learn
+   of a full disk. You may record, finish and record again on a key, and unload code that has pushed.
+
+   The file is written every 10 ms. A crash or a kill costs at most the last 20 ms, plus what Windows has not yet
+   delivered, and the capture names the brackets that had been open for that long. A crash handler may call
+   pmctrace_finish, and then nothing is lost.
 
    Windows kills the library's threads at ExitProcess, and at any exit if the library is in a DLL. The capture is still
    completed, but results that were pending are LOST. To keep them, call pmctrace_finish first: in DllMain, or in a
@@ -59,8 +64,8 @@
        LIMIT     It was refused: its thread had 64 brackets open, max_threads were alive, or resources had run out.
        OFF       The tracer is NULL, paused or stopped, or this is a forked child (which may start its own).
 
-   No gap is silent: all but OFF reach the totals, the summary and the capture. A skipped pop shows only when its
-   thread ends, its stack fills or the tracer stops; one on a fiber that is then suspended looks like no fault.
+   No gap is silent: all but OFF reach the totals, the summary and the capture. A skipped pop is MISUSE when its
+   thread ends, and LIMIT when its stack fills. Brackets that are open at a stop are reported as STILL_OPEN.
 
    COUNTERS
 
@@ -77,8 +82,8 @@
                        hardware, software and cache events. Windows has those with an exact equivalent. The vendors'
                        names, such as mem_load_retired.l3_miss, are not known: "perf list --details" has their codes.
        no PMU needed   task-clock, context-switches and cpu-migrations; on Linux also page-faults and its kin
-       Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with a twin
-       raw             r01c2 or cpu/event=0xc2,umask=1/, as in perf. Nobody checks that the CPU has it.
+       Windows source  any that "wpr -pmcsources" lists, such as TotalIssues; on Linux, those with an equivalent
+       raw             r01c2 or cpu/event=0xc2,umask=1/, as in perf. It is not checked against the CPU.
        none            A whole set, with no rights needed: wall time, and on Linux CPU time and switches where allowed.
 
    topdown and memory know Intel from Skylake to Panther Lake, and AMD Zen 4 to 6 (memory: from Zen 2). They
@@ -95,9 +100,11 @@
    preemption and migration. To count work handed to others, bracket it there and sum by label or tag. Brackets nest,
    and a parent's counts include its children's. They may also overlap, but then their "self" is not known.
 
-   With fibers or stackful coroutines, call pmctrace_switch_fiber just before each switch, with the fiber that is to
+   With fibers or coroutines, call pmctrace_switch_fiber just before each switch, with the fiber that is to
    run. A bracket then counts only while its fiber runs, on whichever threads, and gives one result. End a fiber's
-   brackets before you destroy it, since the next fiber at that address would inherit them.
+   brackets before you destroy it, because the next fiber at that address would inherit them. Without that call, a
+   bracket that is held across a co_await also counts whatever else ran on its thread meanwhile. examples/README.md has
+   recipes for both.
 
    TAKING RESULTS YOURSELF
 
@@ -119,9 +126,9 @@
        if (pmctrace_capture_close(capture, &error) != PMCTRACE_OK) puts(error.message);
 
    The summary is a tree by label text and nesting. Each row has calls, and for each counter and time: total, self, min,
-   median, p99, max and the figure per item. A capture keeps every result, sample and thread name, in blocks that each
-   stand alone under a checksum. pmctrace_reader_open reads one in your own tools, and @capture-format has the layout.
-   pmctrace_publish writes results as ETW events for WPA and PerfView; examples/pmctrace.wprp records them.
+   median, p99, max and the figure per item. A capture keeps every result, sample and thread name, in blocks with
+   checksums. pmctrace_reader_open reads one in your own tools, and @capture-format has the layout. pmctrace_publish
+   writes results as ETW events for WPA and PerfView; examples/pmctrace.wprp records them.
 
    SAMPLES
 
@@ -144,7 +151,7 @@
    switched, reading takes a system call for each kind of core, which wall_ns includes. A thread holds one descriptor
    for each kind of core, or without user-space reads one for each counter too. They are numbered from 512 up, or from
    half of "ulimit -n", and a thread is refused rather than take any of the last eighth. A program may close them, but
-   must not put a pipe or a socket at those numbers during a bracket.
+   must not then put a pipe or a socket at those numbers, where a bracket could read from it.
 
    A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
    or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
@@ -158,7 +165,8 @@
 
    A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count
    of the thread's switches or by a later event from every CPU. When a result has waited 50 ms, a thread of the library
-   runs for a moment on each silent CPU, so that it logs one. A result with no proof is LOST.
+   runs for a moment on each silent CPU, so that it logs one. A result with no proof is LOST, as can happen if there is
+   no such count and a silent CPU is outside the process's affinity.
 
    Intel's load and cache events count only on the first four counters, and Windows hands out the highest first. So a
    set with such events takes all free counters. Raw events need Windows 10 version 2004 or later.
@@ -175,7 +183,7 @@
                                  are not evaluated. Automatic except on Windows, and on Linux for x86, Arm and RISC-V.
 
    Several copies of the implementation, in different DLLs, may share a tracer, while the one that started it stays
-   loaded. Each copy has its own default tracer for push and pop.
+   loaded. Each copy has its own default tracer for push and pop: see pmctrace_set_default.
 
    SECTIONS
 
@@ -186,7 +194,7 @@
        names          @names @counter-string @plans
        shared         @rings @modules @state @back-end
        Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
-                      @etw-sources @etw-placement @etw-session @etw-markers @etw-counts @etw-consumer @etw-pacer
+                      @etw-sources @etw-placement @etw-session @etw-markers @etw-counts @etw-consumer @etw-flush
                       @etw-start @etw
        Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-readings @perf-brackets @perf-start
                       @perf
@@ -486,8 +494,8 @@ PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_
 /* Ends collection and makes every ticket final. Safe while other threads bracket: theirs become OFF. On a recording
    tracer this is pmctrace_finish. */
 PMCTRACE__CALL void pmctrace_stop(pmctrace *tracer);
-/* Stops, then releases; nobody may use the tracer any more. If the library is in a DLL, call this before unloading it.
-   Neither call belongs in DllMain. */
+/* Stops, then releases the tracer, which no thread may be using or use again. A program that records needs this only
+   to unload a DLL that holds the library, once, after its last recording. Neither call belongs in DllMain. */
 PMCTRACE__CALL void pmctrace_free(pmctrace *tracer);
 
 /* ---- Brackets ---- */
@@ -549,7 +557,7 @@ PMCTRACE__CALL size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *
 /* ---- Names ---- */
 
 /* A copy of a label that is built at run time, or lies in a DLL that may be unloaded. It lives until free, or with a
-   NULL tracer for as long as the process. Equal texts share one, and the limit is that of pmctrace_push. */
+   NULL tracer for as long as the process. Equal texts share one copy, and PMCTRACE_MAX_LABELS is the limit. */
 PMCTRACE__CALL const char *pmctrace_intern(pmctrace *tracer, const char *text);
 /* Names the calling thread. Without this, it has the name that the OS knew at its first bracket. */
 PMCTRACE__CALL void pmctrace_name_thread(pmctrace *tracer, const char *name);
@@ -587,7 +595,7 @@ typedef struct pmctrace_summary pmctrace_summary; /* a tree of statistics, by la
 
 typedef struct pmctrace_stats { /* of one metric in one row, over OK results alone */
     uint64_t count;             /* the row's calls; for cpu_ns, those that had it */
-    uint64_t total, self;       /* self is the total less that of the brackets directly inside; 0 if not known */
+    uint64_t total, self;       /* self is the total minus the direct children's; 0 if not known */
     uint64_t min, max;
     uint64_t median, p99;  /* by nearest rank: exact below 32, else within 1/32, for up to 2^32 calls */
     double variance;       /* of one call, with count - 1 as the divisor */
@@ -618,7 +626,7 @@ typedef struct pmctrace_share { /* of "topdown" or "memory": one counter's total
 
 typedef struct pmctrace_summary_totals {
     uint64_t results[PMCTRACE_OFF + 1]; /* by status; a gap counts as its items */
-    uint64_t over_limit;                /* results that no row holds, for want of room */
+    uint64_t over_limit;                /* results that are in no row, because there was no room */
     uint32_t never_moved;               /* bit i: there were OK results, and counter i was 0 in all */
 } pmctrace_summary_totals;
 
@@ -892,7 +900,7 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
            | TraceEvent                                                                               |
            v                                                                                          +-> drain
        kernel: SysCallEnter, marker, SysCallExit, CSwitch; a buffer for each CPU                      |
-           | FLUSH, by the pacer thread, which also logs each thread's switch count                   |
+           | FLUSH, by the flush thread, which also logs each thread's switch count                   |
            v                                                                                          |
        consumer thread: @etw-events -> @etw-cpus -> steps -> @etw-timelines -> proof -> counts ring --+
 
@@ -902,23 +910,22 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
        owner      one for each slot   the slot's stack and results ring, with no lock
        caller     any, in a call      only what a lock below covers, or atomics that say so
        consumer   Windows, one        the tracker, the counts rings and the samples ring
-       pacer      Windows, one        heartbeats. It starts and ends the consumer, and between two does that one's writing.
-       recorder   pmctrace_record's   its summary and capture; to the tracer it is a caller
+       flush      Windows, one        heartbeats. It starts and ends the consumer, and stands in while there is none.
+       recorder   one, to record      its capture and summary; to the tracer it is a caller
 
-       lock       in                  covers                                        may be held when taken
-       finish     pmctrace__recorder  ending the recorder's thread                  none
-       control    pmctrace            stop, pause and resume                        finish
-       drain      pmctrace__drain     how far each slot has been drained            finish
-       samples    pmctrace__samples   handing out samples, and the modules          finish
-       roster     pmctrace__roster    who holds each slot, and threads' names       those above
-       fibers     pmctrace__fibers    suspended brackets                            finish, drain
-       texts      pmctrace__texts     interned text, and the extensions             finish
-       rows       pmctrace__recorder  the latest second's rows                      finish
-       machine    @etw-session        starting and stopping the kernel's session    finish, control
-       counts     pmctrace__session   the counts rings                              finish, control
+       lock       in                      covers                                      may be held when taken
+       recorder   @recorder               record, finish, and the recorder's thread   none
+       control    pmctrace__control       the tracer's state                          recorder
+       drain      pmctrace__drain         what has been drained, and the modules      recorder
+       threads    pmctrace__thread_table  who holds each slot, and threads' names     those above
+       fibers     pmctrace__fibers        suspended brackets                          recorder, control, drain
+       rows       pmctrace__overlay       the latest second's rows                    recorder
+       loader     @linux                  listing the modules, against fork           recorder, control, drain
+       machine    @etw-session            starting and stopping the kernel's session  recorder, control
+       counts     pmctrace__session       the counts rings                            recorder, control
 
-   start and free have a tracer to themselves, and need no lock. No lock that a bracket may take is held across a call
-   to the program's allocator, and no call is a cancellation point. */
+   No lock that a bracket may take is held across a call to the program's allocator, and no call is a cancellation
+   point. */
 
 /* ==== @compiler ==== */
 /* Atomics, and every other difference between compilers. */
@@ -1079,7 +1086,7 @@ PMCTRACE__INLINE uint32_t pmctrace__spread(uint64_t key, uint32_t count) {
 /* ==== @text ==== */
 /* Copying, escaping and formatting text, without stdio; and errors, which are made of it. */
 
-/* How much of the text fits in `most` bytes, if it is cut between UTF-8 characters. */
+/* How many bytes of the text fit in `most` bytes, if it is cut between UTF-8 characters. */
 PMCTRACE__FN size_t pmctrace__cut_length(const char *text, size_t most) {
     size_t size = 0;
     while (size < most && text[size]) size++;
@@ -1202,7 +1209,7 @@ PMCTRACE__FN int pmctrace__out_of_memory(pmctrace_error *error) {
 }
 
 /* ==== @system ==== */
-/* The plain services that the library needs of an operating system. Each back end defines them. Any thread may call
+/* The basic services that the library needs of an operating system. Each back end defines them. Any thread may call
    them, and none is a cancellation point or calls the program's allocator, unless it says so. */
 
 /* Zeroed pages; NULL if there are none. The first `used` bytes are present, so that none faults inside a bracket, and
@@ -1253,12 +1260,12 @@ PMCTRACE__FN void pmctrace__set_last_error(uint32_t code);
 PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size);
 
 typedef void(PMCTRACE__CDECL *pmctrace__exit_fn)(void);
-/* As atexit, which may call the program's allocator, but for every orderly way out. Call it once; the handler may run
+/* As atexit, which may call the program's allocator, and also for ExitProcess. Call it once; the handler may run
    twice. */
 PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler);
-/* Whether the process, on its way out, has killed all other threads wherever they were, as Windows does before a DLL's
+/* Whether the exiting process has killed all other threads, wherever they were, as Windows does before a DLL's
    exit handlers. pmctrace__lock then waits for no holder. */
-PMCTRACE__FN int pmctrace__is_sole_survivor(void);
+PMCTRACE__FN int pmctrace__is_last_thread(void);
 
 typedef struct pmctrace__worker { /* a thread of the library's, which takes none of the program's signals */
     void (*run)(void *argument);  /* set by the caller, with the next field */
@@ -1272,7 +1279,7 @@ typedef struct pmctrace__worker { /* a thread of the library's, which takes none
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error);
 /* For the worker: whether the program's own threads have all ended. It must then return, so that the process exits. */
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker);
-/* Whether it has left so, or the process, on its way out, has ended the thread from outside. */
+/* Whether it has returned for that reason, or the exiting process has killed it. */
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker);
 /* Makes a write that the worker is blocked in look at its file's must_give_up. */
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
@@ -1284,15 +1291,16 @@ typedef enum { PMCTRACE__TO_READ, PMCTRACE__TO_WRITE } pmctrace__file_use;
 typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
     intptr_t handle;
     uint64_t identity[2];          /* tells it from a file that the program has put in its place */
-    int is_regular;                /* not a pipe or a device; set only on Linux, as is the next field */
-    uint32_t holder_id;            /* the process that has claimed it, or 0 */
+    int is_regular;                /* not a pipe or a device; Linux only */
+    uint32_t holder_id;            /* the process that has claimed it, or 0; Linux only */
     uint32_t failure;              /* the system's code for the first one; else 0 */
     pmctrace__atomic must_give_up; /* any thread sets it: a write that is stalled fails */
 } pmctrace__file;
 /* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. May call the program's allocator. */
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
 /* Opens a new file to write, and holds it against other recorders. A file that was there is renamed to its path plus
-   ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's reader. */
+   ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's
+   reader. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held);
 /* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
 PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
@@ -1530,7 +1538,7 @@ static const struct {
     {"emulation-faults", "", 1, 8, 0, ""},
 };
 
-/* Real on some Windows machine, so asking for one elsewhere is no misspelling. */
+/* These exist on some Windows machines, so asking for one elsewhere is not a misspelling. */
 static const char pmctrace__other_sources[] =
     "UnhaltedReferenceCycles LbrInserts DcacheAccesses IcacheIssues FpInstructions Timer TimerFixed";
 
@@ -1642,7 +1650,7 @@ PMCTRACE__FN int pmctrace__identify_cache_event(pmctrace__counter *counter) {
 PMCTRACE__FN void pmctrace__identify(pmctrace__counter *counter) {
     char *name = counter->name;
     counter->portable = -1;
-    for (int pass = 0; pass < 2; pass++) { /* a cache event may be a portable one, spelt otherwise */
+    for (int pass = 0; pass < 2; pass++) { /* a cache event may be a portable one, spelled another way */
         for (int i = 0; i < PMCTRACE__PORTABLES; i++) {
             if (pmctrace__respell(name, pmctrace__portables[i].name) ||
                 pmctrace__respell(name, pmctrace__portables[i].alias))
@@ -1665,7 +1673,7 @@ PMCTRACE__FN void pmctrace__identify(pmctrace__counter *counter) {
     }
 }
 
-typedef struct pmctrace__guess { /* the real name that is the fewest edits from a misspelt one */
+typedef struct pmctrace__guess { /* the real name that is the fewest edits from a misspelled one */
     const char *typed;
     char nearest[PMCTRACE_MAX_NAME];
     uint64_t edits;
@@ -2248,7 +2256,7 @@ PMCTRACE__FN int pmctrace__modules_are_unchanged(pmctrace__modules *modules, uin
     return 1;
 }
 
-/* `met` has its addresses, identity and build id. */
+/* Adds a module. `met` has its addresses, identity and build id. */
 PMCTRACE__FN pmctrace__mapping *pmctrace__modules_add(pmctrace__modules *modules, const pmctrace__mapping *met,
                                                       const char *path) {
     size_t size = path ? strlen(path) + 1 : 0;
@@ -2368,7 +2376,7 @@ typedef struct pmctrace__open { /* a bracket that has begun. The owner writes it
 
 typedef struct pmctrace__stack { /* the owner writes it */
     pmctrace__open **top;        /* the newest open bracket in `entries` */
-    pmctrace__atomic limit;      /* begin is quick while top is below this. Any thread may zero it, to make it look. */
+    pmctrace__atomic limit;      /* begin takes the fast path while top is below this. Any thread may set it to 0. */
     uint64_t next_id;
     pmctrace__atomic ended; /* records put in the results ring */
     uint64_t push_depth;    /* pushes less pops, from an arbitrary number that keeps it far from 0 */
@@ -2379,9 +2387,9 @@ typedef struct pmctrace__stack { /* the owner writes it */
 
 typedef struct pmctrace__refusals { /* brackets refused for one cause. Any thread adds to them. */
     pmctrace__atomic count;
-    pmctrace__atomic reported; /* how many drain has told of; written under the drain lock */
-    pmctrace__atomic first;    /* ticks, of the first one after those */
-    pmctrace__atomic last;     /* ticks, of the latest one; the next two fields are its too */
+    pmctrace__atomic reported; /* how many drain has reported; written under the drain lock */
+    pmctrace__atomic first;    /* ticks, of the first one not yet reported */
+    pmctrace__atomic last;     /* ticks, of the latest one */
     pmctrace__atomic label;
     pmctrace__atomic thread_id;
 } pmctrace__refusals;
@@ -2389,12 +2397,12 @@ enum { PMCTRACE__REFUSAL_CAUSES = PMCTRACE_CAUSE_NEVER_ENDED + 1 }; /* no later 
 
 typedef enum { PMCTRACE__VACANT, PMCTRACE__ATTACHING, PMCTRACE__HELD } pmctrace__slot_state;
 
-typedef struct pmctrace__holder { /* which thread has a slot. Written under the roster lock. */
+typedef struct pmctrace__holder { /* which thread has a slot. Written under the threads lock. */
     pmctrace__atomic state;
     pmctrace__atomic thread_id; /* kept after the thread has died */
     uint64_t first;             /* the number of its first result */
     uint64_t since;             /* ticks */
-    uint64_t earlier_thread_id; /* with earlier_first: the same for the thread before it */
+    uint64_t earlier_thread_id; /* with earlier_first: the id and first result of the thread before it */
     uint64_t earlier_first;
     uint32_t name_index;
     uint32_t count; /* of threads that have held it */
@@ -2411,10 +2419,10 @@ typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket 
                                          pmctrace__open *open);
 
 struct pmctrace__slot {
-    pmctrace *tracer; /* fixed when the slot is made, as are the next two fields */
+    pmctrace *tracer; /* tracer and opens never change */
     char *opens;      /* the back end's struct for each of stack.entries */
     pmctrace__arena arena;
-    pmctrace__atomic run; /* the one that it belongs to. Whoever renews the slot writes it last, after the next five. */
+    pmctrace__atomic run;   /* the run that it belongs to; published after renewing has set the fields below */
     pmctrace__ring results; /* the owner writes its records */
     uint64_t first_id;
     uint32_t counter_count;
@@ -2428,9 +2436,9 @@ struct pmctrace__slot {
     pmctrace__holder holder;
     pmctrace__atomic uncounted; /* written by start: the number of its own results, which come first */
     /* The back end writes this, on one thread at a time: on Linux the owner, and on Windows under the counts lock. */
-    pmctrace__atomic spoilt[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, except for the uncounted ones */
-    pmctrace__atomic drained;                      /* results; written under the drain lock, as is the next field */
-    uint64_t drained_until_ns;                     /* when the last of those ended */
+    pmctrace__atomic invalid[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, except for the uncounted ones */
+    pmctrace__atomic drained;                       /* how many results; written under the drain lock */
+    uint64_t drained_until_ns;                      /* when the last drained result ended; under the drain lock */
     char apart_3[PMCTRACE__APART];
 };
 
@@ -2471,7 +2479,7 @@ typedef struct pmctrace__named_thread {
     char name[PMCTRACE_MAX_NAME];
 } pmctrace__named_thread;
 
-typedef struct pmctrace__roster { /* written under its lock */
+typedef struct pmctrace__thread_table { /* written under its lock */
     pmctrace__slot *slots[PMCTRACE__MAX_SLOTS];
     pmctrace__atomic count;   /* read with no lock: a slot is there before this covers it */
     pmctrace__atomic renames; /* read with no lock: rises when a thread is given a name */
@@ -2484,7 +2492,7 @@ typedef struct pmctrace__roster { /* written under its lock */
     uint32_t next_name;
     uint32_t name_count;                                   /* entries that have been used */
     pmctrace__named_thread names[2 * PMCTRACE__MAX_SLOTS]; /* twice as many as slots, so that one is always free */
-} pmctrace__roster;
+} pmctrace__thread_table;
 
 typedef struct pmctrace__drain { /* written under its lock */
     pmctrace__mutex lock;
@@ -2525,7 +2533,7 @@ typedef struct pmctrace__fibers { /* written under its lock */
 
 typedef struct pmctrace__tallies {                         /* any thread adds to them */
     pmctrace__refusals refusals[PMCTRACE__REFUSAL_CAUSES]; /* on threads that have no slot */
-    pmctrace__atomic has_unreported; /* some refusals here or in a slot are news to drain, which clears this */
+    pmctrace__atomic has_unreported; /* drain has refusals to report, here or in a slot, and clears this */
     pmctrace__atomic refused_threads;
     pmctrace__atomic off;
     pmctrace__atomic never_ended; /* that drain has handed out one by one */
@@ -2556,7 +2564,7 @@ typedef struct pmctrace__control { /* written under its lock, and read with none
 } pmctrace__control;
 
 struct pmctrace {               /* it is mapped, and what is not used of its tables takes no memory */
-    const pmctrace__home *home; /* fixed, as are the next five fields, except for the clock's own atomics */
+    const pmctrace__home *home; /* the fields from here to `owner` are set once, except for the clock's atomics */
     size_t size;
     pmctrace__layout layout;
     pmctrace__clock clock;
@@ -2570,7 +2578,7 @@ struct pmctrace {               /* it is mapped, and what is not used of its tab
     pmctrace__labels labels;
     pmctrace__drain drain;
     pmctrace__samples samples;
-    pmctrace__roster roster;
+    pmctrace__thread_table threads;
     char apart[PMCTRACE__APART];
 };
 
@@ -2589,7 +2597,7 @@ PMCTRACE__FN int pmctrace__was_off(const pmctrace *tracer, uint64_t time_ns) {
 }
 
 PMCTRACE__INLINE uint32_t pmctrace__slot_count(const pmctrace *tracer) {
-    return (uint32_t)pmctrace__load(&tracer->roster.count);
+    return (uint32_t)pmctrace__load(&tracer->threads.count);
 }
 
 PMCTRACE__INLINE int pmctrace__is_stale(const pmctrace__slot *slot) {
@@ -2599,21 +2607,21 @@ PMCTRACE__INLINE int pmctrace__is_stale(const pmctrace__slot *slot) {
 /* Walks the slots that are not stale, from *index = 0. Returns NULL after the last. */
 PMCTRACE__FN pmctrace__slot *pmctrace__next_slot(const pmctrace *tracer, uint32_t *index) {
     while (*index < pmctrace__slot_count(tracer)) {
-        pmctrace__slot *slot = tracer->roster.slots[(*index)++];
+        pmctrace__slot *slot = tracer->threads.slots[(*index)++];
         if (!pmctrace__is_stale(slot)) return slot;
     }
     return NULL;
 }
 
-PMCTRACE__FN void pmctrace__lock_roster(pmctrace *tracer) {
+PMCTRACE__FN void pmctrace__lock_threads(pmctrace *tracer) {
     uint32_t thread_id = pmctrace__thread_id();
-    pmctrace__lock(&tracer->roster.lock);
-    pmctrace__store(&tracer->roster.locked_by, thread_id);
+    pmctrace__lock(&tracer->threads.lock);
+    pmctrace__store(&tracer->threads.locked_by, thread_id);
 }
 
-PMCTRACE__FN void pmctrace__unlock_roster(pmctrace *tracer) {
-    pmctrace__store(&tracer->roster.locked_by, 0);
-    pmctrace__unlock(&tracer->roster.lock);
+PMCTRACE__FN void pmctrace__unlock_threads(pmctrace *tracer) {
+    pmctrace__store(&tracer->threads.locked_by, 0);
+    pmctrace__unlock(&tracer->threads.lock);
 }
 
 /* In the order of their addresses, from 0, which is the root. */
@@ -2709,8 +2717,9 @@ PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uin
 
 /* ==== @back-end ==== */
 /* All that the public calls need of a system's counters. A back end is one stretch of sections under an #if of its own,
-   which defines these and those of @system. The only other code that it touches is the line in @api that defines
-   PMCTRACE_DISABLE for unknown systems. Each contract starts with the thread that calls, and the lock that it holds. */
+   which defines these functions and the ones of @system. The only other code that it touches is the line in @api that
+   defines PMCTRACE_DISABLE for unknown systems. Each contract starts with the thread that calls, and the lock that it
+   holds. */
 
 /* ---- A tracer ---- */
 
@@ -2729,7 +2738,7 @@ PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer);
 PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer);
 /* Any thread; any lock. Whether this process is a child that inherited the tracer. */
 PMCTRACE__INLINE int pmctrace__os_is_forked(const pmctrace *tracer);
-/* Any thread; no lock. Sleeps until more results may be final, and for no longer than this. */
+/* Any thread; no lock. Sleeps until more results may be final, or for at most this long. */
 PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms);
 /* Any thread; no tracer. Lists the machine's counters, and says in error why there is no hardware one. */
 PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *error);
@@ -2740,11 +2749,12 @@ PMCTRACE__FN void pmctrace__os_list(pmctrace__listing *listing, pmctrace_error *
 PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *slot);
 /* free; no lock. */
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot);
-/* The new owner; no lock; the roster already has its id. Starts counting this thread, and sets slot->begin and end. */
+/* The new owner; no lock; the thread table already has its id. Starts counting this thread, and sets slot->begin and
+   end. */
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *slot);
-/* The owner, or any thread after its death; roster lock, or none in free; maybe more than once. Undoes attach. */
+/* The owner, or any thread after its death; threads lock, or none in free; maybe more than once. Undoes attach. */
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot);
-/* Any thread; roster lock; the slot is held. May say no for a little while after the death. */
+/* Any thread; threads lock; the slot is held. May say no for a little while after the death. */
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot);
 /* The owner; no lock. After suspend, the open brackets' structs hold all that they have counted, and are copied away.
    Resume goes on counting for such copies, which may have come from another slot. */
@@ -2764,13 +2774,13 @@ PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *sl
 /* ---- Results and samples ---- */
 
 /* Any thread; any lock. All of the slot's results below this number are final. Those from slot->uncounted on that
-   are not OK are in slot->spoilt. */
+   are not OK are in slot->invalid. */
 PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot);
 /* Any thread; any lock. `out` has what record n's shared words say, and zeros. Adds the counts and the CPU time, or
    sets out->cause; it may refine the times. Returns OK, or PENDING or EXPIRED if they are not to be had. */
 PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
                                                           const pmctrace__atomic *record, pmctrace_result *out);
-/* Any thread; roster lock. Gives pmctrace__put_sample all the samples that the system still holds. */
+/* Any thread; threads lock. Gives pmctrace__put_sample all the samples that the system still holds. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
 /* Any thread; drain lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules);
@@ -2792,7 +2802,7 @@ PMCTRACE__INLINE int pmctrace__is_stopped(const pmctrace *tracer) {
    @etw-timelines  replays a timeline's steps by time, and keeps the thread's own running totals. A bracket is those at
                    the SysCallEnter before its end marker, less those at the SysCallExit after its begin marker.
 
-   A "stay" is a thread's time on a CPU, from a switch in to a switch out. Replay waits at the start of each stay until
+   A time slice lasts from a thread's switch in to its switch out. Replay waits at the start of each time slice until
    @etw-proof shows that no earlier one is still on its way. All times are in ticks. */
 
 #define PMCTRACE__NOBODY 0xFFFFFFFFu  /* as a thread id or a CPU */
@@ -2815,7 +2825,7 @@ enum { PMCTRACE__MARK_ENDS = 64, PMCTRACE__MARK_SUSPENDS = 128, PMCTRACE__MARK_S
 
 typedef struct pmctrace__marker { /* the payload of a bracket's marker, after the key */
     uint32_t mark;
-    uint32_t number; /* the low bits of that of the thread's next result */
+    uint32_t number; /* the low 32 bits of the index of the thread's next result */
     uint32_t serial; /* 0, unless the bracket has been suspended: it is then counted in pieces, which share this */
     uint32_t pieces; /* how many came before this one */
 } pmctrace__marker;
@@ -2828,7 +2838,7 @@ typedef struct pmctrace__checkpoint { /* the kernel's count of the times that a 
 
 typedef struct pmctrace__step { /* how far each counter has moved since its CPU's last step follows it */
     uint64_t time;
-    uint64_t read_time; /* of the latest reading; a MARKER's may be that of the SysCallEnter before it */
+    uint64_t read_time; /* of the latest reading, which for a MARKER may be the SysCallEnter's */
     pmctrace__marker marker;
     uint32_t next; /* a step is known by its offset in the pool, and 0 is none */
     uint16_t cpu;
@@ -2842,7 +2852,7 @@ typedef struct pmctrace__running_totals { /* of one thread */
     uint64_t away; /* time off any CPU */
     uint64_t switches;
     uint64_t migrations;
-    uint64_t flaws; /* a bracket is OK only if this stays the same throughout */
+    uint64_t invalidations; /* a bracket is OK only if this stays the same throughout */
     uint64_t counts[PMCTRACE_MAX_COUNTERS];
 } pmctrace__running_totals;
 
@@ -2852,8 +2862,8 @@ typedef struct pmctrace__replay { /* where the replay of a timeline stands */
     uint64_t left_at;
     pmctrace__step_kind after; /* CALL_ENTER or MARKER while a marker's system call may be under way; else NO_STEP */
     uint32_t next_sequence;
-    uint32_t beginning;  /* the place of the bracket that the next CALL_EXIT starts; MAX_OPEN if none */
-    pmctrace_cause flaw; /* the latest */
+    uint32_t beginning;   /* the place of the bracket that the next CALL_EXIT starts; MAX_OPEN if none */
+    pmctrace_cause cause; /* the latest */
     pmctrace__running_totals now;
     pmctrace__running_totals at_enter;
     struct {
@@ -2885,7 +2895,7 @@ typedef struct pmctrace__timeline { /* all zero is a new one */
     uint32_t disagreements; /* times that they surely did not */
     int has_surplus;        /* more switches are in hand than the kernel counted */
     pmctrace__replay replay;
-    pmctrace__replay look_ahead; /* over the steps that wait, for the brackets that lie within one stay */
+    pmctrace__replay look_ahead; /* over the steps that wait, for the brackets that lie within one time slice */
 } pmctrace__timeline;
 
 typedef struct pmctrace__cpu_state {
@@ -2895,9 +2905,9 @@ typedef struct pmctrace__cpu_state {
     uint64_t heard_until;         /* the time of its latest event */
     uint64_t stepped_until;       /* and of its latest step */
     uint32_t stray_id;            /* the thread of a marker that came while another thread was on it, or 0 */
-    uint8_t flaw;                 /* a cause, for the next step */
+    uint8_t cause;                /* a cause, for the next step */
     uint8_t is_other_kind;        /* it is not a P-core; set only where that matters */
-    uint8_t has_reading;          /* `reading` is from this stay */
+    uint8_t has_reading;          /* `reading` is from this time slice */
     uint8_t is_watched;           /* the next system call event may be a marker's neighbour, so it gets a step */
     uint8_t holds_enter;          /* the latest event was a SysCallEnter, which has no step */
     uint8_t has_checked;
@@ -2912,7 +2922,7 @@ typedef struct pmctrace__outcome { /* of a bracket, or a piece of one */
     pmctrace_cause cause;
     int is_early; /* from the look-ahead: earlier results are still to come, and this one will come again */
     uint64_t start;
-    pmctrace__running_totals span; /* the end's less the begin's, but for time, which is the end's */
+    pmctrace__running_totals span; /* the totals at end minus the totals at begin; `time` is the end's */
 } pmctrace__outcome;
 
 typedef struct pmctrace__stack_part { /* a sample that waits for its stack, or a stack that waits for its sample */
@@ -2966,7 +2976,7 @@ typedef struct pmctrace__tracker {
     pmctrace__stack_part *stack_parts;
     uint32_t stack_part_count;
     pmctrace__loss loss;
-    uint64_t doubt_until; /* a switch went missing: a bracket that began by then, and was switched, may lack a stay */
+    uint64_t missed_switch_at; /* a bracket that began by then, and was switched, may lack a time slice */
     uint64_t beats[PMCTRACE__OVERDUE_QUARTERS]; /* heartbeats' times, oldest first, a quarter second of running apart */
     uint64_t last_beat;
     uint64_t running;       /* since the newest of those */
@@ -3061,7 +3071,7 @@ PMCTRACE__FN void pmctrace__tracker_add_thread(pmctrace__tracker *tracker, pmctr
         memset(timeline, 0, sizeof *timeline);
         timeline->replay.cpu = timeline->replay.last_cpu = PMCTRACE__NOBODY;
         timeline->replay.after = PMCTRACE__NO_STEP;
-        timeline->replay.now.flaws = 1;
+        timeline->replay.now.invalidations = 1;
         timeline->look_ahead = timeline->replay;
     }
     timeline->slot = slot;
@@ -3080,8 +3090,9 @@ PMCTRACE__FN uint64_t pmctrace__unsure_until(const pmctrace__tracker *tracker, c
     return pmctrace__max(tracker->loss.until, timeline ? timeline->loss.until : 0);
 }
 
-/* A loss does not say when or where it struck, so it spoils all that began before it was noticed and is not final. */
-PMCTRACE__INLINE pmctrace_cause pmctrace__spoilt_by(const pmctrace__tracker *tracker,
+/* A loss does not say when or where it struck, so it invalidates every pending bracket that began before it was
+   noticed. */
+PMCTRACE__INLINE pmctrace_cause pmctrace__loss_over(const pmctrace__tracker *tracker,
                                                     const pmctrace__timeline *timeline, uint64_t begin) {
     if (begin <= tracker->loss.until) return tracker->loss.cause;
     return begin <= timeline->loss.until ? timeline->loss.cause : PMCTRACE_CAUSE_NONE;
@@ -3091,7 +3102,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__spoilt_by(const pmctrace__tracker *tra
 /* The first stage: from one CPU's events, in their order, to steps. A reading is NULL if its event had none. */
 
 /* Whether a counter can have moved that far. A reset looks like a wrap, so a fall gets the tighter bound. */
-#define PMCTRACE__SMALL_MOVE 0x1000000 /* is always possible */
+#define PMCTRACE__SMALL_MOVE 0x1000000 /* a move of this size is always possible */
 PMCTRACE__FN int pmctrace__is_possible(const pmctrace__tracker *tracker, uint64_t moved, int fell, uint64_t elapsed) {
     const double most_in_a_ns = fell ? 64 : 512; /* both far above any CPU's */
     double ns = (double)(elapsed + 1) * 1e9 / (double)tracker->setup.second;
@@ -3104,7 +3115,7 @@ PMCTRACE__INLINE void pmctrace__cpu_read(const pmctrace__tracker *tracker, pmctr
                                          const uint8_t *reading) {
     uint64_t elapsed = pmctrace__minus(time, cpu->read_time);
     if (cpu->has_reading && elapsed > 3600 * tracker->setup.second && tracker->setup.counter_count)
-        cpu->flaw = PMCTRACE_CAUSE_COUNTER_JUMPED; /* there was time for a whole wrap */
+        cpu->cause = PMCTRACE_CAUSE_COUNTER_JUMPED; /* there was time for a whole wrap */
     for (uint32_t i = 0; i < tracker->setup.counter_count; i++) {
         uint64_t value, last = cpu->reading[i];
         memcpy(&value, reading + i * sizeof value, sizeof value);
@@ -3113,9 +3124,9 @@ PMCTRACE__INLINE void pmctrace__cpu_read(const pmctrace__tracker *tracker, pmctr
         uint64_t moved = (value - last) & 0xFFFFFFFFFFFFu;
         cpu->moved[i] += moved;
         if (!PMCTRACE__RARELY(moved > PMCTRACE__SMALL_MOVE || !moved)) continue;
-        if (!moved && (tracker->setup.must_move >> i & 1) && !cpu->flaw) cpu->flaw = PMCTRACE_CAUSE_FROZEN;
+        if (!moved && (tracker->setup.must_move >> i & 1) && !cpu->cause) cpu->cause = PMCTRACE_CAUSE_FROZEN;
         if (moved && !pmctrace__is_possible(tracker, moved, value < last, elapsed))
-            cpu->flaw = PMCTRACE_CAUSE_COUNTER_JUMPED;
+            cpu->cause = PMCTRACE_CAUSE_COUNTER_JUMPED;
     }
     cpu->has_reading = 1;
     cpu->read_time = time;
@@ -3154,13 +3165,13 @@ PMCTRACE__FN pmctrace__step *pmctrace__add_step(pmctrace__tracker *tracker, pmct
         step->next = 0;
         step->cpu = (uint16_t)(cpu - tracker->cpus);
         step->kind = (uint8_t)kind;
-        if (PMCTRACE__RARELY(cpu->is_other_kind) && tracker->setup.needs_p_cores && !cpu->flaw)
-            cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;
-        step->notes = (uint8_t)(notes & PMCTRACE__CAUSE_BITS ? notes : notes | cpu->flaw);
+        if (PMCTRACE__RARELY(cpu->is_other_kind) && tracker->setup.needs_p_cores && !cpu->cause)
+            cpu->cause = PMCTRACE_CAUSE_OTHER_CORE;
+        step->notes = (uint8_t)(notes & PMCTRACE__CAUSE_BITS ? notes : notes | cpu->cause);
         for (uint32_t i = 0; i < tracker->setup.counter_count; i++) ((uint64_t *)(step + 1))[i] = cpu->moved[i];
     }
     memset(cpu->moved, 0, sizeof cpu->moved);
-    cpu->flaw = cpu->holds_enter = 0;
+    cpu->cause = cpu->holds_enter = 0;
     return step;
 }
 
@@ -3171,7 +3182,7 @@ PMCTRACE__FN void pmctrace__cpu_mismatch(pmctrace__tracker *tracker, pmctrace__c
     if (cpu->timeline) pmctrace__add_step(tracker, cpu, cpu->timeline, time, PMCTRACE__VANISHED, 0);
     if (cpu->thread_id != PMCTRACE__NOBODY && cpu->thread_id != named &&
         cpu->named_at > pmctrace__unsure_until(tracker, NULL))
-        tracker->doubt_until = pmctrace__max(tracker->doubt_until, time);
+        tracker->missed_switch_at = pmctrace__max(tracker->missed_switch_at, time);
     cpu->timeline = NULL;
     cpu->thread_id = PMCTRACE__NOBODY;
     cpu->has_reading = cpu->holds_enter = 0;
@@ -3201,17 +3212,17 @@ PMCTRACE__FN void pmctrace__on_system_call(pmctrace__tracker *tracker, pmctrace_
 PMCTRACE__FN void pmctrace__on_switch_out(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
                                           uint32_t thread_id, const uint8_t *reading) {
     pmctrace__timeline *timeline = cpu->timeline;
-    int flaw = reading ? PMCTRACE_CAUSE_NONE : PMCTRACE_CAUSE_BAD_EVENT;
+    int cause = reading ? PMCTRACE_CAUSE_NONE : PMCTRACE_CAUSE_BAD_EVENT;
     if (cpu->thread_id != thread_id || !timeline) {
         pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
         timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
-        flaw = PMCTRACE_CAUSE_EVENT_MISSING;
+        cause = PMCTRACE_CAUSE_EVENT_MISSING;
     } else {
         if (cpu->holds_enter)
             pmctrace__add_step(tracker, cpu, timeline, time, PMCTRACE__CALL_ENTER, PMCTRACE__HAS_READING);
         if (reading) pmctrace__cpu_read(tracker, cpu, time, reading);
     }
-    if (timeline) pmctrace__add_step(tracker, cpu, timeline, time, PMCTRACE__SWITCH_OUT, flaw);
+    if (timeline) pmctrace__add_step(tracker, cpu, timeline, time, PMCTRACE__SWITCH_OUT, cause);
 }
 
 PMCTRACE__FN void pmctrace__on_switch_in(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
@@ -3258,8 +3269,8 @@ PMCTRACE__FN void pmctrace__on_marker(pmctrace__tracker *tracker, pmctrace__cpu_
 }
 
 /* ==== @etw-timelines ==== */
-/* The second stage: a thread's steps, in the order of time. Whatever does not add up is a flaw in the brackets open on
-   that thread, and in no others. */
+/* The second stage: a thread's steps, in the order of time. Whatever does not add up invalidates the brackets open on
+   that thread, and no others. */
 
 PMCTRACE__FN uint32_t pmctrace__steps_merge(const pmctrace__tracker *tracker, uint32_t earlier, uint32_t later) {
     uint32_t first = 0, *link = &first;
@@ -3296,21 +3307,23 @@ PMCTRACE__FN void pmctrace__timeline_sort(const pmctrace__tracker *tracker, pmct
 }
 
 /* The link to whichever step of the first tick comes next. A thread finishes with the CPU that it is on, so a switch
-   out precedes the switch in of the same tick. After that, a stay that ends within the tick precedes one that lasts. */
+   out precedes the switch in of the same tick. After that, a time slice that ends within the tick precedes one that
+   goes on. */
 PMCTRACE__FN uint32_t *pmctrace__timeline_pick(const pmctrace__tracker *tracker, pmctrace__timeline *timeline) {
     enum { MOST_IN_A_TICK = 64 };
     uint64_t time = pmctrace__step_at(tracker, timeline->first)->time;
-    uint32_t leaving = PMCTRACE__NOBODY, staying = timeline->replay.cpu, *link = &timeline->first;
+    uint32_t leaving = PMCTRACE__NOBODY, current = timeline->replay.cpu, *link = &timeline->first;
     int seen = 0, is_ambiguous = 0, has_calls = 0;
     for (pmctrace__step *step; *link && (step = pmctrace__step_at(tracker, *link))->time == time; link = &step->next) {
-        if (step->cpu == staying && step->kind != PMCTRACE__SWITCH_IN) return link;
-        if (step->cpu == staying) staying = PMCTRACE__NOBODY; /* it had left, unseen */
+        if (step->cpu == current && step->kind != PMCTRACE__SWITCH_IN) return link;
+        if (step->cpu == current) current = PMCTRACE__NOBODY; /* it had left, unseen */
         if (step->kind == PMCTRACE__SWITCH_OUT && leaving == PMCTRACE__NOBODY) leaving = step->cpu;
         is_ambiguous |= step->kind == PMCTRACE__SWITCH_OUT && step->cpu != leaving;
         has_calls |= step->kind > PMCTRACE__SWITCH_OUT;
         if (++seen == MOST_IN_A_TICK) break;
     }
-    /* Nothing tells the order of two whole stays in one tick, which matters only if they hold more than switches. */
+    /* Nothing tells the order of two whole time slices in one tick, which matters only if they hold more than
+       switches. */
     if ((is_ambiguous && has_calls) || seen == MOST_IN_A_TICK)
         pmctrace__note_loss(&timeline->loss, time, PMCTRACE_CAUSE_UNPROVED);
     for (link = &timeline->first; leaving != PMCTRACE__NOBODY && pmctrace__step_at(tracker, *link)->cpu != leaving;)
@@ -3318,15 +3331,17 @@ PMCTRACE__FN uint32_t *pmctrace__timeline_pick(const pmctrace__tracker *tracker,
     return link;
 }
 
-/* Unless the flaw is only in the counts, the last SysCallEnter can no longer be taken for a marker's. */
-PMCTRACE__FN void pmctrace__replay_flaw(pmctrace__replay *replay, pmctrace_cause cause) {
-    replay->now.flaws++;
-    replay->flaw = cause;
+/* Invalidates the open brackets. Unless only the counts are in question, the last SysCallEnter can no longer be taken
+   for a marker's. */
+PMCTRACE__FN void pmctrace__replay_invalidate(pmctrace__replay *replay, pmctrace_cause cause) {
+    replay->now.invalidations++;
+    replay->cause = cause;
     if (cause != PMCTRACE_CAUSE_FROZEN && cause != PMCTRACE_CAUSE_OTHER_CORE) replay->after = PMCTRACE__NO_STEP;
 }
 
 PMCTRACE__FN void pmctrace__replay_enter(pmctrace__replay *replay, const pmctrace__step *step) {
-    if (replay->after == PMCTRACE__MARKER) pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING); /* its Exit */
+    if (replay->after == PMCTRACE__MARKER)
+        pmctrace__replay_invalidate(replay, PMCTRACE_CAUSE_EVENT_MISSING); /* its Exit */
     replay->at_enter = replay->now;
     replay->at_enter.time = step->read_time;
     replay->after = step->notes & PMCTRACE__HAS_READING ? PMCTRACE__CALL_ENTER : PMCTRACE__NO_STEP;
@@ -3334,9 +3349,9 @@ PMCTRACE__FN void pmctrace__replay_enter(pmctrace__replay *replay, const pmctrac
 
 PMCTRACE__FN void pmctrace__replay_exit(pmctrace__replay *replay, const pmctrace__step *step) {
     if (replay->after == PMCTRACE__MARKER && !(step->notes & PMCTRACE__HAS_READING))
-        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_BAD_EVENT);
+        pmctrace__replay_invalidate(replay, PMCTRACE_CAUSE_BAD_EVENT);
     if (replay->after == PMCTRACE__MARKER) {
-        /* A marker's cost is nobody's. */
+        /* The marker's own cost is left out of every bracket. */
         memcpy(replay->now.counts, replay->at_enter.counts, sizeof replay->now.counts);
         replay->now.time = step->time;
         if (replay->beginning < PMCTRACE_MAX_OPEN) replay->open[replay->beginning].totals = replay->now;
@@ -3358,16 +3373,16 @@ PMCTRACE__FN void pmctrace__replay_end(const pmctrace__tracker *tracker, const p
     outcome.span.switches -= begin->switches;
     outcome.span.migrations -= begin->migrations;
     for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) outcome.span.counts[i] -= begin->counts[i];
-    outcome.cause = pmctrace__spoilt_by(tracker, timeline, marked_at ? marked_at : timeline->replayed_until + 1);
-    if (!outcome.cause && begin->flaws != replay->now.flaws)
-        outcome.cause = replay->flaw ? replay->flaw : PMCTRACE_CAUSE_EVENT_MISSING;
-    if (!outcome.cause && outcome.span.switches && marked_at <= tracker->doubt_until)
+    outcome.cause = pmctrace__loss_over(tracker, timeline, marked_at ? marked_at : timeline->replayed_until + 1);
+    if (!outcome.cause && begin->invalidations != replay->now.invalidations)
+        outcome.cause = replay->cause ? replay->cause : PMCTRACE_CAUSE_EVENT_MISSING;
+    if (!outcome.cause && outcome.span.switches && marked_at <= tracker->missed_switch_at)
         outcome.cause = PMCTRACE_CAUSE_EVENT_MISSING;
     if (timeline->slot && !(outcome.is_early && (outcome.cause || outcome.marker.serial)))
         tracker->setup.give_outcome(timeline->slot, &outcome);
 }
 
-/* A marker that failed or was lost leaves its cost in the brackets around it, so a skipped number is a flaw. */
+/* A marker that failed or was lost leaves its cost in the brackets around it, so a skipped number invalidates them. */
 PMCTRACE__FN void pmctrace__replay_marker(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
                                           pmctrace__replay *replay, const pmctrace__step *step) {
     uint32_t mark = step->marker.mark, place = mark % PMCTRACE_MAX_OPEN,
@@ -3375,24 +3390,26 @@ PMCTRACE__FN void pmctrace__replay_marker(const pmctrace__tracker *tracker, cons
     if (step->notes & PMCTRACE__HAS_READING) pmctrace__replay_enter(replay, step);
     if (sequence != replay->next_sequence ||
         (replay->after != PMCTRACE__CALL_ENTER && !(step->notes & PMCTRACE__CAUSE_BITS)))
-        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING);
+        pmctrace__replay_invalidate(replay, PMCTRACE_CAUSE_EVENT_MISSING);
     replay->next_sequence = sequence + PMCTRACE__MARK_SEQUENCE;
     replay->after = PMCTRACE__MARKER;
     replay->beginning = mark & PMCTRACE__MARK_ENDS ? PMCTRACE_MAX_OPEN : place;
     if (mark & PMCTRACE__MARK_ENDS) pmctrace__replay_end(tracker, timeline, replay, step);
     replay->open[place].marked_at = mark & PMCTRACE__MARK_ENDS ? 0 : step->time;
-    replay->open[place].totals.flaws = 0; /* matches nothing, until the Exit after a begin marker fills them in */
+    replay->open[place].totals.invalidations =
+        0; /* matches nothing, until the Exit after a begin marker fills them in */
 }
 
-/* `flaw` is NONE, or why the steps before this one may be incomplete. Returns 0 for a stale step, which is nobody's. */
+/* `cause` is NONE, or why the steps before this one may be incomplete. Returns 0 for a step that was given to this
+   thread after it had left the CPU. */
 PMCTRACE__FN int pmctrace__replay_step(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
-                                       pmctrace__replay *replay, const pmctrace__step *step, pmctrace_cause flaw) {
+                                       pmctrace__replay *replay, const pmctrace__step *step, pmctrace_cause cause) {
     if (step->cpu != replay->cpu && step->kind >= PMCTRACE__CALL_ENTER) return 0;
     if (PMCTRACE__RARELY(step->notes & PMCTRACE__CAUSE_BITS))
-        pmctrace__replay_flaw(replay, (pmctrace_cause)(step->notes & PMCTRACE__CAUSE_BITS));
-    if (!flaw && replay->cpu != (step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE__NOBODY : step->cpu))
-        flaw = PMCTRACE_CAUSE_EVENT_MISSING;
-    if (PMCTRACE__RARELY(flaw)) pmctrace__replay_flaw(replay, flaw);
+        pmctrace__replay_invalidate(replay, (pmctrace_cause)(step->notes & PMCTRACE__CAUSE_BITS));
+    if (!cause && replay->cpu != (step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE__NOBODY : step->cpu))
+        cause = PMCTRACE_CAUSE_EVENT_MISSING;
+    if (PMCTRACE__RARELY(cause)) pmctrace__replay_invalidate(replay, cause);
     replay->cpu = step->cpu;
     for (uint32_t i = 0; i < tracker->setup.counter_count; i++)
         replay->now.counts[i] += ((const uint64_t *)(step + 1))[i];
@@ -3412,7 +3429,7 @@ PMCTRACE__FN int pmctrace__replay_step(const pmctrace__tracker *tracker, const p
     case PMCTRACE__CALL_EXIT: pmctrace__replay_exit(replay, step); break;
     case PMCTRACE__VANISHED:
         replay->cpu = PMCTRACE__NOBODY;
-        pmctrace__replay_flaw(replay, PMCTRACE_CAUSE_EVENT_MISSING);
+        pmctrace__replay_invalidate(replay, PMCTRACE_CAUSE_EVENT_MISSING);
         break;
     default: break;
     }
@@ -3420,14 +3437,15 @@ PMCTRACE__FN int pmctrace__replay_step(const pmctrace__tracker *tracker, const p
 }
 
 /* ==== @etw-proof ==== */
-/* When replay may go on into a thread's next stay. A thread may run on CPU A, then B, then A, and B's buffer may come
-   last, with no bound on how late. Within a stay nothing can be missing. Between two, either of these is proof:
+/* When replay may go on into a thread's next time slice. A thread may run on CPU A, then B, then A, and B's buffer may
+   come last, with no bound on how late. Within a time slice nothing can be missing. Between two, either of these is
+   proof:
 
-   - Every active CPU has been heard from since the later one began. @etw-pacer makes a silent one log an event.
+   - Every active CPU has been heard from since the later one began. @etw-flush makes a silent one log an event.
    - The kernel's count of the thread's switches, which does not pass through ETW's buffers, rose by as many between two
-     checkpoints as there are switches in hand, and the earlier stay's end is in hand too.
+     checkpoints as there are switches in hand, and the earlier slice's end is in hand too.
 
-   With neither, replay gives up after a good two seconds, and the brackets open across that switch are LOST. */
+   With neither, replay gives up after 2.5 seconds, and the brackets open across that switch are LOST. */
 
 typedef struct pmctrace__evidence {
     uint64_t heard_until; /* from every CPU */
@@ -3459,8 +3477,8 @@ PMCTRACE__FN void pmctrace__on_checkpoint(pmctrace__timeline *timeline, const pm
     timeline->checkpoint_count++;
 }
 
-/* Up to when it is no use waiting for a timeline's events. */
-PMCTRACE__FN uint64_t pmctrace__hopeless_until(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+/* A timeline's events from before this time will not arrive. */
+PMCTRACE__FN uint64_t pmctrace__give_up_before(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
                                                const pmctrace__evidence *evidence) {
     uint64_t given_up = evidence->is_crowded ? evidence->recent : evidence->overdue;
     return pmctrace__max(pmctrace__max(tracker->loss.until, timeline->loss.until), given_up);
@@ -3487,9 +3505,9 @@ PMCTRACE__FN void pmctrace__settle_checkpoints(const pmctrace__tracker *tracker,
             timeline->proved_until = checkpoint->time;
             timeline->agreements += ins;
         } else if (checkpoint->time < evidence->heard_until || (follows_loss && checkpoint->time <= evidence->recent) ||
-                   checkpoint->time <= pmctrace__hopeless_until(tracker, timeline, evidence) ||
+                   checkpoint->time <= pmctrace__give_up_before(tracker, timeline, evidence) ||
                    (timeline->has_surplus && !tracker->trusts_count)) {
-            /* A first base leaves nothing in doubt if every CPU has been heard from since. */
+            /* A first base leaves nothing unproved if every CPU has been heard from since. */
             if (timeline->base.time || checkpoint->time >= evidence->heard_until)
                 timeline->written_off = tracker->trusts_count ? checkpoint->time : 0;
             timeline->disagreements += timeline->base.time && !follows_loss;
@@ -3505,36 +3523,38 @@ PMCTRACE__FN void pmctrace__settle_checkpoints(const pmctrace__tracker *tracker,
     memmove(timeline->checkpoints, timeline->checkpoints + settled, timeline->checkpoint_count * sizeof timeline->base);
 }
 
-/* Whether the end of the thread's last stay is in hand, or will never be. After a loss it is not known where it was. */
-PMCTRACE__FN int pmctrace__last_stay_is_over(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
-                                             const pmctrace__evidence *evidence, uint64_t time) {
+/* Whether the end of the thread's last time slice is in hand, or will never be. After a loss it is not known where it
+   was. */
+PMCTRACE__FN int pmctrace__last_slice_is_over(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
+                                              const pmctrace__evidence *evidence, uint64_t time) {
     if (timeline->replayed_until < pmctrace__unsure_until(tracker, timeline)) return time <= evidence->recent;
     if (timeline->replay.cpu != PMCTRACE__NOBODY) return tracker->cpus[timeline->replay.cpu].heard_until > time;
-    int unended = 0; /* of two stays that begin in one tick, only its end tells which was first */
+    int unended = 0; /* of two time slices that begin in one tick, the one that ends came first */
     const pmctrace__step *step;
     for (uint32_t at = timeline->first; at && (step = pmctrace__step_at(tracker, at))->time == time; at = step->next)
         unended += (step->kind == PMCTRACE__SWITCH_IN) - (step->kind == PMCTRACE__SWITCH_OUT);
     return unended < 2;
 }
 
-/* Whether replay may take a switch in; if so, *flaw says why that is without proof. */
+/* Whether replay may take a switch in; if so, *cause says why that is without proof. */
 PMCTRACE__FN int pmctrace__may_switch_in(const pmctrace__tracker *tracker, const pmctrace__timeline *timeline,
-                                         const pmctrace__evidence *evidence, uint64_t time, pmctrace_cause *flaw) {
+                                         const pmctrace__evidence *evidence, uint64_t time, pmctrace_cause *cause) {
     if (time < evidence->heard_until) return 1;
     if (tracker->trusts_count && time > timeline->written_off && time <= timeline->proved_until &&
-        pmctrace__last_stay_is_over(tracker, timeline, evidence, time)) {
-        if (timeline->replayed_until <= timeline->written_off) *flaw = PMCTRACE_CAUSE_UNPROVED; /* a stay before that */
+        pmctrace__last_slice_is_over(tracker, timeline, evidence, time)) {
+        if (timeline->replayed_until <= timeline->written_off)
+            *cause = PMCTRACE_CAUSE_UNPROVED; /* an earlier slice is unproved */
         return 1;
     }
-    *flaw = timeline->has_surplus                          ? PMCTRACE_CAUSE_COUNT_MISMATCH
-            : time <= evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED
-            : evidence->is_crowded || !tracker->loss.cause ? PMCTRACE_CAUSE_BACKLOG
-                                                           : tracker->loss.cause;
-    return time <= pmctrace__max(timeline->written_off, pmctrace__hopeless_until(tracker, timeline, evidence));
+    *cause = timeline->has_surplus                          ? PMCTRACE_CAUSE_COUNT_MISMATCH
+             : time <= evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED
+             : evidence->is_crowded || !tracker->loss.cause ? PMCTRACE_CAUSE_BACKLOG
+                                                            : tracker->loss.cause;
+    return time <= pmctrace__max(timeline->written_off, pmctrace__give_up_before(tracker, timeline, evidence));
 }
 
-/* Replays as far as there is proof. Then it looks ahead over the rest, each step once, and takes each switch in for a
-   flaw: what comes out OK from that never left its CPU. */
+/* Replays as far as there is proof. Then it looks ahead over the rest, each step once, and treats each switch in as
+   unproved: a bracket that comes out OK from that never left its CPU. */
 PMCTRACE__FN void pmctrace__timeline_advance(pmctrace__tracker *tracker, pmctrace__timeline *timeline,
                                              const pmctrace__evidence *evidence) {
     if (timeline->is_unsorted) pmctrace__timeline_sort(tracker, timeline);
@@ -3542,27 +3562,27 @@ PMCTRACE__FN void pmctrace__timeline_advance(pmctrace__tracker *tracker, pmctrac
     while (timeline->first) {
         uint32_t *link = &timeline->first;
         const pmctrace__step *step = pmctrace__step_at(tracker, *link);
-        pmctrace_cause flaw = PMCTRACE_CAUSE_NONE;
+        pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
         if (step->cpu != timeline->replay.cpu || step->kind == PMCTRACE__SWITCH_IN) {
             link = pmctrace__timeline_pick(tracker, timeline);
             step = pmctrace__step_at(tracker, *link);
         }
         if (step->kind == PMCTRACE__SWITCH_IN) {
-            if (!pmctrace__may_switch_in(tracker, timeline, evidence, step->time, &flaw)) break;
+            if (!pmctrace__may_switch_in(tracker, timeline, evidence, step->time, &cause)) break;
             timeline->switched_in_at = step->time;
             timeline->ins_since_base += step->time > timeline->base.time;
         }
         PMCTRACE__PREFETCH(pmctrace__step_at(tracker, step->next));
-        if (pmctrace__replay_step(tracker, timeline, &timeline->replay, step, flaw))
+        if (pmctrace__replay_step(tracker, timeline, &timeline->replay, step, cause))
             timeline->replayed_until = step->time;
         if (!(step->notes & PMCTRACE__LOOKED_AT)) timeline->look_ahead.cpu = PMCTRACE__NOBODY; /* it has missed one */
         pmctrace__step_release(tracker, timeline, link);
     }
     for (uint32_t offset = timeline->slot ? timeline->first : 0; offset;) {
         pmctrace__step *step = pmctrace__step_at(tracker, offset);
-        pmctrace_cause flaw = step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED : PMCTRACE_CAUSE_NONE;
+        pmctrace_cause cause = step->kind == PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED : PMCTRACE_CAUSE_NONE;
         if (!(step->notes & PMCTRACE__LOOKED_AT))
-            pmctrace__replay_step(tracker, timeline, &timeline->look_ahead, step, flaw);
+            pmctrace__replay_step(tracker, timeline, &timeline->look_ahead, step, cause);
         step->notes |= PMCTRACE__LOOKED_AT;
         offset = step->next;
     }
@@ -3632,8 +3652,8 @@ PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, const pmct
 }
 
 /* ==== @etw-events ==== */
-/* Decodes one event. Every system call and switch on the machine passes here, so those of other programs leave early.
-   Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
+/* Decodes one event. Every system call and switch on the machine passes here, so other programs' events are dismissed
+   early. Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
 
 typedef struct pmctrace__event_item { /* EVENT_HEADER_EXTENDED_DATA_ITEM */
     uint16_t reserved, type, linkage, size;
@@ -3664,7 +3684,7 @@ static const uint64_t pmctrace__marker_events[2] = {0x4B1F62D8A7C3509Eu, 0x35E1C
 
 enum {
     PMCTRACE__OP_BRACKET = 10,   /* a marker, whose payload is the key and a pmctrace__marker */
-    PMCTRACE__OP_HEARTBEAT = 11, /* the pacer's, with the key and any number of checkpoints */
+    PMCTRACE__OP_HEARTBEAT = 11, /* the flush thread's, with the key and any number of checkpoints */
     PMCTRACE__OP_BASELINE = 12,  /* any thread's, with the key and checkpoints that are baselines */
     PMCTRACE__OP_STACK = 32,
     PMCTRACE__OP_SWITCH = 36,
@@ -3741,7 +3761,7 @@ PMCTRACE__FN void pmctrace__decode_switch(pmctrace__tracker *tracker, const pmct
     if (PMCTRACE__RARELY(event->data_size < sizeof ids || !event->data)) {
         if (cpu->timeline) pmctrace__note_loss(&cpu->timeline->loss, event->time, PMCTRACE_CAUSE_BAD_EVENT);
         pmctrace__cpu_mismatch(tracker, cpu, event->time, PMCTRACE__NOBODY);
-        tracker->doubt_until = pmctrace__max(tracker->doubt_until, event->time);
+        tracker->missed_switch_at = pmctrace__max(tracker->missed_switch_at, event->time);
         return;
     }
     memcpy(&ids, event->data, sizeof ids);
@@ -3878,14 +3898,14 @@ PMCTRACE__FN void pmctrace__unmap(void *memory, size_t size) {
 
 static pmctrace__atomic pmctrace__ask_if_ending; /* RtlDllShutdownInProgress; start looks it up, as a lock must not */
 
-PMCTRACE__FN int pmctrace__is_sole_survivor(void) {
+PMCTRACE__FN int pmctrace__is_last_thread(void) {
     typedef BOOLEAN(NTAPI * ask_fn)(void);
     ask_fn is_ending = (ask_fn)(uintptr_t)pmctrace__load(&pmctrace__ask_if_ending);
     return is_ending && is_ending();
 }
 
 PMCTRACE__FN void pmctrace__lock(pmctrace__mutex *mutex) {
-    if (pmctrace__is_sole_survivor()) mutex->pointer = NULL;
+    if (pmctrace__is_last_thread()) mutex->pointer = NULL;
     AcquireSRWLockExclusive((SRWLOCK *)mutex);
 }
 
@@ -3994,9 +4014,9 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
 /* Windows keeps threads of its own in a process, so no program can count on ending with its last. */
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) { return worker->has_left; }
 
-/* The sole survivor may be the worker itself, if the program's allocator has called ExitProcess. */
+/* At exit the last thread may be the worker itself, if it is the one that called ExitProcess. */
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) {
-    return pmctrace__is_sole_survivor() || pmctrace__has_ended((HANDLE)worker->handle);
+    return pmctrace__is_last_thread() || pmctrace__has_ended((HANDLE)worker->handle);
 }
 
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
@@ -4058,12 +4078,12 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, in
     return !file->failure;
 }
 
-/* A sole survivor has nobody to interrupt it, so it must not block on a pipe. */
+/* At exit no other thread is left to interrupt this one, so it must not block on a pipe. */
 PMCTRACE__FN size_t pmctrace__file_write(void *opaque, const void *bytes, size_t size) {
     pmctrace__file *file = (pmctrace__file *)opaque;
     size_t done = 0;
     DWORD mode = PIPE_NOWAIT;
-    int must_poll = pmctrace__is_sole_survivor() && SetNamedPipeHandleState((HANDLE)file->handle, &mode, NULL, NULL);
+    int must_poll = pmctrace__is_last_thread() && SetNamedPipeHandleState((HANDLE)file->handle, &mode, NULL, NULL);
     for (DWORD wrote = 0, waits = 0; done < size && !file->failure; done += wrote)
         if (!WriteFile((HANDLE)file->handle, (const char *)bytes + done, (DWORD)(size - done), &wrote, NULL))
             file->failure = GetLastError();
@@ -4081,7 +4101,7 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return got;
 }
 
-/* The handle is forgotten first, for whoever takes over if this thread is killed. */
+/* The handle is forgotten first, so that it is not closed twice if this thread is killed. */
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
     HANDLE handle = (HANDLE)file->handle;
     file->handle = 0;
@@ -4191,7 +4211,8 @@ PMCTRACE__FN pmctrace__range pmctrace__constant_data(void) {
     return range;
 }
 
-/* The counts are taken last, so that a change during the scan casts doubt on the time before it. */
+/* The counts are taken last, so that a module that changes during the scan is marked in_doubt for the time before
+   it. */
 PMCTRACE__FN void pmctrace__scan_loader(const pmctrace__loader_watch *watch, pmctrace__modules *modules) {
     typedef BOOL(WINAPI * list_fn)(HANDLE, HMODULE *, DWORD, DWORD *);
     if (watch->cookie &&
@@ -4381,10 +4402,10 @@ PMCTRACE__FN int pmctrace__takes_custom_sources(const pmctrace__machine *machine
 }
 
 /* What stands for a portable row here: a listed source's id, with its name; or 0, with any raw event in *raw. */
-PMCTRACE__FN ULONG pmctrace__source_for(const pmctrace__machine *machine, int row, int shuns_fixed,
+PMCTRACE__FN ULONG pmctrace__source_for(const pmctrace__machine *machine, int row, int avoids_fixed,
                                         char name[PMCTRACE_MAX_NAME], uint64_t *raw) {
     for (const char *list = pmctrace__portables[row].sources; pmctrace__next_word(&list, name);) {
-        ULONG id = shuns_fixed && strstr(name, "Fixed") ? 0 : pmctrace__find_source(machine, name);
+        ULONG id = avoids_fixed && strstr(name, "Fixed") ? 0 : pmctrace__find_source(machine, name);
         if (id) return id;
     }
     *raw = pmctrace__takes_custom_sources(machine) ? pmctrace__certain_event(&machine->cpu, row) : 0;
@@ -4438,7 +4459,7 @@ PMCTRACE__FN void pmctrace__remove_source(ULONG id) {
 
 /* Lays perf's raw syntax out as the request's eight event bytes. Returns its version, or 0 if they have no room. */
 PMCTRACE__FN uint32_t pmctrace__encode_event(pmctrace__vendor vendor, uint64_t raw, uint64_t *bytes) {
-    const uint64_t intel_bits = 0xFFA4FFFFu, amd_bits = 0xFFF84FFFFu; /* those of the fields below */
+    const uint64_t intel_bits = 0xFFA4FFFFu, amd_bits = 0xFFF84FFFFu; /* the bits that the request has fields for */
     uint64_t event = raw & 0xFF, unit = raw >> 8 & 0xFF, mask = raw >> 24 & 0xFF, invert = raw >> 23 & 1;
     uint64_t edge = raw >> 18 & 1, any_thread = raw >> 21 & 1;
     *bytes = raw;
@@ -4504,7 +4525,7 @@ PMCTRACE__FN ULONG pmctrace__add_source(pmctrace__machine *machine, const char *
 typedef struct pmctrace__selection { /* a plan's events as a session's counters, or columns; two names may share one */
     pmctrace__plan plan;
     uint8_t columns[PMCTRACE_MAX_COUNTERS]; /* by event */
-    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* by column, as are the next two */
+    uint8_t events[PMCTRACE_MAX_COUNTERS];  /* events, ids and raws are by column */
     ULONG ids[PMCTRACE_MAX_COUNTERS];       /* 0 while a custom source is not yet added */
     uint64_t raws[PMCTRACE_MAX_COUNTERS];
     uint32_t count;
@@ -4588,7 +4609,7 @@ PMCTRACE__FN int pmctrace__plan_for_machine(pmctrace__machine *machine, pmctrace
 }
 
 /* Changes nothing on the machine. Misspellings are looked for first, since they are wrong everywhere. */
-PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set, int shuns_fixed,
+PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set, int avoids_fixed,
                                   pmctrace__selection *out, pmctrace_error *error) {
     memset(out, 0, sizeof *out);
     for (pmctrace__counter *counter = set->counters; counter < set->counters + set->count; counter++)
@@ -4611,7 +4632,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
         ULONG id = 0;
         if (event->portable >= 0 &&
             (event->kind == PMCTRACE__PERF_NAME || pmctrace__is_dead_source(machine, event->name)))
-            id = pmctrace__source_for(machine, event->portable, shuns_fixed, name, &raw);
+            id = pmctrace__source_for(machine, event->portable, avoids_fixed, name, &raw);
         else if (event->kind != PMCTRACE__PERF_NAME) id = pmctrace__find_source(machine, event->name);
         int can_add = (raw || event->type == PMCTRACE__RAW) && pmctrace__takes_custom_sources(machine);
         if (!id && !(can_add && pmctrace__has_sources(machine, NULL)))
@@ -4627,7 +4648,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
     return 1;
 }
 
-/* The columns, as bits, that cannot stand still while a thread runs: those of the portable rows up to `last`. */
+/* The columns, as bits, that cannot stand still while a thread runs: the ones for the portable rows up to `last`. */
 PMCTRACE__FN uint32_t pmctrace__columns_that_must_move(const pmctrace__selection *selection, int last) {
     uint32_t events = pmctrace__must_move(selection->plan.events, selection->plan.event_count, last), columns = 0;
     for (uint32_t i = 0; i < selection->plan.event_count; i++) columns |= (events >> i & 1) << selection->columns[i];
@@ -4704,9 +4725,9 @@ typedef struct pmctrace__session_setup { /* start writes it, and then it is fixe
     pmctrace__query_thread_fn query_thread; /* NULL if Windows lacks it */
     ULONG old_interval;                     /* of sampling, to put back; or 0 */
     HANDLE claim;                           /* a named mutex, which is ours while no other tracer may run */
-    HANDLE pacer;
-    HANDLE wake;  /* an event, for the pacer */
-    HANDLE timer; /* a high-resolution one, for the pacer; may be NULL */
+    HANDLE flusher;
+    HANDLE wake;  /* an event, for the flush thread */
+    HANDLE timer; /* a high-resolution one, for the flusher; may be NULL */
     HMODULE module;
 } pmctrace__session_setup;
 
@@ -4730,7 +4751,7 @@ typedef struct pmctrace__consumer_report { /* the consumer writes it, and any th
     pmctrace__atomic distrusts_count;
     pmctrace__atomic is_backlogged;
     pmctrace__atomic query_error;
-    pmctrace__atomic exit_code; /* of ProcessTrace, plus one; the pacer clears it for a new consumer */
+    pmctrace__atomic exit_code; /* of ProcessTrace, plus one; the flush thread clears it for a new consumer */
 } pmctrace__consumer_report;
 
 typedef struct pmctrace__pieces { /* the sum so far over the pieces of a bracket that was suspended */
@@ -4742,23 +4763,24 @@ typedef struct pmctrace__pieces { /* the sum so far over the pieces of a bracket
 } pmctrace__pieces;
 #define PMCTRACE__PIECE_ENTRIES (4 * PMCTRACE_MAX_SUSPENDED)
 
-typedef struct pmctrace__consumer_state { /* the consumer's alone; the pacer's while there is no consumer */
+typedef struct pmctrace__consumer_state { /* the consumer's alone; the flush thread's while there is no consumer */
     pmctrace__tracker tracker;
-    pmctrace__timeline pacer_timeline; /* on which the switch count is checked */
-    uint64_t roster_version;
+    pmctrace__timeline flush_timeline; /* on which the switch count is checked */
+    uint64_t threads_version;
     uint64_t losses;          /* the session's total, when last read */
     uint64_t published_at;    /* when results were last published */
     uint32_t steps_left;      /* waiting after that */
     pmctrace__pieces *pieces; /* mapped at the first need */
-    uint64_t *heard_until;    /* by CPU, as of the last results; the pacer reads it under the counts lock */
+    uint64_t *heard_until;    /* by CPU, as of the last results; the flush thread reads it under the counts lock */
 } pmctrace__consumer_state;
 
-typedef struct pmctrace__pacer_state { /* the pacer writes it; before it starts and after it ends, start and stop do */
-    HANDLE consumer;                   /* NULL if there is none */
-    pmctrace__atomic reader;           /* the handle from OpenTrace; 0 once closed */
+/* the flush thread writes it; before it starts and after it ends, start and stop do */
+typedef struct pmctrace__flush_thread {
+    HANDLE consumer;         /* NULL if there is none */
+    pmctrace__atomic reader; /* the handle from OpenTrace; 0 once closed */
     pmctrace__atomic thread_id;
     pmctrace__atomic marker_error;
-} pmctrace__pacer_state;
+} pmctrace__flush_thread;
 
 typedef struct pmctrace__session {
     pmctrace__session_setup setup;
@@ -4766,7 +4788,7 @@ typedef struct pmctrace__session {
     pmctrace__atomic is_abandoned; /* stop sets it for a consumer that is stuck or killed: it may touch nothing more */
     char apart[PMCTRACE__APART];
     pmctrace__mutex counts_lock;
-    pmctrace__pacer_state pacer;
+    pmctrace__flush_thread flusher;
     pmctrace__consumer_report report;
     pmctrace__consumer_state consumer;
 } pmctrace__session;
@@ -5062,7 +5084,7 @@ typedef struct pmctrace__etw_slot {
     char apart[PMCTRACE__APART];
     pmctrace__atomic final_count; /* written under the counts lock, as is next_in_order */
     uint64_t next_in_order;       /* the first result whose end marker has not been replayed */
-    uint32_t sent_count;          /* of switches, in its last checkpoint; the pacer's */
+    uint32_t sent_count;          /* of switches, in its last checkpoint; the flush thread's */
     pmctrace__timeline timeline;  /* the consumer's */
 } pmctrace__etw_slot;
 
@@ -5224,7 +5246,7 @@ PMCTRACE__FN void pmctrace__make_final(pmctrace__etw_slot *slot, uint64_t n, pmc
         uint64_t its_cause = pmctrace__load_relaxed(record + PMCTRACE__COUNTED_CAUSE);
         pmctrace__store(&slot->final_count, first + 1);
         if (its_cause && first >= pmctrace__load(&slot->base.uncounted))
-            pmctrace__bump(&slot->base.spoilt[its_cause], 1);
+            pmctrace__bump(&slot->base.invalid[its_cause], 1);
     }
 }
 
@@ -5233,7 +5255,7 @@ PMCTRACE__FN pmctrace_cause pmctrace__why_missing(const pmctrace__tracker *track
                                                   uint64_t n, pmctrace_cause otherwise) {
     uint64_t words[3]; /* info, start, end */
     if (pmctrace__ring_read(&slot->base.results, n, PMCTRACE__INFO, 3, words) != PMCTRACE_OK) return otherwise;
-    pmctrace_cause cause = pmctrace__spoilt_by(tracker, &slot->timeline, words[1]);
+    pmctrace_cause cause = pmctrace__loss_over(tracker, &slot->timeline, words[1]);
     return cause ? cause : pmctrace__cause_in(words[0]) ? pmctrace__cause_in(words[0]) : otherwise;
 }
 
@@ -5246,7 +5268,7 @@ PMCTRACE__FN void pmctrace__give_up_overdue(const pmctrace__tracker *tracker, pm
         int is_missing = times[1] < evidence->heard_until;
         if (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED) times[0] = times[1]; /* each piece has its own begin */
         if (!is_missing && times[1] > evidence->overdue && !pmctrace__cause_in(info) &&
-            !pmctrace__spoilt_by(tracker, &slot->timeline, times[0]))
+            !pmctrace__loss_over(tracker, &slot->timeline, times[0]))
             return;
         pmctrace_cause cause = pmctrace__why_missing(
             tracker, slot, n, is_missing ? PMCTRACE_CAUSE_EVENT_MISSING : PMCTRACE_CAUSE_UNPROVED);
@@ -5397,18 +5419,19 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
     WakeAllConditionVariable(&PMCTRACE__ETW(tracer)->news);
 }
 
-/* The switch count is believed once it has agreed with the events on several of the pacer's own switches in a row. */
+/* The switch count is believed once it has agreed with the events on several of the flush thread's own switches in a
+   row. */
 PMCTRACE__FN void pmctrace__report(pmctrace__session *session) {
     pmctrace__tracker *tracker = &session->consumer.tracker;
     pmctrace__consumer_report *report = &session->report;
     uint64_t checking_from = pmctrace__load(&session->state.checking_from);
-    if (session->consumer.pacer_timeline.agreements >= 8) tracker->trusts_count = 1;
+    if (session->consumer.flush_timeline.agreements >= 8) tracker->trusts_count = 1;
     if (pmctrace__load(&session->state.has_no_count)) tracker->trusts_count = 0;
     if (checking_from != tracker->checking_from) pmctrace__tracker_begin_check(tracker, checking_from);
     pmctrace__store(&report->findings, tracker->findings);
     pmctrace__store(&report->findings_from, checking_from);
     pmctrace__store(&report->trusts_count, (uint64_t)tracker->trusts_count);
-    pmctrace__store(&report->distrusts_count, session->consumer.pacer_timeline.disagreements >= 3);
+    pmctrace__store(&report->distrusts_count, session->consumer.flush_timeline.disagreements >= 3);
     pmctrace__store(&report->is_backlogged, tracker->used_steps > tracker->setup.max_steps / 32);
 }
 
@@ -5421,15 +5444,15 @@ PMCTRACE__FN int pmctrace__finalize_now(pmctrace__session *session) {
     return !code;
 }
 
-/* A thread is on the roster before its first marker, so it is known here before any event that matters to it. */
+/* A thread is in the thread table before its first marker, so it is known here before any event that matters to it. */
 PMCTRACE__FN void pmctrace__learn_threads(pmctrace__session *session) {
     pmctrace__consumer_state *consumer = &session->consumer;
     const pmctrace *tracer = session->setup.tracer;
-    consumer->roster_version = pmctrace__load(&tracer->roster.version);
+    consumer->threads_version = pmctrace__load(&tracer->threads.version);
     pmctrace__lock(&session->counts_lock);
     pmctrace__tracker_clear_threads(&consumer->tracker);
-    uint32_t thread_id = (uint32_t)pmctrace__load(&session->pacer.thread_id);
-    if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &consumer->pacer_timeline, thread_id, NULL);
+    uint32_t thread_id = (uint32_t)pmctrace__load(&session->flusher.thread_id);
+    if (thread_id) pmctrace__tracker_add_thread(&consumer->tracker, &consumer->flush_timeline, thread_id, NULL);
     pmctrace__slot *slot;
     for (uint32_t i = 0; !pmctrace__load(&session->is_abandoned) && (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
         thread_id = (uint32_t)pmctrace__load(&slot->holder.thread_id);
@@ -5469,8 +5492,8 @@ typedef char pmctrace__same_place[offsetof(pmctrace__event, data) == offsetof(EV
 
 /* Kept apart, so that an event which is only skimmed saves no registers. */
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__take_event(pmctrace__session *session, const pmctrace__event *event) {
-    uint64_t roster_version = pmctrace__load_relaxed(&session->setup.tracer->roster.version);
-    if (PMCTRACE__RARELY(roster_version != session->consumer.roster_version)) pmctrace__learn_threads(session);
+    uint64_t threads_version = pmctrace__load_relaxed(&session->setup.tracer->threads.version);
+    if (PMCTRACE__RARELY(threads_version != session->consumer.threads_version)) pmctrace__learn_threads(session);
     pmctrace__decoded decoded = pmctrace__decode(&session->consumer.tracker, event);
     if (PMCTRACE__RARELY(decoded != PMCTRACE__HANDLED)) pmctrace__on_rare_event(session, decoded, event->time);
 }
@@ -5482,8 +5505,8 @@ PMCTRACE__FN void WINAPI pmctrace__on_event(EVENT_RECORD *record) {
     if (!pmctrace__skim(&session->consumer.tracker, event)) pmctrace__take_event(session, event);
 }
 
-/* Any buffer may be the one that a result waits for. But finalizing goes over all the steps that wait, so unless they
-   are few, a burst of buffers repeats it only as they grow by a good deal. */
+/* Any buffer may be the one that a result waits for. But finalizing goes over all waiting steps, so when there are
+   many, it is repeated only after they have grown by a quarter, or after 5 ms. */
 PMCTRACE__FN ULONG WINAPI pmctrace__after_buffer(EVENT_TRACE_LOGFILEW *log) {
     enum { FEW_STEPS = 64, MANY_STEPS = 8192 };
     pmctrace__session *session = (pmctrace__session *)log->Context;
@@ -5499,19 +5522,19 @@ PMCTRACE__FN ULONG WINAPI pmctrace__after_buffer(EVENT_TRACE_LOGFILEW *log) {
 
 PMCTRACE__FN DWORD WINAPI pmctrace__run_consumer(void *argument) {
     pmctrace__session *session = (pmctrace__session *)argument;
-    TRACEHANDLE reader = pmctrace__load(&session->pacer.reader);
+    TRACEHANDLE reader = pmctrace__load(&session->flusher.reader);
     pmctrace__store(&session->report.exit_code, 1 + (uint64_t)(reader ? ProcessTrace(&reader, 1, NULL, NULL) : 0));
     return 0;
 }
 
-/* ==== @etw-pacer ==== */
+/* ==== @etw-flush ==== */
 /* The thread that sends heartbeats and calls FLUSH, turns logging off in a pause, and starts a new session and consumer
    when the old ones die or fall silent. */
 
 /* ProcessTrace returns soon after this, whether or not it has delivered everything. */
 PMCTRACE__FN void pmctrace__close_reader(pmctrace__session *session) {
-    TRACEHANDLE reader = pmctrace__load(&session->pacer.reader);
-    pmctrace__store(&session->pacer.reader, 0);
+    TRACEHANDLE reader = pmctrace__load(&session->flusher.reader);
+    pmctrace__store(&session->flusher.reader, 0);
     if (reader) CloseTrace(reader);
 }
 
@@ -5533,26 +5556,27 @@ PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_e
     TRACEHANDLE reader = OpenTraceW(&log);
     if (reader == UINT64_MAX || reader == UINT32_MAX) /* the second is 32-bit Windows' */
         return pmctrace__fail_call("OpenTrace", GetLastError(), error);
-    pmctrace__store(&session->pacer.reader, reader);
+    pmctrace__store(&session->flusher.reader, reader);
     pmctrace__store(&session->report.exit_code, 0);
     pmctrace__tracker_forget_cpus(tracker);
     pmctrace__note_loss(&tracker->loss, pmctrace__session_note_logging(session), pmctrace__why_no_session(session));
     pmctrace__tracker_begin_check(tracker, pmctrace__load(&session->state.checking_from));
     session->consumer.losses = 0;
-    session->pacer.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
-    if (!session->pacer.consumer) pmctrace__close_reader(session);
-    return session->pacer.consumer != NULL;
+    session->flusher.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
+    if (!session->flusher.consumer) pmctrace__close_reader(session);
+    return session->flusher.consumer != NULL;
 }
 
 /* Once the session is stopped: lets the consumer take the last buffers, then finalizes what is left. Closing the reader
    first could cut events off. A consumer that will not end, or that the process's exit has killed, is abandoned. */
 PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
-    HANDLE thread = session->pacer.consumer;
+    HANDLE thread = session->flusher.consumer;
     if (!thread) return;
     WaitForSingleObject(thread, 10000);
     uint64_t code = pmctrace__load(&session->report.exit_code) - 1;
     uint64_t losses = pmctrace__load(&session->state.final_losses);
-    int is_whole = losses && pmctrace__load(&session->pacer.reader) && (!code || code == ERROR_WMI_INSTANCE_NOT_FOUND);
+    int is_whole =
+        losses && pmctrace__load(&session->flusher.reader) && (!code || code == ERROR_WMI_INSTANCE_NOT_FOUND);
     pmctrace__close_reader(session);
     if (WaitForSingleObject(thread, 5000) != WAIT_OBJECT_0 || !pmctrace__load(&session->report.exit_code)) {
         pmctrace__store(&session->is_abandoned, 1);
@@ -5562,7 +5586,7 @@ PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
         pmctrace__finalize(session, losses ? losses - 1 : session->consumer.losses, 1);
     }
     CloseHandle(thread);
-    session->pacer.consumer = NULL;
+    session->flusher.consumer = NULL;
 }
 
 /* Tries the most fillers first. Windows refuses at once a list that is too long, and the longest that it takes leaves
@@ -5596,7 +5620,7 @@ PMCTRACE__FN void pmctrace__give_up_all(pmctrace__session *session) {
     WakeAllConditionVariable(&PMCTRACE__ETW(session->setup.tracer)->news);
 }
 
-typedef struct pmctrace__pace { /* the pacer's own; times are ticks */
+typedef struct pmctrace__schedule { /* the flush thread's own; times are ticks */
     uint64_t woke_at;
     uint64_t beat_at; /* the last regular beat */
     uint64_t extra_beats_left;
@@ -5606,27 +5630,27 @@ typedef struct pmctrace__pace { /* the pacer's own; times are ticks */
     uint64_t visited_at;      /* when it last visited the silent CPUs */
     uint64_t heartbeats;      /* the consumer's count of them */
     uint64_t silence;         /* how long results have waited with that count standing still */
-} pmctrace__pace;
+} pmctrace__schedule;
 
 /* Results are LOST for as long as there is no session. One that was stopped on purpose still delivers its buffers. */
-PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *pace) {
+PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__schedule *schedule) {
     pmctrace__session_state *state = &session->state;
-    HANDLE consumer = session->pacer.consumer;
+    HANDLE consumer = session->flusher.consumer;
     pmctrace__lock(session->setup.machine_lock);
     int was_running = pmctrace__load(state->handle) != 0;
     pmctrace__session_stop(session);
     pmctrace__unlock(session->setup.machine_lock);
     if (pmctrace__load(&state->is_halted)) return;
-    if (consumer && WaitForSingleObject(consumer, was_running || !session->pacer.reader ? 0 : 1000) != WAIT_OBJECT_0)
+    if (consumer && WaitForSingleObject(consumer, was_running || !session->flusher.reader ? 0 : 1000) != WAIT_OBJECT_0)
         pmctrace__close_reader(session);
     else pmctrace__consumer_finish(session);
     pmctrace__give_up_all(session);
-    int is_asked = pmctrace__load(&state->checking_from) > pmctrace__minus(pace->retry_at, session->setup.second);
-    if (session->pacer.consumer || pmctrace__load(&session->is_abandoned) || pmctrace__load(&state->pause_asked_at) ||
-        (pace->woke_at < pace->retry_at && !is_asked))
+    int is_asked = pmctrace__load(&state->checking_from) > pmctrace__minus(schedule->retry_at, session->setup.second);
+    if (session->flusher.consumer || pmctrace__load(&session->is_abandoned) || pmctrace__load(&state->pause_asked_at) ||
+        (schedule->woke_at < schedule->retry_at && !is_asked))
         return;
-    if (pmctrace__session_open(session, NULL)) pace->silence = 0;
-    pace->retry_at = pmctrace__ticks(NULL) + session->setup.second;
+    if (pmctrace__session_open(session, NULL)) schedule->silence = 0;
+    schedule->retry_at = pmctrace__ticks(NULL) + session->setup.second;
 }
 
 /* Whether a slot's thread needs a checkpoint, and one could be had. Between the rounds that are for all threads, it
@@ -5634,14 +5658,14 @@ PMCTRACE__FN void pmctrace__recover(pmctrace__session *session, pmctrace__pace *
 PMCTRACE__FN int pmctrace__checkpoint_slot(const pmctrace__session *session, pmctrace__etw_slot *slot, int is_for_all,
                                            pmctrace__checkpoint *out) {
     const pmctrace *tracer = session->setup.tracer;
-    uint64_t version = pmctrace__load(&tracer->roster.version), state = pmctrace__load(&slot->base.holder.state);
+    uint64_t version = pmctrace__load(&tracer->threads.version), state = pmctrace__load(&slot->base.holder.state);
     int is_awaited = pmctrace__os_final_count(&slot->base) < pmctrace__load(&slot->base.stack.ended) ||
                      pmctrace__load(&PMCTRACE__ETW(tracer)->last_serial);
     if (state == PMCTRACE__ATTACHING || !(is_awaited || (is_for_all && state == PMCTRACE__HELD))) return 0;
     out->thread_id = (uint32_t)pmctrace__load(&slot->base.holder.thread_id);
     HANDLE thread = (HANDLE)(uintptr_t)pmctrace__load(&slot->thread);
     if (!pmctrace__take_checkpoint(session, thread, is_for_all ? NULL : &slot->sent_count, out)) return 0;
-    if (version != pmctrace__load(&tracer->roster.version)) return 0; /* the slot may have changed hands */
+    if (version != pmctrace__load(&tracer->threads.version)) return 0; /* the slot may have changed hands */
     slot->sent_count = out->count;
     return 1;
 }
@@ -5663,13 +5687,14 @@ PMCTRACE__FN ULONG pmctrace__send_checkpoints(pmctrace__session *session, int op
 }
 
 /* A beat is a heartbeat marker, and a FLUSH that brings it and all before it to the consumer. */
-PMCTRACE__FN void pmctrace__beat(pmctrace__session *session, pmctrace__pace *pace, int is_for_all) {
+PMCTRACE__FN void pmctrace__beat(pmctrace__session *session, pmctrace__schedule *schedule, int is_for_all) {
     uint64_t logging_since = pmctrace__load(&session->state.logging_since);
-    if (logging_since != pace->baselines_since && session->setup.logs_brackets)
+    if (logging_since != schedule->baselines_since && session->setup.logs_brackets)
         pmctrace__send_checkpoints(session, PMCTRACE__OP_BASELINE, 1);
-    pace->baselines_since = logging_since;
-    pmctrace__store(&session->pacer.marker_error,
-                    pmctrace__send_checkpoints(session, PMCTRACE__OP_HEARTBEAT, ++pace->beats % 8 == 0 || is_for_all));
+    schedule->baselines_since = logging_since;
+    pmctrace__store(
+        &session->flusher.marker_error,
+        pmctrace__send_checkpoints(session, PMCTRACE__OP_HEARTBEAT, ++schedule->beats % 8 == 0 || is_for_all));
     pmctrace__control_session(EVENT_TRACE_CONTROL_FLUSH, NULL);
 }
 
@@ -5727,7 +5752,7 @@ PMCTRACE__FN void pmctrace__visit_silent_cpus(pmctrace__session *session, uint64
 }
 
 /* Windows rounds a plain wait up to its timer's period, usually 15.6 ms. */
-PMCTRACE__FN void pmctrace__pacer_sleep(const pmctrace__session_setup *setup, uint64_t ticks) {
+PMCTRACE__FN void pmctrace__flush_sleep(const pmctrace__session_setup *setup, uint64_t ticks) {
     HANDLE handles[2] = {setup->wake, setup->timer};
     uint64_t ns = pmctrace__ticks_to_ns(&setup->tracer->clock, ticks);
     LARGE_INTEGER due;
@@ -5748,63 +5773,64 @@ PMCTRACE__FN uint64_t pmctrace__beat_period_ms(const pmctrace__session *session,
 }
 
 /* Whether results have waited ten seconds with no heartbeat coming through. A stop in a debugger does not count. */
-PMCTRACE__FN int pmctrace__has_fallen_silent(const pmctrace__session *session, pmctrace__pace *pace, uint64_t period,
-                                             int is_awaited) {
+PMCTRACE__FN int pmctrace__has_fallen_silent(const pmctrace__session *session, pmctrace__schedule *schedule,
+                                             uint64_t period, int is_awaited) {
     uint64_t now = pmctrace__ticks(NULL), heartbeats = pmctrace__load(&session->report.heartbeats);
-    pace->silence += pmctrace__min(now - pace->woke_at, period + session->setup.second / 10);
-    if (!is_awaited || heartbeats != pace->heartbeats) pace->silence = 0;
-    pace->heartbeats = heartbeats;
-    pace->woke_at = now;
-    return pace->silence > 10 * session->setup.second + 4 * period;
+    schedule->silence += pmctrace__min(now - schedule->woke_at, period + session->setup.second / 10);
+    if (!is_awaited || heartbeats != schedule->heartbeats) schedule->silence = 0;
+    schedule->heartbeats = heartbeats;
+    schedule->woke_at = now;
+    return schedule->silence > 10 * session->setup.second + 4 * period;
 }
 
 /* Does what is due, and returns how long to sleep. ProcessTrace may hold one flush back until the next, so results that
    a beat has left waiting get two more at once. With nothing awaited, beats only keep the queues short. */
-PMCTRACE__FN uint64_t pmctrace__pacer_step(pmctrace__session *session, pmctrace__pace *pace) {
+PMCTRACE__FN uint64_t pmctrace__flush_step(pmctrace__session *session, pmctrace__schedule *schedule) {
     enum { EXTRA_BEAT_MS = 2, VISIT_MS = 50, IDLE_MS = 100 };
     uint64_t ms = session->setup.second / 1000 + 1, awaited_since = pmctrace__awaited_since(session);
-    int is_awaited = awaited_since != UINT64_MAX, has_leftovers = awaited_since < pace->beat_at;
+    int is_awaited = awaited_since != UINT64_MAX, has_leftovers = awaited_since < schedule->beat_at;
     uint64_t checking_from = pmctrace__load(&session->state.checking_from);
     int is_checking = checking_from != 0;
     int is_idle = !is_awaited && !is_checking && !pmctrace__load(&session->report.is_backlogged);
     uint64_t period = pmctrace__beat_period_ms(session, has_leftovers) * ms;
-    if (pmctrace__has_fallen_silent(session, pace, period, is_awaited) || !pmctrace__load(session->state.handle) ||
-        pmctrace__has_ended(session->pacer.consumer)) {
-        pmctrace__recover(session, pace);
+    if (pmctrace__has_fallen_silent(session, schedule, period, is_awaited) || !pmctrace__load(session->state.handle) ||
+        pmctrace__has_ended(session->flusher.consumer)) {
+        pmctrace__recover(session, schedule);
         return pmctrace__min(period, IDLE_MS * ms);
     }
     pmctrace__wind_down(session);
     if (!pmctrace__load(session->state.handle)) return 0;
     uint64_t waiting_since = is_checking && session->setup.logs_brackets ? checking_from : awaited_since;
     uint64_t patience = pmctrace__max(VISIT_MS * ms, 2 * period);
-    if (pmctrace__max(waiting_since, pace->visited_at) < pmctrace__minus(pace->woke_at, patience)) {
-        pmctrace__visit_silent_cpus(session, pace->woke_at - patience / 2);
-        pace->visited_at = pace->woke_at;
+    if (pmctrace__max(waiting_since, schedule->visited_at) < pmctrace__minus(schedule->woke_at, patience)) {
+        pmctrace__visit_silent_cpus(session, schedule->woke_at - patience / 2);
+        schedule->visited_at = schedule->woke_at;
     }
-    if (pace->woke_at + ms >= pace->beat_at + (is_idle ? pmctrace__max(period, IDLE_MS * ms) : period)) {
-        pace->beat_at = pace->woke_at;
-        pace->extra_beats_left = is_idle ? 0 : 2;
-        pmctrace__beat(session, pace, is_idle || is_checking);
-    } else if (has_leftovers && pace->extra_beats_left) {
-        pace->extra_beats_left--;
-        pmctrace__beat(session, pace, 0);
+    if (schedule->woke_at + ms >= schedule->beat_at + (is_idle ? pmctrace__max(period, IDLE_MS * ms) : period)) {
+        schedule->beat_at = schedule->woke_at;
+        schedule->extra_beats_left = is_idle ? 0 : 2;
+        pmctrace__beat(session, schedule, is_idle || is_checking);
+    } else if (has_leftovers && schedule->extra_beats_left) {
+        schedule->extra_beats_left--;
+        pmctrace__beat(session, schedule, 0);
     } else {
-        pace->extra_beats_left = 0;
-        if (pace->woke_at >= pace->beat_at + period) return period;
+        schedule->extra_beats_left = 0;
+        if (schedule->woke_at >= schedule->beat_at + period) return period;
     }
-    uint64_t until_next = pmctrace__minus(pace->beat_at + period, pmctrace__ticks(NULL));
-    return pmctrace__max(pace->extra_beats_left ? pmctrace__min(until_next, EXTRA_BEAT_MS * ms) : until_next, ms / 2);
+    uint64_t until_next = pmctrace__minus(schedule->beat_at + period, pmctrace__ticks(NULL));
+    return pmctrace__max(schedule->extra_beats_left ? pmctrace__min(until_next, EXTRA_BEAT_MS * ms) : until_next,
+                         ms / 2);
 }
 
-PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
+PMCTRACE__FN DWORD WINAPI pmctrace__run_flush_thread(void *argument) {
     pmctrace__session *session = (pmctrace__session *)argument;
     pmctrace *tracer = session->setup.tracer;
-    pmctrace__pace pace;
-    memset(&pace, 0, sizeof pace);
-    pmctrace__store(&session->pacer.thread_id, GetCurrentThreadId());
-    pmctrace__add(&tracer->roster.version, 1);
+    pmctrace__schedule schedule;
+    memset(&schedule, 0, sizeof schedule);
+    pmctrace__store(&session->flusher.thread_id, GetCurrentThreadId());
+    pmctrace__add(&tracer->threads.version, 1);
     while (!pmctrace__load(&session->state.is_halted))
-        pmctrace__pacer_sleep(&session->setup, pmctrace__pacer_step(session, &pace));
+        pmctrace__flush_sleep(&session->setup, pmctrace__flush_step(session, &schedule));
     pmctrace__lock(session->setup.machine_lock); /* until the halt has the last loss totals */
     pmctrace__unlock(session->setup.machine_lock);
     pmctrace__consumer_finish(session); /* after the exit hook there may be no stop to do these */
@@ -5820,15 +5846,15 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_pacer(void *argument) {
    known state, and is left alone. */
 PMCTRACE__FN void pmctrace__session_end(pmctrace__session *session) {
     pmctrace__session_setup *setup = &session->setup;
-    HANDLE *handles[] = {&setup->pacer, &setup->wake, &setup->timer, &setup->claim};
+    HANDLE *handles[] = {&setup->flusher, &setup->wake, &setup->timer, &setup->claim};
     pmctrace__lock(setup->machine_lock);
     pmctrace__session_halt(session);
     pmctrace__unlock(setup->machine_lock);
-    if (pmctrace__is_sole_survivor()) {
+    if (pmctrace__is_last_thread()) {
         pmctrace__store(&session->is_abandoned, 1);
         return;
     }
-    if (setup->pacer) WaitForSingleObject(setup->pacer, INFINITE);
+    if (setup->flusher) WaitForSingleObject(setup->flusher, INFINITE);
     pmctrace__consumer_finish(session);
     pmctrace__give_up_all(session);
     for (size_t i = 0; i < PMCTRACE__COUNT(handles); i++) {
@@ -5852,7 +5878,8 @@ PMCTRACE__FN void pmctrace__session_free(pmctrace__etw_tracer *etw) {
     pmctrace__release(session);
 }
 
-/* Whether the events since the check began show all that a bracket needs. The pacer's own system calls supply them. */
+/* Whether the events since the check began show all that a bracket needs. The flush thread's own system calls supply
+   them. */
 PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_error *error) {
     const pmctrace__selection *selection = &session->setup.selection;
     const pmctrace__consumer_report *report = &session->report;
@@ -5863,7 +5890,7 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
     if (code) return pmctrace__fail_call("ProcessTrace", code, error);
     code = (ULONG)pmctrace__load(&report->query_error);
     if (code) return pmctrace__fail_call("Asking ETW for its loss totals", code, error);
-    code = (ULONG)pmctrace__load(&session->pacer.marker_error);
+    code = (ULONG)pmctrace__load(&session->flusher.marker_error);
     if (code && !has_news) return pmctrace__fail_call("TraceEvent", code, error);
     if (!has_news || !pmctrace__load(session->state.handle))
         return pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0,
@@ -5939,7 +5966,7 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.must_move |= pmctrace__witness(&session->setup.selection);
     setup.needs_p_cores = session->setup.selection.needs_p_cores;
     setup.max_threads = (uint32_t)pmctrace__max(config->max_threads, pmctrace__slot_count(session->setup.tracer));
-    setup.max_threads++; /* for the pacer */
+    setup.max_threads++; /* for the flush thread */
     if (session->setup.logs_brackets)
         setup.max_steps = 8 * (uint32_t)pmctrace__min(pmctrace__max(config->ring_size, 1 << 15), 1 << 19);
     setup.has_stacks = session->setup.has_stacks;
@@ -5979,9 +6006,9 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     if (setup->claim) pmctrace__hook_exit(session);
     pmctrace__unlock(setup->machine_lock);
     works = works && pmctrace__session_open(session, error);
-    if (works) setup->pacer = pmctrace__spawn(pmctrace__run_pacer, session, error);
-    if (setup->pacer && pmctrace__self_check(session, error)) return 1;
-    if (setup->pacer && !pmctrace__load(&session->report.heartbeats)) etw->base.setup.fatal = *error;
+    if (works) setup->flusher = pmctrace__spawn(pmctrace__run_flush_thread, session, error);
+    if (setup->flusher && pmctrace__self_check(session, error)) return 1;
+    if (setup->flusher && !pmctrace__load(&session->report.heartbeats)) etw->base.setup.fatal = *error;
     pmctrace__session_free(etw);
     return 0;
 }
@@ -6050,7 +6077,7 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
 }
 
 /* ==== @etw ==== */
-/* The rest of @back-end. */
+/* The remaining functions of @back-end. */
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
     static const pmctrace__layout layout = {sizeof(pmctrace__etw_slot), sizeof(pmctrace__etw_open),
@@ -6068,7 +6095,7 @@ PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
     return NULL;
 }
 
-/* The pacer stops the session, in pmctrace__wind_down. */
+/* The flush thread stops the session, in pmctrace__wind_down. */
 PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) {
     pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
     if (!session) return;
@@ -6078,7 +6105,8 @@ PMCTRACE__FN void pmctrace__os_pause(pmctrace *tracer) {
     if (tracer->setup.config.delivery_ms > 50) SetEvent(session->setup.wake);
 }
 
-/* If the session has been stopped, the pacer starts a new one, and this waits until that has passed its check. */
+/* If the session has been stopped, the flush thread starts a new one, and this waits until that has passed its
+   check. */
 PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) {
     pmctrace__session *session = PMCTRACE__ETW(tracer)->session;
     if (!session) return;
@@ -6157,7 +6185,7 @@ PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *slot) { (void)slot; }
 
 /* Threads that the process's exit has killed do not count: what they left open is no fault of the program's. */
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
-    if (pmctrace__is_sole_survivor()) return 0;
+    if (pmctrace__is_last_thread()) return 0;
     return pmctrace__has_ended((HANDLE)(uintptr_t)pmctrace__load(&((const pmctrace__etw_slot *)slot)->thread));
 }
 
@@ -6461,7 +6489,7 @@ PMCTRACE__FN unsigned pmctrace__allowed_cpus(void) {
     return count;
 }
 
-/* It does not stay on the one CPU that its creator may be pinned to, where it would hold that thread up. */
+/* The worker leaves the one CPU that its creator may be pinned to, where it would delay that thread. */
 PMCTRACE__FN void *pmctrace__run_worker(void *worker) {
     enum { SET_NAME = 15 };
     uint64_t all[64];
@@ -6520,7 +6548,7 @@ PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) {
 PMCTRACE__FN void pmctrace__at_exit(pmctrace__exit_fn handler) { (void)atexit(handler); }
 
 /* Threads run on through exit's handlers, and a stalled write looks at must_give_up by itself. */
-PMCTRACE__FN int pmctrace__is_sole_survivor(void) { return 0; }
+PMCTRACE__FN int pmctrace__is_last_thread(void) { return 0; }
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker) { return worker->has_left; }
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) { (void)worker; }
 
@@ -7053,11 +7081,11 @@ typedef struct pmctrace__perf_tracer {
        wipes. Where there is no such page they are plain_life, and every bracket checks the process id instead. */
     pmctrace__atomic *life;
     pmctrace__atomic plain_life[2];
-    uint64_t key; /* far from that of any other tracer, past or present */
+    uint64_t key; /* random, so it is far from any other tracer's key */
     uint32_t process_id;
     pmctrace__perf_setup setup;
     char apart[PMCTRACE__APART];
-    uint64_t collected_ns; /* under the roster lock, as is the next field: when samples were last collected */
+    uint64_t collected_ns; /* when samples were last collected; both fields are under the threads lock */
     uint64_t collected_system_ns;
 } pmctrace__perf_tracer;
 #define PMCTRACE__PERF(tracer) ((pmctrace__perf_tracer *)(uintptr_t)(tracer))
@@ -7082,7 +7110,7 @@ typedef struct pmctrace__mapped_counter {
     size_t index; /* in the set */
 } pmctrace__mapped_counter;
 
-typedef struct pmctrace__perf_events { /* the owner writes it, and after its death the holder of the roster lock */
+typedef struct pmctrace__perf_events { /* the owner writes it, and after its death the holder of the threads lock */
     const volatile pmctrace__atomic *switch_head; /* the switch log's, or a constant if there is none */
     uint64_t seen_head;
     uint64_t away_ns;      /* time off the CPU up to seen_head, from an arbitrary zero; or NOT_KNOWN */
@@ -7110,7 +7138,7 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     pmctrace__event_file groups[PMCTRACE__MAX_CORE_KINDS][PMCTRACE_MAX_COUNTERS];
 } pmctrace__perf_events;
 
-typedef struct pmctrace__perf_sampler { /* attach fills it; then it is written under the roster lock */
+typedef struct pmctrace__perf_sampler { /* attach fills it; then it is written under the threads lock */
     pmctrace__event_file file;
     pmctrace__perf_page *page;
     uint64_t ring_bytes;
@@ -7365,7 +7393,7 @@ PMCTRACE__FN void pmctrace__collect_slot(pmctrace__perf_slot *slot, uint64_t ns,
     sampler->losses_counted = losses;
 }
 
-/* Walks the slots whose threads have samplers, from *index = 0. Returns NULL after the last. Needs the roster lock. */
+/* Walks the slots whose threads have samplers, from *index = 0. Returns NULL after the last. Needs the threads lock. */
 PMCTRACE__FN pmctrace__perf_slot *pmctrace__next_sampled(const pmctrace *tracer, uint32_t *index) {
     pmctrace__perf_slot *slot;
     do slot = (pmctrace__perf_slot *)pmctrace__next_slot(tracer, index);
@@ -7577,8 +7605,8 @@ PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__catch_up(pmctrace__perf_slot 
         PMCTRACE__BARRIER();
         if (page->data_head != head || page->lock != lock) continue;
         /* More than two updates a switch: enabling some other event has moved time_running, and left no record. */
-        int is_spoilt = lock - events->seen_lock > (head - events->seen_head) / (PMCTRACE__SWITCH_BYTES / 2);
-        events->away_ns = is_spoilt ? PMCTRACE__NOT_KNOWN : away_ns;
+        int is_invalid = lock - events->seen_lock > (head - events->seen_head) / (PMCTRACE__SWITCH_BYTES / 2);
+        events->away_ns = is_invalid ? PMCTRACE__NOT_KNOWN : away_ns;
         events->seen_head = head;
         events->seen_lock = lock;
         return ticks;
@@ -7600,8 +7628,8 @@ PMCTRACE__INLINE int pmctrace__stamp_quickly(const pmctrace__perf_events *events
 }
 
 /* ==== @perf-brackets ==== */
-/* begin and end, in three ways: by the clock alone, by reading the counters in user space, and by system call, which
-   the first two also turn to whenever anything is amiss. The counters are read last in begin and first in end. */
+/* begin and end, in three ways: by the clock alone, by reading the counters in user space, and by system call, which is
+   also the slow path of the first two. The counters are read last in begin and first in end. */
 
 enum {                                                /* the words that a record gains */
        PMCTRACE__SWITCHES = PMCTRACE__BACK_END_WORDS, /* their number, doubled, plus 1 if it and AWAY_NS are known */
@@ -7609,9 +7637,9 @@ enum {                                                /* the words that a record
        PMCTRACE__COUNTS
 };
 
-PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot);
+PMCTRACE__FN void pmctrace__choose_path(pmctrace__perf_slot *slot);
 
-/* Spoils the open brackets, and gets the events going again for later ones. A pinned group that was pushed off the
+/* Invalidates the open brackets, and gets the events going again for later ones. A pinned group that was pushed off the
    hardware reads as empty until it is enabled again, and its times do not show the gap. */
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot, pmctrace_cause cause,
                                                        int program_error) {
@@ -7633,7 +7661,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot
         }
         pmctrace__events_close(events, tracer, &slot->setup);
         pmctrace__events_open(events, tracer, &slot->setup, NULL);
-        pmctrace__choose_way(slot);
+        pmctrace__choose_path(slot);
     }
     errno = program_error;
 }
@@ -7743,7 +7771,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     pmctrace__store(record + PMCTRACE__INFO, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
     pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record);
     if (pmctrace__load_relaxed(&base->stack.ended) > pmctrace__load_relaxed(&base->uncounted))
-        pmctrace__bump(&base->spoilt[cause], 1);
+        pmctrace__bump(&base->invalid[cause], 1);
     return ticket;
 }
 
@@ -7799,7 +7827,7 @@ PMCTRACE__FN pmctrace_ticket pmctrace__end_in_user_space(pmctrace__slot *base, p
     return pmctrace__end_counted(base, bracket, tag, items, open, ticks);
 }
 
-/* A bracket that was suspended has an odd switch_head here, which sends it the long way. */
+/* A bracket that was suspended has an odd switch_head here, which sends it to the slow path. */
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace__slot *base, pmctrace_bracket bracket,
                                                                        uint64_t tag, uint64_t items,
                                                                        pmctrace__open *open) {
@@ -7814,7 +7842,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace_
     return pmctrace__record_finish(base, open, record);
 }
 
-PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
+PMCTRACE__FN void pmctrace__choose_path(pmctrace__perf_slot *slot) {
     int by_clock = !slot->events.counter_count && slot->events.clock->is_direct;
     slot->base.begin = by_clock ? pmctrace__begin_by_clock : pmctrace__begin_by_read;
     slot->base.end = by_clock ? pmctrace__end_by_clock : pmctrace__end_by_read;
@@ -7823,10 +7851,10 @@ PMCTRACE__FN void pmctrace__choose_way(pmctrace__perf_slot *slot) {
     slot->base.end = pmctrace__end_in_user_space;
 }
 
-/* Replaces each number of the open brackets by the present one less it. At suspend that turns a reading from begin into
+/* Sets value = now - value in each open bracket. At suspend that turns the reading from begin into
    the count so far, and at resume it turns that back into a reading that end can subtract, on whichever thread. The
    time between the two is added to the time off the CPU. */
-PMCTRACE__FN void pmctrace__turn_readings(pmctrace__perf_slot *slot, pmctrace__open **top, int is_resuming) {
+PMCTRACE__FN void pmctrace__rebase_open_brackets(pmctrace__perf_slot *slot, pmctrace__open **top, int is_resuming) {
     pmctrace__perf_events *events = &slot->events;
     uint64_t ticks = is_resuming ? pmctrace__stamp(slot) : 0;
     const pmctrace__perf_open *outermost = (const pmctrace__perf_open *)slot->base.stack.entries[1];
@@ -7845,11 +7873,11 @@ PMCTRACE__FN void pmctrace__turn_readings(pmctrace__perf_slot *slot, pmctrace__o
 }
 
 PMCTRACE__FN void pmctrace__os_suspend(pmctrace__slot *slot) {
-    pmctrace__turn_readings((pmctrace__perf_slot *)slot, slot->stack.top, 0);
+    pmctrace__rebase_open_brackets((pmctrace__perf_slot *)slot, slot->stack.top, 0);
 }
 
 PMCTRACE__FN void pmctrace__os_resume_brackets(pmctrace__slot *slot) {
-    pmctrace__turn_readings((pmctrace__perf_slot *)slot, slot->stack.top, 1);
+    pmctrace__rebase_open_brackets((pmctrace__perf_slot *)slot, slot->stack.top, 1);
 }
 
 PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot) {
@@ -7975,7 +8003,7 @@ PMCTRACE__FN int pmctrace__check_names(const pmctrace__set *set, const pmctrace_
     return 1;
 }
 
-/* A lone event is read a good deal sooner than a group. And task-clock is the time that its group has run, which any
+/* A single event is much faster to read than a group. And task-clock is the time that its group has run, which any
    read gives, so beside other events it is not opened. */
 PMCTRACE__FN void pmctrace__lay_out_group(pmctrace__group *group) {
     const pmctrace__counter *events = group->plan.events;
@@ -8065,15 +8093,15 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__events_close(&events, tracer, perf);
     if (!works) return 0;
     pmctrace__describe(tracer, cpuinfo);
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     pmctrace__os_collect_samples(tracer); /* there are none, but later ones are timed from now */
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
     pmctrace__store(PMCTRACE__PERF(tracer)->life, PMCTRACE__PERF(tracer)->key + pmctrace__load(&tracer->control.run));
     return 1;
 }
 
 /* ==== @perf ==== */
-/* The rest of @back-end. */
+/* The remaining functions of @back-end. */
 
 static __thread struct {
     uint64_t life; /* what life[0] is while `slot` is good; else 1 */
@@ -8120,10 +8148,10 @@ PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
     pmctrace__perf_slot *slot;
     pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     for (uint32_t i = 0; (slot = pmctrace__next_sampled(tracer, &i)) != NULL;)
         pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_DISABLE);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
 }
 
 PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
@@ -8162,7 +8190,7 @@ PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
         if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) return 0;
     }
     if (!is_sampled && base->tracer->setup.config.sample_hz) pmctrace__add(&base->tracer->tallies.unsampled_threads, 1);
-    pmctrace__choose_way(slot);
+    pmctrace__choose_path(slot);
     return 1;
 }
 
@@ -8181,7 +8209,7 @@ PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
 PMCTRACE__FN pmctrace__perf_slot *pmctrace__find_by_token(const pmctrace *tracer) {
     uint64_t token = pmctrace__this_thread.token;
     for (uint32_t i = 0, count = token ? pmctrace__slot_count(tracer) : 0; i < count; i++) {
-        pmctrace__perf_slot *slot = (pmctrace__perf_slot *)tracer->roster.slots[i];
+        pmctrace__perf_slot *slot = (pmctrace__perf_slot *)tracer->threads.slots[i];
         if (pmctrace__load(&slot->token) == token) return slot;
     }
     return NULL;
@@ -8273,7 +8301,7 @@ PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
         pmctrace__store(&slot->stack.entries[i]->id, 0);
     }
     pmctrace__clear_words(slot->refusals, sizeof slot->refusals);
-    pmctrace__clear_words(slot->spoilt, sizeof slot->spoilt);
+    pmctrace__clear_words(slot->invalid, sizeof slot->invalid);
     pmctrace__store(&slot->stack.ended, 0);
     pmctrace__store(&slot->uncounted, 0);
     pmctrace__store(&slot->drained, 0);
@@ -8283,7 +8311,7 @@ PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
            pmctrace__os_slot_renew(slot);
 }
 
-/* From here to pmctrace__hand_over, all runs under the roster lock. A new slot is vacant and stale. */
+/* From here to pmctrace__hand_over, all runs under the threads lock. A new slot is vacant and stale. */
 PMCTRACE__FN pmctrace__slot *pmctrace__slot_create(pmctrace *tracer) {
     uint32_t index = pmctrace__slot_count(tracer);
     size_t size = tracer->layout.slot_bytes + (1 + PMCTRACE_MAX_OPEN) * (size_t)tracer->layout.open_bytes;
@@ -8292,8 +8320,8 @@ PMCTRACE__FN pmctrace__slot *pmctrace__slot_create(pmctrace *tracer) {
     slot->tracer = tracer;
     slot->opens = (char *)slot + tracer->layout.slot_bytes;
     slot->first_id = index;
-    tracer->roster.slots[index] = slot;
-    pmctrace__store(&tracer->roster.count, index + 1);
+    tracer->threads.slots[index] = slot;
+    pmctrace__store(&tracer->threads.count, index + 1);
     return slot;
 }
 
@@ -8301,7 +8329,7 @@ PMCTRACE__FN void pmctrace__vacate(pmctrace *tracer, pmctrace__slot *slot) {
     (void)pmctrace__load(&slot->stack.ended); /* pairs with its last end, or with pmctrace__may_be_last */
     if (!pmctrace__is_stale(slot) && tracer->setup.config.sample_hz) pmctrace__os_collect_samples(tracer);
     pmctrace__os_detach(slot);
-    tracer->roster.names[slot->holder.name_index].is_in_use = 0;
+    tracer->threads.names[slot->holder.name_index].is_in_use = 0;
     pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
 }
 
@@ -8309,7 +8337,7 @@ PMCTRACE__FN void pmctrace__vacate(pmctrace *tracer, pmctrace__slot *slot) {
 PMCTRACE__FN void pmctrace__reap_dead_threads(pmctrace *tracer, uint32_t effort) {
     uint32_t count = pmctrace__slot_count(tracer);
     for (uint32_t i = 0; i < count && i < effort; i++) {
-        pmctrace__slot *slot = tracer->roster.slots[tracer->roster.next_to_check++ % count];
+        pmctrace__slot *slot = tracer->threads.slots[tracer->threads.next_to_check++ % count];
         if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD && pmctrace__os_has_died(slot))
             pmctrace__vacate(tracer, slot);
     }
@@ -8320,9 +8348,9 @@ PMCTRACE__FN void pmctrace__reap_dead_threads(pmctrace *tracer, uint32_t effort)
    wait for their results to be final. */
 PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t thread_id, int must_reuse, int *pending) {
     pmctrace__slot *drained = NULL, *stale = NULL, *any = NULL;
-    uint32_t count = pmctrace__slot_count(tracer), first = tracer->roster.next_to_reuse++;
+    uint32_t count = pmctrace__slot_count(tracer), first = tracer->threads.next_to_reuse++;
     for (uint32_t i = 0; i < count; i++) {
-        pmctrace__slot *slot = tracer->roster.slots[(first + i) % count];
+        pmctrace__slot *slot = tracer->threads.slots[(first + i) % count];
         uint64_t state = pmctrace__load(&slot->holder.state);
         if (state != PMCTRACE__ATTACHING && pmctrace__load(&slot->holder.thread_id) == thread_id) {
             if (state == PMCTRACE__HELD) pmctrace__vacate(tracer, slot);
@@ -8343,18 +8371,18 @@ PMCTRACE__FN pmctrace__slot *pmctrace__choose_slot(pmctrace *tracer, uint32_t th
 
 /* Takes a fresh entry while there is one, and then the oldest that is not in use. */
 PMCTRACE__FN void pmctrace__enter_name(pmctrace *tracer, pmctrace__slot *slot, uint32_t thread_id) {
-    pmctrace__roster *roster = &tracer->roster;
-    uint32_t index = roster->name_count;
-    for (uint32_t i = 0; i < roster->name_count; i++)
-        if (roster->names[i].thread_id == thread_id) roster->names[i].thread_id = 0;
+    pmctrace__thread_table *threads = &tracer->threads;
+    uint32_t index = threads->name_count;
+    for (uint32_t i = 0; i < threads->name_count; i++)
+        if (threads->names[i].thread_id == thread_id) threads->names[i].thread_id = 0;
     if (index < 2 * pmctrace__max(tracer->setup.config.max_threads, pmctrace__slot_count(tracer))) {
-        roster->name_count++;
+        threads->name_count++;
     } else {
-        do index = roster->next_name++ % (uint32_t)pmctrace__max(roster->name_count, 1);
-        while (roster->names[index].is_in_use);
+        do index = threads->next_name++ % (uint32_t)pmctrace__max(threads->name_count, 1);
+        while (threads->names[index].is_in_use);
     }
     pmctrace__named_thread entry = {thread_id, 1, ""};
-    roster->names[slot->holder.name_index = index] = entry;
+    threads->names[slot->holder.name_index = index] = entry;
 }
 
 /* Makes a vacant slot the calling thread's. Brackets that the last one left open, unreported, become a gap. */
@@ -8381,13 +8409,13 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
     slot->stack.own_fiber = (const char *)slot + holder->count++ % PMCTRACE__PAGE;
     slot->stack.fiber = pmctrace__thread_fiber() ? pmctrace__thread_fiber() : slot->stack.own_fiber;
     pmctrace__store(&slot->run, pmctrace__load(&tracer->control.run));
-    pmctrace__add(&tracer->roster.version, 1);
+    pmctrace__add(&tracer->threads.version, 1);
 }
 
 PMCTRACE__FN void pmctrace__look_for_dead_threads(pmctrace *tracer, uint32_t effort) {
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     pmctrace__reap_dead_threads(tracer, effort);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
 }
 
 typedef struct pmctrace__admission {
@@ -8400,7 +8428,7 @@ typedef struct pmctrace__admission {
 
 #define PMCTRACE__ADMISSION_US 50000 /* how long a thread waits for another's slot */
 
-/* One try, under the roster lock. A new ring takes as long to map as pending results take to be final, so when short
+/* One try, under the threads lock. A new ring takes as long to map as pending results take to be final, so when short
    threads follow one another, waiting for a slot keeps their number down. */
 PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, uint32_t thread_id,
                                                   pmctrace__admission *admission) {
@@ -8419,27 +8447,27 @@ PMCTRACE__FN pmctrace__slot *pmctrace__claim_slot(pmctrace *tracer, uint32_t thr
 /* A new run does not begin while a slot is attaching, so the setup holds still throughout. */
 PMCTRACE__FN pmctrace__slot *pmctrace__try_to_admit(pmctrace *tracer, pmctrace__admission *admission) {
     uint32_t thread_id = pmctrace__thread_id();
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     pmctrace__slot *slot = pmctrace__is_stopped(tracer) ? NULL : pmctrace__claim_slot(tracer, thread_id, admission);
     int works = slot != NULL;
     if (works && pmctrace__is_stale(slot)) {
-        pmctrace__unlock_roster(tracer);
+        pmctrace__unlock_threads(tracer);
         works = pmctrace__slot_renew(slot);
         admission->must_reuse = !works;
-        pmctrace__lock_roster(tracer);
+        pmctrace__lock_threads(tracer);
     }
     if (works) {
         pmctrace__hand_over(tracer, slot, thread_id);
-        pmctrace__unlock_roster(tracer);
+        pmctrace__unlock_threads(tracer);
         works = pmctrace__os_attach(slot);
-        pmctrace__lock_roster(tracer);
+        pmctrace__lock_threads(tracer);
         if (!works) pmctrace__reap_dead_threads(tracer, UINT32_MAX); /* they may hold the descriptors that it lacked */
-        memcpy(tracer->roster.names[slot->holder.name_index].name, admission->name, sizeof admission->name);
-        tracer->roster.names[slot->holder.name_index].is_in_use = (uint32_t)works;
+        memcpy(tracer->threads.names[slot->holder.name_index].name, admission->name, sizeof admission->name);
+        tracer->threads.names[slot->holder.name_index].is_in_use = (uint32_t)works;
     }
     if (slot) admission->refusal = PMCTRACE_CAUSE_NO_RESOURCES;
     if (slot) pmctrace__store(&slot->holder.state, works ? PMCTRACE__HELD : PMCTRACE__VACANT);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
     return works ? slot : NULL;
 }
 
@@ -8453,7 +8481,7 @@ PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uintptr_t known, 
     *refusal = refused & WAS_FULL ? PMCTRACE_CAUSE_TOO_MANY_THREADS : PMCTRACE_CAUSE_NO_RESOURCES;
     if (refused > PMCTRACE__ADMITTING && refused - (uint32_t)first_us < 2 * MOST_US) return NULL;
     *refusal = PMCTRACE_CAUSE_REENTERED;
-    if (refused == PMCTRACE__ADMITTING || pmctrace__load(&tracer->roster.locked_by) == pmctrace__thread_id())
+    if (refused == PMCTRACE__ADMITTING || pmctrace__load(&tracer->threads.locked_by) == pmctrace__thread_id())
         return NULL;
     pmctrace__admission admission = {"", 0, 0, 0, PMCTRACE_CAUSE_NONE};
     pmctrace__slot *slot = NULL;
@@ -8514,7 +8542,7 @@ static pmctrace__atomic pmctrace__default_tracer; /* of push and pop, in this co
 /* NULL if there is no such slot in this run. */
 PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t handle) {
     uint32_t index = (uint32_t)(handle % PMCTRACE__MAX_SLOTS);
-    pmctrace__slot *slot = index < pmctrace__slot_count(tracer) ? tracer->roster.slots[index] : NULL;
+    pmctrace__slot *slot = index < pmctrace__slot_count(tracer) ? tracer->threads.slots[index] : NULL;
     return slot && !pmctrace__is_stale(slot) ? slot : NULL;
 }
 
@@ -8551,8 +8579,8 @@ PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, c
     return pmctrace__open_with_label(slot, label);
 }
 
-/* Makes an open bracket the top one, so that it can end. Those that began inside it now lie in its parent. */
-PMCTRACE__FN void pmctrace__raise(pmctrace__stack *stack, pmctrace__open **at, uint64_t flags) {
+/* Moves an open bracket to the top, so that it can end. Those that began inside it now lie in its parent. */
+PMCTRACE__FN void pmctrace__move_to_top(pmctrace__stack *stack, pmctrace__open **at, uint64_t flags) {
     pmctrace__open *open = *at;
     if (at < stack->top) pmctrace__store_relaxed(&at[1]->parent_id, pmctrace__load_relaxed(&open->parent_id));
     for (; at < stack->top; at++) {
@@ -8569,7 +8597,7 @@ PMCTRACE__FN void pmctrace__drop_cancelled(pmctrace__stack *stack) {
     for (pmctrace__open **at = stack->top; at > stack->entries; at--) {
         if (pmctrace__load(&(*at)->id)) continue;
         pmctrace__set_flags(at[-1], PMCTRACE_LOST_CHILD);
-        pmctrace__raise(stack, at, 0);
+        pmctrace__move_to_top(stack, at, 0);
         (*stack->top--)->push_depth = 0;
     }
 }
@@ -8695,7 +8723,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *t
         for (pmctrace__open **at = slot ? slot->stack.top : NULL; at && at > slot->stack.entries; at--) {
             if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
             (*at)->push_depth = 0;
-            pmctrace__raise(&slot->stack, at, PMCTRACE_OVERLAPS);
+            pmctrace__move_to_top(&slot->stack, at, PMCTRACE_OVERLAPS);
             return slot->end(slot, bracket, tag, items, *slot->stack.top);
         }
         ticket.id = PMCTRACE__REFUSED + (uint64_t)pmctrace__end_elsewhere(tracer, slot, bracket.id);
@@ -8800,7 +8828,7 @@ pmctrace *pmctrace_default(void) {
 void pmctrace_set_default(pmctrace *tracer) { pmctrace__store(&pmctrace__default_tracer, (uintptr_t)tracer); }
 
 /* ==== @fibers ==== */
-/* A thread's stack of open brackets is that of the fiber that it runs. At a switch they are copied to a table that all
+/* A thread's stack of open brackets belongs to the fiber that it runs. At a switch they are copied to a table that all
    threads share, and the next fiber's are copied back. All but the public call runs under the fibers lock. */
 
 PMCTRACE__FN size_t pmctrace__fiber_table_size(const pmctrace *tracer) {
@@ -9059,9 +9087,9 @@ void pmctrace_get_totals(const pmctrace *tracer, pmctrace_totals *out) {
     for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
         uint64_t uncounted = pmctrace__load(&slot->uncounted), not_ok = uncounted;
         for (int cause = 0; cause < PMCTRACE_CAUSE_COUNT; cause++) {
-            uint64_t spoilt = pmctrace__load(&slot->spoilt[cause]);
-            out->causes[cause] += spoilt;
-            not_ok += spoilt;
+            uint64_t invalid = pmctrace__load(&slot->invalid[cause]);
+            out->causes[cause] += invalid;
+            not_ok += invalid;
             if (cause < PMCTRACE__REFUSAL_CAUSES) out->causes[cause] += pmctrace__load(&slot->refusals[cause].count);
         }
         uint64_t final_count = pmctrace__max(pmctrace__os_final_count(slot), uncounted);
@@ -9110,7 +9138,7 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
     const pmctrace__holder *holder = &slot->holder;
     uint64_t next = n + 1, times[2], thread_id = 0;
     if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->clock);
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     uint64_t since_ns = pmctrace__ns_at(&tracer->clock, holder->since);
     uint64_t until_ns = pmctrace__ns_at(&tracer->clock, times[1]);
     if (n >= holder->first) {
@@ -9121,7 +9149,7 @@ PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, 
         next = pmctrace__min(next, thread_id ? holder->first : holder->earlier_first);
         until_ns = pmctrace__min(until_ns, since_ns);
     }
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
     pmctrace_result *gap = pmctrace__add_gap(tracer, batch, PMCTRACE_CAUSE_RING_FULL, from_ns, until_ns);
     gap->thread_id = (uint32_t)thread_id;
     gap->items = next - n;
@@ -9172,7 +9200,7 @@ PMCTRACE__FN uint64_t pmctrace__next_end(const pmctrace__slot *slot, uint64_t no
 PMCTRACE__FN void pmctrace__drain_by_time(pmctrace *tracer, pmctrace__batch *batch) {
     uint64_t now = pmctrace__ticks(&tracer->clock), *ends = tracer->drain.next_ends;
     uint32_t count = pmctrace__slot_count(tracer);
-    for (uint32_t i = 0; i < count; i++) ends[i] = pmctrace__next_end(tracer->roster.slots[i], now);
+    for (uint32_t i = 0; i < count; i++) ends[i] = pmctrace__next_end(tracer->threads.slots[i], now);
     for (const pmctrace_result *before = NULL; batch->next != before && batch->next < batch->end;) {
         uint64_t earliest = UINT64_MAX, second = now;
         uint32_t first = 0;
@@ -9180,14 +9208,14 @@ PMCTRACE__FN void pmctrace__drain_by_time(pmctrace *tracer, pmctrace__batch *bat
             second = pmctrace__min(second, pmctrace__max(earliest, ends[i]));
             if (ends[i] < earliest) earliest = ends[first = i];
         }
-        if (pmctrace__is_stale(tracer->roster.slots[first])) return;
+        if (pmctrace__is_stale(tracer->threads.slots[first])) return;
         before = batch->next;
-        pmctrace__drain_ring(tracer->roster.slots[first], second, batch);
-        ends[first] = pmctrace__next_end(tracer->roster.slots[first], now);
+        pmctrace__drain_ring(tracer->threads.slots[first], second, batch);
+        ends[first] = pmctrace__next_end(tracer->threads.slots[first], now);
     }
 }
 
-/* Returns 0 if some are left for want of room. */
+/* Returns 0 if the batch had no room for some. */
 PMCTRACE__FN int pmctrace__drain_refusals(const pmctrace *tracer, pmctrace__refusals *all, pmctrace__batch *batch) {
     for (int cause = 0; cause < PMCTRACE__REFUSAL_CAUSES; cause++) {
         pmctrace__refusals *refusals = &all[cause];
@@ -9261,7 +9289,7 @@ PMCTRACE__FN void pmctrace__drain_left_open(pmctrace__slot *slot, int is_closed,
 PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *batch) {
     pmctrace__fibers *fibers = &tracer->fibers;
     for (int waits = 0; !pmctrace__try_lock(&fibers->lock); pmctrace__sleep_ms(1))
-        if (++waits > 200 || pmctrace__is_sole_survivor()) return;
+        if (++waits > 200 || pmctrace__is_last_thread()) return;
     for (size_t i = 0; pmctrace__load(&fibers->count) && i < PMCTRACE_MAX_SUSPENDED; i++)
         while (fibers->table[i] && batch->next < batch->end) {
             pmctrace__suspended **link = &fibers->table[i];
@@ -9276,7 +9304,7 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
     pmctrace__unlock(&fibers->lock);
 }
 
-/* Takes the slots in turn, so that a busy one starves no other. */
+/* Takes the slots in turn, so that a busy one does not starve the others. */
 PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
     pmctrace__batch batch = {out, out + capacity};
     pmctrace__slot *slot;
@@ -9290,7 +9318,7 @@ PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *ou
     }
     for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count && batch.next < batch.end; i++) {
         tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
-        slot = tracer->roster.slots[tracer->drain.next_slot];
+        slot = tracer->threads.slots[tracer->drain.next_slot];
         if (!pmctrace__is_stale(slot)) must_merge |= pmctrace__drain_ring(slot, 0, &batch);
     }
     if (must_merge) pmctrace__drain_by_time(tracer, &batch);
@@ -9344,9 +9372,9 @@ PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *ou
         uint64_t n = samples->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
         if (n >= samples->scanned) {
             if (has_scanned++) break;
-            pmctrace__lock_roster(tracer);
+            pmctrace__lock_threads(tracer);
             pmctrace__os_collect_samples(tracer);
-            pmctrace__unlock_roster(tracer);
+            pmctrace__unlock_threads(tracer);
             uint64_t written = pmctrace__load(&samples->written);
             if (n < written) pmctrace__scan_modules(tracer);
             samples->scanned = written;
@@ -9426,20 +9454,20 @@ void pmctrace_name_thread(pmctrace *tracer, const char *name) {
     pmctrace_cause refusal;
     pmctrace__slot *slot = tracer && !pmctrace__is_stopped(tracer) ? pmctrace__find_slot(tracer, 1, &refusal) : NULL;
     if (!slot) return;
-    pmctrace__lock_roster(tracer);
-    pmctrace__copy_text(tracer->roster.names[slot->holder.name_index].name, PMCTRACE_MAX_NAME, name);
-    pmctrace__bump(&tracer->roster.renames, 1);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__lock_threads(tracer);
+    pmctrace__copy_text(tracer->threads.names[slot->holder.name_index].name, PMCTRACE_MAX_NAME, name);
+    pmctrace__bump(&tracer->threads.renames, 1);
+    pmctrace__unlock_threads(tracer);
 }
 
 int pmctrace_thread_name(pmctrace *tracer, uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
     if (out) out[0] = 0;
     if (!pmctrace__is_usable(tracer) || !out || !thread_id) return 0;
-    pmctrace__lock_roster(tracer);
-    for (uint32_t i = 0; i < tracer->roster.name_count; i++)
-        if (tracer->roster.names[i].thread_id == thread_id)
-            pmctrace__copy_text(out, PMCTRACE_MAX_NAME, tracer->roster.names[i].name);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__lock_threads(tracer);
+    for (uint32_t i = 0; i < tracer->threads.name_count; i++)
+        if (tracer->threads.names[i].thread_id == thread_id)
+            pmctrace__copy_text(out, PMCTRACE_MAX_NAME, tracer->threads.names[i].name);
+    pmctrace__unlock_threads(tracer);
     return out[0] != 0;
 }
 
@@ -9616,24 +9644,32 @@ PMCTRACE__FN int pmctrace__try_a_slot(pmctrace *tracer, int keeps_it, pmctrace_e
     pmctrace__os_remember(tracer, 0);
     pmctrace__clear_words(&tracer->tallies, sizeof tracer->tallies);
     if (!slot) return 1;
-    pmctrace__lock_roster(tracer);
+    pmctrace__lock_threads(tracer);
     pmctrace__vacate(tracer, slot);
-    tracer->roster.names[slot->holder.name_index].thread_id = 0;
-    pmctrace__unlock_roster(tracer);
+    tracer->threads.names[slot->holder.name_index].thread_id = 0;
+    pmctrace__unlock_threads(tracer);
     return 1;
 }
 
-/* Makes every slot stale, and forgets all else of the last run. Returns whether the calling thread has a slot. That
-   gives up its counters, which the new set may need. */
-PMCTRACE__FN int pmctrace__forget_last_run(pmctrace *tracer) {
-    pmctrace__control *control = &tracer->control;
+/* In a stopped tracer: frees the calling thread's counters for whatever it starts next. Returns whether it has a
+   slot. */
+PMCTRACE__FN int pmctrace__release_own_counters(pmctrace *tracer) {
     uintptr_t known = pmctrace__os_recall(tracer);
+    if (!known || known & 1) return 0;
+    pmctrace__lock_threads(tracer);
+    pmctrace__os_detach((pmctrace__slot *)known);
+    pmctrace__unlock_threads(tracer);
+    return 1;
+}
+
+/* Makes every slot stale, and forgets all else of the last run. */
+PMCTRACE__FN void pmctrace__forget_last_run(pmctrace *tracer) {
+    pmctrace__control *control = &tracer->control;
     for (uint32_t i = 0; i < pmctrace__slot_count(tracer); i++)
-        while (pmctrace__load(&tracer->roster.slots[i]->holder.state) == PMCTRACE__ATTACHING) pmctrace__sleep_ms(1);
-    pmctrace__lock_roster(tracer);
+        while (pmctrace__load(&tracer->threads.slots[i]->holder.state) == PMCTRACE__ATTACHING) pmctrace__sleep_ms(1);
+    pmctrace__lock_threads(tracer);
     pmctrace__bump(&control->run, 1);
-    if (known && !(known & 1)) pmctrace__os_detach((pmctrace__slot *)known);
-    pmctrace__unlock_roster(tracer);
+    pmctrace__unlock_threads(tracer);
     pmctrace__lock(&tracer->fibers.lock);
     pmctrace__unmap((void *)tracer->fibers.table, pmctrace__fiber_table_size(tracer));
     tracer->fibers.table = NULL;
@@ -9651,7 +9687,6 @@ PMCTRACE__FN int pmctrace__forget_last_run(pmctrace *tracer) {
     pmctrace__store(&control->edge_count, 0);
     pmctrace__store(&control->stopped_ns, UINT64_MAX);
     memset(&tracer->setup, 0, sizeof tracer->setup);
-    return known && !(known & 1);
 }
 
 /* Threads that have died are found first, so that what they left open is told from what the stop cut short. */
@@ -9673,7 +9708,9 @@ PMCTRACE__FN int pmctrace__begin_run(pmctrace *tracer, const pmctrace_config *co
     static const char *const modes[] = {"", ":u", ":k", ":uk"};
     static const pmctrace__range everywhere = {0, UINTPTR_MAX};
     pmctrace__setup *setup = &tracer->setup;
-    int had_slot = pmctrace__forget_last_run(tracer), has_stacks = config->sample_hz && config->sample_stacks;
+    int had_slot = pmctrace__release_own_counters(tracer);
+    pmctrace__forget_last_run(tracer);
+    int has_stacks = config->sample_hz && config->sample_stacks;
     uint32_t sample_words = PMCTRACE__SAMPLE_CALLERS + (has_stacks ? PMCTRACE_MAX_CALLERS : 0u);
     setup->config = *config;
     setup->config.counters = NULL; /* the caller's */
@@ -9710,12 +9747,12 @@ PMCTRACE__FN void pmctrace__destroy_here(pmctrace *tracer) {
     pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
     if (pmctrace__is_usable(tracer)) pmctrace__stop_here(tracer);
     for (uint32_t i = 0; i < count; i++)
-        if (pmctrace__load(&tracer->roster.slots[i]->holder.state) == PMCTRACE__HELD)
-            pmctrace__os_detach(tracer->roster.slots[i]);
+        if (pmctrace__load(&tracer->threads.slots[i]->holder.state) == PMCTRACE__HELD)
+            pmctrace__os_detach(tracer->threads.slots[i]);
     if (!pmctrace__os_destroy(tracer)) return;
     for (uint32_t i = 0; i < count; i++) {
-        pmctrace__os_slot_destroy(tracer->roster.slots[i]);
-        pmctrace__arena_free(&tracer->roster.slots[i]->arena);
+        pmctrace__os_slot_destroy(tracer->threads.slots[i]);
+        pmctrace__arena_free(&tracer->threads.slots[i]->arena);
     }
     pmctrace__unmap((void *)tracer->fibers.table, pmctrace__fiber_table_size(tracer));
     pmctrace__arena_free(&tracer->labels.arena);
@@ -9885,7 +9922,7 @@ typedef struct pmctrace__metric {
     uint64_t count, total, self, self_unknown, min, max;
     uint64_t items, total_with_items; /* over the calls that gave items */
     double pivot;                     /* the first value: distances from it do not cancel, as the values would */
-    double distances, squares;        /* their sum, and that of their squares */
+    double distances, squares;        /* the sum of those distances, and of their squares */
     uint32_t *buckets;                /* kept when the metric is cleared */
     uint32_t first_bucket, capacity;
 } pmctrace__metric;
@@ -10234,10 +10271,10 @@ typedef struct pmctrace__place { /* of one result in the batch */
     uint8_t is_too_deep;
 } pmctrace__place;
 
-typedef struct pmctrace__doubt { /* brackets that began before this time may have lost children */
+typedef struct pmctrace__child_loss { /* brackets that began before this time may have lost children */
     uint32_t thread_id;
     uint64_t until_ns;
-} pmctrace__doubt;
+} pmctrace__child_loss;
 
 struct pmctrace_summary {
     char names[PMCTRACE__METRICS][PMCTRACE_MAX_NAME];
@@ -10253,9 +10290,9 @@ struct pmctrace_summary {
     pmctrace_result gaps[PMCTRACE__MAX_GAPS];
     char gap_labels[PMCTRACE__MAX_GAPS][256];
     size_t gap_count;
-    pmctrace__doubt doubts[256]; /* the first is for every thread */
-    size_t doubt_count;
-    uint64_t latest_doubt_ns;
+    pmctrace__child_loss losses[256]; /* the first is for every thread */
+    size_t loss_count;
+    uint64_t latest_loss_ns;
     int has_untimed_gap; /* it lasted until the next result ended, at most */
     pmctrace__parent *parents[4096];
     pmctrace__parent waiting; /* the head of a circular list of them, from the oldest */
@@ -10264,20 +10301,20 @@ struct pmctrace_summary {
     pmctrace__place places[PMCTRACE__BATCH];
 };
 
-PMCTRACE__FN void pmctrace__note_doubt(pmctrace_summary *summary, uint32_t thread_id, uint64_t time_ns) {
+PMCTRACE__FN void pmctrace__note_unknown_children(pmctrace_summary *summary, uint32_t thread_id, uint64_t time_ns) {
     size_t i = 0;
-    while (i < summary->doubt_count && summary->doubts[i].thread_id != thread_id) i++;
-    if (i == PMCTRACE__COUNT(summary->doubts)) i = 0;
-    if (i == summary->doubt_count) summary->doubts[summary->doubt_count++].thread_id = thread_id;
-    summary->doubts[i].until_ns = pmctrace__max(summary->doubts[i].until_ns, pmctrace__max(time_ns, time_ns + 1));
-    summary->latest_doubt_ns = pmctrace__max(summary->latest_doubt_ns, summary->doubts[i].until_ns);
+    while (i < summary->loss_count && summary->losses[i].thread_id != thread_id) i++;
+    if (i == PMCTRACE__COUNT(summary->losses)) i = 0;
+    if (i == summary->loss_count) summary->losses[summary->loss_count++].thread_id = thread_id;
+    summary->losses[i].until_ns = pmctrace__max(summary->losses[i].until_ns, pmctrace__max(time_ns, time_ns + 1));
+    summary->latest_loss_ns = pmctrace__max(summary->latest_loss_ns, summary->losses[i].until_ns);
 }
 
 /* A fiber's bracket may have had children on any thread. */
-PMCTRACE__FN int pmctrace__is_in_doubt(const pmctrace_summary *summary, const pmctrace_result *result) {
-    for (size_t i = 0; i < summary->doubt_count; i++)
-        if (result->start_ns < summary->doubts[i].until_ns &&
-            (!i || summary->doubts[i].thread_id == result->thread_id || result->flags & PMCTRACE_SUSPENDED))
+PMCTRACE__FN int pmctrace__may_lack_children(const pmctrace_summary *summary, const pmctrace_result *result) {
+    for (size_t i = 0; i < summary->loss_count; i++)
+        if (result->start_ns < summary->losses[i].until_ns &&
+            (!i || summary->losses[i].thread_id == result->thread_id || result->flags & PMCTRACE_SUSPENDED))
             return 1;
     return 0;
 }
@@ -10326,10 +10363,10 @@ PMCTRACE__FN int pmctrace__count_not_ok(pmctrace_summary *summary, const pmctrac
     else summary->results[status] += count;
     if (status != PMCTRACE_PENDING && status != PMCTRACE_OFF) pmctrace__note_gap(summary, result, count);
     if (is_left_open)
-        pmctrace__note_doubt(summary, result->thread_id, result->start_ns); /* its end may race the stop */
+        pmctrace__note_unknown_children(summary, result->thread_id, result->start_ns); /* its end may race the stop */
     if (status == PMCTRACE_EXPIRED && !result->start_ns && !result->wall_ns) summary->has_untimed_gap = 1;
     else if (status == PMCTRACE_EXPIRED)
-        pmctrace__note_doubt(summary, result->thread_id, result->start_ns + result->wall_ns);
+        pmctrace__note_unknown_children(summary, result->thread_id, result->start_ns + result->wall_ns);
     return is_bracket;
 }
 
@@ -10380,7 +10417,7 @@ PMCTRACE__FN void pmctrace__give_up_parents(pmctrace_summary *summary, size_t co
     for (; count; count--) {
         pmctrace__parent *parent = summary->waiting.newer;
         *pmctrace__parent_find(summary, parent->id) = parent->chain;
-        pmctrace__note_doubt(summary, 0, parent->since_ns);
+        pmctrace__note_unknown_children(summary, 0, parent->since_ns);
         pmctrace__parent_graft(summary, parent, &summary->orphans);
         pmctrace__parent_release(summary, parent);
     }
@@ -10394,7 +10431,7 @@ PMCTRACE__INLINE void pmctrace__link_result(pmctrace_summary *summary, const pmc
     place->has_row = is_ok || pmctrace__count_not_ok(summary, result);
     if (PMCTRACE__RARELY(!place->has_row)) return;
     if (PMCTRACE__RARELY(summary->has_untimed_gap))
-        pmctrace__note_doubt(summary, result->thread_id, result->start_ns + result->wall_ns);
+        pmctrace__note_unknown_children(summary, result->thread_id, result->start_ns + result->wall_ns);
     summary->has_untimed_gap = 0;
     summary->results[PMCTRACE_OK] += (uint64_t)is_ok;
 
@@ -10404,7 +10441,7 @@ PMCTRACE__INLINE void pmctrace__link_result(pmctrace_summary *summary, const pmc
     place->own = own;
     place->unknown = own ? own->unknown : 0;
     if (PMCTRACE__RARELY(result->flags & (PMCTRACE_OVERLAPS | PMCTRACE_LOST_CHILD)) ||
-        (PMCTRACE__RARELY(result->start_ns < summary->latest_doubt_ns) && pmctrace__is_in_doubt(summary, result)))
+        (PMCTRACE__RARELY(result->start_ns < summary->latest_loss_ns) && pmctrace__may_lack_children(summary, result)))
         place->unknown = UINT32_MAX;
 
     uint32_t height = own ? own->height + 1 : 1;
@@ -10412,7 +10449,7 @@ PMCTRACE__INLINE void pmctrace__link_result(pmctrace_summary *summary, const pmc
         link = pmctrace__parent_find(summary, result->parent_id);
         outer = *link ? *link : (*link = pmctrace__parent_add(summary, result));
         place->is_too_deep = !outer || height >= PMCTRACE_MAX_OPEN;
-        if (PMCTRACE__RARELY(!outer)) pmctrace__note_doubt(summary, 0, result->start_ns);
+        if (PMCTRACE__RARELY(!outer)) pmctrace__note_unknown_children(summary, 0, result->start_ns);
     }
     place->outer = outer;
     if (!outer) return;
@@ -10425,8 +10462,8 @@ PMCTRACE__INLINE void pmctrace__link_result(pmctrace_summary *summary, const pmc
         outer->inside[i] += result->counters[i - PMCTRACE__COUNTER_METRICS];
 }
 
-/* Finds a result's row, after those of its ancestors in the batch. A bracket that was never ended encloses nothing, so
-   its children go beside it. */
+/* Finds a result's row, after finding the rows of its ancestors in the batch. A bracket that was never ended encloses
+   nothing, so its children go beside it. */
 PMCTRACE__FN void pmctrace__place_result(pmctrace_summary *summary, const pmctrace_result *batch, uint32_t index) {
     pmctrace__place *place = &summary->places[index];
     pmctrace__parent *outer = place->outer;
@@ -10504,9 +10541,9 @@ void pmctrace_summary_add(pmctrace_summary *summary, const pmctrace_result *resu
 void pmctrace_summary_finish(pmctrace_summary *summary) {
     if (!summary) return;
     pmctrace__give_up_parents(summary, summary->parent_count);
-    memset(summary->doubts, 0, sizeof summary->doubts); /* the next file has a clock of its own */
-    summary->doubt_count = 1;
-    summary->latest_doubt_ns = 0;
+    memset(summary->losses, 0, sizeof summary->losses); /* the next file has a clock of its own */
+    summary->loss_count = 1;
+    summary->latest_loss_ns = 0;
     summary->has_untimed_gap = 0;
 }
 
@@ -10553,7 +10590,7 @@ PMCTRACE__FN pmctrace_summary *pmctrace__summary_create(pmctrace__arena *arena, 
     summary->forest.max_rows = max_rows ? max_rows : 512;
     summary->waiting.older = summary->waiting.newer = &summary->waiting;
     summary->orphans.parent = &summary->top;
-    summary->doubt_count = 1;
+    summary->loss_count = 1;
     pmctrace__copy_text(summary->names[PMCTRACE__WALL_METRIC], PMCTRACE_MAX_NAME, "wall time");
     pmctrace__copy_text(summary->names[PMCTRACE__CPU_METRIC], PMCTRACE_MAX_NAME, "CPU time");
     for (uint32_t i = 0; i < counter_count; i++)
@@ -10669,8 +10706,8 @@ size_t pmctrace_summary_rows(const pmctrace_summary *summary, pmctrace_row *out,
 }
 
 /* Takes the rows of one interval, and clears the summary for the next. The children of parents that stay open, such as
-   each worker's main loop, go under one "(still open)". Those of a parent that is newer than `recent_ns`, such as a
-   frame that the interval's end cuts in two, are left for the next interval. */
+   each worker's main loop, go under one "(still open)". The children of a parent that is newer than `recent_ns`, such
+   as a frame that the interval's end cuts in two, are left for the next interval. */
 PMCTRACE__FN size_t pmctrace__summary_take_rows(pmctrace_summary *summary, uint64_t recent_ns, pmctrace_row *rows,
                                                 size_t capacity) {
     pmctrace__node *still_open = NULL;
@@ -10721,7 +10758,7 @@ typedef struct pmctrace__printer { /* hands over a line at a time */
     char line[256];
 } pmctrace__printer;
 
-/* The format is that of pmctrace__append. */
+/* Formats as pmctrace__append does. */
 PMCTRACE__FN void pmctrace__print(pmctrace__printer *printer, const char *format, ...) {
     char text[640] = "";
     va_list arguments;
@@ -10882,9 +10919,9 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
        offset  0  the 8 bytes "pmctrace"
                8  u32  CRC-32, as in zlib, of all from offset 12 to `size`
               12  u16  format, below 256
-              14  u16  kind: 1, or 2 in the capture's last block. (3) 3 is as 1, but follows a writer that was killed: it
-                       may have any number, and bytes that make no sense may precede it. Readers skip other kinds, of
-                       up to 65535 bytes.
+              14  u16  kind: 1, or 2 in the capture's last block. (3) 3 is as 1, but follows a writer that was killed:
+                       it may have any number, and bytes that make no sense may precede it. Readers skip other kinds,
+                       of up to 65535 bytes.
               16  u16  size in bytes, with this header
               18  u16  number of records; at most 4096
               20  u32  number, from 0. In format 2, a later block may come twice, first whole or cut, and counts once.
@@ -10911,8 +10948,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
    id(g)      Rotate g right by 12 of its 64 bits, add signed(0), and rotate the sum left by 12.
    field(b)   A field has two numbers of state, `offset` and `cost`. Read signed(k), and add it to offset. The value is
               b + offset. Let x be the number(k) that was read. Before format 3, k is (cost - 8) / 16, or 0 if cost < 8,
-              and cost becomes cost * 3 / 4 + 4 * length(x). (3) k is cost / 16 % 64, and cost becomes cost + 4 * length(x /
-              2^k) - 4, but no less than 0.
+              and cost becomes cost * 3 / 4 + 4 * length(x). (3) k is cost / 16 % 64, and cost becomes
+              cost + 4 * length(x / 2^k) - 4, but no less than 0.
 
    THE STREAM. In each block the tables of threads and of sites start empty, and all state starts at 0 or "none".
 
@@ -10986,7 +11023,7 @@ typedef struct pmctrace__field {
     uint32_t cost; /* the usual length of its errors, in 16ths of a bit */
 } pmctrace__field;
 
-typedef struct pmctrace__site_key { /* a site's definition, but for its text */
+typedef struct pmctrace__site_key { /* a site's definition, except for its text */
     uint32_t kind, has_text, depth, status, counter_count, has_cpu_time, width, cause, flags, build_id_size;
     uint8_t build_id[32];
 } pmctrace__site_key;
@@ -11370,7 +11407,7 @@ struct pmctrace_capture {
     uint32_t kind;         /* of the block in hand; 0 for a part */
     uint32_t crc;          /* of the last one written */
     size_t bytes_left;     /* in the block, for the stream in hand and later ones */
-    uint32_t record_count; /* in the stream in hand, as are the next two */
+    uint32_t record_count; /* this and the next two count the stream that is being filled */
     uint32_t caller_count;
     uint64_t extra_brackets; /* how many more brackets than records it accounts for, modulo 2^64 */
     uint64_t brackets_written;
@@ -11386,7 +11423,7 @@ struct pmctrace_capture {
 };
 
 PMCTRACE__FN uint64_t pmctrace__capture_renames(const pmctrace_capture *capture) {
-    return capture->config.tracer ? pmctrace__load(&capture->config.tracer->roster.renames) : 0;
+    return capture->config.tracer ? pmctrace__load(&capture->config.tracer->threads.renames) : 0;
 }
 
 /* Starts a block of this kind, or a part if it is 0. What was in hand is dropped. */
@@ -11544,7 +11581,7 @@ PMCTRACE__FN const char *pmctrace__module_key(const pmctrace_module *module, pmc
 
 /* A stack is cut where its modules' paths would no longer fit in a block. */
 PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_sample sample) {
-    enum { CALLER_BYTES = 80 }; /* with its module's definition, but for the path */
+    enum { CALLER_BYTES = 80 }; /* with its module's definition, except for the path */
     pmctrace__site_key key;
     uint32_t count = 0;
     size_t bytes = 0;
@@ -11791,7 +11828,7 @@ PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, ui
     return open;
 }
 
-/* Forgets those of one thread, or with 0 those of all. */
+/* Forgets one thread's open brackets, or with an id of 0 every thread's. */
 PMCTRACE__FN void pmctrace__opens_forget(pmctrace__opens *opens, uint32_t thread_id) {
     for (size_t i = 0; opens->count && i < PMCTRACE__COUNT(opens->chains); i++)
         for (pmctrace__announced **link = &opens->chains[i]; *link;)
@@ -11816,11 +11853,11 @@ typedef struct pmctrace__ended { /* the latest result at one depth of one thread
     uint32_t block, index; /* where it was */
 } pmctrace__ended;
 
-typedef struct pmctrace__thread_doubt { /* brackets that began before until_ns have a child that is not known */
+typedef struct pmctrace__thread_loss { /* brackets that began before until_ns have a child that is not known */
     uint32_t thread_id;
     uint32_t blocks_lost; /* the reader's, at this thread's last result */
     uint64_t until_ns;
-} pmctrace__thread_doubt;
+} pmctrace__thread_loss;
 
 struct pmctrace_reader {
     pmctrace_read_fn *read;
@@ -11836,7 +11873,7 @@ struct pmctrace_reader {
     size_t bytes_left;     /* for parts of the latest block; 0 if none can follow */
     uint64_t until_ms;     /* as of the latest block or part that was good */
     uint32_t next_number;  /* of a block or a part */
-    uint32_t record_count; /* of the latest one, as is the next field */
+    uint32_t record_count; /* of the latest block or part */
     uint32_t crc;
     uint32_t blocks_lost;
     uint32_t newer_format; /* that it met and cannot read; else 0 */
@@ -11847,7 +11884,7 @@ struct pmctrace_reader {
     int is_drained;  /* there are no more bytes */
     int is_cut;
     pmctrace__ended ended[4096];
-    pmctrace__thread_doubt doubts[4096];
+    pmctrace__thread_loss losses[4096];
     pmctrace__opens opens;
     uint32_t chains_done; /* of those, at the end: each is gone through once for each depth, from the deepest */
     pmctrace__codec codec;
@@ -11986,21 +12023,20 @@ PMCTRACE__FN void pmctrace__reader_add_flags(pmctrace_reader *reader) {
         uint64_t place = (uint64_t)result->thread_id << 32 | result->depth;
         pmctrace__ended *own = &reader->ended[pmctrace__spread(place, PMCTRACE__COUNT(reader->ended))];
         const pmctrace__ended *parent = &reader->ended[pmctrace__spread(place - 1, PMCTRACE__COUNT(reader->ended))];
-        pmctrace__thread_doubt *doubt = &reader->doubts[pmctrace__spread(place >> 32, PMCTRACE__COUNT(reader->doubts))];
+        pmctrace__thread_loss *loss = &reader->losses[pmctrace__spread(place >> 32, PMCTRACE__COUNT(reader->losses))];
         if (!result->id) continue;
-        if (reader->blocks_lost &&
-            (doubt->thread_id != result->thread_id || doubt->blocks_lost != reader->blocks_lost)) {
-            doubt->thread_id = result->thread_id;
-            doubt->blocks_lost = reader->blocks_lost;
-            doubt->until_ns = result->start_ns + result->wall_ns;
+        if (reader->blocks_lost && (loss->thread_id != result->thread_id || loss->blocks_lost != reader->blocks_lost)) {
+            loss->thread_id = result->thread_id;
+            loss->blocks_lost = reader->blocks_lost;
+            loss->until_ns = result->start_ns + result->wall_ns;
         }
-        if (doubt->thread_id == result->thread_id && result->start_ns < doubt->until_ns)
+        if (loss->thread_id == result->thread_id && result->start_ns < loss->until_ns)
             result->flags |= PMCTRACE_LOST_CHILD;
         if (reader->codec.bits.format == 1 && result->parent_id && parent->id == result->parent_id) {
             result->flags |= PMCTRACE_OVERLAPS;
             if (parent->block == reader->next_number) reader->results[parent->index].flags |= PMCTRACE_OVERLAPS;
-            doubt->thread_id = result->thread_id;
-            doubt->until_ns = pmctrace__max(doubt->until_ns, result->start_ns);
+            loss->thread_id = result->thread_id;
+            loss->until_ns = pmctrace__max(loss->until_ns, result->start_ns);
         }
         own->id = result->id;
         own->block = reader->next_number;
@@ -12122,7 +12158,7 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         if (!number && reader->next_number) { /* another capture was joined on */
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
-            memset(reader->doubts, 0, sizeof reader->doubts);
+            memset(reader->losses, 0, sizeof reader->losses);
         }
         if (!number || is_resumed || reader->blocks_lost != lost_before) pmctrace__opens_forget(&reader->opens, 0);
         reader->next_number = number + 1;
@@ -12422,6 +12458,24 @@ PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pm
     if (was_writing) gap->tag = 0;
 }
 
+/* Announces the brackets of suspended fibers that began in a span. The lock is not held across a write. */
+PMCTRACE__FN void pmctrace__announce_suspended(pmctrace__recording *recording, uint64_t from_ns, uint64_t until_ns) {
+    pmctrace__fibers *fibers = &recording->tracer->fibers;
+    pmctrace_result *opens = recording->results;
+    const size_t room = PMCTRACE__COUNT(recording->results);
+    for (size_t i = 0; pmctrace__load(&fibers->count) && i < PMCTRACE_MAX_SUSPENDED;) {
+        size_t count = 0;
+        if (!pmctrace__try_lock(&fibers->lock)) return; /* its holder may have crashed */
+        for (; i < PMCTRACE_MAX_SUSPENDED && count < room / 4; i++)
+            for (pmctrace__suspended *fiber = fibers->table[i]; fiber; fiber = fiber->other_fiber)
+                for (pmctrace__suspended *entry = fiber; entry && count < room; entry = entry->inner)
+                    count += pmctrace__read_open(recording->tracer, pmctrace__suspended_open(entry), &opens[count]) &&
+                             opens[count].start_ns >= from_ns && opens[count].start_ns < until_ns;
+        pmctrace__unlock(&fibers->lock);
+        for (size_t k = 0; k < count; k++) pmctrace__capture_open_bracket(&recording->capture, &opens[k]);
+    }
+}
+
 /* Announces each open bracket once it has lasted a few milliseconds, and all of them again twice a second. That also
    keeps the capture's time going in a hang. */
 PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint64_t now_ns) {
@@ -12436,11 +12490,11 @@ PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint6
     for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
         for (uint32_t index = 1; index <= PMCTRACE_MAX_OPEN; index++) {
             pmctrace_result open;
-            if (!pmctrace__read_open(tracer, pmctrace__open_at(slot, index), &open) || open.start_ns >= until_ns)
-                continue;
-            if (open.start_ns >= from_ns || open.flags & PMCTRACE_SUSPENDED)
+            if (pmctrace__read_open(tracer, pmctrace__open_at(slot, index), &open) && open.start_ns >= from_ns &&
+                open.start_ns < until_ns)
                 pmctrace__capture_open_bracket(&recording->capture, &open);
         }
+    pmctrace__announce_suspended(recording, from_ns, until_ns);
 }
 
 /* Writes each pause that has ended, as the last one has once the tracer is stopped. */
@@ -12577,7 +12631,7 @@ static pmctrace *pmctrace__recorders_tracer; /* under that lock */
 /* An exit does not wait for ever: it may have interrupted the lock's holder, or killed it. Returns 0 if it gave up. */
 PMCTRACE__FN int pmctrace__lock_recorder(int is_exiting) {
     uint64_t process_id = pmctrace__process_id();
-    for (int waits = 0; !pmctrace__is_sole_survivor(); pmctrace__sleep_ms(1)) {
+    for (int waits = 0; !pmctrace__is_last_thread(); pmctrace__sleep_ms(1)) {
         uint64_t holder = pmctrace__load(&pmctrace__recorder_lock);
         if (holder != process_id && pmctrace__swap_if(&pmctrace__recorder_lock, holder, process_id)) break;
         if (is_exiting && ++waits > 5000) return 0;
@@ -12595,6 +12649,7 @@ PMCTRACE__FN int pmctrace__end_recording(pmctrace *tracer, int is_exiting) {
     pmctrace__stop_here(tracer);
     if (!pmctrace__recording_wait(&recorder->recording)) return 0;
     recorder->is_active = 0;
+    if (!is_exiting) pmctrace__release_own_counters(tracer);
     pmctrace__worker_join(&recorder->recording.worker, is_exiting);
     pmctrace__arena_free(&recorder->recording.arena);
     return 1;
