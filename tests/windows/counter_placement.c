@@ -153,28 +153,33 @@ static void a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later(void) {
     finish(tracer);
 }
 
-/* The same list then lands one counter higher. */
-static void check_release(const char *counters, const known_event *events) {
-    const model_settings released = {TIGER_LAKE, .calm = 1};
+/* The same list would then land on other counters. Returns whether a result was OK; none may be wrong. */
+static int counts_after_a_change(uint32_t held_before, uint32_t held_after, int by_pause, const char *counters,
+                                 const known_event *events) {
+    pmctrace *tracer =
+        try_on((model_settings){TIGER_LAKE, .held_counters = held_before}, (pmctrace_config){.counters = counters});
+    int is_ok = 0;
+    if (!CHECK(tracer)) return 0;
+    model_change(&(model_settings){TIGER_LAKE, .calm = 1, .held_counters = held_after});
+    if (by_pause) pause_until_silent(tracer);
+    else model_stop_session();
+    pmctrace_resume(tracer);
+    for (int tries = 0; !is_ok && tries < (by_pause ? 1 : 2000); tries++, Sleep(10))
+        is_ok = counts_on_a_p_core(tracer, events);
+    finish(tracer);
+    return is_ok;
+}
+
+static void a_new_session_is_right_after_a_counter_was_released(void) {
     for (int by_pause = 0; by_pause < 2; by_pause++) {
-        pmctrace *tracer =
-            try_on((model_settings){TIGER_LAKE, .held_counters = 1 << 7}, (pmctrace_config){.counters = counters});
-        uint64_t starts = model_get_report().starts;
-        if (!CHECK(tracer)) return;
-        model_change(&released);
-        if (by_pause) pause_until_silent(tracer);
-        else model_stop_session();
-        pmctrace_resume(tracer);
-        for (int waited = 0; model_get_report().starts == starts && waited < PATIENCE_MS / 10; waited++) Sleep(1);
-        CHECK(model_get_report().starts > starts);
-        for (int i = 0; i < 10; i++, Sleep(10)) counts_on_a_p_core(tracer, events);
-        finish(tracer);
+        CHECK(counts_after_a_change(1 << 7, 0, by_pause, "memory", memory_events));
+        CHECK(counts_after_a_change(1 << 7, 0, by_pause, FOUR_MISSES, four_misses));
     }
 }
 
-static void a_counter_released_before_a_new_session_gives_no_wrong_count(void) {
-    check_release("memory", memory_events);
-    check_release(FOUR_MISSES, four_misses);
+static void a_low_counter_taken_in_a_pause_gives_no_wrong_count(void) {
+    CHECK(!counts_after_a_change(0, 1 << 0, 1, "memory", memory_events));
+    CHECK(!counts_after_a_change(0, 1 << 0, 1, FOUR_MISSES, four_misses));
 }
 
 static void start_leaves_the_callers_affinity_alone(void) {
@@ -198,7 +203,8 @@ int main(int argc, char **argv) {
     RUN(memory_on_ten_counters_is_refused);
     RUN(any_set_beside_any_other_owner_is_right_or_refused);
     RUN(a_start_on_the_e_cores_alone_is_right_on_the_p_cores_later);
-    RUN(a_counter_released_before_a_new_session_gives_no_wrong_count);
+    RUN(a_new_session_is_right_after_a_counter_was_released);
+    RUN(a_low_counter_taken_in_a_pause_gives_no_wrong_count);
     RUN(start_leaves_the_callers_affinity_alone);
     return check_finish();
 }
