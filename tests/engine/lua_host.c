@@ -11,24 +11,24 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_LEVELS = 1000 };
+enum { MAX_LEVELS = 1000 };
 
-static pmctrace_bracket brackets[MOST_LEVELS]; /* the careless hook's, by level */
+static pmctrace_bracket brackets[MAX_LEVELS]; /* the careless hook's, by level */
 static int pushed;
 static long opened;
 
 static int level_of(lua_State *lua) {
     lua_Debug unused;
     int level = 0;
-    while (level + 1 < MOST_LEVELS && lua_getstack(lua, level + 1, &unused)) level++;
+    while (level + 1 < MAX_LEVELS && lua_getstack(lua, level + 1, &unused)) level++;
     return level;
 }
 
-/* Lua may free a name once its function is gone. */
+/* Lua may free a name once its function is gone, which is safe: the recorder copies it. */
 static const char *open_label(lua_State *lua, lua_Debug *call) {
     opened++;
     lua_getinfo(lua, "n", call);
-    return pmctrace_intern(pmctrace_default(), call->name ? call->name : "(anonymous)");
+    return call->name ? call->name : "(anonymous)";
 }
 
 static void careful_hook(lua_State *lua, lua_Debug *call) {

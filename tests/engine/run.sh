@@ -12,17 +12,30 @@
 ONLY=${1:-.}
 PMCVIEW=("$OUT/pmcview")
 COMPILE=(-O1 -g "${WARNINGS[@]}" -I"$ROOT" -pthread "-Wl,--build-id")
+BULLET=(-lBulletDynamics -lBulletCollision -lLinearMath)
 export LC_ALL=C.UTF-8 PMCTRACE_COUNTERS=page-faults:u
 unset DEBUGINFOD_URLS PMCTRACE_SAMPLE_HZ
 
+# Each form of the plug-in has two builds, which differ only in a label.
+build_host() {
+    local build
+    c++ "${COMPILE[@]}" -rdynamic "$SUITE/host.cpp" library.o -ldl -o host &&
+        c++ "${COMPILE[@]}" -fPIC -fvisibility=hidden -isystem /usr/include/bullet -c "$SUITE/plugin.cpp" || return
+    for build in a b; do
+        echo "const char build_label[] = \"build $build\";" | cc -fPIC -x c -c - -o label.o &&
+            c++ -shared plugin.o label.o "${BULLET[@]}" -o "shared_$build.so" &&
+            c++ -shared -pthread -Wl,-Bsymbolic plugin.o label.o library.o "${BULLET[@]}" -o "own_$build.so" || return
+    done
+}
+
 build() {
     make -C "$ROOT/examples" BUILD="$OUT" CFLAGS=-O0 pmcview && cd "$OUT" &&
-        cc "${COMPILE[@]}" -c "$ROOT/examples/pmcview/library.c" &&
+        cc "${COMPILE[@]}" -fPIC -c "$ROOT/examples/pmcview/library.c" &&
         cc "${COMPILE[@]}" "$ROOT/tests/viewer/forge.c" library.o -o forge &&
         cc "${COMPILE[@]}" "$SUITE/selfs.c" library.o -o selfs &&
         cc "${COMPILE[@]}" "$SUITE/lua_host.c" library.o -llua5.4 -o lua_host &&
-        c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/bullet.cpp" library.o \
-            -lBulletDynamics -lBulletCollision -lLinearMath -o bullet
+        c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/bullet.cpp" library.o "${BULLET[@]}" -o bullet &&
+        build_host
 }
 
 in_empty_folder() (rm -rf "$1" && mkdir -p "$1" && cd "$1" && "$2")
@@ -52,6 +65,7 @@ run_topic readers
 if perf stat -e "$PMCTRACE_COUNTERS" true 2>/dev/null; then
     run_topic bullet
     run_topic lua
+    run_topic host
 else
     echo "skip engines: this machine does not count page faults"
 fi

@@ -26,7 +26,7 @@ test_recursion_past_the_limit_is_accounted_for() {
 test_calls_that_an_error_left_open_are_accounted_for() {
     play careless 100 10 50
     same "$(ok_results) $(other_results)" "$(($(cat opened) - 30)) 30"
-    every_output_says 'open_door.*never ended|never ended.*open_door'
+    view a.pmc && has out 'ended inside some brackets' && has out '(anonymous) > open_door > error > (anonymous)'
     trace_loads_whole
 }
 
@@ -34,7 +34,7 @@ test_calls_refused_after_many_errors_are_accounted_for() {
     play careless 400 10 50
     same $(($(ok_results) + $(other_results))) "$(cat opened)"
     view a.pmc --csv - && has out ,LIMIT,
-    every_output_says 'never ended'
+    every_output_says '64 brackets open.*End each bracket'
     trace_loads_whole
 }
 
