@@ -58,6 +58,71 @@ static void a_field_as_predicted_takes_one_bit(void) {
     free(t);
 }
 
+static void results_come_back_however_often_they_are_flushed(void) {
+    pmctrace_result *results = made_up_run(7, 4000, 6, 10);
+    add_causes_and_flags(7, results, 4000);
+    for (size_t every = 1; every < 4000; every *= 3) {
+        tape *t = flushed_tape_of(results, 4000, NULL, 0, every);
+        CHECK_EQ(check_contents(tape_open(t, NULL), results, 4000, NULL, 0, NULL), PMCTRACE_OK);
+        free(t);
+    }
+    free(results);
+}
+
+/* A job and its nine systems, whose times vary by a quarter. */
+static void write_job(pmctrace_capture *capture, made_up_thread *thread, uint32_t slot, uint64_t *seed) {
+    static const char *const labels[] = {"input", "ai",   "physics", "animation", "particles",
+                                         "audio", "cull", "render",  "network"};
+    pmctrace_result job = {.label = "job",
+                           .id = ++thread->sequence << 12 | slot,
+                           .start_ns = thread->now_ns,
+                           .thread_id = 100 + slot,
+                           .has_cpu_time = 1};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        pmctrace_result r = job;
+        r.label = labels[i];
+        r.id = ++thread->sequence << 12 | slot;
+        r.parent_id = job.id;
+        r.depth = 1;
+        r.start_ns = thread->now_ns + 30 + random_below(seed, 20);
+        r.cpu_ns = r.wall_ns = (i + 1) * 4000 + random_below(seed, (i + 1) * 1000);
+        thread->now_ns = r.start_ns + r.wall_ns;
+        pmctrace_capture_write(capture, &r, 1);
+    }
+    job.cpu_ns = job.wall_ns = thread->now_ns + 40 - job.start_ns;
+    pmctrace_capture_write(capture, &job, 1);
+}
+
+/* Ten seconds at 60 Hz on three threads, with no counters, so that results are at their smallest. Each thread's jobs are
+   spread over the frame, so no flush finds nothing to write. */
+static size_t size_of_a_game(uint64_t jobs_in_frame, uint64_t flush_ns) {
+    static made_up_thread threads[3];
+    uint64_t seed = 1, flushed_ns = 0;
+    tape *t = tape_create(8 << 20);
+    pmctrace_capture *capture = made_up_capture(t);
+    memset(threads, 0, sizeof threads);
+    for (uint64_t job = 0; job < 600 * jobs_in_frame; job++) {
+        uint64_t now_ns = job * 16666667 / jobs_in_frame + random_below(&seed, 50000);
+        if (now_ns - flushed_ns >= flush_ns) {
+            pmctrace_capture_flush(capture);
+            flushed_ns += flush_ns;
+        }
+        threads[job % 3].now_ns = now_ns;
+        write_job(capture, &threads[job % 3], (uint32_t)(job % 3), &seed);
+    }
+    CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
+    size_t size = t->size;
+    free(t);
+    return size;
+}
+
+static void flushing_every_10_ms_costs_at_most_a_tenth(void) {
+    for (uint64_t jobs_in_frame = 9; jobs_in_frame <= 36; jobs_in_frame *= 2) {
+        size_t unflushed = size_of_a_game(jobs_in_frame, UINT64_MAX);
+        CHECK_RANGE(size_of_a_game(jobs_in_frame, 10000000), unflushed + 1000, unflushed + unflushed / 10);
+    }
+}
+
 static void samples_come_back_with_their_modules_and_callers(void) {
     pmctrace_result *results = made_up_run(1, 5000, 4, 0);
     pmctrace_sample *samples = made_up_samples(2, 9000);
@@ -222,6 +287,8 @@ int main(int argc, char **argv) {
     RUN(nested_and_overlapping_runs_come_back);
     RUN(any_values_come_back);
     RUN(a_field_as_predicted_takes_one_bit);
+    RUN(results_come_back_however_often_they_are_flushed);
+    RUN(flushing_every_10_ms_costs_at_most_a_tenth);
     RUN(samples_come_back_with_their_modules_and_callers);
     RUN(blocks_name_their_threads_and_report_progress);
     RUN(thousands_of_labels_through_one_pointer_stay_apart);

@@ -1,32 +1,38 @@
 /* What the reader makes of captures that are cut, damaged, joined, foreign or from the future. */
 #define PMCTRACE_IMPLEMENTATION
-#include "made_up.h"
+#include "kept.h"
 
-enum { BLOCKS = 4, EACH = 8, RESULTS = BLOCKS * EACH };
+/* A piece is a block or a part. Piece 0 is the empty first block, 1 to PIECES hold the results, and the one after that
+   marks the end. */
+enum { PIECES = 6, EACH = 8, RESULTS = PIECES * EACH, LONE_BLOCK = 4, NO_PIECE = 0 };
+static const char layout[] = "BBppBBpB";
 
 static pmctrace_result *results;
 static tape *whole, *copy;
 static pmctrace_error error;
 
-/* Block 0 is the empty first one, 1 to BLOCKS hold the results, and the one after that marks the end. */
+/* The writer would begin a new block only after 16 KB, which is too much to damage at every byte. */
+static void end_block(pmctrace_capture *capture) { pmctrace__capture_send(capture, PMCTRACE__USUAL_BLOCK); }
+
 static void record(tape *t, const char *first_counter) {
     pmctrace_capture_config config = made_up_config(t);
     config.info.counter_names[0] = first_counter;
     pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
-    for (int i = 0; i < BLOCKS; i++) {
-        pmctrace_capture_write(capture, results + i * EACH, EACH);
-        pmctrace_capture_flush(capture);
+    for (size_t piece = 1; piece <= PIECES; piece++) {
+        pmctrace_capture_write(capture, results + (piece - 1) * EACH, EACH);
+        if (layout[piece + 1] == 'B') end_block(capture);
+        else pmctrace_capture_flush(capture);
     }
     pmctrace_capture_close(capture, NULL);
 }
 
-static size_t start_of(size_t block) { return block ? whole->ends[block - 1] : 0; }
-static size_t size_of(size_t block) { return whole->ends[block] - start_of(block); }
+static size_t start_of(size_t piece) { return piece ? whole->ends[piece - 1] : 0; }
+static size_t size_of(size_t piece) { return whole->ends[piece] - start_of(piece); }
 
-static size_t block_at(size_t offset) {
-    size_t block = 0;
-    while (block < whole->writes && whole->ends[block] <= offset) block++;
-    return block;
+static size_t piece_at(size_t offset) {
+    size_t piece = 0;
+    while (piece < whole->writes && whole->ends[piece] <= offset) piece++;
+    return piece;
 }
 
 static void append(size_t from, size_t to) { tape_write(copy, whole->bytes + from, to - from); }
@@ -36,11 +42,13 @@ static void start_copy(size_t size) {
     append(0, size);
 }
 
-static pmctrace_status check_all_but(size_t lost_block) {
+/* A lost piece takes the later parts of its block with it. */
+static pmctrace_status check_all_but(size_t lost) {
     pmctrace_result kept[RESULTS];
-    size_t count = 0;
+    size_t count = 0, next_block = lost + 1;
+    while (layout[next_block] == 'p') next_block++;
     for (size_t i = 0; i < RESULTS; i++)
-        if (i / EACH + 1 != lost_block) kept[count++] = results[i];
+        if (i / EACH + 1 < lost || i / EACH + 1 >= next_block) kept[count++] = results[i];
     pmctrace_reader *reader = tape_open(copy, &error);
     check_made_up_info(reader);
     return check_contents_but_for(reader, kept, count, NULL, 0, PMCTRACE_LOST_CHILD, &error);
@@ -54,45 +62,45 @@ static void check_refused(const char *why) {
     pmctrace_reader_close(reader, NULL);
 }
 
-static void every_cut_gives_the_whole_blocks_and_a_warning(void) {
+static void every_cut_gives_the_whole_blocks_and_parts_and_a_warning(void) {
     for (size_t size = 8; size < whole->size; size++) {
-        size_t blocks = block_at(size);
+        size_t pieces = piece_at(size);
         start_copy(size);
-        if (!blocks) {
+        if (!pieces) {
             check_refused("no whole block");
             continue;
         }
-        CHECK_EQ(check_contents(tape_open(copy, NULL), results, (blocks - 1) * EACH, NULL, 0, &error), PMCTRACE_LOST);
+        CHECK_EQ(check_contents(tape_open(copy, NULL), results, (pieces - 1) * EACH, NULL, 0, &error), PMCTRACE_LOST);
         CHECK_CONTAINS(error.message, "incomplete");
         CHECK(!strstr(error.message, "damaged"));
     }
 }
 
-static void a_flipped_bit_anywhere_costs_only_its_block(void) {
+static void a_flipped_bit_anywhere_costs_only_the_rest_of_its_block(void) {
     for (size_t at = 0; at < whole->size; at++) {
         start_copy(whole->size);
         copy->bytes[at] ^= (uint8_t)(1 << at % 8);
-        CHECK_EQ(check_all_but(block_at(at)), PMCTRACE_LOST);
-        CHECK_CONTAINS(error.message, block_at(at) <= BLOCKS ? "damaged: 1 of its blocks" : "incomplete");
+        CHECK_EQ(check_all_but(piece_at(at)), PMCTRACE_LOST);
+        CHECK_CONTAINS(error.message, piece_at(at) <= PIECES ? "damaged: 1 of its blocks" : "incomplete");
     }
 }
 
-static void bytes_taken_out_cost_only_their_block(void) {
-    for (size_t block = 0; block <= BLOCKS; block++) {
-        for (size_t kept = 0; kept < size_of(block); kept += 13) {
-            start_copy(start_of(block) + kept);
-            append(whole->ends[block], whole->size);
-            CHECK_EQ(check_all_but(block), PMCTRACE_LOST);
+static void bytes_taken_out_cost_only_the_rest_of_their_block(void) {
+    for (size_t piece = 0; piece <= PIECES; piece++) {
+        for (size_t kept = 0; kept < size_of(piece); kept += 13) {
+            start_copy(start_of(piece) + kept);
+            append(whole->ends[piece], whole->size);
+            CHECK_EQ(check_all_but(piece), PMCTRACE_LOST);
             CHECK_CONTAINS(error.message, "damaged: 1 of its blocks");
         }
     }
 }
 
-/* Its children's figures are gone, so they would count as its self. Brackets that began later are spared. */
+/* Its children's figures are gone, so they would count as its self. Brackets that began later are not flagged. */
 static void a_bracket_with_a_child_in_a_lost_block_is_flagged(void) {
     enum { COUNT = 600, BLOCK = 50 };
     static pmctrace_result read[COUNT];
-    size_t parents = 0, spared = 0, later = 0;
+    size_t parents = 0, unflagged = 0, later = 0;
     for (uint32_t seed = 0; seed < 30; seed++) {
         pmctrace_result *run = made_up_run(seed, COUNT, 2 + seed, 0);
         size_t lost = seed % 10 * BLOCK;
@@ -100,50 +108,64 @@ static void a_bracket_with_a_child_in_a_lost_block_is_flagged(void) {
         pmctrace_capture *capture = made_up_capture(copy);
         for (size_t first = 0; first < COUNT; first += BLOCK) {
             pmctrace_capture_write(capture, run + first, BLOCK);
-            pmctrace_capture_flush(capture);
+            end_block(capture);
             if (first == lost) copy->bytes[copy->size - 1] ^= 1;
         }
         pmctrace_capture_close(capture, NULL);
         CHECK_EQ(read_results(tape_open(copy, NULL), read, COUNT), COUNT - BLOCK);
         for (size_t i = lost; i < COUNT - BLOCK; i++, later++) {
-            spared += !read[i].flags;
+            unflagged += !read[i].flags;
             for (size_t child = lost; child < lost + BLOCK; child++)
                 if (run[child].parent_id == read[i].id && ++parents) CHECK_EQ(read[i].flags, PMCTRACE_LOST_CHILD);
         }
         free(run);
     }
     CHECK(parents > 30);
-    CHECK_RANGE(spared, later * 9 / 10, later);
+    CHECK_RANGE(unflagged, later * 9 / 10, later);
 }
 
 static void a_long_hole_between_blocks_costs_nothing(void) {
-    start_copy(start_of(2));
+    start_copy(start_of(LONE_BLOCK));
     memset(copy->bytes + copy->size, 0, 1500000);
     copy->size += 1500000;
-    append(start_of(2), whole->size);
-    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+    append(start_of(LONE_BLOCK), whole->size);
+    CHECK_EQ(check_all_but(NO_PIECE), PMCTRACE_LOST);
 }
 
-static void a_cut_block_that_comes_again_whole_is_no_damage(void) {
-    start_copy(start_of(2) + size_of(2) / 2);
-    append(start_of(2), whole->size);
-    CHECK_EQ(check_all_but(0), PMCTRACE_OK);
-}
-
-static void a_repeated_block_is_counted_once(void) {
+/* A part's checksum continues the one before it, so it is valid in its own place alone. */
+static void a_part_out_of_place_is_not_read(void) {
     start_copy(start_of(3));
     append(start_of(2), whole->size);
-    CHECK_EQ(check_all_but(0), PMCTRACE_OK);
+    CHECK_EQ(check_all_but(3), PMCTRACE_LOST);
+    start_copy(start_of(PIECES));
+    append(start_of(2), start_of(3));
+    append(start_of(PIECES + 1), whole->size);
+    CHECK_EQ(check_all_but(PIECES), PMCTRACE_LOST);
 }
 
-static void another_block_under_the_same_number_is_damage(void) {
-    start_copy(start_of(3));
-    append(start_of(2), whole->size);
-    uint8_t *second = copy->bytes + start_of(3);
-    second[18] ^= 1; /* its number of records */
-    seal_block(second, size_of(2));
-    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+/* Copies format2.pmc with its first block of results twice, and returns what the reader makes of that. */
+static pmctrace_status read_with_a_repeat(size_t percent_of_first_copy, uint8_t change_to_second) {
+    static pmctrace_result read[KEPT_RESULTS + 1];
+    tape *kept = kept_capture("format2.pmc");
+    size_t start = size_at(kept, 0), size = size_at(kept, start);
+    copy->size = 0;
+    tape_write(copy, kept->bytes, start + size * percent_of_first_copy / 100);
+    kept->bytes[start + 18] ^= change_to_second; /* its number of records */
+    seal_block(kept->bytes + start, size);
+    tape_write(copy, kept->bytes + start, kept->size - start);
+    free(kept);
+    CHECK_EQ(read_results(tape_open(copy, NULL), read, COUNT_OF(read)), KEPT_RESULTS);
+    pmctrace_reader *reader = tape_open(copy, NULL);
+    while (pmctrace_reader_next(reader, NULL)) continue;
+    return pmctrace_reader_close(reader, NULL);
 }
+
+static void in_format_2_a_block_may_come_twice_and_first_cut(void) {
+    CHECK_EQ(read_with_a_repeat(100, 0), PMCTRACE_OK);
+    CHECK_EQ(read_with_a_repeat(50, 0), PMCTRACE_OK);
+}
+
+static void another_block_under_the_same_number_is_damage(void) { CHECK_EQ(read_with_a_repeat(100, 1), PMCTRACE_LOST); }
 
 static void false_headers_cost_work_in_proportion_to_their_size(void) {
     start_copy(start_of(1));
@@ -157,19 +179,22 @@ static void false_headers_cost_work_in_proportion_to_their_size(void) {
 
 static void a_block_of_an_unknown_kind_is_passed_over(void) {
     start_copy(whole->size);
-    uint8_t *block = copy->bytes + start_of(2);
+    uint8_t *block = copy->bytes + start_of(LONE_BLOCK);
     block[14] = 77;
-    memset(block + 24, 0xAB, size_of(2) - 24);
-    seal_block(block, size_of(2));
-    CHECK_EQ(check_all_but(2), PMCTRACE_OK);
+    memset(block + 24, 0xAB, size_of(LONE_BLOCK) - 24);
+    seal_block(block, size_of(LONE_BLOCK));
+    CHECK_EQ(check_all_but(LONE_BLOCK), PMCTRACE_OK);
 }
 
-static void nonsense_with_a_right_checksum_costs_only_its_block(void) {
+static void nonsense_with_a_right_checksum_costs_only_the_rest_of_its_block(void) {
     for (int fill = 0; fill <= 255; fill += 255) {
-        start_copy(whole->size);
-        memset(copy->bytes + start_of(3) + 24, fill, size_of(3) - 24);
-        seal_block(copy->bytes + start_of(3), size_of(3));
-        CHECK_EQ(check_all_but(3), PMCTRACE_LOST);
+        for (size_t piece = 1; piece <= PIECES; piece++) {
+            size_t header = layout[piece] == 'B' ? 24 : 4;
+            start_copy(whole->size);
+            memset(copy->bytes + start_of(piece) + header, fill, size_of(piece) - header);
+            seal_tape(copy);
+            CHECK_EQ(check_all_but(piece), PMCTRACE_LOST);
+        }
     }
 }
 
@@ -179,20 +204,20 @@ static void joined_captures_read_as_one_only_with_the_same_counters(void) {
     start_copy(whole->size);
     record(copy, "cycles");
     CHECK_EQ(check_contents(tape_open(copy, NULL), twice, COUNT_OF(twice), NULL, 0, NULL), PMCTRACE_OK);
-    start_copy(start_of(BLOCKS + 1));
+    start_copy(start_of(PIECES + 1));
     record(copy, "cycles");
     CHECK_EQ(check_contents(tape_open(copy, NULL), twice, COUNT_OF(twice), NULL, 0, &error), PMCTRACE_LOST);
     CHECK_CONTAINS(error.message, "incomplete");
     start_copy(whole->size);
     record(copy, "branches");
-    CHECK_EQ(check_all_but(0), PMCTRACE_LOST);
+    CHECK_EQ(check_all_but(NO_PIECE), PMCTRACE_LOST);
 }
 
 static void a_newer_format_is_refused(void) {
     start_copy(whole->size);
-    copy->bytes[12] = 3;
+    copy->bytes[12] = 4;
     seal_block(copy->bytes, size_of(0));
-    check_refused("in format 3, and this program reads up to format 2");
+    check_refused("in format 4, and this program reads up to format 3");
     start_copy(12);
     tape_write(copy, "\x09\0 and then some other framing", 30);
     check_refused("in format 9");
@@ -226,17 +251,17 @@ int main(int argc, char **argv) {
     whole = tape_create(1 << 16);
     copy = tape_create(2 << 20);
     record(whole, "cycles");
-    RUN(every_cut_gives_the_whole_blocks_and_a_warning);
-    RUN(a_flipped_bit_anywhere_costs_only_its_block);
-    RUN(bytes_taken_out_cost_only_their_block);
+    RUN(every_cut_gives_the_whole_blocks_and_parts_and_a_warning);
+    RUN(a_flipped_bit_anywhere_costs_only_the_rest_of_its_block);
+    RUN(bytes_taken_out_cost_only_the_rest_of_their_block);
     RUN(a_bracket_with_a_child_in_a_lost_block_is_flagged);
     RUN(a_long_hole_between_blocks_costs_nothing);
-    RUN(a_cut_block_that_comes_again_whole_is_no_damage);
-    RUN(a_repeated_block_is_counted_once);
+    RUN(a_part_out_of_place_is_not_read);
+    RUN(in_format_2_a_block_may_come_twice_and_first_cut);
     RUN(another_block_under_the_same_number_is_damage);
     RUN(false_headers_cost_work_in_proportion_to_their_size);
     RUN(a_block_of_an_unknown_kind_is_passed_over);
-    RUN(nonsense_with_a_right_checksum_costs_only_its_block);
+    RUN(nonsense_with_a_right_checksum_costs_only_the_rest_of_its_block);
     RUN(joined_captures_read_as_one_only_with_the_same_counters);
     RUN(a_newer_format_is_refused);
     RUN(foreign_files_are_refused);

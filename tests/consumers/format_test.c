@@ -3,7 +3,7 @@
 #include "kept.h"
 #include "summaries.h"
 
-enum { DOUBT = PMCTRACE_OVERLAPS | PMCTRACE_LOST_CHILD };
+enum { SELF_UNKNOWN = PMCTRACE_OVERLAPS | PMCTRACE_LOST_CHILD };
 
 static pmctrace_reader *open_kept(const char *name) {
     static tape *t;
@@ -30,7 +30,7 @@ static void format_1_keeps_every_value(void) {
     const pmctrace_capture_info *info = pmctrace_reader_info(reader);
     CHECK_TEXT(info->message, "");
     CHECK_EQ(info->sample_stacks + info->empty_cost.wall_ns, 0);
-    CHECK_EQ(check_contents_but_for(reader, results, KEPT_RESULTS, NULL, 0, DOUBT, NULL), PMCTRACE_OK);
+    CHECK_EQ(check_contents_but_for(reader, results, KEPT_RESULTS, NULL, 0, SELF_UNKNOWN, NULL), PMCTRACE_OK);
     free(results);
 }
 
@@ -58,7 +58,7 @@ static void format_1_has_no_self_where_brackets_overlapped(void) {
         CHECK(child->flags & PMCTRACE_OVERLAPS);
         if ((parent < read + FIRST_BLOCK) == (child < read + FIRST_BLOCK)) CHECK(parent->flags & PMCTRACE_OVERLAPS);
         for (const pmctrace_result *outer = child; outer < read + COUNT_OF(read); outer++)
-            if (outer->thread_id == child->thread_id && outer->id < child->id) CHECK(outer->flags & DOUBT);
+            if (outer->thread_id == child->thread_id && outer->id < child->id) CHECK(outer->flags & SELF_UNKNOWN);
     }
     CHECK(overlaps > 10);
     CHECK(plain > COUNT_OF(read) / 2);
@@ -99,13 +99,14 @@ static void statuses_causes_and_flags_keep_their_numbers(void) {
     char statuses[512] = "", causes[1024] = "";
     for (int i = 0; i <= PMCTRACE_OFF; i++)
         snprintf(strchr(statuses, 0), 32, "%s ", pmctrace_status_name((pmctrace_status)i));
-    for (int i = 0; i <= PMCTRACE_CAUSE_OTHER_CORE; i++)
+    for (int i = 0; i <= PMCTRACE_CAUSE_RECORDER_KILLED; i++)
         snprintf(strchr(causes, 0), 32, "%s ", pmctrace_cause_name((pmctrace_cause)i));
     CHECK_TEXT(statuses, "OK PENDING LOST PARTIAL EXPIRED MISUSE LIMIT OFF ");
-    CHECK_TEXT(causes, "NONE RING_FULL TOO_MANY_OPEN TOO_MANY_THREADS TOO_MANY_SUSPENDED NO_RESOURCES REENTERED "
-                       "WRONG_THREAD NOT_OPEN NEVER_ENDED STILL_OPEN OFF_HARDWARE FROZEN EVENTS_DISABLED "
-                       "DESCRIPTORS_CLOSED PAUSED EVENTS_DROPPED BACKLOG CORRUPTION COUNTER_JUMPED EVENT_MISSING "
-                       "BAD_EVENT UNPROVED COUNT_MISMATCH SESSION_ENDED OTHER_CORE ");
+    CHECK_TEXT(causes,
+               "NONE RING_FULL TOO_MANY_OPEN TOO_MANY_THREADS TOO_MANY_SUSPENDED NO_RESOURCES REENTERED "
+               "WRONG_THREAD NOT_OPEN NEVER_ENDED STILL_OPEN OFF_HARDWARE FROZEN EVENTS_DISABLED "
+               "DESCRIPTORS_CLOSED PAUSED EVENTS_DROPPED BACKLOG CORRUPTION COUNTER_JUMPED EVENT_MISSING "
+               "BAD_EVENT UNPROVED COUNT_MISMATCH SESSION_ENDED OTHER_CORE SLOW_FILE SLOW_RECORDER RECORDER_KILLED ");
     CHECK_EQ(PMCTRACE_OVERLAPS, 1);
     CHECK_EQ(PMCTRACE_LOST_CHILD, 2);
     CHECK_EQ(PMCTRACE_SUSPENDED, 4);

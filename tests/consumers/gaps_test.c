@@ -107,7 +107,7 @@ static void each_cause_is_told_and_then_its_remedy(void) {
         [PMCTRACE_CAUSE_WRONG_THREAD] = {"another thread", "pmctrace_switch_fiber"},
         [PMCTRACE_CAUSE_NOT_OPEN] = {"twice", "once"},
         [PMCTRACE_CAUSE_NEVER_ENDED] = {"never ended", "every path"},
-        [PMCTRACE_CAUSE_STILL_OPEN] = {"stopped inside", "end it"},
+        [PMCTRACE_CAUSE_STILL_OPEN] = {"still open", "end it"},
         [PMCTRACE_CAUSE_OFF_HARDWARE] = {"off the hardware", "fewer counters"},
         [PMCTRACE_CAUSE_FROZEN] = {"stood still", "profilers"},
         [PMCTRACE_CAUSE_EVENTS_DISABLED] = {"prctl", "pmctrace_pause"},
@@ -122,7 +122,10 @@ static void each_cause_is_told_and_then_its_remedy(void) {
         [PMCTRACE_CAUSE_UNPROVED] = {"late", "doctor"},
         [PMCTRACE_CAUSE_COUNT_MISMATCH] = {"more switches", "doctor"},
         [PMCTRACE_CAUSE_SESSION_ENDED] = {"session ended", "Do not stop"},
-        [PMCTRACE_CAUSE_OTHER_CORE] = {"E-core", "P-cores"}};
+        [PMCTRACE_CAUSE_OTHER_CORE] = {"E-core", "P-cores"},
+        [PMCTRACE_CAUSE_SLOW_FILE] = {"disk or pipe", "faster disk"},
+        [PMCTRACE_CAUSE_SLOW_RECORDER] = {"could not keep up", "free core"},
+        [PMCTRACE_CAUSE_RECORDER_KILLED] = {"killed", "pmctrace_finish"}};
     for (int cause = 0; cause < PMCTRACE_CAUSE_COUNT; cause++) {
         const char *text = explained(gap_of(PMCTRACE_LOST, (pmctrace_cause)cause, NULL, 1));
         const char *second_sentence = strstr(text, ". ");

@@ -52,14 +52,40 @@ static inline pmctrace_reader *tape_open(tape *t, pmctrace_error *error) {
     return pmctrace_reader_open_with(tape_read, t, error);
 }
 
-/* Gives a block the checksum that its bytes call for. */
-static inline void seal_block(uint8_t *block, size_t size) {
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 12; i < size; i++) {
-        crc ^= block[i];
+/* Stores at `to` the CRC of these bytes, continued from an earlier one, and returns it. */
+static inline uint32_t store_crc(uint8_t *to, uint32_t before, const uint8_t *bytes, size_t size) {
+    uint32_t crc = ~before;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= bytes[i];
         for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
     }
-    for (int i = 0; i < 4; i++) block[8 + i] = (uint8_t)(~crc >> 8 * i);
+    for (int i = 0; i < 4; i++) to[i] = (uint8_t)(~crc >> 8 * i);
+    return ~crc;
+}
+
+/* These give a block or a part the checksum that its bytes call for, and return it. */
+static inline uint32_t seal_block(uint8_t *block, size_t size) {
+    return store_crc(block + 8, 0, block + 12, size - 12);
+}
+
+static inline uint32_t seal_part(uint8_t *part, size_t size, uint32_t before) {
+    return store_crc(part + size - 4, before, part, size - 4);
+}
+
+/* The size that the block or part at this place claims; 0 if that cannot be right. */
+static inline size_t size_at(const tape *t, size_t at) {
+    const uint8_t *bytes = t->bytes + at;
+    size_t left = t->size - at, is_block = left >= 2 && !memcmp(bytes, "pm", 2), least = is_block ? 24 : 8;
+    size_t size = left < least ? 0 : bytes[16 * is_block] + 256 * (size_t)bytes[16 * is_block + 1];
+    return size >= least && size <= left ? size : 0;
+}
+
+/* Seals each block and part, as far as their sizes lead. Returns the last checksum. */
+static inline uint32_t seal_tape(tape *t) {
+    uint32_t crc = 0;
+    for (size_t at = 0, size; (size = size_at(t, at)) != 0; at += size)
+        crc = memcmp(t->bytes + at, "pm", 2) ? seal_part(t->bytes + at, size, crc) : seal_block(t->bytes + at, size);
+    return crc;
 }
 
 static const pmctrace_thread made_up_threads[] = {{100, "main"}, {101, "worker \xC3\xA9"}};
@@ -85,6 +111,7 @@ static inline pmctrace_capture_config made_up_config(tape *t) {
     config.info.empty_cost.wall_ns = 41;
     config.info.empty_cost.counters[0] = 120;
     config.info.empty_cost.counters[1] = 77;
+    config.info.start_unix_ns = 1234567890123456789u;
     config.threads = made_up_threads;
     config.thread_count = COUNT_OF(made_up_threads);
     return config;
@@ -95,17 +122,25 @@ static inline pmctrace_capture *made_up_capture(tape *t) {
     return pmctrace_capture_open_with(&config, NULL);
 }
 
-/* A whole capture, with the samples in the midst of the results. */
-static inline tape *tape_of(const pmctrace_result *results, size_t count, const pmctrace_sample *samples,
-                            size_t sample_count) {
+/* A whole capture, with the samples in the midst of the results. It is flushed after every so many results. */
+static inline tape *flushed_tape_of(const pmctrace_result *results, size_t count, const pmctrace_sample *samples,
+                                    size_t sample_count, size_t flush_every) {
     tape *t = tape_create(8 << 20);
     pmctrace_capture *capture = made_up_capture(t);
-    CHECK_EQ(pmctrace_capture_write(capture, results, count / 2), PMCTRACE_OK);
-    CHECK_EQ(pmctrace_capture_write_samples(capture, samples, sample_count), PMCTRACE_OK);
-    if (count) CHECK_EQ(pmctrace_capture_write(capture, results + count / 2, count - count / 2), PMCTRACE_OK);
+    for (size_t i = 0; i <= count; i++) {
+        if (i == count / 2) CHECK_EQ(pmctrace_capture_write_samples(capture, samples, sample_count), PMCTRACE_OK);
+        if (i < count) CHECK_EQ(pmctrace_capture_write(capture, results + i, 1), PMCTRACE_OK);
+        if ((i + 1) % flush_every == 0) CHECK_EQ(pmctrace_capture_flush(capture), PMCTRACE_OK);
+    }
     CHECK_EQ(pmctrace_capture_close(capture, NULL), PMCTRACE_OK);
-    for (size_t i = 1; i < t->writes; i++) CHECK_RANGE(t->ends[i] - t->ends[i - 1], 1, 16384);
+    for (size_t i = 1; i < t->writes && t->writes <= COUNT_OF(t->ends); i++)
+        CHECK_RANGE(t->ends[i] - t->ends[i - 1], 1, 16384);
     return t;
+}
+
+static inline tape *tape_of(const pmctrace_result *results, size_t count, const pmctrace_sample *samples,
+                            size_t sample_count) {
+    return flushed_tape_of(results, count, samples, sample_count, SIZE_MAX);
 }
 
 static inline uint64_t random_below(uint64_t *seed, uint64_t limit) { return check_random(seed) % limit; }
@@ -221,7 +256,7 @@ static inline void add_causes_and_flags(uint64_t seed, pmctrace_result *results,
     }
 }
 
-/* What format 2 added to samples: callers and doubt. Free the result after the samples' last use. */
+/* What format 2 added to samples: callers, and the mark of an uncertain module. Free the result after the samples' last use. */
 static inline pmctrace_caller *add_callers(uint64_t seed, pmctrace_sample *samples, size_t count) {
     pmctrace_caller *callers = (pmctrace_caller *)must_allocate(count * PMCTRACE_MAX_CALLERS * sizeof *callers);
     pmctrace_caller *next = callers;
@@ -276,23 +311,24 @@ static inline size_t read_results(pmctrace_reader *reader, pmctrace_result *out,
 }
 
 /* Where a block is lost, or the format has no flags, the reader may add those that say that a self is not known. */
-static inline int same_but_for_doubt(const pmctrace_result *read, const pmctrace_result *written, uint32_t doubt) {
+static inline int same_but_for_flags(const pmctrace_result *read, const pmctrace_result *written,
+                                     uint32_t added_flags) {
     pmctrace_result plain = *read;
-    plain.flags &= ~(doubt & ~written->flags);
+    plain.flags &= ~(added_flags & ~written->flags);
     return same_result(&plain, written);
 }
 
 /* Reads to the end, checks that it met just these results and samples, and returns what closing said. */
 static inline pmctrace_status check_contents_but_for(pmctrace_reader *reader, const pmctrace_result *results,
                                                      size_t result_count, const pmctrace_sample *samples,
-                                                     size_t sample_count, uint32_t doubt, pmctrace_error *error) {
+                                                     size_t sample_count, uint32_t added_flags, pmctrace_error *error) {
     size_t results_read = 0, samples_read = 0, wrong = 0;
     pmctrace_block block;
     CHECK(reader);
     while (pmctrace_reader_next(reader, &block)) {
         for (size_t i = 0; i < block.result_count; i++, results_read++)
-            wrong +=
-                results_read >= result_count || !same_but_for_doubt(&block.results[i], &results[results_read], doubt);
+            wrong += results_read >= result_count ||
+                     !same_but_for_flags(&block.results[i], &results[results_read], added_flags);
         for (size_t i = 0; i < block.sample_count; i++, samples_read++)
             wrong += samples_read >= sample_count || !same_sample(&block.samples[i], &samples[samples_read]);
     }

@@ -1,5 +1,5 @@
-/* libFuzzer on the reader. Each block of the input gets a right checksum, so that mutations reach the decoder. What
-   comes out of some goes on to a summary, and must survive being written and read again. */
+/* libFuzzer on the reader. Each block and part of the input gets a right checksum, so that mutations reach the
+   decoder. What comes out of some goes on to a summary, and must survive being written and read again. */
 #define PMCTRACE_IMPLEMENTATION
 #include "made_up.h"
 
@@ -34,15 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         output = tape_create(32 << 20);
         summary = pmctrace_summary_create_with(made_up_config(NULL).info.counter_names, 3, 16);
     }
-    uint8_t mix = 0;
     input->size = 0;
     size = tape_write(input, data, size);
-    for (size_t at = 0, length; at + 24 <= size; at += length) {
-        length = input->bytes[at + 16] + 256 * (size_t)input->bytes[at + 17];
-        if (length < 24 || length > size - at) break;
-        seal_block(input->bytes + at, length);
-        mix ^= input->bytes[at + 8];
-    }
+    uint32_t mix = seal_tape(input);
 
     int is_thorough = mix % 16 == 0; /* all that follows the reader costs far more than it does */
     pmctrace_error error;

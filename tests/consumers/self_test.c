@@ -217,7 +217,7 @@ static void stages_that_only_overlap_stay_at_the_top(void) {
     known_parents = unknown_calls = 0;
 }
 
-/* The summary has room for only so many threads' gaps, and past that must doubt more, not less. */
+/* The summary has room for only so many threads' gaps, and past that must give more selfs as unknown, not fewer. */
 static void gaps_on_thousands_of_threads_hide_no_lost_child(void) {
     start(0);
     for (uint32_t i = 0; i < 2 * GAME_THREADS; i++) {

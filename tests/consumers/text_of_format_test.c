@@ -21,7 +21,7 @@ static int is_sample(const plain_record *record, const pmctrace_sample *sample) 
         callers[i].module = module_of(record->callers[i].site, &modules[1 + i]);
     }
     pmctrace_sample read = {.time_ns = record->time_ns,
-                            .offset = record->offset,
+                            .offset = record->values[0],
                             .module = module_of(record->site, modules),
                             .thread_id = (uint32_t)record->thread->id,
                             .in_doubt = (record->site->flags & PLAIN_IN_DOUBT) != 0,
@@ -59,6 +59,7 @@ static void check_info(const pmctrace_capture_info *info) {
     CHECK_EQ(plain.sample_hz, info->sample_hz);
     CHECK_EQ(plain.sample_stacks, info->sample_stacks);
     CHECK_EQ(plain.empty_wall_ns, info->empty_cost.wall_ns);
+    CHECK_EQ(plain.start_unix_ns, info->start_unix_ns);
     CHECK_EQ(plain.counter_count, info->counter_count);
     for (uint32_t i = 0; i < info->counter_count; i++) {
         CHECK_TEXT(plain.counter_names[i], info->counter_names[i]);
@@ -71,7 +72,8 @@ static void check_records(const pmctrace_block *block) {
     size_t results = 0, samples = 0, named = 0;
     if (!CHECK_EQ(plain.record_count, block->result_count + block->sample_count)) return;
     for (const plain_record *r = plain.records; r < plain.records + plain.record_count; r++) {
-        if (r->site->is_sample) CHECK(samples < block->sample_count && is_sample(r, &block->samples[samples++]));
+        if (r->site->kind == PLAIN_SAMPLE)
+            CHECK(samples < block->sample_count && is_sample(r, &block->samples[samples++]));
         else CHECK(results < block->result_count && is_result(r, &block->results[results++]));
     }
     for (const plain_thread *t = plain.threads; t < plain.threads + plain.thread_count; t++) {
@@ -88,13 +90,13 @@ static void check_readers_agree(tape *t, uint64_t format, uint64_t record_count)
     pmctrace_block block = {.bytes_read = 0};
     uint64_t records = 0;
     for (size_t at = 0, number = 0; at < t->size; number++) {
-        size_t size = plain_read_block(&plain, t->bytes + at, t->size - at);
+        size_t size = plain_read(&plain, t->bytes + at, t->size - at);
         if (!CHECK(size)) break;
         at += size;
         records += plain.record_count;
         CHECK_EQ(plain.format, format);
         CHECK_EQ(plain.number, number);
-        CHECK_EQ(plain.kind, at < t->size ? 1 : 2);
+        CHECK_EQ(plain.kind, at < t->size ? PLAIN_USUAL : PLAIN_LAST);
         check_info(pmctrace_reader_info(reader));
         if (!plain.record_count) continue;
         while (block.bytes_read < at && pmctrace_reader_next(reader, &block)) continue;
@@ -118,11 +120,26 @@ static void on_seeded_runs_with_samples_and_callers(void) {
         pmctrace_sample *samples = made_up_samples(seed, 1500);
         pmctrace_caller *callers = add_callers(seed, samples, 1000);
         if (seed > 2) add_causes_and_flags(seed, results, 3000);
-        check_readers_agree(tape_of(results, 3000, samples, 1500), 2, 4500);
+        check_readers_agree(flushed_tape_of(results, 3000, samples, 1500, (size_t)1 << 2 * (seed - 1)), 3, 4500);
         free(callers);
         free(samples);
         free(results);
     }
+}
+
+static void no_record_is_later_than_the_time_of_its_part(void) {
+    pmctrace_result *results = made_up_run(1, 20000, 6, 0);
+    tape *t = flushed_tape_of(results, 20000, NULL, 0, 100);
+    uint64_t latest_ns = 0;
+    for (size_t at = 0; at < t->size && CHECK(plain_read(&plain, t->bytes + at, t->size - at));
+         at += (size_t)plain.size) {
+        for (const plain_record *r = plain.records; r < plain.records + plain.record_count; r++)
+            if (r->start_ns + r->wall_ns > latest_ns) latest_ns = r->start_ns + r->wall_ns;
+        CHECK_RANGE(plain.until_ms * 1000000, latest_ns, latest_ns + 1000000);
+    }
+    CHECK(plain.until_ms > 3);
+    free(t);
+    free(results);
 }
 
 static void on_values_that_follow_no_rule(void) {
@@ -132,7 +149,7 @@ static void on_values_that_follow_no_rule(void) {
         for (size_t i = 0; i < COUNT_OF(results); i++) results[i] = wild_result(&seed);
         for (size_t i = 0; round % 2 && i < COUNT_OF(results); i++) crowd_into_few_sites(&results[i]);
         add_causes_and_flags(round, results, COUNT_OF(results));
-        check_readers_agree(tape_of(results, COUNT_OF(results), NULL, 0), 2, COUNT_OF(results));
+        check_readers_agree(tape_of(results, COUNT_OF(results), NULL, 0), 3, COUNT_OF(results));
     }
 }
 
@@ -145,14 +162,15 @@ static void on_blocks_that_are_full_of_threads_sites_records_or_callers(void) {
     for (size_t i = 0; i < COUNT_OF(callers); i++) callers[i].module = made_up_modules;
     for (size_t i = 0; i < COUNT_OF(samples); i++)
         samples[i].callers = callers, samples[i].caller_count = COUNT_OF(callers);
-    check_readers_agree(tape_of(results, COUNT_OF(results), NULL, 0), 2, COUNT_OF(results));
-    check_readers_agree(tape_of(NULL, 0, samples, COUNT_OF(samples)), 2, COUNT_OF(samples));
+    check_readers_agree(tape_of(results, COUNT_OF(results), NULL, 0), 3, COUNT_OF(results));
+    check_readers_agree(tape_of(NULL, 0, samples, COUNT_OF(samples)), 3, COUNT_OF(samples));
 }
 
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(on_the_kept_captures);
     RUN(on_seeded_runs_with_samples_and_callers);
+    RUN(no_record_is_later_than_the_time_of_its_part);
     RUN(on_values_that_follow_no_rule);
     RUN(on_blocks_that_are_full_of_threads_sites_records_or_callers);
     return check_finish();
