@@ -10,7 +10,7 @@
 #define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
-enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256, MOST_BATCHES = 16 };
+enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256, MAX_BATCHES = 16 };
 
 static pmctrace *tracer;
 static uint32_t requests = 300; /* for each thread */
@@ -70,7 +70,7 @@ static int all_finished(void) {
 /* The loop has a bound, since busy threads can make results as fast as it takes them. Returns whether more may wait. */
 static int drain_results(pmctrace_summary *summary, pmctrace_capture *capture) {
     static pmctrace_result results[BATCH];
-    for (int batch = 0; batch < MOST_BATCHES; batch++) {
+    for (int batch = 0; batch < MAX_BATCHES; batch++) {
         size_t count = pmctrace_drain(tracer, results, BATCH);
         pmctrace_summary_add(summary, results, count);
         pmctrace_capture_write(capture, results, count); /* it takes the new samples too */

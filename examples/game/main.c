@@ -20,11 +20,11 @@ static uint32_t frame; /* the main thread changes it only while the workers wait
         pmctrace_pop();                                                                                                \
     } while (0)
 
-/* begin and end_with mix freely with those. They add the frame's number, and how many things the call handled. */
+/* pop_with adds the frame's number, and how many things the call handled. */
 #define MEASURE_ITEMS(label, call)                                                                                     \
     do {                                                                                                               \
-        pmctrace_bracket measured = pmctrace_begin(tracer, label);                                                     \
-        pmctrace_end_with(tracer, measured, frame, call);                                                              \
+        pmctrace_push(label);                                                                                          \
+        pmctrace_pop_with(frame, call);                                                                                \
     } while (0)
 
 static uint32_t update_ai(zone *z) {
@@ -67,15 +67,15 @@ static void run_worker(void *argument) {
     pmctrace_name_thread(tracer, name);
 
     for (os_semaphore_wait(&worker->go); !quitting; os_semaphore_wait(&worker->go)) {
-        pmctrace_bracket simulate = pmctrace_begin(tracer, "simulate");
+        pmctrace_push("simulate");
         worker->entities = 0;
         for (int i = index; i < ZONES; i += WORKERS) {
-            pmctrace_bracket bracket = pmctrace_begin(tracer, "zone");
+            pmctrace_push("zone");
             uint32_t entities = update_zone(world_zone(i));
-            pmctrace_end_with(tracer, bracket, frame, entities);
+            pmctrace_pop_with(frame, entities);
             worker->entities += entities;
         }
-        pmctrace_end_with(tracer, simulate, frame, worker->entities);
+        pmctrace_pop_with(frame, worker->entities);
         os_semaphore_post(&worker_done);
     }
 }
@@ -92,6 +92,7 @@ static void render(void) {
     MEASURE("submit_draws", world_submit_draws());
 }
 
+/* begin and end mix freely with push and pop, and give a ticket for the result. */
 static pmctrace_ticket run_frame(void) {
     pmctrace_bracket whole = pmctrace_begin(tracer, "frame");
     if (world_needs_terrain(frame)) MEASURE("load_terrain", world_load_terrain());
@@ -187,6 +188,8 @@ int main(int argc, char **argv) {
     if (error.message[0]) fprintf(stderr, "%s\n", error.message);
     if (!tracer) return 1;
     pmctrace_name_thread(tracer, "main");
+    if (!path)
+        pmctrace_recorded_rows(tracer, NULL, 0); /* the recorder builds the overlay's rows from the first request on */
 
     world_create();
     os_semaphore_init(&worker_done);
@@ -208,7 +211,7 @@ int main(int argc, char **argv) {
     int failed = pmctrace_finish(tracer, &error) != PMCTRACE_OK;
     if (failed) fprintf(stderr, "%s\n", error.message);
     poll_frames();
-    print_overlay();
+    if (!path) print_overlay();
     printf("\nRan %u frames, with checksum %08x.\n", (unsigned)frames, (unsigned)world_checksum());
     print_slowest_frame();
     print_gaps();

@@ -10,6 +10,8 @@ recipe() { sed -n "/^### $1\$/,/^$FENCE\$/p" "$ROOT/examples/README.md" | sed "1
 recipe "An overlay" >"$1/overlay.inc"
 recipe "A fiber scheduler" >"$1/fibers.inc"
 recipe "An engine's own zone macros" >"$1/zones.inc"
+recipe "C++20 coroutines" >"$1/coroutines.inc"
+recipe "A capture key" >"$1/capture_key.inc"
 recipe CMake >"$1/fetch.cmake"
 
 # The README's first block of C is a program, and the others are statements.

@@ -21,6 +21,23 @@ fibers_keep_their_own_faults() {
         said '^large OK 30[0-4][0-9]$'
 }
 
+# count_of LABEL PATTERN: its one result is OK, and its page faults match.
+count_of() { holds coroutines.pmc "$1" 1 && column page-faults "$1" | grep -xE "$2"; }
+
+coroutines_keep_their_own_faults() { run 0 coroutines && count_of small '3[0-4][0-9]' && count_of large '30[0-4][0-9]'; }
+
+# The small task begins first and ends first. It holds two whole rounds and its own last step; the large one starts a
+# step later and ends a step later. Had each ended the newest zone, the two would be 17,200 and 28,300.
+coroutines_end_their_own_zones() {
+    run 0 coroutines plain && count_of small '223[0-9][0-9]' && count_of large '232[0-9][0-9]'
+}
+
+capture_key_makes_a_capture_for_each_two_presses() {
+    build_recipe capture_key && rm -f capture[0-9].pmc* && run 0 capture_key &&
+        [ "$(echo capture[0-9].pmc*)" = "capture1.pmc capture2.pmc" ] &&
+        holds capture1.pmc frame 10 && holds capture2.pmc frame 20
+}
+
 zone_macros_nest() {
     c++ -std=c++11 "${NATIVE[@]}" "$RECIPES/zones.cpp" library.o -o zones &&
         run 0 zones && run 0 pmcview zones.pmc --csv results.csv &&
@@ -45,6 +62,7 @@ test_snippets() {
         quietly snippets/build cc -std=c99 "${NATIVE[@]}" -DPMCTRACE_IMPLEMENTATION -x c -c "$ROOT/pmctrace.h" -o library.o &&
         quietly snippets/build cc -I"$ROOT" first.c -o first || return
     check snippets/readme_records_a_game readme_records_a_game
+    check snippets/capture_key capture_key_makes_a_capture_for_each_two_presses
     check snippets/overlay_shows_the_tree overlay_shows_the_tree
     if need snippets/zones g++ c++; then check snippets/zone_macros_nest zone_macros_nest; fi
     if need snippets/cmake "cmake git" cmake git; then check snippets/cmake_fetches_the_header cmake_fetches_the_header; fi
@@ -54,4 +72,8 @@ test_snippets() {
     fi
     check snippets/first_program_shows_a_counter first_program_shows 'instructions|task-clock'
     check snippets/fibers_keep_their_own_faults fibers_keep_their_own_faults
+    need snippets/coroutines g++ c++ &&
+        quietly snippets/build c++ -std=c++20 "${NATIVE[@]}" "$RECIPES/cxx20/coroutines.cpp" library.o -o coroutines || return
+    check snippets/coroutines_keep_their_own_faults coroutines_keep_their_own_faults
+    check snippets/coroutines_end_their_own_zones coroutines_end_their_own_zones
 }

@@ -8,7 +8,7 @@
 static void load_level(int number) {
     PROFILE_FUNCTION();
     PROFILE_SCOPE("parse");
-    PROFILE_SCOPE_DYNAMIC(("level " + std::to_string(number)).c_str());
+    PROFILE_SCOPE_DYNAMIC("level " + std::to_string(number));
 }
 
 int main() {
