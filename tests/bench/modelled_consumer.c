@@ -6,9 +6,9 @@
 #include "imports.h"
 #include <string.h>
 
-/* A round is about one delivery of a busy machine. In each of its stays, one of our threads comes onto a CPU, writes
-   8 markers, makes 2 other system calls and leaves: 30 events. Then other programs make 270 there. */
-enum { STAYS = 160, MARKERS_IN_STAY = 8, FOREIGN_TURNS = 6, CALLS_IN_TURN = 22, EVENTS = STAYS * 300 };
+/* A round is about one delivery of a busy machine. In each of its time slices, one of our threads comes onto a CPU,
+   writes 8 markers, makes 2 other system calls and leaves: 30 events. Then other programs make 270 there. */
+enum { SLICES = 160, MARKERS_IN_SLICE = 8, FOREIGN_TURNS = 6, CALLS_IN_TURN = 22, EVENTS = SLICES * 300 };
 enum { MAX_THREADS = 80, MAX_CPUS = 80, COUNTERS = 4, MOVES_BY = 100, ROUNDS = 15, PAIRS = 7 };
 enum { SWITCH = 36, ENTER = 51, EXIT = 52 };
 enum { THREAD_CLASS = 40, THREAD_WORDS = 20, COUNT_WORD = 16 }; /* of SYSTEM_THREAD_INFORMATION */
@@ -34,9 +34,9 @@ typedef struct worker {
     HANDLE thread, go, done;
     DWORD id;
     uint32_t switch_count; /* the kernel's, as the schedule has it */
-    event markers[STAYS];
+    event markers[SLICES];
     int written, woven, depth, ended;
-    uint64_t count, at_begin[PMCTRACE_MAX_OPEN], expected[STAYS]; /* the truth, as the schedule is made */
+    uint64_t count, at_begin[PMCTRACE_MAX_OPEN], expected[SLICES]; /* the truth, as the schedule is made */
 } worker;
 
 static struct {
@@ -145,7 +145,7 @@ static DWORD WINAPI bracket_each_round(void *argument) {
     SetEvent(self->done);
     while (WaitForSingleObjectEx(self->go, INFINITE, FALSE) == WAIT_OBJECT_0 && !run.is_over) {
         pmctrace_bracket open[PMCTRACE_MAX_OPEN];
-        for (uint64_t ended = 0; self->written < STAYS * MARKERS_IN_STAY / run.size.threads;) {
+        for (uint64_t ended = 0; self->written < SLICES * MARKERS_IN_SLICE / run.size.threads;) {
             int depth = 0;
             while (depth < run.size.open_brackets) open[depth++] = pmctrace_begin(run.tracer, "nested");
             while (depth) pmctrace_end_with(run.tracer, open[--depth], ended++, (uint64_t)(self - run.workers));
@@ -186,10 +186,10 @@ static uint32_t pick(uint32_t choices) {
     return (uint32_t)(run.seed >> 33) % choices;
 }
 
-static void add_stay(worker *self, int cpu) {
-    uint32_t other_calls_after = pick(MARKERS_IN_STAY), calls_left = FOREIGN_TURNS * CALLS_IN_TURN;
+static void add_slice(worker *self, int cpu) {
+    uint32_t other_calls_after = pick(MARKERS_IN_SLICE), calls_left = FOREIGN_TURNS * CALLS_IN_TURN;
     add_switch(cpu, self->id);
-    for (uint32_t i = 0; i < MARKERS_IN_STAY; i++) {
+    for (uint32_t i = 0; i < MARKERS_IN_SLICE; i++) {
         add_kernel_event(cpu, ENTER);
         self->count += MOVES_BY; /* up to the marker's call; the call itself is nobody's */
         if (self->woven / run.size.open_brackets % 2 == 0) self->at_begin[self->depth++] = self->count;
@@ -217,15 +217,15 @@ static void make_round(void) {
     AcquireSRWLockExclusive(&run.lock); /* so that no count is read while the schedule's time passes */
     run.stamp = ticks_now();
     model_pass_time(EVENTS / 10000 + 1); /* a tick for each event, all before the brackets end */
-    for (int stay = 0; stay < STAYS; stay++) run.workers[stay % run.size.threads].switch_count++;
+    for (int slice = 0; slice < SLICES; slice++) run.workers[slice % run.size.threads].switch_count++;
     ReleaseSRWLockExclusive(&run.lock);
     for (int i = 0; i < run.size.threads; i++) {
         run.workers[i].written = run.workers[i].woven = run.workers[i].ended = 0;
         SetEvent(run.workers[i].go);
     }
     for (int i = 0; i < run.size.threads; i++) WaitForSingleObject(run.workers[i].done, INFINITE);
-    for (int stay = 0; stay < STAYS; stay++)
-        add_stay(&run.workers[stay % run.size.threads], (int)pick((uint32_t)run.size.cpus));
+    for (int slice = 0; slice < SLICES; slice++)
+        add_slice(&run.workers[slice % run.size.threads], (int)pick((uint32_t)run.size.cpus));
     for (int cpu = 0; cpu < run.size.cpus; cpu++)
         for (size_t i = 0; i < run.scheduled; i++)
             if (schedule[i].cpu == cpu) by_cpu[sorted++] = schedule[i];
@@ -282,7 +282,7 @@ static void check_results(void) {
             bench_require(result.status == PMCTRACE_OK &&
                               result.counters[i] == run.workers[result.items].expected[result.tag],
                           "results that are OK and exact");
-    bench_require(count == STAYS * MARKERS_IN_STAY / 2, "every result");
+    bench_require(count == SLICES * MARKERS_IN_SLICE / 2, "every result");
 }
 
 static void set_up(shape size) {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Shows that the tests can fail: breaks one safeguard at a time in a copy of the header, and expects a named test,
 # which passes with the header as it is, to go red. run.sh [PATTERN] runs the mutants of mutants.sh whose names match.
+# run.sh --list only checks that each mutant still fits the header and names a test, which needs no build.
 # shellcheck disable=SC2317 # check calls the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -8,7 +9,6 @@
 . "$ROOT/tests/parallel.sh"
 ONLY=${1:-}
 MINGW=(x86_64-w64-mingw32-gcc -std=c99 -static)
-rm -rf "${OUT:?}"/*
 
 # compile_test SUITE/PROGRAM: what does not change with the header, where the library is an object of its own.
 compile_test() {
@@ -39,17 +39,27 @@ run_test() {
 goes_red() {
     local header output
     header=$(<"$ROOT/pmctrace.h")
-    [ "$(grep -oF -- "$4" "$ROOT/pmctrace.h" | wc -l)" -eq 1 ] || { echo "not exactly once in the header: $4"; return 1; }
     mkdir -p "$1"
     printf '%s\n' "${header/"$4"/"$5"}" >"$1/pmctrace.h"
     output=$(run_test "$1" "$2" "$3")
     grep -qE "^FAIL (\w+/)?$3" <<<"$output" || { printf '%s\nThe mutant survived %s.\n' "$output" "$2"; return 1; }
 }
 
+# still_fits PROGRAM TEST OLD
+still_fits() {
+    [ "$(grep -oF -- "$3" "$ROOT/pmctrace.h" | wc -l)" -eq 1 ] || { echo "not exactly once in the header: $3"; return 1; }
+    grep -qF -- "$2" "$ROOT/tests/$1.c" || { echo "tests/$1.c has no test $2"; return 1; }
+}
+
 # mutant NAME SUITE/PROGRAM TEST OLD NEW: TEST is the start of a test's name, and OLD is text within one line.
 mutant() {
     local control
-    [[ $1 =~ $ONLY ]] && [[ " ${SUITES[*]} " == *" ${2%/*} "* ]] && quietly "$1" compile_test "$2" || return 0
+    if [ "$ONLY" = --list ]; then
+        check "$1" still_fits "${@:2}"
+        return
+    fi
+    [[ $1 =~ $ONLY && " ${SUITES[*]} " == *" ${2%/*} "* ]] || return 0
+    quietly "$1" still_fits "${@:2}" && quietly "$1" compile_test "$2" || return 0
     control=$(run_test "$OUT/unchanged" "$2" "$3" 2>&1)
     if grep -qE "^skip (\w+/)?$3" <<<"$control"; then
         echo "skip $1: $(sed -n 's/^skip [^:]*: //p' <<<"$control" | head -n 1)"
@@ -61,14 +71,18 @@ mutant() {
 }
 
 export LC_ALL=C # bash edits a long text far sooner
-need mutation gcc cc || exit
-mkdir "$OUT/unchanged" && cp "$ROOT/pmctrace.h" "$OUT/unchanged"
-SUITES=(attribution consumers)
-use_wine over_the_model && SUITES+=(windows)
-if quietly may_count cc -I"$ROOT" "$ROOT/tests/linux/may_count.c" -o "$OUT/may_count"; then
-    if "$OUT/may_count"; then SUITES+=(linux); else echo "skip linux: perf events are forbidden"; fi
-fi
 
+prepare() {
+    need mutation gcc cc || exit
+    rm -rf "${OUT:?}"/*
+    mkdir "$OUT/unchanged" && cp "$ROOT/pmctrace.h" "$OUT/unchanged"
+    SUITES=(attribution consumers)
+    use_wine over_the_model && SUITES+=(windows)
+    quietly may_count cc -I"$ROOT" "$ROOT/tests/linux/may_count.c" -o "$OUT/may_count" || return
+    if "$OUT/may_count"; then SUITES+=(linux); else echo "skip linux: perf events are forbidden"; fi
+}
+
+[ "$ONLY" = --list ] || prepare
 # shellcheck source=tests/mutation/mutants.sh
 . "$SUITE/mutants.sh"
 wait
