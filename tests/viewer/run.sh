@@ -49,6 +49,7 @@ build_plain() {
         cc "$objects"/*.o -pthread -o "$OUT/plain/pmcview" && rm "$objects/main.o" &&
         cc "${COMPILE[@]}" "$SUITE/gate_test.c" "$objects"/*.o -pthread -o "$OUT/gate_test" &&
         cc "${COMPILE[@]}" "$SUITE/results_test.c" "$objects"/*.o -pthread -o "$OUT/results_test" &&
+        cc "${COMPILE[@]}" "$SUITE/recorded.c" "$objects/library.o" -pthread -o "$OUT/recorded" &&
         cc "${COMPILE[@]}" "$SUITE/forge.c" "$objects/library.o" -pthread -o "$OUT/forge" &&
         cc "${COMPILE[@]}" -Wl,--build-id "$SUITE/workload.c" "$objects/library.o" -pthread -o "$OUT/workload"
 }

@@ -163,17 +163,31 @@ test_a_start_that_frames_shows_keeps_its_frame_under_from() {
 test_one_line_says_what_was_recorded_and_about_has_the_rest() {
     forge a.pmc <<'END'
 message No%20PMU.%0A%20%20Sampling%20is%20off.
+date 1700000000000000000
 result frame start=60000000000 wall=1500000000
 END
     local options
     for options in "" --flat --frames --follow; do
         view a.pmc $options && lacks out PMU
-        has_row "Recorded on forged: 1.50 s. See --about for what was unavailable."
+        has_row "Recorded on forged: 1.50 s, 2023-11-14 22:14 UTC. See --about for what was unavailable."
     done
     view a.pmc --about && has_row "at start-up No PMU." && has out "Sampling is off." && has_row "length 1.50 s"
     refuses "run it on its own" a.pmc --about --csv a.csv
     forge b.pmc <<<"result frame wall=5"
     view b.pmc b.pmc && has_row "Recorded on forged: 10 ns in 2 files."
+}
+
+test_a_setting_that_the_recorder_ignored_is_shown_unasked() {
+    PMCTRACE_SAMPLE_HZ=fast PMCTRACE_COUNTERS=cylces must "$OUT/recorded" a.pmc
+    view a.pmc && has out 'a.pmc: PMCTRACE_SAMPLE_HZ is "fast"' && has out 'PMCTRACE_COUNTERS is "cylces"'
+    forge a.pmc <<<$'message Another%20program%20is%20using%20it.%0ANo%20PMU.\nresult x'
+    view a.pmc && has_row "a.pmc: Another program is using it." && lacks out PMU
+}
+
+test_a_real_recording_shows_its_pause_its_open_brackets_and_its_date() {
+    PMCTRACE_COUNTERS=none must "$OUT/recorded" a.pmc
+    view a.pmc --frames && has out "in 1 of the frames: the recording was paused." && has out "shutdown > flush, on "
+    matches out 'Recorded on .*, 20[0-9-]{8} [0-9:]{5} UTC'
 }
 
 test_flat_counts_recursion_once_through_a_bracket_that_is_filtered_out() {

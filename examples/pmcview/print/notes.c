@@ -39,6 +39,14 @@ static void add_machine(text_list *notes, const input *in, const input_file *fir
     free(line);
 }
 
+/* The recorder puts first what it could not do as the user asked: a bad variable in the environment, or a path that was
+   in use. That is shown unasked, unlike the counters that this machine lacks in every run. */
+static void add_ignored_request(text_list *notes, const input_file *file) {
+    if (!text_matches("PMCTRACE_*", file->message) && !text_matches("Another program is using *", file->message))
+        return;
+    text_list_add(notes, "%s: %.*s", file->path, (int)strcspn(file->message, "\n"), file->message);
+}
+
 void notes_add_recording(text_list *notes, const input *in, const char *start) {
     key_set machines = {0};
     for (size_t f = 0; f < in->files.count; f++) {
@@ -47,6 +55,7 @@ void notes_add_recording(text_list *notes, const input *in, const char *start) {
             add_machine(notes, in, &in->files.items[f], start);
     }
     key_set_free(&machines);
+    for (size_t f = 0; f < in->files.count; f++) add_ignored_request(notes, &in->files.items[f]);
     for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
 }
 
