@@ -48,11 +48,24 @@ static void every_recording_gets_them_in_user_space(void) {
     else check_skip("rdpmc cannot be emulated here");
 }
 
+static void finish_gives_the_calling_threads_counters_back(void) {
+    mock_reset((mock_machine){.counters = {6}});
+    pmctrace *recorder = record(NULL);
+    push_many("frame", 1);
+    pmctrace_finish(recorder, NULL);
+    pmctrace *tracer = settle(start(NULL));
+    pmctrace_result result = measure(tracer, UNITS);
+    check_default_set(&result);
+    pmctrace_free(tracer);
+    release(recorder);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     unsetenv("PMCTRACE_COUNTERS");
     RUN_FORKED(every_recording_gets_all_its_counters);
     RUN_FORKED(every_recording_gets_them_on_a_hybrid_cpu);
     RUN_FORKED(every_recording_gets_them_in_user_space);
+    RUN_FORKED(finish_gives_the_calling_threads_counters_back);
     return check_finish();
 }

@@ -63,7 +63,7 @@ static void a_death_costs_at_most_the_last_20_ms(void) {
 }
 
 static void finish_and_die(int signal_number) {
-    pmctrace_finish(pmctrace_default(), NULL);
+    pmctrace_finish(pmctrace_default(), NULL); // NOLINT(bugprone-signal-handler,cert-sig30-c): that is the test
     _exit(signal_number);
 }
 
@@ -165,6 +165,25 @@ static void a_deadlock_of_a_hundred_threads_names_every_open_zone(void) {
     CHECK_EQ(brackets_with(PMCTRACE_CAUSE_STILL_OPEN), POOL * DEPTH + 1);
 }
 
+static void deadlock_between_fibers(void) {
+    static char fibers[2];
+    pmctrace *tracer = record("none");
+    pmctrace_switch_fiber(tracer, &fibers[0]);
+    pmctrace_push("wait_for_job");
+    pmctrace_switch_fiber(tracer, &fibers[1]);
+    wait_for_a_lock(NULL);
+}
+
+static void a_deadlock_names_the_zones_of_suspended_fibers_too(void) {
+    const pmctrace_result *zone;
+    unlink("run.pmc");
+    pid_t game = start_game(deadlock_between_fibers);
+    while (!(zone = look_for("run.pmc", "wait_for_lock")) || zone->wall_ns < 700 * MS) usleep(20000);
+    kill_game(game);
+    keep_captured("run.pmc");
+    CHECK_OUTCOME(record_of("wait_for_job"), OFF, STILL_OPEN);
+}
+
 static void play_on_after_a_long_zone(void) {
     record("none");
     pmctrace_push("loading");
@@ -256,6 +275,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_hang_shows_each_threads_open_zones_with_their_samples);
     RUN_FORKED(a_deadlock_shows_how_long_it_lasted_and_takes_little_room);
     RUN_FORKED(a_deadlock_of_a_hundred_threads_names_every_open_zone);
+    RUN_FORKED(a_deadlock_names_the_zones_of_suspended_fibers_too);
     RUN_FORKED(a_zone_that_has_ended_is_no_longer_named_as_open);
     RUN_FORKED(after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent);
     RUN_FORKED(small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture);
