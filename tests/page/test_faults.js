@@ -167,7 +167,7 @@ export async function each_gap_has_its_cause_and_remedy(open) {
   assert.equal(notices.length, 3);
   for (const notice of notices) assert.ok((stdout + stderr).includes(notice), notice);
   for (const words of [/ring_size.*8192/, /leaky/, /forgotten/]) assert.match(notices.join("\n"), words);
-  assert.match(await textOf(page, "notices"), /At start-up: cycles <b>were<\/b> refused/);
+  assert.match(await textOf(page, "notices"), /at start-up\.cycles <b>were<\/b> refused/);
 
   await press(page, "timeline", "All");
   await page.hover("#timeline-chart", await pointIn(page, "timeline-chart", 34 / 86, 30));

@@ -2,6 +2,7 @@
 #ifndef PMCVIEW_EXPORT_PAGE_H
 #define PMCVIEW_EXPORT_PAGE_H
 
+#include "../base/output.h"
 #include "../compare/compare.h"
 
 /* baseline and changes are NULL without --baseline. Ends the program if the page would be too large. */

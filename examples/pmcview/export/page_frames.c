@@ -18,16 +18,18 @@ typedef struct writer {
     ARRAY(source) sources;
 } writer;
 
-/* Returns the page's number of each file's first frame, to free. */
-static uint32_t *write_frame_list(const writer *w) {
+static void open_table(page_table *table, const writer *w, const char *name, size_t column_count) {
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "%s-%zu", name, w->sources.count);
+    page_table_open(table, w->out, numbered, column_count);
+}
+
+static void write_frame_list(const writer *w) {
     const frames *f = &w->rows->frames;
-    uint32_t *firsts = allocate(f->files.count, sizeof *firsts);
-    char *name = format_text("frames-%zu", w->sources.count);
     page_table table;
-    page_table_open(&table, w->out, name, 7);
+    open_table(&table, w, "frames", 7);
     for (uint32_t i = 0; i < f->files.count; i++) {
         const file_frames *file = &f->files.items[i];
-        firsts[i] = (uint32_t)table.row_count;
         for (size_t j = 0; j < file->all.count; j++) {
             const frame *one = &file->all.items[j];
             if (one->place == NOT_FOUND) continue;
@@ -37,33 +39,51 @@ static uint32_t *write_frame_list(const writer *w) {
         }
     }
     page_table_close(&table);
-    free(name);
-    return firsts;
+}
+
+/* The page numbers the frames that pass the filter from 1, through all files. 0 is no frame. */
+static void write_frame_of_each_row(const writer *w) {
+    const page_rows *rows = w->rows;
+    uint64_t first = 1;
+    page_table table;
+    open_table(&table, w, "frame-of-row", 1);
+    for (uint32_t f = 0, row = 0; f < rows->frames.files.count; f++) {
+        const file_frames *file = &rows->frames.files.items[f];
+        for (; row < rows->file_ends[f]; row++) {
+            if (rows->places.items[row] == NOT_FOUND) continue;
+            uint32_t index = rows->table.frame[row];
+            uint32_t place = index == NOT_FOUND ? NOT_FOUND : file->all.items[index].place;
+            page_table_add(&table, (uint64_t[]){place == NOT_FOUND ? 0 : first + place});
+        }
+        first += file->passing;
+    }
+    page_table_close(&table);
+}
+
+/* Lists the results whose work another result may hold too. A capture with no flags or faults has none, and needs no pass. */
+static void write_counted_twice(const writer *w) {
+    page_rows *rows = w->rows;
+    int is_clean = !w->in->result_flags && !(w->in->statuses & ~(1u << PMCTRACE_OK | 1u << PMCTRACE_OFF));
+    const result *r;
+    page_table table;
+    open_table(&table, w, "counted-twice", 2);
+    for (results_rewind(&rows->table); !is_clean && (r = results_next(&rows->table)) != NULL;) {
+        if (rows->places.items[r->row] == NOT_FOUND || r->frame == NOT_FOUND) continue;
+        const frame *one = &rows->frames.files.items[r->file].all.items[r->frame];
+        uint32_t measures = frame_totals_counted_twice(&rows->frames, one, r);
+        if (measures) page_table_add(&table, (uint64_t[]){rows->places.items[r->row], measures});
+    }
+    page_table_close(&table);
 }
 
 /* Writes the frames that the table of results is loaded with, unless there are none. */
 static void write_source(writer *w, const char *kind, const char *label) {
-    page_rows *rows = w->rows;
-    const result *r;
-    if (!rows->frames.passing) return;
-    uint32_t *firsts = write_frame_list(w);
-    char *name = format_text("frame-of-row-%zu", w->sources.count);
-    page_table table;
-    page_table_open(&table, w->out, name, 2);
-    for (results_rewind(&rows->table); (r = results_next(&rows->table)) != NULL;) {
-        if (rows->places.items[r->row] == NOT_FOUND) continue;
-        uint64_t cells[2] = {0, 0};
-        const frame *one = r->frame == NOT_FOUND ? NULL : &rows->frames.files.items[r->file].all.items[r->frame];
-        if (one && one->place != NOT_FOUND) {
-            cells[0] = (uint64_t)firsts[r->file] + one->place + 1;
-            cells[1] = frame_totals_counted_twice(&rows->frames, one, r) & (1u << MEASURE_WALL | 1u << MEASURE_CPU);
-        }
-        page_table_add(&table, cells);
-    }
-    page_table_close(&table);
-    *PUSH(w->sources) = (source){kind, label, copy_text(rows->frames.choice_note ? rows->frames.choice_note : "")};
-    free(name);
-    free(firsts);
+    const frames *f = &w->rows->frames;
+    if (!f->passing) return;
+    write_frame_list(w);
+    write_frame_of_each_row(w);
+    write_counted_twice(w);
+    *PUSH(w->sources) = (source){kind, label, copy_text(f->choice_note ? f->choice_note : "")};
 }
 
 static void write_other_source(writer *w, frames found, const char *kind, const char *label) {

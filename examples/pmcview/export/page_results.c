@@ -19,7 +19,7 @@ typedef struct writer {
     page_table results, selfs;
     key_set reasons; /* why results are not OK; the first is "" */
     nesting unfiltered;
-    contents *inside; /* for each row of the table */
+    contents *inside; /* for each row of the page */
 } writer;
 
 period page_span(const input *in, uint32_t file) {
@@ -35,13 +35,13 @@ static int is_shown(const input *in, const record *r) {
 }
 
 void page_rows_load(page_rows *out, input *in, const options *opts) {
-    uint32_t count = 0;
     batch b;
-    memset(out, 0, sizeof *out);
+    *out = (page_rows){.file_ends = allocate(in->files.count, sizeof *out->file_ends)};
     for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
         for (const record *r = b.records; r != b.records + b.record_count; r++) {
-            if (is_shown(in, r)) page_check_room(count, "results");
-            *PUSH(out->places) = is_shown(in, r) ? count++ : NOT_FOUND;
+            if (is_shown(in, r)) page_check_room(out->count, "results");
+            *PUSH(out->places) = is_shown(in, r) ? out->count++ : NOT_FOUND;
+            out->file_ends[b.file] = (uint32_t)out->places.count;
         }
     frames_find(&out->frames, in, opts, 0);
     results_load(&out->table, in, &out->frames);
@@ -49,13 +49,22 @@ void page_rows_load(page_rows *out, input *in, const options *opts) {
     out->of_node = allocate(out->nodes.list.count, sizeof *out->of_node);
 }
 
-/* How many rows of the page later the nearest result around this one comes, or 0 if the page has none. */
-static uint32_t distance_to_parent(const page_rows *rows, uint32_t row) {
-    for (uint32_t outer = row; results_has_parent(&rows->table, outer);) {
-        outer = rows->table.parent[outer];
-        if (rows->places.items[outer] != NOT_FOUND) return rows->places.items[outer] - rows->places.items[row];
+/* The page's row of the nearest result around a row of the table, or NOT_FOUND if the page has none. */
+static uint32_t place_around(const page_rows *rows, uint32_t row) {
+    while (results_has_parent(&rows->table, row)) {
+        row = rows->table.parent[row];
+        if (rows->places.items[row] != NOT_FOUND) return rows->places.items[row];
     }
-    return 0;
+    return NOT_FOUND;
+}
+
+static void count_in_parent(writer *w, const result *r) {
+    const uint32_t *places = w->rows->places.items;
+    uint32_t place = places[r->row], around = place_around(w->rows, r->row);
+    if (around == NOT_FOUND) return;
+    w->inside[around].results += place == NOT_FOUND ? 1 : 1 + w->inside[place].results;
+    if (around == places[w->rows->table.parent[r->row]])
+        w->inside[around].switches += r->record->result.context_switches;
 }
 
 /* A gap with no times could be anywhere in its file. An open bracket with no length lasts to the end. */
@@ -70,7 +79,7 @@ static void add_result(writer *w, const result *r) {
     const pmctrace_result *own = &r->record->result;
     char text[512];
     uint32_t in_node = w->rows->nodes.of_row[r->row];
-    uint32_t reason = 0;
+    uint32_t around = place_around(w->rows, r->row), reason = 0;
     if (own->status != PMCTRACE_OK) reason = key_set_add_text(&w->reasons, pmctrace_explain(own, text, sizeof text));
     unsigned flags = (own->flags & PMCTRACE_OVERLAPS ? OVERLAPS : 0) |
                      (own->flags & PMCTRACE_SUSPENDED ? SUSPENDED : 0) | (own->has_cpu_time ? HAS_CPU_TIME : 0) |
@@ -82,7 +91,7 @@ static void add_result(writer *w, const result *r) {
         reason,
         (uint64_t)own->status,
         flags,
-        distance_to_parent(w->rows, r->row),
+        around == NOT_FOUND ? 0 : around - w->rows->places.items[r->row],
         times.from_ns,
         times.to_ns - times.from_ns,
         own->cpu_ns,
@@ -108,12 +117,11 @@ static nested unfiltered_sums(writer *w, const result *r) {
    result's row, a bit for each self that is not known, and the self of each measure and then of context switches. */
 static void add_self(writer *w, const result *r, const nested *sums) {
     const amounts *self = &sums->self;
-    uint32_t count = measure_count(w->in);
+    uint32_t count = measure_count(w->in), place = w->rows->places.items[r->row];
     uint32_t unknown = self->too_low & ((1u << count) - 1);
-    if (!w->inside[r->row].results && !(unknown & ~sums->own.too_low)) return;
-    uint64_t cells[2 + MAX_MEASURES + 1] = {w->rows->places.items[r->row], unknown | (unknown >> MEASURE_CPU & 1)
-                                                                                         << count};
-    uint32_t switches = r->record->result.context_switches, inside = w->inside[r->row].switches;
+    if (!w->inside[place].results && !(unknown & ~sums->own.too_low)) return;
+    uint64_t cells[2 + MAX_MEASURES + 1] = {place, unknown | (unknown >> MEASURE_CPU & 1) << count};
+    uint32_t switches = r->record->result.context_switches, inside = w->inside[place].switches;
     memcpy(cells + 2, self->values, count * sizeof *cells);
     cells[2 + count] = switches > inside ? switches - inside : 0;
     page_table_add(&w->selfs, cells);
@@ -164,7 +172,7 @@ static void write_tree(output *out, const page_rows *rows) {
 
 void page_write_results(output *out, page_rows *rows) {
     results *table = &rows->table;
-    writer w = {.rows = rows, .in = table->in, .inside = allocate(table->count, sizeof(contents))};
+    writer w = {.rows = rows, .in = table->in, .inside = allocate(rows->count, sizeof(contents))};
     const result *r;
     key_set_add_text(&w.reasons, "");
     page_table_open(&w.results, out, "results", RESULT_FIELDS + (size_t)w.in->counter_count);
@@ -172,16 +180,14 @@ void page_write_results(output *out, page_rows *rows) {
     for (results_rewind(table); (r = results_next(table)) != NULL;) {
         const pmctrace_result *own = &r->record->result;
         nested sums = unfiltered_sums(&w, r);
-        if (results_has_parent(table, r->row)) {
-            w.inside[table->parent[r->row]].results += 1 + w.inside[r->row].results;
-            w.inside[table->parent[r->row]].switches += own->context_switches;
-        }
-        if (rows->places.items[r->row] == NOT_FOUND) continue;
+        uint32_t place = rows->places.items[r->row];
+        count_in_parent(&w, r);
+        if (place == NOT_FOUND) continue;
         add_result(&w, r);
         if (own->status != PMCTRACE_OK) continue;
         add_self(&w, r, &sums);
         add_sums(&rows->of_node[rows->nodes.of_row[r->row]],
-                 (page_sums){1, w.inside[r->row].results, own->wall_ns, own->cpu_ns});
+                 (page_sums){1, w.inside[place].results, own->wall_ns, own->cpu_ns});
     }
     page_table_close(&w.results);
     page_table_close(&w.selfs);
@@ -198,5 +204,6 @@ void page_rows_free(page_rows *rows) {
     results_free(&rows->table);
     nodes_free(&rows->nodes);
     free(rows->places.items);
+    free(rows->file_ends);
     free(rows->of_node);
 }

@@ -53,7 +53,8 @@ static void write_block(page_table *table) {
 }
 
 void page_table_open(page_table *table, output *out, const char *name, size_t column_count) {
-    *table = (page_table){.out = out, .name = name, .column_count = column_count};
+    *table = (page_table){.out = out, .column_count = column_count};
+    snprintf(table->name, sizeof table->name, "%s", name);
     table->cells = allocate(BLOCK_ROWS * column_count, sizeof *table->cells);
     table->packed = allocate(4 + column_count * (9 + 8 * BLOCK_ROWS), 1);
 }

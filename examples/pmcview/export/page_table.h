@@ -10,7 +10,7 @@
 
 typedef struct page_table {
     output *out;
-    const char *name;
+    char name[32];
     size_t column_count, row_count, buffered;
     uint64_t *cells;
     uint8_t *packed;

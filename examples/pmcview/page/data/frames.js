@@ -4,7 +4,7 @@ import { about } from "data/about.js";
 import { fileShifts } from "data/calls.js";
 import { shownLabel } from "data/tree.js";
 import { entry, firstWhere, groupRows } from "lib/arrays.js";
-import { readTable } from "lib/columns.js";
+import { readTable, readValues } from "lib/columns.js";
 import { visible } from "lib/format.js";
 
 /** What the menu calls each way. */
@@ -32,11 +32,12 @@ export class Frames {
     this.hasLoss = new Uint8Array(hasLoss.values);
     /** 1 where calls may be missing: by a loss, a pause or the end of the recording. */
     this.isIncomplete = new Uint8Array(isIncomplete.values);
-    const [places, doubles] = readTable(`frame-of-row-${source}`);
     /** -1 for a call that is in no frame. */
-    this.frameOfRow = new Int32Array(places.values).map((place) => place - 1);
+    this.frameOfRow = new Int32Array(readValues(`frame-of-row-${source}`)[0]).map((place) => place - 1);
     /** Where a call may hold work that another holds too: bit 0 for its wall time, and bit 1 for the other measures. */
-    this.countedTwice = new Uint8Array(doubles.values);
+    this.countedTwice = new Uint8Array(this.frameOfRow.length);
+    const [rows, bits] = readValues(`counted-twice-${source}`);
+    rows.forEach((row, i) => (this.countedTwice[row] = bits[i]));
     this.rowsOf = groupRows(this.frameOfRow, this.length);
   }
 

@@ -14,7 +14,20 @@ import { state, watch } from "query/state.js";
 /** @typedef {import("data/baseline.js").Change} Change */
 
 const ROWS_SHOWN = 200;
-const HEADINGS = ["Label", "Measure", "Change", "Mean per", "Baseline", "Now", "Noise", "Calls", "Total", "Verdict"];
+/** A mean per call says nothing of the number of calls, so such rows also give the change in their total. */
+const hasTotals = baseline?.changes.some(({ per }) => per === "call");
+const HEADINGS = [
+  "Label",
+  "Measure",
+  "Change",
+  "Mean per",
+  "Baseline",
+  "Now",
+  "Noise",
+  "Calls",
+  hasTotals ? "Total" : "",
+  "Verdict",
+];
 
 /** Only a change beyond the noise is coloured. @param {Change} change */
 export function changeCell({ before, after, callsBefore, callsAfter, direction }) {
@@ -92,19 +105,16 @@ export function startBaseline() {
   byId("baseline").hidden = false;
   byId("baseline-title").textContent = `Compared with ${paths.map(fileName).join(" + ")}`;
   byId("baseline-summary").textContent = tally(changes);
-  if (outcome) show("baseline-verdict", make("b", outcome === "PASS" ? "better" : "bad", visible(verdict[0])));
+  const [sentence, ...findings] = verdict.map(visible);
+  if (outcome) show("baseline-verdict", make("b", { PASS: "better", FAIL: "bad" }[outcome] ?? "worse", sentence));
+  show("baseline-findings", ...[...findings, ...[...gapNotes, ...warnings].map(visible)].map(remark));
+  show("baseline-notes", ...notes.map(visible).map(remark));
 
   watch(["measure", "filter"], () => {
     const listed = listedChanges(changes);
-    const remarks = [
-      ...(listed.length > ROWS_SHOWN ? [`${plural(listed.length - ROWS_SHOWN, "more row")}: filter by label.`] : []),
-      ...(state.filter.splitsLabels ? ["Only the Label filter applies here. Give pmcview the others."] : []),
-      ...[...verdict.slice(1), ...notes, ...gapNotes, ...warnings].map(visible),
-    ];
-    show(
-      "baseline-body",
-      table(HEADINGS, listed.slice(0, ROWS_SHOWN).map(changeRow), [0, 1, 9]),
-      ...remarks.map(remark),
-    );
+    const rest =
+      listed.length > ROWS_SHOWN ? [remark(`${plural(listed.length - ROWS_SHOWN, "more row")}: filter by label.`)] : [];
+    byId("baseline-unfiltered").hidden = !state.filter.splitsLabels;
+    show("baseline-body", table(HEADINGS, listed.slice(0, ROWS_SHOWN).map(changeRow), [0, 1, 9]), ...rest);
   });
 }

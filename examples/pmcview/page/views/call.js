@@ -19,16 +19,19 @@ import { make, nameOf, pairList, show } from "lib/dom.js";
 import { whole } from "lib/format.js";
 import { state, watch } from "query/state.js";
 
-/** @param {number} row */
-export const whyNotOk = (row) =>
-  status[row] === OFF ? "It had not ended when the recording did, so it has no counts." : reasonOf(row);
+/** A call's figures, or why it has none, as pairs of name and value. @param {number} row @param {boolean} isExact */
+export function figuresOfCall(row, isExact) {
+  if (status[row] === OFF) return [[statusText(row), "It had not ended when the recording did, so it has no counts."]];
+  if (status[row] !== OK) return [[statusText(row), reasonOf(row)]];
+  return [...measures, ...(items.values[row] ? [items] : [])]
+    .filter(({ values }) => !Number.isNaN(values[row]))
+    .map((measure) => [measure.name, isExact ? measure.spell(row) : measure.format(measure.values[row])]);
+}
 
 /** @param {number} row */
 function facts(row) {
-  const known = [...measures, ...(items.values[row] ? [items] : [])].filter(({ values }) => !Number.isNaN(values[row]));
   return [
-    ...(status[row] === OK ? [] : [[statusText(row), whyNotOk(row)]]),
-    ...known.map((measure) => [measure.name, measure.spell(row)]),
+    ...figuresOfCall(row, true),
     ...(columns.tag.values[row] ? [["tag", String(columns.tag.exact(row))]] : []),
     ["start", `${whole(columns.start.exact(row))} ns`],
     [flags[row] & SUSPENDED ? "suspended on the way, and ended on" : "thread", threadNames[thread[row]]],

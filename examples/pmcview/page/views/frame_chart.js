@@ -1,6 +1,6 @@
 // A bar for each frame. Where frames outnumber pixels, a bar shows the largest, so no spike is lost.
 
-import { indices, keepRows, knownValues, summarize } from "lib/arrays.js";
+import { summarize } from "lib/arrays.js";
 import { box, color, onPointer, painter, roundStep, write } from "lib/canvas.js";
 import { hideTooltip, showTooltip } from "lib/dom.js";
 import { hasModifier } from "lib/focus.js";
@@ -13,16 +13,6 @@ const LEFT = 54;
 const TOP = 14; // room for the values of bars that are cut short
 const BOTTOM = 22;
 const SNAP = 4; // a click this many pixels from a spike still hits it
-
-/** The statistics of the frames that are complete. @param {Series} series */
-function summarizeSeries({ values, isPartial }) {
-  return summarize(
-    knownValues(
-      values,
-      keepRows(indices(values.length), (frame) => !isPartial[frame]),
-    ),
-  );
-}
 
 /** @typedef {{ frame: number, fill: string, x: number }} CutBar a bar that is taller than the axis */
 
@@ -151,7 +141,7 @@ export function frameChart(canvas) {
 
   return (/** @type {Series} */ given) => {
     series = given;
-    const stats = summarizeSeries(given);
+    const stats = summarize(given.values.filter((value, frame) => value >= 0 && !given.isPartial[frame]));
     const highest = given.values[tallest(0, given.values.length - 1)];
     median = stats.median;
     // One huge frame, as at loading, must not flatten the rest.

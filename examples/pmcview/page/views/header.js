@@ -14,14 +14,19 @@ import { revealCall } from "views/timeline.js";
 
 const OPEN_CALLS_SHOWN = 8;
 
-/** A message that all files share is given once. */
-function startMessages() {
-  const messages = new Set(about.files.map(({ message }) => message));
-  const files = about.files.slice(0, messages.size > 1 ? undefined : 1).filter(({ message }) => message);
-  return files.map(
-    ({ path, message }) =>
-      `At start-up${messages.size > 1 ? ` of ${fileName(path)}` : ""}: ${message.split("\n").map(visible).join(" ")}`,
+/** One line, which opens to the whole of each file's message. */
+function startUpNotice() {
+  const messages = new Set(
+    about.files.map(({ message }) => message.split("\n").map(visible).join(" ")).filter(Boolean),
   );
+  const summary = `Recorded ${["times", ...counters.map(({ name }) => name)].join(", ")}. pmctrace left a message at start-up.`;
+  const details = make(
+    "details",
+    "",
+    make("summary", "", summary),
+    ...[...messages].map((text) => make("p", "", text)),
+  );
+  return messages.size ? [make("li", "", details)] : [];
 }
 
 /** After a crash or a hang, these calls say where each thread was. */
@@ -43,7 +48,6 @@ function notices() {
     : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   const texts = [
     ...about.warnings.map(visible),
-    ...startMessages(),
     ...(about.filter ? [`This page holds only the calls that pass ${visible(about.filter)}.`] : []),
     ...frozen.map(({ name }) => `${name} was 0 in every call.`),
     ...(allCalls.length ? [] : ["There are no calls to show."]),
@@ -52,6 +56,7 @@ function notices() {
     ...(stillOpen.length ? [openCallsNotice()] : []),
     ...about.gapNotes.map((note) => make("li", "fault", visible(note))),
     ...texts.map((text) => make("li", "", text)),
+    ...startUpNotice(),
   ];
 }
 

@@ -1,8 +1,8 @@
 // The timeline's panel: zooming, panning, and picking a call.
 
-import { OK, OVERLAPS, begin, end, extent, faults, flags, isGap, status, statusText } from "data/calls.js";
+import { OVERLAPS, begin, end, extent, faults, flags, isGap } from "data/calls.js";
 import { LANE_HEIGHT, firstRowNear, neighbour, rowAt, topOf, tracks } from "data/lanes.js";
-import { anyCpuTime, items, measures } from "data/measures.js";
+import { anyCpuTime } from "data/measures.js";
 import { nodeOf } from "data/tree.js";
 import { onPointer, painter } from "lib/canvas.js";
 import { byId, find, hideTooltip, showTooltip } from "lib/dom.js";
@@ -10,7 +10,7 @@ import { hasModifier } from "lib/focus.js";
 import { duration } from "lib/format.js";
 import { selectCall, viewAround, viewOf } from "query/selection.js";
 import { state, update, watch } from "query/state.js";
-import { whyNotOk } from "views/call.js";
+import { figuresOfCall } from "views/call.js";
 import { AXIS_HEIGHT, drawTimeline } from "views/timeline_drawing.js";
 
 const SLACK = 2; // pixels by which the pointer may miss a thin bar
@@ -55,14 +55,6 @@ const KEYS = {
   Escape: () => update({ call: -1 }),
 };
 
-/** What is known of one call, rounded, as pairs of name and value. @param {number} row */
-function glance(row) {
-  if (status[row] !== OK) return [[statusText(row), whyNotOk(row)]];
-  return [...measures, ...(items.values[row] ? [items] : [])]
-    .filter(({ values }) => !Number.isNaN(values[row]))
-    .map(({ name, format, values }) => [name, format(values[row])]);
-}
-
 /** Selects a call from another panel, and takes the user to it. @param {number} row */
 export function revealCall(row) {
   selectCall(row);
@@ -91,7 +83,12 @@ export function startTimeline() {
     hover(event) {
       const row = rowUnder(event);
       if (row < 0) hideTooltip();
-      else showTooltip(event, isGap(row) ? "Calls are missing somewhere in here" : nodeOf(row).name, glance(row));
+      else
+        showTooltip(
+          event,
+          isGap(row) ? "Calls are missing somewhere in here" : nodeOf(row).name,
+          figuresOfCall(row, false),
+        );
     },
     click(event) {
       const row = rowUnder(event);

@@ -153,11 +153,11 @@ function notes(listed) {
   ].flatMap((note) => (note ? [make("span", "", note)] : []));
 }
 
-/** A name that would wrap over many lines gets a line of its own, above its figures. */
+/** A name that would wrap gets a line of its own, above its figures. */
 function widenLongNames() {
-  const TWO_LINES = 40; // pixels
+  const ONE_LINE = 25; // pixels
   const names = [...byId("tree-body").querySelectorAll("tbody button")];
-  for (const name of names.filter(({ clientHeight }) => clientHeight > TWO_LINES))
+  for (const name of names.filter(({ clientHeight }) => clientHeight > ONE_LINE))
     name.closest("tr")?.classList.add("long");
 }
 
