@@ -13,6 +13,12 @@ export async function holds_a_million_results(open) {
   assert.equal((await rowNamed(page, "tree", "batch")).Calls, "70,000");
 }
 
+export async function takes_a_part_of_a_longer_capture_with_one_kind_of_frame(open) {
+  const page = await open(...copies(81), "--to", "16ms");
+  assert.match(await textOf(page, "facts"), /^8,100 calls/);
+  assert.deepEqual(await page.locator("#frames-source option").allTextContents(), ["call of “frame”"]);
+}
+
 export function refuses_past_its_limit_and_keeps_the_old_page() {
   const path = join(OUT, "refused.html");
   writeFileSync(path, "the old page");

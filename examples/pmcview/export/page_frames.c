@@ -4,7 +4,7 @@
 #include "page_json.h"
 #include "page_table.h"
 
-enum { SLICES = 200, MOST_LABEL_SOURCES = 12 };
+enum { SLICES = 200, MOST_LABEL_SOURCES = 12, MOST_CALLS_AS_FRAMES = 100000 };
 
 typedef struct source { /* one way to cut the capture into frames */
     const char *kind, *label;
@@ -123,7 +123,7 @@ static void write_label_sources(writer *w, const options *opts, int takes_long_c
         int has_long_calls = sums->calls < SLICES && sums->wall_ns > length_ns / 2;
         if (rows->nodes.list.items[i].depth || sums->calls < 2 || has_long_calls != takes_long_calls) continue;
         const char *label = w->in->labels.items[rows->nodes.list.items[i].label].text;
-        if (frames_are_marked_by(opts->frame_label, label)) continue;
+        if (sums->calls > MOST_CALLS_AS_FRAMES || frames_are_marked_by(opts->frame_label, label)) continue;
         frames found;
         frames_find(&found, w->in, &(options){.frame_label = input_label_name(label)}, 0);
         write_other_source(w, found, "label", label);
@@ -133,16 +133,18 @@ static void write_label_sources(writer *w, const options *opts, int takes_long_c
 
 void page_write_frames(output *out, page_rows *rows, const options *opts) {
     writer w = {.out = out, .rows = rows, .in = rows->table.in};
-    size_t room = MOST_LABEL_SOURCES;
+    /* Each other way reads the whole input again, which takes too long if that is more than a page could hold. */
+    int offers_others = rows->table.count <= PAGE_MOST_ROWS;
+    size_t room = offers_others ? MOST_LABEL_SOURCES : 0;
     int is_by_tag = rows->frames.is_by_tag;
     write_source(&w, is_by_tag ? "tag" : "label", opts->frame_label ? opts->frame_label : "frame");
-    if (!is_by_tag && w.in->has_tags) {
+    if (offers_others && !is_by_tag && w.in->has_tags) {
         frames found;
         frames_find_by_tag(&found, w.in);
         write_other_source(&w, found, "tag", "");
     }
     write_label_sources(&w, opts, 1, &room);
-    write_other_source(&w, cut_into_slices(w.in), "slice", "");
+    if (offers_others || !w.sources.count) write_other_source(&w, cut_into_slices(w.in), "slice", "");
     write_label_sources(&w, opts, 0, &room);
 
     output_text(out, PAGE_JSON_BEGIN "\"frameSources\":[");

@@ -1,11 +1,10 @@
 #include "page_table.h"
 
-enum { BLOCK_ROWS = 2048 };   /* short enough for times and tags to span few bytes */
-enum { MOST_ROWS = 4000000 }; /* the browser holds them all in memory */
+enum { BLOCK_ROWS = 2048 }; /* short enough for times and tags to span few bytes */
 
 void page_check_room(size_t count, const char *name) {
-    if (count == MOST_ROWS)
-        fail("a page holds at most %d %s; choose fewer with --from and --to, or with --thread", MOST_ROWS, name);
+    if (count == PAGE_MOST_ROWS)
+        fail("a page holds at most %d %s; choose fewer with --from and --to, or with --thread", PAGE_MOST_ROWS, name);
 }
 
 void page_write_base64(output *out, const void *bytes, size_t size) {

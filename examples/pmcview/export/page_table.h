@@ -8,6 +8,8 @@
 
 #include "../base/output.h"
 
+enum { PAGE_MOST_ROWS = 4000000 }; /* of results, frames or samples: the browser holds them all in memory */
+
 typedef struct page_table {
     output *out;
     char name[32];
