@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 export const OUT = process.env.OUT;
 export const [OK, LOST, PARTIAL, EXPIRED, MISUSE, LIMIT, OFF] = [0, 2, 3, 4, 5, 6, 7];
-export const [RING_FULL, TOO_MANY_OPEN, NEVER_ENDED, STILL_OPEN, EVENTS_DROPPED] = [1, 2, 9, 10, 16];
+export const [RING_FULL, TOO_MANY_OPEN, NEVER_ENDED, STILL_OPEN, PAUSED] = [1, 2, 9, 10, 15];
 export const [OVERLAPS, LOST_CHILD, SUSPENDED] = [1, 2, 4];
 export const [US, MS] = [1e3, 1e6];
 

@@ -26,6 +26,7 @@ import {
   NEVER_ENDED,
   OFF,
   PARTIAL,
+  PAUSED,
   RING_FULL,
   STILL_OPEN,
   TOO_MANY_OPEN,
@@ -167,7 +168,7 @@ export async function each_gap_has_its_cause_and_remedy(open) {
   assert.equal(notices.length, 3);
   for (const notice of notices) assert.ok((stdout + stderr).includes(notice), notice);
   for (const words of [/ring_size.*8192/, /leaky/, /forgotten/]) assert.match(notices.join("\n"), words);
-  assert.match(await textOf(page, "notices"), /at start-up\.cycles <b>were<\/b> refused/);
+  assert.match(await textOf(page, "notices"), /At start-up: cycles <b>were<\/b> refused/);
 
   await press(page, "timeline", "All");
   await page.hover("#timeline-chart", await pointIn(page, "timeline-chart", 34 / 86, 30));
@@ -207,11 +208,19 @@ export async function calls_that_were_open_at_a_crash_are_named(open) {
   const page = await open(capture("crash", calls, { ...GAME, samples: [[1, 55 * MS, 0x10]] }));
   assert.match(await textOf(page, "notices"), /ended: frame › load on main \(1\)decode on worker \(2\)/);
   await press(page, "notices", "frame › load");
-  assert.match(await textOf(page, "call"), /^load in framestill open/);
+  assert.match(await textOf(page, "call"), /^load in framestill openIt had run for at least 11\.0 ms/);
   assert.equal(await textOf(page, "hot-summary"), "1 sample in load");
   for (const layout of ["Flat", "Tree"]) {
     await press(page, "tree", layout);
     const marked = (await rowsOf(page, "tree")).filter(({ Label }) => Label.endsWith("still open"));
     assert.deepEqual(marked.map(({ name }) => name).sort(), ["decode", "frame", "load"]);
   }
+}
+
+export async function a_frame_that_a_pause_cut_has_no_exact_total(open) {
+  const pause = { label: "", thread: 0, id: 0, status: OFF, cause: PAUSED, start: 34 * MS, wall: 3 * MS };
+  const page = await open(capture("paused", [...game(6), pause], GAME));
+  assert.match(await textOf(page, "notices"), /paused for 3\.00 ms/);
+  await page.selectOption("#measure", "cycles");
+  assert.match(await textOf(page, "frames-summary"), /1 incomplete/);
 }

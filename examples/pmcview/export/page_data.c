@@ -9,6 +9,7 @@ static void write_files_and_threads(output *out, const input *in) {
         const input_file *file = &in->files.items[i];
         page_json_text(out, i ? ",{\"path\":" : "{\"path\":", file->path);
         page_json_text(out, ",\"machine\":", file->description);
+        output_format(out, ",\"pausedNs\":%" PRIu64, periods_overlap_ns(&file->pauses, &file->pauses));
         page_json_text(out, ",\"message\":", file->message);
         output_format(out, ",\"from\":%" PRIu64 ",\"to\":%" PRIu64, page_span(in, i).from_ns, page_span(in, i).to_ns);
         output_format(out, ",\"startUnixNs\":%" PRIu64 ",\"counterMask\":%" PRIu32 "}", file->start_unix_ns,

@@ -8,6 +8,7 @@
  * @property {number} counterMask which of the counters it has
  * @property {number} from the start of what the page holds of it, on its own clock
  * @property {number} to
+ * @property {number} pausedNs
  * @property {number} startUnixNs when its clock was 0, or 0 if that is not known
  * @typedef {{ file: number, id: number, name: string }} Thread
  * @typedef {{ name: string, portable: string, isTime: boolean }} Counter

@@ -5,7 +5,9 @@ import {
   OK,
   OVERLAPS,
   SUSPENDED,
+  begin,
   columns,
+  end,
   flags,
   reasonOf,
   status,
@@ -16,12 +18,18 @@ import {
 import { items, measures } from "data/measures.js";
 import { nodeOf, pathOf } from "data/tree.js";
 import { make, nameOf, pairList, show } from "lib/dom.js";
-import { whole } from "lib/format.js";
+import { duration, whole } from "lib/format.js";
 import { state, watch } from "query/state.js";
 
 /** A call's figures, or why it has none, as pairs of name and value. @param {number} row @param {boolean} isExact */
 export function figuresOfCall(row, isExact) {
-  if (status[row] === OFF) return [[statusText(row), "It had not ended when the recording did, so it has no counts."]];
+  if (status[row] === OFF)
+    return [
+      [
+        statusText(row),
+        `It had run for at least ${duration(end[row] - begin[row])} when the recording ended. It has no counts.`,
+      ],
+    ];
   if (status[row] !== OK) return [[statusText(row), reasonOf(row)]];
   return [...measures, ...(items.values[row] ? [items] : [])]
     .filter(({ values }) => !Number.isNaN(values[row]))

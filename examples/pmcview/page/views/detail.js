@@ -34,7 +34,7 @@ function worstTable(calls) {
       shown.map(({ format, values }) => format(values[row])),
     ),
   );
-  return table(["Worst calls", ...shown.map((one) => (one === offCpu ? "off the CPU" : one.name))], rows);
+  return table(["Worst calls", ...shown.map((one) => (one === offCpu ? "off CPU" : one.name))], rows);
 }
 
 /** @param {Uint32Array} faults */

@@ -14,19 +14,12 @@ import { revealCall } from "views/timeline.js";
 
 const OPEN_CALLS_SHOWN = 8;
 
-/** One line, which opens to the whole of each file's message. */
-function startUpNotice() {
+/** Each takes one line until it is clicked. A message that several files share is given once. */
+function startUpNotices() {
   const messages = new Set(
     about.files.map(({ message }) => message.split("\n").map(visible).join(" ")).filter(Boolean),
   );
-  const summary = `Recorded ${["times", ...counters.map(({ name }) => name)].join(", ")}. pmctrace left a message at start-up.`;
-  const details = make(
-    "details",
-    "",
-    make("summary", "", summary),
-    ...[...messages].map((text) => make("p", "", text)),
-  );
-  return messages.size ? [make("li", "", details)] : [];
+  return [...messages].map((text) => make("li", "", make("details", "", make("summary", "", `At start-up: ${text}`))));
 }
 
 /** After a crash or a hang, these calls say where each thread was. */
@@ -43,11 +36,15 @@ function openCallsNotice() {
 }
 
 function notices() {
+  const pausedNs = about.files.reduce((sum, file) => sum + file.pausedNs, 0);
   const frozen = about.filter
     ? []
     : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   const texts = [
     ...about.warnings.map(visible),
+    ...(pausedNs
+      ? [`The recording was paused for ${duration(pausedNs)} in all. Calls begun in a pause are missing.`]
+      : []),
     ...(about.filter ? [`This page holds only the calls that pass ${visible(about.filter)}.`] : []),
     ...frozen.map(({ name }) => `${name} was 0 in every call.`),
     ...(allCalls.length ? [] : ["There are no calls to show."]),
@@ -56,7 +53,7 @@ function notices() {
     ...(stillOpen.length ? [openCallsNotice()] : []),
     ...about.gapNotes.map((note) => make("li", "fault", visible(note))),
     ...texts.map((text) => make("li", "", text)),
-    ...startUpNotice(),
+    ...startUpNotices(),
   ];
 }
 
