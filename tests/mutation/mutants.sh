@@ -17,11 +17,11 @@ mutant no_wrap attribution/corners a_wrap_counts \
 mutant resets_believed attribution/corners a_wrap_counts \
     'moved && !pmctrace__is_possible(' '0 && !pmctrace__is_possible('
 mutant frozen_counters_believed attribution/corners a_counter_frozen \
-    'cpu->flaw = PMCTRACE_CAUSE_FROZEN;' ';'
+    'cpu->cause = PMCTRACE_CAUSE_FROZEN;' ';'
 mutant other_cores_believed attribution/corners a_time_slice_on_another_kind \
-    'cpu->flaw = PMCTRACE_CAUSE_OTHER_CORE;' ';'
+    'cpu->cause = PMCTRACE_CAUSE_OTHER_CORE;' ';'
 mutant missing_switches_forgotten attribution/corners a_mismatch_elsewhere \
-    'marked_at <= tracker->doubt_until' '0'
+    'marked_at <= tracker->missed_switch_at' '0'
 mutant losses_forgotten attribution/proof a_loss_invalidates \
     'begin <= tracker->loss.until' '0'
 mutant stale_owner_trusted attribution/corners calls_on_a_cpu_that \
@@ -31,9 +31,9 @@ mutant loss_totals_ignored windows/safeguards loss_totals \
 mutant names_mapped_wrongly windows/safeguards name_mapping \
     '"BranchInstructions Branch' '"BranchMispredictions Branch'
 mutant overtaken_end_is_a_result windows/gaps neither_is_one_whose_end \
-    'PMCTRACE__RARELY(pmctrace__os_is_stopped(slot->tracer))' '0'
+    'PMCTRACE__RARELY(pmctrace__is_stopped(slot->tracer))' '0'
 
-# ETW: the proof that no stay is missing
+# ETW: the proof that no time slice is missing
 mutant no_proof_needed attribution/proof a_hop_waits_until \
     'if (time < evidence->heard_until)' 'if (1)'
 mutant heard_until_one_tick_late attribution/proof word_from_every_cpu \
@@ -46,20 +46,38 @@ mutant count_proves_the_future attribution/proof a_count_proves_nothing_after \
     'time <= timeline->proved_until' 'timeline->proved_until'
 mutant count_trusted_unchecked attribution/proof a_count_that_is_not_trusted \
     'if (tracker->trusts_count && time' 'if (time'
-mutant end_of_stay_not_awaited attribution/proof a_hop_waits_for_the_end \
+mutant end_of_time_slice_not_awaited attribution/proof a_hop_waits_for_the_end \
     'tracker->cpus[timeline->replay.cpu].heard_until > time' '1'
-mutant written_off_stay_forgotten attribution/proof a_time_slice_given_up_on \
+mutant written_off_time_slice_forgotten attribution/proof a_time_slice_given_up_on \
     'timeline->replayed_until <= timeline->written_off' '0'
 mutant unproved_passes_for_ok attribution/proof without_proof \
-    'tracker->is_fallback && time <= evidence->overdue' 'time <= evidence->overdue'
+    'evidence->overdue                    ? PMCTRACE_CAUSE_UNPROVED' 'evidence->overdue ? PMCTRACE_CAUSE_NONE'
 mutant look_ahead_crosses_switches attribution/proof only_a_bracket_that_stayed \
     'PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_UNPROVED' 'PMCTRACE__SWITCH_IN ? PMCTRACE_CAUSE_NONE'
-mutant late_steps_forgotten attribution/proof a_stay_that_comes_after \
+mutant dropped_steps_forgotten attribution/corners a_full_pool_loses \
     'pmctrace__note_loss(&timeline->loss, time, is_late' 'pmctrace__note_loss(&timeline->loss, 0, is_late'
 mutant sleep_counted_as_running attribution/proof a_sleep_of_the_machine \
     'tracker->beats[0]' 'pmctrace__minus(tracker->last_beat, tracker->setup.second * 9 / 4)'
+mutant absent_cpus_awaited attribution/proof cpus_that_are_absent \
+    'i < tracker->active_cpus' 'i < tracker->setup.cpu_count'
+mutant switch_to_itself_counted attribution/proof a_switch_to_itself \
+    'PMCTRACE__RARELY(ids.incoming == ids.outgoing)' '0'
+
+# ETW: what real machines do
+mutant loads_left_on_high_counters windows/counter_placement memory_on_raptor_lake_with_the_top \
+    'if (same == old.count) selection->raws[to++] = anywhere[i];' ';'
+mutant placement_not_tried windows/counter_placement a_low_counter_that_is_held \
+    'selection->low_count && !pmctrace__witness(selection)' '0'
+mutant stray_markers_believed windows/stray_markers on_a_cpu_that_the_bystander \
+    'PMCTRACE__RARELY(pmctrace__is_stray(tracker, cpu, thread_id))' '0'
+mutant stack_shared_with_later_calls windows/stacks no_sample_gets_another \
+    '&& stack->time <= sample->time && sample->time <= until' '&& sample->time <= until'
 
 # perf
+mutant restarted_clock_believed linux/clock times_are_right_after_a_restart \
+    'lost_ns < (int64_t)drift_ns' '1'
+mutant last_descriptors_taken linux/descriptors many_threads_leave \
+    '&& (uint64_t)high < limits[0] - limits[0] / 8' ''
 mutant torn_reading_believed linux/pmu a_reading_starts_again \
     'if (!PMCTRACE__RARELY(page->lock != lock)) return 1;' 'return 1;'
 mutant no_sign_extension linux/pmu rdpmc_may_be_forbidden \
@@ -67,7 +85,7 @@ mutant no_sign_extension linux/pmu rdpmc_may_be_forbidden \
 mutant multiplexing_ignored linux/pmu multiplexing_is_partial \
     'events->reading.off_ns != open->reading.off_ns' '0'
 mutant still_counters_believed linux/pmu counters_that_freeze_later \
-    '(events->must_move >> i & 1)' '0'
+    '(perf->must_move >> i & 1)' '0'
 mutant pushed_off_group_left_off linux/pmu a_group_pushed_off \
     'pmctrace__control_event(events->groups[group], PMCTRACE__IOC_ENABLE);' ';'
 mutant first_kind_of_core_counted_twice linux/pmu a_hybrid_cpu_gives_the_sum \
@@ -87,7 +105,7 @@ mutant task_clock_from_the_wrong_time linux/pmu task_clock_is_summed \
 mutant fork_does_not_wait_for_a_scan linux/forks a_child_forked_while \
     'if (at_fork) at_fork(' 'if (0) at_fork('
 mutant ring_copied_on_write linux/forks after_a_fork_the_ring \
-    'SYS_madvise, slot->results.words' 'SYS_getpid, slot->results.words'
+    'SYS_madvise, start + skipped' 'SYS_getpid, start + skipped'
 
 # Rings
 mutant overwritten_record_believed linux/rings an_expired_result \
@@ -117,21 +135,33 @@ mutant overlaps_not_flagged linux/nesting any_order \
     'at, PMCTRACE_OVERLAPS)' 'at, 0)'
 mutant refused_child_not_flagged linux/nesting only_the_parent_of_a_refused \
     'stack.top, PMCTRACE_LOST_CHILD)' 'stack.top, 0)'
-mutant few_leaks_missed linux/pushing a_few_skipped_pops \
-    'leaked |= (uint64_t)1 << (i - 1);' ';'
-mutant recursion_taken_for_a_leak linux/pushing a_recursion_that_the_stop \
-    'int is_suspect = has_stopped_it ||' 'int is_suspect = 1 ||'
 
 # Summaries and captures
 mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
-    '&& pmctrace__is_in_doubt(summary, result)' '&& 0'
+    '&& pmctrace__may_lack_children(summary, result)' '&& 0'
 mutant lost_blocks_leave_self_known consumers/damage_test a_bracket_with_a_child \
     'format == 1 || reader->blocks_lost' 'format == 1'
-mutant killed_take_not_undone consumers/takeover_test a_kill_at_any_step \
-    'pmctrace__undo(&work->log);' ';'
-mutant killed_batch_not_finished consumers/takeover_test a_kill_at_any_step \
-    'if (work->has_batch) pmctrace__recorder_write(work);' 'if (work->has_batch) {}'
-mutant half_a_record_kept consumers/takeover_test a_kill_at_any_step \
-    'bits->at = (uint32_t)capture->last_record;' ';'
-mutant bits_of_the_last_record_dropped consumers/takeover_test a_kill_at_any_step \
-    'bits->partial = bits->bytes[bits->at / 8] &' 'bits->partial = 0 &'
+mutant parts_valid_in_any_place consumers/damage_test a_flipped_bit \
+    'if (reader->crc != pmctrace__get32(part + size - PMCTRACE__CRC_BYTES)) return 0;' ';'
+mutant open_after_its_result consumers/events_test a_bracket_is_open_until \
+    'if (*link) pmctrace__opens_remove(opens, link);' 'if (*link) {}'
+mutant open_after_a_gap consumers/events_test a_bracket_is_not_called_open \
+    'pmctrace__opens_forget(opens, result->thread_id);' ';'
+mutant open_after_damage consumers/events_test a_bracket_whose_result_was_damaged \
+    '|| reader->blocks_lost != lost_before)' ')'
+
+# The recorder
+mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
+    'tracer->is_reusable ? pmctrace__constant_data() : everywhere' 'everywhere'
+mutant open_zones_not_announced linux/crashes a_zone_that_has_ended \
+    'if (!is_last) pmctrace__announce_opens(recording, now_ns);' ';'
+mutant live_capture_taken linux/paths a_path_that_is_in_use \
+    'pmctrace__syscall(SYS_flock, descriptor, (long)LOCK_AT_ONCE) != 0' '0'
+mutant earlier_capture_lost linux/paths an_earlier_capture_is_kept \
+    'pmctrace__rename(target, old)' 'remove(target)'
+mutant environment_stops_the_recording linux/environment bad_counters_give \
+    '"%s|%s", is_too_long' '"%s", is_too_long'
+mutant old_brackets_are_misuse linux/again a_bracket_of_one_recording \
+    '|| pmctrace__is_of_earlier_run(tracer, bracket.id)' ''
+mutant killed_batch_leaves_no_gap windows/killed a_batch_in_the_killed \
+    'if (was_killed && gap.items)' 'if (0)'

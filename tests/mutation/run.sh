@@ -10,11 +10,13 @@
 ONLY=${1:-}
 MINGW=(x86_64-w64-mingw32-gcc -std=c99 -static)
 
+uses_mock_pmu() { grep -q '"mock_pmu.h"' "$ROOT/tests/$1.c"; }
+
 # compile_test SUITE/PROGRAM: what does not change with the header, where the library is an object of its own.
 compile_test() {
     local sources=("$ROOT/tests/$1.c") object=$OUT/${1/\//_}.o
     [ ! -f "$object" ] || return 0
-    [ "$1" != linux/pmu ] || sources+=("$ROOT/tests/linux/mock_pmu.c")
+    ! uses_mock_pmu "$1" || sources+=("$ROOT/tests/linux/mock_pmu.c")
     case $1 in
     linux/*) cc -std=c99 -fPIE -r -nostdlib -I"$ROOT" "${sources[@]}" -o "$object" ;;
     windows/*) "${MINGW[@]}" -r -nostdlib -DLIBRARY_IS_LINKED -I"$ROOT" "${sources[@]}" "$ROOT"/tests/windows/model/*.c -o "$object" ;;
@@ -24,7 +26,7 @@ compile_test() {
 # run_test FOLDER SUITE/PROGRAM TEST: with the folder's pmctrace.h.
 run_test() {
     local program=$1/${2/\//_}.exe object=$OUT/${2/\//_}.o wraps=() launch=()
-    [ "$2" != linux/pmu ] || wraps=("-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
+    ! uses_mock_pmu "$2" || wraps=("-Wl,--wrap=syscall,--wrap=mmap,--wrap=munmap")
     ! grep -q '"spy.h"' "$ROOT/tests/$2.c" || wraps=("-Wl,--wrap=syscall")
     [[ $2 != windows/* ]] || launch=(wine)
     [ -f "$program" ] || case $2 in
