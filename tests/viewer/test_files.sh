@@ -32,17 +32,20 @@ test_paths_are_utf8() {
     refuses "cannot read 物理.pmc" 物理.pmc
 }
 
+# Three frames, each with jobs that fill several blocks. The damage is among the second frame's jobs.
 test_a_damaged_block_costs_only_itself() {
-    forge_blocks a.pmc
-    local at seen=
-    for ((at = $(wc -c <a.pmc) / 3; at < $(wc -c <a.pmc); at += 16)); do
-        cp a.pmc b.pmc
-        printf '\xA5\x5A' | dd of=b.pmc bs=1 seek="$at" conv=notrunc status=none
-        view b.pmc --csv b.csv --trace b.json
-        same "$(grep -c '^pmcview: warning: b.pmc: ' err)" 1
-        seen+=" $(cut -d , -f 9 b.csv | uniq | tail -n +2 | paste -sd +)"
-    done
-    [[ "$seen " == *" 1+3 "* ]] || die "the blocks read were$seen"
+    forge a.pmc < <(awk 'BEGIN { for (f = 1; f <= 3; f++) {
+        for (j = 0; j < 9000; j++) print "result job thread=2 wall=5 tag=" f, "start=" f * 100000 + 10 * j
+        print "result frame wall=90000 tag=" f, "start=" f * 100000 } }')
+    printf '\xA5\x5A' | dd of=a.pmc bs=1 seek=$(($(wc -c <a.pmc) / 2)) conv=notrunc status=none
+    view a.pmc --csv a.csv --trace a.json
+    same "$(grep -c '^pmcview: warning: a.pmc: ' err)" 1
+    local jobs
+    read -ra jobs < <(grep '^job' a.csv | cut -d , -f 9 | uniq -c | paste -sd ' ')
+    same "${jobs[0]} ${jobs[4]}" "9000 9000"
+    ((jobs[2] >= 9000 - 4096 && jobs[2] < 9000)) || die "${jobs[2]} jobs of the second frame were read"
+    same "$(csv_column all_threads_wall_ns a.pmc --frames)" "  "
+    view a.pmc --frames && has out "in 3 of the frames: results were lost or refused."
 }
 
 test_damage_is_mentioned_beside_an_error() {

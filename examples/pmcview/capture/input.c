@@ -386,6 +386,7 @@ static void finish_file(input *in) {
     if (pass->file == pass->files_seen) {
         pass->files_seen++;
         file->is_incomplete = status == PMCTRACE_LOST;
+        file->is_damaged = file->is_incomplete && text_matches("The capture is damaged*", error.message);
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
         in->record_count += pass->records_in_file;
         periods_join(&file->pauses);

@@ -25,6 +25,7 @@ typedef struct input_file {
     periods pauses;
     uint64_t samples_lost;
     int is_incomplete; /* cut short or damaged */
+    int is_damaged;    /* blocks are missing from it, at times that are not known */
 } input_file;
 
 typedef struct input_label {

@@ -100,6 +100,8 @@ static void add_row(loader *l, const record *r) {
 static void mark_gaps(loader *l) {
     const input_file *source = &l->table->in->files.items[l->file];
     const file_frames *file = &l->table->frames->files.items[l->file];
+    int is_cut_short = source->is_incomplete && !source->is_damaged;
+    if (source->is_damaged) periods_add(&l->gaps, 0, UINT64_MAX);
     periods_join(&l->gaps);
     for (size_t i = 0; i < file->all.count; i++) {
         frame *one = &file->all.items[i];
@@ -108,7 +110,7 @@ static void mark_gaps(loader *l) {
         one->lacking = periods_touch(&l->gaps, one->from_ns, to_ns) ? LACKS_BY_LOSS : 0;
         if (periods_touch(&source->pauses, one->from_ns, to_ns)) one->lacking |= LACKS_BY_PAUSE;
         /* A file that was cut short lacks what was still running, which may have begun in any of these frames. */
-        if (source->is_incomplete && i + PIPELINE_DEPTH + 1 >= file->all.count) one->lacking |= LACKS_BY_END;
+        if (is_cut_short && i + PIPELINE_DEPTH + 1 >= file->all.count) one->lacking |= LACKS_BY_END;
         one->has_gap = one->lacking != 0;
         one->total = (amounts){.too_low = one->has_gap ? EVERY_MEASURE : 0};
     }
