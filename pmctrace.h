@@ -130,12 +130,22 @@
    checksums. pmctrace_reader_open reads one in your own tools, and @capture-format has the layout. pmctrace_publish
    writes results as ETW events for WPA and PerfView; examples/pmctrace.wprp records them.
 
+   WAITS
+
+   The recorder keeps each time that a thread is off the CPU, and whether it was blocked or preempted. It does so for
+   every thread of the process that has bracketed or lives for a quarter of a second. On Windows, and as root on Linux,
+   it also keeps the reason, which thread woke it or took its CPU, and with sample_stacks where it waited. Windows needs
+   an ETW session for all of that, so a counter or samples. "pmcview FILE --frame worst" puts it into words.
+
    SAMPLES
 
-   config.sample_hz also records where each thread that has bracketed is running, and sample_stacks who called it. A
-   capture takes the samples by itself, and "pmcview FILE --hot LABEL" shows them. If sampling is refused, start says
-   why and counts without it. A sample often points just past the slow instruction, so trust functions and loops more
-   than single addresses. Linux samples user mode only, and its stacks need -fno-omit-frame-pointer. Windows counts the
+   config.sample_hz also records where each thread is running, and sample_stacks who called it. The recorder samples the
+   same threads as for waits; pmctrace_start samples those that have bracketed. A capture takes the samples by itself,
+   and "pmcview FILE --hot LABEL" shows them. If sampling is refused, start says why and counts without it.
+
+   A sample often points just past the slow instruction, so trust functions and loops more than single addresses. A
+   sample in the kernel has a module and an offset, never an address; Linux takes those only with
+   kernel.perf_event_paranoid at 1 or less, or as root. Its stacks need -fno-omit-frame-pointer. Windows counts the
    sampling interrupts in the brackets, and its interval is machine-wide: stop puts it back, but a crash does not.
 
    COST
@@ -193,11 +203,12 @@
        base           @compiler @numbers @text @system @memory @labels
        names          @names @counter-string @plans
        shared         @rings @modules @state @back-end
-       Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-events @windows @pe
+       Windows        @etw-tracker @etw-cpus @etw-timelines @etw-proof @etw-stacks @etw-waits @etw-events
+                      @windows @pe
                       @etw-sources @etw-placement @etw-session @etw-markers @etw-counts @etw-consumer @etw-flush
                       @etw-start @etw
-       Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-readings @perf-brackets @perf-start
-                      @perf
+       Linux          @linux @elf @perf-events @perf-thread @perf-samples @perf-waits @perf-watches
+                      @perf-readings @perf-brackets @perf-start @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
        consumers      @explain @shares @statistics @summary-tree @summary @summary-rows @summary-table @capture-format
                       @capture-writer @capture-opens @capture-reader @publish @recording @recorder
@@ -431,6 +442,9 @@ typedef struct pmctrace_module { /* a program or library, as it was loaded */
     const char *path;            /* UTF-8 */
     uint32_t build_id_size;      /* 0 if it has none */
     uint8_t build_id[32];        /* ELF: GNU's. PE: TimeDateStamp, SizeOfImage, and any CodeView GUID and age */
+    /* 1 for the kernel and its drivers. On Linux the path is then "[kernel]", with offsets from _stext, or a module's
+       "[name]". Kernel code in no known module is "[kernel]" with no build id, and every offset there is 0. */
+    uint32_t is_kernel;
 } pmctrace_module;
 
 typedef struct pmctrace_caller { /* a return address, as a sample has its own */
@@ -442,15 +456,63 @@ typedef struct pmctrace_caller { /* a return address, as a sample has its own */
 typedef struct pmctrace_sample {
     uint64_t time_ns;
     uint64_t offset; /* what addr2line takes (ELF), or from the image base (PE); with no module, the address */
-    const pmctrace_module *module; /* lives until free; NULL for the kernel, generated code, or when in doubt */
+    const pmctrace_module *module; /* lives until free; NULL for generated code, or if in_doubt is set */
     uint32_t thread_id;
     uint32_t in_doubt; /* 1 if modules came and went at that address, and it is not known which was there */
-    /* With sample_stacks, innermost first, and valid until the next drain_samples. Linux follows frame pointers, so a
+    /* With sample_stacks, innermost first, and valid until the next drain_samples. They are all in user mode, so in
+       the kernel the first is where the thread entered it. Linux follows frame pointers, so a
        function without one hides its caller: pmcview checks each step against the program's unwind tables. */
     const pmctrace_caller *callers;
     uint32_t caller_count;
     uint32_t is_cut; /* 1 if the stack went on: past the limit, or to an address in no known module */
 } pmctrace_sample;
+
+/* What a recorder observes besides results and samples. A wait lasts from a thread's BLOCKED or PREEMPTED to its next
+   RESUMED. Events come in no fixed order. Captures hold these numbers, and later versions will add kinds. */
+typedef enum pmctrace_event_kind {
+    PMCTRACE_EVENT_BLOCKED = 3,    /* it left its CPU to wait, for `reason` */
+    PMCTRACE_EVENT_PREEMPTED,      /* it left its CPU although it could run, and `other_id` got the CPU */
+    PMCTRACE_EVENT_RESUMED,        /* it is on a CPU again */
+    PMCTRACE_EVENT_WOKEN,          /* `other_id` made it ready to run */
+    PMCTRACE_EVENT_WAIT_STACK,     /* the callers of its first wait that ends at or after this time */
+    PMCTRACE_EVENT_WAITS_LOST,     /* at least `count` waits, of this thread or with an id of 0 of any, in `span_ns` */
+    PMCTRACE_EVENT_THREAD_STARTED, /* its waits are recorded from here on; comes again if its name changes */
+    PMCTRACE_EVENT_THREAD_ENDED    /* after this its id may be another program's */
+} pmctrace_event_kind;
+
+typedef enum pmctrace_wait_reason {
+    PMCTRACE_REASON_UNKNOWN,
+    PMCTRACE_REASON_LOCK, /* a lock, an event or a queue */
+    PMCTRACE_REASON_SLEEP,
+    PMCTRACE_REASON_PAGING,
+    PMCTRACE_REASON_IO, /* I/O, or other work in the kernel. On Linux, any wait that cannot be interrupted. */
+    PMCTRACE_REASON_KERNEL_LOCK,
+    PMCTRACE_REASON_SUSPENDED,
+    PMCTRACE_REASON_REMOTE_CALL,  /* to another process */
+    PMCTRACE_REASON_INTERRUPTIBLE /* Linux does not tell which: a lock, an event, a sleep, a pipe or a socket */
+} pmctrace_wait_reason;
+
+#define PMCTRACE_OTHER_PROCESS 0xFFFFFFFEu /* as other_id, which is else a thread of this process, or 0 if not known */
+#define PMCTRACE_INTERRUPT 0xFFFFFFFFu     /* a timer or a device */
+
+typedef struct pmctrace_event {
+    uint64_t time_ns;
+    pmctrace_event_kind kind;
+    uint32_t thread_id;
+    uint32_t other_id;
+    pmctrace_wait_reason reason;
+    uint64_t count, span_ns;
+    const pmctrace_caller *callers; /* as a sample in the kernel has them */
+    uint32_t caller_count, is_cut;
+} pmctrace_event;
+
+/* What a capture holds, as far as the system and the user's rights allowed. */
+enum {
+    PMCTRACE_HAS_WAITS = 1,         /* of every thread of the process; its samples too, if there are any */
+    PMCTRACE_HAS_WAIT_CAUSES = 2,   /* reasons, wakers, and who got the CPU; on Linux, as root */
+    PMCTRACE_HAS_WAIT_STACKS = 4,   /* with sample_stacks; on Linux, with kernel.perf_event_paranoid at 1 or less */
+    PMCTRACE_HAS_KERNEL_SAMPLES = 8 /* with sample_hz; on Linux, with the same rights as the stacks */
+};
 
 /* ---- Recording ---- */
 
@@ -679,6 +741,7 @@ typedef struct pmctrace_capture_info {
     uint32_t sample_stacks;
     pmctrace_cost empty_cost;
     uint64_t start_unix_ns; /* the date at which start_ns was 0, since 1970 UTC; 0 if it is not known */
+    uint32_t has;           /* PMCTRACE_HAS_WAITS and so on */
 } pmctrace_capture_info;
 
 typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
@@ -695,9 +758,11 @@ typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
 typedef struct pmctrace_block { /* all that it points to is valid until the reader's next call */
     const pmctrace_result *results;
     const pmctrace_sample *samples;
-    const pmctrace_thread *threads; /* includes the named ones among the threads of these results or samples */
+    const pmctrace_thread *threads; /* includes the named ones among the threads of these records */
     size_t result_count, sample_count, thread_count;
     uint64_t bytes_read; /* from the file's start to this block's end */
+    const pmctrace_event *events;
+    size_t event_count;
 } pmctrace_block;
 
 /* NULL on failure. The capture takes about 400 KB, and never more. In a forked child it writes nothing. */
@@ -712,6 +777,9 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *capture,
                                                       size_t count);
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
                                                               size_t count);
+/* For a tool that filters or converts captures. */
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write_events(pmctrace_capture *capture, const pmctrace_event *events,
+                                                             size_t count);
 /* Hands all that was added to the OS, or to the callback. */
 PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *capture);
 /* Marks the capture complete and releases it. Returns the first failure of its life; OK for NULL. */
@@ -863,10 +931,11 @@ PMCTRACE__CALL void pmctrace_summary_write(const pmctrace_summary *s, pmctrace_w
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open_with(const pmctrace_capture_config *c, pmctrace_error *e) { return (void)c, pmctrace__say_off(e), (pmctrace_capture *)0; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write(pmctrace_capture *c, const pmctrace_result *r, size_t n) { return (void)c, (void)r, (void)n, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *c, const pmctrace_sample *s, size_t n) { return (void)c, (void)s, (void)n, PMCTRACE_OFF; }
+PMCTRACE__CALL pmctrace_status pmctrace_capture_write_events(pmctrace_capture *c, const pmctrace_event *e, size_t n) { return (void)c, (void)e, (void)n, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *c) { return (void)c, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *c, pmctrace_error *e) { return (void)c, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *r, void *u, pmctrace_error *e) { return (void)r, (void)u, pmctrace__say_off(e), (pmctrace_reader *)0; }
-PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}, 0}; return (void)r, &none; }
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}, 0, 0}; return (void)r, &none; }
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *r, pmctrace_block *o) { return (void)r, pmctrace__zero(o, sizeof *o), 0; }
 PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *r, pmctrace_error *e) { return (void)r, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *t, const char *p, pmctrace_error *e) { return (void)t, (void)p, pmctrace__say_off(e), (pmctrace_capture *)0; }
@@ -1140,8 +1209,8 @@ PMCTRACE__FN void pmctrace__append_quoted(char *out, size_t size, const char *te
     pmctrace__append_text(out, size, quoted);
 }
 
-/* Appends to the string in out, cutting off what does not fit. %s is a string, %u and %x an unsigned, %U a uint64_t,
-   and %q a user's text: quoted, shortened, and with nothing left in it that a terminal would act on. */
+/* Appends to the string in out, cutting off what does not fit. %s is a string, %u and %x an unsigned, %U and %X a
+   uint64_t, and %q a user's text: quoted, shortened, and with nothing left in it that a terminal would act on. */
 PMCTRACE__FN void pmctrace__append_list(char *out, size_t size, const char *format, va_list arguments) {
     for (; *format; format++) {
         char piece[24] = "", *at = piece + sizeof piece - 1;
@@ -1151,8 +1220,9 @@ PMCTRACE__FN void pmctrace__append_list(char *out, size_t size, const char *form
         } else if (kind == 'q') {
             pmctrace__append_quoted(out, size, va_arg(arguments, const char *));
         } else if (kind) {
-            uint64_t value = kind == 'U' ? va_arg(arguments, uint64_t) : (uint64_t)va_arg(arguments, unsigned);
-            uint64_t base = kind == 'x' ? 16 : 10;
+            uint64_t value =
+                kind == 'U' || kind == 'X' ? va_arg(arguments, uint64_t) : (uint64_t)va_arg(arguments, unsigned);
+            uint64_t base = kind == 'x' || kind == 'X' ? 16 : 10;
             do *--at = "0123456789abcdef"[value % base];
             while (value /= base);
         } else {
@@ -1249,7 +1319,8 @@ PMCTRACE__FN pmctrace__range pmctrace__constant_data(void);
 
 PMCTRACE__FN uint32_t pmctrace__process_id(void);
 PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0, and no other living thread's */
-PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]);
+/* Of any thread of this process; "" if it has none, or has ended. */
+PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]);
 /* One pointer for the calling thread, NULL at first: the fiber that it runs. These keep the program's error code. */
 PMCTRACE__FN void pmctrace__set_thread_fiber(const void *fiber);
 PMCTRACE__FN const void *pmctrace__thread_fiber(void);
@@ -2228,6 +2299,7 @@ typedef struct pmctrace__mapping {
 
 typedef struct pmctrace__modules {
     pmctrace__arena arena;
+    pmctrace__atomic kernel; /* a list of mappings, newest first. One thread adds to it with no lock. */
     pmctrace__mapping *mappings;
     uint64_t scans;    /* finished so far */
     uint64_t scan_ns;  /* when the last of them began */
@@ -2310,6 +2382,35 @@ PMCTRACE__FN void pmctrace__modules_end_scan(pmctrace__modules *modules, uint64_
     modules->scan_ns = began_ns;
     modules->met = 0;
     modules->scans++;
+}
+
+/* The kernel's module that was at an address, with the address made an offset. Captures are shared, so no address in
+   the kernel may be left over. */
+PMCTRACE__FN const pmctrace_module *pmctrace__modules_find_kernel(const pmctrace__modules *modules, uint64_t *address,
+                                                                  uint64_t time_ns) {
+    static const pmctrace_module unknown = {"[kernel]", 0, {0}, 1};
+    const pmctrace__mapping *known = (const pmctrace__mapping *)(uintptr_t)pmctrace__load(&modules->kernel);
+    while (known && (*address < known->low || *address >= known->high || time_ns < known->maybe_from_ns))
+        known = known->next;
+    *address = known ? *address - known->low : 0;
+    return known ? &known->module : &unknown;
+}
+
+/* `met` has its addresses, its build id, and in maybe_from_ns when it was loaded. */
+PMCTRACE__FN void pmctrace__modules_add_kernel(pmctrace__modules *modules, const pmctrace__mapping *met,
+                                               const char *path) {
+    uint64_t offset = met->low;
+    size_t size = strlen(path) + 1;
+    if (strcmp(pmctrace__modules_find_kernel(modules, &offset, UINT64_MAX)->path, path) == 0 && !offset &&
+        modules->kernel)
+        return;
+    pmctrace__mapping *added = (pmctrace__mapping *)pmctrace__arena_take(&modules->arena, sizeof *added + size);
+    if (!added) return;
+    *added = *met;
+    added->module.path = (const char *)memcpy(added + 1, path, size);
+    added->module.is_kernel = 1;
+    added->next = (pmctrace__mapping *)(uintptr_t)modules->kernel;
+    pmctrace__store(&modules->kernel, (uintptr_t)added);
 }
 
 /* The module that was at an address, with the address made an offset; NULL if there was none, or *in_doubt is set. */
@@ -2445,6 +2546,8 @@ struct pmctrace__slot {
 typedef struct pmctrace__setup { /* of one run. It is written while the tracer is stopped and no thread is attaching. */
     pmctrace_config config;      /* with the defaults filled in */
     int has_default_ring;
+    int wants_waits;         /* and samples, of every thread of the process */
+    uint32_t has;            /* the back end sets it: PMCTRACE_HAS_WAITS and so on */
     pmctrace__range lasting; /* a label outside this is copied */
     pmctrace__set set;
     uint32_t set_index; /* how many sets came before it in config.counters */
@@ -2501,17 +2604,29 @@ typedef struct pmctrace__drain { /* written under its lock */
     uint64_t next_ends[PMCTRACE__MAX_SLOTS]; /* scratch, for merging the rings by time */
 } pmctrace__drain;
 
+/* The words of a record in the queue of samples, and in the queue of switches. INFO has the thread id in its upper
+   half. In its lower half a sample has the number of its callers and three flags, and a switch its kind and its
+   reason. */
 enum { PMCTRACE__SAMPLE_TIME = 1, PMCTRACE__SAMPLE_ADDRESS, PMCTRACE__SAMPLE_INFO, PMCTRACE__SAMPLE_CALLERS };
-enum { PMCTRACE__SAMPLE_IS_CUT = 256 }; /* in SAMPLE_INFO, with the number of callers below, and the thread id above */
+enum { PMCTRACE__SWITCH_TIME = 1, PMCTRACE__SWITCH_VALUE, PMCTRACE__SWITCH_INFO, PMCTRACE__SWITCH_SPAN };
+#define PMCTRACE__SAMPLE_IS_CUT 256u
+#define PMCTRACE__SAMPLE_IS_IN_KERNEL 512u
+#define PMCTRACE__SAMPLE_IS_OF_WAIT 1024u
+
+typedef struct pmctrace__queue {
+    pmctrace__ring ring; /* with `written`: the back end's to write, on one thread at a time */
+    pmctrace__atomic written;
+    uint64_t read; /* under the drain lock */
+} pmctrace__queue;
 
 #define PMCTRACE__STACKS_IN_A_CALL 256
 
-typedef struct pmctrace__samples { /* written under the drain lock, except for the first two fields */
-    pmctrace__ring ring;           /* with `written`: the back end's to write, on one thread at a time */
-    pmctrace__atomic written;
-    uint64_t read;
-    uint64_t scanned;       /* `written` before the latest scan of the modules */
-    pmctrace__atomic given; /* handed out */
+typedef struct pmctrace__samples { /* written under the drain lock, except for the queues */
+    pmctrace__queue queue;
+    pmctrace__queue switches;
+    uint64_t switches_read_ns; /* when that queue was last empty */
+    uint64_t scanned;          /* `written` before the latest scan of the modules */
+    pmctrace__atomic given;    /* handed out */
     pmctrace__modules modules;
     pmctrace_caller callers[PMCTRACE__STACKS_IN_A_CALL * PMCTRACE_MAX_CALLERS]; /* of those last handed out */
 } pmctrace__samples;
@@ -2698,21 +2813,55 @@ PMCTRACE__FN int pmctrace__next_times(const pmctrace__slot *slot, uint64_t *n, u
     return 0;
 }
 
-/* Queues a sample. `callers` may be longer than can be kept. */
+/* Queues a sample, or a wait's stack. `callers` may be longer than can be kept. */
 PMCTRACE__FN void pmctrace__put_sample(pmctrace *tracer, uint32_t thread_id, uint64_t time_ns, uint64_t address,
-                                       const uint64_t *callers, uint64_t caller_count, int is_cut) {
-    pmctrace__samples *samples = &tracer->samples;
-    uint64_t n = pmctrace__load_relaxed(&samples->written);
-    uint64_t kept = pmctrace__min(caller_count, samples->ring.stride - PMCTRACE__SAMPLE_CALLERS);
-    uint64_t cut = is_cut || kept < caller_count ? PMCTRACE__SAMPLE_IS_CUT : 0;
+                                       const uint64_t *callers, uint64_t caller_count, uint32_t flags) {
+    pmctrace__queue *queue = &tracer->samples.queue;
+    uint64_t n = pmctrace__load_relaxed(&queue->written);
+    uint64_t kept = pmctrace__min(caller_count, queue->ring.stride - PMCTRACE__SAMPLE_CALLERS);
     if (pmctrace__was_off(tracer, time_ns)) return;
-    pmctrace__atomic *record = pmctrace__ring_claim(&samples->ring, n);
+    if (kept < caller_count) flags |= PMCTRACE__SAMPLE_IS_CUT;
+    pmctrace__atomic *record = pmctrace__ring_claim(&queue->ring, n);
     pmctrace__store(record + PMCTRACE__SAMPLE_TIME, time_ns);
     pmctrace__store(record + PMCTRACE__SAMPLE_ADDRESS, address);
-    pmctrace__store(record + PMCTRACE__SAMPLE_INFO, (uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | cut | kept);
+    pmctrace__store(record + PMCTRACE__SAMPLE_INFO, (uint64_t)thread_id << PMCTRACE__THREAD_SHIFT | flags | kept);
     for (uint64_t i = 0; i < kept; i++) pmctrace__store(record + PMCTRACE__SAMPLE_CALLERS + i, callers[i]);
     pmctrace__ring_seal(record, n);
-    pmctrace__store(&samples->written, n + 1);
+    pmctrace__store(&queue->written, n + 1);
+}
+
+/* Queues any event of a thread's waits except a stack. */
+PMCTRACE__FN void pmctrace__put_switch(pmctrace *tracer, const pmctrace_event *event) {
+    pmctrace__queue *queue = &tracer->samples.switches;
+    uint64_t n = pmctrace__load_relaxed(&queue->written);
+    if (!tracer->setup.wants_waits) return;
+    if (event->kind < PMCTRACE_EVENT_WAITS_LOST && pmctrace__was_off(tracer, event->time_ns)) return;
+    pmctrace__atomic *record = pmctrace__ring_claim(&queue->ring, n);
+    pmctrace__store(record + PMCTRACE__SWITCH_TIME, event->time_ns);
+    pmctrace__store(record + PMCTRACE__SWITCH_VALUE, event->count << 32 | event->other_id);
+    pmctrace__store(record + PMCTRACE__SWITCH_INFO, (uint64_t)event->thread_id << PMCTRACE__THREAD_SHIFT |
+                                                        (uint64_t)event->reason << 8 | (uint64_t)event->kind);
+    pmctrace__store(record + PMCTRACE__SWITCH_SPAN, event->span_ns);
+    pmctrace__ring_seal(record, n);
+    pmctrace__store(&queue->written, n + 1);
+}
+
+PMCTRACE__FN pmctrace_event pmctrace__event_at(pmctrace_event_kind kind, uint32_t thread_id, uint64_t time_ns) {
+    pmctrace_event event;
+    memset(&event, 0, sizeof event);
+    event.kind = kind;
+    event.thread_id = thread_id;
+    event.time_ns = time_ns;
+    return event;
+}
+
+/* For one thread, or with an id of 0 for any. */
+PMCTRACE__FN void pmctrace__put_lost_waits(pmctrace *tracer, uint32_t thread_id, uint64_t from_ns, uint64_t until_ns,
+                                           uint64_t count) {
+    pmctrace_event lost = pmctrace__event_at(PMCTRACE_EVENT_WAITS_LOST, thread_id, from_ns);
+    lost.span_ns = pmctrace__minus(until_ns, from_ns);
+    lost.count = pmctrace__min(count, UINT32_MAX);
+    pmctrace__put_switch(tracer, &lost);
 }
 
 /* ==== @back-end ==== */
@@ -2780,8 +2929,11 @@ PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot);
    sets out->cause; it may refine the times. Returns OK, or PENDING or EXPIRED if they are not to be had. */
 PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
                                                           const pmctrace__atomic *record, pmctrace_result *out);
-/* Any thread; threads lock. Gives pmctrace__put_sample all the samples that the system still holds. */
+/* Any thread; threads lock. Queues all the samples and switches that the system still holds. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
+/* With setup.wants_waits, the thread that takes the waits, ten times a second; no lock. Starts to observe the process's
+   new threads, other than the library's own. */
+PMCTRACE__FN void pmctrace__os_find_threads(pmctrace *tracer);
 /* Any thread; drain lock. Calls pmctrace__modules_meet for each module, and sets loads[1] and unloads[1]. */
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules);
 
@@ -2929,6 +3081,7 @@ typedef struct pmctrace__stack_part { /* a sample that waits for its stack, or a
     uint32_t thread_id;
     int is_sample;
     int is_in_kernel;
+    int is_of_wait; /* a switch in, which gets its stack as a sample in the kernel does */
     uint64_t time;
     uint64_t address;
     uint64_t logged_at;   /* a stack covers its thread's kernel samples from `time` to this */
@@ -2951,6 +3104,9 @@ typedef struct pmctrace__tracker_setup {
     void (*give_outcome)(void *slot, const pmctrace__outcome *outcome);
     void (*give_sample)(void *user, const pmctrace__stack_part *sample, const uint64_t *callers, uint32_t count,
                         int is_cut);
+    /* These two may be NULL. The event's time_ns is in ticks, as is the driver's maybe_from_ns. */
+    void (*give_switch)(void *user, pmctrace_event *event);
+    void (*give_driver)(void *user, pmctrace__mapping *driver, const char *path);
     void *user;
 } pmctrace__tracker_setup;
 
@@ -2967,6 +3123,7 @@ typedef struct pmctrace__tracker {
     int has_unknown_cpu;             /* so it is never known that every CPU has been heard from */
     pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
     uint32_t thread_mask;
+    uint8_t *process_threads; /* with give_switch: a bit for each id, in fours, that is a thread of this process */
     pmctrace__timeline **timelines;
     uint32_t timeline_count;
     uint64_t *steps;
@@ -2995,8 +3152,11 @@ PMCTRACE__FN size_t pmctrace__step_bytes(const pmctrace__tracker *tracker) {
     return sizeof(pmctrace__step) + tracker->setup.counter_count * sizeof(uint64_t);
 }
 
-/* For a new session, in which nothing is known of any CPU. */
+#define PMCTRACE__THREAD_IDS (1u << 26) /* Windows' ids are multiples of 4 below this */
+
+/* For a new session, in which nothing is known of any CPU or thread. */
 PMCTRACE__FN void pmctrace__tracker_forget_cpus(pmctrace__tracker *tracker) {
+    if (tracker->process_threads) memset(tracker->process_threads, 0, PMCTRACE__THREAD_IDS / 32);
     for (pmctrace__cpu_state *cpu = tracker->cpus; cpu < tracker->cpus + tracker->setup.cpu_count; cpu++) {
         uint8_t is_other_kind = cpu->is_other_kind;
         memset(cpu, 0, sizeof *cpu);
@@ -3006,6 +3166,7 @@ PMCTRACE__FN void pmctrace__tracker_forget_cpus(pmctrace__tracker *tracker) {
 }
 
 PMCTRACE__FN void pmctrace__tracker_destroy(pmctrace__tracker *tracker) {
+    pmctrace__release(tracker->process_threads);
     pmctrace__release(tracker->cpus);
     pmctrace__release(tracker->threads);
     pmctrace__release((void *)tracker->timelines);
@@ -3027,7 +3188,9 @@ PMCTRACE__FN int pmctrace__tracker_create(pmctrace__tracker *tracker, const pmct
     tracker->stack_parts = (pmctrace__stack_part *)pmctrace__allocate((setup->has_stacks ? PMCTRACE__STACK_PARTS : 1) *
                                                                       sizeof *tracker->stack_parts);
     tracker->steps = (uint64_t *)pmctrace__allocate((setup->max_steps + 1) * pmctrace__step_bytes(tracker));
-    if (!tracker->cpus || !tracker->threads || !tracker->timelines || !tracker->stack_parts || !tracker->steps)
+    if (setup->give_switch) tracker->process_threads = (uint8_t *)pmctrace__allocate(PMCTRACE__THREAD_IDS / 32);
+    if (!tracker->cpus || !tracker->threads || !tracker->timelines || !tracker->stack_parts || !tracker->steps ||
+        (setup->give_switch && !tracker->process_threads))
         return 0;
     pmctrace__tracker_forget_cpus(tracker);
     for (uint32_t i = 1; i < setup->max_steps; i++) pmctrace__step_at(tracker, i * stride)->next = (i + 1) * stride;
@@ -3651,6 +3814,99 @@ PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, const pmct
     tracker->stack_parts[tracker->stack_part_count++] = *part;
 }
 
+/* ==== @etw-waits ==== */
+/* Passes on the switches and wake-ups of this process's threads, as they come. The viewer joins them into waits. */
+
+/* Whether a thread has bracketed, or with give_switch, is any thread of this process. */
+PMCTRACE__FN int pmctrace__is_observed(const pmctrace__tracker *tracker, uint32_t id) {
+    if (tracker->process_threads && id < PMCTRACE__THREAD_IDS && tracker->process_threads[id / 32] >> id / 4 % 8 & 1)
+        return 1;
+    const pmctrace__timeline *timeline = pmctrace__find_thread(tracker, id)->timeline;
+    return timeline && timeline->slot;
+}
+
+PMCTRACE__FN void pmctrace__give_switch(const pmctrace__tracker *tracker, pmctrace_event_kind kind, uint32_t thread_id,
+                                        uint64_t time, uint32_t other_id, pmctrace_wait_reason reason) {
+    pmctrace_event event = pmctrace__event_at(kind, thread_id, time);
+    int is_idle = !other_id, is_named = other_id == PMCTRACE_INTERRUPT || pmctrace__is_observed(tracker, other_id);
+    event.other_id = is_idle || is_named ? other_id : PMCTRACE_OTHER_PROCESS;
+    event.reason = reason;
+    tracker->setup.give_switch(tracker->setup.user, &event);
+}
+
+/* From KWAIT_REASON. */
+PMCTRACE__FN pmctrace_wait_reason pmctrace__reason_of(uint8_t code) {
+    switch (code) {
+    case 6:
+    case 13:
+    case 15:
+    case 21:
+    case 37: return PMCTRACE_REASON_LOCK;
+    case 4:
+    case 11: return PMCTRACE_REASON_SLEEP;
+    case 1:
+    case 2:
+    case 8:
+    case 9:
+    case 18:
+    case 19:
+    case 39: return PMCTRACE_REASON_PAGING;
+    case 0:
+    case 7:
+    case 26: return PMCTRACE_REASON_IO;
+    case 27:
+    case 28:
+    case 29:
+    case 34:
+    case 35: return PMCTRACE_REASON_KERNEL_LOCK;
+    case 5:
+    case 12: return PMCTRACE_REASON_SUSPENDED;
+    case 16:
+    case 17: return PMCTRACE_REASON_REMOTE_CALL;
+    default: return PMCTRACE_REASON_UNKNOWN;
+    }
+}
+
+/* The state comes first, because a thread that was preempted can carry any reason. */
+PMCTRACE__FN void pmctrace__on_wait(pmctrace__tracker *tracker, uint64_t time, uint32_t outgoing, uint32_t incoming,
+                                    uint8_t state, uint8_t reason) {
+    enum { READY = 1, STANDBY = 3, ENDED = 4, DEFERRED_READY = 7 };
+    if (state != ENDED && pmctrace__is_observed(tracker, outgoing)) {
+        if (state == READY || state == STANDBY || state == DEFERRED_READY)
+            pmctrace__give_switch(tracker, PMCTRACE_EVENT_PREEMPTED, outgoing, time, incoming, PMCTRACE_REASON_UNKNOWN);
+        else pmctrace__give_switch(tracker, PMCTRACE_EVENT_BLOCKED, outgoing, time, 0, pmctrace__reason_of(reason));
+    }
+    if (!pmctrace__is_observed(tracker, incoming)) return;
+    pmctrace__give_switch(tracker, PMCTRACE_EVENT_RESUMED, incoming, time, 0, PMCTRACE_REASON_UNKNOWN);
+    if (!tracker->setup.has_stacks) return;
+    pmctrace__stack_part part;
+    memset(&part, 0, sizeof part);
+    part.thread_id = incoming;
+    part.is_sample = part.is_in_kernel = part.is_of_wait = 1;
+    part.time = part.logged_at = time;
+    pmctrace__on_stack_part(tracker, &part);
+}
+
+/* The waker is the thread on the event's CPU, which after a loss is not known until that CPU's next switch. */
+PMCTRACE__FN void pmctrace__on_ready(const pmctrace__tracker *tracker, const pmctrace__cpu_state *cpu, uint64_t time,
+                                     uint32_t woken, int is_by_interrupt) {
+    int is_known = cpu->thread_id != PMCTRACE__NOBODY && cpu->named_at > tracker->loss.until;
+    uint32_t waker = is_by_interrupt ? PMCTRACE_INTERRUPT : is_known ? cpu->thread_id : 0;
+    if (pmctrace__is_observed(tracker, woken))
+        pmctrace__give_switch(tracker, PMCTRACE_EVENT_WOKEN, woken, time, waker, PMCTRACE_REASON_UNKNOWN);
+}
+
+/* Another process's thread that starts shows that the id is no longer ours, even if the end of ours was lost. */
+PMCTRACE__FN void pmctrace__on_thread(pmctrace__tracker *tracker, uint64_t time, uint32_t process_id, uint32_t id,
+                                      int has_started) {
+    uint8_t *byte = &tracker->process_threads[id % PMCTRACE__THREAD_IDS / 32], bit = (uint8_t)(1 << id / 4 % 8);
+    int is_ours = process_id == tracker->setup.process_id;
+    if (id >= PMCTRACE__THREAD_IDS || (!is_ours && !(has_started && *byte & bit))) return;
+    *byte = (uint8_t)(is_ours && has_started ? *byte | bit : *byte & ~bit);
+    pmctrace__give_switch(tracker, *byte & bit ? PMCTRACE_EVENT_THREAD_STARTED : PMCTRACE_EVENT_THREAD_ENDED, id, time,
+                          0, PMCTRACE_REASON_UNKNOWN);
+}
+
 /* ==== @etw-events ==== */
 /* Decodes one event. Every system call and switch on the machine passes here, so other programs' events are dismissed
    early. Nothing in an event is trusted: lengths and indices are checked, and a payload holds no pointer. */
@@ -3675,21 +3931,27 @@ typedef struct pmctrace__event { /* EVENT_RECORD */
 enum { PMCTRACE__KERNEL_IS_32_BIT = 0x20, PMCTRACE__CPU_IS_16_BIT = 0x200 }; /* an event's flags */
 enum { PMCTRACE__COUNTERS_ITEM = 8 };
 
-/* GUIDs, as they lie in memory: four of Windows' classes of event, and our markers'. */
+/* GUIDs, as they lie in memory: five of Windows' classes of event, and our markers'. */
 static const uint64_t pmctrace__thread_events[2] = {0x11D0FE053D6FA8D1u, 0x7CBAD74FC000DA9Du};
 static const uint64_t pmctrace__perfinfo_events[2] = {0x4DA6137ECE1DBFB4u, 0xBC2C10AA593FB087u};
 static const uint64_t pmctrace__loss_events[2] = {0x4DE94BC66A399AE0u, 0x7E7E94F857360B87u};
 static const uint64_t pmctrace__stack_events[2] = {0x4B807BD6DEF2FE46u, 0xE30C0DE27FF594BDu};
+static const uint64_t pmctrace__image_events[2] = {0x11D25FC12CB15D1Du, 0x18F511C9A000E1ABu};
 static const uint64_t pmctrace__marker_events[2] = {0x4B1F62D8A7C3509Eu, 0x35E1C97A08D4B6A2u};
 
 enum {
     PMCTRACE__OP_BRACKET = 10,   /* a marker, whose payload is the key and a pmctrace__marker */
     PMCTRACE__OP_HEARTBEAT = 11, /* the flush thread's, with the key and any number of checkpoints */
     PMCTRACE__OP_BASELINE = 12,  /* any thread's, with the key and checkpoints that are baselines */
+    PMCTRACE__OP_STARTED = 1,    /* a thread */
+    PMCTRACE__OP_ENDED = 2,
+    PMCTRACE__OP_PRESENT = 3, /* a thread or an image, at the session's start */
+    PMCTRACE__OP_LOADED = 10, /* an image */
     PMCTRACE__OP_STACK = 32,
     PMCTRACE__OP_SWITCH = 36,
     PMCTRACE__OP_SAMPLE = 46,
     PMCTRACE__OP_CORRUPTION = 49,
+    PMCTRACE__OP_READY = 50,
     PMCTRACE__OP_ENTER = 51,
     PMCTRACE__OP_EXIT = 52
 };
@@ -3752,9 +4014,10 @@ PMCTRACE__FN void pmctrace__check_event(pmctrace__tracker *tracker, const pmctra
     cpu->has_checked = 1;
 }
 
-/* The payload is 24 or 28 bytes, by version. The first eight never change. */
+/* The payload is 24 or 28 bytes, by version. The first 24 never change. */
 PMCTRACE__FN void pmctrace__decode_switch(pmctrace__tracker *tracker, const pmctrace__event *event,
                                           pmctrace__cpu_state *cpu) {
+    enum { REASON_AT = 12, STATE_AT = 14 };
     struct {
         uint32_t incoming, outgoing;
     } ids;
@@ -3771,6 +4034,9 @@ PMCTRACE__FN void pmctrace__decode_switch(pmctrace__tracker *tracker, const pmct
         pmctrace__on_marker(tracker, cpu, event->time, ids.incoming, NULL);
         return;
     }
+    if (tracker->setup.give_switch && event->data_size > STATE_AT)
+        pmctrace__on_wait(tracker, event->time, ids.outgoing, ids.incoming, event->data[STATE_AT],
+                          event->data[REASON_AT]);
     if (cpu->timeline || cpu->thread_id != ids.outgoing || pmctrace__find_thread(tracker, ids.outgoing)->timeline)
         pmctrace__on_switch_out(tracker, cpu, event->time, ids.outgoing, pmctrace__reading_of(tracker, event));
     if (pmctrace__cpu_take(tracker, cpu, event->time, ids.incoming))
@@ -3811,10 +4077,10 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
     pmctrace__stack_part part;
     if (event->data_size < thread_at + sizeof part.thread_id || !event->data) return;
     memcpy(&part.thread_id, event->data + thread_at, sizeof part.thread_id);
-    const pmctrace__timeline *timeline = pmctrace__find_thread(tracker, part.thread_id)->timeline;
-    if (!timeline || !timeline->slot || !tracker->setup.give_sample) return;
+    uint32_t thread_id = part.thread_id;
+    if (!tracker->setup.give_sample || !pmctrace__is_observed(tracker, thread_id)) return;
     memset(&part, 0, sizeof part);
-    part.thread_id = timeline->thread_id;
+    part.thread_id = thread_id;
     part.is_sample = is_sample;
     part.time = part.logged_at = event->time;
     memcpy(is_sample ? &part.address : &part.time, event->data, is_sample ? width : sizeof part.time);
@@ -3827,6 +4093,39 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
     }
     if (is_sample && !tracker->setup.has_stacks) pmctrace__give_sample(tracker, &part, NULL);
     else if (tracker->setup.has_stacks && (is_sample || part.frame_count)) pmctrace__on_stack_part(tracker, &part);
+}
+
+/* A thread's start or end has a process id and a thread id. A wake-up has the woken thread's id, and flags. */
+PMCTRACE__FN void pmctrace__decode_thread(pmctrace__tracker *tracker, const pmctrace__event *event) {
+    enum { FLAGS_AT = 6, FROM_INTERRUPT = 1 };
+    uint32_t ids[2];
+    if (!tracker->setup.give_switch || event->data_size < sizeof ids || !event->data) return;
+    memcpy(ids, event->data, sizeof ids);
+    const pmctrace__cpu_state *cpu = event->opcode == PMCTRACE__OP_READY ? pmctrace__cpu_of(tracker, event) : NULL;
+    if (cpu) pmctrace__on_ready(tracker, cpu, event->time, ids[0], event->data[FLAGS_AT] & FROM_INTERRUPT);
+    if (event->opcode >= PMCTRACE__OP_STARTED && event->opcode <= PMCTRACE__OP_PRESENT)
+        pmctrace__on_thread(tracker, event->time, ids[0], ids[1], event->opcode != PMCTRACE__OP_ENDED);
+}
+
+/* An image has a base and a size, each as wide as the kernel's addresses; a process id, a checksum and a time stamp;
+   and further on its path, in UTF-16. Only the kernel's matter. */
+PMCTRACE__FN void pmctrace__decode_image(const pmctrace__tracker *tracker, const pmctrace__event *event) {
+    size_t width = event->flags & PMCTRACE__KERNEL_IS_32_BIT ? 4 : 8, at = 3 * width + 32, length = 0;
+    pmctrace__mapping driver;
+    char path[512];
+    if (!tracker->setup.give_driver || event->data_size < at || !event->data) return;
+    memset(&driver, 0, sizeof driver);
+    memcpy(&driver.low, event->data, width);
+    memcpy(&driver.high, event->data + width, width);
+    memcpy(driver.module.build_id, event->data + 2 * width + 8, 4);
+    memcpy(driver.module.build_id + 4, &driver.high, 4);
+    driver.module.build_id_size = 8;
+    driver.high += driver.low;
+    driver.maybe_from_ns = event->opcode == PMCTRACE__OP_LOADED ? event->time : 0;
+    for (; at + 2 <= event->data_size && event->data[at] && length + 1 < sizeof path; at += 2)
+        path[length++] = (char)(event->data[at + 1] || event->data[at] > '~' ? '?' : event->data[at]);
+    path[length] = 0;
+    if (driver.low >> (8 * width - 1)) tracker->setup.give_driver(tracker->setup.user, &driver, path);
 }
 
 PMCTRACE__INLINE int pmctrace__is_call(const pmctrace__event *event) {
@@ -3859,6 +4158,10 @@ PMCTRACE__INLINE pmctrace__decoded pmctrace__decode(pmctrace__tracker *tracker, 
         return PMCTRACE__HANDLED;
     }
     if (pmctrace__is_from(event, pmctrace__marker_events)) return pmctrace__decode_marker(tracker, event);
+    if (pmctrace__is_from(event, pmctrace__thread_events)) pmctrace__decode_thread(tracker, event);
+    if ((opcode == PMCTRACE__OP_LOADED || opcode == PMCTRACE__OP_PRESENT) &&
+        pmctrace__is_from(event, pmctrace__image_events))
+        pmctrace__decode_image(tracker, event);
     int is_perfinfo = pmctrace__is_from(event, pmctrace__perfinfo_events);
     if (is_perfinfo && opcode == PMCTRACE__OP_SAMPLE) pmctrace__decode_stack_part(tracker, event, 1);
     if (opcode == PMCTRACE__OP_STACK && pmctrace__is_from(event, pmctrace__stack_events))
@@ -3963,16 +4266,18 @@ PMCTRACE__FN const void *pmctrace__thread_fiber(void) {
     return fiber;
 }
 
-PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
+PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
     typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
     describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
     char name[4 * PMCTRACE_MAX_NAME] = "";
     WCHAR *wide = NULL;
-    if (describe && describe(GetCurrentThread(), &wide) >= 0 && wide) {
+    HANDLE thread = describe ? OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, thread_id) : NULL;
+    if (thread && GetProcessIdOfThread(thread) == GetCurrentProcessId() && describe(thread, &wide) >= 0 && wide) {
         WideCharToMultiByte(CP_UTF8, 0, wide, (int)pmctrace__min(wcslen(wide), PMCTRACE_MAX_NAME), name,
                             sizeof name - 1, NULL, NULL);
         LocalFree(wide);
     }
+    if (thread) CloseHandle(thread);
     pmctrace__copy_text(out, PMCTRACE_MAX_NAME, name);
 }
 
@@ -3992,7 +4297,10 @@ PMCTRACE__FN HMODULE pmctrace__hold_module(void) {
 
 /* Above the game's threads, which may fill every CPU: falling behind loses results. */
 PMCTRACE__FN HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, void *argument, pmctrace_error *error) {
+    typedef HRESULT(WINAPI * name_fn)(HANDLE, const WCHAR *);
+    name_fn name = (name_fn)pmctrace__look_up(L"kernel32.dll", "SetThreadDescription");
     HANDLE thread = CreateThread(NULL, 0, routine, argument, 0, NULL);
+    if (thread && name) name(thread, L"pmctrace");
     if (thread) SetThreadPriority(thread, THREAD_PRIORITY_ABOVE_NORMAL);
     else pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, GetLastError(), "CreateThread failed. Free some memory.");
     return thread;
@@ -4711,6 +5019,8 @@ PMCTRACE__FN int pmctrace__fail_placement(const pmctrace__selection *selection, 
 
 #define PMCTRACE__SESSION_NAME L"pmctrace" /* fixed, so that any number of crashes leave at most one session */
 #define PMCTRACE__BRACKET_EVENTS ((ULONG)(EVENT_TRACE_FLAG_CSWITCH | EVENT_TRACE_FLAG_SYSTEMCALL))
+#define PMCTRACE__WAIT_EVENTS                                                                                          \
+    ((ULONG)(EVENT_TRACE_FLAG_CSWITCH | EVENT_TRACE_FLAG_DISPATCHER | EVENT_TRACE_FLAG_THREAD))
 
 typedef LONG(NTAPI *pmctrace__query_thread_fn)(HANDLE, int, void *, ULONG, ULONG *);
 
@@ -4800,6 +5110,7 @@ typedef struct pmctrace__etw_tracer {
     int logs_brackets;            /* start writes it: results get their counts from the session */
     DWORD tls;                    /* fixed */
     int has_abandoned_consumer;   /* start or free sets it: the tracer's memory must stay */
+    pmctrace__atomic taker_id;    /* the thread that takes the waits, which writes this */
     pmctrace__atomic last_serial; /* any thread adds to it */
     pmctrace__atomic provider;    /* pmctrace_publish's handle; 0 before its first call, and UINT64_MAX if refused */
     CONDITION_VARIABLE news;      /* of results that have become final */
@@ -4932,6 +5243,7 @@ PMCTRACE__FN pmctrace__event_id pmctrace__id_of(const uint64_t provider[2], uint
    FLUSH does the job of the undocumented millisecond timer. On failure, the caller stops the session. */
 PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, uint32_t fillers, pmctrace_error *error) {
     enum { BY_PERFORMANCE_COUNTER = 1, BUFFER_KB = 256 };
+    const pmctrace__setup *setup = &session->setup.tracer->setup;
     pmctrace__selection *selection = &session->setup.selection;
     pmctrace__properties block;
     TRACEHANDLE handle = 0;
@@ -4945,7 +5257,8 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, uint32_t fi
         properties->LogFileMode = EVENT_TRACE_SYSTEM_LOGGER_MODE | EVENT_TRACE_REAL_TIME_MODE;
         properties->EnableFlags = EVENT_TRACE_FLAG_NO_SYSCONFIG;
         if (session->setup.logs_brackets) properties->EnableFlags |= PMCTRACE__BRACKET_EVENTS;
-        if (session->setup.tracer->setup.config.sample_hz) properties->EnableFlags |= EVENT_TRACE_FLAG_PROFILE;
+        if (setup->config.sample_hz) properties->EnableFlags |= EVENT_TRACE_FLAG_PROFILE | EVENT_TRACE_FLAG_IMAGE_LOAD;
+        if (setup->wants_waits) properties->EnableFlags |= PMCTRACE__WAIT_EVENTS;
         properties->BufferSize = BUFFER_KB;
         properties->MinimumBuffers = 4 * GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) + 16; /* a switch adds none */
         properties->MaximumBuffers = 4 * properties->MinimumBuffers;
@@ -4955,10 +5268,11 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, uint32_t fi
     pmctrace__store(&session->state.final_losses, 0);
     pmctrace__store(&session->state.stopped_at, 0);
     pmctrace__store(session->state.handle, handle);
-    pmctrace__event_id ids[4] = {pmctrace__id_of(pmctrace__thread_events, PMCTRACE__OP_SWITCH),
+    pmctrace__event_id walked[2] = {pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_SAMPLE),
+                                    pmctrace__id_of(pmctrace__thread_events, PMCTRACE__OP_SWITCH)};
+    pmctrace__event_id ids[3] = {pmctrace__id_of(pmctrace__thread_events, PMCTRACE__OP_SWITCH),
                                  pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_ENTER),
-                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_EXIT),
-                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_SAMPLE)};
+                                 pmctrace__id_of(pmctrace__perfinfo_events, PMCTRACE__OP_EXIT)};
     ULONG sources[PMCTRACE_MAX_COUNTERS];
     memcpy(sources, selection->ids + selection->count, fillers * sizeof(ULONG));
     memcpy(sources + fillers, selection->ids, selection->count * sizeof(ULONG));
@@ -4966,11 +5280,11 @@ PMCTRACE__FN int pmctrace__session_start(pmctrace__session *session, uint32_t fi
     if (selection->count)
         code = pmctrace__set_information(handle, PMCTRACE__INFO_COUNTERS, sources,
                                          (fillers + selection->count) * sizeof(ULONG));
-    if (selection->count && !code)
-        code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, ids, 3 * sizeof *ids);
+    if (selection->count && !code) code = pmctrace__set_information(handle, PMCTRACE__INFO_EVENTS, ids, sizeof ids);
     if (code) return pmctrace__fail_counters(code, error);
     if (session->setup.has_stacks)
-        code = pmctrace__set_information(handle, PMCTRACE__INFO_STACKS, ids + 3, sizeof *ids);
+        code = pmctrace__set_information(handle, PMCTRACE__INFO_STACKS, walked,
+                                         (setup->wants_waits ? 2 : 1) * sizeof *walked);
     int is_first_session = !pmctrace__load(&session->state.logging_since);
     if (code && is_first_session) session->setup.has_stacks = session->consumer.tracker.setup.has_stacks = 0;
     return 1;
@@ -4986,12 +5300,11 @@ PMCTRACE__FN void pmctrace__session_stop(pmctrace__session *session) {
         pmctrace__store(&session->state.final_losses, losses + 1);
 }
 
-/* Notes that logging has just begun, and returns when. Any self-check that is waited for starts again from there. */
-PMCTRACE__FN uint64_t pmctrace__session_note_logging(pmctrace__session *session) {
+/* Notes that logging has just begun. Any self-check that is waited for starts again from here. */
+PMCTRACE__FN void pmctrace__session_note_logging(pmctrace__session *session) {
     uint64_t now = pmctrace__ticks(NULL);
     if (pmctrace__load(&session->state.checking_from)) pmctrace__store(&session->state.checking_from, now);
     pmctrace__store(&session->state.logging_since, now);
-    return now;
 }
 
 static pmctrace__mutex pmctrace__machine_lock;
@@ -5388,6 +5701,18 @@ PMCTRACE__FN uint32_t pmctrace__true_cpu_count(uint32_t told) {
     return sizeof(void *) == 4 && told >= 32 ? 64u * GetMaximumProcessorGroupCount() : told + !told;
 }
 
+/* Events may be missing up to now: from those that have been logged since the last heartbeat that came through, and
+   from buffers that were being filled then. */
+PMCTRACE__FN void pmctrace__session_lost_events(pmctrace__session *session, pmctrace_cause cause) {
+    pmctrace__tracker *tracker = &session->consumer.tracker;
+    pmctrace *tracer = session->setup.tracer;
+    uint64_t now = pmctrace__ticks(NULL), since = pmctrace__min(tracker->last_beat, session->consumer.published_at);
+    pmctrace__note_loss(&tracker->loss, now, cause);
+    if (!since || cause == PMCTRACE_CAUSE_PAUSED || cause == PMCTRACE_CAUSE_CORRUPTION) return;
+    pmctrace__put_lost_waits(tracer, 0, pmctrace__ns_at(&tracer->clock, since - session->setup.second / 10),
+                             pmctrace__ns_at(&tracer->clock, now), 0);
+}
+
 /* Makes final all that can be. `losses` was read after the events came, so it covers all that is missing among them. */
 PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses, int is_complete) {
     pmctrace__consumer_state *consumer = &session->consumer;
@@ -5395,8 +5720,7 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
     pmctrace *tracer = session->setup.tracer;
     pmctrace__lock(&session->counts_lock);
     if (!pmctrace__load(&session->is_abandoned)) {
-        if (losses != consumer->losses)
-            pmctrace__note_loss(&tracker->loss, pmctrace__ticks(NULL), PMCTRACE_CAUSE_EVENTS_DROPPED);
+        if (losses != consumer->losses) pmctrace__session_lost_events(session, PMCTRACE_CAUSE_EVENTS_DROPPED);
         pmctrace__add(&tracer->tallies.events_lost, (uint32_t)(losses - consumer->losses) + tracker->dropped_steps);
         pmctrace__add(&tracer->tallies.events_late, tracker->late_events);
         consumer->losses = losses;
@@ -5461,11 +5785,35 @@ PMCTRACE__FN void pmctrace__learn_threads(pmctrace__session *session) {
     pmctrace__unlock(&session->counts_lock);
 }
 
+/* The library's own threads wake hundreds of times a second, which is of no interest. */
+PMCTRACE__FN int pmctrace__is_own_thread(const pmctrace__session *session, uint32_t thread_id) {
+    return thread_id == GetCurrentThreadId() || thread_id == pmctrace__load(&session->flusher.thread_id) ||
+           thread_id == pmctrace__load(&PMCTRACE__ETW(session->setup.tracer)->taker_id);
+}
+
 PMCTRACE__FN void pmctrace__take_sample(void *session, const pmctrace__stack_part *sample, const uint64_t *callers,
                                         uint32_t count, int is_cut) {
     pmctrace *tracer = ((pmctrace__session *)session)->setup.tracer;
-    pmctrace__put_sample(tracer, sample->thread_id, pmctrace__ns_at(&tracer->clock, sample->time), sample->address,
-                         callers, count, is_cut);
+    uint32_t flags = (is_cut ? PMCTRACE__SAMPLE_IS_CUT : 0u) | (sample->is_of_wait ? PMCTRACE__SAMPLE_IS_OF_WAIT : 0u) |
+                     (sample->is_in_kernel ? PMCTRACE__SAMPLE_IS_IN_KERNEL : 0u);
+    if (tracer->setup.wants_waits && pmctrace__is_own_thread((pmctrace__session *)session, sample->thread_id)) return;
+    if (count || !sample->is_of_wait)
+        pmctrace__put_sample(tracer, sample->thread_id, pmctrace__ns_at(&tracer->clock, sample->time), sample->address,
+                             callers, count, flags);
+}
+
+PMCTRACE__FN void pmctrace__take_switch(void *session, pmctrace_event *event) {
+    pmctrace *tracer = ((pmctrace__session *)session)->setup.tracer;
+    event->time_ns = pmctrace__ns_at(&tracer->clock, event->time_ns);
+    if (event->kind >= PMCTRACE_EVENT_THREAD_STARTED ||
+        !pmctrace__is_own_thread((pmctrace__session *)session, event->thread_id))
+        pmctrace__put_switch(tracer, event);
+}
+
+PMCTRACE__FN void pmctrace__take_driver(void *session, pmctrace__mapping *driver, const char *path) {
+    pmctrace *tracer = ((pmctrace__session *)session)->setup.tracer;
+    driver->maybe_from_ns = pmctrace__ns_at(&tracer->clock, driver->maybe_from_ns);
+    pmctrace__modules_add_kernel(&tracer->samples.modules, driver, path);
 }
 
 /* Healthy sessions end with a corruption event from each CPU, so those from STOP on are only counted. */
@@ -5482,7 +5830,7 @@ PMCTRACE__FN void pmctrace__on_rare_event(pmctrace__session *session, pmctrace__
         cause = PMCTRACE_CAUSE_CORRUPTION;
     }
     pmctrace__lock(&session->counts_lock);
-    pmctrace__note_loss(&session->consumer.tracker.loss, pmctrace__ticks(NULL), cause);
+    pmctrace__session_lost_events(session, cause);
     pmctrace__unlock(&session->counts_lock);
 }
 
@@ -5559,7 +5907,8 @@ PMCTRACE__FN int pmctrace__consumer_start(pmctrace__session *session, pmctrace_e
     pmctrace__store(&session->flusher.reader, reader);
     pmctrace__store(&session->report.exit_code, 0);
     pmctrace__tracker_forget_cpus(tracker);
-    pmctrace__note_loss(&tracker->loss, pmctrace__session_note_logging(session), pmctrace__why_no_session(session));
+    pmctrace__session_lost_events(session, pmctrace__why_no_session(session));
+    pmctrace__session_note_logging(session);
     pmctrace__tracker_begin_check(tracker, pmctrace__load(&session->state.checking_from));
     session->consumer.losses = 0;
     session->flusher.consumer = pmctrace__spawn(pmctrace__run_consumer, session, error);
@@ -5972,6 +6321,8 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.has_stacks = session->setup.has_stacks;
     setup.give_outcome = pmctrace__take_outcome;
     setup.give_sample = config->sample_hz ? pmctrace__take_sample : NULL;
+    setup.give_driver = config->sample_hz ? pmctrace__take_driver : NULL;
+    setup.give_switch = session->setup.tracer->setup.wants_waits ? pmctrace__take_switch : NULL;
     setup.user = session;
     session->consumer.heard_until = (uint64_t *)pmctrace__allocate(setup.cpu_count * sizeof(uint64_t));
     if (!pmctrace__tracker_create(tracker, &setup) || !session->consumer.heard_until) return 0;
@@ -6041,6 +6392,9 @@ PMCTRACE__FN void pmctrace__describe(pmctrace *tracer, const pmctrace__machine *
                      (unsigned)machine->build, machine->cpu_name,
                      (unsigned)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS),
                      setup->set.count ? "counters by ETW" : "no counters", has_no_count ? ", no switch count" : "");
+    if (session && setup->config.sample_hz) setup->has |= PMCTRACE_HAS_KERNEL_SAMPLES;
+    if (session && setup->wants_waits) setup->has |= PMCTRACE_HAS_WAITS | PMCTRACE_HAS_WAIT_CAUSES;
+    if (session && setup->wants_waits && session->setup.has_stacks) setup->has |= PMCTRACE_HAS_WAIT_STACKS;
     if (has_no_count && setup->has_default_ring) setup->config.ring_size = 65536;
     if (has_no_count)
         pmctrace__add_note(&setup->set,
@@ -6212,6 +6566,11 @@ PMCTRACE__FN void pmctrace__os_make_current(pmctrace *tracer, pmctrace__slot *sl
 /* Nothing to do: the ETW callback has already queued the samples. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) { (void)tracer; }
 
+/* ETW tells of new threads by itself. */
+PMCTRACE__FN void pmctrace__os_find_threads(pmctrace *tracer) {
+    pmctrace__store(&PMCTRACE__ETW(tracer)->taker_id, GetCurrentThreadId());
+}
+
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
     pmctrace__scan_loader(&PMCTRACE__ETW(tracer)->loader, modules);
 }
@@ -6305,6 +6664,11 @@ PMCTRACE__FN void pmctrace__unlock(pmctrace__mutex *mutex) {
         pmctrace__syscall(SYS_futex, &mutex->word, (long)PMCTRACE__FUTEX_WAKE_PRIVATE, 1L);
 }
 
+PMCTRACE__FN size_t pmctrace__page_size(void) {
+    enum { PAGE_SIZE_ENTRY = 6 };
+    return pmctrace__getauxval(PAGE_SIZE_ENTRY);
+}
+
 PMCTRACE__FN uint64_t pmctrace__ns_on(int clock) {
     pmctrace__timespec now = {0, 0};
     pmctrace__clock_gettime(clock, &now);
@@ -6336,11 +6700,6 @@ static __thread const void *pmctrace__running_fiber;
 PMCTRACE__FN void pmctrace__set_thread_fiber(const void *fiber) { pmctrace__running_fiber = fiber; }
 PMCTRACE__FN const void *pmctrace__thread_fiber(void) { return pmctrace__running_fiber; }
 
-PMCTRACE__FN void pmctrace__thread_name(char out[PMCTRACE_MAX_NAME]) {
-    enum { GET_NAME = 16 };
-    pmctrace__syscall(SYS_prctl, (long)GET_NAME, memset(out, 0, PMCTRACE_MAX_NAME), 0L, 0L, 0L);
-}
-
 PMCTRACE__FN void pmctrace__environment(const char *name, char *out, size_t size) {
     pmctrace__copy_text(out, size, getenv(name));
 }
@@ -6367,9 +6726,53 @@ PMCTRACE__FN long pmctrace__move_high(long descriptor) {
 PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size) {
     long file = pmctrace__open_path(path, 0);
     memset(out, 0, size);
-    if (file >= 0) pmctrace__syscall(SYS_read, file, out, size - 1);
+    for (long done = 0, got = file >= 0; got > 0 && (size_t)done + 1 < size; done += got)
+        got = pmctrace__syscall(SYS_read, file, out + done, size - 1 - (size_t)done);
     if (file >= 0) pmctrace__syscall(SYS_close, file);
     return out;
+}
+
+typedef struct pmctrace__directory {
+    long descriptor;
+    long at, size;
+    char entries[2048];
+} pmctrace__directory;
+
+PMCTRACE__FN int pmctrace__directory_open(pmctrace__directory *directory, const char *path) {
+    memset(directory, 0, sizeof *directory);
+    directory->descriptor = pmctrace__open_path(path, 0);
+    return directory->descriptor >= 0;
+}
+
+/* The next name; or NULL, and then the directory is closed. */
+PMCTRACE__FN const char *pmctrace__directory_next(pmctrace__directory *directory) {
+    enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
+    uint16_t size;
+    if (directory->at >= directory->size) {
+        directory->at = 0;
+        directory->size =
+            pmctrace__syscall(SYS_getdents64, directory->descriptor, directory->entries, sizeof directory->entries);
+    }
+    if (directory->size <= 0) {
+        if (directory->descriptor >= 0) pmctrace__syscall(SYS_close, directory->descriptor);
+        return NULL;
+    }
+    const char *entry = directory->entries + directory->at;
+    memcpy(&size, entry + SIZE_AT, sizeof size);
+    directory->at += size;
+    return entry + NAME_AT;
+}
+
+PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
+    enum { GET_NAME = 16 };
+    char path[48] = "";
+    if (thread_id == pmctrace__thread_id()) {
+        pmctrace__syscall(SYS_prctl, (long)GET_NAME, memset(out, 0, PMCTRACE_MAX_NAME), 0L, 0L, 0L);
+        return;
+    }
+    pmctrace__append(path, sizeof path, "/proc/self/task/%u/comm", (unsigned)thread_id);
+    size_t size = strlen(pmctrace__read_text(path, out, PMCTRACE_MAX_NAME));
+    if (size) out[size - 1] = 0;
 }
 
 #if defined(__x86_64__)
@@ -6749,6 +7152,7 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
     pmctrace__modules *modules = (pmctrace__modules *)user;
     pmctrace__mapping met;
     const char *name = elf->name && elf->name[0] ? elf->name : "/proc/self/exe";
+    uint64_t page_size = pmctrace__page_size(), first_end = 0;
     char path[4096];
     if (!modules->met && size >= sizeof *elf && pmctrace__modules_are_unchanged(modules, elf->loads, elf->unloads))
         return 1;
@@ -6763,14 +7167,54 @@ PMCTRACE__FN int pmctrace__scan_module(pmctrace__elf *elf, size_t size, void *us
             pmctrace__find_build_id((const uint8_t *)start, segment->size, segment->alignment == 8 ? 8 : 4,
                                     &met.module);
         if (segment->type != LOADED) continue;
+        if (!met.high) first_end = (start + segment->size + page_size - 1) / page_size * page_size;
         met.low = pmctrace__min(met.low, start);
         met.high = pmctrace__max(met.high, start + segment->size);
     }
     met.identity =
         pmctrace__hash(pmctrace__hash(met.high, name, strlen(name)), met.module.build_id, met.module.build_id_size);
-    if (!pmctrace__modules_meet(modules, met.low, met.identity))
-        pmctrace__modules_add(modules, &met, pmctrace__realpath(name, path) ? path : name);
+    if (pmctrace__modules_meet(modules, met.low, met.identity)) return 0;
+    /* If the program was started as "ld.so game", exe is the loader. The file of its first mapping is not. */
+    char mapping[64] = "";
+    pmctrace__append(mapping, sizeof mapping, "/proc/self/map_files/%X-%X", met.low, first_end);
+    int is_found = (name != elf->name && pmctrace__realpath(mapping, path)) || pmctrace__realpath(name, path);
+    pmctrace__modules_add(modules, &met, is_found ? path : name);
     return 0;
+}
+
+PMCTRACE__FN void pmctrace__add_kernel_module(pmctrace__modules *modules, const char *name, const char *notes_path,
+                                              uint64_t low, uint64_t size) {
+    pmctrace__mapping met;
+    char notes[1024], path[PMCTRACE_MAX_NAME + 2] = "";
+    memset(&met, 0, sizeof met);
+    met.low = low;
+    met.high = low + size;
+    pmctrace__read_text(notes_path, notes, sizeof notes);
+    pmctrace__find_build_id((const uint8_t *)notes, sizeof notes, 4, &met.module);
+    pmctrace__append(path, sizeof path, "[%s]", name);
+    if (low) pmctrace__modules_add_kernel(modules, &met, path); /* a user without the rights sees zeros */
+}
+
+/* _stext is among the first symbols. Finding the image's end would take a tenth of a second, so it gets more room than
+   any kernel needs, and the modules, which are added later, take precedence. */
+PMCTRACE__FN void pmctrace__scan_kernel(pmctrace__modules *modules) {
+    enum { TEXT_BYTES = 65536, IMAGE_BYTES = 128 << 20 };
+    char *text = (char *)pmctrace__map(TEXT_BYTES), *line;
+    if (!text) return;
+    line = strstr(pmctrace__read_text("/proc/kallsyms", text, TEXT_BYTES), " _stext\n");
+    while (line && line > text && line[-1] != '\n') line--;
+    if (line)
+        pmctrace__add_kernel_module(modules, "kernel", "/sys/kernel/notes", strtoull(line, NULL, 16), IMAGE_BYTES);
+    for (line = pmctrace__read_text("/proc/modules", text, TEXT_BYTES); strchr(line, '\n');
+         line = strchr(line, '\n') + 1) {
+        const char *rest = line, *address = strstr(line, " 0x");
+        char name[PMCTRACE_MAX_NAME], path[128] = "";
+        pmctrace__next_word(&rest, name);
+        pmctrace__append(path, sizeof path, "/sys/module/%s/notes/.note.gnu.build-id", name);
+        if (address)
+            pmctrace__add_kernel_module(modules, name, path, strtoull(address, NULL, 16), strtoull(rest, NULL, 10));
+    }
+    pmctrace__unmap(text, TEXT_BYTES);
 }
 
 PMCTRACE__FN void pmctrace__os_scan_modules(pmctrace *tracer, pmctrace__modules *modules) {
@@ -6807,7 +7251,7 @@ typedef struct pmctrace__perf_attr { /* perf_event_attr */
     uint32_t type, size;
     uint64_t config, sample_period, sample_type, read_format;
     unsigned disabled : 1, : 1, pinned : 1, : 1, exclude_user : 1, exclude_kernel : 1, exclude_hv : 1, : 3;
-    unsigned : 8, sample_id_all : 1, : 1, exclude_guest : 1, exclude_callchain_kernel : 1, : 3;
+    unsigned : 3, task : 1, : 4, sample_id_all : 1, : 1, exclude_guest : 1, exclude_callchain_kernel : 1, : 3;
     unsigned use_clockid : 1, context_switch : 1, : 5;
     uint32_t unused_1[3];
     uint64_t config1;
@@ -6827,14 +7271,16 @@ typedef struct pmctrace__perf_page { /* perf_event_mmap_page */
 enum {
     PMCTRACE__DUMMY_EVENT = 9, /* a software event that counts nothing */
     PMCTRACE__SAMPLE_IP_FIELD = 1,
+    PMCTRACE__SAMPLE_THREAD_FIELD = 2,
     PMCTRACE__SAMPLE_TIME_FIELD = 4,
+    PMCTRACE__SAMPLE_RAW_FIELD = 1024,
     PMCTRACE__SAMPLE_CALLCHAIN_FIELD = 32,
     PMCTRACE__READ_ALONE = 7,  /* read() gives the value, the times enabled and running, and the id */
     PMCTRACE__READ_GROUP = 15, /* read() gives the count of events, the two times, and each event's value and id */
     PMCTRACE__READ_LOST = 16,  /* read() also gives the number of samples lost, from Linux 6.0 on */
     PMCTRACE__CAN_READ_IN_USER_SPACE = 4,
     PMCTRACE__IOC_ENABLE = 0x2400,
-    PMCTRACE__IOC_DISABLE = 0x2401,
+    PMCTRACE__IOC_PERIOD = 0x40082404,
     PMCTRACE__MAX_CORE_KINDS = 4
 };
 #define PMCTRACE__IOC_ID (0x80002407ul | sizeof(void *) << 16)
@@ -6853,32 +7299,25 @@ typedef struct pmctrace__cores { /* the kinds of core. With just one, count is 1
 /* A core's PMU is one with a list of `cpus`. The P-cores' comes first. */
 PMCTRACE__FN void pmctrace__find_cores(pmctrace__cores *cores) {
     static const char root[] = "/sys/bus/event_source/devices";
-    enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
-    long directory = pmctrace__open_path(root, 0), size;
-    char entries[2048] = "", text[32];
+    pmctrace__directory directory;
     memset(cores, 0, sizeof *cores);
-    while (directory >= 0 && (size = pmctrace__syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
-        uint16_t entry_size = 1;
-        for (long at = 0; at < size && entry_size; at += entry_size) {
-            const char *name = entries + at + NAME_AT;
-            char path[320] = "";
-            memcpy(&entry_size, entries + at + SIZE_AT, sizeof entry_size);
-            pmctrace__append(path, sizeof path, "%s/%s/cpus", root, name);
-            if (!strpbrk(pmctrace__read_text(path, text, sizeof text), "0123456789")) continue;
-            if (cores->count++ >= PMCTRACE__MAX_CORE_KINDS) continue;
-            memcpy(path + strlen(path) - strlen("cpus"), "type", sizeof "type");
-            pmctrace__core_kind kind = strcmp(name, "cpu_core") == 0       ? PMCTRACE__P_CORE
-                                       : strcmp(name, "cpu_atom") == 0     ? PMCTRACE__E_CORE
-                                       : strcmp(name, "cpu_lowpower") == 0 ? PMCTRACE__LOW_POWER_CORE
-                                                                           : PMCTRACE__ANY_CORE;
-            uint32_t last = cores->count - 1, place = kind == PMCTRACE__P_CORE ? 0 : last;
-            cores->types[last] = cores->types[place];
-            cores->kinds[last] = cores->kinds[place];
-            cores->types[place] = pmctrace__number_after(pmctrace__read_text(path, text, sizeof text), "");
-            cores->kinds[place] = kind;
-        }
+    pmctrace__directory_open(&directory, root);
+    for (const char *name; (name = pmctrace__directory_next(&directory)) != NULL;) {
+        char path[320] = "", text[32];
+        pmctrace__append(path, sizeof path, "%s/%s/cpus", root, name);
+        if (!strpbrk(pmctrace__read_text(path, text, sizeof text), "0123456789")) continue;
+        if (cores->count++ >= PMCTRACE__MAX_CORE_KINDS) continue;
+        memcpy(path + strlen(path) - strlen("cpus"), "type", sizeof "type");
+        pmctrace__core_kind kind = strcmp(name, "cpu_core") == 0       ? PMCTRACE__P_CORE
+                                   : strcmp(name, "cpu_atom") == 0     ? PMCTRACE__E_CORE
+                                   : strcmp(name, "cpu_lowpower") == 0 ? PMCTRACE__LOW_POWER_CORE
+                                                                       : PMCTRACE__ANY_CORE;
+        uint32_t last = cores->count - 1, place = kind == PMCTRACE__P_CORE ? 0 : last;
+        cores->types[last] = cores->types[place];
+        cores->kinds[last] = cores->kinds[place];
+        cores->types[place] = pmctrace__number_after(pmctrace__read_text(path, text, sizeof text), "");
+        cores->kinds[place] = kind;
     }
-    if (directory >= 0) pmctrace__syscall(SYS_close, directory);
     if (!cores->count) cores->count = 1;
 }
 
@@ -6892,13 +7331,18 @@ PMCTRACE__FN pmctrace__perf_attr pmctrace__user_event(uint32_t type, uint64_t co
     return event;
 }
 
-/* For the calling thread. Returns the descriptor, or -1 with errno. Apple silicon insists on exclude_guest. */
-PMCTRACE__FN long pmctrace__open_event(pmctrace__perf_attr event, int leader) {
+/* For a thread, where 0 is the calling one, or with a thread of -1 for a CPU. Returns the descriptor, or -1 with errno.
+   Apple silicon insists on exclude_guest. */
+PMCTRACE__FN long pmctrace__open_event_on(pmctrace__perf_attr event, long thread_id, long cpu, long leader) {
     enum { CLOSE_ON_EXEC = 8 };
     for (;; event.exclude_guest = 1) {
-        long descriptor = pmctrace__syscall(SYS_perf_event_open, &event, 0L, -1L, (long)leader, (long)CLOSE_ON_EXEC);
+        long descriptor = pmctrace__syscall(SYS_perf_event_open, &event, thread_id, cpu, leader, (long)CLOSE_ON_EXEC);
         if (descriptor >= 0 || errno != EOPNOTSUPP || event.exclude_guest) return descriptor;
     }
+}
+
+PMCTRACE__FN long pmctrace__open_event(pmctrace__perf_attr event, int leader) {
+    return pmctrace__open_event_on(event, 0, -1, leader);
 }
 
 /* Returns 0, with errno, if the event did not open or the program is short of descriptors. */
@@ -7061,6 +7505,31 @@ typedef struct pmctrace__group { /* the events of one kind of core, and where re
     uint8_t value_words[PMCTRACE_MAX_COUNTERS]; /* by event; TIME_RUNNING for one that is not opened */
 } pmctrace__group;
 
+typedef struct pmctrace__tracepoints { /* the ids of sched_switch and sched_waking, and where their fields are */
+    uint32_t switch_id, own_at, state_at, next_at;
+    uint32_t waking_id, woken_at;
+} pmctrace__tracepoints;
+
+typedef struct pmctrace__perf_ring { /* the records of one event, which lives on in this mapping */
+    pmctrace__perf_page *page;       /* NULL if there is none */
+    uint64_t bytes;
+} pmctrace__perf_ring;
+
+typedef struct pmctrace__watch { /* a thread's samples and waits */
+    uint32_t thread_id;
+    uint32_t kernel_id; /* what tracepoints call it, which differs in a container; 0 until its first switch */
+    uint64_t found_ns;  /* when it was last known to be alive */
+    pmctrace__perf_ring samples;
+    pmctrace__event_file sampler;
+    uint64_t losses_told; /* by records in the ring of samples */
+    uint64_t losses_counted;
+    uint32_t fast_samples;  /* so far, counted from a random number */
+    uint64_t fast_until_ns; /* on the system's clock: the samples before this came at a multiple of the rate */
+    pmctrace__perf_ring waits;
+    pmctrace_event leaving; /* what the tracepoint has told of the switch that comes next */
+    uint64_t last_ns;       /* of its latest switch */
+} pmctrace__watch;
+
 typedef struct pmctrace__perf_setup { /* of one run. Each slot has a copy, which the next run's start cannot disturb. */
     size_t page_size;
     pmctrace__cores cores;
@@ -7068,6 +7537,10 @@ typedef struct pmctrace__perf_setup { /* of one run. Each slot has a copy, which
     uint32_t must_move;
     int has_differences; /* a counter is a difference of events, which may dip below 0 */
     int reads_in_user_space;
+    uint32_t sample_hz;
+    uint32_t sample_stacks;
+    uint32_t has; /* as in the tracer's setup */
+    pmctrace__tracepoints tracepoints;
     uint64_t sample_cycles;   /* the sampler's period; 0 if it uses a timer */
     uint64_t read_ticks;      /* what reading the groups by system call takes */
     int enabled_time_is_fine; /* a group's time_enabled rises between any two reads */
@@ -7085,8 +7558,14 @@ typedef struct pmctrace__perf_tracer {
     uint32_t process_id;
     pmctrace__perf_setup setup;
     char apart[PMCTRACE__APART];
-    uint64_t collected_ns; /* when samples were last collected; both fields are under the threads lock */
+    /* The rest is under the threads lock. */
+    uint64_t collected_ns; /* when samples were last collected, on the tracer's clock and on the system's */
     uint64_t collected_system_ns;
+    double rate; /* of the first of those clocks to the second, since the time before */
+    uint32_t watch_count;
+    uint32_t cpu_count;
+    pmctrace__watch watches[PMCTRACE__MAX_SLOTS];
+    pmctrace__perf_ring wakings[1024]; /* each CPU's wake-ups */
 } pmctrace__perf_tracer;
 #define PMCTRACE__PERF(tracer) ((pmctrace__perf_tracer *)(uintptr_t)(tracer))
 
@@ -7138,20 +7617,11 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     pmctrace__event_file groups[PMCTRACE__MAX_CORE_KINDS][PMCTRACE_MAX_COUNTERS];
 } pmctrace__perf_events;
 
-typedef struct pmctrace__perf_sampler { /* attach fills it; then it is written under the threads lock */
-    pmctrace__event_file file;
-    pmctrace__perf_page *page;
-    uint64_t ring_bytes;
-    uint64_t losses_told; /* by records in the ring */
-    uint64_t losses_counted;
-} pmctrace__perf_sampler;
-
 typedef struct pmctrace__perf_slot {
     pmctrace__slot base;
     pmctrace__perf_events events;
     pmctrace__perf_setup setup; /* written when the slot is renewed */
     char apart[PMCTRACE__APART];
-    pmctrace__perf_sampler sampler;
     pmctrace__atomic token; /* the owner's, from its thread-local storage; or a dead thread's, or 0 */
 } pmctrace__perf_slot;
 
@@ -7308,107 +7778,427 @@ PMCTRACE__FN int pmctrace__events_open(pmctrace__perf_events *events, const pmct
 }
 
 /* ==== @perf-samples ==== */
-/* A thread's sampler, and the collecting of its samples. */
+/* A thread's sampler, and the rings in which the kernel leaves records. Collecting runs under the threads lock. */
 
-PMCTRACE__FN void pmctrace__sampler_close(pmctrace__perf_sampler *sampler, const pmctrace *tracer) {
-    pmctrace__unmap_event(tracer, sampler->page, sampler->ring_bytes);
-    if (sampler->ring_bytes) pmctrace__close_event(&sampler->file);
-    memset(sampler, 0, sizeof *sampler);
+enum { PMCTRACE__LOST_RECORD = 2, PMCTRACE__EXIT_RECORD = 4, PMCTRACE__THROTTLE_RECORD = 5 };
+enum { PMCTRACE__PERF_SAMPLE = 9, PMCTRACE__SWITCH_RECORD = 14 };
+
+typedef struct pmctrace__perf_record {
+    uint32_t type;
+    uint16_t misc, size;
+    uint64_t words[PMCTRACE_MAX_CALLERS + 32]; /* more than any of ours has */
+} pmctrace__perf_record;
+
+/* An event that writes records, each with a time on the clock of pmctrace__system_ns. */
+PMCTRACE__FN pmctrace__perf_attr pmctrace__timed_event(uint32_t type, uint64_t config, uint64_t period,
+                                                       int has_stacks) {
+    pmctrace__perf_attr event = pmctrace__user_event(type, config);
+    event.sample_period = period;
+    event.sample_type = PMCTRACE__SAMPLE_TIME_FIELD | (has_stacks ? PMCTRACE__SAMPLE_CALLCHAIN_FIELD : 0);
+    event.use_clockid = event.sample_id_all = 1;
+    event.clockid = PMCTRACE__CLOCK_MONOTONIC_RAW;
+    event.exclude_callchain_kernel = has_stacks != 0;
+    if (has_stacks) event.sample_max_stack = PMCTRACE_MAX_CALLERS + 2; /* the address itself, and one to show a cut */
+    return event;
+}
+
+/* Takes a smaller ring if locked memory is short. */
+PMCTRACE__FN int pmctrace__perf_ring_map(pmctrace__perf_ring *ring, long descriptor, uint64_t bytes) {
+    size_t page_size = pmctrace__page_size();
+    for (bytes = pmctrace__max(pmctrace__round_up(bytes), page_size); bytes >= page_size && !ring->page; bytes /= 2) {
+        ring->page = pmctrace__map_event((int)descriptor, page_size + (size_t)bytes, PROT_READ | PROT_WRITE);
+        ring->bytes = bytes;
+    }
+    return ring->page != NULL;
+}
+
+PMCTRACE__FN void pmctrace__perf_ring_close(pmctrace__perf_ring *ring, const pmctrace *tracer) {
+    pmctrace__unmap_event(tracer, ring->page, ring->bytes);
+    ring->page = NULL;
+}
+
+/* Takes the next record that is older than this collection, with its time on the tracer's clock. A sample has its time
+   in word `time_at`, and any other record at its end. Times are interpolated between two collections, so the clocks'
+   slight difference in rate never adds up. */
+PMCTRACE__FN int pmctrace__perf_ring_next(const pmctrace__perf_tracer *perf, pmctrace__perf_ring *ring, size_t time_at,
+                                          pmctrace__perf_record *record, uint64_t *time_ns) {
+    if (!ring->page || ring->page->data_tail >= pmctrace__load(&ring->page->data_head)) return 0;
+    const uint64_t *words = (const uint64_t *)(const void *)ring->page + perf->setup.page_size / sizeof *words;
+    uint64_t tail = ring->page->data_tail / sizeof *words, mask = ring->bytes / sizeof *words - 1;
+    memcpy(record, &words[tail & mask], sizeof *words);
+    size_t count = (size_t)pmctrace__min(pmctrace__max(record->size, 16) / 8 - 1, PMCTRACE__COUNT(record->words));
+    for (size_t i = 0; i < count; i++) record->words[i] = words[(tail + 1 + i) & mask];
+    uint64_t system_ns = record->words[record->type == PMCTRACE__PERF_SAMPLE ? time_at : count - 1];
+    if (system_ns > perf->collected_system_ns) return 0;
+    *time_ns =
+        pmctrace__minus(perf->collected_ns, (uint64_t)((double)(perf->collected_system_ns - system_ns) * perf->rate));
+    pmctrace__store(&ring->page->data_tail, (tail + 1) * sizeof *words + pmctrace__max(record->size, 8) - 8);
+    return 1;
+}
+
+/* A new thread's first sample would come exactly one period after its start, so the start of short threads would never
+   be seen. They are sampled this many times as fast for a moment, and a random one of every so many is kept. */
+PMCTRACE__FN uint32_t pmctrace__fast_factor(const pmctrace__perf_setup *perf) {
+    return (uint32_t)pmctrace__min(pmctrace__max(10000 / perf->sample_hz, 1), 8);
+}
+
+PMCTRACE__FN uint64_t pmctrace__sample_period(const pmctrace__perf_setup *perf) {
+    return perf->sample_cycles ? perf->sample_cycles : PMCTRACE__SECOND / perf->sample_hz;
+}
+
+PMCTRACE__FN void pmctrace__sampler_close(pmctrace__watch *watch, const pmctrace *tracer) {
+    if (watch->samples.page) pmctrace__close_event(&watch->sampler);
+    pmctrace__perf_ring_close(&watch->samples, tracer);
 }
 
 /* Not pinned, so that it never pushes the counters off. It stays on, and samples are chosen by time. */
-PMCTRACE__FN int pmctrace__sampler_open(pmctrace__perf_sampler *sampler, const pmctrace *tracer,
-                                        pmctrace_error *error) {
-    const pmctrace__perf_setup *perf = &PMCTRACE__PERF(tracer)->setup;
-    uint32_t hz = tracer->setup.config.sample_hz, has_stacks = tracer->setup.config.sample_stacks;
+PMCTRACE__FN int pmctrace__sampler_open(pmctrace__watch *watch, const pmctrace *tracer,
+                                        const pmctrace__perf_setup *perf, pmctrace_error *error) {
     enum { SAMPLE_BYTES = 24, USUAL_BYTES_WITH_A_STACK = 160 };
     int row = perf->sample_cycles ? PMCTRACE__CYCLES : PMCTRACE__TASK_CLOCK;
-    pmctrace__perf_attr event = pmctrace__user_event(pmctrace__portables[row].type, pmctrace__portables[row].config);
-    if (!hz) return 1;
-    event.sample_period = perf->sample_cycles ? perf->sample_cycles : PMCTRACE__SECOND / hz;
-    event.sample_type = PMCTRACE__SAMPLE_IP_FIELD | PMCTRACE__SAMPLE_TIME_FIELD;
-    event.use_clockid = 1;
-    event.clockid = PMCTRACE__CLOCK_MONOTONIC_RAW;
+    uint64_t period = pmctrace__sample_period(perf) / (watch->fast_until_ns ? pmctrace__fast_factor(perf) : 1);
+    pmctrace__perf_attr event = pmctrace__timed_event(pmctrace__portables[row].type, pmctrace__portables[row].config,
+                                                      period, (int)perf->sample_stacks);
+    event.sample_type |= PMCTRACE__SAMPLE_IP_FIELD;
+    event.exclude_kernel = !(perf->has & PMCTRACE_HAS_KERNEL_SAMPLES);
     event.read_format = PMCTRACE__READ_LOST;
-    if (has_stacks) {
-        event.sample_type |= PMCTRACE__SAMPLE_CALLCHAIN_FIELD;
-        event.exclude_callchain_kernel = 1;
-        event.sample_max_stack = PMCTRACE_MAX_CALLERS + 2; /* the sample's own address, and one to show a cut */
-    }
-    long descriptor = pmctrace__open_event(event, -1);
+    long descriptor = pmctrace__open_event_on(event, (long)watch->thread_id, -1, -1);
     event.read_format = 0;
-    if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event(event, -1);
-    if (!pmctrace__keep_event(&sampler->file, descriptor)) return pmctrace__fail_open(&perf->cores, NULL, errno, error);
-    /* Locked memory is scarce, so the more threads there are, the less each gets. */
-    uint64_t two_seconds = 2 * (uint64_t)hz * (has_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES);
+    if (descriptor < 0 && errno == EINVAL) descriptor = pmctrace__open_event_on(event, (long)watch->thread_id, -1, -1);
+    if (!pmctrace__keep_event(&watch->sampler, descriptor))
+        return pmctrace__fail_open(&perf->cores, NULL, errno, error);
+    /* Locked memory is scarce, so the more threads there are, the less each gets. Waits are taken far more often. */
+    uint64_t one_second = (uint64_t)perf->sample_hz * (perf->sample_stacks ? USUAL_BYTES_WITH_A_STACK : SAMPLE_BYTES);
     uint64_t most = (uint64_t)256 << 10 >> pmctrace__min(pmctrace__bit_length(pmctrace__slot_count(tracer) / 8), 3);
-    size_t size = (size_t)pmctrace__max(pmctrace__round_up(pmctrace__min(two_seconds, most)), perf->page_size);
-    for (; size >= perf->page_size && !sampler->page; size /= 2) {
-        sampler->page = pmctrace__map_event(sampler->file.descriptor, perf->page_size + size, PROT_READ | PROT_WRITE);
-        sampler->ring_bytes = size;
-    }
-    if (sampler->page) return 1;
+    uint64_t wanted = perf->has & PMCTRACE_HAS_WAITS ? one_second / 4 : 2 * one_second;
+    if (pmctrace__perf_ring_map(&watch->samples, watch->sampler.descriptor, pmctrace__min(wanted, most))) return 1;
     pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, (uint32_t)errno,
                    "There is no locked memory left for samples. Raise \"ulimit -l\" or kernel.perf_event_mlock_kb.");
-    pmctrace__sampler_close(sampler, tracer);
+    pmctrace__close_event(&watch->sampler);
     return 0;
 }
 
-/* Takes the samples up to system_ns, which is ns on the tracer's clock. Their times are interpolated between this
-   collection and the last, so the clocks' slight difference in rate never adds up. */
-PMCTRACE__FN void pmctrace__collect_slot(pmctrace__perf_slot *slot, uint64_t ns, uint64_t system_ns) {
-    enum { LOST_RECORD = 2, THROTTLE_RECORD = 5, SAMPLE_RECORD = 9 };
-    enum { ADDRESS = 1, TIME = 2, LOSSES = 2, FIRST_CALLER = 6 }; /* words; a chain starts: size, marker, address */
-    pmctrace *tracer = slot->base.tracer;
-    const pmctrace__perf_tracer *perf = (const pmctrace__perf_tracer *)tracer;
-    pmctrace__perf_sampler *sampler = &slot->sampler;
-    const uint64_t *ring = (const uint64_t *)(const void *)sampler->page + perf->setup.page_size / sizeof(uint64_t);
-    uint64_t head = pmctrace__load(&sampler->page->data_head), tail = sampler->page->data_tail, totals[2] = {0, 0};
-    double rate = (double)(ns - perf->collected_ns) / (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
+/* Queues a sample whose chain is at `chain`, or NULL. That has its size, a marker, and the address in user mode. */
+PMCTRACE__FN void pmctrace__put_perf_sample(pmctrace *tracer, const pmctrace__watch *watch, uint64_t time_ns,
+                                            uint64_t address, const uint64_t *chain, uint32_t flags) {
+    uint64_t skipped = flags & PMCTRACE__SAMPLE_IS_IN_KERNEL ? 1 : 2;
+    uint64_t count = chain ? pmctrace__minus(pmctrace__min(chain[0], PMCTRACE_MAX_CALLERS + 3), skipped) : 0;
+    pmctrace__put_sample(tracer, watch->thread_id, time_ns, address, chain ? chain + 1 + skipped : NULL, count, flags);
+}
+
+PMCTRACE__FN void pmctrace__collect_samples_of(pmctrace__perf_tracer *perf, pmctrace__watch *watch) {
+    enum { ADDRESS, TIME, CHAIN, LOSSES = 1, MODE_BITS = 7, USER_MODE = 2, FAST_PERIODS = 4 };
+    pmctrace__perf_record record;
+    uint64_t time_ns, totals[2] = {0, 0}, factor = pmctrace__fast_factor(&perf->setup);
     /* A full ring tells of its losses only with the next sample, if there is one. */
-    if (head - tail > sampler->ring_bytes / 2 && pmctrace__event_is_ours(&sampler->file))
-        pmctrace__syscall(SYS_read, (long)sampler->file.descriptor, totals, sizeof totals);
-    while (tail < head) {
-        uint64_t words[FIRST_CALLER + PMCTRACE_MAX_CALLERS + 1] = {0}, count = 1;
-        struct {
-            uint32_t type;
-            uint16_t misc, size;
-        } header;
-        memcpy(&header, ring + (tail & (sampler->ring_bytes - 1)) / sizeof *ring, sizeof header);
-        for (; count < pmctrace__min(header.size / sizeof *ring, PMCTRACE__COUNT(words)); count++)
-            words[count] = ring[(tail / sizeof *ring + count) & (sampler->ring_bytes / sizeof *ring - 1)];
-        if (header.type == SAMPLE_RECORD && words[TIME] > system_ns) break;
-        if (header.type == SAMPLE_RECORD) {
-            uint64_t time_ns = pmctrace__minus(ns, (uint64_t)((double)(system_ns - words[TIME]) * rate));
-            pmctrace__put_sample(tracer, (uint32_t)pmctrace__load(&slot->base.holder.thread_id), time_ns,
-                                 words[ADDRESS], words + FIRST_CALLER, pmctrace__minus(count, FIRST_CALLER), 0);
-        }
-        if (header.type == LOST_RECORD) sampler->losses_told += words[LOSSES];
-        if (header.type == THROTTLE_RECORD) pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
-        tail = header.size ? tail + header.size : head;
+    uint64_t used = pmctrace__load(&watch->samples.page->data_head) - watch->samples.page->data_tail;
+    if (used > watch->samples.bytes / 2 && pmctrace__event_is_ours(&watch->sampler))
+        pmctrace__syscall(SYS_read, (long)watch->sampler.descriptor, totals, sizeof totals);
+    while (pmctrace__perf_ring_next(perf, &watch->samples, TIME, &record, &time_ns)) {
+        if (record.type == PMCTRACE__LOST_RECORD) watch->losses_told += record.words[LOSSES];
+        if (record.type == PMCTRACE__THROTTLE_RECORD) pmctrace__add(&perf->base.tallies.samples_lost, 1); /* at least */
+        if (record.type != PMCTRACE__PERF_SAMPLE) continue;
+        if (record.words[TIME] < watch->fast_until_ns && ++watch->fast_samples % factor) continue;
+        pmctrace__put_perf_sample(&perf->base, watch, time_ns, record.words[ADDRESS],
+                                  perf->setup.sample_stacks ? record.words + CHAIN : NULL,
+                                  (record.misc & MODE_BITS) == USER_MODE ? 0 : PMCTRACE__SAMPLE_IS_IN_KERNEL);
     }
-    pmctrace__store(&sampler->page->data_tail, tail);
-    uint64_t losses = pmctrace__max(sampler->losses_counted, pmctrace__max(sampler->losses_told, totals[1]));
-    pmctrace__add(&tracer->tallies.samples_lost, losses - sampler->losses_counted);
-    sampler->losses_counted = losses;
+    uint64_t losses = pmctrace__max(watch->losses_counted, pmctrace__max(watch->losses_told, totals[1]));
+    pmctrace__add(&perf->base.tallies.samples_lost, losses - watch->losses_counted);
+    watch->losses_counted = losses;
+    uint64_t period = pmctrace__sample_period(&perf->setup);
+    if (watch->fast_until_ns == UINT64_MAX && watch->fast_samples > FAST_PERIODS * factor &&
+        pmctrace__event_is_ours(&watch->sampler) &&
+        !pmctrace__syscall(SYS_ioctl, (long)watch->sampler.descriptor, (long)PMCTRACE__IOC_PERIOD, &period))
+        watch->fast_until_ns = pmctrace__system_ns();
 }
 
-/* Walks the slots whose threads have samplers, from *index = 0. Returns NULL after the last. Needs the threads lock. */
-PMCTRACE__FN pmctrace__perf_slot *pmctrace__next_sampled(const pmctrace *tracer, uint32_t *index) {
-    pmctrace__perf_slot *slot;
-    do slot = (pmctrace__perf_slot *)pmctrace__next_slot(tracer, index);
-    while (slot && !(pmctrace__load(&slot->base.holder.state) == PMCTRACE__HELD && slot->sampler.page));
-    return slot;
+/* ==== @perf-waits ==== */
+/* The events of a thread's waits. Any user gets its switches. The stack at each takes the right to sample the kernel.
+   The reason and the next thread take the tracepoint sched_switch, and the waker takes sched_waking on every CPU. */
+
+/* Returns the tracepoint's id, with its format in `out`; or 0. */
+PMCTRACE__FN uint32_t pmctrace__read_tracepoint(const char *name, char *out, size_t size) {
+    for (int is_old = 0; is_old < 2; is_old++) {
+        char path[96] = "";
+        pmctrace__append(path, sizeof path, "/sys/kernel/%stracing/events/sched/%s/format", is_old ? "debug/" : "",
+                         name);
+        if (*pmctrace__read_text(path, out, size)) break;
+    }
+    return pmctrace__number_after(out, "\nID:");
 }
 
+/* Returns whether all that is needed is there, and within a record's reach. */
+PMCTRACE__FN int pmctrace__find_tracepoints(pmctrace__tracepoints *found) {
+    char format[2048];
+    found->switch_id = pmctrace__read_tracepoint("sched_switch", format, sizeof format);
+    found->own_at = pmctrace__number_after(format, " prev_pid;\toffset:");
+    found->state_at = pmctrace__number_after(format, " prev_state;\toffset:");
+    found->next_at = pmctrace__number_after(format, " next_pid;\toffset:");
+    found->waking_id = pmctrace__read_tracepoint("sched_waking", format, sizeof format);
+    found->woken_at = pmctrace__number_after(format, " pid;\toffset:");
+    return found->own_at && found->state_at && found->next_at && found->woken_at &&
+           (found->own_at | found->state_at | found->next_at | found->woken_at) < 128;
+}
+
+/* A tracepoint's data follows its 32-bit size. */
+PMCTRACE__FN uint32_t pmctrace__raw_field(const uint64_t *raw, uint32_t offset) {
+    uint32_t value;
+    memcpy(&value, (const char *)raw + sizeof value + offset, sizeof value);
+    return value;
+}
+
+PMCTRACE__FN int pmctrace__perf_ring_open(pmctrace__perf_ring *ring, pmctrace__perf_attr event, long thread_id,
+                                          long cpu, uint64_t bytes) {
+    long descriptor = pmctrace__open_event_on(event, thread_id, cpu, -1);
+    if (descriptor < 0) return 0;
+    pmctrace__perf_ring_map(ring, descriptor, bytes);
+    pmctrace__syscall(SYS_close, descriptor);
+    return ring->page != NULL;
+}
+
+/* One event serves for all: each logs the switches and the exit, besides its own samples. */
+PMCTRACE__FN int pmctrace__waits_open(pmctrace__watch *watch, const pmctrace__perf_setup *perf) {
+    enum { TRACEPOINT = 2 };
+    int has_causes = (perf->has & PMCTRACE_HAS_WAIT_CAUSES) != 0,
+        has_stacks = (perf->has & PMCTRACE_HAS_WAIT_STACKS) != 0;
+    uint64_t switches = pmctrace__portables[PMCTRACE__CONTEXT_SWITCHES].config;
+    pmctrace__perf_attr event = has_causes
+                                    ? pmctrace__timed_event(TRACEPOINT, perf->tracepoints.switch_id, 1, has_stacks)
+                                : has_stacks ? pmctrace__timed_event(PMCTRACE__SOFTWARE, switches, 1, 1)
+                                             : pmctrace__timed_event(PMCTRACE__SOFTWARE, PMCTRACE__DUMMY_EVENT, 0, 0);
+    if (has_causes) event.sample_type |= PMCTRACE__SAMPLE_RAW_FIELD;
+    event.exclude_kernel = !has_causes && !has_stacks;
+    event.context_switch = event.task = 1;
+    return pmctrace__perf_ring_open(&watch->waits, event, (long)watch->thread_id, -1,
+                                    (uint64_t)32768 << (has_causes + has_stacks));
+}
+
+/* Returns whether any CPU's could be opened. One that is offline refuses. */
+PMCTRACE__FN int pmctrace__wakings_open(pmctrace__perf_tracer *perf) {
+    enum { TRACEPOINT = 2 };
+    char text[64];
+    int works = 0;
+    if (!pmctrace__find_tracepoints(&perf->setup.tracepoints)) return 0;
+    pmctrace__perf_attr event = pmctrace__timed_event(TRACEPOINT, perf->setup.tracepoints.waking_id, 1, 0);
+    event.sample_type |= PMCTRACE__SAMPLE_THREAD_FIELD | PMCTRACE__SAMPLE_RAW_FIELD;
+    event.exclude_kernel = 0;
+    uint32_t last =
+        pmctrace__number_after(pmctrace__read_text("/sys/devices/system/cpu/present", text, sizeof text), "-");
+    perf->cpu_count = (uint32_t)pmctrace__min(last + 1, PMCTRACE__COUNT(perf->wakings));
+    for (uint32_t cpu = 0; cpu < perf->cpu_count; cpu++)
+        works |= pmctrace__perf_ring_open(&perf->wakings[cpu], event, -1, (long)cpu, 65536);
+    return works;
+}
+
+PMCTRACE__FN const pmctrace__watch *pmctrace__find_by_kernel_id(const pmctrace__perf_tracer *perf, uint32_t kernel_id) {
+    for (const pmctrace__watch *watch = perf->watches; kernel_id && watch < perf->watches + perf->watch_count; watch++)
+        if (watch->kernel_id == kernel_id) return watch;
+    return NULL;
+}
+
+/* Who got the CPU. In a container, a thread that has never been switched cannot be told from another program's. */
+PMCTRACE__FN uint32_t pmctrace__next_thread(const pmctrace__perf_tracer *perf, const pmctrace__watch *own,
+                                            uint32_t id) {
+    const pmctrace__watch *next = pmctrace__find_by_kernel_id(perf, id);
+    if (next || !id || own->kernel_id != own->thread_id) return next ? next->thread_id : 0;
+    return pmctrace__syscall(SYS_tgkill, (long)perf->process_id, (long)id, 0L) ? PMCTRACE_OTHER_PROCESS : id;
+}
+
+/* The sample that comes just before a switch out: its time, any chain, and any tracepoint's data. */
+PMCTRACE__FN void pmctrace__see_leaving(pmctrace__perf_tracer *perf, pmctrace__watch *watch, const uint64_t *words,
+                                        uint64_t time_ns) {
+    enum { INTERRUPTIBLE = 1, UNINTERRUPTIBLE = 2, STOPPED_OR_TRACED = 12 };
+    const pmctrace__tracepoints *fields = &perf->setup.tracepoints;
+    const uint64_t *next = words + 1;
+    if (perf->setup.has & PMCTRACE_HAS_WAIT_STACKS) {
+        pmctrace__put_perf_sample(&perf->base, watch, time_ns, 0, next,
+                                  PMCTRACE__SAMPLE_IS_IN_KERNEL | PMCTRACE__SAMPLE_IS_OF_WAIT);
+        next += 1 + pmctrace__min(*next, PMCTRACE_MAX_CALLERS + 3);
+    }
+    if (!(perf->setup.has & PMCTRACE_HAS_WAIT_CAUSES)) return;
+    uint32_t state = pmctrace__raw_field(next, fields->state_at);
+    watch->kernel_id = pmctrace__raw_field(next, fields->own_at);
+    watch->leaving.other_id = pmctrace__raw_field(next, fields->next_at);
+    watch->leaving.reason = state & INTERRUPTIBLE       ? PMCTRACE_REASON_INTERRUPTIBLE
+                            : state & UNINTERRUPTIBLE   ? PMCTRACE_REASON_IO
+                            : state & STOPPED_OR_TRACED ? PMCTRACE_REASON_SUSPENDED
+                                                        : PMCTRACE_REASON_UNKNOWN;
+}
+
+/* Returns 0 once the thread has ended. */
+PMCTRACE__FN int pmctrace__collect_waits_of(pmctrace__perf_tracer *perf, pmctrace__watch *watch) {
+    enum { IS_OUT = 0x2000, IS_PREEMPTED = 0x4000, LOSSES = 1 };
+    pmctrace__perf_record record;
+    uint64_t time_ns,
+        records_in_a_wait = perf->setup.has & (PMCTRACE_HAS_WAIT_CAUSES | PMCTRACE_HAS_WAIT_STACKS) ? 3 : 2;
+    while (pmctrace__perf_ring_next(perf, &watch->waits, 0, &record, &time_ns)) {
+        pmctrace_event event = pmctrace__event_at(PMCTRACE_EVENT_RESUMED, watch->thread_id, time_ns);
+        if (record.type == PMCTRACE__EXIT_RECORD) return 0;
+        if (record.type == PMCTRACE__PERF_SAMPLE) {
+            pmctrace__see_leaving(perf, watch, record.words, time_ns);
+            continue;
+        }
+        if (record.type == PMCTRACE__LOST_RECORD)
+            pmctrace__put_lost_waits(&perf->base, watch->thread_id, watch->last_ns, time_ns,
+                                     pmctrace__max(record.words[LOSSES] / records_in_a_wait, 1));
+        if (record.misc & IS_OUT)
+            event.kind = record.misc & IS_PREEMPTED ? PMCTRACE_EVENT_PREEMPTED : PMCTRACE_EVENT_BLOCKED;
+        if (event.kind == PMCTRACE_EVENT_BLOCKED) event.reason = watch->leaving.reason;
+        if (event.kind == PMCTRACE_EVENT_PREEMPTED)
+            event.other_id = pmctrace__next_thread(perf, watch, watch->leaving.other_id);
+        if (record.type == PMCTRACE__SWITCH_RECORD) pmctrace__put_switch(&perf->base, &event);
+        memset(&watch->leaving, 0, sizeof watch->leaving);
+        watch->last_ns = time_ns;
+    }
+    return 1;
+}
+
+/* The record is of the thread that was running, which did the waking unless an interrupt had stopped it. */
+PMCTRACE__FN void pmctrace__collect_wakings(pmctrace__perf_tracer *perf, pmctrace__perf_ring *ring) {
+    enum { IDS, TIME, RAW, IN_INTERRUPT = 0x18 << 16 };
+    pmctrace__perf_record record;
+    uint64_t time_ns;
+    uint32_t ids[2]; /* of the process and of the thread */
+    while (pmctrace__perf_ring_next(perf, ring, TIME, &record, &time_ns)) {
+        if (record.type != PMCTRACE__PERF_SAMPLE) continue;
+        const pmctrace__watch *woken = pmctrace__find_by_kernel_id(
+            perf, pmctrace__raw_field(record.words + RAW, perf->setup.tracepoints.woken_at));
+        if (!woken) continue;
+        pmctrace_event event = pmctrace__event_at(PMCTRACE_EVENT_WOKEN, woken->thread_id, time_ns);
+        memcpy(ids, record.words + IDS, sizeof ids);
+        event.other_id = ids[0] == perf->process_id ? ids[1] : PMCTRACE_OTHER_PROCESS;
+        if (pmctrace__raw_field(record.words + RAW, 0) & IN_INTERRUPT) event.other_id = PMCTRACE_INTERRUPT;
+        pmctrace__put_switch(&perf->base, &event);
+    }
+}
+
+/* ==== @perf-watches ==== */
+/* The table of the threads that are sampled, or whose waits are recorded. A thread adds itself when it attaches, and
+   the taker of the waits adds the others. Opening events is slow, and holds no lock. */
+
+PMCTRACE__FN pmctrace__watch *pmctrace__find_watch(pmctrace__perf_tracer *perf, uint32_t thread_id) {
+    for (pmctrace__watch *watch = perf->watches; watch < perf->watches + perf->watch_count; watch++)
+        if (watch->thread_id == thread_id) return watch;
+    return NULL;
+}
+
+PMCTRACE__FN void pmctrace__watch_close(pmctrace__watch *watch, const pmctrace *tracer) {
+    pmctrace__sampler_close(watch, tracer);
+    pmctrace__perf_ring_close(&watch->waits, tracer);
+}
+
+/* The last entry takes its place. */
+PMCTRACE__FN void pmctrace__watch_remove(pmctrace__perf_tracer *perf, pmctrace__watch *watch) {
+    pmctrace__watch_close(watch, &perf->base);
+    *watch = perf->watches[--perf->watch_count];
+}
+
+PMCTRACE__FN void pmctrace__watch_end(pmctrace__perf_tracer *perf, pmctrace__watch *watch) {
+    pmctrace_event ended = pmctrace__event_at(PMCTRACE_EVENT_THREAD_ENDED, watch->thread_id, perf->collected_ns);
+    pmctrace__put_switch(&perf->base, &ended);
+    pmctrace__watch_remove(perf, watch);
+}
+
+PMCTRACE__FN void pmctrace__watches_close(pmctrace__perf_tracer *perf) {
+    while (perf->watch_count) pmctrace__watch_remove(perf, perf->watches);
+    while (perf->cpu_count) pmctrace__perf_ring_close(&perf->wakings[--perf->cpu_count], &perf->base);
+}
+
+/* Waits come before wake-ups, because they tell what the tracepoints call each thread. Threads that have ended go last,
+   because their last wake-ups need that too. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer) {
-    const pmctrace__clock *clock = &tracer->clock;
-    uint64_t system_ns, ns = pmctrace__ns_at(clock, pmctrace__ticks_beside(clock, &system_ns));
-    pmctrace__perf_slot *slot;
-    for (uint32_t i = 0; (slot = pmctrace__next_sampled(tracer, &i)) != NULL;)
-        pmctrace__collect_slot(slot, ns, system_ns);
-    ((pmctrace__perf_tracer *)tracer)->collected_ns = ns;
-    ((pmctrace__perf_tracer *)tracer)->collected_system_ns = system_ns;
+    pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    uint64_t system_ns, ns = pmctrace__ns_at(&tracer->clock, pmctrace__ticks_beside(&tracer->clock, &system_ns));
+    perf->rate = (double)pmctrace__minus(ns, perf->collected_ns) /
+                 (double)pmctrace__max(system_ns - perf->collected_system_ns, 1);
+    perf->collected_ns = ns;
+    perf->collected_system_ns = system_ns;
+    for (pmctrace__watch *watch = perf->watches; watch < perf->watches + perf->watch_count; watch++) {
+        if (watch->samples.page) pmctrace__collect_samples_of(perf, watch);
+        if (!pmctrace__collect_waits_of(perf, watch)) watch->found_ns = 0;
+    }
+    for (uint32_t cpu = 0; cpu < perf->cpu_count; cpu++) pmctrace__collect_wakings(perf, &perf->wakings[cpu]);
+    for (uint32_t i = perf->watch_count; i--;)
+        if (!perf->watches[i].found_ns) pmctrace__watch_end(perf, &perf->watches[i]);
+}
+
+/* Whether the thread is in the table. If it is the calling one, an entry of a dead thread with its id is ended
+   first. */
+PMCTRACE__FN int pmctrace__is_watched(pmctrace *tracer, uint32_t thread_id, int is_own) {
+    pmctrace__lock_threads(tracer);
+    if (is_own && pmctrace__find_watch(PMCTRACE__PERF(tracer), thread_id)) pmctrace__os_collect_samples(tracer);
+    pmctrace__watch *watch = pmctrace__find_watch(PMCTRACE__PERF(tracer), thread_id);
+    if (watch) watch->found_ns = pmctrace__system_ns();
+    pmctrace__unlock_threads(tracer);
+    return watch != NULL;
+}
+
+/* Adds a thread in a run. One whose events cannot be opened still gets its entry, so that it is counted as a loss once.
+   Only a thread that attaches keeps its sampler's descriptor. */
+PMCTRACE__FN void pmctrace__watch_thread(pmctrace *tracer, const pmctrace__perf_setup *setup, uint64_t run,
+                                         uint32_t thread_id, int is_attaching) {
+    pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    pmctrace__watch watch;
+    int has_waits = (setup->has & PMCTRACE_HAS_WAITS) != 0;
+    if ((!has_waits && !setup->sample_hz) || pmctrace__is_watched(tracer, thread_id, is_attaching)) return;
+    int is_wanted = is_attaching || thread_id != pmctrace__thread_id();
+    memset(&watch, 0, sizeof watch);
+    watch.thread_id = thread_id;
+    watch.found_ns = pmctrace__system_ns();
+    watch.last_ns = pmctrace__now_ns(&tracer->clock);
+    watch.fast_samples = pmctrace__spread(watch.found_ns, 8);
+    watch.fast_until_ns = has_waits && is_attaching ? UINT64_MAX : 0;
+    int lacks_samples = is_wanted && setup->sample_hz && !pmctrace__sampler_open(&watch, tracer, setup, NULL);
+    int lacks_waits = is_wanted && has_waits && !pmctrace__waits_open(&watch, setup);
+    int has_ended = (lacks_samples || lacks_waits) && errno == ESRCH;
+    if (watch.samples.page && !is_attaching) pmctrace__close_event(&watch.sampler);
+    pmctrace__lock_threads(tracer);
+    int is_late = has_ended || pmctrace__is_stopped(tracer) || run != pmctrace__load(&tracer->control.run) ||
+                  pmctrace__find_watch(perf, thread_id);
+    int has_room = perf->watch_count < PMCTRACE__COUNT(perf->watches);
+    if (!is_late) {
+        pmctrace_event started = pmctrace__event_at(PMCTRACE_EVENT_THREAD_STARTED, thread_id, watch.last_ns);
+        if (has_room) perf->watches[perf->watch_count++] = watch;
+        if (has_room) pmctrace__put_switch(tracer, &started);
+        if (lacks_waits || !has_room) pmctrace__put_lost_waits(tracer, thread_id, watch.last_ns, INT64_MAX, 0);
+        if (lacks_samples) pmctrace__add(&tracer->tallies.unsampled_threads, 1);
+    }
+    pmctrace__unlock_threads(tracer);
+    if (is_late || !has_room) pmctrace__watch_close(&watch, tracer);
+}
+
+/* A thread that is no longer listed has ended, even if its ring had no room to say so. */
+PMCTRACE__FN void pmctrace__os_find_threads(pmctrace *tracer) {
+    pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    pmctrace__directory directory;
+    uint64_t began_ns = pmctrace__system_ns(), run = pmctrace__load(&tracer->control.run);
+    if (!(perf->setup.has & PMCTRACE_HAS_WAITS) || !pmctrace__directory_open(&directory, "/proc/self/task")) return;
+    for (const char *name; (name = pmctrace__directory_next(&directory)) != NULL;)
+        if (*name != '.') pmctrace__watch_thread(tracer, &perf->setup, run, pmctrace__number_after(name, ""), 0);
+    pmctrace__lock_threads(tracer);
+    for (pmctrace__watch *watch = perf->watches; watch < perf->watches + perf->watch_count; watch++)
+        if (watch->found_ns < began_ns &&
+            pmctrace__syscall(SYS_tgkill, (long)perf->process_id, (long)watch->thread_id, 0L))
+            watch->found_ns = 0;
+    pmctrace__unlock_threads(tracer);
+}
+
+/* After the program has disabled the calling thread's events. What they missed meanwhile cannot be counted. */
+PMCTRACE__FN void pmctrace__watch_anew(pmctrace__perf_slot *slot) {
+    pmctrace *tracer = slot->base.tracer;
+    uint32_t thread_id = pmctrace__thread_id();
+    pmctrace__lock_threads(tracer);
+    int is_watched = !pmctrace__is_stale(&slot->base) && pmctrace__find_watch(PMCTRACE__PERF(tracer), thread_id);
+    if (is_watched) pmctrace__os_collect_samples(tracer);
+    pmctrace__watch *watch = is_watched ? pmctrace__find_watch(PMCTRACE__PERF(tracer), thread_id) : NULL;
+    if (watch) {
+        pmctrace__put_lost_waits(tracer, thread_id, watch->last_ns, pmctrace__now_ns(&tracer->clock), 0);
+        pmctrace__add(&tracer->tallies.samples_lost, watch->samples.page != NULL);
+        pmctrace__watch_remove(PMCTRACE__PERF(tracer), watch);
+    }
+    pmctrace__unlock_threads(tracer);
+    if (watch) pmctrace__watch_thread(tracer, &slot->setup, pmctrace__load(&slot->base.run), thread_id, 1);
 }
 
 /* ==== @perf-readings ==== */
@@ -7655,10 +8445,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot
         for (uint32_t group = 0; group < PMCTRACE__MAX_CORE_KINDS; group++)
             pmctrace__control_event(events->groups[group], PMCTRACE__IOC_ENABLE);
     } else {
-        if (cause == PMCTRACE_CAUSE_EVENTS_DISABLED && slot->sampler.page) {
-            pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_ENABLE);
-            pmctrace__add(&tracer->tallies.samples_lost, 1); /* at least */
-        }
+        if (cause == PMCTRACE_CAUSE_EVENTS_DISABLED) pmctrace__watch_anew(slot);
         pmctrace__events_close(events, tracer, &slot->setup);
         pmctrace__events_open(events, tracer, &slot->setup, NULL);
         pmctrace__choose_path(slot);
@@ -7953,8 +8740,7 @@ PMCTRACE__FN uint64_t pmctrace__cycles_per_sample(const pmctrace__cores *cores, 
     uint64_t words[4] = {0};
     memset(&cycles, 0, sizeof cycles);
     pmctrace__make_portable(&cycles, PMCTRACE__CYCLES, PMCTRACE__PERF_NAME);
-    long descriptor =
-        hz && cores->count == 1 ? pmctrace__open_counter(&cycles, cores, 0, -1, PMCTRACE__READ_ALONE) : -1;
+    long descriptor = cores->count == 1 ? pmctrace__open_counter(&cycles, cores, 0, -1, PMCTRACE__READ_ALONE) : -1;
     if (descriptor < 0) return 0;
     pmctrace__syscall(SYS_ioctl, descriptor, (long)PMCTRACE__IOC_ENABLE, 0L);
     for (int i = 0; i < 100; i++) pmctrace__spin();
@@ -7963,21 +8749,44 @@ PMCTRACE__FN uint64_t pmctrace__cycles_per_sample(const pmctrace__cores *cores, 
     return words[PMCTRACE__TIME_RUNNING] ? words[0] * (PMCTRACE__SECOND / hz) / words[PMCTRACE__TIME_RUNNING] : 0;
 }
 
+PMCTRACE__FN int pmctrace__can_open(pmctrace__perf_attr event) {
+    long descriptor = pmctrace__open_event(event, -1);
+    if (descriptor >= 0) pmctrace__syscall(SYS_close, descriptor);
+    return descriptor >= 0;
+}
+
 /* Overflows of the cycle counter may not get through: there may be no counter left, or no interrupt for it. The trial
    has a short period, so that it ends soon. */
 PMCTRACE__FN int pmctrace__try_sampling(pmctrace *tracer, pmctrace_error *error) {
-    pmctrace__perf_setup *perf = &((pmctrace__perf_tracer *)tracer)->setup;
-    pmctrace__perf_sampler sampler;
-    uint64_t period = pmctrace__cycles_per_sample(&perf->cores, tracer->setup.config.sample_hz);
-    memset(&sampler, 0, sizeof sampler);
+    pmctrace__perf_setup *perf = &PMCTRACE__PERF(tracer)->setup;
+    pmctrace__perf_attr in_kernel = pmctrace__user_event(PMCTRACE__SOFTWARE, PMCTRACE__DUMMY_EVENT);
+    pmctrace__watch watch;
+    perf->sample_hz = tracer->setup.config.sample_hz;
+    perf->sample_stacks = perf->sample_hz && tracer->setup.config.sample_stacks;
+    in_kernel.exclude_kernel = 0;
+    perf->has = perf->sample_hz && pmctrace__can_open(in_kernel) ? PMCTRACE_HAS_KERNEL_SAMPLES : 0;
+    if (!perf->sample_hz) return 1;
+    uint64_t period = pmctrace__cycles_per_sample(&perf->cores, perf->sample_hz);
+    memset(&watch, 0, sizeof watch);
     perf->sample_cycles = pmctrace__min(period, 500000);
-    if (period && pmctrace__sampler_open(&sampler, tracer, NULL))
-        for (int i = 0; i < 200 && !pmctrace__load(&sampler.page->data_head); i++) pmctrace__spin();
-    perf->sample_cycles = sampler.page && pmctrace__load(&sampler.page->data_head) ? period : 0;
-    pmctrace__sampler_close(&sampler, tracer);
-    int works = perf->sample_cycles || pmctrace__sampler_open(&sampler, tracer, error);
-    pmctrace__sampler_close(&sampler, tracer);
+    if (period && pmctrace__sampler_open(&watch, tracer, perf, NULL))
+        for (int i = 0; i < 200 && !pmctrace__load(&watch.samples.page->data_head); i++) pmctrace__spin();
+    perf->sample_cycles = watch.samples.page && pmctrace__load(&watch.samples.page->data_head) ? period : 0;
+    pmctrace__sampler_close(&watch, tracer);
+    int works = perf->sample_cycles || pmctrace__sampler_open(&watch, tracer, perf, error);
+    pmctrace__sampler_close(&watch, tracer);
     return works;
+}
+
+/* Finds out what this user may record of waits, and starts on the wake-ups. */
+PMCTRACE__FN void pmctrace__try_waits(pmctrace__perf_tracer *perf) {
+    uint32_t *has = &perf->setup.has;
+    if (!perf->base.setup.wants_waits ||
+        !pmctrace__can_open(pmctrace__timed_event(PMCTRACE__SOFTWARE, PMCTRACE__DUMMY_EVENT, 0, 0)))
+        return;
+    *has |= PMCTRACE_HAS_WAITS;
+    if (perf->setup.sample_stacks && *has & PMCTRACE_HAS_KERNEL_SAMPLES) *has |= PMCTRACE_HAS_WAIT_STACKS;
+    if (pmctrace__wakings_open(perf)) *has |= PMCTRACE_HAS_WAIT_CAUSES;
 }
 
 PMCTRACE__FN int pmctrace__check_names(const pmctrace__set *set, const pmctrace__cores *cores, pmctrace_error *error) {
@@ -8093,7 +8902,10 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     pmctrace__events_close(&events, tracer, perf);
     if (!works) return 0;
     pmctrace__describe(tracer, cpuinfo);
+    if (perf->has & PMCTRACE_HAS_KERNEL_SAMPLES) pmctrace__scan_kernel(&tracer->samples.modules);
     pmctrace__lock_threads(tracer);
+    pmctrace__try_waits(PMCTRACE__PERF(tracer));
+    tracer->setup.has = perf->has;
     pmctrace__os_collect_samples(tracer); /* there are none, but later ones are timed from now */
     pmctrace__unlock_threads(tracer);
     pmctrace__store(PMCTRACE__PERF(tracer)->life, PMCTRACE__PERF(tracer)->key + pmctrace__load(&tracer->control.run));
@@ -8119,12 +8931,11 @@ PMCTRACE__FN uint64_t pmctrace__unique_number(void) {
 }
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
-    enum { PAGE_SIZE_ENTRY = 6 };
     static const pmctrace__layout layout = {sizeof(pmctrace__perf_slot), sizeof(pmctrace__perf_open), PMCTRACE__COUNTS,
                                             1, PMCTRACE__USER};
     pmctrace__perf_tracer *perf = (pmctrace__perf_tracer *)pmctrace__map_partly(sizeof *perf, 0);
     if (!perf) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
-    size_t page_size = perf->setup.page_size = pmctrace__getauxval(PAGE_SIZE_ENTRY);
+    size_t page_size = perf->setup.page_size = pmctrace__page_size();
     perf->life = (pmctrace__atomic *)pmctrace__map(page_size);
     if (!perf->life || pmctrace__syscall(SYS_madvise, perf->life, page_size, (long)PMCTRACE__WIPE_ON_FORK) != 0) {
         pmctrace__unmap(perf->life, page_size);
@@ -8146,16 +8957,16 @@ PMCTRACE__FN void pmctrace__os_resume(pmctrace *tracer) { (void)tracer; }
 
 /* Each thread's counters stay on until it closes them: on Arm, reading one that was just disabled raises SIGILL. */
 PMCTRACE__FN void pmctrace__os_stop(pmctrace *tracer) {
-    pmctrace__perf_slot *slot;
     pmctrace__store(PMCTRACE__PERF(tracer)->life, 0);
     pmctrace__lock_threads(tracer);
-    for (uint32_t i = 0; (slot = pmctrace__next_sampled(tracer, &i)) != NULL;)
-        pmctrace__control_event(&slot->sampler.file, PMCTRACE__IOC_DISABLE);
+    pmctrace__os_collect_samples(tracer);
+    pmctrace__watches_close(PMCTRACE__PERF(tracer));
     pmctrace__unlock_threads(tracer);
 }
 
 PMCTRACE__FN int pmctrace__os_destroy(pmctrace *tracer) {
-    const pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    pmctrace__perf_tracer *perf = PMCTRACE__PERF(tracer);
+    pmctrace__watches_close(perf); /* in a forked child, which has their descriptors */
     if (perf->life != perf->plain_life) pmctrace__unmap(perf->life, perf->setup.page_size);
     return 1;
 }
@@ -8179,17 +8990,11 @@ PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *base) {
 
 PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; }
 
-/* A thread for which there is no sampler still counts. */
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
-    int is_sampled = pmctrace__sampler_open(&slot->sampler, base->tracer, NULL);
     pmctrace__events_reset(&slot->events, base->tracer, &slot->setup);
-    if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) {
-        pmctrace__sampler_close(&slot->sampler, base->tracer);
-        is_sampled = 0;
-        if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) return 0;
-    }
-    if (!is_sampled && base->tracer->setup.config.sample_hz) pmctrace__add(&base->tracer->tallies.unsampled_threads, 1);
+    if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) return 0;
+    pmctrace__watch_thread(base->tracer, &slot->setup, pmctrace__load(&base->run), pmctrace__thread_id(), 1);
     pmctrace__choose_path(slot);
     return 1;
 }
@@ -8197,7 +9002,9 @@ PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
 PMCTRACE__FN void pmctrace__os_detach(pmctrace__slot *base) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
     pmctrace__events_close(&slot->events, base->tracer, &slot->setup);
-    pmctrace__sampler_close(&slot->sampler, base->tracer);
+    pmctrace__perf_tracer *perf = PMCTRACE__PERF(base->tracer);
+    pmctrace__watch *watch = pmctrace__find_watch(perf, (uint32_t)pmctrace__load(&base->holder.thread_id));
+    if (watch && !(perf->setup.has & PMCTRACE_HAS_WAITS)) pmctrace__watch_remove(perf, watch); /* else its exit will */
 }
 
 PMCTRACE__FN int pmctrace__os_has_died(const pmctrace__slot *slot) {
@@ -8487,7 +9294,7 @@ PMCTRACE__FN pmctrace__slot *pmctrace__admit(pmctrace *tracer, uintptr_t known, 
     pmctrace__slot *slot = NULL;
     uintptr_t outcome = known;
     pmctrace__os_remember(tracer, PMCTRACE__ADMITTING);
-    if (!known || refused) pmctrace__thread_name(admission.name);
+    if (!known || refused) pmctrace__thread_name(pmctrace__thread_id(), admission.name);
     else pmctrace_thread_name(tracer, pmctrace__thread_id(), admission.name);
     for (;;) {
         uint64_t began_us = pmctrace__now_ns(&tracer->clock) / 1000;
@@ -9342,6 +10149,9 @@ PMCTRACE__FN void pmctrace__scan_modules(pmctrace *tracer) {
     pmctrace__modules_end_scan(&tracer->samples.modules, began_ns, pmctrace_now_ns(tracer));
 }
 
+/* The module of a wait's stack, which passes through here as if it were a sample. */
+static const pmctrace_module pmctrace__no_code = {"", 0, {0}, 0};
+
 /* An address in no known module may be garbage, and so may all after it. */
 PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uint64_t *words, pmctrace_caller *callers,
                                            pmctrace_sample *out) {
@@ -9350,7 +10160,10 @@ PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uin
     out->time_ns = words[PMCTRACE__SAMPLE_TIME];
     out->offset = words[PMCTRACE__SAMPLE_ADDRESS];
     out->thread_id = (uint32_t)(words[PMCTRACE__SAMPLE_INFO] >> PMCTRACE__THREAD_SHIFT);
-    out->module = pmctrace__modules_find(modules, &out->offset, out->time_ns, &out->in_doubt);
+    out->module = words[PMCTRACE__SAMPLE_INFO] & PMCTRACE__SAMPLE_IS_IN_KERNEL
+                      ? pmctrace__modules_find_kernel(modules, &out->offset, out->time_ns)
+                      : pmctrace__modules_find(modules, &out->offset, out->time_ns, &out->in_doubt);
+    if (words[PMCTRACE__SAMPLE_INFO] & PMCTRACE__SAMPLE_IS_OF_WAIT) out->module = &pmctrace__no_code;
     out->callers = callers;
     for (; out->caller_count < count; out->caller_count++, callers++) {
         callers->offset = words[PMCTRACE__SAMPLE_CALLERS + out->caller_count];
@@ -9360,34 +10173,68 @@ PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uin
     out->is_cut = out->caller_count < count || (words[PMCTRACE__SAMPLE_INFO] & PMCTRACE__SAMPLE_IS_CUT);
 }
 
+PMCTRACE__FN void pmctrace__collect(pmctrace *tracer) {
+    pmctrace__lock_threads(tracer);
+    pmctrace__os_collect_samples(tracer);
+    pmctrace__unlock_threads(tracer);
+}
+
+/* Hands out what pmctrace__collect has queued. Events that were overwritten lie between the last time that the queue
+   was empty, less the time that ETW may take to deliver, and now. */
+PMCTRACE__FN size_t pmctrace__take_switches(pmctrace *tracer, pmctrace_event *out, size_t capacity) {
+    pmctrace__queue *queue = &tracer->samples.switches;
+    size_t count = 0;
+    pmctrace__lock(&tracer->drain.lock);
+    for (uint64_t n, words[PMCTRACE__SWITCH_SPAN + 1] = {0};
+         count < capacity && (n = queue->read) < pmctrace__load(&queue->written);) {
+        pmctrace_event *event = &out[count++];
+        if (pmctrace__ring_read(&queue->ring, queue->read++, 0, PMCTRACE__COUNT(words), words) != PMCTRACE_OK) {
+            queue->read = pmctrace__ring_oldest(&queue->ring, n + 1, pmctrace__load(&queue->written));
+            *event = pmctrace__event_at(PMCTRACE_EVENT_WAITS_LOST, 0,
+                                        pmctrace__minus(tracer->samples.switches_read_ns, PMCTRACE__SECOND / 4));
+            event->span_ns = pmctrace_now_ns(tracer) - event->time_ns;
+            event->count = (queue->read - n) / 3;
+            continue;
+        }
+        uint64_t info = words[PMCTRACE__SWITCH_INFO];
+        *event = pmctrace__event_at((pmctrace_event_kind)(info & 0xFF), (uint32_t)(info >> PMCTRACE__THREAD_SHIFT),
+                                    words[PMCTRACE__SWITCH_TIME]);
+        event->reason = (pmctrace_wait_reason)(info >> 8 & 0xFF);
+        event->other_id = (uint32_t)words[PMCTRACE__SWITCH_VALUE];
+        event->count = words[PMCTRACE__SWITCH_VALUE] >> 32;
+        event->span_ns = words[PMCTRACE__SWITCH_SPAN];
+    }
+    if (count < capacity) tracer->samples.switches_read_ns = pmctrace_now_ns(tracer);
+    pmctrace__unlock(&tracer->drain.lock);
+    return count;
+}
+
 /* Only samples from before the latest scan of the modules are handed out. */
 PMCTRACE__FN size_t pmctrace__take_samples(pmctrace *tracer, pmctrace_sample *out, size_t capacity) {
     pmctrace__samples *samples = &tracer->samples;
     size_t count = 0;
-    int has_stacks = samples->ring.stride > PMCTRACE__SAMPLE_CALLERS;
+    pmctrace__queue *queue = &samples->queue;
+    int has_stacks = queue->ring.stride > PMCTRACE__SAMPLE_CALLERS;
     if (!tracer->setup.config.sample_hz) return 0;
     if (has_stacks && capacity > PMCTRACE__STACKS_IN_A_CALL) capacity = PMCTRACE__STACKS_IN_A_CALL;
     pmctrace__lock(&tracer->drain.lock);
     for (int has_scanned = 0; count < capacity;) {
-        uint64_t n = samples->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
+        uint64_t n = queue->read, words[PMCTRACE__SAMPLE_CALLERS + PMCTRACE_MAX_CALLERS] = {0};
         if (n >= samples->scanned) {
             if (has_scanned++) break;
-            pmctrace__lock_threads(tracer);
-            pmctrace__os_collect_samples(tracer);
-            pmctrace__unlock_threads(tracer);
-            uint64_t written = pmctrace__load(&samples->written);
+            pmctrace__collect(tracer);
+            uint64_t written = pmctrace__load(&queue->written);
             if (n < written) pmctrace__scan_modules(tracer);
             samples->scanned = written;
-        } else if (pmctrace__ring_read(&samples->ring, samples->read++, 0, samples->ring.stride, words) ==
-                   PMCTRACE_OK) {
+        } else if (pmctrace__ring_read(&queue->ring, queue->read++, 0, queue->ring.stride, words) == PMCTRACE_OK) {
             pmctrace_caller *callers = has_stacks ? samples->callers + count * PMCTRACE_MAX_CALLERS : NULL;
-            pmctrace__resolve_sample(&samples->modules, words, callers, &out[count++]);
+            pmctrace__resolve_sample(&samples->modules, words, callers, &out[count]);
+            pmctrace__bump(&samples->given, out[count++].module != &pmctrace__no_code);
         } else {
-            samples->read = pmctrace__ring_oldest(&samples->ring, n + 1, pmctrace__load(&samples->written));
-            pmctrace__add(&tracer->tallies.samples_lost, samples->read - n);
+            queue->read = pmctrace__ring_oldest(&queue->ring, n + 1, pmctrace__load(&queue->written));
+            pmctrace__add(&tracer->tallies.samples_lost, queue->read - n);
         }
     }
-    pmctrace__bump(&samples->given, count);
     pmctrace__unlock(&tracer->drain.lock);
     return count;
 }
@@ -9679,8 +10526,10 @@ PMCTRACE__FN void pmctrace__forget_last_run(pmctrace *tracer) {
     pmctrace__unlock(&tracer->fibers.lock);
     pmctrace__arena_free(&tracer->samples.modules.arena);
     memset(&tracer->samples.modules, 0, sizeof tracer->samples.modules);
-    tracer->samples.read = tracer->samples.scanned = 0;
-    pmctrace__store(&tracer->samples.written, 0);
+    tracer->samples.queue.read = tracer->samples.switches.read = 0;
+    tracer->samples.scanned = tracer->samples.switches_read_ns = 0;
+    pmctrace__store(&tracer->samples.queue.written, 0);
+    pmctrace__store(&tracer->samples.switches.written, 0);
     pmctrace__store(&tracer->samples.given, 0);
     pmctrace__store(&tracer->drain.expired, 0);
     pmctrace__clear_words(&tracer->tallies, sizeof tracer->tallies);
@@ -9703,7 +10552,7 @@ PMCTRACE__FN void pmctrace__end_run(pmctrace *tracer) {
 
 /* Takes a stopped tracer to PAUSED, with a config that pmctrace__take_config has passed. On failure it is stopped. */
 PMCTRACE__FN int pmctrace__begin_run(pmctrace *tracer, const pmctrace_config *config, int has_default_ring,
-                                     pmctrace_error *error) {
+                                     int wants_waits, pmctrace_error *error) {
     static pmctrace__atomic runs; /* each starts its sequences elsewhere, so that one's handles are not another's */
     static const char *const modes[] = {"", ":u", ":k", ":uk"};
     static const pmctrace__range everywhere = {0, UINTPTR_MAX};
@@ -9715,12 +10564,16 @@ PMCTRACE__FN int pmctrace__begin_run(pmctrace *tracer, const pmctrace_config *co
     setup->config = *config;
     setup->config.counters = NULL; /* the caller's */
     setup->has_default_ring = has_default_ring;
+    setup->wants_waits = wants_waits;
     setup->lasting = tracer->is_reusable ? pmctrace__constant_data() : everywhere;
     setup->first_sequence = (pmctrace__add(&runs, 1) % 1024) << 40 | 1u << 20;
     setup->start_unix_ns = pmctrace__unix_ns();
     pmctrace__store(&tracer->clock.origin, pmctrace__ticks(&tracer->clock));
-    if (config->sample_hz && !pmctrace__ring_renew(&tracer->samples.ring, &tracer->arena,
+    if (config->sample_hz && !pmctrace__ring_renew(&tracer->samples.queue.ring, &tracer->arena,
                                                    has_stacks ? 1u << 15 : 1u << 16, sample_words, sample_words))
+        return pmctrace__out_of_memory(error);
+    if (wants_waits && !pmctrace__ring_renew(&tracer->samples.switches.ring, &tracer->arena, 1u << 15,
+                                             PMCTRACE__SWITCH_SPAN + 1, PMCTRACE__SWITCH_SPAN + 1))
         return pmctrace__out_of_memory(error);
     if (!pmctrace__open_first_set(tracer, config->counters, error)) return 0;
     for (uint32_t i = 0; i < setup->set.count; i++)
@@ -9771,7 +10624,7 @@ pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
     pmctrace *tracer = pmctrace__take_config(&settings, error) ? pmctrace__os_create(error) : NULL;
     if (!tracer) return NULL;
     tracer->home = &home;
-    if (!pmctrace__begin_run(tracer, &settings, !config || !config->ring_size, error)) {
+    if (!pmctrace__begin_run(tracer, &settings, !config || !config->ring_size, 0, error)) {
         pmctrace_free(tracer);
         return NULL;
     }
@@ -10955,7 +11808,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
 
    block      text description; number sample_hz; bits(4) count of counters, at most 8; a text for each one's name.
               (2) number sample_stacks; number for an empty bracket's wall_ns, and one for each of its counters; text
-              start-up message, which only block 0 need have. (3) number start_unix_ns. Then as in a part.
+              start-up message, which only block 0 need have. (3) number start_unix_ns; number has.
+              Then as in a part.
    part       The records; number samples_lost, which counts from the capture's start; (3) a number, which is added to
               `until`. That is a time in milliseconds, after which no record so far began or ended. It grows through
               the capture, so a reader can find a time by bisecting the file.
@@ -10971,7 +11825,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               has_cpu_time; bits(4) width, the count of counters stored, the rest being 0; (2) number cause; (2) number
               flags. Statuses, causes and these flags have the numbers that @api gives them, from 0 in the order listed.
               1, a sample: the text is its module's path. number build_id_size, at most 32; bits(8) for each byte; (2)
-              number flags: 1 in_doubt, 2 is_cut, 4 has callers, (3) 8 has a text of its own. Its width is 1.
+              number flags: 1 in_doubt, 2 is_cut, 4 has callers, (3) 8 has a text of its own, 16 is_kernel. Its
+              width is 1.
               (3) Any other: bits(4) width, at most 8; number flags, as for a sample.
               Every field below belongs to the record's site, and each mention is a field of its own.
    event      Any kind but 0. time_ns = field(the time_ns of the thread's last event); `width` values, each field(0);
@@ -10983,6 +11838,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               2  A bracket is open. The site's text is its label, and time_ns is its start. The values are its id and
                  parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
                  a result has its id, or until a gap that is not OFF has its thread_id or 0.
+              3 and up are those of pmctrace_event_kind. The values are other_id, reason, count and span_ns, as far as
+                 the width goes; the others are 0.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
               more. The result is a leaf if d >= p, and a first child if d > p. In this order:
                1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
@@ -11015,7 +11872,8 @@ enum {
     PMCTRACE__SITE_IN_DOUBT = 1,
     PMCTRACE__SITE_IS_CUT = 2,
     PMCTRACE__SITE_HAS_CALLERS = 4,
-    PMCTRACE__SITE_HAS_TEXT = 8
+    PMCTRACE__SITE_HAS_TEXT = 8,
+    PMCTRACE__SITE_IS_KERNEL = 16
 };
 
 typedef struct pmctrace__field {
@@ -11217,6 +12075,7 @@ PMCTRACE__FN void pmctrace__code_info(pmctrace__codec *codec, int writing, pmctr
     info->message = pmctrace__code_text(codec, writing, info->message, PMCTRACE__MESSAGE_BYTES);
     if (codec->bits.format >= 3)
         info->start_unix_ns = pmctrace__code_long(&codec->bits, writing, info->start_unix_ns, 0);
+    if (codec->bits.format >= 3) info->has = pmctrace__code_small(codec, writing, info->has);
 }
 
 /* Ends a stream, and returns samples_lost. */
@@ -11414,7 +12273,7 @@ struct pmctrace_capture {
     uint64_t until_ms;
     uint64_t flushed_ns;
     uint64_t renames;     /* the tracer's count of them, when the block began */
-    uint32_t causes_seen; /* as bits */
+    uint64_t causes_seen; /* as bits */
     int has_new_cause;
     int has_cut_text;
     pmctrace__site *table[PMCTRACE__BLOCK_SITES]; /* by the hash of the text */
@@ -11574,40 +12433,68 @@ PMCTRACE__FN const char *pmctrace__module_key(const pmctrace_module *module, pmc
     key->width = 1;
     if (!module) return NULL;
     key->has_text = 1;
+    key->flags = module->is_kernel ? PMCTRACE__SITE_IS_KERNEL : 0;
     key->build_id_size = (uint32_t)pmctrace__min(module->build_id_size, sizeof key->build_id);
     memcpy(key->build_id, module->build_id, key->build_id_size);
     return module->path ? module->path : "";
 }
 
-/* A stack is cut where its modules' paths would no longer fit in a block. */
-PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, pmctrace_sample sample) {
+/* Writes any event. A stack is cut where its modules' paths would no longer fit in a block. */
+PMCTRACE__FN void pmctrace__capture_event(pmctrace_capture *capture, uint32_t thread_id, pmctrace__site_key key,
+                                          const char *name, pmctrace__event_record event,
+                                          const pmctrace_caller *callers) {
     enum { CALLER_BYTES = 80 }; /* with its module's definition, except for the path */
-    pmctrace__site_key key;
     uint32_t count = 0;
     size_t bytes = 0;
-    for (; sample.callers && count < sample.caller_count && count < PMCTRACE_MAX_CALLERS; count++) {
-        const pmctrace_module *module = sample.callers[count].module;
-        int is_new = module && (!count || module != sample.callers[count - 1].module);
+    for (; callers && count < event.caller_count && count < PMCTRACE_MAX_CALLERS; count++) {
+        const pmctrace_module *module = callers[count].module;
+        int is_new = module && (!count || module != callers[count - 1].module);
         size_t more = CALLER_BYTES + (is_new ? pmctrace__capture_text_size(capture, module->path) : 0);
         if (!module || bytes + more > PMCTRACE__BLOCK_BYTES / 2) break;
         bytes += more;
     }
-    const char *path = pmctrace__module_key(sample.module, &key);
-    key.flags = (uint32_t)((sample.in_doubt ? PMCTRACE__SITE_IN_DOUBT : 0) | (count ? PMCTRACE__SITE_HAS_CALLERS : 0) |
-                           (sample.is_cut || count < sample.caller_count ? PMCTRACE__SITE_IS_CUT : 0));
-    pmctrace__event_record event = {sample.time_ns, {sample.offset}, NULL, count};
-    pmctrace__site *site = pmctrace__capture_begin_record(capture, sample.thread_id, &key, path, count, bytes);
+    if (count) key.flags |= PMCTRACE__SITE_HAS_CALLERS;
+    if (count < event.caller_count) key.flags |= PMCTRACE__SITE_IS_CUT;
+    event.caller_count = count;
+    pmctrace__site *site = pmctrace__capture_begin_record(capture, thread_id, &key, name, count, bytes);
     pmctrace__code_event(&capture->codec, 1, site, &event);
     for (uint32_t i = 0; i < count; i++) {
-        if (i && sample.callers[i].module == sample.callers[i - 1].module) {
+        if (i && callers[i].module == callers[i - 1].module) {
             pmctrace__code_bits(&capture->codec.bits, 1, (uint64_t)(site - capture->codec.sites),
                                 pmctrace__bit_length(capture->codec.site_count));
         } else {
-            path = pmctrace__module_key(sample.callers[i].module, &key);
-            site = pmctrace__capture_name_site(capture, &key, path);
+            name = pmctrace__module_key(callers[i].module, &key);
+            site = pmctrace__capture_name_site(capture, &key, name);
         }
-        pmctrace__code_caller(&capture->codec, 1, site, sample.callers[i].offset);
+        pmctrace__code_caller(&capture->codec, 1, site, callers[i].offset);
     }
+}
+
+PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, const pmctrace_sample *sample) {
+    pmctrace__event_record event = {sample->time_ns, {sample->offset}, NULL, sample->caller_count};
+    pmctrace__site_key key;
+    const char *path = pmctrace__module_key(sample->module, &key);
+    if (sample->in_doubt) key.flags |= PMCTRACE__SITE_IN_DOUBT;
+    if (sample->is_cut) key.flags |= PMCTRACE__SITE_IS_CUT;
+    pmctrace__capture_event(capture, sample->thread_id, key, path, event, sample->callers);
+}
+
+pmctrace_status pmctrace_capture_write_events(pmctrace_capture *capture, const pmctrace_event *events, size_t count) {
+    if (!capture) return PMCTRACE_OFF;
+    for (const pmctrace_event *given = events; events && given < events + count && !capture->error.status; given++) {
+        pmctrace__event_record event = {given->time_ns,
+                                        {given->other_id, (uint64_t)given->reason, given->count, given->span_ns},
+                                        NULL,
+                                        given->caller_count};
+        pmctrace__site_key key;
+        memset(&key, 0, sizeof key);
+        key.kind = (uint32_t)given->kind;
+        key.flags = given->is_cut ? PMCTRACE__SITE_IS_CUT : 0;
+        for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) key.width = event.values[i] ? i + 1 : key.width;
+        if (key.kind > PMCTRACE__OPEN_RECORD)
+            pmctrace__capture_event(capture, given->thread_id, key, NULL, event, given->callers);
+    }
+    return capture->error.status;
 }
 
 /* Announces a bracket that is open, for a reader that finds the capture cut short. */
@@ -11622,15 +12509,14 @@ PMCTRACE__FN void pmctrace__capture_open_bracket(pmctrace_capture *capture, cons
     key.kind = PMCTRACE__OPEN_RECORD;
     key.has_text = open->label != NULL;
     key.width = 3;
-    pmctrace__site *site = pmctrace__capture_begin_record(capture, open->thread_id, &key, open->label, 0, 0);
-    pmctrace__code_event(&capture->codec, 1, site, &event);
+    pmctrace__capture_event(capture, open->thread_id, key, open->label, event, NULL);
 }
 
 pmctrace_status pmctrace_capture_write_samples(pmctrace_capture *capture, const pmctrace_sample *samples,
                                                size_t count) {
     if (!capture) return PMCTRACE_OFF;
     for (size_t i = 0; samples && i < count && !capture->error.status; i++)
-        pmctrace__capture_sample(capture, samples[i]);
+        pmctrace__capture_sample(capture, &samples[i]);
     return capture->error.status;
 }
 
@@ -11661,7 +12547,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *pmctrace__capture_find_site(pmct
     if (key.status == PMCTRACE_OFF) capture->extra_brackets--;
     else if (key.status != PMCTRACE_OK && !result->id) capture->extra_brackets += result->items - 1;
     capture->has_new_cause |= key.cause && !(capture->causes_seen >> key.cause & 1);
-    capture->causes_seen |= 1u << key.cause;
+    capture->causes_seen |= (uint64_t)1 << key.cause;
     return site;
 }
 
@@ -11743,6 +12629,7 @@ PMCTRACE__FN pmctrace_status pmctrace__capture_start(pmctrace_capture *capture) 
         config->info.sample_stacks = pmctrace_sample_stacks(config->tracer);
         config->info.counter_count = pmctrace__counter_names(config->tracer, config->info.counter_names);
         config->info.start_unix_ns = config->tracer->setup.start_unix_ns;
+        config->info.has = config->tracer->setup.has;
         pmctrace_get_empty_cost(config->tracer, &config->info.empty_cost);
     }
     pmctrace__keep_info(&capture->kept, &config->info);
@@ -11890,6 +12777,7 @@ struct pmctrace_reader {
     pmctrace__codec codec;
     pmctrace_result results[PMCTRACE__BLOCK_RECORDS];
     pmctrace_sample samples[PMCTRACE__BLOCK_RECORDS];
+    pmctrace_event events[PMCTRACE__BLOCK_RECORDS];
     pmctrace_caller callers[PMCTRACE__BLOCK_CALLERS];
     pmctrace_module modules[PMCTRACE__BLOCK_SITES];
     pmctrace_thread threads[PMCTRACE__BLOCK_THREADS];
@@ -11922,6 +12810,7 @@ PMCTRACE__FN pmctrace__site *pmctrace__reader_site(pmctrace_reader *reader) {
     pmctrace__code_site(codec, 0, NULL, NULL);
     pmctrace_module *module = &reader->modules[index];
     module->path = site->text;
+    module->is_kernel = (site->key.flags & PMCTRACE__SITE_IS_KERNEL) != 0;
     module->build_id_size = site->key.build_id_size;
     memcpy(module->build_id, site->key.build_id, sizeof module->build_id);
     if (site->key.cause >= PMCTRACE_CAUSE_COUNT) site->key.cause = PMCTRACE_CAUSE_NONE; /* a later version's */
@@ -11976,6 +12865,17 @@ PMCTRACE__FN int pmctrace__reader_event(pmctrace_reader *reader, pmctrace__site 
     pmctrace__code_event(codec, 0, site, &event);
     if (!pmctrace__reader_callers(reader, event.caller_count)) return 0;
     if (site->key.kind == PMCTRACE__OPEN_RECORD && event.values[0]) pmctrace__reader_open_bracket(reader, site, &event);
+    if (site->key.kind > PMCTRACE__OPEN_RECORD && site->key.kind <= PMCTRACE_EVENT_THREAD_ENDED) {
+        pmctrace_event *out = &reader->events[reader->block.event_count++];
+        *out = pmctrace__event_at((pmctrace_event_kind)site->key.kind, codec->thread->thread_id, event.time_ns);
+        out->other_id = (uint32_t)event.values[0];
+        if (event.values[1] <= PMCTRACE_REASON_INTERRUPTIBLE) out->reason = (pmctrace_wait_reason)event.values[1];
+        out->count = event.values[2];
+        out->span_ns = event.values[3];
+        out->callers = event.caller_count ? callers : NULL;
+        out->caller_count = event.caller_count;
+        out->is_cut = (site->key.flags & PMCTRACE__SITE_IS_CUT) != 0;
+    }
     if (site->key.kind != PMCTRACE__SAMPLE_RECORD) return 1;
     pmctrace_sample *sample = &reader->samples[reader->block.sample_count++];
     sample->time_ns = event.time_ns;
@@ -12057,7 +12957,7 @@ PMCTRACE__FN int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctr
 /* Decodes a stream from its records on. `info` is a block's, or NULL for a part. */
 PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const pmctrace_capture_info *info) {
     pmctrace__codec *codec = &reader->codec;
-    reader->block.result_count = reader->block.sample_count = reader->caller_count = 0;
+    reader->block.result_count = reader->block.sample_count = reader->block.event_count = reader->caller_count = 0;
     if (reader->record_count > PMCTRACE__BLOCK_RECORDS) return 0;
     for (uint32_t i = 0; i < reader->record_count; i++)
         if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
@@ -12183,7 +13083,7 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
 PMCTRACE__FN int pmctrace__reader_take_opens(pmctrace_reader *reader) {
     const uint32_t chain_count = PMCTRACE__COUNT(reader->opens.chains);
     pmctrace_block *block = &reader->block;
-    block->result_count = block->sample_count = block->thread_count = 0;
+    block->result_count = block->sample_count = block->event_count = block->thread_count = 0;
     if (reader->is_complete || !reader->opens.count) return 0;
     for (; reader->chains_done < chain_count * PMCTRACE_MAX_OPEN; reader->chains_done++) {
         uint32_t depth = PMCTRACE_MAX_OPEN - 1 - reader->chains_done / chain_count;
@@ -12205,7 +13105,7 @@ int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
     if (out) memset(out, 0, sizeof *out);
     while (reader && (reader->is_waiting || pmctrace__reader_advance(reader) || pmctrace__reader_take_opens(reader))) {
         reader->is_waiting = 0;
-        if (!reader->block.result_count && !reader->block.sample_count) continue;
+        if (!reader->block.result_count && !reader->block.sample_count && !reader->block.event_count) continue;
         if (out) *out = reader->block;
         return 1;
     }
@@ -12213,7 +13113,7 @@ int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
 }
 
 const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
-    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}, 0};
+    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}, 0, 0};
     return reader ? &reader->kept.info : &none;
 }
 
@@ -12272,6 +13172,7 @@ PMCTRACE__FN pmctrace_reader *pmctrace__reader_open(const char *path, pmctrace_r
     if (path) reader->path = (const char *)memcpy(reader + 1, path, path_size);
     reader->block.results = reader->results;
     reader->block.samples = reader->samples;
+    reader->block.events = reader->events;
     reader->block.threads = reader->threads;
     /* The format is noted now, in case a newer one frames its blocks otherwise. */
     pmctrace__reader_fill(reader, PMCTRACE__SIZE_AT);
@@ -12414,7 +13315,12 @@ typedef struct pmctrace__recording { /* record zeroes it, and then the recorder'
     uint64_t second_ends_ns;
     pmctrace_result results[128];
     pmctrace_sample samples[128];
+    pmctrace_event events[128];
+    uint64_t waits_due_ns;
+    uint64_t threads_due_ns;
+    uint32_t thread_looks;
     pmctrace_capture capture;
+    pmctrace_thread threads[PMCTRACE__MAX_SLOTS]; /* the process's living ones; capture.config has their number */
 } pmctrace__recording;
 
 PMCTRACE__FN size_t pmctrace__recording_write(void *opaque, const void *bytes, size_t size) {
@@ -12513,6 +13419,65 @@ PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_
     recording->pauses_written = n;
 }
 
+/* Keeps the list of threads up to date, from which the capture takes the names of those that have no slot. */
+PMCTRACE__FN void pmctrace__recording_see_thread(pmctrace__recording *recording, const pmctrace_event *event) {
+    size_t *count = &recording->capture.config.thread_count, at = 0;
+    while (at < *count && recording->threads[at].thread_id != event->thread_id) at++;
+    if (event->kind == PMCTRACE_EVENT_THREAD_ENDED) {
+        if (at < *count) recording->threads[at] = recording->threads[--*count];
+    } else if (at == *count && at < PMCTRACE__COUNT(recording->threads)) {
+        recording->threads[(*count)++].thread_id = event->thread_id;
+        pmctrace__thread_name(event->thread_id, recording->threads[at].name);
+    }
+}
+
+/* Threads often name themselves just after they start, so the newest few are asked each time, and all once a second. A
+   block gives a thread's name once, so a change takes a new block. */
+PMCTRACE__FN void pmctrace__recording_find_threads(pmctrace__recording *recording, uint64_t now_ns) {
+    size_t count = recording->capture.config.thread_count;
+    int has_new_block = 0;
+    recording->threads_due_ns = now_ns + PMCTRACE__SECOND / 10;
+    for (size_t i = recording->thread_looks++ % 10 ? (size_t)pmctrace__minus(count, 16) : 0; i < count; i++) {
+        pmctrace_thread *thread = &recording->threads[i];
+        pmctrace_event started = pmctrace__event_at(PMCTRACE_EVENT_THREAD_STARTED, thread->thread_id, now_ns);
+        char name[PMCTRACE_MAX_NAME];
+        pmctrace__thread_name(thread->thread_id, name);
+        if (!name[0] || strcmp(name, thread->name) == 0) continue;
+        memcpy(thread->name, name, sizeof name);
+        if (!has_new_block++) pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK);
+        pmctrace_capture_write_events(&recording->capture, &started, 1);
+    }
+    pmctrace__os_find_threads(recording->tracer);
+}
+
+/* The system's rings are small, so this runs more often than a flush. */
+PMCTRACE__FN void pmctrace__recording_take_waits(pmctrace__recording *recording, uint64_t now_ns) {
+    size_t count = PMCTRACE__COUNT(recording->events);
+    if (!(recording->tracer->setup.has & PMCTRACE_HAS_WAITS)) return;
+    if (now_ns >= recording->threads_due_ns) pmctrace__recording_find_threads(recording, now_ns);
+    pmctrace__collect(recording->tracer);
+    for (int batches = 0; count == PMCTRACE__COUNT(recording->events) && batches < 512; batches++) {
+        count = pmctrace__take_switches(recording->tracer, recording->events, PMCTRACE__COUNT(recording->events));
+        for (const pmctrace_event *event = recording->events; event < recording->events + count; event++) {
+            if (event->kind >= PMCTRACE_EVENT_THREAD_STARTED) pmctrace__recording_see_thread(recording, event);
+            pmctrace_capture_write_events(&recording->capture, event, 1);
+        }
+    }
+    recording->waits_due_ns = now_ns + 2 * PMCTRACE__MS;
+}
+
+PMCTRACE__FN void pmctrace__recording_write_sample(pmctrace__recording *recording, const pmctrace_sample *sample) {
+    if (sample->module != &pmctrace__no_code) {
+        pmctrace_capture_write_samples(&recording->capture, sample, 1);
+        return;
+    }
+    pmctrace_event stack = pmctrace__event_at(PMCTRACE_EVENT_WAIT_STACK, sample->thread_id, sample->time_ns);
+    stack.callers = sample->callers;
+    stack.caller_count = sample->caller_count;
+    stack.is_cut = sample->is_cut;
+    pmctrace_capture_write_events(&recording->capture, &stack, 1);
+}
+
 /* Brings the file up to date. Dead threads are looked for here, so that what they left open is in the capture however
    the program ends. */
 PMCTRACE__FN void pmctrace__recording_flush(pmctrace__recording *recording, uint64_t now_ns, int is_last) {
@@ -12520,7 +13485,8 @@ PMCTRACE__FN void pmctrace__recording_flush(pmctrace__recording *recording, uint
     if (!is_last) pmctrace__look_for_dead_threads(recording->tracer, 4);
     do {
         count = pmctrace__take_samples(recording->tracer, recording->samples, PMCTRACE__COUNT(recording->samples));
-        if (recording->path[0]) pmctrace_capture_write_samples(&recording->capture, recording->samples, count);
+        for (size_t i = 0; recording->path[0] && i < count; i++)
+            pmctrace__recording_write_sample(recording, &recording->samples[i]);
     } while (count == PMCTRACE__COUNT(recording->samples) || (is_last && count));
     recording->flush_due_ns = now_ns + PMCTRACE__FLUSH_NS;
     if (!recording->path[0]) return;
@@ -12543,6 +13509,7 @@ PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int i
     }
     if (recording->path[0]) pmctrace__capture_results(&recording->capture, results, count);
     if (!is_last && pmctrace__load(&recording->overlay->is_wanted)) pmctrace__summarize(recording, count, now_ns);
+    if (is_last || now_ns >= recording->waits_due_ns) pmctrace__recording_take_waits(recording, now_ns);
     if (is_last ? !has_more : now_ns >= recording->flush_due_ns) pmctrace__recording_flush(recording, now_ns, is_last);
     return has_more;
 }
@@ -12726,8 +13693,8 @@ PMCTRACE__FN uint32_t pmctrace__number_from(const char *name, uint32_t least, ui
 
 /* Fills the fields that are zero, from the environment and then with the recorder's own defaults, and begins a run.
    The environment's sets go before the default ones, so that they fall back to those as any set does. */
-PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config config, char *notes, size_t size,
-                                              pmctrace_error *error) {
+PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config config, int wants_waits, char *notes,
+                                              size_t size, pmctrace_error *error) {
     static const char defaults[] = PMCTRACE__DEFAULT_COUNTERS " | none";
     char asked[PMCTRACE__MAX_STRING + 8] = "", counters[sizeof asked + sizeof defaults] = "";
     int has_counters = config.counters && *pmctrace__skip_blanks(config.counters);
@@ -12736,14 +13703,14 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     if (!config.sample_hz) config.sample_hz = pmctrace__number_from("PMCTRACE_SAMPLE_HZ", 10, 8000, notes, size);
     if (!config.ring_size) config.ring_size = 65536;
     if (!pmctrace__take_config(&config, error)) return 0;
-    if (has_counters) return pmctrace__begin_run(tracer, &config, 0, error);
+    if (has_counters) return pmctrace__begin_run(tracer, &config, 0, wants_waits, error);
     pmctrace__environment("PMCTRACE_COUNTERS", asked, sizeof asked);
     trial.counters = asked;
     int is_too_long = !pmctrace__take_config(&trial, NULL);
     for (const char *at = asked; *at; at++) asked_sets += *at == '|';
     pmctrace__append(counters, sizeof counters, "%s|%s", is_too_long ? "" : asked, defaults);
     config.counters = counters;
-    if (!pmctrace__begin_run(tracer, &config, 0, error)) return 0;
+    if (!pmctrace__begin_run(tracer, &config, 0, wants_waits, error)) return 0;
     if (*pmctrace__skip_blanks(asked) && (is_too_long || tracer->setup.set_index >= asked_sets))
         pmctrace__append(notes, size, "%sPMCTRACE_COUNTERS is %q, which %s, so the default counters are used.",
                          notes[0] ? " " : "", asked,
@@ -12779,6 +13746,7 @@ PMCTRACE__FN int pmctrace__start_recording_thread(pmctrace__recording *recording
     capture->config.user = recording;
     capture->config.tracer = recording->tracer;
     capture->config.leave_samples = 1;
+    capture->config.threads = recording->threads;
     capture->has_lasting_labels = 1;
     recording->worker.run = pmctrace__run_recording;
     recording->worker.argument = recording;
@@ -12804,7 +13772,7 @@ PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_conf
     recorder->overlay.count = 0;
     pmctrace__unlock(&recorder->overlay.lock);
     pmctrace__lock(&tracer->control.lock);
-    int works = pmctrace__begin_recorded_run(tracer, *config, notes, sizeof notes, error) &&
+    int works = pmctrace__begin_recorded_run(tracer, *config, path != NULL, notes, sizeof notes, error) &&
                 (!path || pmctrace__claim_path(recording, path, notes, sizeof notes, error));
     if (works) {
         pmctrace__say_first(error, notes);
