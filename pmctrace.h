@@ -1376,6 +1376,8 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, in
 /* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
 PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
 PMCTRACE__FN size_t pmctrace__file_read(void *file, void *bytes, size_t size);
+/* How many bytes have been written to it, or UINT64_MAX if that is not known, as for a pipe. */
+PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file);
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file);
 /* Puts file->failure into words. */
 PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *verb, const char *path,
@@ -4410,6 +4412,14 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 }
 
 /* The handle is forgotten first, so that it is not closed twice if this thread is killed. */
+PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
+    LARGE_INTEGER position;
+    position.QuadPart = 0;
+    int is_known = GetFileType((HANDLE)file->handle) == FILE_TYPE_DISK &&
+                   SetFilePointerEx((HANDLE)file->handle, position, &position, FILE_CURRENT);
+    return is_known ? (uint64_t)position.QuadPart : UINT64_MAX;
+}
+
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
     HANDLE handle = (HANDLE)file->handle;
     file->handle = 0;
@@ -5009,8 +5019,9 @@ PMCTRACE__FN uint32_t pmctrace__witness(const pmctrace__selection *selection) {
 PMCTRACE__FN int pmctrace__fail_placement(const pmctrace__selection *selection, pmctrace_error *error) {
     return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                           "This CPU counts load and cache events such as %q only on counters 0 to 3, and "
-                          "Windows, which hands out the highest ones first, did not put them there. Ask for fewer of "
-                          "them, or fall back with \"| cycles,instructions\".",
+                          "Windows, which hands out the highest ones first, did not put them there; or they are "
+                          "stuck at zero, as in some virtual machines. Ask for fewer of them, or fall back with "
+                          "\"| cycles,instructions\".",
                           selection->plan.events[selection->events[selection->count - selection->low_count]].name);
 }
 
@@ -5051,6 +5062,7 @@ typedef struct pmctrace__session_state { /* written under the machine lock, and 
     pmctrace__atomic has_no_count;       /* the kernel's count of switches is missing, or disagrees with the events */
     pmctrace__atomic pause_asked_at;     /* 0 outside a pause */
     pmctrace__atomic is_resting;         /* the kernel's session has been stopped for that pause */
+    uint32_t least_fillers;              /* with fewer, the low columns would stand still, and nothing would show it */
 } pmctrace__session_state;
 
 typedef struct pmctrace__consumer_report { /* the consumer writes it, and any thread reads it */
@@ -5943,10 +5955,11 @@ PMCTRACE__FN void pmctrace__consumer_finish(pmctrace__session *session) {
 PMCTRACE__FN int pmctrace__session_open(pmctrace__session *session, pmctrace_error *error) {
     int is_open = 0;
     pmctrace__lock(session->setup.machine_lock);
-    for (uint32_t fillers = session->setup.selection.filler_count; !pmctrace__load(&session->state.is_halted);
-         fillers--) {
+    const pmctrace__selection *selection = &session->setup.selection;
+    for (uint32_t fillers = selection->filler_count; !pmctrace__load(&session->state.is_halted); fillers--) {
         is_open = pmctrace__session_start(session, fillers, error);
-        if (is_open || !fillers || !pmctrace__load(session->state.handle)) break;
+        if (is_open && selection->low_count && !pmctrace__witness(selection)) session->state.least_fillers = fillers;
+        if (is_open || fillers == session->state.least_fillers || !pmctrace__load(session->state.handle)) break;
         pmctrace__session_stop(session);
     }
     is_open = is_open && pmctrace__consumer_start(session, error);
@@ -7080,6 +7093,10 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 }
 
 /* A forked child shares the lock, and would keep it after this process has closed the file. */
+PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
+    return (uint64_t)(int64_t)lseek((int)file->handle, 0, SEEK_CUR);
+}
+
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
     enum { UNLOCK = 8 };
     if (pmctrace__file_is_ours(file)) {
@@ -11780,13 +11797,15 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               20  u32  number, from 0. In format 2, a later block may come twice, first whole or cut, and counts once.
               24  a stream of bits, taken from the lowest of each byte on; zeros fill the last byte
 
-   (3) A block may be continued by parts, so that a few records can be written often and cheaply. A part goes on with
-   the block's tables and state, and takes the next number. A block and its parts are at most 16384 bytes in all.
+   (3) A block of kind 1 or 3 may be continued by parts, so that a few records can be written often and cheaply. A part
+   goes on with the block's tables, state and current thread, and takes the next number. A block and its parts are at
+   most 16384 bytes in all.
 
        offset  0  u16  size in bytes, of the whole part. A block starts with "pm", which is too large to be one.
                2  u16  number of records; at most 4096
-               4  a stream of bits
-        size - 4  u32  CRC-32 of all before it in this part, continued from the CRC of the part or block before
+               4  a stream of bits; zeros fill the last byte
+        size - 4  u32  CRC-32 of all before it in this part, started from the CRC of the part or block before it, as
+                       by zlib's crc32(previous, bytes, size)
 
    CODES. Arithmetic is modulo 2^64, and divisions round down. length(x) is the number of bits in x: 0 for 0.
 
@@ -11811,8 +11830,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               start-up message, which only block 0 need have. (3) number start_unix_ns; number has.
               Then as in a part.
    part       The records; number samples_lost, which counts from the capture's start; (3) a number, which is added to
-              `until`. That is a time in milliseconds, after which no record so far began or ended. It grows through
-              the capture, so a reader can find a time by bisecting the file.
+              `until`. That is a time in milliseconds, after which no record so far began or ended. It starts from 0
+              in each block like all state, and grows through the capture, so a reader can bisect the file by time.
    record     If the next two bits are 0 and 0, take them, and then the index of a thread: the current thread from now
               on. A block's first record always has this. Next comes one bit. If it is 1, the record's site is the
               successor of the current thread's latest site. If it is 0, a 1 bit follows, and then the index of the
@@ -11826,7 +11845,7 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               flags. Statuses, causes and these flags have the numbers that @api gives them, from 0 in the order listed.
               1, a sample: the text is its module's path. number build_id_size, at most 32; bits(8) for each byte; (2)
               number flags: 1 in_doubt, 2 is_cut, 4 has callers, (3) 8 has a text of its own, 16 is_kernel. Its
-              width is 1.
+              width is 1, and is not in the stream.
               (3) Any other: bits(4) width, at most 8; number flags, as for a sample.
               Every field below belongs to the record's site, and each mention is a field of its own.
    event      Any kind but 0. time_ns = field(the time_ns of the thread's last event); `width` values, each field(0);
@@ -11837,7 +11856,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               1  A sample. Its value is the offset.
               2  A bracket is open. The site's text is its label, and time_ns is its start. The values are its id and
                  parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
-                 a result has its id, or until a gap that is not OFF has its thread_id or 0.
+                 a result has its id, a gap that is not OFF has its thread_id or 0, or damage or a block of kind 2 or 3
+                 comes. If the capture ends first, it was open until the last `until`.
               3 and up are those of pmctrace_event_kind. The values are other_id, reason, count and span_ns, as far as
                  the width goes; the others are 0.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
@@ -12270,6 +12290,7 @@ struct pmctrace_capture {
     uint32_t caller_count;
     uint64_t extra_brackets; /* how many more brackets than records it accounts for, modulo 2^64 */
     uint64_t brackets_written;
+    pmctrace__atomic brackets_sent, bytes_sent; /* with the write under way, in which Windows may kill the thread */
     uint64_t until_ms;
     uint64_t flushed_ns;
     uint64_t renames;     /* the tracer's count of them, when the block began */
@@ -12344,6 +12365,9 @@ PMCTRACE__FN void pmctrace__capture_send(pmctrace_capture *capture, uint32_t nex
     const pmctrace_capture_config *config = &capture->config;
     size_t size = pmctrace__capture_seal(capture);
     capture->number++;
+    pmctrace__bump(&capture->bytes_sent, size);
+    pmctrace__store(&capture->brackets_sent,
+                    capture->brackets_written + capture->record_count + capture->extra_brackets);
     if (pmctrace__process_id() != capture->process_id) {
         pmctrace__fail(&capture->error, PMCTRACE_OFF, 0,
                        "The capture is the parent process's, so this one wrote nothing to it. Open another.");
@@ -12352,7 +12376,7 @@ PMCTRACE__FN void pmctrace__capture_send(pmctrace_capture *capture, uint32_t nex
                        "The write function did not take a whole block, so the capture ends there.");
         if (config->path) pmctrace__fail_file(&capture->file, "write to", config->path, &capture->error);
     }
-    capture->brackets_written += capture->record_count + capture->extra_brackets;
+    capture->brackets_written = capture->brackets_sent;
     int must_begin_block = capture->bytes_left < 2 * PMCTRACE__RECORD_BYTES ||
                            capture->renames != pmctrace__capture_renames(capture); /* a block names a thread once */
     pmctrace__capture_begin(capture, !next_kind && must_begin_block ? (uint32_t)PMCTRACE__USUAL_BLOCK : next_kind);
@@ -13549,6 +13573,8 @@ PMCTRACE__FN void pmctrace__recording_take_over(pmctrace__recording *recording) 
     pmctrace_result gap;
     pmctrace__no_result(PMCTRACE_EXPIRED, PMCTRACE_CAUSE_RECORDER_KILLED, &gap);
     gap.start_ns = pmctrace__minus(recording->flush_due_ns, 2 * PMCTRACE__FLUSH_NS);
+    if (was_killed && pmctrace__file_position(&recording->file) >= capture->bytes_sent)
+        capture->brackets_written = capture->brackets_sent;
     if (was_killed) pmctrace__capture_begin(capture, PMCTRACE__RESUMED_BLOCK);
     while (pmctrace__recording_round(recording, 1)) continue;
     pmctrace_get_totals(recording->tracer, &totals);
@@ -13679,10 +13705,20 @@ PMCTRACE__FN void pmctrace__say_first(pmctrace_error *report, const char *senten
     pmctrace__add_line(report, rest);
 }
 
+/* cmd.exe and Docker leave in a value the quotes that were typed around it. */
+PMCTRACE__FN void pmctrace__setting(const char *name, char *out, size_t size) {
+    pmctrace__environment(name, out, size);
+    size_t length = strlen(out);
+    while (length && out[length - 1] == ' ') length--;
+    if (length < 2 || (out[0] != '"' && out[0] != '\'') || out[length - 1] != out[0]) return;
+    memmove(out, out + 1, length - 2);
+    out[length - 2] = 0;
+}
+
 /* A number from the environment. One that is bad gives 0, and a sentence in `notes`. */
 PMCTRACE__FN uint32_t pmctrace__number_from(const char *name, uint32_t least, uint32_t most, char *notes, size_t size) {
     char text[32], *end = text;
-    pmctrace__environment(name, text, sizeof text);
+    pmctrace__setting(name, text, sizeof text);
     const char *digits = pmctrace__skip_blanks(text);
     unsigned long value = *digits >= '0' && *digits <= '9' ? strtoul(digits, &end, 10) : 0;
     if (!*pmctrace__skip_blanks(end) && value <= most && (!value || value >= least)) return (uint32_t)value;
@@ -13704,7 +13740,7 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     if (!config.ring_size) config.ring_size = 65536;
     if (!pmctrace__take_config(&config, error)) return 0;
     if (has_counters) return pmctrace__begin_run(tracer, &config, 0, wants_waits, error);
-    pmctrace__environment("PMCTRACE_COUNTERS", asked, sizeof asked);
+    pmctrace__setting("PMCTRACE_COUNTERS", asked, sizeof asked);
     trial.counters = asked;
     int is_too_long = !pmctrace__take_config(&trial, NULL);
     for (const char *at = asked; *at; at++) asked_sets += *at == '|';
