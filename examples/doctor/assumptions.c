@@ -225,3 +225,13 @@ void judge_switch_count(FILE *out, const event_log *log, uint32_t thread_id, con
     if (result == HELD ? least < LEAST_SWITCHES : log->losses || log->is_cut) result = UNTRIED;
     print_assumption(out, result, assumption, "it counted %u, and they show %u to %u", counted, least, most);
 }
+
+void judge_visits(FILE *out, const event_log *log, const int *cpus, int cpu_count, uint64_t since) {
+    tally heard = {0, 0};
+    for (int i = 0; i < cpu_count && !log->is_cut; i++) {
+        const raw_event *event = log->events, *end = event + log->count;
+        while (event < end && (event->cpu != cpus[i] || event->time < since || event->kind > EVENT_EXIT)) event++;
+        count(&heard, event < end);
+    }
+    print_unless_lost(out, log, "A CPU logs an event when a thread is moved to it", heard);
+}

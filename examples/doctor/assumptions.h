@@ -23,5 +23,7 @@ uint32_t broken_assumptions(void);
 void judge_events(FILE *out, const event_log *log);
 /* Whether the kernel counted the switches that the events show between two readings. NULL if it gives no count. */
 void judge_switch_count(FILE *out, const event_log *log, uint32_t thread_id, const switch_reading readings[2]);
+/* Whether each of these CPUs, which a thread visited after that time, has logged an event since. */
+void judge_visits(FILE *out, const event_log *log, const int *cpus, int cpu_count, uint64_t since);
 
 #endif /* ASSUMPTIONS_H */

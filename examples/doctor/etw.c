@@ -62,6 +62,15 @@ static void sleep_often(void) {
     for (int i = 0; i < SLEEPS; i++) leave_cpu(1);
 }
 
+/* Keeps those of the thread's CPUs that it could be moved to, and returns how many. */
+static int visit_cpus(int cpus[MAX_CPUS]) {
+    int listed = list_cpus(cpus), visited = 0;
+    for (int i = 0; i < listed; i++)
+        if (move_to_cpu(cpus[i])) cpus[visited++] = cpus[i];
+    allow_all_cpus();
+    return visited;
+}
+
 /* The tracer has stopped, so the result is final. */
 static void print_status(const char *assumption, pmctrace *tracer, pmctrace_ticket ticket) {
     pmctrace_result result;
@@ -92,6 +101,8 @@ int etw_examine(pmctrace *tracer) {
         return 0;
     }
     switch_reading readings[2];
+    uint64_t visits_began = tap_now();
+    int cpus[MAX_CPUS], visited = visit_cpus(cpus);
     pmctrace_bracket bracket = pmctrace_begin(tracer, "sleeps before STOP");
     int has_count = tracer && read_switch_count(&readings[0]);
     sleep_often();
@@ -103,6 +114,7 @@ int etw_examine(pmctrace *tracer) {
     printf("\nWhat the library assumes of ETW, over %llu events\n", (unsigned long long)log.count);
     judge_events(stdout, &log);
     if (tracer) {
+        judge_visits(stdout, &log, cpus, visited, visits_began);
         judge_switch_count(stdout, &log, GetCurrentThreadId(), has_count ? readings : NULL);
         print_status("STOP loses no pending result", tracer, ticket);
     }

@@ -56,7 +56,7 @@ broke() { said "^  BROKE +$1" && said '^Of the assumptions about ETW, [1-9]'; }
 
 # The model makes a logged call take three times as long.
 etw_is_sound() {
-    none_broke && held 'Every marker comes back' && held "The kernel's count of switches" &&
+    none_broke && held 'Every marker comes back' && held "The kernel's count of switches" && held 'A CPU logs an event' &&
         held 'A pause stops the logging' && held 'The first bracket after resume' && held 'STOP loses no' &&
         said '^  running .* (2\.9|3\.0). times' && said '^  paused .* (0\.9|1\.0). times'
 }
@@ -80,6 +80,8 @@ modelled_doctor_shows_a_wrong_switch_count() {
     modelled_doctor no_pmu,high_count 3 '^FAIL: .*PMU' && ! said '^  FAIL' && broke "The kernel's count of switches"
 }
 
+modelled_doctor_shows_a_cpu_that_stays_silent() { modelled_doctor no_pmu,never_moves '[13]' '^FAIL' && broke 'A CPU logs an event'; }
+
 modelled_doctor_shows_a_bad_pause() {
     modelled_doctor no_pmu,never_pauses 3 '^FAIL: .*PMU' && broke 'A pause stops the logging'
 }
@@ -101,7 +103,7 @@ test_doctor_over_the_model() {
     local test
     local -x JOBS=4
     for test in passes checks_all_but_the_counters shows_a_wrong_switch_count shows_a_bad_pause shows_missing_events \
-        shows_lost_events; do apart "doctor_$test" "modelled_doctor_$test"; done
+        shows_lost_events shows_a_cpu_that_stays_silent; do apart "doctor_$test" "modelled_doctor_$test"; done
     apart doctor_names/not_elevated modelled_doctor not_elevated 3 '^FAIL: .*(elevated|administrator)'
     apart doctor_names/counters_taken modelled_doctor counters_taken 3 '^FAIL: .*pmcsessions'
     apart doctor_names/a_stuck_counter modelled_doctor stuck_misses 1 '^FAIL: The random branching gave 0 '

@@ -36,6 +36,7 @@ __attribute__((constructor)) static void boot(void) {
     if (is_machine("stuck_misses")) machine.stuck_sources = "BranchMispredictions";
     if (is_machine("high_count")) machine.switch_count = MODEL_COUNT_HIGH;
     if (is_machine("no_count")) machine.switch_count = MODEL_COUNT_ABSENT;
+    if (is_machine("never_moves")) machine.forbidden_cpus = 1 << 3;
     model_reset(&machine);
 }
 
@@ -110,7 +111,9 @@ int list_cpus(int cpus[MAX_CPUS]) {
     return count;
 }
 
-int move_to_cpu(int cpu) { return SetThreadAffinityMask(GetCurrentThread(), (DWORD_PTR)1 << cpu) != 0; }
+int move_to_cpu(int cpu) {
+    return is_machine("never_moves") || SetThreadAffinityMask(GetCurrentThread(), (DWORD_PTR)1 << cpu) != 0;
+}
 
 void allow_all_cpus(void) {
     SetThreadAffinityMask(GetCurrentThread(), ((DWORD_PTR)1 << GetActiveProcessorCount(0)) - 1);

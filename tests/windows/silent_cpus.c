@@ -36,21 +36,9 @@ static void results_are_proved_all_the_same(void) {
     }
 }
 
-static span trip_to(pmctrace *tracer, uint32_t late_cpu) {
-    span trip;
-    model_migrate(HOME);
-    trip = span_begin(tracer, NULL);
-    model_delay_cpu(late_cpu, FOR_GOOD_MS);
-    model_migrate(late_cpu);
-    model_work(100000, 100);
-    model_migrate(HOME);
-    span_end(tracer, &trip);
-    return trip;
-}
-
 static void a_buffer_that_never_comes_gives_lost(void) {
     pmctrace *tracer = start_on(&(model_settings){NO_COUNT, ALL_BUT_TWO_IDLE}, NULL);
-    span trip = trip_to(tracer, IDLE);
+    span trip = round_trip_by(tracer, IDLE, FOR_GOOD_MS);
     CHECK_LOST(tracer, &trip);
     CHECK_EQ(result_of(tracer, trip.ticket).cause, PMCTRACE_CAUSE_UNPROVED);
     model_delay_cpu(IDLE, 0);
@@ -64,7 +52,7 @@ static void a_buffer_that_never_comes_gives_lost(void) {
 static void a_cpu_that_cannot_be_visited_is_not_taken_for_empty(void) {
     model_settings machine = {NO_COUNT, ALL_BUT_TWO_IDLE};
     pmctrace *tracer = start_on(&machine, NULL);
-    span trip = trip_to(tracer, IDLE);
+    span trip = round_trip_by(tracer, IDLE, FOR_GOOD_MS);
     machine.forbidden_cpus = 1 << IDLE;
     model_change(&machine);
     CHECK_LOST(tracer, &trip);
@@ -81,7 +69,7 @@ static void a_cpu_added_later_is_waited_for(void) {
         tracer = start_on(&machine, NULL);
         settle(tracer);
         model_add_cpu();
-        trip = trip_to(tracer, 4);
+        trip = round_trip_by(tracer, 4, FOR_GOOD_MS);
         for (uint32_t cpu = 0; cpu < 4; cpu++) model_syscall_on(cpu);
         CHECK_LOST(tracer, &trip);
         model_delay_cpu(4, 0);

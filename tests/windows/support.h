@@ -125,17 +125,19 @@ static inline span span_of_work(pmctrace *tracer, uint64_t instructions) {
 
 /* From one CPU to another, whose buffers are late, and back. The first one's events alone look like a whole bracket
    with one switch in it. */
-static inline span round_trip(pmctrace *tracer, uint32_t late_ms) {
+static inline span round_trip_by(pmctrace *tracer, uint32_t cpu, uint32_t late_ms) {
     span trip;
     model_migrate(HOME);
     trip = span_begin(tracer, NULL);
-    if (late_ms) model_delay_cpu(AWAY, late_ms);
-    model_migrate(AWAY);
+    if (late_ms) model_delay_cpu(cpu, late_ms);
+    model_migrate(cpu);
     model_work(100000, 100);
     model_migrate(HOME);
     span_end(tracer, &trip);
     return trip;
 }
+
+static inline span round_trip(pmctrace *tracer, uint32_t late_ms) { return round_trip_by(tracer, AWAY, late_ms); }
 
 /* It leaves its CPU and comes back, and both switches are dropped. */
 static inline span span_with_lost_switches(pmctrace *tracer) {
