@@ -7094,7 +7094,8 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 
 /* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
-    return (uint64_t)(int64_t)lseek((int)file->handle, 0, SEEK_CUR);
+    enum { FROM_HERE = 1 };
+    return (uint64_t)pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_HERE);
 }
 
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
