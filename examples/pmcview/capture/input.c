@@ -28,7 +28,8 @@ struct input_pass {
     key_set labels, threads, modules;
     ARRAY(record) records;
     ARRAY(sample) samples;
-    ARRAY(caller) callers;
+    ARRAY(thread_event) events;
+    ARRAY(caller) callers, event_callers;
     const pmctrace_module *last_module; /* in this block */
     uint32_t last_module_number, last_thread;
     uint64_t last_thread_key;
@@ -139,6 +140,7 @@ void input_open(input *in, const text_list *paths, const filter *selection) {
         file->message = copy_text(info->message ? info->message : "");
         file->empty_cost = info->empty_cost;
         file->sample_stacks = info->sample_stacks;
+        file->has = info->has;
         place_counters(in, file, info);
         close_source(&in->pass->source, NULL);
         in->pass->bytes_total += file->size;
@@ -362,6 +364,33 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
     return pass->samples.count;
 }
 
+static size_t number_events(input *in, const pmctrace_block *block) {
+    struct input_pass *pass = in->pass;
+    size_t caller_count = 0;
+    for (size_t i = 0; i < block->event_count; i++) caller_count += block->events[i].caller_count;
+    if (caller_count > pass->event_callers.count) RESIZE(pass->event_callers, caller_count);
+    if (block->event_count > pass->events.count) RESIZE(pass->events, block->event_count);
+    caller *next = pass->event_callers.items;
+    for (size_t i = 0; i < block->event_count; i++) {
+        const pmctrace_event *from = &block->events[i];
+        pass->events.items[i] = (thread_event){
+            .time_ns = from->time_ns,
+            .count = from->count,
+            .span_ns = from->span_ns,
+            .kind = from->kind,
+            .reason = from->reason,
+            .thread = from->thread_id ? number_thread(in, from->thread_id) : NOT_FOUND,
+            .other_id = from->other_id,
+            .callers = next,
+            .caller_count = from->caller_count,
+            .is_cut = from->is_cut,
+        };
+        for (uint32_t c = 0; c < from->caller_count; c++)
+            *next++ = (caller){from->callers[c].offset, number_module(in, from->callers[c].module)};
+    }
+    return block->event_count;
+}
+
 void input_describe_gaps(input *in) {
     enum { MOST_GAPS = 64, EXPLANATION = 512 }; /* the library's limits */
     text_list_free(&in->gap_notes);
@@ -420,6 +449,8 @@ int input_next(input *in, batch *out) {
         out->file = pass->file;
         out->record_count = select_records(in, &block);
         out->sample_count = select_samples(in, &block);
+        out->event_count = number_events(in, &block);
+        out->events = pass->events.items;
         out->records = pass->records.items;
         out->samples = pass->samples.items;
         return 1;
@@ -486,6 +517,8 @@ void input_close(input *in) {
     free(in->pass->records.items);
     free(in->pass->samples.items);
     free(in->pass->callers.items);
+    free(in->pass->events.items);
+    free(in->pass->event_callers.items);
     for (size_t f = 0; in->during && f < in->files.count; f++) free(in->during[f].items);
     free(in->during);
     id_map_clear(&in->pass->lost_a_child);

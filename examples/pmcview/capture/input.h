@@ -17,6 +17,7 @@ typedef struct input_file {
     uint32_t counter_mask;    /* bit i: it has the input's counter i */
     uint32_t counter_count, counter_places[PMCTRACE_MAX_COUNTERS]; /* where its own counters go in a record */
     uint32_t sample_hz, sample_stacks;
+    uint32_t has; /* PMCTRACE_HAS_WAITS and so on */
 
     /* The first pass fills in the rest, whatever the filter. */
     uint64_t begin_ns, end_ns; /* the earliest and the latest time in it */
@@ -46,6 +47,8 @@ typedef struct batch { /* valid until the next one */
     const record *records; /* those that pass the filter, in the file's order */
     const sample *samples; /* those of the selected threads and times, in any scope; not in step with the records */
     size_t record_count, sample_count;
+    const thread_event *events; /* all, whatever the filter */
+    size_t event_count;
 } batch;
 
 typedef struct input {

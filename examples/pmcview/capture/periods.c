@@ -48,11 +48,8 @@ uint64_t periods_overlap_ns(const periods *a, const periods *b) {
     for (size_t i = 0; i < a->count; i++) {
         period one = a->items[i];
         const period *first = latest_begun(b, one.from_ns);
-        for (size_t j = first ? (size_t)(first - b->items) : 0; j < b->count && b->items[j].from_ns < one.to_ns; j++) {
-            uint64_t from_ns = one.from_ns > b->items[j].from_ns ? one.from_ns : b->items[j].from_ns;
-            uint64_t to_ns = one.to_ns < b->items[j].to_ns ? one.to_ns : b->items[j].to_ns;
-            if (from_ns < to_ns) total += to_ns - from_ns;
-        }
+        for (size_t j = first ? (size_t)(first - b->items) : 0; j < b->count && b->items[j].from_ns < one.to_ns; j++)
+            total += period_overlap_ns(one, b->items[j]);
     }
     return total;
 }

@@ -10,6 +10,11 @@ typedef struct period {
 
 typedef ARRAY(period) periods; /* empty when zeroed */
 
+static inline uint64_t period_overlap_ns(period a, period b) {
+    uint64_t from_ns = a.from_ns > b.from_ns ? a.from_ns : b.from_ns, to_ns = a.to_ns < b.to_ns ? a.to_ns : b.to_ns;
+    return from_ns < to_ns ? to_ns - from_ns : 0;
+}
+
 void periods_add(periods *set, uint64_t from_ns, uint64_t to_ns);
 /* Call it after the last one is added, and before any function below. */
 void periods_join(periods *set);

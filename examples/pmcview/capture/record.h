@@ -40,6 +40,16 @@ typedef struct sample {
     uint32_t caller_count, is_cut, in_doubt;
 } sample;
 
+typedef struct thread_event { /* a pmctrace_event, of which figures/waits.h makes sense */
+    uint64_t time_ns, count, span_ns;
+    pmctrace_event_kind kind;
+    pmctrace_wait_reason reason;
+    uint32_t thread; /* NOT_FOUND for an id of 0 */
+    uint32_t other_id;
+    const caller *callers;
+    uint32_t caller_count, is_cut;
+} thread_event;
+
 /* A gap stands for `items` results that the capture lacks, or, if it has an id, for one bracket that was never ended.
    It passes every filter, and its tag is not the user's. */
 static inline int record_is_gap(const record *r) {
