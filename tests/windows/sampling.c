@@ -69,9 +69,9 @@ static void a_sample_is_a_module_and_an_offset(void) {
     finish(tracer);
 }
 
-static void the_kernel_and_generated_code_have_no_module(void) {
+static void generated_code_has_no_module(void) {
     void *generated = VirtualAlloc(NULL, 4096, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE);
-    const uint64_t addresses[] = {0xFFFFF800030BD942u, (uintptr_t)generated + 16, 0};
+    const uint64_t addresses[] = {(uintptr_t)generated + 16, 0};
     pmctrace *tracer = start_sampling(NULL, 1000);
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         pmctrace_sample sample = sample_at(tracer, addresses[i]);
@@ -79,6 +79,31 @@ static void the_kernel_and_generated_code_have_no_module(void) {
         CHECK_EQ(sample.offset, addresses[i]);
     }
     VirtualFree(generated, 0, MEM_RELEASE);
+    finish(tracer);
+}
+
+static void check_kernel_sample(pmctrace_sample sample, const char *name, uint64_t offset) {
+    if (!CHECK(sample.module && sample.module->is_kernel)) return;
+    CHECK_CONTAINS(sample.module->path, name);
+    CHECK_EQ(sample.offset, offset);
+}
+
+static void a_kernel_sample_has_its_driver_and_no_address(void) {
+    const uint64_t base = 0xFFFFF88000DE5000u;
+    const uint32_t build_id[2] = {MODEL_IMAGE_TIME_STAMP, 0x10000};
+    pmctrace *tracer = start_sampling(NULL, 1000);
+    pmctrace_sample sample;
+    check_kernel_sample(sample_at(tracer, MODEL_KERNEL_BASE + 0x1234), "ntoskrnl.exe", 0x1234);
+    check_kernel_sample(sample_at(tracer, base + 16), "[kernel]", 0);
+    model_load_driver(base, 0x10000, "\\SystemRoot\\first.sys");
+    sample = sample_at(tracer, base + 0xFFFF);
+    check_kernel_sample(sample, "first.sys", 0xFFFF);
+    CHECK(sample.module && !memcmp(sample.module->build_id, build_id, sizeof build_id));
+    check_kernel_sample(sample_at(tracer, base + 0x10000), "[kernel]", 0);
+    model_sample(base + 32);
+    model_load_driver(base, 0x8000, "\\SystemRoot\\second.sys");
+    if (CHECK_EQ(collect(tracer, &sample, 1), 1)) check_kernel_sample(sample, "first.sys", 32);
+    check_kernel_sample(sample_at(tracer, base + 48), "second.sys", 48);
     finish(tracer);
 }
 
@@ -235,7 +260,8 @@ int main(int argc, char **argv) {
     RUN(off_by_default);
     RUN(the_interval_is_set_and_put_back_at_stop);
     RUN(a_sample_is_a_module_and_an_offset);
-    RUN(the_kernel_and_generated_code_have_no_module);
+    RUN(generated_code_has_no_module);
+    RUN(a_kernel_sample_has_its_driver_and_no_address);
     RUN(a_kernel_of_32_bits_has_short_addresses);
     RUN(a_module_loaded_later_is_found_and_one_unloaded_is_not_misnamed);
     RUN(a_module_that_takes_anothers_address_is_not_taken_for_it);

@@ -49,8 +49,7 @@ static void walk(uint64_t stamp, uint32_t kernel_frames, uint32_t first, uint32_
 
 static void check_callers(uint64_t address, uint32_t first, uint32_t count, uint32_t is_cut) {
     const kept_sample *found = kept;
-    while (found < kept + kept_count && found->sample.offset + (found->sample.module ? program_base() : 0) != address)
-        found++;
+    while (found < kept + kept_count && address_of(&found->sample) != address) found++;
     if (!CHECK(found < kept + kept_count)) return;
     CHECK_EQ(found->sample.is_cut, is_cut);
     if (!CHECK_EQ(found->sample.caller_count, count)) return;
@@ -203,7 +202,8 @@ static void no_sample_gets_another_calls_callers(void) {
     keep_samples();
     for (const kept_sample *one = kept; one < kept + kept_count; one++) {
         with_callers += one->sample.caller_count != 0;
-        if (one->sample.caller_count) CHECK_EQ(one->callers[0] + program_base(), model_user_frame(one->sample.offset));
+        if (one->sample.caller_count)
+            CHECK_EQ(one->callers[0] + program_base(), model_user_frame(address_of(&one->sample)));
     }
     CHECK(with_callers > kept_count / 2);
     finish(tracer);

@@ -310,6 +310,13 @@ static inline void heal_and_finish(pmctrace *tracer, const model_settings *healt
     finish(tracer);
 }
 
+/* For a sample in this program, in the model's ntoskrnl.exe or in no module. */
+static inline uint64_t address_of(const pmctrace_sample *sample) {
+    if (!sample->module) return sample->offset;
+    return sample->offset +
+           (sample->module->is_kernel ? MODEL_KERNEL_BASE : (uintptr_t)GetModuleHandleA(sample->module->path));
+}
+
 static inline pmctrace_totals totals_of(const pmctrace *tracer) {
     pmctrace_totals totals;
     pmctrace_get_totals(tracer, &totals);

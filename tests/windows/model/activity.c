@@ -1,7 +1,7 @@
 /* TraceEvent, and all that may happen on the machine before and between its three events. */
 #include "kernel.h"
 
-enum { FOREIGN_THREADS = 24, FOREIGN_PROCESS = 0x7FFF0000 };
+enum { FOREIGN_THREADS = 24 };
 
 static kernel_thread *foreign_thread(void) {
     return scheduler_thread(MODEL_FOREIGN_ID + 4 * kernel_below(FOREIGN_THREADS));
@@ -244,12 +244,6 @@ void model_syscall(void) {
 void model_syscall_on(uint32_t cpu) {
     kernel_lock();
     syscall_pair(cpu);
-    kernel_unlock();
-}
-
-void model_block(void) {
-    kernel_lock();
-    scheduler_switch(scheduler_caller()->cpu, scheduler_thread(0));
     kernel_unlock();
 }
 

@@ -55,15 +55,18 @@ static ULONG set_hooks(kernel_session *session, const CLASSIC_EVENT_ID *events, 
     return ERROR_SUCCESS;
 }
 
-/* Each call replaces the list. Of all events that could have stacks, only samples are modelled. */
+/* Each call replaces the list. Of all events that could have stacks, only samples and switches are modelled. */
 static ULONG set_stacks(kernel_session *session, const CLASSIC_EVENT_ID *events, ULONG size) {
     if (size % sizeof *events || size > 256 * sizeof *events) return ERROR_INCORRECT_SIZE;
     if (kernel.settings.stack_walks == MODEL_IGNORES) return ERROR_SUCCESS;
     if (kernel.settings.stack_walks != MODEL_ACCEPTS) return ERROR_NOT_SUPPORTED;
-    session->walks_stacks = 0;
-    for (size_t i = 0; i < size / sizeof *events; i++)
+    session->walks_stacks = session->walks_switches = 0;
+    for (const CLASSIC_EVENT_ID *event = events; event < events + size / sizeof *events; event++) {
         session->walks_stacks |=
-            events[i].Type == OP_SAMPLE && !memcmp(&events[i].EventGuid, &kernel_perfinfo_guid, sizeof(GUID));
+            event->Type == OP_SAMPLE && !memcmp(&event->EventGuid, &kernel_perfinfo_guid, sizeof(GUID));
+        session->walks_switches |=
+            event->Type == OP_SWITCH && !memcmp(&event->EventGuid, &kernel_thread_guid, sizeof(GUID));
+    }
     return ERROR_SUCCESS;
 }
 

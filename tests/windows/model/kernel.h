@@ -40,7 +40,9 @@ typedef void (*kernel_function)(void);
 KERNEL_IMPORTS(KERNEL_DECLARE)
 #define KERNEL_IMPORT(name, function) kernel_function __imp_##name = (kernel_function)function
 
-enum { FLAG_SWITCHES = 0x10, FLAG_SYSCALLS = 0x80, FLAG_SAMPLES = 0x01000000 };
+enum { FLAG_THREADS = 2, FLAG_IMAGES = 4, FLAG_SWITCHES = 0x10, FLAG_SYSCALLS = 0x80, FLAG_WAKE_UPS = 0x800 };
+enum { FLAG_SAMPLES = 0x01000000, FOREIGN_PROCESS = 0x7FFF0000 };
+enum { STATE_READY = 1, STATE_ENDED = 4, STATE_WAITING = 5 };
 enum { OP_SWITCH = 36, OP_SAMPLE = 46, OP_CORRUPTION = 49, OP_ENTER = 51, OP_EXIT = 52 };
 enum { MAX_SOURCES = 96, DEFAULT_INTERVAL = 10000 };
 
@@ -75,7 +77,7 @@ typedef struct kernel_session {
     TRACEHANDLE handle;
     EVENT_TRACE_PROPERTIES properties;
     uint32_t references, stopped, masks[8];
-    uint32_t counter_count, counters_tried, hook_count, hooks_set, walks_stacks;
+    uint32_t counter_count, counters_tried, hook_count, hooks_set, walks_stacks, walks_switches;
     uint32_t taken_counters; /* a bit for each general one */
     uint8_t hooks[4];        /* opcodes that carry counters */
     uint64_t timer_ticks, next_timer, waiting_bytes, last_vanished;
@@ -171,7 +173,9 @@ int counters_restart(void);
 
 /* scheduler.c */
 typedef struct kernel_thread {
-    uint32_t id, running, cpu, in_marker, has_ended;
+    uint32_t id, running, cpu, in_marker, has_started, has_ended, is_blocked;
+    uint8_t next_state, reason; /* with which it is about to leave its CPU; a state of 0 is ready */
+    uint64_t waits_in;
     uint64_t half_switch_ins; /* twice the kernel's count: since its birth, whether or not they were logged */
     uint64_t switched_in, last_whole_slice;
     GROUP_AFFINITY affinity;                      /* its mask is 0 until the thread sets one */
@@ -183,9 +187,13 @@ typedef struct kernel_thread {
 void scheduler_boot(void);
 kernel_thread *scheduler_thread(uint32_t id);
 kernel_thread *scheduler_caller(void); /* put on a CPU */
-kernel_thread *scheduler_leave(void);  /* takes the caller off its CPU; NULL if the model does not schedule it */
+kernel_thread *
+scheduler_leave(uint8_t state,
+                uint8_t reason); /* takes the caller off its CPU; NULL if the model does not schedule it */
 kernel_thread *scheduler_owner(uint32_t cpu);
 uint32_t scheduler_any_cpu(void);
+int scheduler_logs(uint32_t flag);
+void scheduler_list_threads(void);
 int scheduler_process_may_use(uint32_t cpu);
 int scheduler_may_use(const kernel_thread *thread, uint32_t cpu);
 uint32_t scheduler_choose_cpu(const kernel_thread *thread);
@@ -198,6 +206,18 @@ void scheduler_syscall_event(uint32_t cpu, uint8_t opcode);
 void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address);
 void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count);
 uint64_t scheduler_stamp(uint32_t cpu); /* of the CPU's latest event */
+
+/* threads.c */
+void threads_boot(void);
+void threads_start(kernel_thread *thread);      /* unless it has */
+void threads_list(const kernel_thread *thread); /* for a session that has just started */
+void threads_end(kernel_thread *thread);
+void threads_wake(kernel_thread *thread, uint32_t cpu, int is_by_interrupt); /* if it is blocked */
+void threads_switch(uint64_t stamp, kernel_thread *previous, kernel_thread *next, uint8_t *payload);
+
+/* images.c */
+void images_boot(void);
+void images_list(void); /* for a session that has just started */
 
 /* activity.c */
 void activity_gap(kernel_thread *thread); /* the time between two of its events */

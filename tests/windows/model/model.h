@@ -17,8 +17,11 @@ extern "C" {
 
 #define MODEL_MAX_CPUS 320
 #define MODEL_MAX_COUNTERS 8
-#define MODEL_FOREIGN_ID 0x40000000u /* thread ids from here on are in other processes */
-#define MODEL_QUIET_COUNTER "r01ee"  /* a raw event that counts model_quiet_work and nothing else */
+#define MODEL_FOREIGN_ID 0x40000000u                   /* thread ids from here on are in other processes */
+#define MODEL_INTERRUPT 0xFFFFFFFFu                    /* as a waker */
+#define MODEL_KERNEL_BASE UINT64_C(0xFFFFF80003049000) /* of ntoskrnl.exe */
+#define MODEL_IMAGE_TIME_STAMP 0x4CE7951Au             /* of every driver */
+#define MODEL_QUIET_COUNTER "r01ee"                    /* a raw event that counts model_quiet_work and nothing else */
 
 typedef enum model_flush { MODEL_FLUSH_WORKS, MODEL_FLUSH_REFUSED, MODEL_FLUSH_IGNORED } model_flush;
 typedef enum model_answer { MODEL_ACCEPTS, MODEL_REFUSES, MODEL_IGNORES, MODEL_ABSENT } model_answer;
@@ -158,20 +161,35 @@ typedef struct model_report {
     const char *violation;  /* the first thing done that Windows punishes silently, or "" */
 } model_report;
 
-model_call model_last_call(void); /* the calling thread's latest TraceEvent */
+typedef struct model_change_of_state { /* of a thread of this process */
+    enum { MODEL_LEFT, MODEL_WOKEN, MODEL_RESUMED } kind;
+    uint32_t thread_id, other_id; /* the other one woke it, or got its CPU */
+    uint8_t state, reason;        /* with which it left, in the kernel's numbers */
+    uint64_t stamp, caller;       /* the caller is model_wait_in's */
+} model_change_of_state;
+
+size_t model_get_history(const model_change_of_state **out); /* of the times when a session asked for wake-ups */
+model_call model_last_call(void);                            /* the calling thread's latest TraceEvent */
 model_report model_get_report(void);
 uint64_t model_ticks_to_ns(uint64_t ticks);
 
 /* ---- What a thread does ---- */
 
+enum { MODEL_WAIT_FOR_IO = 0, MODEL_WAIT_FOR_TIME = 4, MODEL_WAIT_FOR_HANDLE = 6, MODEL_WAIT_FOR_ADDRESS = 37 };
+
 void model_work(uint64_t instructions, uint64_t branch_misses); /* takes the time that it would */
 void model_raw_work(uint64_t raw_code, uint64_t amount);        /* of one event, by perf's code; takes no time */
 void model_quiet_work(uint64_t amount);
 void model_syscall(void);
-void model_syscall_on(uint32_t cpu); /* by whichever thread is there */
-void model_block(void);              /* leaves its CPU until its next call */
-void model_migrate(uint32_t cpu);    /* one switch out and one in */
-void model_switch_to_self(void);     /* its wait ends before it has left: logged, but not counted */
+void model_syscall_on(uint32_t cpu);  /* by whichever thread is there */
+void model_block(void);               /* leaves its CPU until its next call */
+void model_block_for(uint8_t reason); /* the same, with this KWAIT_REASON */
+void model_preempt(uint32_t by_id);   /* gives its CPU to that thread, until its next call */
+void model_wait_in(uint64_t caller);  /* the user stack of its switches from now on */
+/* Makes a blocked thread ready. One that nobody wakes is woken by an interrupt. */
+void model_wake(uint32_t waker_id, uint32_t thread_id);
+void model_migrate(uint32_t cpu); /* one switch out and one in */
+void model_switch_to_self(void);  /* its wait ends before it has left: logged, but not counted */
 /* In its next TraceEvent it gives its CPU to the successor and moves to another, but the marker stays behind. */
 void model_stray_next_marker(uint32_t successor_id, uint32_t new_cpu);
 uint64_t model_sample(uint64_t address);    /* a timer sample, if sampling is on; returns its stamp */
@@ -185,8 +203,9 @@ uint64_t model_user_frame(uint64_t sampled_address);
 /* ---- What happens to the machine ---- */
 
 void model_pass_time(uint64_t ms);
-void model_hibernate(uint64_t ms); /* time passes and every counter restarts */
-void model_add_cpu(void);          /* one of the absent ones becomes active */
+void model_hibernate(uint64_t ms);                                      /* time passes and every counter restarts */
+void model_load_driver(uint64_t base, uint64_t size, const char *path); /* in the place of any at that base */
+void model_add_cpu(void);                                               /* one of the absent ones becomes active */
 void model_stall_consumer(int stalled);
 void model_stall_consumer_after(uint32_t buffers);
 void model_hold_cpu(uint32_t cpu, uint32_t flushes); /* its buffer misses the next so many */
@@ -210,6 +229,7 @@ void model_refuse_mapping(uint32_t nth);      /* the nth VirtualAlloc from now f
 typedef struct model_row { /* one recorded event */
     uint32_t cpu, old_id, new_id;
     int is_sample, is_bare, has_readings; /* a sample names its thread in old_id */
+    uint8_t state, reason;                /* of the old thread; a state of 0 is ready */
     uint64_t address, readings[MODEL_MAX_COUNTERS];
 } model_row;
 

@@ -43,6 +43,11 @@ kernel_thread *scheduler_thread(uint32_t id) {
     return threads[slot];
 }
 
+void scheduler_list_threads(void) {
+    for (size_t i = 0; i < THREAD_SLOTS; i++)
+        if (threads[i]) threads_list(threads[i]);
+}
+
 kernel_thread *scheduler_owner(uint32_t cpu) { return cpus[cpu].owner; }
 
 uint64_t scheduler_stamp(uint32_t cpu) { return cpus[cpu].stamp; }
@@ -116,20 +121,20 @@ void scheduler_log(uint32_t cpu, const GUID *provider, uint8_t opcode, const voi
     log_event(cpu, provider, opcode, payload, size, 1);
 }
 
-static int enabled(uint32_t flag) { return session_running() && (kernel.session->masks[0] & flag); }
+int scheduler_logs(uint32_t flag) { return session_running() && (kernel.session->masks[0] & flag); }
 
 static uint16_t pointer_size(void) { return kernel.settings.small_kernel ? 4 : 8; }
 
 void scheduler_syscall_event(uint32_t cpu, uint8_t opcode) {
     uint64_t payload = opcode == OP_ENTER ? 0xFFFFF80012345670u : 0;
     scheduler_advance(cpu);
-    if (enabled(FLAG_SYSCALLS) && !kernel.settings.no_syscall_events)
+    if (scheduler_logs(FLAG_SYSCALLS) && !kernel.settings.no_syscall_events)
         log_event(cpu, &kernel_perfinfo_guid, opcode, &payload, opcode == OP_ENTER ? pointer_size() : 4, 0);
 }
 
 static void log_sample(uint32_t cpu, uint32_t thread_id, uint64_t address) {
     uint8_t payload[16] = {0};
-    if (!enabled(FLAG_SAMPLES) || kernel.settings.sampling == MODEL_IGNORES) return;
+    if (!scheduler_logs(FLAG_SAMPLES) || kernel.settings.sampling == MODEL_IGNORES) return;
     memcpy(payload, &address, pointer_size());
     memcpy(payload + pointer_size(), &thread_id, sizeof thread_id);
     payload[pointer_size() + 4] = 1;
@@ -141,13 +146,12 @@ void scheduler_sample(uint32_t cpu, uint32_t thread_id, uint64_t address) {
     log_sample(cpu, thread_id, address);
 }
 
-void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count) {
+static void log_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count) {
     static const GUID stack_guid = {0xdef2fe46, 0x7bd6, 0x4b80, {0xbd, 0x94, 0xf5, 0x7f, 0xe2, 0x0d, 0x0c, 0xe3}};
     enum { OP_STACK = 32, HEAD_BYTES = 16, MAX_FRAMES = 192 };
     uint8_t payload[HEAD_BYTES + 8 * MAX_FRAMES];
     uint32_t ids[2] = {GetCurrentProcessId(), thread->id};
     uint16_t size = HEAD_BYTES;
-    if (!enabled(FLAG_SAMPLES) || !kernel.session->walks_stacks) return;
     memcpy(payload, &stamp, sizeof stamp);
     memcpy(payload + sizeof stamp, ids, sizeof ids);
     for (uint32_t i = 0; i < min(count, MAX_FRAMES); i++, size += pointer_size())
@@ -155,11 +159,25 @@ void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t
     scheduler_log(thread->cpu, &stack_guid, OP_STACK, payload, size);
 }
 
+void scheduler_stack(const kernel_thread *thread, uint64_t stamp, const uint64_t *addresses, uint32_t count) {
+    if (scheduler_logs(FLAG_SAMPLES) && kernel.session->walks_stacks) log_stack(thread, stamp, addresses, count);
+}
+
+/* A switch's stack is that of the incoming thread. */
+static void walk_switch(const kernel_thread *thread) {
+    const uint64_t kernel_half = MODEL_KERNEL_BASE + 0x1000, stamp = thread->switched_in;
+    if (!scheduler_logs(FLAG_SWITCHES) || !kernel.session->walks_switches || !thread->waits_in) return;
+    log_stack(thread, stamp, &kernel_half, 1);
+    log_stack(thread, stamp, &thread->waits_in, 1);
+    clock_skip(1); /* a walk takes longer than a tick */
+}
+
 static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     kernel_thread *previous = cpus[cpu].owner;
     uint32_t payload[7] = {0, 0, 0x0809, 0x0201001F, 0x1F, 0x5385, 0xFFFFFFFFu};
     payload[0] = next->id;
     payload[1] = previous->id;
+    threads_switch(cpus[cpu].stamp, previous, next, (uint8_t *)payload);
     previous->totals.switches += next != previous;
     if (previous->cpu == cpu) previous->running = 0;
     if (previous->switched_in == cpus[cpu].stamp) previous->last_whole_slice = cpus[cpu].stamp;
@@ -169,7 +187,7 @@ static void hand_over(uint32_t cpu, kernel_thread *next, int bare) {
     next->totals.migrations += next->cpu != cpu;
     next->cpu = cpu;
     next->switched_in = cpus[cpu].stamp;
-    if (enabled(FLAG_SWITCHES))
+    if (scheduler_logs(FLAG_SWITCHES))
         log_event(cpu, &kernel_thread_guid, OP_SWITCH, payload, (uint16_t)kernel.settings.switch_size, bare);
 }
 
@@ -184,10 +202,13 @@ void scheduler_switch(uint32_t cpu, kernel_thread *next) {
         }
         hand_over(next->cpu, &idle, 0);
     }
+    threads_start(next);
+    threads_wake(next, cpu, 1);
     /* No real switch is so quick that a thread has two whole time slices in one tick. */
     if (previous != &idle && previous->last_whole_slice == clock_now()) clock_skip(1);
     scheduler_advance(cpu);
     hand_over(cpu, next, 0);
+    if (next != previous) walk_switch(next);
 }
 
 int scheduler_process_may_use(uint32_t cpu) {
@@ -226,17 +247,23 @@ kernel_thread *scheduler_caller(void) {
     kernel_thread *thread = scheduler_thread(GetCurrentThreadId());
     if (thread->has_ended) { /* a new thread with the old one's id */
         thread->half_switch_ins = thread->has_ended = 0;
-        thread->affinity.Mask = 0;
+        thread->waits_in = thread->affinity.Mask = 0;
     }
     scheduler_place(thread);
     return thread;
 }
 
-kernel_thread *scheduler_leave(void) {
+kernel_thread *scheduler_leave(uint8_t state, uint8_t reason) {
     kernel_thread *thread = threads[slot_of(GetCurrentThreadId())];
     if (!thread || thread->has_ended) return NULL;
+    if (state == STATE_ENDED) {
+        scheduler_place(thread);
+        threads_end(thread);
+    }
     if (!thread->running) return thread;
     if (thread->cpu < kernel.settings.scripted_cpus) return NULL;
+    thread->next_state = state;
+    thread->reason = reason;
     scheduler_switch(thread->cpu, &idle);
     return thread;
 }
@@ -262,6 +289,10 @@ void model_quiet_work(uint64_t amount) { model_raw_work(strtoul(&MODEL_QUIET_COU
 uint64_t model_replay(const model_row *rows, size_t count) {
     uint64_t stamp;
     kernel_lock();
+    for (const model_row *row = rows; row < rows + count; row++) {
+        threads_start(scheduler_thread(row->old_id));
+        threads_start(scheduler_thread(row->new_id));
+    }
     clock_skip(1);
     stamp = clock_now();
     for (const model_row *row = rows; row < rows + count; row++) {
@@ -271,6 +302,8 @@ uint64_t model_replay(const model_row *rows, size_t count) {
             hand_over(row->cpu, scheduler_thread(row->old_id), row->is_bare);
         }
         advance_to(row->cpu, stamp, row->has_readings ? row->readings : NULL);
+        cpus[row->cpu].owner->next_state = row->state;
+        cpus[row->cpu].owner->reason = row->reason;
         if (row->is_sample) log_sample(row->cpu, row->old_id, row->address);
         else hand_over(row->cpu, scheduler_thread(row->new_id), row->is_bare);
     }

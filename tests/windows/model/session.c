@@ -118,6 +118,8 @@ static ULONG WINAPI start_trace(TRACEHANDLE *handle, const WCHAR *name, EVENT_TR
         create_session(name, block);
         write_back(block, name);
         *handle = kernel.session->handle;
+        scheduler_list_threads();
+        images_list();
         /* Logged before any counter can be attached. */
         for (int i = 0; i < 3; i++) scheduler_syscall_event(scheduler_any_cpu(), OP_EXIT);
     } else if (handle) {

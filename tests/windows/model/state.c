@@ -49,6 +49,8 @@ static void boot(const model_settings *settings) {
     kernel.stalled = kernel.buffers_until_stall = 0;
     clock_boot(kernel.settings.clock_hz);
     scheduler_boot();
+    threads_boot();
+    images_boot();
     provider_boot();
     if (kernel.shared->booted) return;
     kernel.shared->booted = 1;

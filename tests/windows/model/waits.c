@@ -13,13 +13,13 @@ static uint64_t to_next_tick(uint64_t units) {
 }
 
 /* Lengthens the timeout as the timer would. Returns whether to call wake afterwards. */
-static int block(DWORD *ms) {
+static int block(DWORD *ms, uint8_t reason) {
     int is_scheduled;
     if (!*ms || !kernel.shared) return 0;
     kernel_lock();
     if (kernel.settings.coarse_timer && *ms < INFINITE / 2)
         *ms = (DWORD)((to_next_tick((uint64_t)*ms * UNITS_IN_MS) + UNITS_IN_MS - 1) / UNITS_IN_MS);
-    is_scheduled = scheduler_leave() != NULL;
+    is_scheduled = scheduler_leave(STATE_WAITING, reason) != NULL;
     kernel_unlock();
     return is_scheduled;
 }
@@ -34,7 +34,7 @@ static void wake(int is_scheduled) {
 }
 
 static void WINAPI sleep_for(DWORD ms) {
-    int is_scheduled = block(&ms);
+    int is_scheduled = block(&ms, MODEL_WAIT_FOR_TIME);
     SleepEx(ms, FALSE);
     wake(is_scheduled);
 }
@@ -50,7 +50,7 @@ static DWORD ms_to_skip(DWORD ms) {
 }
 
 static DWORD WINAPI wait_for_many(DWORD count, const HANDLE *handles, BOOL all, DWORD ms) {
-    int is_scheduled = block(&ms);
+    int is_scheduled = block(&ms, MODEL_WAIT_FOR_HANDLE);
     DWORD skipped = ms_to_skip(ms), result = WaitForMultipleObjectsEx(count, handles, all, ms - skipped, FALSE);
     if (skipped && result == WAIT_TIMEOUT) model_pass_time(skipped);
     wake(is_scheduled);
@@ -60,7 +60,7 @@ static DWORD WINAPI wait_for_many(DWORD count, const HANDLE *handles, BOOL all, 
 static DWORD WINAPI wait_for_one(HANDLE handle, DWORD ms) { return wait_for_many(1, &handle, FALSE, ms); }
 
 static BOOL WINAPI wait_for_condition(CONDITION_VARIABLE *condition, SRWLOCK *lock, DWORD ms, ULONG flags) {
-    int is_scheduled = block(&ms);
+    int is_scheduled = block(&ms, MODEL_WAIT_FOR_ADDRESS);
     BOOL result = kernel_sleep_on(condition, lock, ms, flags);
     wake(is_scheduled);
     return result;
@@ -108,7 +108,7 @@ static void NTAPI on_image_event(void *image, DWORD reason, void *reserved) {
     (void)image, (void)reserved;
     if (reason != DLL_THREAD_DETACH || !kernel.shared) return;
     kernel_lock();
-    thread = scheduler_leave();
+    thread = scheduler_leave(STATE_ENDED, 0);
     if (thread) thread->has_ended = 1;
     kernel_unlock();
 }
