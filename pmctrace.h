@@ -7094,8 +7094,8 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 
 /* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
-    enum { FROM_HERE = 1 };
-    return (uint64_t)pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_HERE);
+    enum { FROM_CURRENT = 1 };
+    return (uint64_t)pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_CURRENT);
 }
 
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
