@@ -130,6 +130,27 @@
    checksums. pmctrace_reader_open reads one in your own tools, and @capture-format has the layout. pmctrace_publish
    writes results as ETW events for WPA and PerfView; examples/pmctrace.wprp records them.
 
+   FRAMES, PLOTS AND MESSAGES
+
+       pmctrace_frame();                           // at the end of each frame; or label a bracket "frame"
+       pmctrace_plot("bodies", body_count);
+       pmctrace_message("level 2 loaded");
+
+   Ten times a second the recorder also plots the process's resident memory, and the CPU time that it used and the bytes
+   that it read and wrote since the last value. The bytes of captures are left out.
+
+   THE FLIGHT RECORDER
+
+   With config.keep_seconds, the recorder keeps only the latest seconds, in memory, and writes nothing until
+   pmctrace_save, or until finish or exit save to the path of the recording. A crash saves nothing, unless its handler
+   calls pmctrace_finish. It keeps at most 128 MB, or about 30 million brackets, and up to twice that while a save runs.
+   If that is fewer seconds than were asked for, the capture says so.
+
+   With config.hitch_ms, a frame that takes longer is saved by itself, with the seconds before it and half a second
+   after: for run.pmc, as run.hitch-1.pmc and so on. A frame that goes on for a second more is saved at once, and again
+   if it ends. A recording makes at most 20 such files. It counts the hitches that are in none, and finish's message and
+   later captures say how many.
+
    WAITS
 
    The recorder keeps each time that a thread is off the CPU, and whether it was blocked or preempted. It does so for
@@ -211,7 +232,8 @@
                       @perf-readings @perf-brackets @perf-start @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
        consumers      @explain @shares @statistics @summary-tree @summary @summary-rows @summary-table @capture-format
-                      @capture-writer @capture-opens @capture-reader @publish @recording @recorder
+                      @capture-writer @capture-opens @capture-reader @publish
+       recorder       @marks @kept @hitches @recording @flight @recorder-thread @recorder
 */
 
 /* ==== @api ==== */
@@ -281,6 +303,9 @@ extern "C" {
 #define PMCTRACE_MAX_NAME 64         /* bytes in a counter's or a thread's name, with the NUL */
 #define PMCTRACE_MAX_LABEL 4096      /* bytes of a label or path that summaries and captures keep, with the NUL */
 #define PMCTRACE_MAX_LABELS 1048576  /* distinct labels that are copied, in at most 512 MB */
+#define PMCTRACE_MAX_MESSAGE 512     /* bytes that are kept of a message, with the NUL */
+#define PMCTRACE_MAX_MESSAGES 2048   /* that can wait for the recorder, which takes them about every 2 ms */
+#define PMCTRACE_MAX_PLOTS 16384     /* the same for plots' values */
 #define PMCTRACE_FOREVER 0xFFFFFFFFu /* a timeout */
 
 #define PMCTRACE__STATUSES(X)                                                                                          \
@@ -394,6 +419,9 @@ typedef struct pmctrace_config { /* zero means default, in every field: start fr
     uint32_t delivery_ms;        /* 10: how often ETW hands over its buffers; at most 10000 */
     uint32_t sample_hz;          /* off: samples a second of a running thread; 10 to 8000 */
     uint32_t sample_stacks;      /* 1: samples carry their callers */
+    /* For pmctrace_record only: see THE FLIGHT RECORDER above. */
+    uint32_t keep_seconds; /* all is written; else only the latest so many are kept, in memory. At most 3600. */
+    uint32_t hitch_ms;     /* off; else a frame that takes longer is saved. Alone, it keeps 10 s. At most 60000. */
 } pmctrace_config;
 
 typedef struct pmctrace_error {
@@ -468,7 +496,8 @@ typedef struct pmctrace_sample {
 } pmctrace_sample;
 
 /* What a recorder observes besides results and samples. A wait lasts from a thread's BLOCKED or PREEMPTED to its next
-   RESUMED. Events come in no fixed order. Captures hold these numbers, and later versions will add kinds. */
+   RESUMED. While it lasts, its first event is repeated each second, with the same time. Events come in no fixed order.
+   Captures hold these numbers, and later versions will add kinds. */
 typedef enum pmctrace_event_kind {
     PMCTRACE_EVENT_BLOCKED = 3,    /* it left its CPU to wait, for `reason` */
     PMCTRACE_EVENT_PREEMPTED,      /* it left its CPU although it could run, and `other_id` got the CPU */
@@ -476,8 +505,16 @@ typedef enum pmctrace_event_kind {
     PMCTRACE_EVENT_WOKEN,          /* `other_id` made it ready to run */
     PMCTRACE_EVENT_WAIT_STACK,     /* the callers of its first wait that ends at or after this time */
     PMCTRACE_EVENT_WAITS_LOST,     /* at least `count` waits, of this thread or with an id of 0 of any, in `span_ns` */
-    PMCTRACE_EVENT_THREAD_STARTED, /* its waits are recorded from here on; comes again if its name changes */
-    PMCTRACE_EVENT_THREAD_ENDED    /* after this its id may be another program's */
+    PMCTRACE_EVENT_THREAD_STARTED, /* its waits are recorded from here on; repeated each second, and at a new name */
+    PMCTRACE_EVENT_THREAD_ENDED,   /* after this its id may be another program's */
+    PMCTRACE_EVENT_FRAME,          /* frame number `count` ends, and the next begins */
+    PMCTRACE_EVENT_PLOT,           /* the plot named `text` has `value`; the process's own have thread 0 */
+    PMCTRACE_EVENT_MESSAGE,        /* `text`, which was longer if is_cut is set */
+    PMCTRACE_EVENT_MARKS_LOST,     /* `count` events of the kind `other_id`, one of those three, in `span_ns` */
+    PMCTRACE_EVENT_HITCH, /* a frame took `span_ns` from here, and with is_cut went on. `count` is its number. */
+    /* The first event of a flight recorder's capture, which holds all from here on for `span_ns`. If the memory held
+       less than was asked for, `count` is keep_seconds. `other_id` hitches so far are in no file. */
+    PMCTRACE_EVENT_KEPT
 } pmctrace_event_kind;
 
 typedef enum pmctrace_wait_reason {
@@ -504,6 +541,8 @@ typedef struct pmctrace_event {
     uint64_t count, span_ns;
     const pmctrace_caller *callers; /* as a sample in the kernel has them */
     uint32_t caller_count, is_cut;
+    const char *text;
+    double value;
 } pmctrace_event;
 
 /* What a capture holds, as far as the system and the user's rights allowed. */
@@ -523,8 +562,9 @@ enum {
    An earlier file at path is kept as path.old. If another process is recording there, the process id goes into the
    name, as in run.1234.pmc, and the message says so.
 
-   The default counters end in "| none". PMCTRACE_COUNTERS and PMCTRACE_SAMPLE_HZ in the environment fill those fields
-   if they are zero. A value there that does not work gives the default, and the message and the capture say why. */
+   The default counters end in "| none". PMCTRACE_COUNTERS, PMCTRACE_SAMPLE_HZ, PMCTRACE_KEEP_SECONDS and
+   PMCTRACE_HITCH_MS in the environment fill those fields if they are zero. A value there that does not work gives the
+   default, and the message and the capture say why. */
 PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error);
 /* Stops, writes the rest and closes the file. Returns the capture's first failure, such as a full disk, until the next
    recording. Other threads may go on pushing. It also runs in stop and free, and at a normal exit: before the
@@ -533,6 +573,10 @@ PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const ch
    It allocates nothing, so the handler of a crash may call it. The handler of an asynchronous signal such as SIGINT may
    not, because that can interrupt the library while it holds a lock. */
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error);
+/* Writes what a flight recorder has kept as a complete capture, while recording goes on. It waits for the file, as do
+   record, finish and another save meanwhile; brackets and the recorder do not. The path is treated as record's is, and
+   NULL stands for that one. After a failure, what is kept stays. */
+PMCTRACE__CALL pmctrace_status pmctrace_save(pmctrace *tracer, const char *path, pmctrace_error *error);
 /* The tracer of push and pop, while it is not stopped; else NULL. pmctrace_record sets it. */
 PMCTRACE__CALL pmctrace *pmctrace_default(void);
 /* For a DLL with its own copy of the library: pass it the host's tracer once, and it follows every later recording.
@@ -547,6 +591,15 @@ PMCTRACE__CALL void pmctrace_set_default(pmctrace *tracer);
 PMCTRACE__CALL void pmctrace_push(const char *label);
 PMCTRACE__CALL void pmctrace_pop(void);
 PMCTRACE__CALL void pmctrace_pop_with(uint64_t tag, uint64_t items);
+
+/* Marks, on the default tracer and from any thread. They do nothing unless it records, never wait, and copy their text.
+   Past PMCTRACE_MAX_MESSAGES or PMCTRACE_MAX_PLOTS at once, the capture has a counted gap.
+
+   pmctrace_frame ends one frame and begins the next, and may be called inside any zone. The first call of a recording
+   ends frame 0, which is the start-up. Neither a pause nor a loss renumbers the frames. */
+PMCTRACE__CALL void pmctrace_frame(void);
+PMCTRACE__CALL void pmctrace_plot(const char *name, double value);
+PMCTRACE__CALL void pmctrace_message(const char *text);
 
 /* ---- Starting and stopping, for a program that takes its results itself ---- */
 
@@ -763,6 +816,7 @@ typedef struct pmctrace_block { /* all that it points to is valid until the read
     uint64_t bytes_read; /* from the file's start to this block's end */
     const pmctrace_event *events;
     size_t event_count;
+    uint64_t until_ns; /* no record so far began or ended later; 0 in captures before version 300 */
 } pmctrace_block;
 
 /* NULL on failure. The capture takes about 400 KB, and never more. In a forked child it writes nothing. */
@@ -791,9 +845,13 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read
 /* Valid until close, and empty for NULL. Only samples_lost changes: it is as of the latest block. */
 PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
 /* Fills *out with the next whole block and returns 1, or returns 0 at the end. Results come in the order written, and
-   so do samples, but neither keeps in step with the other. If the program died while it recorded, the last block has
-   the brackets that were open, as STILL_OPEN. */
+   so do samples, but neither keeps in step with the other. If the program died while it recorded, or saved, the last
+   block has the brackets that were open, as STILL_OPEN. In a flight recorder's capture, a bracket that reaches past
+   either edge has PMCTRACE_LOST_CHILD, and waits may begin before the first. */
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out);
+/* Tells the reader that its read function now goes on from that byte of the file. It takes up the next whole block, and
+   what it has skipped is no damage. With a block's until_ns, this finds a time by bisection. */
+PMCTRACE__CALL void pmctrace_reader_jump(pmctrace_reader *reader, uint64_t position);
 /* Releases the reader. Returns LOST, with a warning as the message, if what was read was damaged or cut short, and
    SYSTEM_ERROR if the file could not be read. */
 PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *error);
@@ -881,6 +939,11 @@ PMCTRACE__CALL pmctrace *pmctrace_default(void) { return NULL; }
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) { (void)tracer; pmctrace__zero(error, sizeof *error); return PMCTRACE_OK; }
 PMCTRACE__CALL void pmctrace_push(const char *label) { (void)label; }
 PMCTRACE__CALL void pmctrace_pop(void) {}
+PMCTRACE__CALL void pmctrace_frame(void) {}
+PMCTRACE__CALL void pmctrace_plot(const char *name, double value) { PMCTRACE__UNUSED(name, value, 0); }
+PMCTRACE__CALL void pmctrace_message(const char *text) { (void)text; }
+PMCTRACE__CALL pmctrace_status pmctrace_save(pmctrace *tracer, const char *path, pmctrace_error *error) { PMCTRACE__UNUSED(tracer, path, 0); pmctrace__say_off(error); return PMCTRACE_OFF; }
+PMCTRACE__CALL void pmctrace_reader_jump(pmctrace_reader *reader, uint64_t position) { PMCTRACE__UNUSED(reader, position, 0); }
 PMCTRACE__CALL void pmctrace_pop_with(uint64_t tag, uint64_t items) { PMCTRACE__UNUSED(tag, items, 0); }
 PMCTRACE__CALL void pmctrace_set_default(pmctrace *tracer) { (void)tracer; }
 PMCTRACE__CALL pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) { (void)config; pmctrace__say_off(error); return NULL; }
@@ -949,6 +1012,8 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
 #define pmctrace_name_thread(tracer, name) pmctrace_name_thread(tracer, PMCTRACE__LABEL(name))
 /* A plain pmctrace_push, with no parentheses, is still a function that an engine's hook can take. */
 #define pmctrace_push(label) pmctrace_push(PMCTRACE__LABEL(label))
+#define pmctrace_plot(name, value) pmctrace_plot(PMCTRACE__LABEL(name), value)
+#define pmctrace_message(text) pmctrace_message(PMCTRACE__LABEL(text))
 #endif /* PMCTRACE_DISABLE */
 
 #if defined(PMCTRACE_IMPLEMENTATION) && !defined(PMCTRACE_DISABLE) && !defined(PMCTRACE__IMPLEMENTED)
@@ -989,6 +1054,7 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
        threads    pmctrace__thread_table  who holds each slot, and threads' names     those above
        fibers     pmctrace__fibers        suspended brackets                          recorder, control, drain
        rows       pmctrace__overlay       the latest second's rows                    recorder
+       kept       pmctrace__kept          the flight recorder's blocks                recorder, control
        loader     @linux                  listing the modules, against fork           recorder, control, drain
        machine    @etw-session            starting and stopping the kernel's session  recorder, control
        counts     pmctrace__session       the counts rings                            recorder, control
@@ -1317,6 +1383,11 @@ typedef struct pmctrace__range {
 /* Where the main program's string literals lie. They never change, and are never unloaded. */
 PMCTRACE__FN pmctrace__range pmctrace__constant_data(void);
 
+typedef struct pmctrace__usage { /* of the whole process; UINT64_MAX where the system does not tell */
+    uint64_t cpu_ms, bytes_read, bytes_written, resident_bytes;
+} pmctrace__usage;
+PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void);
+
 PMCTRACE__FN uint32_t pmctrace__process_id(void);
 PMCTRACE__FN uint32_t pmctrace__thread_id(void); /* never 0, and no other living thread's */
 /* Of any thread of this process; "" if it has none, or has ended. */
@@ -1357,6 +1428,12 @@ PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
 /* Once run is about to return; or at exit, when it is stuck. Does not wait for long, unless that is sure to end. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
 
+#ifdef _WIN32
+#define PMCTRACE__SEPARATORS "/\\:"
+#else
+#define PMCTRACE__SEPARATORS "/"
+#endif
+
 typedef enum { PMCTRACE__TO_READ, PMCTRACE__TO_WRITE } pmctrace__file_use;
 
 typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
@@ -1367,12 +1444,14 @@ typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
     uint32_t failure;              /* the system's code for the first one; else 0 */
     pmctrace__atomic must_give_up; /* any thread sets it: a write that is stalled fails */
 } pmctrace__file;
-/* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. May call the program's allocator. */
+/* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. */
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
 /* Opens a new file to write, and holds it against other recorders. A file that was there is renamed to its path plus
    ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's
    reader. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held);
+/* Whether a file could be made in a folder, as far as can be told without making one. Returns 0 as open does. */
+PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder);
 /* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
 PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
 PMCTRACE__FN size_t pmctrace__file_read(void *file, void *bytes, size_t size);
@@ -4268,6 +4347,30 @@ PMCTRACE__FN const void *pmctrace__thread_fiber(void) {
     return fiber;
 }
 
+PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void) {
+    typedef struct { /* PROCESS_MEMORY_COUNTERS, which would need psapi.h */
+        DWORD size, page_faults;
+        SIZE_T peak_working_set, working_set, others[6];
+    } memory_counters;
+    typedef BOOL(WINAPI * memory_fn)(HANDLE, memory_counters *, DWORD);
+    memory_fn get_memory = (memory_fn)pmctrace__look_up(L"kernel32.dll", "K32GetProcessMemoryInfo");
+    pmctrace__usage usage = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    memory_counters memory;
+    IO_COUNTERS io;
+    FILETIME created, exited, kernel, user;
+    if (GetProcessTimes(GetCurrentProcess(), &created, &exited, &kernel, &user))
+        usage.cpu_ms = ((((uint64_t)kernel.dwHighDateTime + user.dwHighDateTime) << 32) + kernel.dwLowDateTime +
+                        user.dwLowDateTime) /
+                       10000;
+    if (GetProcessIoCounters(GetCurrentProcess(), &io)) {
+        usage.bytes_read = io.ReadTransferCount;
+        usage.bytes_written = io.WriteTransferCount;
+    }
+    if (get_memory && get_memory(GetCurrentProcess(), &memory, sizeof memory))
+        usage.resident_bytes = memory.working_set;
+    return usage;
+}
+
 PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
     typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
     describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
@@ -4341,9 +4444,10 @@ PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting
 }
 
 /* The path in UTF-16, with a suffix; or NULL, and GetLastError says why. Release it. */
-PMCTRACE__FN WCHAR *pmctrace__wide_path(const char *path, const WCHAR *suffix) {
+PMCTRACE__FN WCHAR *pmctrace__wide_path(pmctrace__arena *arena, const char *path, const WCHAR *suffix) {
     int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
-    WCHAR *wide = length ? (WCHAR *)pmctrace__allocate(((size_t)length + wcslen(suffix)) * sizeof *wide) : NULL;
+    WCHAR *wide =
+        length ? (WCHAR *)pmctrace__arena_take(arena, ((size_t)length + wcslen(suffix)) * sizeof *wide) : NULL;
     SetLastError(length ? ERROR_OUTOFMEMORY : ERROR_NO_UNICODE_TRANSLATION);
     if (!wide) return NULL;
     MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length);
@@ -4363,17 +4467,28 @@ PMCTRACE__FN int pmctrace__create_file(pmctrace__file *file, const WCHAR *path, 
 }
 
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
-    WCHAR *wide = pmctrace__wide_path(path, L"");
+    pmctrace__arena arena = {0};
+    WCHAR *wide = pmctrace__wide_path(&arena, path, L"");
     int works = use == PMCTRACE__TO_READ
                     ? pmctrace__create_file(file, wide, GENERIC_READ, FILE_SHARE_WRITE, OPEN_EXISTING)
                     : pmctrace__create_file(file, wide, GENERIC_WRITE, FILE_SHARE_WRITE, CREATE_ALWAYS);
-    pmctrace__release(wide);
+    pmctrace__arena_free(&arena);
     return works;
+}
+
+PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
+    pmctrace__arena arena = {0};
+    WCHAR *wide = pmctrace__wide_path(&arena, folder, L"");
+    file->failure = wide && GetFileAttributesW(wide) != INVALID_FILE_ATTRIBUTES ? 0 : GetLastError();
+    pmctrace__arena_free(&arena);
+    return !file->failure;
 }
 
 /* Not sharing it for writing is what holds it. A file that cannot be renamed is in use too. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
-    WCHAR *old = pmctrace__wide_path(path, L".old"), *wide = old ? pmctrace__wide_path(path, L"") : NULL;
+    pmctrace__arena arena = {0};
+    WCHAR *old = pmctrace__wide_path(&arena, path, L".old");
+    WCHAR *wide = old ? pmctrace__wide_path(&arena, path, L"") : NULL;
     LARGE_INTEGER size;
     while (pmctrace__create_file(file, wide, GENERIC_WRITE, 0, OPEN_ALWAYS)) {
         HANDLE handle = (HANDLE)file->handle;
@@ -4382,8 +4497,7 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, in
         CloseHandle(handle);
         if (file->failure) break;
     }
-    pmctrace__release(old);
-    pmctrace__release(wide);
+    pmctrace__arena_free(&arena);
     *is_held = file->failure == ERROR_SHARING_VIOLATION;
     return !file->failure;
 }
@@ -6776,6 +6890,24 @@ PMCTRACE__FN const char *pmctrace__directory_next(pmctrace__directory *directory
     return entry + NAME_AT;
 }
 
+PMCTRACE__FN uint64_t pmctrace__usage_after(const char *text, const char *word, uint64_t unit) {
+    const char *at = strstr(text, word);
+    return at ? strtoull(at + strlen(word), NULL, 10) * unit : UINT64_MAX;
+}
+
+PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void) {
+    enum { PROCESS_CPU_CLOCK = 2 };
+    char io[256], pages[128];
+    pmctrace__usage usage;
+    usage.cpu_ms = pmctrace__ns_on(PROCESS_CPU_CLOCK) / PMCTRACE__MS;
+    pmctrace__read_text("/proc/self/io", io, sizeof io);
+    pmctrace__read_text("/proc/self/statm", pages, sizeof pages);
+    usage.bytes_read = pmctrace__usage_after(io, "rchar:", 1);
+    usage.bytes_written = pmctrace__usage_after(io, "wchar:", 1);
+    usage.resident_bytes = pmctrace__usage_after(pages, " ", pmctrace__page_size());
+    return usage;
+}
+
 PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
     enum { GET_NAME = 16 };
     char path[48] = "";
@@ -7093,6 +7225,13 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 }
 
 /* A forked child shares the lock, and would keep it after this process has closed the file. */
+PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
+    enum { FROM_HERE = -100, WRITE_AND_SEARCH = 3 };
+    int works = pmctrace__syscall(SYS_faccessat, (long)FROM_HERE, folder, (long)WRITE_AND_SEARCH) == 0;
+    file->failure = works ? 0 : (uint32_t)errno;
+    return works;
+}
+
 PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
     enum { FROM_CURRENT = 1 };
     return (uint64_t)pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_CURRENT);
@@ -8346,7 +8485,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *eve
                                                       pmctrace__reading *reading) {
     for (uint32_t kind = 0; kind < perf->group_count; kind++) {
         const pmctrace__group *group = &perf->groups[kind];
-        uint64_t *words = events->words, values[PMCTRACE_MAX_COUNTERS];
+        uint64_t *words = events->words, values[PMCTRACE_MAX_COUNTERS] = {0};
         long size = (long)(group->word_count * sizeof *words);
         if (PMCTRACE__RARELY(!group->file_count)) {
             if (!kind) memset(reading, 0, sizeof *reading);
@@ -10183,7 +10322,7 @@ PMCTRACE__FN void pmctrace__resolve_sample(pmctrace__modules *modules, const uin
                       : pmctrace__modules_find(modules, &out->offset, out->time_ns, &out->in_doubt);
     if (words[PMCTRACE__SAMPLE_INFO] & PMCTRACE__SAMPLE_IS_OF_WAIT) out->module = &pmctrace__no_code;
     out->callers = callers;
-    for (; out->caller_count < count; out->caller_count++, callers++) {
+    for (; callers && out->caller_count < count; out->caller_count++, callers++) {
         callers->offset = words[PMCTRACE__SAMPLE_CALLERS + out->caller_count];
         callers->module = pmctrace__modules_find(modules, &callers->offset, out->time_ns, &in_doubt);
         if (!callers->module) break;
@@ -10373,7 +10512,9 @@ PMCTRACE__FN int pmctrace__take_config(pmctrace_config *config, pmctrace_error *
         !pmctrace__take_number(&config->ring_size, "ring_size", 4096, 1u << 22, error) ||
         !pmctrace__take_number(&config->delivery_ms, "delivery_ms", 10, 10000, error) ||
         !pmctrace__take_number(&config->sample_hz, "sample_hz", 0, 8000, error) ||
-        !pmctrace__take_number(&config->sample_stacks, "sample_stacks", 0, 1, error))
+        !pmctrace__take_number(&config->sample_stacks, "sample_stacks", 0, 1, error) ||
+        !pmctrace__take_number(&config->keep_seconds, "keep_seconds", config->hitch_ms ? 10 : 0, 3600, error) ||
+        !pmctrace__take_number(&config->hitch_ms, "hitch_ms", 0, 60000, error))
         return 0;
     if (config->sample_hz && config->sample_hz < LEAST_HZ)
         return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "sample_hz is %u; use 10 or more, or 0 for no samples.",
@@ -10639,6 +10780,11 @@ pmctrace *pmctrace_start(const pmctrace_config *config, pmctrace_error *error) {
     if (config) settings = *config;
     if (!error) error = &unwanted;
     pmctrace__clear_error(error);
+    if (settings.keep_seconds || settings.hitch_ms) {
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
+                       "keep_seconds and hitch_ms need the recorder. Call pmctrace_record, or set them to 0.");
+        return NULL;
+    }
     pmctrace *tracer = pmctrace__take_config(&settings, error) ? pmctrace__os_create(error) : NULL;
     if (!tracer) return NULL;
     tracer->home = &home;
@@ -11487,7 +11633,10 @@ pmctrace_summary *pmctrace_summary_create(const pmctrace *tracer) {
 
 void pmctrace_summary_free(pmctrace_summary *summary) {
     if (!summary) return;
-    while (summary->parent_count) pmctrace__parent_release(summary, summary->waiting.newer);
+    for (pmctrace__parent *parent = summary->waiting.newer, *newer; summary->parent_count--; parent = newer) {
+        newer = parent->newer;
+        pmctrace__release(parent);
+    }
     for (pmctrace__parent *parent = summary->unused_parents, *chain; parent; parent = chain) {
         chain = parent->chain;
         pmctrace__release(parent);
@@ -11859,8 +12008,10 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
                  parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
                  a result has its id, a gap that is not OFF has its thread_id or 0, or damage or a block of kind 2 or 3
                  comes. If the capture ends first, it was open until the last `until`.
-              3 and up are those of pmctrace_event_kind. The values are other_id, reason, count and span_ns, as far as
-                 the width goes; the others are 0.
+              3 and up are those of pmctrace_event_kind. The values are other_id, reason, count, span_ns and value, as
+                 far as the width goes; the others are 0. value is a double's bits, with the bytes in reverse order. A
+                 plot's name is its site's text, and a message has a text of its own. After a KEPT event, readers
+                 leave out what lies wholly outside its span, except for earlier events of kinds 3 to 10.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
               more. The result is a leaf if d >= p, and a first child if d > p. In this order:
                1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
@@ -12153,6 +12304,13 @@ PMCTRACE__INLINE pmctrace__site *pmctrace__visit_site(pmctrace__block_thread *th
     return thread->site = site;
 }
 
+/* A round number's last bytes are zeros, which are cheap at the top. */
+PMCTRACE__FN uint64_t pmctrace__reverse_bytes(uint64_t value) {
+    uint64_t reversed = 0;
+    for (int i = 0; i < 8; i++, value >>= 8) reversed = reversed << 8 | (value & 0xFF);
+    return reversed;
+}
+
 PMCTRACE__INLINE uint64_t pmctrace__fold(uint64_t error) { return error << 1 ^ (0 - (error >> 63)); }
 PMCTRACE__INLINE uint64_t pmctrace__unfold(uint64_t folded) { return folded >> 1 ^ (0 - (folded & 1)); }
 
@@ -12331,6 +12489,14 @@ PMCTRACE__FN void pmctrace__put32(uint8_t *at, uint32_t value) {
     for (int i = 0; i < 4; i++) at[i] = (uint8_t)(value >> 8 * i);
 }
 
+/* Gives the block in `bytes` its kind, its number and its checksum. */
+PMCTRACE__FN void pmctrace__capture_stamp(pmctrace_capture *capture, size_t size, uint32_t kind) {
+    pmctrace__put32(capture->bytes + PMCTRACE__FORMAT_AT, PMCTRACE__FORMAT | kind << 16);
+    pmctrace__put32(capture->bytes + PMCTRACE__NUMBER_AT, capture->number);
+    capture->crc = pmctrace__block_crc(&capture->codec, capture->bytes, size);
+    pmctrace__put32(capture->bytes + PMCTRACE__CRC_AT, capture->crc);
+}
+
 /* Completes the block or part in hand, and returns its size. */
 PMCTRACE__FN size_t pmctrace__capture_seal(pmctrace_capture *capture) {
     pmctrace__codec *codec = &capture->codec;
@@ -12354,10 +12520,8 @@ PMCTRACE__FN size_t pmctrace__capture_seal(pmctrace_capture *capture) {
     }
     size += PMCTRACE__HEADER_BYTES;
     memcpy(bytes, "pmctrace", sizeof "pmctrace"); /* the CRC overwrites its NUL */
-    pmctrace__put32(bytes + PMCTRACE__FORMAT_AT, PMCTRACE__FORMAT | capture->kind << 16);
     pmctrace__put32(bytes + PMCTRACE__SIZE_AT, (uint32_t)size | capture->record_count << 16);
-    pmctrace__put32(bytes + PMCTRACE__NUMBER_AT, capture->number);
-    pmctrace__put32(bytes + PMCTRACE__CRC_AT, capture->crc = pmctrace__block_crc(codec, bytes, size));
+    pmctrace__capture_stamp(capture, size, capture->kind);
     return size;
 }
 
@@ -12470,7 +12634,7 @@ PMCTRACE__FN void pmctrace__capture_event(pmctrace_capture *capture, uint32_t th
                                           const pmctrace_caller *callers) {
     enum { CALLER_BYTES = 80 }; /* with its module's definition, except for the path */
     uint32_t count = 0;
-    size_t bytes = 0;
+    size_t bytes = pmctrace__capture_text_size(capture, event.text);
     for (; callers && count < event.caller_count && count < PMCTRACE_MAX_CALLERS; count++) {
         const pmctrace_module *module = callers[count].module;
         int is_new = module && (!count || module != callers[count - 1].module);
@@ -12507,17 +12671,24 @@ PMCTRACE__FN void pmctrace__capture_sample(pmctrace_capture *capture, const pmct
 pmctrace_status pmctrace_capture_write_events(pmctrace_capture *capture, const pmctrace_event *events, size_t count) {
     if (!capture) return PMCTRACE_OFF;
     for (const pmctrace_event *given = events; events && given < events + count && !capture->error.status; given++) {
-        pmctrace__event_record event = {given->time_ns,
-                                        {given->other_id, (uint64_t)given->reason, given->count, given->span_ns},
-                                        NULL,
-                                        given->caller_count};
+        uint64_t value;
+        memcpy(&value, &given->value, sizeof value);
+        int is_message = given->kind == PMCTRACE_EVENT_MESSAGE;
+        pmctrace__event_record event = {
+            given->time_ns,
+            {given->other_id, (uint64_t)given->reason, given->count, given->span_ns, pmctrace__reverse_bytes(value)},
+            is_message ? given->text : NULL,
+            given->caller_count};
+        const char *name = given->kind == PMCTRACE_EVENT_PLOT ? given->text : NULL;
         pmctrace__site_key key;
         memset(&key, 0, sizeof key);
         key.kind = (uint32_t)given->kind;
-        key.flags = given->is_cut ? PMCTRACE__SITE_IS_CUT : 0;
+        key.has_text = name != NULL;
+        if (given->is_cut) key.flags |= PMCTRACE__SITE_IS_CUT;
+        if (is_message) key.flags |= PMCTRACE__SITE_HAS_TEXT;
         for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++) key.width = event.values[i] ? i + 1 : key.width;
         if (key.kind > PMCTRACE__OPEN_RECORD)
-            pmctrace__capture_event(capture, given->thread_id, key, NULL, event, given->callers);
+            pmctrace__capture_event(capture, given->thread_id, key, name, event, given->callers);
     }
     return capture->error.status;
 }
@@ -12783,7 +12954,6 @@ struct pmctrace_reader {
     size_t start, end;       /* of what is still to be read in the window */
     size_t caller_count;
     size_t bytes_left;     /* for parts of the latest block; 0 if none can follow */
-    uint64_t until_ms;     /* as of the latest block or part that was good */
     uint32_t next_number;  /* of a block or a part */
     uint32_t record_count; /* of the latest block or part */
     uint32_t crc;
@@ -12795,6 +12965,10 @@ struct pmctrace_reader {
     int is_complete; /* the latest block was a last one */
     int is_drained;  /* there are no more bytes */
     int is_cut;
+    int has_jumped;             /* and has found no block since */
+    int has_span;               /* it is a flight recorder's capture, and has the next three */
+    uint64_t from_ns, until_ns; /* the span that is whole */
+    uint64_t samples_lost_before;
     pmctrace__ended ended[4096];
     pmctrace__thread_loss losses[4096];
     pmctrace__opens opens;
@@ -12860,6 +13034,7 @@ PMCTRACE__FN int pmctrace__reader_switch_thread(pmctrace_reader *reader) {
 
 PMCTRACE__FN void pmctrace__reader_open_bracket(pmctrace_reader *reader, const pmctrace__site *site,
                                                 const pmctrace__event_record *event) {
+    if (reader->has_span && event->time_ns > reader->until_ns) return;
     pmctrace__announced *open =
         pmctrace__opens_add(&reader->opens, pmctrace__rotate_left(event->values[0]), site->text);
     if (!open) return;
@@ -12890,13 +13065,16 @@ PMCTRACE__FN int pmctrace__reader_event(pmctrace_reader *reader, pmctrace__site 
     pmctrace__code_event(codec, 0, site, &event);
     if (!pmctrace__reader_callers(reader, event.caller_count)) return 0;
     if (site->key.kind == PMCTRACE__OPEN_RECORD && event.values[0]) pmctrace__reader_open_bracket(reader, site, &event);
-    if (site->key.kind > PMCTRACE__OPEN_RECORD && site->key.kind <= PMCTRACE_EVENT_THREAD_ENDED) {
+    if (site->key.kind > PMCTRACE__OPEN_RECORD && site->key.kind <= PMCTRACE_EVENT_KEPT) {
+        uint64_t value = pmctrace__reverse_bytes(event.values[4]);
         pmctrace_event *out = &reader->events[reader->block.event_count++];
         *out = pmctrace__event_at((pmctrace_event_kind)site->key.kind, codec->thread->thread_id, event.time_ns);
         out->other_id = (uint32_t)event.values[0];
         if (event.values[1] <= PMCTRACE_REASON_INTERRUPTIBLE) out->reason = (pmctrace_wait_reason)event.values[1];
         out->count = event.values[2];
         out->span_ns = event.values[3];
+        memcpy(&out->value, &value, sizeof value);
+        out->text = event.text ? event.text : site->text ? site->text : "";
         out->callers = event.caller_count ? callers : NULL;
         out->caller_count = event.caller_count;
         out->is_cut = (site->key.flags & PMCTRACE__SITE_IS_CUT) != 0;
@@ -12969,6 +13147,40 @@ PMCTRACE__FN void pmctrace__reader_add_flags(pmctrace_reader *reader) {
     }
 }
 
+/* Whether something lies wholly outside the span of a flight recorder's capture. */
+PMCTRACE__FN int pmctrace__reader_is_outside(const pmctrace_reader *reader, uint64_t start_ns, uint64_t span_ns) {
+    return reader->has_span && (start_ns + span_ns < reader->from_ns || start_ns > reader->until_ns);
+}
+
+/* A save holds whole blocks, so the first and last also have some of what happened around its span. */
+PMCTRACE__FN void pmctrace__reader_trim(pmctrace_reader *reader) {
+    pmctrace_block *block = &reader->block;
+    size_t count = 0;
+    for (const pmctrace_event *event = reader->events; event < reader->events + block->event_count; event++) {
+        int is_state = event->kind <= PMCTRACE_EVENT_THREAD_ENDED && event->kind != PMCTRACE_EVENT_WAITS_LOST;
+        if (event->kind == PMCTRACE_EVENT_KEPT) {
+            reader->has_span = 1;
+            reader->from_ns = event->time_ns;
+            reader->until_ns = event->time_ns + event->span_ns;
+        }
+        if (!pmctrace__reader_is_outside(reader, event->time_ns, is_state ? reader->from_ns : event->span_ns))
+            reader->events[count++] = *event;
+    }
+    block->event_count = count;
+    if (!reader->has_span) return;
+    count = 0;
+    for (pmctrace_result *result = reader->results; result < reader->results + block->result_count; result++) {
+        if (result->id && (result->start_ns < reader->from_ns || result->start_ns + result->wall_ns > reader->until_ns))
+            result->flags |= PMCTRACE_LOST_CHILD;
+        if (!pmctrace__reader_is_outside(reader, result->start_ns, result->wall_ns)) reader->results[count++] = *result;
+    }
+    block->result_count = count;
+    count = 0;
+    for (const pmctrace_sample *sample = reader->samples; sample < reader->samples + block->sample_count; sample++)
+        if (!pmctrace__reader_is_outside(reader, sample->time_ns, 0)) reader->samples[count++] = *sample;
+    block->sample_count = count;
+}
+
 /* Keeps the first block's info. A later one must name the same counters, or its numbers would be taken for others. */
 PMCTRACE__FN int pmctrace__reader_take_info(pmctrace_reader *reader, const pmctrace_capture_info *info) {
     if (!reader->has_info) pmctrace__keep_info(&reader->kept, info);
@@ -12989,8 +13201,10 @@ PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const 
     uint64_t samples_lost = pmctrace__code_trailer(codec, 0, 0, 0);
     if ((codec->bits.at + 7) / 8 != codec->end / 8 || (info && !pmctrace__reader_take_info(reader, info))) return 0;
     if (codec->bits.format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
-    reader->kept.info.samples_lost = samples_lost;
-    reader->until_ms = codec->until_ms;
+    pmctrace__reader_trim(reader);
+    reader->block.until_ns = codec->until_ms * PMCTRACE__MS;
+    if (pmctrace__reader_is_outside(reader, 0, reader->block.until_ns)) reader->samples_lost_before = samples_lost;
+    reader->kept.info.samples_lost = pmctrace__minus(samples_lost, reader->samples_lost_before);
     return 1;
 }
 
@@ -13073,14 +13287,18 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         uint32_t format = pmctrace__format_of(block), kind = pmctrace__get32(block + PMCTRACE__FORMAT_AT) >> 16;
         uint32_t number = pmctrace__get32(block + PMCTRACE__NUMBER_AT);
         uint32_t record_count = pmctrace__get32(block + PMCTRACE__SIZE_AT) >> 16;
-        int is_known = format <= PMCTRACE__FORMAT, is_resumed = format >= 3 && kind == PMCTRACE__RESUMED_BLOCK;
+        int is_known = format <= PMCTRACE__FORMAT;
+        int is_resumed = reader->has_jumped || (format >= 3 && kind == PMCTRACE__RESUMED_BLOCK);
         int is_repeat = !is_resumed && number && number + 1 == reader->next_number;
         int is_same = is_repeat && record_count == reader->record_count;
         int follows_junk = reader->position > from && !(number && number == number_at_from); /* not its own cut copy */
         int is_misplaced = number > reader->next_number || (number && number < reader->next_number && !is_same);
-        if (format < 3 && number > reader->next_number) reader->blocks_lost += number - reader->next_number;
+        if (format < 3 && !is_resumed && number > reader->next_number)
+            reader->blocks_lost += number - reader->next_number;
         else reader->blocks_lost += !is_resumed && (follows_junk || is_misplaced);
-        if (!number && reader->next_number) { /* another capture was joined on */
+        if (!number && reader->next_number && !reader->has_jumped) { /* another capture was joined on */
+            reader->samples_lost_before = 0;
+            reader->has_span = 0;
             reader->is_cut |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
             memset(reader->losses, 0, sizeof reader->losses);
@@ -13089,6 +13307,7 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         reader->next_number = number + 1;
         reader->record_count = record_count;
         reader->has_magic = 1;
+        reader->has_jumped = 0;
         reader->start += size;
         reader->block.bytes_read = reader->position += size;
         if (!is_known && !reader->has_info) {
@@ -13104,20 +13323,20 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
     }
 }
 
-/* At the end of a capture that was cut short: makes blocks of the brackets that were open, children first. */
+/* At the end of a capture that was cut short or saved: makes blocks of the brackets that were open, children first. */
 PMCTRACE__FN int pmctrace__reader_take_opens(pmctrace_reader *reader) {
     const uint32_t chain_count = PMCTRACE__COUNT(reader->opens.chains);
     pmctrace_block *block = &reader->block;
     block->result_count = block->sample_count = block->event_count = block->thread_count = 0;
-    if (reader->is_complete || !reader->opens.count) return 0;
+    uint64_t until_ns = reader->has_span ? pmctrace__min(block->until_ns, reader->until_ns) : block->until_ns;
+    if ((reader->is_complete && !reader->has_span) || !reader->opens.count) return 0;
     for (; reader->chains_done < chain_count * PMCTRACE_MAX_OPEN; reader->chains_done++) {
         uint32_t depth = PMCTRACE_MAX_OPEN - 1 - reader->chains_done / chain_count;
         for (pmctrace__announced *open = reader->opens.chains[reader->chains_done % chain_count]; open;
              open = open->next) {
             if (open->result.depth != depth || open->result.wall_ns) continue;
             if (block->result_count == PMCTRACE__BLOCK_THREADS) return 1;
-            open->result.wall_ns =
-                pmctrace__max(pmctrace__minus(reader->until_ms * PMCTRACE__MS, open->result.start_ns), 1);
+            open->result.wall_ns = pmctrace__max(pmctrace__minus(until_ns, open->result.start_ns), 1);
             open->result.counter_count = reader->kept.info.counter_count;
             reader->results[block->result_count++] = open->result;
             if (open->thread.thread_id) reader->threads[block->thread_count++] = open->thread;
@@ -13135,6 +13354,16 @@ int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out) {
         return 1;
     }
     return 0;
+}
+
+void pmctrace_reader_jump(pmctrace_reader *reader, uint64_t position) {
+    if (!reader || reader->path) return;
+    reader->position = position;
+    reader->start = reader->end = reader->bytes_left = 0;
+    reader->is_waiting = reader->is_complete = reader->is_drained = reader->is_cut = 0;
+    reader->chains_done = 0;
+    reader->has_jumped = 1;
+    pmctrace__opens_forget(&reader->opens, 0);
 }
 
 const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
@@ -13303,10 +13532,358 @@ size_t pmctrace_publish(pmctrace *tracer, const pmctrace_result *results, size_t
 }
 #endif /* _WIN32 */
 
+/* ==== @marks ==== */
+/* Frames, plots and messages, on their way from any thread to the recorder's. Each kind has a queue of its own, so that
+   a flood of one pushes out no other. A queue that is full refuses, and counts what it refused. */
+
+typedef struct pmctrace__queued_mark { /* in the queue of messages, the text follows it */
+    pmctrace__atomic sealed;           /* its number in the queue plus one, once it is whole */
+    uint64_t ticks;
+    uint64_t number; /* of a frame */
+    double value;
+    const char *name;
+    uint32_t thread_id;
+    uint32_t is_cut;
+} pmctrace__queued_mark;
+
+typedef struct pmctrace__mark_queue {
+    char *marks; /* this and the next two are set once */
+    size_t stride;
+    uint64_t capacity;
+    pmctrace__atomic claimed; /* any thread raises these two */
+    pmctrace__atomic refused;
+    char apart_1[PMCTRACE__APART];
+    pmctrace__atomic taken; /* the recorder's thread writes the rest */
+    uint64_t reported;      /* of those refused */
+    uint64_t last_ns;       /* of the latest mark that it took */
+    char apart_2[PMCTRACE__APART];
+} pmctrace__mark_queue;
+
+enum { PMCTRACE__MARK_KINDS = 3 };
+
+typedef struct pmctrace__marks {                       /* a recorder starts with this, and it outlives each recording */
+    pmctrace__mark_queue queues[PMCTRACE__MARK_KINDS]; /* by kind, from PMCTRACE_EVENT_FRAME on */
+    pmctrace__atomic frames;                           /* calls in this recording */
+} pmctrace__marks;
+
+PMCTRACE__FN int pmctrace__marks_create(pmctrace__marks *marks, pmctrace__arena *arena) {
+    static const uint32_t capacities[] = {4096, PMCTRACE_MAX_PLOTS, PMCTRACE_MAX_MESSAGES};
+    for (int i = 0; i < PMCTRACE__MARK_KINDS; i++) {
+        pmctrace__mark_queue *queue = &marks->queues[i];
+        int has_text = PMCTRACE_EVENT_FRAME + i == PMCTRACE_EVENT_MESSAGE;
+        queue->stride = sizeof(pmctrace__queued_mark) + (has_text ? PMCTRACE_MAX_MESSAGE : 0u);
+        queue->capacity = capacities[i];
+        queue->marks = (char *)pmctrace__arena_take(arena, queue->stride * capacities[i]);
+        if (!queue->marks) return 0;
+    }
+    return 1;
+}
+
+PMCTRACE__FN pmctrace__queued_mark *pmctrace__mark_at(const pmctrace__mark_queue *queue, uint64_t n) {
+    return (pmctrace__queued_mark *)(void *)(queue->marks + (size_t)(n & (queue->capacity - 1)) * queue->stride);
+}
+
+PMCTRACE__FN void pmctrace__put_mark(pmctrace_event_kind kind, const char *text, double value) {
+    pmctrace *tracer = pmctrace_default();
+    if (!tracer || !tracer->owner) return;
+    pmctrace__marks *marks = (pmctrace__marks *)tracer->owner;
+    pmctrace__mark_queue *queue = &marks->queues[kind - PMCTRACE_EVENT_FRAME];
+    uint64_t number = kind == PMCTRACE_EVENT_FRAME ? pmctrace__add(&marks->frames, 1) : 0, n;
+    if (pmctrace__state_of(tracer) != PMCTRACE__COUNTING) return;
+    const pmctrace__slot *slot = pmctrace__os_current(tracer);
+    uint32_t thread_id = slot ? (uint32_t)pmctrace__load(&slot->holder.thread_id) : pmctrace__thread_id();
+    const char *name = kind == PMCTRACE_EVENT_PLOT ? pmctrace__copy_label(&tracer->labels, text) : NULL;
+    uint64_t ticks = pmctrace__ticks(&tracer->clock);
+    do {
+        n = pmctrace__load(&queue->claimed);
+        if (n < pmctrace__load(&queue->taken) + queue->capacity) continue;
+        pmctrace__add(&queue->refused, 1);
+        return;
+    } while (!pmctrace__swap_if(&queue->claimed, n, n + 1));
+    pmctrace__queued_mark *mark = pmctrace__mark_at(queue, n);
+    mark->ticks = ticks;
+    mark->number = number;
+    mark->value = value;
+    mark->name = name;
+    mark->thread_id = thread_id;
+    if (kind == PMCTRACE_EVENT_MESSAGE)
+        mark->is_cut = text[strlen(pmctrace__copy_text((char *)(mark + 1), PMCTRACE_MAX_MESSAGE, text))] != 0;
+    pmctrace__store(&mark->sealed, n + 1);
+}
+
+void pmctrace_frame(void) { pmctrace__put_mark(PMCTRACE_EVENT_FRAME, NULL, 0); }
+void pmctrace_plot(const char *name, double value) { pmctrace__put_mark(PMCTRACE_EVENT_PLOT, name ? name : "", value); }
+void pmctrace_message(const char *text) { pmctrace__put_mark(PMCTRACE_EVENT_MESSAGE, text ? text : "", 0); }
+
+/* Gives the next mark of a kind, or once there is none, those that were refused as a gap. A message is copied to
+   `text`. Marks from before this recording are passed over. */
+PMCTRACE__FN int pmctrace__take_mark(pmctrace *tracer, pmctrace_event_kind kind, char text[PMCTRACE_MAX_MESSAGE],
+                                     pmctrace_event *out) {
+    pmctrace__mark_queue *queue = &((pmctrace__marks *)tracer->owner)->queues[kind - PMCTRACE_EVENT_FRAME];
+    uint64_t refused = pmctrace__load(&queue->refused);
+    for (uint64_t n = queue->taken; pmctrace__load(&pmctrace__mark_at(queue, n)->sealed) == n + 1; n++) {
+        const pmctrace__queued_mark *mark = pmctrace__mark_at(queue, n);
+        int is_current = mark->ticks >= pmctrace__load(&tracer->clock.origin);
+        *out = pmctrace__event_at(kind, mark->thread_id, pmctrace__ns_at(&tracer->clock, mark->ticks));
+        out->count = mark->number;
+        out->value = mark->value;
+        out->is_cut = mark->is_cut;
+        out->text = kind == PMCTRACE_EVENT_MESSAGE
+                        ? pmctrace__copy_text(text, PMCTRACE_MAX_MESSAGE, (const char *)(mark + 1))
+                        : mark->name;
+        pmctrace__store(&queue->taken, n + 1);
+        if (refused == queue->reported) queue->last_ns = out->time_ns;
+        if (is_current) return 1;
+    }
+    if (refused == queue->reported) return 0;
+    *out = pmctrace__event_at(PMCTRACE_EVENT_MARKS_LOST, 0, queue->last_ns);
+    out->other_id = (uint32_t)kind;
+    out->count = refused - queue->reported;
+    out->span_ns = pmctrace__minus(pmctrace_now_ns(tracer), queue->last_ns);
+    queue->reported = refused;
+    return 1;
+}
+
+/* ==== @kept ==== */
+/* The flight recorder's memory: the latest blocks of a capture, and saving them as a capture of their own. Blocks can
+   be read alone, so a save only renumbers them, and puts an event in front that tells readers what span is whole. */
+
+#define PMCTRACE__KEPT_BLOCKS 8192 /* of 16 KB; while a save runs there may be twice as many */
+/* Threads and their long waits are repeated once a second, so this much before a span tells the state at its start. */
+#define PMCTRACE__LEAD_NS (1200 * PMCTRACE__MS)
+
+typedef struct pmctrace__kept_block {
+    struct pmctrace__kept_block *next_unused;
+    uint64_t until_ns; /* none of its records, or of those before, ended later */
+    size_t size;
+    uint8_t bytes[PMCTRACE__BLOCK_BYTES];
+} pmctrace__kept_block;
+
+typedef struct pmctrace__span { /* what a save is to hold */
+    uint64_t from_ns, until_ns;
+    uint64_t end; /* the number of the first block that it does not need */
+} pmctrace__span;
+
+typedef struct pmctrace__kept { /* written under its lock, which is never held across a write */
+    pmctrace__mutex lock;
+    uint64_t keep_ns;    /* how old a block may get */
+    uint64_t first, end; /* the blocks' numbers */
+    uint64_t dropped_ns; /* until_ns of the latest block that was dropped */
+    uint64_t capped_ns;  /* the same, of those that were dropped for room and not for their age */
+    uint32_t saves;      /* under way; no block is dropped for its age meanwhile */
+    uint32_t unsaved_hitches;
+    pmctrace__kept_block *unused;
+    pmctrace__kept_block *blocks[2 * PMCTRACE__KEPT_BLOCKS]; /* a ring */
+} pmctrace__kept;
+
+PMCTRACE__FN pmctrace__kept_block *pmctrace__kept_at(const pmctrace__kept *kept, uint64_t n) {
+    return kept->blocks[n % PMCTRACE__COUNT(kept->blocks)];
+}
+
+PMCTRACE__FN void pmctrace__kept_drop_oldest(pmctrace__kept *kept, int is_for_room) {
+    pmctrace__kept_block *block = pmctrace__kept_at(kept, kept->first++);
+    kept->dropped_ns = block->until_ns;
+    if (is_for_room) kept->capped_ns = block->until_ns;
+    block->next_unused = kept->unused;
+    kept->unused = block;
+}
+
+/* Returns 0 if there is no memory for even one block. */
+PMCTRACE__FN int pmctrace__kept_add(pmctrace__kept *kept, pmctrace__arena *arena, const void *bytes, size_t size,
+                                    uint64_t until_ns) {
+    pmctrace__lock(&kept->lock);
+    while (!kept->saves && kept->first < kept->end &&
+           pmctrace__kept_at(kept, kept->first)->until_ns + kept->keep_ns < until_ns)
+        pmctrace__kept_drop_oldest(kept, 0);
+    while (kept->end - kept->first >= (kept->saves ? 2u : 1u) * PMCTRACE__KEPT_BLOCKS)
+        pmctrace__kept_drop_oldest(kept, 1);
+    if (!kept->unused) kept->unused = (pmctrace__kept_block *)pmctrace__arena_take(arena, sizeof *kept->unused);
+    if (!kept->unused && kept->first < kept->end) pmctrace__kept_drop_oldest(kept, 1);
+    pmctrace__kept_block *block = kept->unused;
+    if (block) {
+        kept->unused = block->next_unused;
+        block->until_ns = until_ns;
+        block->size = size;
+        memcpy(block->bytes, bytes, size);
+        kept->blocks[kept->end % PMCTRACE__COUNT(kept->blocks)] = block;
+        kept->end++;
+    }
+    pmctrace__unlock(&kept->lock);
+    return block != NULL;
+}
+
+typedef struct pmctrace__output { /* a file that the recorder has claimed, or will */
+    char path[PMCTRACE_MAX_LABEL];
+    pmctrace__file file;
+} pmctrace__output;
+
+/* Leaves room for two numbers in the name. */
+PMCTRACE__FN int pmctrace__output_name(pmctrace__output *output, const char *path, pmctrace_error *error) {
+    memset(&output->file, 0, sizeof output->file);
+    pmctrace__copy_text(output->path, sizeof output->path, path);
+    return strlen(path) + 32 <= sizeof output->path ||
+           pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is over 4064 bytes long. Give a shorter one.",
+                          path);
+}
+
+/* Puts a word and a number before the name's extension. */
+PMCTRACE__FN void pmctrace__output_number(pmctrace__output *output, const char *word, uint32_t number) {
+    char *dot = strrchr(output->path, '.'), extension[sizeof output->path];
+    if (!dot || dot == output->path || strpbrk(dot - 1, "/\\")) dot = output->path + strlen(output->path);
+    pmctrace__copy_text(extension, sizeof extension, dot);
+    *dot = 0;
+    pmctrace__append(output->path, sizeof output->path, "%s%u%s", word, (unsigned)number, extension);
+}
+
+/* Where another recorder holds the path, the process id goes into the name, and the message says so. */
+PMCTRACE__FN int pmctrace__output_claim(pmctrace__output *output, pmctrace_error *error) {
+    int is_held;
+    if (pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
+    if (is_held) {
+        pmctrace__fail(error, PMCTRACE_OK, 0, "Another program is using %q, so this capture is ", output->path);
+        pmctrace__output_number(output, ".", pmctrace__process_id());
+        pmctrace__append(error->message, sizeof error->message, "%q.", output->path);
+        if (pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
+    }
+    pmctrace__fail_file(&output->file, "create", output->path, error);
+    return 0;
+}
+
+typedef struct pmctrace__save { /* for one thread at a time */
+    pmctrace__kept *kept;
+    pmctrace__output *output;
+    pmctrace__atomic *bytes_written; /* by the library, in all */
+    uint64_t next, end;              /* the blocks still to write; none once it is over */
+    pmctrace_error error;
+    pmctrace_capture capture;
+} pmctrace__save;
+
+PMCTRACE__FN size_t pmctrace__save_write(void *opaque, const void *bytes, size_t size) {
+    pmctrace__save *save = (pmctrace__save *)opaque;
+    pmctrace__add(save->bytes_written, size);
+    return pmctrace__file_write(&save->output->file, bytes, size);
+}
+
+PMCTRACE__FN void pmctrace__save_end(pmctrace__save *save) {
+    pmctrace__output *output = save->output;
+    save->next = save->end;
+    pmctrace__lock(&save->kept->lock);
+    save->kept->saves--;
+    pmctrace__unlock(&save->kept->lock);
+    pmctrace__file_close(&output->file);
+    if (output->file.failure) pmctrace__fail_file(&output->file, "write to", output->path, &save->error);
+}
+
+/* Into a file that has been claimed. The span has at least one block. */
+PMCTRACE__FN void pmctrace__save_begin(pmctrace__save *save, const pmctrace_capture_info *info, pmctrace__span span,
+                                       uint32_t keep_seconds) {
+    pmctrace__kept *kept = save->kept;
+    pmctrace__lock(&kept->lock);
+    kept->saves++;
+    pmctrace_event whole = pmctrace__event_at(PMCTRACE_EVENT_KEPT, 0, pmctrace__max(span.from_ns, kept->dropped_ns));
+    whole.span_ns = pmctrace__minus(span.until_ns, whole.time_ns);
+    whole.count = kept->capped_ns > span.from_ns ? keep_seconds : 0;
+    whole.other_id = kept->unsaved_hitches;
+    save->end = span.end;
+    save->next = pmctrace__min(kept->first, span.end - 1);
+    while (save->next + 1 < span.end &&
+           pmctrace__kept_at(kept, save->next)->until_ns + PMCTRACE__LEAD_NS < whole.time_ns)
+        save->next++;
+    pmctrace__unlock(&kept->lock);
+    memset(&save->capture, 0, sizeof save->capture);
+    save->capture.config.info = *info;
+    save->capture.config.write = pmctrace__save_write;
+    save->capture.config.user = save;
+    pmctrace__capture_start(&save->capture);
+    pmctrace_capture_write_events(&save->capture, &whole, 1);
+    if (pmctrace_capture_flush(&save->capture) != PMCTRACE_OK) pmctrace__save_end(save);
+}
+
+/* Writes one block, and returns whether there are more. */
+PMCTRACE__FN int pmctrace__save_step(pmctrace__save *save) {
+    pmctrace_capture *capture = &save->capture;
+    if (save->next == save->end) return 0;
+    pmctrace__lock(&save->kept->lock);
+    const pmctrace__kept_block *block = pmctrace__kept_at(save->kept, save->next);
+    size_t size = save->next++ >= save->kept->first ? block->size : 0;
+    memcpy(capture->bytes, block->bytes, size);
+    pmctrace__unlock(&save->kept->lock);
+    uint32_t kind = pmctrace__get32(capture->bytes + PMCTRACE__FORMAT_AT) >> 16;
+    if (size) pmctrace__capture_stamp(capture, size, save->next == save->end ? (uint32_t)PMCTRACE__LAST_BLOCK : kind);
+    else
+        pmctrace__fail(&save->error, PMCTRACE_LOST, 0,
+                       "%q is incomplete: it was written so slowly that newer results needed the memory. Save to a "
+                       "faster disk.",
+                       save->output->path);
+    capture->number++;
+    if (!size || pmctrace__save_write(save, capture->bytes, size) != size || save->next == save->end)
+        pmctrace__save_end(save);
+    return save->next < save->end;
+}
+
+/* ==== @hitches ==== */
+/* Finds the frames that the flight recorder is to save, from marks, or if there are none from brackets labelled
+   "frame". A frame that was paused is no hitch, and neither is the time before the first mark. */
+
+#define PMCTRACE__AFTER_HITCH_NS (PMCTRACE__SECOND / 2) /* is saved too */
+#define PMCTRACE__HANG_NS PMCTRACE__SECOND              /* past the limit, a frame is saved without its end */
+
+typedef struct pmctrace__hitches { /* the recorder's thread writes it */
+    uint64_t limit_ns;             /* 0 if none are wanted */
+    uint64_t marks;                /* the latest one's number plus one */
+    uint64_t mark_ns;
+    uint64_t hang_ns;  /* the start of the latest frame that was saved without its end, plus one */
+    uint32_t waiting;  /* hitches that the next file is to hold */
+    uint64_t first_ns; /* when the first of them began */
+    uint64_t due_ns;   /* when that file is to end */
+} pmctrace__hitches;
+
+/* `frame` has a frame's thread, start, length and number. */
+PMCTRACE__FN void pmctrace__see_frame(pmctrace__hitches *hitches, pmctrace_capture *capture, pmctrace_event frame,
+                                      int has_ended) {
+    const pmctrace__control *control = &capture->config.tracer->control;
+    uint64_t edges = pmctrace__load(&control->edge_count), end_ns = frame.time_ns + frame.span_ns;
+    if (!hitches->limit_ns || frame.span_ns <= hitches->limit_ns + (has_ended ? 0 : PMCTRACE__HANG_NS)) return;
+    if (!has_ended && hitches->hang_ns == frame.time_ns + 1) return;
+    for (uint64_t n = edges; n && edges - n < PMCTRACE__EDGES; n--) {
+        uint64_t edge_ns = pmctrace__load(&control->edges_ns[(n - 1) % PMCTRACE__EDGES]);
+        if (edge_ns >= frame.time_ns && edge_ns <= end_ns) return;
+    }
+    if (!has_ended) hitches->hang_ns = frame.time_ns + 1;
+    if (!hitches->waiting++) {
+        hitches->first_ns = frame.time_ns;
+        hitches->due_ns = end_ns + (has_ended ? PMCTRACE__AFTER_HITCH_NS : 0);
+    }
+    frame.kind = PMCTRACE_EVENT_HITCH;
+    frame.is_cut = !has_ended;
+    pmctrace_capture_write_events(capture, &frame, 1);
+}
+
+/* A frame's mark, or with has_ended 0 the present time. */
+PMCTRACE__FN void pmctrace__see_mark(pmctrace__hitches *hitches, pmctrace_capture *capture, pmctrace_event mark,
+                                     int has_ended) {
+    uint64_t time_ns = mark.time_ns;
+    mark.time_ns = hitches->mark_ns;
+    mark.span_ns = pmctrace__minus(time_ns, hitches->mark_ns);
+    if (hitches->marks && mark.count == hitches->marks) pmctrace__see_frame(hitches, capture, mark, has_ended);
+    if (!has_ended) return;
+    hitches->marks = mark.count + 1;
+    hitches->mark_ns = time_ns;
+}
+
+PMCTRACE__FN void pmctrace__see_bracket(pmctrace__hitches *hitches, pmctrace_capture *capture,
+                                        const pmctrace_result *result, uint64_t end_ns, int has_ended) {
+    pmctrace_event frame = pmctrace__event_at(PMCTRACE_EVENT_FRAME, result->thread_id, result->start_ns);
+    frame.span_ns = pmctrace__minus(end_ns, result->start_ns);
+    frame.count = result->tag;
+    if (!hitches->marks && result->id && result->label && pmctrace__same_name(result->label, "frame"))
+        pmctrace__see_frame(hitches, capture, frame, has_ended);
+}
+
 /* ==== @recording ==== */
-/* The recorder's thread. It takes a reusable tracer's results into a capture, and into a summary of each second if
-   anybody asks for that. It follows no pointer into the program except to its constants, and never calls its allocator.
-   While a write is stalled it takes no results, so the rings overwrite, and the capture then gets the gap. */
+/* What the recorder's thread takes from a reusable tracer into a capture, and into a summary of each second if anybody
+   asks for that. It follows no pointer into the program except to its constants, and never calls its allocator. While a
+   write is stalled it takes no results, so the rings overwrite, and the capture then gets the gap. */
 
 #define PMCTRACE__RECORDED_ROWS 768
 #define PMCTRACE__FLUSH_NS (10 * PMCTRACE__MS)
@@ -13327,8 +13904,13 @@ typedef struct pmctrace__recording { /* record zeroes it, and then the recorder'
     pmctrace__atomic rounds;  /* odd during one; others read it */
     pmctrace__atomic is_done; /* the capture is closed, and `error` is set; others read it */
     pmctrace_error error;
-    char path[PMCTRACE_MAX_LABEL]; /* "" if there is no file */
-    pmctrace__file file;
+    int has_capture;                /* in a file, or kept in memory */
+    pmctrace__output output;        /* its path is "" if there is none */
+    pmctrace__kept *kept;           /* NULL unless it is a flight recorder; any thread uses it, under its lock */
+    pmctrace__atomic bytes_written; /* to any file; any thread adds to it */
+    pmctrace__hitches hitches;
+    pmctrace__usage usage; /* as last plotted */
+    uint64_t usage_due_ns;
     uint64_t flush_due_ns;
     uint64_t caught_up_ns; /* when it last emptied the rings */
     uint64_t writing_ns;   /* the time in writes since then */
@@ -13341,17 +13923,23 @@ typedef struct pmctrace__recording { /* record zeroes it, and then the recorder'
     pmctrace_result results[128];
     pmctrace_sample samples[128];
     pmctrace_event events[128];
-    uint64_t waits_due_ns;
+    uint64_t events_due_ns;
+    uint64_t waits_lost_ns; /* the end of the latest loss */
     uint64_t threads_due_ns;
     uint32_t thread_looks;
     pmctrace_capture capture;
     pmctrace_thread threads[PMCTRACE__MAX_SLOTS]; /* the process's living ones; capture.config has their number */
+    pmctrace_event states[PMCTRACE__MAX_SLOTS];   /* the latest BLOCKED, PREEMPTED or RESUMED of each */
+    uint16_t hints[1024];                         /* where in those a thread may be, by its id */
 } pmctrace__recording;
 
 PMCTRACE__FN size_t pmctrace__recording_write(void *opaque, const void *bytes, size_t size) {
     pmctrace__recording *recording = (pmctrace__recording *)opaque;
-    uint64_t began_ns = pmctrace_now_ns(recording->tracer);
-    size_t done = pmctrace__file_write(&recording->file, bytes, size);
+    uint64_t began_ns = pmctrace_now_ns(recording->tracer), until_ns = recording->capture.until_ms * PMCTRACE__MS;
+    if (recording->kept)
+        return pmctrace__kept_add(recording->kept, &recording->arena, bytes, size, until_ns) ? size : 0;
+    pmctrace__add(&recording->bytes_written, size);
+    size_t done = pmctrace__file_write(&recording->output.file, bytes, size);
     recording->writing_ns += pmctrace_now_ns(recording->tracer) - began_ns;
     return done;
 }
@@ -13389,6 +13977,11 @@ PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pm
     if (was_writing) gap->tag = 0;
 }
 
+PMCTRACE__FN void pmctrace__announce(pmctrace__recording *recording, const pmctrace_result *open, uint64_t until_ns) {
+    pmctrace__capture_open_bracket(&recording->capture, open);
+    pmctrace__see_bracket(&recording->hitches, &recording->capture, open, until_ns, 0);
+}
+
 /* Announces the brackets of suspended fibers that began in a span. The lock is not held across a write. */
 PMCTRACE__FN void pmctrace__announce_suspended(pmctrace__recording *recording, uint64_t from_ns, uint64_t until_ns) {
     pmctrace__fibers *fibers = &recording->tracer->fibers;
@@ -13403,18 +13996,18 @@ PMCTRACE__FN void pmctrace__announce_suspended(pmctrace__recording *recording, u
                     count += pmctrace__read_open(recording->tracer, pmctrace__suspended_open(entry), &opens[count]) &&
                              opens[count].start_ns >= from_ns && opens[count].start_ns < until_ns;
         pmctrace__unlock(&fibers->lock);
-        for (size_t k = 0; k < count; k++) pmctrace__capture_open_bracket(&recording->capture, &opens[k]);
+        for (size_t k = 0; k < count; k++) pmctrace__announce(recording, &opens[k], until_ns);
     }
 }
 
-/* Announces each open bracket once it has lasted a few milliseconds, and all of them again twice a second. That also
-   keeps the capture's time going in a hang. */
-PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint64_t now_ns) {
+/* Announces each bracket that is open and began before until_ns, and all of them again twice a second. That also keeps
+   the capture's time going in a hang. */
+PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint64_t until_ns) {
     const pmctrace *tracer = recording->tracer;
     const pmctrace__slot *slot;
-    uint64_t from_ns = recording->announced_ns, until_ns = pmctrace__minus(now_ns, 4 * PMCTRACE__MS);
-    if (now_ns >= recording->repeat_due_ns) {
-        recording->repeat_due_ns = now_ns + PMCTRACE__SECOND / 2;
+    uint64_t from_ns = recording->announced_ns;
+    if (until_ns >= recording->repeat_due_ns) {
+        recording->repeat_due_ns = until_ns + PMCTRACE__SECOND / 2;
         from_ns = 0;
     }
     recording->announced_ns = until_ns;
@@ -13423,7 +14016,7 @@ PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint6
             pmctrace_result open;
             if (pmctrace__read_open(tracer, pmctrace__open_at(slot, index), &open) && open.start_ns >= from_ns &&
                 open.start_ns < until_ns)
-                pmctrace__capture_open_bracket(&recording->capture, &open);
+                pmctrace__announce(recording, &open, until_ns);
         }
     pmctrace__announce_suspended(recording, from_ns, until_ns);
 }
@@ -13444,15 +14037,38 @@ PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_
     recording->pauses_written = n;
 }
 
-/* Keeps the list of threads up to date, from which the capture takes the names of those that have no slot. */
 PMCTRACE__FN void pmctrace__recording_see_thread(pmctrace__recording *recording, const pmctrace_event *event) {
-    size_t *count = &recording->capture.config.thread_count, at = 0;
+    uint16_t *hint = &recording->hints[pmctrace__spread(event->thread_id, PMCTRACE__COUNT(recording->hints))];
+    size_t *count = &recording->capture.config.thread_count;
+    size_t at = *hint < *count && recording->threads[*hint].thread_id == event->thread_id ? *hint : 0;
     while (at < *count && recording->threads[at].thread_id != event->thread_id) at++;
-    if (event->kind == PMCTRACE_EVENT_THREAD_ENDED) {
-        if (at < *count) recording->threads[at] = recording->threads[--*count];
-    } else if (at == *count && at < PMCTRACE__COUNT(recording->threads)) {
+    *hint = (uint16_t)at;
+    if (at == *count) {
+        if (event->kind != PMCTRACE_EVENT_THREAD_STARTED || at == PMCTRACE__COUNT(recording->threads)) return;
         recording->threads[(*count)++].thread_id = event->thread_id;
+        recording->states[at] = pmctrace__event_at(PMCTRACE_EVENT_RESUMED, event->thread_id, 0);
         pmctrace__thread_name(event->thread_id, recording->threads[at].name);
+    } else if (event->kind == PMCTRACE_EVENT_THREAD_ENDED) {
+        recording->threads[at] = recording->threads[--*count];
+        recording->states[at] = recording->states[*count];
+    } else if (event->kind <= PMCTRACE_EVENT_RESUMED && event->time_ns >= recording->states[at].time_ns) {
+        recording->states[at] = *event;
+    }
+}
+
+/* For a reader that starts in the middle: the threads, and the waits that are long. A wait whose end may have been
+   lost, or fallen in a pause, is not repeated. */
+PMCTRACE__FN void pmctrace__repeat_threads(pmctrace__recording *recording, uint64_t now_ns) {
+    const pmctrace__control *control = &recording->tracer->control;
+    uint64_t edges = pmctrace__load(&control->edge_count), known_ns = recording->waits_lost_ns;
+    if (edges) known_ns = pmctrace__max(known_ns, pmctrace__load(&control->edges_ns[(edges - 1) % PMCTRACE__EDGES]));
+    for (const pmctrace_event *state = recording->states;
+         state < recording->states + recording->capture.config.thread_count; state++) {
+        pmctrace_event started = pmctrace__event_at(PMCTRACE_EVENT_THREAD_STARTED, state->thread_id, now_ns);
+        pmctrace_capture_write_events(&recording->capture, &started, 1);
+        if (state->kind != PMCTRACE_EVENT_RESUMED && state->time_ns > known_ns &&
+            state->time_ns + PMCTRACE__SECOND / 10 < now_ns)
+            pmctrace_capture_write_events(&recording->capture, state, 1);
     }
 }
 
@@ -13472,6 +14088,7 @@ PMCTRACE__FN void pmctrace__recording_find_threads(pmctrace__recording *recordin
         if (!has_new_block++) pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK);
         pmctrace_capture_write_events(&recording->capture, &started, 1);
     }
+    if (recording->thread_looks % 10 == 0) pmctrace__repeat_threads(recording, now_ns);
     pmctrace__os_find_threads(recording->tracer);
 }
 
@@ -13484,11 +14101,51 @@ PMCTRACE__FN void pmctrace__recording_take_waits(pmctrace__recording *recording,
     for (int batches = 0; count == PMCTRACE__COUNT(recording->events) && batches < 512; batches++) {
         count = pmctrace__take_switches(recording->tracer, recording->events, PMCTRACE__COUNT(recording->events));
         for (const pmctrace_event *event = recording->events; event < recording->events + count; event++) {
-            if (event->kind >= PMCTRACE_EVENT_THREAD_STARTED) pmctrace__recording_see_thread(recording, event);
+            if (event->kind != PMCTRACE_EVENT_WAITS_LOST) pmctrace__recording_see_thread(recording, event);
+            else recording->waits_lost_ns = pmctrace__max(recording->waits_lost_ns, event->time_ns + event->span_ns);
             pmctrace_capture_write_events(&recording->capture, event, 1);
         }
     }
-    recording->waits_due_ns = now_ns + 2 * PMCTRACE__MS;
+}
+
+/* Takes at most a queueful of each kind, so that a flood does not hold up the results. */
+PMCTRACE__FN void pmctrace__recording_take_marks(pmctrace__recording *recording, uint64_t now_ns) {
+    char text[PMCTRACE_MAX_MESSAGE];
+    pmctrace_event mark;
+    for (int kind = PMCTRACE_EVENT_FRAME; kind <= PMCTRACE_EVENT_MESSAGE; kind++)
+        for (int n = 0;
+             n <= PMCTRACE_MAX_PLOTS && pmctrace__take_mark(recording->tracer, (pmctrace_event_kind)kind, text, &mark);
+             n++) {
+            if (recording->has_capture) pmctrace_capture_write_events(&recording->capture, &mark, 1);
+            if (mark.kind == PMCTRACE_EVENT_FRAME)
+                pmctrace__see_mark(&recording->hitches, &recording->capture, mark, 1);
+        }
+    mark = pmctrace__event_at(PMCTRACE_EVENT_FRAME, 0, now_ns);
+    mark.count = recording->hitches.marks;
+    pmctrace__see_mark(&recording->hitches, &recording->capture, mark, 0);
+}
+
+/* Plots how far a total has grown, or with no `last` a level. */
+PMCTRACE__FN void pmctrace__plot_usage(pmctrace__recording *recording, const char *name, uint64_t now_ns,
+                                       uint64_t value, uint64_t *last) {
+    pmctrace_event plot = pmctrace__event_at(PMCTRACE_EVENT_PLOT, 0, now_ns);
+    if (value == UINT64_MAX) return;
+    plot.text = name;
+    plot.value = (double)pmctrace__minus(value, last ? *last : 0);
+    if (last) *last = pmctrace__max(*last, value);
+    if ((!last || recording->usage_due_ns) && !pmctrace__was_off(recording->tracer, now_ns))
+        pmctrace_capture_write_events(&recording->capture, &plot, 1);
+}
+
+PMCTRACE__FN void pmctrace__recording_plot_process(pmctrace__recording *recording, uint64_t now_ns) {
+    pmctrace__usage usage = pmctrace__process_usage(), *last = &recording->usage;
+    if (usage.bytes_written != UINT64_MAX)
+        usage.bytes_written = pmctrace__minus(usage.bytes_written, pmctrace__load(&recording->bytes_written));
+    pmctrace__plot_usage(recording, "process: CPU ms", now_ns, usage.cpu_ms, &last->cpu_ms);
+    pmctrace__plot_usage(recording, "process: resident bytes", now_ns, usage.resident_bytes, NULL);
+    pmctrace__plot_usage(recording, "process: bytes read", now_ns, usage.bytes_read, &last->bytes_read);
+    pmctrace__plot_usage(recording, "process: bytes written", now_ns, usage.bytes_written, &last->bytes_written);
+    recording->usage_due_ns = now_ns + PMCTRACE__SECOND / 10;
 }
 
 PMCTRACE__FN void pmctrace__recording_write_sample(pmctrace__recording *recording, const pmctrace_sample *sample) {
@@ -13503,21 +14160,22 @@ PMCTRACE__FN void pmctrace__recording_write_sample(pmctrace__recording *recordin
     pmctrace_capture_write_events(&recording->capture, &stack, 1);
 }
 
-/* Brings the file up to date. Dead threads are looked for here, so that what they left open is in the capture however
-   the program ends. */
+/* Brings the capture up to date. Dead threads are looked for here, so that what they left open is in the capture
+   however the program ends. */
 PMCTRACE__FN void pmctrace__recording_flush(pmctrace__recording *recording, uint64_t now_ns, int is_last) {
     size_t count;
     if (!is_last) pmctrace__look_for_dead_threads(recording->tracer, 4);
     do {
         count = pmctrace__take_samples(recording->tracer, recording->samples, PMCTRACE__COUNT(recording->samples));
-        for (size_t i = 0; recording->path[0] && i < count; i++)
+        for (size_t i = 0; recording->has_capture && i < count; i++)
             pmctrace__recording_write_sample(recording, &recording->samples[i]);
     } while (count == PMCTRACE__COUNT(recording->samples) || (is_last && count));
     recording->flush_due_ns = now_ns + PMCTRACE__FLUSH_NS;
-    if (!recording->path[0]) return;
+    if (!recording->has_capture) return;
     pmctrace__write_pauses(recording, is_last);
-    if (!is_last) pmctrace__announce_opens(recording, now_ns);
-    pmctrace_capture_flush(&recording->capture);
+    if (now_ns >= recording->usage_due_ns) pmctrace__recording_plot_process(recording, now_ns);
+    if (!is_last) pmctrace__announce_opens(recording, pmctrace__minus(now_ns, 4 * PMCTRACE__MS));
+    if (!recording->kept) pmctrace_capture_flush(&recording->capture);
 }
 
 /* Takes one batch, and returns whether more is waiting. */
@@ -13532,19 +14190,171 @@ PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int i
         recording->caught_up_ns = now_ns;
         recording->writing_ns = 0;
     }
-    if (recording->path[0]) pmctrace__capture_results(&recording->capture, results, count);
+    if (recording->has_capture) pmctrace__capture_results(&recording->capture, results, count);
+    for (size_t i = 0; recording->hitches.limit_ns && i < count; i++)
+        if (results[i].wall_ns > recording->hitches.limit_ns)
+            pmctrace__see_bracket(&recording->hitches, &recording->capture, &results[i],
+                                  results[i].start_ns + results[i].wall_ns,
+                                  results[i].cause != PMCTRACE_CAUSE_STILL_OPEN);
     if (!is_last && pmctrace__load(&recording->overlay->is_wanted)) pmctrace__summarize(recording, count, now_ns);
-    if (is_last || now_ns >= recording->waits_due_ns) pmctrace__recording_take_waits(recording, now_ns);
+    if (is_last || now_ns >= recording->events_due_ns) {
+        recording->events_due_ns = now_ns + PMCTRACE__MS;
+        pmctrace__recording_take_waits(recording, now_ns);
+        pmctrace__recording_take_marks(recording, now_ns);
+    }
     if (is_last ? !has_more : now_ns >= recording->flush_due_ns) pmctrace__recording_flush(recording, now_ns, is_last);
     return has_more;
 }
 
+/* ==== @flight ==== */
+/* When the flight recorder saves. The recorder's thread "cuts" for each save: it announces the open brackets, waits for
+   the results of all others, and ends the block. It writes a hitch's file itself, a block at a time between rounds. */
+
+#define PMCTRACE__HITCH_FILES 20
+
+typedef struct pmctrace__flight { /* the recorder's thread writes it, except where it says otherwise */
+    pmctrace__kept kept;
+    pmctrace__atomic cuts_asked; /* by pmctrace_save, under the recorder lock */
+    pmctrace__atomic cuts_made;  /* of those; published after `cut` */
+    pmctrace__span cut;          /* the latest for pmctrace_save */
+    uint64_t cutting_ns;         /* the time of the cut that is being made, or 0 */
+    uint64_t cutting_for;        /* cuts_asked at that time */
+    pmctrace__hitches hitches;   /* as they were at that time */
+    uint32_t files, in_file;     /* how many have been begun, and the hitches in the one under way */
+    pmctrace_error hitch_error;  /* the first */
+    pmctrace__output own_output, callers_output;
+    pmctrace__save own, callers; /* pmctrace_save writes the second, and its output */
+} pmctrace__flight;
+
+PMCTRACE__FN pmctrace__flight *pmctrace__flight_of(const pmctrace__recording *recording) {
+    return (pmctrace__flight *)(void *)recording->kept;
+}
+
+PMCTRACE__FN int pmctrace__flight_create(pmctrace__recording *recording, pmctrace_error *error) {
+    const pmctrace_config *config = &recording->tracer->setup.config;
+    pmctrace__flight *flight = (pmctrace__flight *)pmctrace__arena_take(&recording->arena, sizeof *flight);
+    if (!flight) return pmctrace__out_of_memory(error);
+    recording->kept = flight->own.kept = flight->callers.kept = &flight->kept;
+    recording->hitches.limit_ns = recording->output.path[0] ? config->hitch_ms * PMCTRACE__MS : 0;
+    flight->own.bytes_written = flight->callers.bytes_written = &recording->bytes_written;
+    flight->own.output = &flight->own_output;
+    flight->callers.output = &flight->callers_output;
+    flight->kept.keep_ns = config->keep_seconds * PMCTRACE__SECOND + PMCTRACE__LEAD_NS;
+    if (config->hitch_ms) flight->kept.keep_ns += config->hitch_ms * PMCTRACE__MS + 2 * PMCTRACE__HANG_NS;
+    return 1;
+}
+
+/* Saves the seconds before span.from_ns too. Returns 0, with the save's error set, if there is no file. */
+PMCTRACE__FN int pmctrace__flight_save(const pmctrace__recording *recording, pmctrace__save *save,
+                                       pmctrace__span span) {
+    uint32_t keep_seconds = recording->tracer->setup.config.keep_seconds;
+    span.from_ns = pmctrace__minus(span.from_ns, keep_seconds * PMCTRACE__SECOND);
+    pmctrace__clear_error(&save->error);
+    if (!pmctrace__output_claim(save->output, &save->error)) return 0;
+    pmctrace__save_begin(save, &recording->capture.kept.info, span, keep_seconds);
+    return 1;
+}
+
+/* Counts the hitches of a file that has failed, or that was not to be. */
+PMCTRACE__FN void pmctrace__flight_miss(pmctrace__flight *flight, uint32_t count) {
+    if (!flight->hitch_error.status && flight->own.error.status) flight->hitch_error = flight->own.error;
+    pmctrace__lock(&flight->kept.lock);
+    flight->kept.unsaved_hitches += count;
+    pmctrace__unlock(&flight->kept.lock);
+}
+
+/* Writes one block of the hitch that is being saved, and returns whether there are more. */
+PMCTRACE__FN int pmctrace__flight_write(pmctrace__recording *recording) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    uint64_t began_ns = pmctrace_now_ns(recording->tracer);
+    int has_more = pmctrace__save_step(&flight->own);
+    recording->writing_ns += pmctrace_now_ns(recording->tracer) - began_ns;
+    if (has_more) return 1;
+    if (flight->own.error.status && flight->in_file) pmctrace__flight_miss(flight, flight->in_file);
+    flight->in_file = 0;
+    return 0;
+}
+
+/* Begins to save the hitches that are waiting. */
+PMCTRACE__FN void pmctrace__flight_save_hitches(pmctrace__recording *recording, pmctrace__span span) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    span.from_ns = flight->hitches.first_ns;
+    flight->in_file = flight->hitches.waiting;
+    pmctrace__output_name(&flight->own_output, recording->output.path, NULL);
+    pmctrace__output_number(&flight->own_output, ".hitch-", ++flight->files);
+    pmctrace__flight_save(recording, &flight->own, span);
+}
+
+/* Hands the waiting hitches to the next cut, if there is to be a file for them. */
+PMCTRACE__FN void pmctrace__flight_take_hitches(pmctrace__recording *recording, int is_due) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    flight->hitches = recording->hitches;
+    if (flight->files == PMCTRACE__HITCH_FILES && flight->hitches.waiting)
+        pmctrace__flight_miss(flight, flight->hitches.waiting);
+    if (is_due || flight->files == PMCTRACE__HITCH_FILES) recording->hitches.waiting = 0;
+    if (!is_due || flight->files == PMCTRACE__HITCH_FILES) flight->hitches.waiting = 0;
+}
+
+/* After each round. All brackets that ended before drained_ns have been taken. Returns whether it has more to do. */
+PMCTRACE__FN int pmctrace__flight_round(pmctrace__recording *recording, uint64_t drained_ns) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    int is_saving = pmctrace__flight_write(recording);
+    uint64_t now_ns = pmctrace_now_ns(recording->tracer);
+    if (!flight->cutting_ns) {
+        pmctrace__flight_take_hitches(recording, !is_saving && now_ns >= recording->hitches.due_ns);
+        flight->cutting_for = pmctrace__load(&flight->cuts_asked);
+        if (!flight->hitches.waiting && flight->cutting_for == flight->cuts_made) return is_saving;
+        flight->cutting_ns = now_ns = pmctrace_now_ns(recording->tracer);
+        recording->repeat_due_ns = 0;
+        pmctrace__announce_opens(recording, now_ns);
+    }
+    if (drained_ns < flight->cutting_ns && now_ns < flight->cutting_ns + PMCTRACE__SECOND) return is_saving;
+    pmctrace__recording_take_waits(recording, now_ns);
+    pmctrace__recording_take_marks(recording, now_ns);
+    pmctrace__recording_flush(recording, now_ns, 0);
+    pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK);
+    pmctrace__span span = {flight->cutting_ns, flight->cutting_ns, flight->kept.end};
+    if (flight->hitches.waiting) pmctrace__flight_save_hitches(recording, span);
+    if (flight->cutting_for != flight->cuts_made) flight->cut = span;
+    pmctrace__store(&flight->cuts_made, flight->cutting_for);
+    flight->cutting_ns = 0;
+    return 1;
+}
+
+/* Once the capture has ended: saves the last hitches, and then the last seconds to the recording's own path. */
+PMCTRACE__FN void pmctrace__flight_land(pmctrace__recording *recording) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    uint64_t end_ns = pmctrace__load(&recording->tracer->control.stopped_ns);
+    pmctrace__span span = {end_ns, end_ns + PMCTRACE__MS, flight->kept.end};
+    if (recording->error.status || !recording->output.path[0]) return;
+    for (int is_cutting = flight->cutting_ns != 0, turn = 0; turn < 3; turn++) {
+        while (pmctrace__flight_write(recording)) pmctrace__bump(&recording->rounds, 2);
+        if (turn || !is_cutting) pmctrace__flight_take_hitches(recording, 1);
+        if (flight->hitches.waiting) pmctrace__flight_save_hitches(recording, span);
+    }
+    flight->own.output = &recording->output;
+    if (pmctrace__flight_save(recording, &flight->own, span))
+        while (pmctrace__save_step(&flight->own)) pmctrace__bump(&recording->rounds, 2);
+    recording->error =
+        flight->own.error.status || !flight->hitch_error.status ? flight->own.error : flight->hitch_error;
+    if (flight->kept.unsaved_hitches && !recording->error.status)
+        pmctrace__append(recording->error.message, sizeof recording->error.message,
+                         "%s%u hitches were not saved, because a recording makes at most %u files. Raise hitch_ms.",
+                         recording->error.message[0] ? " " : "", (unsigned)flight->kept.unsaved_hitches,
+                         (unsigned)PMCTRACE__HITCH_FILES);
+}
+
+/* ==== @recorder-thread ==== */
+/* The thread's loop, and how a recording ends, also when the thread is killed or stuck. */
+
 PMCTRACE__FN void pmctrace__recording_close(pmctrace__recording *recording) {
-    if (recording->path[0]) {
-        pmctrace__capture_end(&recording->capture, &recording->error);
-        pmctrace__file_close(&recording->file);
-        if (recording->file.failure)
-            pmctrace__fail_file(&recording->file, "write to", recording->path, &recording->error);
+    pmctrace__output *output = &recording->output;
+    if (recording->has_capture) pmctrace__capture_end(&recording->capture, &recording->error);
+    if (recording->kept) {
+        pmctrace__flight_land(recording);
+    } else if (recording->has_capture) {
+        pmctrace__file_close(&output->file);
+        if (output->file.failure) pmctrace__fail_file(&output->file, "write to", output->path, &recording->error);
     }
     pmctrace__store(&recording->is_done, 1);
 }
@@ -13555,8 +14365,11 @@ PMCTRACE__FN void pmctrace__run_recording(void *argument) {
     for (uint32_t sleeps = 1;;) {
         int is_last = pmctrace__state_of(recording->tracer) == PMCTRACE__STOPPED;
         pmctrace__bump(&recording->rounds, 1);
+        int is_cutting = recording->kept && pmctrace__flight_of(recording)->cutting_ns;
+        uint64_t final_ns = is_cutting ? pmctrace_final_ns(recording->tracer) : 0;
         int has_more = pmctrace__recording_round(recording, is_last);
         if (is_last && !has_more) break;
+        if (recording->kept && !is_last) has_more |= pmctrace__flight_round(recording, has_more ? 0 : final_ns);
         pmctrace__bump(&recording->rounds, 1);
         if (has_more) continue;
         pmctrace__sleep_ms(2);
@@ -13569,12 +14382,12 @@ PMCTRACE__FN void pmctrace__run_recording(void *argument) {
    in no known state. That is dropped, and becomes a gap as large as the totals say. */
 PMCTRACE__FN void pmctrace__recording_take_over(pmctrace__recording *recording) {
     pmctrace_capture *capture = &recording->capture;
-    int was_killed = recording->path[0] && pmctrace__load(&recording->rounds) % 2;
+    int was_killed = recording->has_capture && pmctrace__load(&recording->rounds) % 2;
     pmctrace_totals totals;
     pmctrace_result gap;
     pmctrace__no_result(PMCTRACE_EXPIRED, PMCTRACE_CAUSE_RECORDER_KILLED, &gap);
     gap.start_ns = pmctrace__minus(recording->flush_due_ns, 2 * PMCTRACE__FLUSH_NS);
-    if (was_killed && pmctrace__file_position(&recording->file) >= capture->bytes_sent)
+    if (was_killed && !recording->kept && pmctrace__file_position(&recording->output.file) >= capture->bytes_sent)
         capture->brackets_written = capture->brackets_sent;
     if (was_killed) pmctrace__capture_begin(capture, PMCTRACE__RESUMED_BLOCK);
     while (pmctrace__recording_round(recording, 1)) continue;
@@ -13601,7 +14414,7 @@ PMCTRACE__FN int pmctrace__recording_wait(pmctrace__recording *recording) {
         uint64_t stalled_ns = pmctrace_now_ns(recording->tracer) - since_ns;
         if (stalled_ns < patience_ns) continue;
         if (stalled_ns > patience_ns + PMCTRACE__SECOND) return 0;
-        pmctrace__store(&recording->file.must_give_up, 1);
+        pmctrace__store(&recording->output.file.must_give_up, 1);
         pmctrace__worker_interrupt(&recording->worker);
     }
     return 1;
@@ -13611,8 +14424,10 @@ PMCTRACE__FN int pmctrace__recording_wait(pmctrace__recording *recording) {
 /* record and finish. The process has one recorder, which owns one reusable tracer from the first record until free. */
 
 typedef struct pmctrace__recorder { /* it is mapped, and written under the recorder lock */
+    pmctrace__marks marks;
     /* Of the copy of the library that records. */
     pmctrace_status (*finish)(pmctrace *tracer, pmctrace_error *error);
+    void (*save)(pmctrace *tracer, const char *path, pmctrace_error *error);
     pmctrace__overlay overlay;
     int is_active; /* `recording` has a thread that has not been joined */
     pmctrace__recording recording;
@@ -13655,9 +14470,40 @@ PMCTRACE__FN pmctrace_status pmctrace__finish_here(pmctrace *tracer, pmctrace_er
     if (pmctrace__end_recording(tracer, 0)) *error = recording->error;
     else
         pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "The recorder is stuck in a write to %q. Check the disk.",
-                       recording->path);
+                       recording->output.path);
     pmctrace__unlock_recorder();
     return error->status;
+}
+
+/* Under the recorder lock, so the recording goes on until it returns. */
+PMCTRACE__FN void pmctrace__save_now(pmctrace__recording *recording, const char *path, pmctrace_error *error) {
+    pmctrace__flight *flight = pmctrace__flight_of(recording);
+    if (!pmctrace__output_name(&flight->callers_output, path, error)) return;
+    uint64_t cut = pmctrace__add(&flight->cuts_asked, 1) + 1;
+    for (int waits = 0; pmctrace__load(&flight->cuts_made) < cut; pmctrace__sleep_ms(1)) {
+        if (++waits < 10000 && !pmctrace__worker_is_gone(&recording->worker)) continue;
+        pmctrace__fail(
+            error, PMCTRACE_SYSTEM_ERROR, 0,
+            "The recorder does not answer. Check the disk that hitches go to; at exit, use pmctrace_finish.");
+        return;
+    }
+    if (pmctrace__flight_save(recording, &flight->callers, flight->cut))
+        while (pmctrace__save_step(&flight->callers)) continue;
+    *error = flight->callers.error;
+}
+
+PMCTRACE__FN void pmctrace__save_here(pmctrace *tracer, const char *path, pmctrace_error *error) {
+    pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
+    pmctrace__recording *recording = &recorder->recording;
+    pmctrace__lock_recorder(0);
+    if (!path) path = recording->output.path;
+    if (pmctrace__is_stopped(tracer))
+        pmctrace__fail(error, PMCTRACE_OFF, 0, "The recording has finished. Save before pmctrace_finish.");
+    else if (!recording->kept)
+        pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "Nothing is kept in memory to save. Record with keep_seconds.");
+    else if (!*path) pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "There is no path to save to. Give one.");
+    else pmctrace__save_now(recording, path, error);
+    pmctrace__unlock_recorder();
 }
 
 PMCTRACE__FN void pmctrace__stop_recording(pmctrace *tracer) { pmctrace_finish(tracer, NULL); }
@@ -13670,7 +14516,8 @@ PMCTRACE__FN void pmctrace__destroy_recorder(pmctrace *tracer) {
     if (pmctrace__recorders_tracer == tracer) pmctrace__recorders_tracer = NULL;
     pmctrace__unlock_recorder();
     if (!has_ended) return;
-    if (recorder->is_active && recorder->recording.path[0]) pmctrace__file_close(&recorder->recording.file);
+    if (recorder->is_active && recorder->recording.has_capture && !recorder->recording.kept)
+        pmctrace__file_close(&recorder->recording.output.file);
     pmctrace__arena_free(&recorder->recording.arena);
     pmctrace__unmap(recorder, sizeof *recorder);
     pmctrace__destroy_here(tracer);
@@ -13692,10 +14539,15 @@ PMCTRACE__FN pmctrace *pmctrace__create_recorder(pmctrace_error *error) {
         return NULL;
     }
     recorder->finish = pmctrace__finish_here;
+    recorder->save = pmctrace__save_here;
     tracer->home = &home;
     tracer->is_reusable = 1;
     tracer->owner = recorder;
-    return tracer;
+    if (pmctrace__marks_create(&recorder->marks, &tracer->arena)) return tracer;
+    pmctrace__out_of_memory(error);
+    pmctrace__unmap(recorder, sizeof *recorder);
+    pmctrace__destroy_here(tracer);
+    return NULL;
 }
 
 /* Puts a sentence before the start-up message. */
@@ -13730,7 +14582,7 @@ PMCTRACE__FN uint32_t pmctrace__number_from(const char *name, uint32_t least, ui
 
 /* Fills the fields that are zero, from the environment and then with the recorder's own defaults, and begins a run.
    The environment's sets go before the default ones, so that they fall back to those as any set does. */
-PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config config, int wants_waits, char *notes,
+PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config config, int has_path, char *notes,
                                               size_t size, pmctrace_error *error) {
     static const char defaults[] = PMCTRACE__DEFAULT_COUNTERS " | none";
     char asked[PMCTRACE__MAX_STRING + 8] = "", counters[sizeof asked + sizeof defaults] = "";
@@ -13738,8 +14590,14 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     pmctrace_config trial = PMCTRACE_CONFIG_INIT;
     uint32_t asked_sets = 1;
     if (!config.sample_hz) config.sample_hz = pmctrace__number_from("PMCTRACE_SAMPLE_HZ", 10, 8000, notes, size);
+    if (config.hitch_ms && !has_path)
+        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "hitch_ms needs a path to name its files by. Give one.");
+    if (!config.keep_seconds)
+        config.keep_seconds = pmctrace__number_from("PMCTRACE_KEEP_SECONDS", 1, 3600, notes, size);
+    if (!config.hitch_ms) config.hitch_ms = pmctrace__number_from("PMCTRACE_HITCH_MS", 1, 60000, notes, size);
     if (!config.ring_size) config.ring_size = 65536;
     if (!pmctrace__take_config(&config, error)) return 0;
+    int wants_waits = has_path || config.keep_seconds;
     if (has_counters) return pmctrace__begin_run(tracer, &config, 0, wants_waits, error);
     pmctrace__setting("PMCTRACE_COUNTERS", asked, sizeof asked);
     trial.counters = asked;
@@ -13755,26 +14613,29 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     return 1;
 }
 
-/* Where another recorder holds the path, the process id goes before the name's extension. */
-PMCTRACE__FN int pmctrace__claim_path(pmctrace__recording *recording, const char *path, char *notes, size_t size,
-                                      pmctrace_error *error) {
-    int is_held;
-    if (strlen(path) + 16 > sizeof recording->path)
-        return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is over 4080 bytes long. Give a shorter one.",
-                              path);
-    pmctrace__copy_text(recording->path, sizeof recording->path, path);
-    if (pmctrace__file_claim(&recording->file, path, &is_held)) return 1;
-    if (is_held) {
-        const char *dot = strrchr(path, '.');
-        if (!dot || dot == path || strpbrk(dot - 1, "/\\")) dot = path + strlen(path);
-        recording->path[dot - path] = 0;
-        pmctrace__append(recording->path, sizeof recording->path, ".%u%s", (unsigned)pmctrace__process_id(), dot);
-        pmctrace__append(notes, size, "%sAnother program is using %q, so this capture is %q.", notes[0] ? " " : "",
-                         path, recording->path);
-        if (pmctrace__file_claim(&recording->file, recording->path, &is_held)) return 1;
-    }
-    pmctrace__fail_file(&recording->file, "create", recording->path, error);
+/* A flight recorder makes no file yet, but a folder that is wrong must not show only after a day's play. */
+PMCTRACE__FN int pmctrace__try_folder(pmctrace__output *output, pmctrace_error *error) {
+    char folder[sizeof output->path];
+    size_t size = strlen(output->path);
+    while (size && !strchr(PMCTRACE__SEPARATORS, output->path[size - 1])) size--;
+    pmctrace__copy_text(folder, size + 1, output->path);
+    if (pmctrace__file_try_folder(&output->file, size ? folder : ".")) return 1;
+    pmctrace__fail_file(&output->file, "create", output->path, error);
     return 0;
+}
+
+PMCTRACE__FN int pmctrace__prepare_output(pmctrace__recording *recording, const char *path, char *notes, size_t size,
+                                          pmctrace_error *error) {
+    int keeps = recording->tracer->setup.config.keep_seconds != 0;
+    pmctrace_error claim;
+    pmctrace__clear_error(&claim);
+    recording->has_capture = path || keeps;
+    if (path && !pmctrace__output_name(&recording->output, path, error)) return 0;
+    if (keeps)
+        return (!path || pmctrace__try_folder(&recording->output, error)) && pmctrace__flight_create(recording, error);
+    if (path && !pmctrace__output_claim(&recording->output, &claim)) *error = claim;
+    else if (claim.message[0]) pmctrace__append(notes, size, "%s%s", notes[0] ? " " : "", claim.message);
+    return !claim.status;
 }
 
 PMCTRACE__FN int pmctrace__start_recording_thread(pmctrace__recording *recording, pmctrace_error *error) {
@@ -13787,10 +14648,15 @@ PMCTRACE__FN int pmctrace__start_recording_thread(pmctrace__recording *recording
     capture->has_lasting_labels = 1;
     recording->worker.run = pmctrace__run_recording;
     recording->worker.argument = recording;
-    if (recording->path[0] && pmctrace__capture_start(capture) != PMCTRACE_OK)
-        pmctrace__fail_file(&recording->file, "write to", recording->path, error);
-    else if (pmctrace__worker_start(&recording->worker, error)) return 1;
-    if (recording->path[0]) pmctrace__file_close(&recording->file);
+    if (!recording->has_capture || pmctrace__capture_start(capture) == PMCTRACE_OK) {
+        if (pmctrace__worker_start(&recording->worker, error)) return 1;
+    } else if (recording->kept) {
+        pmctrace__out_of_memory(error);
+    } else {
+        pmctrace__fail_file(&recording->output.file, "write to", recording->output.path, error);
+    }
+    if (recording->has_capture && !recording->kept) pmctrace__file_close(&recording->output.file);
+    pmctrace__arena_free(&recording->arena);
     return 0;
 }
 
@@ -13805,12 +14671,18 @@ PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_conf
     memset(recording, 0, sizeof *recording);
     recording->tracer = tracer;
     recording->overlay = &recorder->overlay;
+    pmctrace__store(&recorder->marks.frames, 0);
+    for (pmctrace__mark_queue *queue = recorder->marks.queues; queue < recorder->marks.queues + PMCTRACE__MARK_KINDS;
+         queue++) {
+        queue->reported = pmctrace__load(&queue->refused);
+        queue->last_ns = 0;
+    }
     pmctrace__lock(&recorder->overlay.lock);
     recorder->overlay.count = 0;
     pmctrace__unlock(&recorder->overlay.lock);
     pmctrace__lock(&tracer->control.lock);
     int works = pmctrace__begin_recorded_run(tracer, *config, path != NULL, notes, sizeof notes, error) &&
-                (!path || pmctrace__claim_path(recording, path, notes, sizeof notes, error));
+                pmctrace__prepare_output(recording, path, notes, sizeof notes, error);
     if (works) {
         pmctrace__say_first(error, notes);
         memcpy(tracer->setup.message, error->message, sizeof error->message);
@@ -13849,6 +14721,15 @@ pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) {
         return ((pmctrace__recorder *)tracer->owner)->finish(tracer, error ? error : &unwanted);
     pmctrace_stop(tracer);
     return PMCTRACE_OK;
+}
+
+pmctrace_status pmctrace_save(pmctrace *tracer, const char *path, pmctrace_error *error) {
+    pmctrace_error unwanted;
+    if (!error) error = &unwanted;
+    pmctrace__clear_error(error);
+    if (pmctrace__is_usable(tracer) && tracer->owner) ((pmctrace__recorder *)tracer->owner)->save(tracer, path, error);
+    else pmctrace__fail(error, PMCTRACE_OFF, 0, "Nothing is recording. Call pmctrace_record with keep_seconds first.");
+    return error->status;
 }
 
 size_t pmctrace_recorded_rows(pmctrace *tracer, pmctrace_row *out, size_t capacity) {
