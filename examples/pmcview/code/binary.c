@@ -2,6 +2,8 @@
 
 #include "../base/os.h"
 
+enum { PE_SYMBOL_SIZE = 18, PE_SECTION_SIZE = 40 };
+
 void binary_read_at(const binary *b, uint64_t file_offset, void *bytes, size_t size) {
     size_t got = file_offset < b->size && os_seek(b->file, file_offset) ? fread(bytes, 1, size, b->file) : 0;
     memset((char *)bytes + got, 0, size - got);
@@ -26,10 +28,9 @@ static uint64_t word_at(const binary *b, uint64_t base, unsigned offset_32, unsi
 
 static uint64_t align_up(uint64_t size, uint64_t to) { return (size + to - 1) / to * to; }
 
-static void read_elf_notes(binary *b, uint64_t segment) {
+void binary_read_notes(binary *b, uint64_t file_offset, uint64_t length, uint64_t alignment) {
     enum { NOTE_BUILD_ID = 3, NAME_GNU = 0x554E47, MOST_NOTES = 64 };
-    uint64_t note = word_at(b, segment, 4, 8), end = note + word_at(b, segment, 16, 32);
-    uint64_t alignment = word_at(b, segment, 28, 48) == 8 ? 8 : 4;
+    uint64_t note = file_offset, end = note + length;
     for (int i = 0; i < MOST_NOTES && note < end; i++) {
         uint64_t name_size = number_at(b, note, 4), size = number_at(b, note + 4, 4);
         uint64_t content = note + align_up(12 + name_size, alignment);
@@ -52,13 +53,17 @@ static int names_stubs(const binary *b, uint64_t name) {
            has_text_at(b, name, ".iplt");
 }
 
-static void read_elf_section(binary *b, uint64_t header, uint64_t names) {
+/* `linked` is the header of the section that this one refers to, as a symbol table does to its texts. */
+static void read_elf_section(binary *b, uint64_t header, uint64_t linked, uint64_t names) {
     enum { TYPE_SYMBOLS = 2, TYPE_NO_BYTES = 8, TYPE_DYNAMIC_SYMBOLS = 11, FLAG_CODE = 4 };
     uint64_t name = names + number_at(b, header, 4), type = number_at(b, header + 4, 4);
     section found = {word_at(b, header, 12, 16), word_at(b, header, 16, 24), word_at(b, header, 20, 32),
                      names_stubs(b, name)};
     if (type == TYPE_NO_BYTES || found.file_offset > b->size || found.size > b->size - found.file_offset) return;
-    if (type == TYPE_SYMBOLS || (type == TYPE_DYNAMIC_SYMBOLS && !b->has_symbols)) b->symbols = found;
+    if (type == TYPE_SYMBOLS || (type == TYPE_DYNAMIC_SYMBOLS && !b->has_symbols)) {
+        b->symbols = found;
+        b->symbol_texts = (section){0, word_at(b, linked, 16, 24), word_at(b, linked, 20, 32), 0};
+    }
     if (word_at(b, header, 8, 8) & FLAG_CODE) *PUSH(b->code) = found;
     if (has_text_at(b, name, ".eh_frame")) b->unwind_table = found;
     b->has_symbols |= type == TYPE_SYMBOLS;
@@ -74,8 +79,13 @@ static void read_elf(binary *b) {
     uint64_t segment_size = number_at(b, sizes, 2), header_size = number_at(b, sizes + 4, 2);
     uint64_t names = word_at(b, header + header_size * number_at(b, sizes + 8, 2), 16, 24);
     for (uint64_t n = number_at(b, sizes + 2, 2); n && !b->build_id_size; n--, segment += segment_size)
-        if (number_at(b, segment, 4) == SEGMENT_NOTE) read_elf_notes(b, segment);
-    for (uint64_t n = number_at(b, sizes + 6, 2); n; n--, header += header_size) read_elf_section(b, header, names);
+        if (number_at(b, segment, 4) == SEGMENT_NOTE)
+            binary_read_notes(b, word_at(b, segment, 4, 8), word_at(b, segment, 16, 32),
+                              word_at(b, segment, 28, 48) == 8 ? 8 : 4);
+    for (uint64_t n = number_at(b, sizes + 6, 2), at = header; n; n--, at += header_size) {
+        uint64_t linked = header + header_size * number_at(b, at + (b->is_64 ? 40 : 24), 4);
+        read_elf_section(b, at, linked, names);
+    }
     b->has_code = b->code.count != 0;
 }
 
@@ -85,9 +95,11 @@ static uint64_t first_pe_section(const binary *b, uint64_t header) {
 
 /* A name of more than 8 bytes is "/N": it is at offset N of the texts that follow the symbols. */
 static void read_pe_sections(binary *b, uint64_t header) {
-    enum { SYMBOL_SIZE = 18, FLAG_CODE = 0x20 };
-    uint64_t texts = number_at(b, header + 12, 4) + SYMBOL_SIZE * number_at(b, header + 16, 4);
-    for (uint64_t at = first_pe_section(b, header), n = number_at(b, header + 6, 2); n; n--, at += 40) {
+    enum { FLAG_CODE = 0x20 };
+    b->symbols = (section){0, number_at(b, header + 12, 4), PE_SYMBOL_SIZE * number_at(b, header + 16, 4), 0};
+    uint64_t texts = b->symbols.file_offset + b->symbols.size;
+    b->symbol_texts = (section){0, texts, b->symbols.size ? number_at(b, texts, 4) : 0, 0};
+    for (uint64_t at = first_pe_section(b, header), n = number_at(b, header + 6, 2); n; n--, at += PE_SECTION_SIZE) {
         char name[9] = "";
         binary_read_at(b, at, name, 8);
         b->has_lines |= *name == '/' && has_text_at(b, texts + strtoul(name + 1, NULL, 10), ".debug_line");
@@ -97,7 +109,7 @@ static void read_pe_sections(binary *b, uint64_t header) {
 
 /* Where in the file an address relative to the image lies, or its size if nowhere. */
 static uint64_t pe_file_offset(const binary *b, uint64_t header, uint64_t address) {
-    for (uint64_t at = first_pe_section(b, header), n = number_at(b, header + 6, 2); n; n--, at += 40) {
+    for (uint64_t at = first_pe_section(b, header), n = number_at(b, header + 6, 2); n; n--, at += PE_SECTION_SIZE) {
         uint64_t start = number_at(b, at + 12, 4);
         if (address >= start && address - start < number_at(b, at + 16, 4))
             return number_at(b, at + 20, 4) + address - start;
@@ -107,6 +119,7 @@ static uint64_t pe_file_offset(const binary *b, uint64_t header, uint64_t addres
 
 static int read_pe(binary *b) {
     enum { SIGNATURE_PE = 0x4550, SIGNATURE_RSDS = 0x53445352, DEBUG_CODEVIEW = 2, ENTRY_SIZE = 28, MOST_ENTRIES = 64 };
+    enum { MACHINE_X64 = 0x8664 };
     uint64_t header = number_at(b, 60, 4), optional = header + 24;
     if (number_at(b, header, 4) != SIGNATURE_PE) return 0;
     b->is_64 = number_at(b, optional, 2) == 0x20B;
@@ -118,7 +131,11 @@ static int read_pe(binary *b) {
     binary_read_at(b, optional + 56, b->build_id + 4, 4);
     b->build_id_size = 8;
 
-    uint64_t debug_directory = optional + (b->is_64 ? 112 : 96) + 6 * 8;
+    uint64_t directories = optional + (b->is_64 ? 112 : 96), unwind_directory = directories + 24;
+    if (number_at(b, header + 4, 2) == MACHINE_X64)
+        b->function_table = (section){0, pe_file_offset(b, header, number_at(b, unwind_directory, 4)),
+                                      number_at(b, unwind_directory + 4, 4), 0};
+    uint64_t debug_directory = directories + 48;
     uint64_t entry = pe_file_offset(b, header, number_at(b, debug_directory, 4));
     uint64_t count = number_at(b, debug_directory + 4, 4) / ENTRY_SIZE;
     for (uint64_t i = 0; i < count && i < MOST_ENTRIES; i++, entry += ENTRY_SIZE) {
@@ -150,19 +167,106 @@ static int compare_extents(const void *left, const void *right) {
     return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->end, b->end);
 }
 
-void binary_read_functions(binary *b) {
+/* Returns the bytes with a NUL after them, to free. A part that does not lie within the file is made empty. */
+static uint8_t *read_part(const binary *b, section *part) {
+    if (part->file_offset > b->size || part->size > b->size - part->file_offset) part->size = 0;
+    uint8_t *bytes = allocate((size_t)part->size + 1, 1);
+    if (part->size) binary_read_at(b, part->file_offset, bytes, (size_t)part->size);
+    return bytes;
+}
+
+typedef struct symbol {
+    uint64_t address, size; /* PE has no sizes */
+    uint64_t text;          /* where its name is among the symbols' texts */
+    char short_name[9];     /* or else, in PE, the name itself */
+    int is_function;
+} symbol;
+
+static size_t parse_elf_symbol(const binary *b, const uint8_t *bytes, symbol *out) {
     enum { TYPE_FUNCTION = 2, TYPE_INDIRECT_FUNCTION = 10 };
-    uint8_t symbol[24];
-    size_t size = b->is_64 ? 24 : 16, word = b->is_64 ? 8 : 4;
-    uint64_t count = b->symbols.size / size;
-    if (!count || !os_seek(b->file, b->symbols.file_offset)) return;
-    while (count-- && fread(symbol, size, 1, b->file) == 1) {
-        int type = symbol[b->is_64 ? 4 : 12] & 15;
-        uint64_t address = little_endian(symbol + word, word), length = little_endian(symbol + 2 * word, word);
-        if ((type == TYPE_FUNCTION || type == TYPE_INDIRECT_FUNCTION) && length)
-            *PUSH(b->functions) = (extent){address, address + length};
+    size_t word = b->is_64 ? 8 : 4;
+    int type = bytes[b->is_64 ? 4 : 12] & 15;
+    out->text = little_endian(bytes, 4);
+    out->address = little_endian(bytes + word, word) - b->base;
+    out->size = little_endian(bytes + 2 * word, word);
+    out->is_function = (type == TYPE_FUNCTION || type == TYPE_INDIRECT_FUNCTION) && out->size;
+    return 1;
+}
+
+/* Returns how many entries of the table the symbol takes. */
+static size_t parse_pe_symbol(const binary *b, const uint8_t *bytes, symbol *out) {
+    enum { TYPE_FUNCTION = 0x20 };
+    uint64_t header = number_at(b, 60, 4), number = little_endian(bytes + 12, 2);
+    if (little_endian(bytes, 4)) memcpy(out->short_name, bytes, 8);
+    else out->text = little_endian(bytes + 4, 4);
+    out->is_function = little_endian(bytes + 14, 2) == TYPE_FUNCTION && number && number <= number_at(b, header + 6, 2);
+    if (out->is_function)
+        out->address = number_at(b, first_pe_section(b, header) + PE_SECTION_SIZE * (number - 1) + 12, 4) +
+                       little_endian(bytes + 8, 4);
+    return (size_t)1 + bytes[17];
+}
+
+typedef struct symbol_reader {
+    section table, texts;
+    uint8_t *table_bytes, *text_bytes;
+    uint64_t at;
+    symbol now;
+} symbol_reader;
+
+static symbol_reader open_symbols(const binary *b, int with_names) {
+    symbol_reader r = {.table = b->symbols, .texts = b->symbol_texts};
+    if (!with_names) r.texts.size = 0;
+    r.table_bytes = read_part(b, &r.table);
+    r.text_bytes = read_part(b, &r.texts);
+    return r;
+}
+
+/* Returns the next symbol's name. At the end it returns NULL, and frees the reader. */
+static const char *next_symbol(const binary *b, symbol_reader *r) {
+    size_t size = b->is_pe ? PE_SYMBOL_SIZE : b->is_64 ? 24 : 16;
+    if (r->at + size > r->table.size) {
+        free(r->table_bytes);
+        free(r->text_bytes);
+        return NULL;
     }
+    memset(&r->now, 0, sizeof r->now);
+    r->at += size * (b->is_pe ? parse_pe_symbol : parse_elf_symbol)(b, r->table_bytes + r->at, &r->now);
+    return r->now.text && r->now.text < r->texts.size ? (const char *)r->text_bytes + r->now.text : r->now.short_name;
+}
+
+void binary_read_functions(binary *b) {
+    if (b->is_pe) return;
+    for (symbol_reader r = open_symbols(b, 0); next_symbol(b, &r);)
+        if (r.now.is_function) *PUSH(b->functions) = (extent){r.now.address, r.now.address + r.now.size};
     sort_items(b->functions.items, b->functions.count, sizeof *b->functions.items, compare_extents);
+}
+
+void binary_read_names(const binary *b, name_table *out) {
+    symbol_reader r = open_symbols(b, 1);
+    for (const char *name; (name = next_symbol(b, &r)) != NULL;) {
+        int has_prefix = b->is_pe && !b->is_64 && *name == '_'; /* 32-bit Windows puts one before every name */
+        if (r.now.is_function && *name) names_add(out, r.now.address, name + has_prefix);
+    }
+}
+
+uint64_t binary_find_symbol(const binary *b, const char *wanted) {
+    uint64_t address = 0;
+    symbol_reader r = open_symbols(b, 1);
+    for (const char *name; (name = next_symbol(b, &r)) != NULL;)
+        if (!strcmp(name, wanted)) address = r.now.address;
+    return address;
+}
+
+int binary_is_pe_function(const binary *b, uint64_t start, uint64_t offset) {
+    enum { ENTRY_SIZE = 12 };
+    for (uint64_t low = 0, high = b->function_table.size / ENTRY_SIZE; low < high;) {
+        uint64_t middle = low + (high - low) / 2, entry = b->function_table.file_offset + middle * ENTRY_SIZE;
+        uint64_t found = number_at(b, entry, 4);
+        if (found == start) return offset < number_at(b, entry + 4, 4);
+        if (found < start) low = middle + 1;
+        else high = middle;
+    }
+    return 0;
 }
 
 const extent *binary_function_at(const binary *b, uint64_t offset) {

@@ -2,7 +2,7 @@
 #ifndef PMCVIEW_BINARY_H
 #define PMCVIEW_BINARY_H
 
-#include "../base/base.h"
+#include "names.h"
 
 typedef struct extent {
     uint64_t start, end;
@@ -26,18 +26,30 @@ typedef struct binary {
     int has_symbols; /* it lists all its functions, and not only those that it exports */
     int has_lines;   /* in DWARF */
 
-    uint64_t base; /* PE: a sample's offset plus this is the address that the tools take */
-    int has_pdb;   /* PE: it names a PDB */
+    /* A sample's offset plus this is the address that the tools take. Of ELF files only vmlinux has one, which the
+       caller sets before it reads the functions. All other addresses here are offsets. */
+    uint64_t base;
+    int has_pdb; /* PE: it names a PDB */
+    section symbols, symbol_texts;
+    section function_table; /* PE: .pdata, on x64 */
 
     processor processor; /* this and the rest are for ELF only */
-    section symbols, unwind_table;
+    section unwind_table;
     ARRAY(section) code;
     ARRAY(extent) functions; /* those with a symbol, by start */
 } binary;
 
 /* Reads the headers. Returns 0 if the file is neither format. Either way, close it. */
 int binary_open(binary *out, const char *path);
+/* Takes the build id from the ELF notes in that part of the file. */
+void binary_read_notes(binary *b, uint64_t file_offset, uint64_t length, uint64_t alignment);
 void binary_read_functions(binary *b);
+/* Adds every function in the symbol table, as it is spelled there. */
+void binary_read_names(const binary *b, name_table *out);
+/* The address of an ELF symbol of any type, or 0. */
+uint64_t binary_find_symbol(const binary *b, const char *wanted);
+/* Whether an x64 PE file's unwind table has a function that starts at `start` and holds the offset. */
+int binary_is_pe_function(const binary *b, uint64_t start, uint64_t offset);
 /* The function with a symbol that holds the offset, or NULL. */
 const extent *binary_function_at(const binary *b, uint64_t offset);
 /* Zeroes what lies past the end, so that a cut-off file reads as empty tables. */

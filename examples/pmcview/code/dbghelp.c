@@ -7,7 +7,7 @@
 #include <windows.h>
 #include <dbghelp.h>
 
-enum { TAG_FUNCTION = 5, LONGEST_NAME = 1024 };
+enum { TAG_FUNCTION = 5, TAG_PUBLIC = 10, LONGEST_NAME = 1024 };
 
 /* Loaded when needed, so that the viewer links with no library flag. */
 static struct {
@@ -16,6 +16,7 @@ static struct {
     DWORD64(WINAPI *SymLoadModuleExW)(HANDLE, HANDLE, PCWSTR, PCWSTR, DWORD64, DWORD, PMODLOAD_DATA, DWORD);
     BOOL(WINAPI *SymFromAddrW)(HANDLE, DWORD64, PDWORD64, PSYMBOL_INFOW);
     BOOL(WINAPI *SymGetLineFromAddrW64)(HANDLE, DWORD64, PDWORD, PIMAGEHLP_LINEW64);
+    BOOL(WINAPI *SymEnumSymbolsW)(HANDLE, ULONG64, PCWSTR, PSYM_ENUMERATESYMBOLS_CALLBACKW, PVOID);
     BOOL(WINAPI *SymCleanup)(HANDLE);
 } api;
 
@@ -30,7 +31,7 @@ static int load_api(void) {
     HMODULE library = LoadLibraryExW(L"dbghelp.dll", NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
 #define LOAD(name) load_function(library, #name, &api.name)
     return library && LOAD(SymSetOptions) && LOAD(SymInitializeW) && LOAD(SymLoadModuleExW) && LOAD(SymFromAddrW) &&
-           LOAD(SymGetLineFromAddrW64) && LOAD(SymCleanup);
+           LOAD(SymGetLineFromAddrW64) && LOAD(SymEnumSymbolsW) && LOAD(SymCleanup);
 }
 
 static const char *intern_wide(key_set *texts, const wchar_t *wide) {
@@ -40,8 +41,25 @@ static const char *intern_wide(key_set *texts, const wchar_t *wide) {
     return text;
 }
 
-/* An export or a public symbol is only the nearest name below, so nothing but a function's own record is believed. */
-static int name_site(HANDLE session, uint64_t address, site *where, key_set *texts, SYMBOL_INFOW *symbol) {
+/* An export or a public symbol is only the nearest name below. Windows's own PDBs have nothing else, so in the kernel
+   one is believed if the unwind table shows that its function reaches the site. */
+static int holds_site(const inquiry *ask, const SYMBOL_INFOW *symbol, const site *where, uint64_t distance) {
+    if (symbol->Tag == TAG_FUNCTION && distance < symbol->Size) return 1;
+    return where->is_kernel && binary_is_pe_function(ask->binary, where->offset - distance, where->offset);
+}
+
+static BOOL CALLBACK add_function(PSYMBOL_INFOW symbol, ULONG size, PVOID user) {
+    const inquiry *ask = user;
+    (void)size;
+    if (symbol->Tag != TAG_FUNCTION && symbol->Tag != TAG_PUBLIC) return TRUE;
+    char *name = os_narrow(symbol->Name);
+    if (*name != '?') names_add(ask->functions, symbol->Address - symbol->ModBase, name); /* ? if it is not decoded */
+    free(name);
+    return TRUE;
+}
+
+static int name_site(HANDLE session, uint64_t address, const inquiry *ask, site *where, SYMBOL_INFOW *symbol) {
+    key_set *texts = ask->texts;
     IMAGEHLP_LINEW64 line;
     DWORD64 distance;
     DWORD line_distance;
@@ -49,8 +67,10 @@ static int name_site(HANDLE session, uint64_t address, site *where, key_set *tex
     symbol->SizeOfStruct = sizeof *symbol;
     symbol->MaxNameLen = LONGEST_NAME;
     if (!api.SymFromAddrW(session, address, &distance, symbol)) return 0;
-    if (symbol->Tag != TAG_FUNCTION || distance >= symbol->Size) return 0;
+    if (!holds_site(ask, symbol, where, distance)) return 0;
     where->function = intern_wide(texts, symbol->Name);
+    where->has_function_offset = where->is_kernel;
+    where->function_offset = distance;
 
     memset(&line, 0, sizeof line);
     line.SizeOfStruct = sizeof line;
@@ -87,7 +107,8 @@ int dbghelp_name_sites(const inquiry *ask, const word_list *folders) {
     if (api.SymInitializeW(session, search, FALSE)) {
         DWORD64 base = api.SymLoadModuleExW(session, NULL, path, NULL, ask->binary->base, 0, NULL, 0);
         for (size_t i = 0; base && i < ask->count; i++)
-            named |= name_site(session, base + ask->sites[i]->offset, ask->sites[i], ask->texts, symbol);
+            named |= name_site(session, base + ask->sites[i]->offset, ask, ask->sites[i], symbol);
+        if (named) api.SymEnumSymbolsW(session, base, L"*", add_function, (PVOID)ask);
         api.SymCleanup(session);
     }
     free(symbol);

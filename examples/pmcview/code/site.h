@@ -19,6 +19,9 @@ typedef struct site { /* an address that was sampled, or that is inside a call *
     const char *library_function; /* a function from a system header, inlined at that line */
     const char *file, *call_file; /* the program's own source if possible; where `inlined` was called */
     uint32_t line, call_line;
+    int is_kernel;
+    int has_function_offset;                        /* for the kernel, which seldom has source lines */
+    uint64_t function_offset;                       /* from the start of `function` */
     const char *instruction, *previous_instruction; /* skid often puts the cost of the second on the first */
     uint32_t first_note, note_count;                /* the range of symbols.notes that is about its module */
 } site;

@@ -5,7 +5,10 @@
 #include "unwind.h"
 
 enum { MOST_NOTES = 5 };
-#define GAP_OFFSET UINT64_MAX /* with NO_MODULE, the site that stands for tail calls */
+/* With NO_MODULE, the sites that stand for tail calls, for functions that keep no frame, and for a wait. */
+#define GAP_OFFSET UINT64_MAX
+#define HIDDEN_OFFSET (UINT64_MAX - 1)
+#define WAIT_OFFSET (UINT64_MAX - 2)
 
 static uint32_t number_site(stack_set *set, uint32_t module, uint64_t offset, int in_doubt) {
     const uint64_t key[] = {module, offset, (uint64_t)in_doubt};
@@ -28,6 +31,26 @@ uint32_t stacks_number(stack_set *set, const sample *s) {
         *PUSH(set->stacks) = (call_stack){.sites = copy, .depth = depth, .is_cut = s->is_cut != 0};
     }
     return number;
+}
+
+uint32_t stacks_number_wait(stack_set *set, const caller *callers, uint32_t count, int is_cut) {
+    sample wait = {.offset = WAIT_OFFSET, .module = NO_MODULE, .callers = callers, .caller_count = count};
+    wait.is_cut = (uint32_t)is_cut;
+    return stacks_number(set, &wait);
+}
+
+static int stands_for(const site *where, uint64_t offset) {
+    return where->module == NO_MODULE && where->offset == offset;
+}
+
+/* Where a thread entered the kernel is no return address: at a page fault it may be a function's first byte. */
+static void find_entry(stack_set *set, call_stack *s, const input *in) {
+    site top = set->sites.items[s->sites[0]];
+    int is_kernel = top.module != NO_MODULE && in->modules.items[top.module].is_kernel;
+    if (s->depth < 2 || !(is_kernel || stands_for(&top, WAIT_OFFSET))) return;
+    site entry = set->sites.items[s->sites[1]];
+    s->entry = 1;
+    s->sites[1] = number_site(set, entry.module, entry.offset + 1, 0);
 }
 
 typedef struct site_check {
@@ -75,7 +98,8 @@ static site_check *check_sites(stack_set *set, const input *in, const word_list 
         module_files files = symbols_files(&set->symbols, in, folders, (*first)->module);
         for (size_t i = 0; i < count; i++)
             checks[first[i] - set->sites.items].is_windows = is_windows_path(in->modules.items[(*first)->module].path);
-        if (files.code) check_module(checks, set->sites.items, first, count, files);
+        if (files.code && !in->modules.items[(*first)->module].is_kernel)
+            check_module(checks, set->sites.items, first, count, files);
         first += count;
     }
     free(sorted);
@@ -90,9 +114,26 @@ static void want_sites(stack_set *set) {
     }
 }
 
+/* Nearly every way into the kernel is through functions of the C library that keep no frame. If they left the frame
+   pointer alone, it leads to the callers of the nearest function that keeps one. */
+static int can_skip_to_frame(const call_stack *s, const site_check *checks) {
+    if (!s->entry || s->depth < 3) return 0;
+    frame_state frame = checks[s->sites[1]].frame;
+    return (frame == FRAME_OMITTED || frame == FRAME_ELSEWHERE) && checks[s->sites[2]].frame == FRAME_KEPT;
+}
+
+/* If those functions used the register for something else, it may have led to a stale frame. A stack that goes on to
+   its thread's start, or to the most callers that a sample keeps, shows that it did not. */
+static void drop_unproven_callers(call_stack *s) {
+    if (!s->hides_callers || !s->is_cut || s->depth > PMCTRACE_MAX_CALLERS) return;
+    s->depth = s->entry + 1;
+    s->hides_callers = 0;
+}
+
 static void cut_stack(call_stack *s, const site_check *checks) {
-    uint32_t last = 0;
     if (s->depth > 1 && checks[s->sites[s->depth - 1]].is_windows) return;
+    s->hides_callers = can_skip_to_frame(s, checks);
+    uint32_t last = s->entry + (uint32_t)s->hides_callers;
     while (last + 1 < s->depth && checks[s->sites[last]].frame == FRAME_KEPT && !checks[s->sites[last + 1]].is_made_up)
         last++;
     s->depth = last + 1;
@@ -132,7 +173,13 @@ static void restore_tail_callers(stack_set *set, call_stack *s, const site_check
     uint32_t *sites = allocate(3 * (size_t)s->depth, sizeof *sites), depth = 0;
     for (uint32_t d = 0; d < s->depth; d++) {
         extent called = checks[s->sites[d]].called;
-        if (d && called.end) {
+        if (s->hides_callers && d == s->entry + 1) {
+            const site *entry = &set->sites.items[s->sites[d - 1]];
+            uint32_t module = set->sites.items[s->sites[d]].module;
+            s->hides_callers = entry->module != module || entry->offset < called.start || entry->offset >= called.end;
+            if (s->hides_callers) sites[depth++] = number_site(set, NO_MODULE, HIDDEN_OFFSET, 0);
+            if (s->hides_callers && called.end) sites[depth++] = number_site(set, module, called.start, 0);
+        } else if (d > s->entry && called.end) {
             site callee = set->sites.items[s->sites[d - 1]];
             uint32_t module = set->sites.items[s->sites[d]].module;
             if (callee.module != module || callee.offset < called.start || callee.offset >= called.end) {
@@ -149,13 +196,13 @@ static void restore_tail_callers(stack_set *set, call_stack *s, const site_check
     s->depth = depth;
 }
 
-static int is_gap(const site *where) { return where->module == NO_MODULE && where->offset == GAP_OFFSET; }
+static int is_gap(const site *where) { return stands_for(where, GAP_OFFSET); }
 
 /* A function may also jump to a part of itself that the compiler set apart, such as its cold code. */
 static void join_parts(const stack_set *set, call_stack *s, const site_check *checks, size_t check_count) {
     const site *sites = set->sites.items;
-    uint32_t depth = 1;
-    for (uint32_t d = 1; d < s->depth; d++) {
+    uint32_t depth = s->entry + 1;
+    for (uint32_t d = depth; d < s->depth; d++) {
         const site *where = &sites[s->sites[d]];
         uint32_t outer = d + 1 < s->depth ? s->sites[d + 1] : NOT_FOUND;
         uint32_t inner = depth > 1 && is_gap(&sites[s->sites[depth - 1]]) ? depth - 2 : depth - 1;
@@ -182,6 +229,21 @@ static void explain_gaps(stack_set *set) {
     if (samples) text_list_add(&set->symbols.notes, "In %" PRIu64 " stacks, " TAIL_CALLS_CAUSE, samples);
 }
 
+static void explain_hidden_callers(stack_set *set) {
+    site *hidden = NULL;
+    for (size_t i = 0; i < set->stacks.count; i++) {
+        const call_stack *s = &set->stacks.items[i];
+        if (s->hides_callers && s->samples) hidden = &set->sites.items[s->sites[s->entry + 1]];
+    }
+    if (!hidden) return;
+    hidden->function = hidden->frame_name = "(no frame)";
+    hidden->module_name = "";
+    hidden->first_note = (uint32_t)set->symbols.notes.count;
+    hidden->note_count = 1;
+    text_list_add(&set->symbols.notes, "(no frame) stands where functions that keep no frame pointer may be missing, "
+                                       "as in the C library on the way into the kernel.");
+}
+
 static int starts_a_thread(const char *function) {
     static const char *const names[] = {"main", "start_thread", "std::thread::_State_impl<*>::_M_run()",
                                         "void* std::*::__thread_proxy*"};
@@ -195,6 +257,7 @@ static void end_at_thread_start(const stack_set *set, call_stack *s) {
     uint32_t depth = s->depth;
     while (depth && !starts_a_thread(set->sites.items[s->sites[depth - 1]].function)) depth--;
     if (depth) s->depth = depth, s->is_cut = 0;
+    if (s->depth <= s->entry + 1) s->hides_callers = 0;
 }
 
 static const char no_frame_pointer[] = "where the code keeps no frame pointer";
@@ -204,6 +267,7 @@ static const char keep_frame_pointers[] =
 
 static const char *cause_of_cut(const site *where, const site_check *check) {
     if (where->module == NO_MODULE) return "where nothing shows who the caller was";
+    if (where->is_kernel) return "where the sample has no callers in user mode";
     if (check->is_windows) return "where they go on past the callers that a sample keeps, or Windows gave no more";
     if (check->frame == FRAME_KEPT)
         return "where they go on past the callers that a sample keeps, or into generated code, a signal or a fiber's "
@@ -271,6 +335,7 @@ static void explain_cuts(stack_set *set, const site_check *checks, size_t check_
 }
 
 void stacks_resolve(stack_set *set, const input *in, const word_list *binary_folders) {
+    for (size_t i = 0; i < set->stacks.count; i++) find_entry(set, &set->stacks.items[i], in);
     size_t check_count = set->sites.count;
     jump_check jumps = {0};
     for (size_t f = 0; f < in->files.count; f++) set->has_callers |= in->files.items[f].sample_stacks != 0;
@@ -289,9 +354,11 @@ void stacks_resolve(stack_set *set, const input *in, const word_list *binary_fol
     for (size_t i = 0; i < set->stacks.count; i++) {
         join_parts(set, &set->stacks.items[i], checks, check_count);
         end_at_thread_start(set, &set->stacks.items[i]);
+        drop_unproven_callers(&set->stacks.items[i]);
     }
     explain_cuts(set, checks, check_count);
     explain_gaps(set);
+    explain_hidden_callers(set);
     free(checks);
 }
 

@@ -2,7 +2,8 @@
 
 #include "../base/messages.h"
 #include "../base/text.h"
-#include "tools.h"
+#include "folding.h"
+#include "kernel.h"
 
 module_files symbols_files(symbols *s, const input *in, const word_list *binary_folders, uint32_t module) {
     if (module >= s->files.count) RESIZE(s->files, (size_t)module + 1);
@@ -40,6 +41,10 @@ static const char *name_sites(const inquiry *ask, const word_list *folders) {
         named += ask->sites[i]->function != NULL;
         with_line += ask->sites[i]->line != 0;
     }
+    if (ask->sites[0]->is_kernel && b->is_pe)
+        return named == ask->count ? NULL
+                                   : "has code with no known name; run pmcview on Windows, with that build's PDB in "
+                                     "_NT_SYMBOL_PATH or --binaries";
     if (b->has_pdb && !named) return "has its names in a PDB; run pmcview on Windows, with that build's PDB beside it";
     if (!has_tool) return "could not be read by llvm-symbolizer or addr2line; put one of them on the PATH";
     if (named < ask->count && !with_line)
@@ -61,31 +66,59 @@ static void disassemble(symbols *out, inquiry ask, const char *path) {
     }
     ask.count = sampled;
     ask.binary = &code;
-    if (!binary_open(&code, path) || !tools_disassemble(&ask))
+    int is_open = binary_open(&code, path);
+    if (!code.is_pe) code.base = ask.names->base;
+    if (!is_open || !tools_disassemble(&ask))
         text_list_add(&out->notes, "To see the instructions of %s, put objdump or llvm-objdump on the PATH.", name);
     binary_close(&code);
 }
 
-static void resolve_module(symbols *out, const input *in, const word_list *folders, site **sites, size_t count) {
-    module_files files = symbols_files(out, in, folders, sites[0]->module);
+/* Returns 0 if the file is of no use, as a vmlinux is that does not say where the offsets count from. */
+static int resolve_from_files(symbols *out, const pmctrace_module *module, module_files files, const word_list *folders,
+                              site **sites, size_t count) {
     binary names;
-    inquiry ask = {&names, &names, sites, count, &out->texts};
-    if (!files.names) {
-        text_list_add(&out->notes, "Only offsets are shown for %s, which %s.", in->modules.items[sites[0]->module].path,
-                      files.problem);
+    name_table functions = {0};
+    inquiry ask = {&names, &names, sites, count, &out->texts, &functions};
+    binary_open(&names, files.names);
+    if (kernel_is_vmlinux(module)) names.base = binary_find_symbol(&names, "_stext");
+    int is_usable = !kernel_is_vmlinux(module) || names.base;
+    if (is_usable) {
+        binary_read_functions(&names);
+        const char *problem = name_sites(&ask, folders);
+        if (problem) text_list_add(&out->notes, "%s %s.", names.path, problem);
+        names_sort(&functions);
+        if (!kernel_is_linux(module)) folding_rename_sites(&ask, &out->notes);
+        disassemble(out, ask, files.code);
+    }
+    names_free(&functions);
+    binary_close(&names);
+    return is_usable;
+}
+
+static int is_unknown_kernel_code(const pmctrace_module *module) {
+    return kernel_is_vmlinux(module) && !module->build_id_size;
+}
+
+static void resolve_module(symbols *out, const input *in, const word_list *folders, site **sites, size_t count) {
+    const pmctrace_module *module = &in->modules.items[sites[0]->module];
+    if (is_unknown_kernel_code(module)) {
+        text_list_add(&out->notes, "The kernel also ran code in no known module: generated code, a driver that was "
+                                   "loaded later, or any if its addresses were hidden (kernel.kptr_restrict).");
         return;
     }
-    binary_open(&names, files.names);
-    binary_read_functions(&names);
-    const char *problem = name_sites(&ask, folders);
-    if (problem) text_list_add(&out->notes, "%s %s.", names.path, problem);
-    disassemble(out, ask, files.code);
-    binary_close(&names);
+    module_files files = symbols_files(out, in, folders, sites[0]->module);
+    if (files.names && resolve_from_files(out, module, files, folders, sites, count)) return;
+    const char *problem =
+        kernel_is_linux(module) ? kernel_name_sites(module, sites, count, &out->texts) : files.problem;
+    if (problem) text_list_add(&out->notes, "Only offsets are shown for %s, which %s.", module->path, problem);
+    else if (kernel_is_vmlinux(module))
+        text_list_add(&out->notes, "For the kernel's source lines and instructions, point --binaries at its vmlinux.");
 }
 
 static const char *module_name(const input *in, const site *where) {
-    if (where->module != NO_MODULE) return text_file_name(in->modules.items[where->module].path);
-    return where->in_doubt ? "(module in doubt)" : "(kernel or generated)";
+    if (where->module == NO_MODULE) return where->in_doubt ? "(module in doubt)" : "(kernel or generated)";
+    const pmctrace_module *module = &in->modules.items[where->module];
+    return is_unknown_kernel_code(module) ? "[kernel, module not known]" : text_file_name(module->path);
 }
 
 static const char *frame_name(symbols *out, const site *where) {
@@ -102,6 +135,7 @@ void symbols_resolve(symbols *out, const input *in, const word_list *binary_fold
     for (size_t i = 0; i < sites->count; i++) {
         site *where = &sites->items[i];
         where->module_name = key_set_intern(&out->texts, module_name(in, where));
+        where->is_kernel = where->module != NO_MODULE && in->modules.items[where->module].is_kernel;
         if (where->in_doubt) in_doubt += where->samples;
     }
     for (size_t first = 0, count; sorted[first]; first += count) {

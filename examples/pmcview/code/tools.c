@@ -136,7 +136,26 @@ int tools_name_sites(const inquiry *ask) {
     parse_names(ask, answer);
     fclose(answer);
     drop_guesses(ask);
+    binary_read_names(ask->binary, ask->functions);
     return 1;
+}
+
+static int is_mangled(const char *name) { return !strncmp(name, "_Z", 2) && !strpbrk(name, "\r\n"); }
+
+void tools_demangle(text_list *names) {
+    static const char *const gnu[] = {"c++filt", "-n", NULL}, *const llvm[] = {"llvm-cxxfilt", "-n", NULL};
+    char line[LONGEST_LINE];
+    FILE *question = scratch_file(), *answer = NULL;
+    for (size_t i = 0; i < names->count; i++)
+        if (is_mangled(names->items[i])) fprintf(question, "%s\n", names->items[i]);
+    if (ftell(question) && (answer = run(llvm, question)) == NULL) answer = run(gnu, question);
+    for (size_t i = 0; answer && i < names->count; i++) {
+        if (!is_mangled(names->items[i]) || !read_line(answer, line)) continue;
+        free(names->items[i]);
+        names->items[i] = copy_text(line);
+    }
+    if (answer) fclose(answer);
+    fclose(question);
 }
 
 typedef struct cluster {
@@ -159,6 +178,19 @@ static void tidy_instruction(char *to, const char *from) {
     next[next != to && next[-1] == ' ' ? -1 : 0] = '\0';
 }
 
+/* Turns the addresses of vmlinux into offsets like the samples', which are never longer. */
+static void subtract_base(char *instruction, uint64_t base) {
+    enum { LARGEST_IMAGE = 128 << 20 };
+    for (char *at = instruction, *end; (at = strpbrk(at, " $,(")) != NULL;) {
+        uint64_t offset = strtoull(++at, &end, 16) - base;
+        char text[24];
+        int length = snprintf(text, sizeof text, "0x%" PRIx64, offset);
+        if (offset >= LARGEST_IMAGE || length > end - at) continue;
+        memmove(at + length, end, strlen(end) + 1);
+        memcpy(at, text, (size_t)length);
+    }
+}
+
 /* An instruction's line is "  address: text". */
 static void parse_instructions(const inquiry *ask, cluster part, FILE *answer) {
     char line[LONGEST_LINE], previous[LONGEST_LINE] = "", current[LONGEST_LINE];
@@ -170,6 +202,7 @@ static void parse_instructions(const inquiry *ask, cluster part, FILE *answer) {
             continue;
         }
         tidy_instruction(current, colon + 1);
+        if (ask->binary->base && !ask->binary->is_pe) subtract_base(current, ask->binary->base);
         for (; part.first < part.end && ask->sites[part.first]->offset <= offset; part.first++) {
             site *where = ask->sites[part.first];
             if (where->offset != offset) continue;

@@ -11,11 +11,14 @@ typedef struct inquiry {
     site **sites;         /* by offset */
     size_t count;
     key_set *texts;
+    name_table *functions; /* the tool that names the sites adds all the binary's functions, by offset */
 } inquiry;
 
 /* Each returns 0 if there is no such tool, or none that can read the binary. */
 int tools_name_sites(const inquiry *ask);
 int tools_disassemble(const inquiry *ask);
+/* Replaces C++'s mangled names, if there is a tool for it. */
+void tools_demangle(text_list *names);
 /* From a PDB, which only Windows can read. */
 int dbghelp_name_sites(const inquiry *ask, const word_list *folders);
 

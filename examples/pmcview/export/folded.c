@@ -8,8 +8,10 @@ typedef struct folded_line {
 } folded_line;
 
 /* The format has no escapes. A ; would split the frame, and flamegraph.pl takes a last word of digits for a count. */
-static const char *one_frame(key_set *texts, const char *name) {
-    char *shown = text_for_terminal(name), *frame = allocate(strlen(shown) + 1, 4), *next = frame;
+static const char *one_frame(key_set *texts, const site *where) {
+    char *shown = text_for_terminal(where->frame_name);
+    if (where->is_kernel) append_text(&shown, "_[k]"); /* the suffix that flamegraph.pl knows */
+    char *frame = allocate(strlen(shown) + 1, 4), *next = frame;
     for (const char *c = shown; *c; c++) {
         int is_special = *c == ';' || (*c == ' ' && !c[1 + strspn(c + 1, "0123456789.")]);
         if (is_special) next += snprintf(next, 5, "\\x%02X", *c);
@@ -31,7 +33,7 @@ void folded_write(output *out, const stack_set *set) {
     const char **frames = allocate(set->sites.count, sizeof *frames);
     ARRAY(folded_line) lines = {0};
     key_set texts = {0}, numbers = {0};
-    for (size_t i = 0; i < set->sites.count; i++) frames[i] = one_frame(&texts, set->sites.items[i].frame_name);
+    for (size_t i = 0; i < set->sites.count; i++) frames[i] = one_frame(&texts, &set->sites.items[i]);
     for (size_t i = 0; i < set->stacks.count; i++) {
         const call_stack *s = &set->stacks.items[i];
         if (!s->samples) continue;

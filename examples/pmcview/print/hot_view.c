@@ -19,7 +19,7 @@ typedef struct report {
     const stack_set *set;
     output *out;
     uint32_t top;
-    uint64_t samples, cut;
+    uint64_t samples, cut, in_kernel;
 } report;
 
 /* All the unnamed code of a module is one function. */
@@ -99,6 +99,10 @@ static void describe_address(table *rows, const site *where) {
     append_text(&cell, "%s0x%" PRIx64, cell ? "+" : "", where->offset);
     end_cell(rows, &cell);
     add_place(&cell, "", where->file, where->line);
+    if (!where->line && where->has_function_offset) {
+        add_name(&cell, "", where->function, FILE_COLUMNS);
+        append_text(&cell, "+0x%" PRIx64, where->function_offset);
+    }
     if (where->library_function) add_name(&cell, " in ", where->library_function, FILE_COLUMNS);
     end_cell(rows, &cell);
     table_cell(rows, "%s", where->instruction ? where->instruction : "");
@@ -156,14 +160,15 @@ static hot_rows count_functions(report *r) {
     for (size_t i = 0; i < r->set->stacks.count; i++) {
         const call_stack *s = &r->set->stacks.items[i];
         r->samples += s->samples;
-        r->cut += s->is_cut || s->has_gap ? s->samples : 0;
+        r->in_kernel += r->set->sites.items[s->sites[0]].is_kernel ? s->samples : 0;
+        r->cut += stack_is_incomplete(s) ? s->samples : 0;
         for (uint32_t d = 0; s->samples && d < s->depth; d++) {
             hot_row *row = row_for(&functions, &numbers, &r->set->sites.items[s->sites[d]], BY_FUNCTION);
             if (!d) row->samples += s->samples;
             if (row->last_stack == i + 1) continue;
             row->last_stack = i + 1;
             row->total += s->samples;
-            row->cut_with += s->is_cut || s->has_gap ? s->samples : 0;
+            row->cut_with += stack_is_incomplete(s) ? s->samples : 0;
         }
     }
     key_set_free(&numbers);
@@ -247,7 +252,7 @@ static void print_lines_and_addresses(const report *r) {
 }
 
 void hot_print(const stack_set *set, const options *opts, output *out) {
-    report r = {set, out, opts->top, 0, 0};
+    report r = {set, out, opts->top, 0, 0, 0};
     hot_rows functions = count_functions(&r);
     char *label = text_shorten(opts->hot, TEXT_LABEL_COLUMNS);
     print_rows(&r, functions, set->has_callers, describe_function);
@@ -256,6 +261,10 @@ void hot_print(const stack_set *set, const options *opts, output *out) {
     output_format(out,
                   "\n%" PRIu64 " sample%s under %s. A sample often lands just after the instruction that was slow.\n",
                   r.samples, r.samples == 1 ? "" : "s", label);
+    if (r.in_kernel)
+        output_format(out, "%.1f%% of them are in the kernel.%s\n", 100 * (double)r.in_kernel / (double)r.samples,
+                      set->has_callers ? " Its own calls are not kept, so the caller shown is where it was entered."
+                                       : "");
     if (r.cut) output_text(out, "A total with >= may be more, since a cut stack hides its outer callers.\n");
     table_print_notes(&set->symbols.notes, out);
     free(functions.items);
