@@ -51,12 +51,13 @@ static void print_tree(input *in, const options *opts, output *report) {
 }
 
 static void show_samples(input *in, const options *opts, output *report, output *folded) {
-    stack_set set;
-    hot_collect(&set, in, opts);
-    if (folded) folded_write(folded, &set);
-    if (opts->hot) hot_print(&set, opts, report);
-    for (size_t i = 0; !opts->hot && i < set.symbols.notes.count; i++) warn("%s", set.symbols.notes.items[i]);
-    stacks_free(&set);
+    hot_spots spots;
+    const text_list *notes = &spots.running.symbols.notes;
+    hot_collect(&spots, in, opts);
+    if (folded) folded_write(folded, &spots.running);
+    if (opts->hot) hot_print(&spots, opts, report);
+    for (size_t i = 0; !opts->hot && i < notes->count; i++) warn("%s", notes->items[i]);
+    hot_free(&spots);
     if (opts->hot && (options_want_tree(opts) || options_want_frame_table(opts) || opts->baselines.count))
         output_char(report, '\n');
 }

@@ -3,16 +3,20 @@
 #include "../base/table.h"
 #include "../base/text.h"
 #include "../capture/nesting.h"
+#include "../figures/waits.h"
 
 enum { ENOUGH_SAMPLES = 10 }; /* if so many were due, it is not by chance that none came */
 
-typedef struct placed_sample {
+typedef struct placed_sample { /* or a wait */
     uint64_t time_ns;
-    uint32_t thread, stack;
+    uint32_t thread;
+    uint32_t number; /* of a sample's stack, or of the wait */
+    int is_wait;
 } placed_sample;
 
 typedef struct attribution {
     ARRAY(placed_sample) samples; /* by thread, then by time */
+    size_t sample_count;          /* without the waits */
     int64_t *opened;              /* how many more brackets were open at each sample than at the one before */
     uint64_t brackets, suspended; /* the samples of a suspended one are not known */
     /* The brackets' time, in which nested ones count once, and how many samples it would give at the capture's rate. */
@@ -30,8 +34,23 @@ static void load_samples(attribution *at, stack_set *set, input *in) {
     for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);)
         for (size_t i = 0; i < b.sample_count; i++) {
             const sample *from = &b.samples[i];
-            *PUSH(at->samples) = (placed_sample){from->time_ns, from->thread, stacks_number(set, from)};
+            *PUSH(at->samples) = (placed_sample){from->time_ns, from->thread, stacks_number(set, from), 0};
         }
+    at->sample_count = at->samples.count;
+}
+
+/* A wait is placed by its middle, since switches and brackets are timed by different clocks. */
+static void place_waits(attribution *at, const waits *w, const input *in) {
+    for (uint32_t i = 0; i < w->list.count; i++) {
+        const thread_wait *one = &w->list.items[i];
+        uint64_t middle_ns = one->start_ns + (one->end_ns - one->start_ns) / 2;
+        uint32_t file = in->threads.items[one->thread].file;
+        if (!in->during || periods_hold(&in->during[file], one->start_ns, one->end_ns))
+            *PUSH(at->samples) = (placed_sample){middle_ns, one->thread, i, 1};
+    }
+}
+
+static void sort_samples(attribution *at) {
     sort_items(at->samples.items, at->samples.count, sizeof *at->samples.items, compare_samples);
     at->opened = allocate(at->samples.count + 1, sizeof *at->opened);
 }
@@ -96,18 +115,38 @@ static void add_brackets(attribution *at, input *in, const char *pattern) {
     free(matches);
 }
 
+static int all_files_have(const input *in, uint32_t what) {
+    for (size_t f = 0; f < in->files.count; f++)
+        if (!(in->files.items[f].has & what)) return 0;
+    return 1;
+}
+
+static int is_from_windows(const input *in) {
+    return !strncmp(in->files.items[0].description, "Windows", strlen("Windows"));
+}
+
+/* A sentence on what would show where a thread waited; "" if the capture has that. */
+static const char *how_to_see_waits(const input *in) {
+    if (all_files_have(in, PMCTRACE_HAS_WAIT_STACKS)) return "";
+    if (!all_files_have(in, PMCTRACE_HAS_WAITS))
+        return " To see where it waited, record with pmctrace_record, a path and sample_stacks.";
+    if (is_from_windows(in) || all_files_have(in, PMCTRACE_HAS_KERNEL_SAMPLES))
+        return " To see where it waited, record with sample_stacks.";
+    return " To see where it waited, record with sample_stacks, as root or with kernel.perf_event_paranoid at 1.";
+}
+
 /* A sentence on why a running thread got fewer samples than the rate gives. */
 static const char *why_unsampled(const input *in) {
     for (size_t f = 0; f < in->files.count; f++)
         if (in->files.items[f].samples_lost) return "The capture lost samples, so lower the rate.";
-    if (!strncmp(in->files.items[0].description, "Windows", strlen("Windows")))
+    if (is_from_windows(in) || all_files_have(in, PMCTRACE_HAS_KERNEL_SAMPLES))
         return "A higher rate would not help, and the capture does not show the cause.";
-    return "Linux takes no samples in the kernel, as in system calls and page faults, so a higher rate would not help; "
-           "bracket the calls that enter it.";
+    return "The capture has no samples in the kernel, as in system calls and page faults, so a higher rate would not "
+           "help; record as root, or with kernel.perf_event_paranoid at 1.";
 }
 
 static void require_sampling(const input *in, const attribution *at) {
-    int was_sampled = at->samples.count != 0, has_message = 0;
+    int was_sampled = at->sample_count != 0, has_message = 0;
     for (size_t f = 0; f < in->files.count; f++) {
         was_sampled |= in->files.items[f].sample_hz != 0;
         has_message |= *in->files.items[f].message != '\0';
@@ -129,19 +168,21 @@ static NO_RETURN void fail_without_samples(const input *in, const char *label, c
         fail("no sample fell inside \"%s\", though its %s of CPU time is enough for %.0f. %s", label,
              table_format_amount(at->cpu_ns, 1), at->due_for_cpu, why_unsampled(in));
     if (at->due_for_other >= ENOUGH_SAMPLES)
-        fail(
-            "no sample fell inside \"%s\" in %s, so it was waiting, or in the kernel on Linux, and a higher rate would "
-            "not help; --during \"%s\" shows what other threads did meanwhile",
-            label, table_format_amount(at->other_wall_ns, 1), label);
+        fail("no sample fell inside \"%s\" in %s, so it was waiting%s, and a higher rate would "
+             "not help; --during \"%s\" shows what other threads did meanwhile.%s",
+             label, table_format_amount(at->other_wall_ns, 1),
+             is_from_windows(in) || all_files_have(in, PMCTRACE_HAS_KERNEL_SAMPLES) ? "" : ", or in the kernel", label,
+             how_to_see_waits(in));
     if (at->cpu_ns < at->wall_ns / 2)
         fail("no sample fell inside \"%s\": it was off the CPU for %.0f%% of its %s, and a waiting thread is not "
-             "sampled; --during \"%s\" shows what other threads did meanwhile",
-             label, 100 - 100 * at->cpu_ns / at->wall_ns, table_format_amount(at->wall_ns, 1), label);
+             "sampled; --during \"%s\" shows what other threads did meanwhile.%s",
+             label, 100 - 100 * at->cpu_ns / at->wall_ns, table_format_amount(at->wall_ns, 1), label,
+             how_to_see_waits(in));
     fail("none of the %zu samples fell inside \"%s\", which ran too briefly; record a longer run, or raise sample_hz",
-         at->samples.count, label);
+         at->sample_count, label);
 }
 
-static void add_notes(text_list *notes, const input *in, const attribution *at, size_t counted) {
+static void add_notes(text_list *notes, const input *in, const attribution *at, uint64_t counted) {
     if (at->suspended)
         text_list_add(notes,
                       "Calls that were suspended on a fiber are left out (%" PRIu64 "), since their samples cannot be "
@@ -149,37 +190,74 @@ static void add_notes(text_list *notes, const input *in, const attribution *at, 
                       at->suspended);
     if (at->cpu_ns < at->wall_ns / 2 && at->other_wall_ns < at->wall_ns / 10)
         text_list_add(notes,
-                      "These brackets were off the CPU for %.0f%% of their time, and samples show only the rest.",
-                      100 - 100 * at->cpu_ns / at->wall_ns);
+                      "These brackets were off the CPU for %.0f%% of their time, and samples show only the rest.%s",
+                      100 - 100 * at->cpu_ns / at->wall_ns, how_to_see_waits(in));
     if (at->due_for_cpu >= 2 * ENOUGH_SAMPLES && 2 * (double)counted < at->due_for_cpu && !in->filter->during.count)
         text_list_add(notes, "These samples stand for only about %.0f%% of the brackets' CPU time. %s",
                       100 * (double)counted / at->due_for_cpu, why_unsampled(in));
 }
 
-void hot_collect(stack_set *out, input *in, const options *opts) {
+static void count_wait(hot_spots *out, const waits *w, const thread_wait *one) {
+    uint64_t wait_ns = one->end_ns - one->start_ns;
+    if (one->is_preempted) {
+        out->preempted_ns += wait_ns;
+        return;
+    }
+    out->blocked_count++;
+    out->blocked_ns += wait_ns;
+    if (!one->caller_count) return;
+    uint32_t stack =
+        stacks_number_wait(&out->waiting, w->callers.items + one->first_caller, one->caller_count, one->is_cut);
+    out->waiting.stacks.items[stack].samples++;
+    out->waiting.stacks.items[stack].blocked_ns += wait_ns;
+}
+
+static void count_placed(hot_spots *out, const attribution *at, const waits *w, int takes_all) {
+    int64_t open = takes_all;
+    for (size_t i = 0; i < at->samples.count; i++) {
+        const placed_sample *placed = &at->samples.items[i];
+        open += at->opened[i];
+        if (open <= 0) continue;
+        if (placed->is_wait) count_wait(out, w, &w->list.items[placed->number]);
+        else out->running.stacks.items[placed->number].samples++, out->sample_count++;
+    }
+}
+
+void hot_collect(hot_spots *out, input *in, const options *opts) {
     const char *label = opts->hot ? opts->hot : "*";
     int takes_all = !opts->hot && !opts->filter.labels.count && !opts->filter.tags.count;
+    text_list *notes = &out->running.symbols.notes;
     attribution at = {0};
-    size_t counted = 0;
+    waits w = {0};
+    uint32_t has = 0;
     memset(out, 0, sizeof *out);
-    load_samples(&at, out, in);
+    for (size_t f = 0; f < in->files.count; f++) has |= in->files.items[f].has;
+    if (opts->hot && has & PMCTRACE_HAS_WAIT_STACKS) waits_load(&w, in);
+    load_samples(&at, &out->running, in);
+    place_waits(&at, &w, in);
+    sort_samples(&at);
     input_check_names(in);
     if (opts->hot) input_require_label(in, opts->hot);
     require_sampling(in, &at);
     if (!takes_all) add_brackets(&at, in, label);
-    int64_t open = takes_all;
-    for (size_t i = 0; i < at.samples.count; i++) {
-        open += at.opened[i];
-        if (open <= 0) continue;
-        out->stacks.items[at.samples.items[i].stack].samples++;
-        counted++;
-    }
+    count_placed(out, &at, &w, takes_all);
+    waits_free(&w);
     free(at.samples.items);
     free(at.opened);
-    if (!counted && !in->partly_during) input_check_filter(in);
-    if (!counted) fail_without_samples(in, label, &at);
-    add_notes(&out->symbols.notes, in, &at, counted);
-    if (!strcmp(label, "*") && !opts->filter.labels.count && !opts->filter.threads.count)
-        text_list_add(&out->symbols.notes, "A thread that has never begun a bracket is not sampled.");
-    stacks_resolve(out, in, &opts->binary_folders);
+    /* Folded stacks are of samples alone. */
+    if (!out->sample_count && (!out->waiting.stacks.count || opts->folded)) {
+        if (!in->partly_during) input_check_filter(in);
+        fail_without_samples(in, label, &at);
+    }
+    add_notes(notes, in, &at, out->sample_count);
+    if (!strcmp(label, "*") && !opts->filter.labels.count && !opts->filter.threads.count &&
+        !all_files_have(in, PMCTRACE_HAS_WAITS))
+        text_list_add(notes, "A thread that has never begun a bracket is not sampled.");
+    stacks_resolve(&out->running, in, &opts->binary_folders);
+    stacks_resolve(&out->waiting, in, &opts->binary_folders);
+}
+
+void hot_free(hot_spots *spots) {
+    stacks_free(&spots->running);
+    stacks_free(&spots->waiting);
 }

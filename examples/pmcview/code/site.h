@@ -9,6 +9,7 @@ typedef struct site { /* an address that was sampled, or that is inside a call *
     uint64_t samples; /* taken at this address */
     uint32_t module;  /* or NO_MODULE */
     int in_doubt;     /* with NO_MODULE: several modules were loaded there in turn */
+    int is_restored;  /* it only stands for its function, which left no return address: the line means nothing */
     int is_wanted;    /* only wanted sites are resolved */
 
     /* symbols_resolve fills in the rest. A text is NULL where unknown, and a line is 0. */

@@ -167,6 +167,12 @@ static void jump_check_free(jump_check *known) {
     key_set_free(&known->pairs);
 }
 
+static uint32_t restore_site(stack_set *set, uint32_t module, uint64_t function_start) {
+    uint32_t number = number_site(set, module, function_start, 0);
+    set->sites.items[number].is_restored = 1;
+    return number;
+}
+
 /* A function that ends in a call jumps there, and leaves no return address. The call that led to it still names it,
    but nothing names any further ones between the two. */
 static void restore_tail_callers(stack_set *set, call_stack *s, const site_check *checks, jump_check *known) {
@@ -178,7 +184,7 @@ static void restore_tail_callers(stack_set *set, call_stack *s, const site_check
             uint32_t module = set->sites.items[s->sites[d]].module;
             s->hides_callers = entry->module != module || entry->offset < called.start || entry->offset >= called.end;
             if (s->hides_callers) sites[depth++] = number_site(set, NO_MODULE, HIDDEN_OFFSET, 0);
-            if (s->hides_callers && called.end) sites[depth++] = number_site(set, module, called.start, 0);
+            if (s->hides_callers && called.end) sites[depth++] = restore_site(set, module, called.start);
         } else if (d > s->entry && called.end) {
             site callee = set->sites.items[s->sites[d - 1]];
             uint32_t module = set->sites.items[s->sites[d]].module;
@@ -186,7 +192,7 @@ static void restore_tail_callers(stack_set *set, call_stack *s, const site_check
                 if (callee.module != module ||
                     !is_one_jump(known, set, module, called, checks[s->sites[d - 1]].function))
                     sites[depth++] = number_site(set, NO_MODULE, GAP_OFFSET, 0);
-                sites[depth++] = number_site(set, module, called.start, 0);
+                sites[depth++] = restore_site(set, module, called.start);
             }
         }
         sites[depth++] = s->sites[d];

@@ -19,6 +19,7 @@ typedef struct call_stack {
     int has_gap;    /* one of its sites stands for tail calls that are not known */
     int hides_callers;                  /* one of its sites stands for functions that keep no frame */
     uint64_t samples;                   /* the caller counts these; a stack with none is skipped */
+    uint64_t blocked_ns;                /* and, for waits, their time */
     const char *cut_cause, *cut_remedy; /* once resolved: words to follow "cut in MODULE,", and a sentence; or NULL */
 } call_stack;
 

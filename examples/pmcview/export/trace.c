@@ -2,6 +2,7 @@
 
 #include "../base/text.h"
 #include "../capture/measure.h"
+#include "../figures/waits.h"
 #include "start_order.h"
 #include "tracks.h"
 
@@ -15,6 +16,7 @@ typedef struct trace {
     missing_results *missing; /* by file */
     ARRAY(track_list) threads;
     key_set ids;      /* each file's number with each of its threads' ids */
+    int lacks_waits;  /* in some file */
     uint32_t last_id; /* of an extra track */
 } trace;
 
@@ -59,13 +61,12 @@ static int claim_id(trace *t, uint32_t file, uint32_t id) {
 }
 
 /* Viewers know only threads, so an extra track passes for one, with an id that no real one has. */
-static uint32_t add_track(trace *t, const input_thread *thread, size_t number) {
+static uint32_t add_track(trace *t, const input_thread *thread, const char *purpose) {
     if (!t->ids.keys.count)
         for (size_t i = 0; i < t->in->threads.count; i++)
             claim_id(t, t->in->threads.items[i].file, t->in->threads.items[i].id);
     while (!claim_id(t, thread->file, ++t->last_id)) continue;
-    char *name =
-        format_text("%s %" PRIu32 ", overlapping %zu", *thread->name ? thread->name : "thread", thread->id, number);
+    char *name = format_text("%s %" PRIu32 ", %s", *thread->name ? thread->name : "thread", thread->id, purpose);
     name_track(t->out, thread->file, t->last_id, name);
     free(name);
     return t->last_id;
@@ -111,19 +112,27 @@ static void write_mark(trace *t, const record *r) {
     free(name);
 }
 
+static void write_times(output *out, slice placed, const pmctrace_result *result) {
+    if (placed.is_start_moved) output_format(out, ",\"ts\":%.17g", placed.start);
+    else write_microseconds(out, ",\"ts\":", result->start_ns);
+    if (placed.is_duration_moved) output_format(out, ",\"dur\":%.17g", placed.duration);
+    else write_microseconds(out, ",\"dur\":", result->wall_ns);
+}
+
 static void write_slice(trace *t, const record *r) {
     const input_thread *thread = &t->in->threads.items[r->thread];
     if (r->thread >= t->threads.count) RESIZE(t->threads, (size_t)r->thread + 1);
     slice placed = tracks_place(&t->threads.items[r->thread], r);
     track *on = &t->threads.items[r->thread].items[placed.track];
-    if (!on->id) on->id = placed.track ? add_track(t, thread, placed.track) : thread->id;
+    if (!on->id) {
+        char purpose[40];
+        snprintf(purpose, sizeof purpose, "overlapping %zu", placed.track);
+        on->id = placed.track ? add_track(t, thread, purpose) : thread->id;
+    }
     output_text(t->out, ",\n{\"ph\":\"X\",\"name\":");
     text_write_json(t->out, input_label_name(r->result.label));
     write_track(t->out, thread->file, on->id);
-    if (placed.is_start_moved) output_format(t->out, ",\"ts\":%.17g", placed.start);
-    else write_microseconds(t->out, ",\"ts\":", r->result.start_ns);
-    if (placed.is_duration_moved) output_format(t->out, ",\"dur\":%.17g", placed.duration);
-    else write_microseconds(t->out, ",\"dur\":", r->result.wall_ns);
+    write_times(t->out, placed, &r->result);
 }
 
 static void write_figures(output *out, const input *in, const record *r) {
@@ -155,6 +164,55 @@ static void write_record(void *user, const record *r) {
     write_figures(t->out, t->in, r);
 }
 
+/* What is not known is left out. */
+static void write_known(output *out, const char *key, const char *text) {
+    if (!*text) return;
+    output_text(out, key);
+    text_write_json(out, text);
+}
+
+static const char *label_of_path(const waits *w, uint32_t path) {
+    uint32_t label = zone_paths_label(&w->paths, path);
+    return label == NOT_FOUND ? "" : input_label_name(w->in->labels.items[label].text);
+}
+
+static void write_wait(trace *t, const waits *w, const thread_wait *one, track_list *tracks) {
+    const input_thread *thread = &t->in->threads.items[one->thread];
+    const char *reason = waits_reason_name(one->reason);
+    char *other = waits_other_name(t->in, one->other);
+    const record as_bracket = {.result = {.start_ns = one->start_ns, .wall_ns = one->end_ns - one->start_ns}};
+    slice placed = tracks_place(tracks, &as_bracket); /* for its care with rounding: waits never overlap */
+    if (!tracks->items[0].id) tracks->items[0].id = add_track(t, thread, "waits");
+    output_format(t->out, ",\n{\"ph\":\"X\",\"cat\":\"wait\",\"name\":\"%s%s%s\"", waits_kind_name(one),
+                  *reason ? ": " : "", reason);
+    write_track(t->out, thread->file, tracks->items[0].id);
+    write_times(t->out, placed, &as_bracket.result);
+    write_known(t->out, ",\"args\":{\"kind\":", waits_kind_name(one));
+    write_known(t->out, ",\"reason\":", reason);
+    write_known(t->out, ",\"label\":", label_of_path(w, one->path));
+    write_known(t->out, one->is_preempted ? ",\"cpu_taken_by\":" : ",\"woken_by\":", other);
+    write_known(t->out, ",\"woken_by_label\":", label_of_path(w, one->waker_path));
+    if (!one->is_preempted && one->ready_ns < one->end_ns) write_integer(t->out, ",\"woken_ns\":", one->ready_ns);
+    if (one->is_open) output_text(t->out, ",\"still_open\":true");
+    output_text(t->out, "}}");
+    free(other);
+}
+
+/* Each thread's waits have a track of their own, since they do not quite nest in brackets: the clocks differ. */
+static void write_waits(trace *t, input *in) {
+    waits w;
+    waits_load(&w, in);
+    if (w.list.count) waits_find_zones(&w);
+    for (size_t i = 0; i < w.list.count;) {
+        track_list tracks = {0};
+        for (uint32_t thread = w.list.items[i].thread; i < w.list.count && w.list.items[i].thread == thread; i++)
+            if (waits_pass_filter(&w, &w.list.items[i])) write_wait(t, &w, &w.list.items[i], &tracks);
+        tracks_free(&tracks);
+    }
+    t->lacks_waits = w.has_gap;
+    waits_free(&w);
+}
+
 /* A mark is easy to miss and speedscope shows none, but every viewer shows the latest name of a process. */
 static void name_process(const trace *t, size_t file, const char *before) {
     missing_results missing = t->missing[file];
@@ -162,6 +220,7 @@ static void name_process(const trace *t, size_t file, const char *before) {
     if (missing.all) append_text(&name, " (%" PRIu64 " result%s missing", missing.all, missing.all == 1 ? "" : "s");
     if (missing.untimed) append_text(&name, ", %" PRIu64 " of them at times not known", missing.untimed);
     if (missing.all) append_text(&name, ")");
+    if (t->lacks_waits) append_text(&name, t->in->files.count > 1 ? " (waits may be missing)" : " (waits are missing)");
     output_text(t->out, before);
     write_integer(t->out, "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":", file + 1);
     write_name(t->out, name);
@@ -173,8 +232,9 @@ void trace_write(output *out, input *in) {
     output_text(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     for (size_t f = 0; f < in->files.count; f++) name_process(&t, f, f ? ",\n" : "\n");
     start_order_visit(in, write_record, &t);
+    write_waits(&t, in);
     for (size_t f = 0; f < in->files.count; f++)
-        if (t.missing[f].all) name_process(&t, f, ",\n");
+        if (t.missing[f].all || t.lacks_waits) name_process(&t, f, ",\n");
     for (size_t i = 0; i < in->threads.count; i++) {
         const input_thread *thread = &in->threads.items[i];
         if (*thread->name && thread->is_selected) name_track(out, thread->file, thread->id, thread->name);

@@ -251,7 +251,7 @@ static void print_lines_and_addresses(const report *r) {
     free(addresses.items);
 }
 
-void hot_print(const stack_set *set, const options *opts, output *out) {
+static void print_samples(const stack_set *set, const options *opts, output *out) {
     report r = {set, out, opts->top, 0, 0, 0};
     hot_rows functions = count_functions(&r);
     char *label = text_shorten(opts->hot, TEXT_LABEL_COLUMNS);
@@ -269,4 +269,103 @@ void hot_print(const stack_set *set, const options *opts, output *out) {
     table_print_notes(&set->symbols.notes, out);
     free(functions.items);
     free(label);
+}
+
+typedef struct wait_row { /* the waits whose stacks read the same */
+    const char *lines;
+    uint64_t count, blocked_ns;
+} wait_row;
+
+static int compare_wait_rows(const void *left, const void *right) {
+    const wait_row *a = left, *b = right;
+    return a->blocked_ns != b->blocked_ns ? ORDER(b->blocked_ns, a->blocked_ns) : strcmp(a->lines, b->lines);
+}
+
+/* One function a line, innermost first. The names are escaped, so they hold no line break themselves. */
+static char *describe_wait(const stack_set *set, const call_stack *s) {
+    char *lines = NULL;
+    for (uint32_t d = s->entry; d < s->depth; d++) {
+        const site *where = &set->sites.items[s->sites[d]];
+        if (d > s->entry) append_text(&lines, "\n  from ");
+        if (where->is_restored) add_name(&lines, "", where->frame_name, FUNCTION_COLUMNS);
+        else add_inlined_function(&lines, where);
+        if (!where->is_restored) add_place(&lines, "  ", where->file, where->line);
+    }
+    if (s->is_cut) append_text(&lines, "\n  from " STACK_CUT_NAME);
+    return lines;
+}
+
+static void add_wait_row(table *rows, wait_row row, uint64_t whole_ns) {
+    table_cell(rows, "%5.1f%%", whole_ns ? 100 * (double)row.blocked_ns / (double)whole_ns : 100);
+    table_amount(rows, "", (double)row.blocked_ns, 1);
+    table_cell(rows, "%" PRIu64 " wait%s", row.count, row.count == 1 ? " " : "s");
+    for (const char *line = row.lines; *line;) {
+        size_t length = strcspn(line, "\n");
+        for (int i = 0; line != row.lines && i < 3; i++) table_cell(rows, "%s", "");
+        table_cell(rows, "%.*s", (int)length, line);
+        table_end_row(rows);
+        line += length + (line[length] != '\0');
+    }
+}
+
+static void print_wait_rows(const hot_spots *spots, uint32_t top, output *out) {
+    ARRAY(wait_row) found = {0};
+    key_set numbers = {0};
+    table rows = {~7u, {0}};
+    wait_row rest = {"(other stacks)", 0, 0}, unknown = {"(no stack)", spots->blocked_count, spots->blocked_ns};
+    for (size_t i = 0; i < spots->waiting.stacks.count; i++) {
+        const call_stack *s = &spots->waiting.stacks.items[i];
+        char *lines = describe_wait(&spots->waiting, s);
+        uint32_t number = key_set_add_text(&numbers, lines);
+        if (number >= found.count) PUSH(found)->lines = numbers.keys.items[number].bytes;
+        found.items[number].count += s->samples;
+        found.items[number].blocked_ns += s->blocked_ns;
+        unknown.count -= s->samples;
+        unknown.blocked_ns -= s->blocked_ns;
+        free(lines);
+    }
+    sort_items(found.items, found.count, sizeof *found.items, compare_wait_rows);
+    for (size_t i = 0; i < found.count; i++) {
+        if (i < top) add_wait_row(&rows, found.items[i], spots->blocked_ns);
+        else rest.count += found.items[i].count, rest.blocked_ns += found.items[i].blocked_ns;
+    }
+    if (rest.count) add_wait_row(&rows, rest, spots->blocked_ns);
+    if (unknown.count) add_wait_row(&rows, unknown, spots->blocked_ns);
+    table_print(&rows, out);
+    key_set_free(&numbers);
+    free(found.items);
+}
+
+static int has_note(const text_list *notes, const char *note) {
+    for (size_t i = 0; i < notes->count; i++)
+        if (!strcmp(notes->items[i], note)) return 1;
+    return 0;
+}
+
+static void print_waits(const hot_spots *spots, const options *opts, output *out) {
+    const text_list *own = &spots->waiting.symbols.notes, *shown = &spots->running.symbols.notes;
+    char *label = text_shorten(opts->hot, TEXT_LABEL_COLUMNS),
+         *heading = format_text("Where %s was blocked, for ", label);
+    text_list notes = {0};
+    table_append_time(&heading, (double)spots->blocked_ns);
+    output_format(out, "%s%s in all:\n", spots->sample_count ? "\n" : "", heading);
+    print_wait_rows(spots, opts->top, out);
+    if (spots->preempted_ns) {
+        char *time = table_format_amount((double)spots->preempted_ns, 1);
+        text_list_add(&notes, "It was also preempted for %s, which is not in this list.", time);
+        free(time);
+    }
+    if (!spots->sample_count) text_list_add(&notes, "No sample fell inside it.");
+    for (size_t i = 0; !spots->sample_count && i < shown->count; i++) text_list_add(&notes, "%s", shown->items[i]);
+    for (size_t i = 0; i < own->count; i++)
+        if (!has_note(shown, own->items[i])) text_list_add(&notes, "%s", own->items[i]);
+    table_print_notes(&notes, out);
+    text_list_free(&notes);
+    free(heading);
+    free(label);
+}
+
+void hot_print(const hot_spots *spots, const options *opts, output *out) {
+    if (spots->sample_count) print_samples(&spots->running, opts, out);
+    if (spots->blocked_count) print_waits(spots, opts, out);
 }

@@ -3,8 +3,8 @@
 #define PMCVIEW_HOT_VIEW_H
 
 #include "../base/output.h"
-#include "../code/stacks.h"
+#include "../code/hot.h"
 
-void hot_print(const stack_set *set, const options *opts, output *out);
+void hot_print(const hot_spots *spots, const options *opts, output *out);
 
 #endif
