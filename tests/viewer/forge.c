@@ -7,8 +7,12 @@
        rate HZ                   first: the sampling rate
        date UNIX_NS              first: when the recording began
        stacks                    first: samples carry their callers
+       has BITS                  first: PMCTRACE_HAS_WAITS and so on
        thread ID NAME            first
        module PATH HEX_BUILD_ID  for the samples after it; with no path, none
+       kernel PATH HEX_BUILD_ID  for the samples up to the next module; their callers stay in the last module
+       event THREAD TIME KIND [other= reason= count= span=] [cut] [CALLER]...
+                                 KIND: blocked, preempted, resumed, woken, stack, lost, started or ended
        sample THREAD TIME OFFSET [doubt] [cut] [CALLER]...
        result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= cause= flags= c0= ... c7=]
        flush                     ends a block
@@ -24,7 +28,7 @@
 static pmctrace_capture_config config;
 static pmctrace_capture *capture;
 static pmctrace_thread threads[64];
-static pmctrace_module modules[64], *module;
+static pmctrace_module modules[64], *module, *kernel;
 static size_t module_count;
 static char texts[16 << 20]; /* the writer may know a label by its address, so none is reused */
 static size_t texts_used;
@@ -106,7 +110,7 @@ static void add_sample(void) {
     sample.thread_id = (uint32_t)next_number();
     sample.time_ns = next_number();
     sample.offset = next_number();
-    sample.module = module;
+    sample.module = kernel ? kernel : module;
     sample.callers = callers;
     for (const char *word; sample.caller_count < PMCTRACE_MAX_CALLERS && (word = next_word());) {
         if (!strcmp(word, "doubt")) sample.in_doubt = 1;
@@ -116,13 +120,40 @@ static void add_sample(void) {
     pmctrace_capture_write_samples(opened(), &sample, 1);
 }
 
-static void add_module(void) {
+static void add_event(void) {
+    static const char *const kinds[] = {"blocked", "preempted", "resumed", "woken",
+                                        "stack",   "lost",      "started", "ended"};
+    pmctrace_event event = {0};
+    pmctrace_caller callers[PMCTRACE_MAX_CALLERS];
+    size_t kind = 0;
+    event.thread_id = (uint32_t)next_number();
+    event.time_ns = next_number();
+    event.callers = callers;
+    for (const char *name = next_word(); !name || strcmp(name, kinds[kind]);)
+        require(++kind < sizeof kinds / sizeof *kinds, "no such kind of event");
+    event.kind = (pmctrace_event_kind)(PMCTRACE_EVENT_BLOCKED + kind);
+    for (const char *word; event.caller_count < PMCTRACE_MAX_CALLERS && (word = next_word());) {
+        const char *equals = strchr(word, '=');
+        uint64_t value = strtoull(equals ? equals + 1 : word, NULL, 0);
+        if (!strncmp(word, "other=", 6)) event.other_id = (uint32_t)value;
+        else if (!strncmp(word, "reason=", 7)) event.reason = (pmctrace_wait_reason)value;
+        else if (!strncmp(word, "count=", 6)) event.count = value;
+        else if (!strncmp(word, "span=", 5)) event.span_ns = value;
+        else if (!strcmp(word, "cut")) event.is_cut = 1;
+        else callers[event.caller_count++] = (pmctrace_caller){value, module};
+    }
+    pmctrace_capture_write_events(opened(), &event, 1);
+}
+
+static pmctrace_module *read_module(uint32_t is_kernel) {
     const char *path = next_text(), *id = next_word();
     require(module_count < sizeof modules / sizeof *modules, "too many modules");
-    module = path ? &modules[module_count++] : NULL;
-    if (!module) return;
-    module->path = path;
-    for (; id && *id && module->build_id_size < 32; id += 2) module->build_id[module->build_id_size++] = hex_byte(id);
+    if (!path) return NULL;
+    pmctrace_module *added = &modules[module_count++];
+    added->path = path;
+    added->is_kernel = is_kernel;
+    for (; id && *id && added->build_id_size < 32; id += 2) added->build_id[added->build_id_size++] = hex_byte(id);
+    return added;
 }
 
 static void add_thread(void) {
@@ -155,7 +186,10 @@ int main(int argc, char **argv) {
         if (!command) continue;
         if (!strcmp(command, "result")) add_result();
         else if (!strcmp(command, "sample")) add_sample();
-        else if (!strcmp(command, "module")) add_module();
+        else if (!strcmp(command, "module")) module = read_module(0), kernel = NULL;
+        else if (!strcmp(command, "kernel")) kernel = read_module(1);
+        else if (!strcmp(command, "event")) add_event();
+        else if (!strcmp(command, "has")) config.info.has = (uint32_t)next_number();
         else if (!strcmp(command, "thread")) add_thread();
         else if (!strcmp(command, "counters")) set_counters();
         else if (!strcmp(command, "machine")) config.info.description = next_text();
