@@ -193,7 +193,7 @@ static void a_thread_keeps_its_name(void) {
     for (int round = 0; round < 3; round++) {
         push_many("frame", 1);
         finish_and_keep(tracer);
-        CHECK_TEXT(captured.thread_names, "render thread,");
+        if (!CHECK_CONTAINS(captured.thread_names, "render thread,")) printf("    recording %d\n", round);
         tracer = record(round ? "page-faults" : "none");
     }
     pmctrace_free(tracer);

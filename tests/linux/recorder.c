@@ -192,12 +192,9 @@ static int cpus_of(int thread_id) {
 
 static void its_thread_is_not_tied_to_the_cpu_of_a_pinned_game(void) {
     int allowed = cpus_of(0), threads[8];
-    cpu_set_t one;
     pmctrace *tracer;
     size_t count;
-    CPU_ZERO(&one);
-    CPU_SET((size_t)sched_getcpu(), &one);
-    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    stay_on_this_cpu();
     tracer = record("none");
     push_many("job", 1);
     await_in_file(1);

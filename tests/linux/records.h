@@ -13,6 +13,9 @@ static struct { /* what else the latest capture held */
     uint64_t sample_ns[20000]; /* the times of the first so many */
     size_t pause_count;
     pmctrace_result last_pause;
+    pmctrace_event events[200000]; /* the first so many, without their callers */
+    size_t event_count;
+    uint32_t has;
     uint32_t sample_hz;
     char counters[256];     /* their names, each with a comma after it */
     char thread_names[256]; /* in the same form */
@@ -44,7 +47,7 @@ static inline pmctrace_status keep_captured(const char *path) {
     pmctrace_error error;
     pmctrace_reader *reader = pmctrace_reader_open(path, &error);
     pmctrace_block block;
-    record_count = captured.sample_count = captured.pause_count = 0;
+    record_count = captured.event_count = captured.sample_count = captured.pause_count = 0;
     captured.counters[0] = captured.thread_names[0] = 0;
     if (!reader) return captured.status = error.status;
     while (pmctrace_reader_next(reader, &block)) {
@@ -61,12 +64,15 @@ static inline pmctrace_status keep_captured(const char *path) {
         for (size_t i = 0; i < block.sample_count; i++, captured.sample_count++)
             if (captured.sample_count < COUNT(captured.sample_ns))
                 captured.sample_ns[captured.sample_count] = block.samples[i].time_ns;
+        for (size_t i = 0; i < block.event_count && captured.event_count < COUNT(captured.events); i++)
+            captured.events[captured.event_count++] = block.events[i];
         for (size_t i = 0; i < block.thread_count; i++)
             if (!strstr(captured.thread_names, block.threads[i].name))
                 add_name(captured.thread_names, block.threads[i].name);
     }
     for (uint32_t i = 0; i < pmctrace_reader_info(reader)->counter_count; i++)
         add_name(captured.counters, pmctrace_reader_info(reader)->counter_names[i]);
+    captured.has = pmctrace_reader_info(reader)->has;
     captured.sample_hz = pmctrace_reader_info(reader)->sample_hz;
     snprintf(captured.message, sizeof captured.message, "%s", pmctrace_reader_info(reader)->message);
     return captured.status = pmctrace_reader_close(reader, NULL);

@@ -4,8 +4,6 @@
 #include "records.h"
 #include <fcntl.h>
 
-enum { NOBODY = 65534 };
-
 /* Leaves room for that many more descriptors. */
 static void allow_descriptors(int spare) {
     int lowest_free = dup(STDOUT_FILENO);
@@ -18,13 +16,6 @@ static void leave_high_descriptors(int spare) {
     set_limit(RLIMIT_NOFILE, 1024);
     for (int number = 512; number < 1024; number++)
         if (fcntl(number, F_GETFD) < 0 && spare-- <= 0) REQUIRE(dup2(STDOUT_FILENO, number) == number);
-}
-
-static int become(uid_t user) {
-    if (geteuid() == 0 && setuid(user) != 0) check_skip("root cannot become another user here");
-    else if (!kernel_counts(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 0))
-        check_skip("kernel.perf_event_paranoid is above 2");
-    return !check_state.skipped;
 }
 
 static void check_sandbox(uint32_t code) {

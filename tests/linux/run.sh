@@ -10,7 +10,7 @@ cd "$OUT" || exit 1
 HEADER_DIR=${HEADER_DIR:-$ROOT}
 FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
 # The longest come first, so that the CPUs finish together.
-TOPICS=(sampling recorder again labels crashes again_pmu paths environment
+TOPICS=(sampling recorder again labels crashes waits everywhere again_pmu paths environment
     lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
     config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
 UNSANITIZED_TOPICS=(footprint reentry clock)
@@ -83,11 +83,26 @@ agrees_with_perf() {
     ((ours * 100 >= theirs * 99 && ours * 100 <= theirs * 101))
 }
 
+# The program prints its thread, a span of time, and that thread's blocked and preempted waits and their total in it.
+waits_agree_with_perf() {
+    local thread from until blocked preempted total theirs
+    read -r thread from until blocked preempted total < <(
+        timeout 120 perf record -q -e dummy:u --switch-events -k CLOCK_MONOTONIC_RAW -o perf.data ./print_waits)
+    read -ra theirs < <(perf script -i perf.data --show-switch-events --ns -F tid,time | awk -v thread="$thread" \
+        -v from="$from" -v until="$until" '{ time = $2 * 1e9 } $1 != thread || time < from || time > until { next }
+        $4 == "OUT" { waits[$5 == "preempt"]++; left = time } $4 == "IN" { total += time - left }
+        END { printf "%d %d %.0f\n", waits[0], waits[1], total }')
+    echo "pmctrace saw $blocked blocked, $preempted preempted and $total ns; perf ${theirs[*]}"
+    ((blocked >= 20 && blocked == theirs[0] && preempted == theirs[1] && total * 50 >= theirs[2] * 49 && total * 50 <= theirs[2] * 51))
+}
+
 compare_with_perf() {
     local event
     need perf-stat linux-perf perf &&
         quietly perf-stat/build cc "${FLAGS[@]}" -O2 -pthread "$SUITE/whole_program.c" plain/library.o -o whole_program ||
         return
+    quietly perf-record/build cc "${FLAGS[@]}" -O2 -pthread "$SUITE/print_waits.c" plain/library.o -o print_waits &&
+        check perf-record/waits waits_agree_with_perf
     for event in page-faults instructions branches; do
         if perf stat -x, -e "$event:u" true 2>&1 | grep -q '^[0-9]'; then
             check "perf-stat/$event" agrees_with_perf "$event"

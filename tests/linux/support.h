@@ -191,6 +191,14 @@ static inline pthread_t spawn(void *(*body)(void *), void *argument) {
 
 static inline void join(pthread_t thread) { REQUIRE(pthread_join(thread, NULL) == 0); }
 
+/* Threads that it creates from now on inherit that. */
+static inline void stay_on_this_cpu(void) {
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)sched_getcpu(), &here);
+    REQUIRE(sched_setaffinity(0, sizeof here, &here) == 0);
+}
+
 /* A thread that makes one bracket, and then lives until it is dismissed. */
 typedef struct guest {
     pmctrace *tracer;
@@ -350,6 +358,16 @@ static inline int kernel_counts(uint32_t type, uint64_t config, int kernel_mode)
     struct perf_event_attr attr = {.type = type, .config = config, .exclude_hv = 1, .exclude_kernel = !kernel_mode};
     int descriptor = open_event(attr, -1);
     return descriptor >= 0 && close(descriptor) == 0;
+}
+
+enum { NOBODY = 65534 };
+
+/* Gives up root for good. Returns 0 if the test is to be skipped. */
+static inline int become(uid_t user) {
+    if (geteuid() == 0 && setuid(user) != 0) check_skip("root cannot become another user here");
+    else if (!kernel_counts(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 0))
+        check_skip("kernel.perf_event_paranoid is above 2");
+    return !check_state.skipped;
 }
 
 static inline int has_hardware_counters(void) {

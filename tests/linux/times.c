@@ -107,12 +107,10 @@ static void *compete(void *unused) {
 static void work_hard(void) { burn(15 * MS); }
 
 static void preemption_is_not_cpu_time(void) {
-    cpu_set_t allowed, here;
+    cpu_set_t allowed;
     pthread_t rival;
     sched_getaffinity(0, sizeof allowed, &allowed);
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    REQUIRE(sched_setaffinity(0, sizeof here, &here) == 0);
+    stay_on_this_cpu();
     rival = spawn(compete, NULL);
     check_work(work_hard, 0);
     set_flag(&rival_may_end);
