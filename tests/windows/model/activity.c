@@ -26,7 +26,7 @@ static void log_stranger(uint32_t cpu) {
         const GUID *provider;
         uint8_t opcode;
     } kinds[] = {{&disk_guid, OP_SWITCH},         {&disk_guid, OP_ENTER},         {&disk_guid, OP_CORRUPTION},
-                 {&kernel_thread_guid, OP_ENTER}, {&kernel_thread_guid, OP_EXIT}, {&kernel_thread_guid, 3},
+                 {&kernel_thread_guid, OP_ENTER}, {&kernel_thread_guid, OP_EXIT}, {&kernel_thread_guid, 48},
                  {&kernel_perfinfo_guid, 36},     {&kernel_perfinfo_guid, 68},    {&kernel_perfinfo_guid, 48},
                  {&kernel_header_guid, 32},       {&kernel_header_guid, 80}};
     uint32_t payload[18], kind = kernel_below(ARRAYSIZE(kinds));

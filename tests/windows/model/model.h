@@ -17,7 +17,7 @@ extern "C" {
 
 #define MODEL_MAX_CPUS 320
 #define MODEL_MAX_COUNTERS 8
-#define MODEL_FOREIGN_ID 0x40000000u                   /* thread ids from here on are in other processes */
+#define MODEL_FOREIGN_ID 0x300000u                     /* thread ids from here on are in other processes */
 #define MODEL_INTERRUPT 0xFFFFFFFFu                    /* as a waker */
 #define MODEL_KERNEL_BASE UINT64_C(0xFFFFF80003049000) /* of ntoskrnl.exe */
 #define MODEL_IMAGE_TIME_STAMP 0x4CE7951Au             /* of every driver */
