@@ -17,6 +17,11 @@ typedef struct source { /* one open file */
     pmctrace_reader *reader;
 } source;
 
+typedef struct known_label {
+    const char *text; /* the reader's, which is valid only within one block */
+    uint32_t number;
+} known_label;
+
 struct input_pass {
     source source;
     input_scope scope;
@@ -30,6 +35,7 @@ struct input_pass {
     ARRAY(sample) samples;
     ARRAY(thread_event) events;
     ARRAY(caller) callers, event_callers;
+    known_label known_labels[61];       /* a prime, so that aligned addresses spread */
     const pmctrace_module *last_module; /* in this block */
     uint32_t last_module_number, last_thread;
     uint64_t last_thread_key;
@@ -177,6 +183,13 @@ static uint32_t number_label(input *in, const char *text) {
     return number;
 }
 
+/* A block's results share their labels' texts, so most are known by their address, with no need to hash the text. */
+static uint32_t number_label_in_block(input *in, const char *text) {
+    known_label *known = &in->pass->known_labels[(uintptr_t)text % COUNT_OF(in->pass->known_labels)];
+    if (known->text != text) *known = (known_label){text, number_label(in, text)};
+    return known->number;
+}
+
 int input_thread_matches(const char *pattern, const input_thread *thread) {
     char id[16];
     snprintf(id, sizeof id, "%" PRIu32, thread->id);
@@ -267,7 +280,7 @@ static int is_kept(struct input_pass *pass, record *r) {
 static void make_record(input *in, const input_file *file, const pmctrace_result *result, record *out) {
     out->result = *result;
     out->thread = number_thread(in, result->thread_id);
-    out->label = number_label(in, result->label ? result->label : "");
+    out->label = number_label_in_block(in, result->label ? result->label : "");
     out->result.label = in->labels.items[out->label].text;
     out->result.counter_count = in->counter_count;
     memset(out->result.counters, 0, sizeof out->result.counters);
@@ -316,6 +329,7 @@ static size_t select_records(input *in, const pmctrace_block *block) {
     input_file *file = &in->files.items[pass->file];
     int is_first_pass = pass->file == pass->files_seen;
     size_t count = 0;
+    memset(pass->known_labels, 0, sizeof pass->known_labels);
     if (block->result_count > pass->records.count) RESIZE(pass->records, block->result_count);
     for (size_t i = 0; i < block->result_count; i++) {
         const pmctrace_result *result = &block->results[i];
