@@ -3204,7 +3204,7 @@ typedef struct pmctrace__tracker {
     int has_unknown_cpu;             /* so it is never known that every CPU has been heard from */
     pmctrace__thread_entry *threads; /* by id: a hash table, at most a quarter full */
     uint32_t thread_mask;
-    uint8_t *process_threads; /* with give_switch: a bit for each id, in fours, that is a thread of this process */
+    uint8_t *process_threads; /* with give_switch: for each id, in fours, whose thread it has been seen to be */
     pmctrace__timeline **timelines;
     uint32_t timeline_count;
     uint64_t *steps;
@@ -3233,11 +3233,12 @@ PMCTRACE__FN size_t pmctrace__step_bytes(const pmctrace__tracker *tracker) {
     return sizeof(pmctrace__step) + tracker->setup.counter_count * sizeof(uint64_t);
 }
 
-#define PMCTRACE__THREAD_IDS (1u << 26) /* Windows' ids are multiples of 4 below this */
+enum { PMCTRACE__OURS = 1, PMCTRACE__THEIRS };
+#define PMCTRACE__THREAD_IDS (1u << 23) /* Ids are multiples of 4. Of a higher one, the process is not known. */
 
 /* For a new session, in which nothing is known of any CPU or thread. */
 PMCTRACE__FN void pmctrace__tracker_forget_cpus(pmctrace__tracker *tracker) {
-    if (tracker->process_threads) memset(tracker->process_threads, 0, PMCTRACE__THREAD_IDS / 32);
+    if (tracker->process_threads) memset(tracker->process_threads, 0, PMCTRACE__THREAD_IDS / 4);
     for (pmctrace__cpu_state *cpu = tracker->cpus; cpu < tracker->cpus + tracker->setup.cpu_count; cpu++) {
         uint8_t is_other_kind = cpu->is_other_kind;
         memset(cpu, 0, sizeof *cpu);
@@ -3269,7 +3270,7 @@ PMCTRACE__FN int pmctrace__tracker_create(pmctrace__tracker *tracker, const pmct
     tracker->stack_parts = (pmctrace__stack_part *)pmctrace__allocate((setup->has_stacks ? PMCTRACE__STACK_PARTS : 1) *
                                                                       sizeof *tracker->stack_parts);
     tracker->steps = (uint64_t *)pmctrace__allocate((setup->max_steps + 1) * pmctrace__step_bytes(tracker));
-    if (setup->give_switch) tracker->process_threads = (uint8_t *)pmctrace__allocate(PMCTRACE__THREAD_IDS / 32);
+    if (setup->give_switch) tracker->process_threads = (uint8_t *)pmctrace__allocate(PMCTRACE__THREAD_IDS / 4);
     if (!tracker->cpus || !tracker->threads || !tracker->timelines || !tracker->stack_parts || !tracker->steps ||
         (setup->give_switch && !tracker->process_threads))
         return 0;
@@ -3900,7 +3901,7 @@ PMCTRACE__FN void pmctrace__on_stack_part(pmctrace__tracker *tracker, const pmct
 
 /* Whether a thread has bracketed, or with give_switch, is any thread of this process. */
 PMCTRACE__FN int pmctrace__is_observed(const pmctrace__tracker *tracker, uint32_t id) {
-    if (tracker->process_threads && id < PMCTRACE__THREAD_IDS && tracker->process_threads[id / 32] >> id / 4 % 8 & 1)
+    if (tracker->process_threads && id < PMCTRACE__THREAD_IDS && tracker->process_threads[id / 4] == PMCTRACE__OURS)
         return 1;
     const pmctrace__timeline *timeline = pmctrace__find_thread(tracker, id)->timeline;
     return timeline && timeline->slot;
@@ -3910,7 +3911,8 @@ PMCTRACE__FN void pmctrace__give_switch(const pmctrace__tracker *tracker, pmctra
                                         uint64_t time, uint32_t other_id, pmctrace_wait_reason reason) {
     pmctrace_event event = pmctrace__event_at(kind, thread_id, time);
     int is_idle = !other_id, is_named = other_id == PMCTRACE_INTERRUPT || pmctrace__is_observed(tracker, other_id);
-    event.other_id = is_idle || is_named ? other_id : PMCTRACE_OTHER_PROCESS;
+    int is_foreign = other_id < PMCTRACE__THREAD_IDS && tracker->process_threads[other_id / 4] == PMCTRACE__THEIRS;
+    event.other_id = is_idle || is_named ? other_id : is_foreign ? PMCTRACE_OTHER_PROCESS : 0;
     event.reason = reason;
     tracker->setup.give_switch(tracker->setup.user, &event);
 }
@@ -3980,12 +3982,15 @@ PMCTRACE__FN void pmctrace__on_ready(const pmctrace__tracker *tracker, const pmc
 /* Another process's thread that starts shows that the id is no longer ours, even if the end of ours was lost. */
 PMCTRACE__FN void pmctrace__on_thread(pmctrace__tracker *tracker, uint64_t time, uint32_t process_id, uint32_t id,
                                       int has_started) {
-    uint8_t *byte = &tracker->process_threads[id % PMCTRACE__THREAD_IDS / 32], bit = (uint8_t)(1 << id / 4 % 8);
-    int is_ours = process_id == tracker->setup.process_id;
-    if (id >= PMCTRACE__THREAD_IDS || (!is_ours && !(has_started && *byte & bit))) return;
-    *byte = (uint8_t)(is_ours && has_started ? *byte | bit : *byte & ~bit);
-    pmctrace__give_switch(tracker, *byte & bit ? PMCTRACE_EVENT_THREAD_STARTED : PMCTRACE_EVENT_THREAD_ENDED, id, time,
-                          0, PMCTRACE_REASON_UNKNOWN);
+    if (id >= PMCTRACE__THREAD_IDS) return;
+    uint8_t *owner = &tracker->process_threads[id / 4], was = *owner;
+    uint8_t now = process_id == tracker->setup.process_id ? PMCTRACE__OURS : PMCTRACE__THEIRS;
+    if (!has_started && was != now) return;
+    *owner = has_started ? now : 0;
+    if (*owner == PMCTRACE__OURS || was == PMCTRACE__OURS)
+        pmctrace__give_switch(tracker,
+                              *owner == PMCTRACE__OURS ? PMCTRACE_EVENT_THREAD_STARTED : PMCTRACE_EVENT_THREAD_ENDED,
+                              id, time, 0, PMCTRACE_REASON_UNKNOWN);
 }
 
 /* ==== @etw-events ==== */
@@ -5835,8 +5840,11 @@ PMCTRACE__FN void pmctrace__session_lost_events(pmctrace__session *session, pmct
     uint64_t now = pmctrace__ticks(NULL), since = pmctrace__min(tracker->last_beat, session->consumer.published_at);
     pmctrace__note_loss(&tracker->loss, now, cause);
     if (!since || cause == PMCTRACE_CAUSE_PAUSED || cause == PMCTRACE_CAUSE_CORRUPTION) return;
-    pmctrace__put_lost_waits(tracer, 0, pmctrace__ns_at(&tracer->clock, since - session->setup.second / 10),
-                             pmctrace__ns_at(&tracer->clock, now), 0);
+    since -= session->setup.second / 10;
+    for (uint32_t i = 0; i < tracker->active_cpus; i++)
+        since = pmctrace__min(since, pmctrace__max(session->consumer.heard_until[i], tracker->beats[0]));
+    pmctrace__put_lost_waits(tracer, 0, pmctrace__ns_at(&tracer->clock, since), pmctrace__ns_at(&tracer->clock, now),
+                             0);
 }
 
 /* Makes final all that can be. `losses` was read after the events came, so it covers all that is missing among them. */
@@ -8189,6 +8197,8 @@ PMCTRACE__FN int pmctrace__collect_waits_of(pmctrace__perf_tracer *perf, pmctrac
     pmctrace__perf_record record;
     uint64_t time_ns,
         records_in_a_wait = perf->setup.has & (PMCTRACE_HAS_WAIT_CAUSES | PMCTRACE_HAS_WAIT_STACKS) ? 3 : 2;
+    const pmctrace__perf_page *page = watch->waits.page;
+    int is_full = page && pmctrace__load(&page->data_head) - page->data_tail + sizeof record > watch->waits.bytes;
     while (pmctrace__perf_ring_next(perf, &watch->waits, 0, &record, &time_ns)) {
         pmctrace_event event = pmctrace__event_at(PMCTRACE_EVENT_RESUMED, watch->thread_id, time_ns);
         if (record.type == PMCTRACE__EXIT_RECORD) return 0;
@@ -8208,6 +8218,8 @@ PMCTRACE__FN int pmctrace__collect_waits_of(pmctrace__perf_tracer *perf, pmctrac
         memset(&watch->leaving, 0, sizeof watch->leaving);
         watch->last_ns = time_ns;
     }
+    /* The kernel tells of a loss only with the next record, and there may be none. */
+    if (is_full) pmctrace__put_lost_waits(&perf->base, watch->thread_id, watch->last_ns, perf->collected_ns, 0);
     return 1;
 }
 
@@ -10802,7 +10814,7 @@ PMCTRACE__FN int pmctrace__move(pmctrace *tracer, pmctrace__state from, pmctrace
     if (pmctrace__state_of(tracer) != from) return 0;
     pmctrace__store(&control->edges_ns[control->edge_count % PMCTRACE__EDGES], pmctrace_now_ns(tracer));
     pmctrace__bump(&control->edge_count, 1);
-    return pmctrace__swap_if(&control->state, from, to);
+    return pmctrace__swap_if(&control->state, (uint64_t)from, (uint64_t)to);
 }
 
 /* A limit of zero sends a thread's next begin to the slow path, where it finds the pause. */
@@ -14190,6 +14202,8 @@ PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int i
         recording->caught_up_ns = now_ns;
         recording->writing_ns = 0;
     }
+    if (recording->has_capture && recording->capture.renames != pmctrace__capture_renames(&recording->capture))
+        pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK); /* a block gives a thread's name once */
     if (recording->has_capture) pmctrace__capture_results(&recording->capture, results, count);
     for (size_t i = 0; recording->hitches.limit_ns && i < count; i++)
         if (results[i].wall_ns > recording->hitches.limit_ns)

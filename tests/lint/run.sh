@@ -95,6 +95,10 @@ if files_like '^pmctrace\.h$' >/dev/null; then
     check sections/reaching_down_is_seen sections_check_sees \
         's,^/\* ==== @rings ==== \*/,&\nint pmctrace__low(void);,; $a int pmctrace__low(void) { return 0; }' \
         '@rings uses pmctrace__low'
+    check sections/a_field_for_the_recorder_is_seen sections_check_sees \
+        's,^struct pmctrace {.*,&\n    int extra;,; $a tracer->extra = 1;' 'holds the field extra only for @recorder'
+    check sections/reaching_into_the_summary_is_seen sections_check_sees '$a summary->parent_count = 0;' \
+        "@recorder uses the summary's field parent_count"
 fi
 if files_like '^examples/pmcview/' >/dev/null; then
     check layers/are_in_order layers_are_in_order examples/pmcview
