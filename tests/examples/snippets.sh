@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 RECIPES=$SUITE/recipes
-NATIVE=("${WARNINGS[@]}" -pthread -I"$ROOT" -I.)
+NATIVE=("${WARNINGS[@]}" -pthread -I"$ROOT" -iquote .) # with -I, the program "compare" would pass for C++'s <compare>
 
 build_recipe() { cc -std=c99 "${NATIVE[@]}" "$RECIPES/$1.c" library.o -o "$1"; }
 

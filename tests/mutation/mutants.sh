@@ -67,7 +67,7 @@ mutant switch_to_itself_counted attribution/proof a_switch_to_itself \
 mutant loads_left_on_high_counters windows/counter_placement memory_on_raptor_lake_with_the_top \
     'if (same == old.count) selection->raws[to++] = anywhere[i];' ';'
 mutant placement_not_tried windows/counter_placement a_low_counter_that_is_held \
-    'selection->low_count && !pmctrace__witness(selection)' '0'
+    'if (selection->low_count && !pmctrace__witness(selection))' 'if (0)'
 mutant stray_markers_believed windows/stray_markers on_a_cpu_that_the_bystander \
     'PMCTRACE__RARELY(pmctrace__is_stray(tracker, cpu, thread_id))' '0'
 mutant stack_shared_with_later_calls windows/stacks no_sample_gets_another \
