@@ -14,6 +14,8 @@
 #include "print/notes.h"
 #include "print/shares_view.h"
 #include "print/tree_view.h"
+#include "print/waits_view.h"
+#include "print/why_view.h"
 
 /* Never writes over a capture. That covers the inputs under all their names, and a typo like --csv a.pmc b.pmc. */
 static output *open_unless_capture(const char *path) {
@@ -35,9 +37,11 @@ static void warn_of_repeats(const text_list *paths) {
     key_set_free(&seen);
 }
 
-/* Under --during, brackets that only overlap its time are an answer too, except to a comparison. */
+/* Under --during, brackets that only overlap its time are an answer too, except to a comparison. So are the waits
+   of a thread that has no brackets. */
 static void check_filter(const input *in, const options *opts) {
-    if (in->partly_during && options_want_report(opts) && !opts->baselines.count) input_check_names(in);
+    if (opts->waits || (in->partly_during && options_want_report(opts) && !opts->baselines.count))
+        input_check_names(in);
     else input_check_filter(in);
 }
 
@@ -115,6 +119,8 @@ int main(int argc, char **argv) {
     if (opts.hot || opts.folded) show_samples(&in, &opts, report, open_unless_capture(opts.folded));
     if (options_want_tree(&opts)) print_tree(&in, &opts, report);
     if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
+    if (opts.one_frame) why_view(&in, &opts, report);
+    if (opts.waits) waits_view(&in, &opts, csv ? NULL : report, csv);
     int lists_overlaps = opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts));
     if (lists_overlaps) during_print_overlaps(&in, opts.top, report);
     if (has_baseline) compare_build(&changes, &in, &baseline, &opts);
@@ -125,7 +131,7 @@ int main(int argc, char **argv) {
         shares_compare(&in, &baseline, report);
     }
     if (report) print_notes(report);
-    if (csv && !opts.frames) csv_write(csv, &in);
+    if (csv && !opts.frames && !opts.waits) csv_write(csv, &in);
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     check_filter(&in, &opts);

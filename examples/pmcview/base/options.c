@@ -19,6 +19,8 @@ static const char help[] =
     "Tables\n"
     "  --flat               one row a label, wherever it was called from, in place of the tree\n"
     "  --frames             each frame's brackets on all threads, added up, worst first; or one row a frame in --csv\n"
+    "  --frame N|worst      why that frame was slow: what differs from the median frame, ranked, with each cause\n"
+    "  --waits              time off the CPU by label, with who woke each thread; or one row a wait in --csv\n"
     "  --frame-label LABEL  the bracket that marks a frame, here and in a comparison (frame)\n"
     "  --frame-thread NAME  the thread whose brackets mark the frames, if several have them\n"
     "  --follow             refresh the tree or the flat view while the capture is being written\n"
@@ -53,6 +55,7 @@ static const char help[] =
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
     X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
     X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
+    X(FRAME, "--frame") X(WAITS, "--waits")                                                                            \
     X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(ABOUT, "--about") X(JSON, "--json") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
@@ -65,7 +68,8 @@ static const unsigned filters = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u <<
 static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
                                    1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES | 1u << OPTION_DURING;
 
-static const unsigned switches = 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW | 1u << OPTION_ABOUT;
+static const unsigned switches =
+    1u << OPTION_WAITS | 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW | 1u << OPTION_ABOUT;
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -146,6 +150,14 @@ static uint32_t parse_top(const char *text) {
     return (uint32_t)rows;
 }
 
+static void parse_frame(options *opts, const char *text) {
+    const char *next = text;
+    opts->one_frame = 1;
+    opts->is_worst_frame = text_equal_ignoring_case(text, "worst");
+    if (!opts->is_worst_frame && (!read_tag(&next, &opts->frame_number) || *next))
+        fail("--frame \"%s\" is not a frame; give its number or the word worst, or use --frames to list them", text);
+}
+
 static void apply(options *opts, option which, const char *value) {
     switch (which) {
     case OPTION_LABEL: *PUSH(opts->filter.labels) = value; break;
@@ -167,6 +179,8 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_FRAME_LABEL: opts->frame_label = value; break;
     case OPTION_FRAME_THREAD: opts->frame_thread = value; break;
     case OPTION_FRAMES: opts->frames = 1; break;
+    case OPTION_FRAME: parse_frame(opts, value); break;
+    case OPTION_WAITS: opts->waits = 1; break;
     case OPTION_FLAT: opts->flat = 1; break;
     case OPTION_FOLLOW: opts->follow = 1; break;
     case OPTION_ABOUT: opts->about = 1; break;
@@ -201,6 +215,16 @@ static void check_follow(const options *opts) {
              "which works on a growing capture too");
 }
 
+static void check_alone(const options *opts) {
+    if (opts->one_frame && opts->waits) fail("--frame and --waits are two views; ask for one at a time");
+    if (opts->frames || opts->flat || opts->sort || opts->hot || opts->follow || opts->about || opts->baselines.count)
+        fail("%s is a view of its own; leave out --frames, --flat, --sort, --hot, --follow, --about and --baseline",
+             opts->waits ? "--waits" : "--frame");
+    if (opts->one_frame && has_file_output(opts))
+        fail("--frame explains a frame and writes no file; to export one, use --from and --to with its times in "
+             "--frames");
+}
+
 static void check_together(const options *opts) {
     const char *paths[] = {opts->csv, opts->trace, opts->html, opts->folded, opts->json};
     int to_stdout = options_want_report(opts);
@@ -211,6 +235,7 @@ static void check_together(const options *opts) {
     if (!opts->files.count && (opts->csv || opts->trace || opts->html || opts->folded))
         fail("no capture given; name it as well as the output, as in: pmcview game.pmc --csv game.csv");
     if (!opts->files.count) fail("no capture given; run pmcview FILE, or pmcview --help for the options");
+    if (opts->one_frame || opts->waits) check_alone(opts);
     if (to_stdout > 1) fail("two outputs would go to standard output; write one of them to a file");
     if (opts->filter.from_ns > opts->filter.to_ns) fail("--from is later than --to; swap them");
     if (opts->fail_over >= 0 && !opts->baselines.count) fail("--fail-over has nothing to compare; add --baseline FILE");
@@ -296,7 +321,7 @@ void options_parse(options *out, int argc, char **argv) {
 }
 
 int options_want_tree(const options *opts) {
-    if (opts->frames) return 0;
+    if (opts->frames || opts->one_frame || opts->waits) return 0;
     return opts->sort || opts->flat || (!opts->hot && !opts->baselines.count && !has_file_output(opts));
 }
 
@@ -309,6 +334,7 @@ int options_want_comparison_table(const options *opts) {
 }
 
 int options_want_report(const options *opts) {
+    if (opts->one_frame || (opts->waits && !opts->csv)) return 1;
     return opts->hot || options_want_comparison_table(opts) || options_want_tree(opts) ||
            options_want_frame_table(opts);
 }

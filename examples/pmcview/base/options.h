@@ -36,6 +36,8 @@ typedef struct options {
     const char *sort, *hot, *csv, *trace, *html, *folded, *json; /* NULL unless given */
     const char *frame_label, *frame_thread;                      /* NULL unless given */
     int frames, flat, follow, about;
+    int waits, one_frame, is_worst_frame; /* --waits, --frame, --frame worst */
+    uint64_t frame_number;
     double fail_over; /* a percentage; negative unless given */
     uint32_t top;     /* rows in each table of --hot, --frames and a comparison */
 } options;

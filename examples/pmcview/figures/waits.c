@@ -18,6 +18,7 @@ typedef struct joiner {
     ARRAY(periods) lost_on_thread;
     periods *lost_in_file; /* with the pauses */
     uint64_t *end_of_file_ns;
+    uint64_t dropped;
     key_set ids; /* a file and an id for each thread, in the input's order */
 } joiner;
 
@@ -26,6 +27,7 @@ static void see_loss(joiner *j, uint32_t file, const thread_event *e) {
     RESIZE(j->lost_on_thread, j->out->in->threads.count);
     periods_add(e->thread == NOT_FOUND ? &j->lost_in_file[file] : &j->lost_on_thread.items[e->thread], e->time_ns,
                 end_ns);
+    *PUSH(j->out->gaps) = (wait_gap){file, e->thread, {e->time_ns, end_ns}};
     j->out->lost += e->count;
     j->out->has_gap = 1;
 }
@@ -61,14 +63,22 @@ static int compare_marks(const void *left, const void *right) {
     return a->time_ns != b->time_ns ? ORDER(a->time_ns, b->time_ns) : ORDER(a->kind, b->kind);
 }
 
+/* The recorder repeats what still holds, so that any stretch of a capture can stand alone. */
+static void sort_and_drop_repeats(mark_list *list) {
+    size_t count = 0;
+    sort_items(list->items, list->count, sizeof *list->items, compare_marks);
+    for (size_t i = 0; i < list->count; i++)
+        if (!count || compare_marks(&list->items[count - 1], &list->items[i])) list->items[count++] = list->items[i];
+    list->count = count;
+}
+
 static void read_events(joiner *j) {
     input *in = j->out->in;
     mark_list *lists[] = {&j->switches, &j->wakes, &j->stacks, &j->lives};
     batch b;
     for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
         for (size_t i = 0; i < b.event_count; i++) see_event(j, b.file, &b.events[i]);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        sort_items(lists[i]->items, lists[i]->count, sizeof(mark), compare_marks);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) sort_and_drop_repeats(lists[i]);
     RESIZE(j->lost_on_thread, in->threads.count);
     for (size_t t = 0; t < in->threads.count; t++) {
         const uint32_t key[] = {in->threads.items[t].file, in->threads.items[t].id};
@@ -121,8 +131,9 @@ static int is_whole(const joiner *j, uint32_t thread, uint64_t from_ns, uint64_t
            !periods_meet(&j->lost_in_file[j->out->in->threads.items[thread].file], from_ns, to_ns);
 }
 
-static void drop_wait(joiner *j) {
-    j->out->lost++;
+static void drop_wait(joiner *j, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
+    *PUSH(j->out->gaps) = (wait_gap){j->out->in->threads.items[thread].file, thread, {from_ns, to_ns}};
+    j->dropped++;
     j->out->has_gap = 1;
 }
 
@@ -132,7 +143,7 @@ static void add_wait(joiner *j, const mark *before, const mark *left, const mark
     thread_wait w = {.start_ns = left->time_ns, .ran_from_ns = left->time_ns, .thread = left->thread};
     w.end_ns = back ? back->time_ns : j->end_of_file_ns[file];
     if (!is_whole(j, w.thread, w.start_ns, w.end_ns)) {
-        drop_wait(j);
+        drop_wait(j, w.thread, w.start_ns, w.end_ns);
         return;
     }
     if (before && is_whole(j, w.thread, before->time_ns, w.start_ns)) w.ran_from_ns = before->time_ns;
@@ -170,12 +181,12 @@ static mark *join_thread(joiner *j, mark *m, const mark *end) {
         }
         if (m->kind == PMCTRACE_EVENT_RESUMED) {
             if (left) add_wait(j, before, left, m);
-            else if (before) drop_wait(j);
+            else if (before) drop_wait(j, thread, before->time_ns, m->time_ns);
             before = m;
             left = NULL;
             continue;
         }
-        if (left) drop_wait(j);
+        if (left) drop_wait(j, thread, left->time_ns, m->time_ns);
         if (left || m->kind == PMCTRACE_EVENT_THREAD_ENDED) before = NULL;
         left = m->kind == PMCTRACE_EVENT_THREAD_ENDED ? NULL : m;
     }
@@ -206,6 +217,7 @@ void waits_load(waits *out, input *in) {
     read_events(&j);
     for (size_t i = 0; i < j.switches.count;)
         i = (size_t)(join_thread(&j, &j.switches.items[i], j.switches.items + j.switches.count) - j.switches.items);
+    if (j.dropped > out->lost) out->lost = j.dropped; /* the recorder may have counted the same ones */
     if (out->has_gap) warn_of_gap(out);
 
     for (size_t t = 0; t < j.lost_on_thread.count; t++) free(j.lost_on_thread.items[t].items);
@@ -270,6 +282,15 @@ uint64_t waits_running_ns(const waits *w, uint32_t thread, uint64_t from_ns, uin
     return total_ns;
 }
 
+int waits_are_whole(const waits *w, uint32_t file, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
+    for (size_t i = 0; i < w->gaps.count; i++) {
+        const wait_gap *gap = &w->gaps.items[i];
+        int is_same_thread = gap->thread == thread || gap->thread == NOT_FOUND || thread == NOT_FOUND;
+        if (gap->file == file && is_same_thread && period_overlap_ns(gap->time, (period){from_ns, to_ns})) return 0;
+    }
+    return 1;
+}
+
 int waits_pass_filter(const waits *w, const thread_wait *one) {
     const input *in = w->in;
     const input_thread *thread = &in->threads.items[one->thread];
@@ -283,6 +304,7 @@ int waits_pass_filter(const waits *w, const thread_wait *one) {
 void waits_free(waits *w) {
     free(w->list.items);
     free(w->callers.items);
+    free(w->gaps.items);
     zone_paths_free(&w->paths);
 }
 

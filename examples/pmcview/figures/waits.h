@@ -29,13 +29,19 @@ typedef struct thread_wait {
     uint64_t zone_id;          /* of the innermost result, or 0 */
 } thread_wait;
 
+typedef struct wait_gap {  /* a period in which waits may be missing */
+    uint32_t file, thread; /* NOT_FOUND for any thread of the file */
+    period time;
+} wait_gap;
+
 typedef struct waits {
     input *in;
     ARRAY(thread_wait) list; /* by thread, then by start; those of one thread never overlap */
     ARRAY(caller) callers;   /* innermost first, as a sample in the kernel has them */
     zone_paths paths;
-    uint64_t lost; /* at least so many waits are missing from the list, those across a pause among them */
-    int has_gap;   /* some may be missing, even if `lost` is 0 */
+    ARRAY(wait_gap) gaps; /* in no order; they may overlap */
+    uint64_t lost;        /* at least so many waits are missing from the list, those across a pause among them */
+    int has_gap;          /* some may be missing, even if `lost` is 0 */
 } waits;
 
 typedef struct wait_range {
@@ -51,6 +57,8 @@ void waits_find_zones(waits *w);
 wait_range waits_between(const waits *w, uint32_t thread, uint64_t from_ns, uint64_t to_ns);
 /* For how much of a period a thread is known to have been on a CPU. */
 uint64_t waits_running_ns(const waits *w, uint32_t thread, uint64_t from_ns, uint64_t to_ns);
+/* Whether no wait of that thread, or with NOT_FOUND of any in the file, may be missing from a period. */
+int waits_are_whole(const waits *w, uint32_t file, uint32_t thread, uint64_t from_ns, uint64_t to_ns);
 /* Whether a wait passes --thread, --from, --to and --during, and, after waits_find_zones, --label and --tag. */
 int waits_pass_filter(const waits *w, const thread_wait *one);
 void waits_free(waits *w);

@@ -112,10 +112,14 @@ static void explain_marks(text_list *notes, const frames *f, const ranking *list
     free(high);
 }
 
-static void add_notes(text_list *notes, const frames *f, const ranking *list, const input *in, uint32_t shown) {
+void frames_view_add_choice(text_list *notes, const frames *f) {
     if (f->is_by_tag)
         text_list_add(notes, "No bracket is labelled \"frame\", so each tag is taken for one; or use --frame-label.");
     if (f->choice_note) text_list_add(notes, "%s", f->choice_note);
+}
+
+static void add_notes(text_list *notes, const frames *f, const ranking *list, const input *in, uint32_t shown) {
+    frames_view_add_choice(notes, f);
     explain_marks(notes, f, list, shown);
     if (f->outside[MEASURE_WALL]) {
         char *time = table_format_amount((double)f->outside[MEASURE_WALL], 1);
@@ -142,6 +146,7 @@ static void print_worst(output *out, const frames *f, ranking *list, const input
                   top, list->count, opts->sort ? opts->sort : "wall",
                   filter_picks_work(in->filter) ? "that pass the filter" : "of all threads");
     add_notes(&notes, f, list, in, shown);
+    text_list_add(&notes, "--frame worst, or --frame N, says why a frame was slow.");
     table_print_notes(&notes, out);
     text_list_free(&notes);
 }
@@ -156,13 +161,17 @@ static NO_RETURN void fail_without_frames(const frames *f, const input *in, cons
          "that runs once a frame with --frame-label LABEL");
 }
 
+void frames_view_find(frames *out, input *in, const options *opts) {
+    frames_find(out, in, opts, 0);
+    input_check_filter(in);
+    if (opts->frame_label) input_require_label(in, opts->frame_label);
+    if (!out->passing) fail_without_frames(out, in, opts);
+}
+
 void frames_view(input *in, const options *opts, output *report, output *csv) {
     frames f;
     uint32_t measure = opts->sort ? measure_find_shared(in, opts->sort) : MEASURE_WALL;
-    frames_find(&f, in, opts, 0);
-    input_check_filter(in);
-    if (opts->frame_label) input_require_label(in, opts->frame_label);
-    if (!f.passing) fail_without_frames(&f, in, opts);
+    frames_view_find(&f, in, opts);
     results all;
     results_load(&all, in, &f);
     frame_totals_add_up(&all);

@@ -1,6 +1,7 @@
 #include "tree_view.h"
 
 #include "../base/text.h"
+#include "../figures/frames.h"
 #include "../figures/overhead.h"
 #include "notes.h"
 #include "shares_view.h"
@@ -200,6 +201,16 @@ static void add_notes(text_list *notes, const tree *t, const input *in) {
                           in->counter_names[i]);
 }
 
+static void point_to_worst_frame(text_list *notes, const tree *t, const input *in) {
+    if (in->wait_for_more || !(in->files.items[0].has & PMCTRACE_HAS_WAITS)) return;
+    for (size_t i = 0; i < t->nodes.count; i++) {
+        const pmctrace_row *row = t->nodes.items[i].row;
+        if (!frames_are_marked_by(NULL, row->label) || row->wall_ns.max / 2 <= row->wall_ns.median) continue;
+        text_list_add(notes, "The worst frame took over twice as long as the median one; --frame worst says why.");
+        return;
+    }
+}
+
 void tree_print(const tree *t, const input *in, output *out) {
     table rows = {0};
     text_list notes = {0};
@@ -223,6 +234,7 @@ void tree_print(const tree *t, const input *in, output *out) {
     table_print(&rows, out);
     explain_marks(&notes, t, in, &show);
     add_notes(&notes, t, in);
+    point_to_worst_frame(&notes, t, in);
     table_print_notes(&notes, out);
     text_list_free(&notes);
     key_set_free(&labels);
