@@ -87,6 +87,7 @@ static void format_2_keeps_every_value(void) {
     const pmctrace_capture_info *info = pmctrace_reader_info(reader), expected = made_up_config(NULL).info;
     CHECK_TEXT(info->message, expected.message);
     CHECK_EQ(info->sample_stacks, 1);
+    CHECK_EQ(info->start_unix_ns + info->has, 0);
     CHECK_EQ(memcmp(&info->empty_cost, &expected.empty_cost, sizeof expected.empty_cost), 0);
     CHECK_EQ(check_contents(reader, results, KEPT_RESULTS, samples, KEPT_SAMPLES, NULL), PMCTRACE_OK);
     check_thread_names("format2.pmc");
@@ -94,6 +95,30 @@ static void format_2_keeps_every_value(void) {
     free(samples);
     free(results);
 }
+
+/* Frees the tape. */
+static void check_format_3_contents(tape *t) {
+    format_3_contents all = make_format_3_contents();
+    pmctrace_reader *reader = tape_open(t, NULL);
+    const pmctrace_capture_info *info = pmctrace_reader_info(reader), expected = made_up_config(NULL).info;
+    size_t events = 0;
+    check_made_up_info(reader);
+    CHECK_TEXT(info->message, expected.message);
+    CHECK_EQ(info->start_unix_ns, expected.start_unix_ns);
+    CHECK_EQ(info->has, expected.has);
+    for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
+        for (size_t i = 0; i < block.event_count; i++)
+            CHECK(events < KEPT_EVENTS && same_event(&block.events[i], &all.events[events++]));
+    CHECK_EQ(events, KEPT_EVENTS);
+    pmctrace_reader_close(reader, NULL);
+    CHECK_EQ(check_contents(tape_open(t, NULL), all.results, KEPT_RESULTS, all.samples, KEPT_SAMPLES, NULL),
+             PMCTRACE_OK);
+    free_format_3_contents(&all);
+    free(t);
+}
+
+static void format_3_keeps_every_value(void) { check_format_3_contents(kept_capture("format3.pmc")); }
+static void todays_writer_keeps_all_that_format_3_does(void) { check_format_3_contents(tape_of_format_3_contents()); }
 
 static void statuses_causes_and_flags_keep_their_numbers(void) {
     char statuses[512] = "", causes[1024] = "";
@@ -119,6 +144,8 @@ int main(int argc, char **argv) {
     RUN(format_1_has_no_self_where_brackets_overlapped);
     RUN(format_1_has_no_self_around_a_gap);
     RUN(format_2_keeps_every_value);
+    RUN(format_3_keeps_every_value);
+    RUN(todays_writer_keeps_all_that_format_3_does);
     RUN(statuses_causes_and_flags_keep_their_numbers);
     return check_finish();
 }

@@ -89,10 +89,10 @@ static inline uint32_t seal_tape(tape *t) {
 }
 
 static const pmctrace_thread made_up_threads[] = {{100, "main"}, {101, "worker \xC3\xA9"}};
-static const pmctrace_module made_up_modules[] = {{"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 7}},
-                                                  {"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 8}},
-                                                  {"C:\\J\xC3\xBCrgen\\a b.dll", 32, {1, [31] = 255}},
-                                                  {"", 0, {0}}};
+static const pmctrace_module made_up_modules[] = {{"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 7}, 0},
+                                                  {"/opt/game/game", 20, {0xDE, 0xAD, 0, 0xEF, [19] = 8}, 0},
+                                                  {"C:\\J\xC3\xBCrgen\\a b.dll", 32, {1, [31] = 255}, 0},
+                                                  {"", 0, {0}, 0}};
 static const char *const made_up_labels[] = {"frame", "physics", "ai", "", NULL, "map<int, \"a\">\n\x1B[2J\xFF"};
 
 static inline pmctrace_capture_config made_up_config(tape *t) {
@@ -112,6 +112,7 @@ static inline pmctrace_capture_config made_up_config(tape *t) {
     config.info.empty_cost.counters[0] = 120;
     config.info.empty_cost.counters[1] = 77;
     config.info.start_unix_ns = 1234567890123456789u;
+    config.info.has = PMCTRACE_HAS_WAITS | PMCTRACE_HAS_WAIT_STACKS | PMCTRACE_HAS_KERNEL_SAMPLES;
     config.threads = made_up_threads;
     config.thread_count = COUNT_OF(made_up_threads);
     return config;
@@ -286,17 +287,34 @@ static inline int same_result(const pmctrace_result *a, const pmctrace_result *b
 
 static inline int same_module(const pmctrace_module *a, const pmctrace_module *b) {
     if (!a || !b) return a == b;
-    return same_text(a->path, b->path) && a->build_id_size == b->build_id_size &&
+    return same_text(a->path, b->path) && a->build_id_size == b->build_id_size && a->is_kernel == b->is_kernel &&
            memcmp(a->build_id, b->build_id, sizeof a->build_id) == 0;
 }
 
-static inline int same_sample(const pmctrace_sample *a, const pmctrace_sample *b) {
-    int same = a->time_ns == b->time_ns && a->offset == b->offset && a->thread_id == b->thread_id &&
-               a->in_doubt == b->in_doubt && a->is_cut == b->is_cut && a->caller_count == b->caller_count &&
-               same_module(a->module, b->module);
-    for (uint32_t i = 0; same && i < a->caller_count; i++)
-        same = a->callers[i].offset == b->callers[i].offset && same_module(a->callers[i].module, b->callers[i].module);
+static inline int same_callers(const pmctrace_caller *a, const pmctrace_caller *b, uint32_t count) {
+    int same = 1;
+    for (uint32_t i = 0; same && i < count; i++)
+        same = a[i].offset == b[i].offset && same_module(a[i].module, b[i].module);
     return same;
+}
+
+static inline int same_sample(const pmctrace_sample *a, const pmctrace_sample *b) {
+    return a->time_ns == b->time_ns && a->offset == b->offset && a->thread_id == b->thread_id &&
+           a->in_doubt == b->in_doubt && a->is_cut == b->is_cut && a->caller_count == b->caller_count &&
+           same_module(a->module, b->module) && same_callers(a->callers, b->callers, a->caller_count);
+}
+
+static inline uint64_t bits_of(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline int same_event(const pmctrace_event *a, const pmctrace_event *b) {
+    return a->time_ns == b->time_ns && a->kind == b->kind && a->thread_id == b->thread_id &&
+           a->other_id == b->other_id && a->reason == b->reason && a->count == b->count && a->span_ns == b->span_ns &&
+           a->is_cut == b->is_cut && bits_of(a->value) == bits_of(b->value) && same_text(a->text, b->text) &&
+           a->caller_count == b->caller_count && same_callers(a->callers, b->callers, a->caller_count);
 }
 
 static inline size_t read_results(pmctrace_reader *reader, pmctrace_result *out, size_t capacity) {

@@ -8,7 +8,7 @@
 
 enum { PLAIN_COUNTERS = 8, PLAIN_DEPTHS = 16, PLAIN_THREADS = 256, PLAIN_SITES = 512, PLAIN_CALLERS = 32 };
 enum { PLAIN_HEADER = 24, PLAIN_BLOCK = 16384, PLAIN_RECORDS = 4096, PLAIN_BLOCK_CALLERS = 16384 };
-enum { PLAIN_IN_DOUBT = 1, PLAIN_IS_CUT = 2, PLAIN_HAS_CALLERS = 4, PLAIN_HAS_TEXT = 8 };
+enum { PLAIN_IN_DOUBT = 1, PLAIN_IS_CUT = 2, PLAIN_HAS_CALLERS = 4, PLAIN_HAS_TEXT = 8, PLAIN_IS_KERNEL = 16 };
 enum { PLAIN_PART, PLAIN_USUAL, PLAIN_LAST, PLAIN_RESUMED }; /* a part, and the kinds of block */
 enum { PLAIN_RESULT, PLAIN_SAMPLE, PLAIN_OPEN, PLAIN_VALUES = 8, PLAIN_PART_HEADER = 4, PLAIN_CRC = 4 };
 
@@ -49,7 +49,7 @@ typedef struct plain_record {
 
 /* A block, as far as it has been read. The size, number and records are those of its latest part. */
 typedef struct plain_block {
-    uint64_t format, kind, size, record_count, number, crc, size_with_parts, start_unix_ns, until_ms;
+    uint64_t format, kind, size, record_count, number, crc, size_with_parts, start_unix_ns, has, until_ms;
     const char *description, *message, *counter_names[PLAIN_COUNTERS];
     uint64_t sample_hz, counter_count, sample_stacks, empty_wall_ns, empty_counters[PLAIN_COUNTERS], samples_lost;
     plain_record records[PLAIN_RECORDS];
@@ -282,7 +282,10 @@ static inline size_t plain_read_block(plain_block *b, const uint8_t *bytes, size
         for (uint64_t i = 0; i < b->counter_count; i++) b->empty_counters[i] = plain_number(b, 0);
         b->message = plain_text(b);
     }
-    if (b->format > 2) b->start_unix_ns = plain_number(b, 0);
+    if (b->format > 2) {
+        b->start_unix_ns = plain_number(b, 0);
+        b->has = plain_number(b, 0);
+    }
     return plain_stream(b);
 }
 

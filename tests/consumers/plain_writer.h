@@ -118,6 +118,7 @@ static inline void begin_stream(uint64_t kind) {
     put_number(0); /* an empty bracket's wall_ns */
     put_text("");
     put_number(0); /* start_unix_ns */
+    put_number(0); /* has */
 }
 
 static inline void end_stream(tape *t, uint64_t until_ms) {

@@ -13,6 +13,8 @@ static void require_round_trip(const pmctrace_block *block, tape *t) {
     pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
     pmctrace_capture_write(capture, block->results, block->result_count);
     pmctrace_capture_write_samples(capture, block->samples, block->sample_count);
+    for (size_t i = 0; i < block->event_count; i++) /* a KEPT event would hide what is outside its span */
+        if (block->events[i].kind != PMCTRACE_EVENT_KEPT) pmctrace_capture_write_events(capture, &block->events[i], 1);
     require(pmctrace_capture_close(capture, NULL) == PMCTRACE_OK);
     require(check_contents(tape_open(t, NULL), block->results, block->result_count, block->samples, block->sample_count,
                            NULL) == PMCTRACE_OK);

@@ -10,22 +10,48 @@ static const pmctrace_module *module_of(const plain_site *site, pmctrace_module 
     module->path = site->text;
     module->build_id_size = (uint32_t)site->build_id_size;
     memcpy(module->build_id, site->build_id, sizeof module->build_id);
+    module->is_kernel = (site->flags & PLAIN_IS_KERNEL) != 0;
     return site->text ? module : NULL;
 }
 
-static int is_sample(const plain_record *record, const pmctrace_sample *sample) {
-    pmctrace_module modules[1 + PLAIN_CALLERS];
-    pmctrace_caller callers[PLAIN_CALLERS];
+/* Valid until the next call. */
+static const pmctrace_caller *callers_of(const plain_record *record) {
+    static pmctrace_module modules[PLAIN_CALLERS];
+    static pmctrace_caller callers[PLAIN_CALLERS];
     for (uint64_t i = 0; i < record->caller_count; i++) {
         callers[i].offset = record->callers[i].offset;
-        callers[i].module = module_of(record->callers[i].site, &modules[1 + i]);
+        callers[i].module = module_of(record->callers[i].site, &modules[i]);
     }
+    return callers;
+}
+
+static int is_event(const plain_record *record, const pmctrace_event *event) {
+    uint64_t bits = 0;
+    for (int byte = 0; byte < 8; byte++) bits = bits << 8 | (record->values[4] >> 8 * byte & 0xFF);
+    const char *text = record->text ? record->text : record->site->text;
+    pmctrace_event read = {.time_ns = record->time_ns,
+                           .kind = (pmctrace_event_kind)record->site->kind,
+                           .thread_id = (uint32_t)record->thread->id,
+                           .other_id = (uint32_t)record->values[0],
+                           .reason = (pmctrace_wait_reason)record->values[1],
+                           .count = record->values[2],
+                           .span_ns = record->values[3],
+                           .callers = callers_of(record),
+                           .caller_count = (uint32_t)record->caller_count,
+                           .is_cut = (record->site->flags & PLAIN_IS_CUT) != 0,
+                           .text = text ? text : ""};
+    memcpy(&read.value, &bits, sizeof bits);
+    return same_event(&read, event);
+}
+
+static int is_sample(const plain_record *record, const pmctrace_sample *sample) {
+    pmctrace_module module;
     pmctrace_sample read = {.time_ns = record->time_ns,
                             .offset = record->values[0],
-                            .module = module_of(record->site, modules),
+                            .module = module_of(record->site, &module),
                             .thread_id = (uint32_t)record->thread->id,
                             .in_doubt = (record->site->flags & PLAIN_IN_DOUBT) != 0,
-                            .callers = callers,
+                            .callers = callers_of(record),
                             .caller_count = (uint32_t)record->caller_count,
                             .is_cut = (record->site->flags & PLAIN_IS_CUT) != 0};
     return same_sample(&read, sample);
@@ -59,6 +85,7 @@ static void check_info(const pmctrace_capture_info *info) {
     CHECK_EQ(plain.sample_hz, info->sample_hz);
     CHECK_EQ(plain.sample_stacks, info->sample_stacks);
     CHECK_EQ(plain.empty_wall_ns, info->empty_cost.wall_ns);
+    CHECK_EQ(plain.has, info->has);
     CHECK_EQ(plain.start_unix_ns, info->start_unix_ns);
     CHECK_EQ(plain.counter_count, info->counter_count);
     for (uint32_t i = 0; i < info->counter_count; i++) {
@@ -69,11 +96,13 @@ static void check_info(const pmctrace_capture_info *info) {
 }
 
 static void check_records(const pmctrace_block *block) {
-    size_t results = 0, samples = 0, named = 0;
-    if (!CHECK_EQ(plain.record_count, block->result_count + block->sample_count)) return;
+    size_t results = 0, samples = 0, events = 0, named = 0;
+    if (!CHECK_EQ(plain.record_count, block->result_count + block->sample_count + block->event_count)) return;
     for (const plain_record *r = plain.records; r < plain.records + plain.record_count; r++) {
         if (r->site->kind == PLAIN_SAMPLE)
             CHECK(samples < block->sample_count && is_sample(r, &block->samples[samples++]));
+        else if (r->site->kind != PLAIN_RESULT)
+            CHECK(events < block->event_count && is_event(r, &block->events[events++]));
         else CHECK(results < block->result_count && is_result(r, &block->results[results++]));
     }
     for (const plain_thread *t = plain.threads; t < plain.threads + plain.thread_count; t++) {
@@ -109,6 +138,7 @@ static void check_readers_agree(tape *t, uint64_t format, uint64_t record_count)
 }
 
 static void on_the_kept_captures(void) {
+    check_readers_agree(kept_capture("format3.pmc"), 3, KEPT_RESULTS + KEPT_SAMPLES + KEPT_EVENTS);
     check_readers_agree(kept_capture("format2.pmc"), 2, KEPT_RESULTS + KEPT_SAMPLES);
     check_readers_agree(kept_capture("format1.pmc"), 1, KEPT_RESULTS);
     check_readers_agree(kept_capture("format1_samples.pmc"), 1, 30 + KEPT_SAMPLES);
@@ -125,6 +155,10 @@ static void on_seeded_runs_with_samples_and_callers(void) {
         free(samples);
         free(results);
     }
+}
+
+static void on_events_and_samples_in_the_kernel(void) {
+    check_readers_agree(tape_of_format_3_contents(), 3, KEPT_RESULTS + KEPT_SAMPLES + KEPT_EVENTS);
 }
 
 static void no_record_is_later_than_the_time_of_its_part(void) {
@@ -170,6 +204,7 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(on_the_kept_captures);
     RUN(on_seeded_runs_with_samples_and_callers);
+    RUN(on_events_and_samples_in_the_kernel);
     RUN(no_record_is_later_than_the_time_of_its_part);
     RUN(on_values_that_follow_no_rule);
     RUN(on_blocks_that_are_full_of_threads_sites_records_or_callers);
