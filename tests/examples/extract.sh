@@ -14,7 +14,6 @@ recipe "C++20 coroutines" >"$1/coroutines.inc"
 recipe "A capture key" >"$1/capture_key.inc"
 recipe CMake >"$1/fetch.cmake"
 
-# The README's first block of C is a program, and the others are statements.
-sed -n "/^${FENCE}c\$/,/^$FENCE\$/p" "$ROOT/README.md" >"$1/blocks"
-sed "1d; /^$FENCE\$/,\$d" "$1/blocks" >"$1/first.c"
-sed "1,/^$FENCE\$/d; s/^${FENCE}c\$/{/; s/^$FENCE\$/}/" "$1/blocks" >"$1/readme.inc"
+# The README's first two blocks of C are programs, and the others are statements.
+awk -v folder="$1" '/^```/ { inside = $0 == "```c"; count += inside; next }
+    inside { print >(folder "/" (count == 1 ? "first.c" : count == 2 ? "second.c" : "readme.inc")) }' "$ROOT/README.md"

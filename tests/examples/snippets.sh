@@ -55,12 +55,19 @@ cmake_fetches_the_header() {
         rm -f fetched.pmc && run 0 fetch/build/game && holds fetched.pmc frame 1
 }
 
-first_program_shows() { run 0 first && said "^[1-9][0-9]* ($1)\$"; }
+first_program_has_its_slow_frame() {
+    rm -f run.pmc && run 0 first && holds run.pmc frame 100 && holds run.pmc physics 1490 &&
+        run 0 pmcview run.pmc --frame 60 && said 'physics.*500'
+}
+
+second_program_shows() { run 0 second && said "^[1-9][0-9]* ($1)\$"; }
 
 test_snippets() {
     quietly snippets/build build_examples pmcview &&
         quietly snippets/build cc -std=c99 "${NATIVE[@]}" -DPMCTRACE_IMPLEMENTATION -x c -c "$ROOT/pmctrace.h" -o library.o &&
-        quietly snippets/build cc -I"$ROOT" first.c -o first || return
+        quietly snippets/build cc -I"$ROOT" first.c -o first &&
+        quietly snippets/build cc -I"$ROOT" second.c -o second || return
+    check snippets/first_program_has_its_slow_frame first_program_has_its_slow_frame
     check snippets/readme_records_a_game readme_records_a_game
     check snippets/capture_key capture_key_makes_a_capture_for_each_two_presses
     check snippets/overlay_shows_the_tree overlay_shows_the_tree
@@ -70,7 +77,7 @@ test_snippets() {
         echo "skip snippets/counters: kernel.perf_event_paranoid is above 2"
         return
     fi
-    check snippets/first_program_shows_a_counter first_program_shows 'instructions|task-clock'
+    check snippets/second_program_shows_a_counter second_program_shows 'instructions|task-clock'
     check snippets/fibers_keep_their_own_faults fibers_keep_their_own_faults
     need snippets/coroutines g++ c++ &&
         quietly snippets/build c++ -std=c++20 "${NATIVE[@]}" "$RECIPES/cxx20/coroutines.cpp" library.o -o coroutines || return
