@@ -12,7 +12,8 @@
        module PATH HEX_BUILD_ID  for the samples after it; with no path, none
        kernel PATH HEX_BUILD_ID  for the samples up to the next module; their callers stay in the last module
        event THREAD TIME KIND [other= reason= count= span=] [cut] [CALLER]...
-                                 KIND: blocked, preempted, resumed, woken, stack, lost, started or ended
+                                 KIND: blocked, preempted, resumed, woken, stack, lost, started or ended;
+                                 or frame, plot, message, marks-lost, hitch or kept, with [text= value=]
        sample THREAD TIME OFFSET [doubt] [cut] [CALLER]...
        result LABEL [thread= id= parent= depth= start= wall= cpu= tag= items= status= cause= flags= c0= ... c7=]
        flush                     ends a block
@@ -46,14 +47,16 @@ static uint8_t hex_byte(const char *digits) {
 
 static char *next_word(void) { return strtok(NULL, " \n"); }
 
-static const char *next_text(void) {
-    const char *word = next_word(), *text = texts + texts_used;
+static const char *decode_text(const char *word) {
+    const char *text = texts + texts_used;
     if (!word) return NULL;
     require(strlen(word) < sizeof texts - texts_used, "too much text");
     for (; *word; word += *word == '%' ? 3 : 1) texts[texts_used++] = (char)(*word == '%' ? hex_byte(word + 1) : *word);
     texts_used++;
     return text;
 }
+
+static const char *next_text(void) { return decode_text(next_word()); }
 
 static uint64_t next_number(void) {
     const char *word = next_word();
@@ -121,8 +124,8 @@ static void add_sample(void) {
 }
 
 static void add_event(void) {
-    static const char *const kinds[] = {"blocked", "preempted", "resumed", "woken",
-                                        "stack",   "lost",      "started", "ended"};
+    static const char *const kinds[] = {"blocked", "preempted", "resumed", "woken",   "stack",      "lost",  "started",
+                                        "ended",   "frame",     "plot",    "message", "marks-lost", "hitch", "kept"};
     pmctrace_event event = {0};
     pmctrace_caller callers[PMCTRACE_MAX_CALLERS];
     size_t kind = 0;
@@ -139,6 +142,8 @@ static void add_event(void) {
         else if (!strncmp(word, "reason=", 7)) event.reason = (pmctrace_wait_reason)value;
         else if (!strncmp(word, "count=", 6)) event.count = value;
         else if (!strncmp(word, "span=", 5)) event.span_ns = value;
+        else if (!strncmp(word, "text=", 5)) event.text = decode_text(word + 5);
+        else if (!strncmp(word, "value=", 6)) event.value = strtod(word + 6, NULL);
         else if (!strcmp(word, "cut")) event.is_cut = 1;
         else callers[event.caller_count++] = (pmctrace_caller){value, module};
     }

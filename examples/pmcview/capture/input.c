@@ -147,6 +147,7 @@ void input_open(input *in, const text_list *paths, const filter *selection) {
         file->empty_cost = info->empty_cost;
         file->sample_stacks = info->sample_stacks;
         file->has = info->has;
+        file->selected = (period){selection->from_ns, selection->to_ns};
         place_counters(in, file, info);
         close_source(&in->pass->source, NULL);
         in->pass->bytes_total += file->size;
@@ -260,10 +261,11 @@ static input_scope filters_refusing(const input *in, const record *r) {
     const filter *by = in->filter;
     const pmctrace_result *result = &r->result;
     const periods *during = in->during;
+    period selected = in->files.items[in->pass->file].selected;
     input_scope refusing = filter_takes_tag(by, result->tag) ? 0 : INPUT_ANY_TAG;
     if (!in->labels.items[r->label].is_selected) refusing |= INPUT_ANY_LABEL;
     if (!in->threads.items[r->thread].is_selected) refusing |= INPUT_ANY_THREAD;
-    if (result->start_ns < by->from_ns || record_end_ns(r) > by->to_ns) refusing |= INPUT_ANY_TIME;
+    if (result->start_ns < selected.from_ns || record_end_ns(r) > selected.to_ns) refusing |= INPUT_ANY_TIME;
     if (during && !periods_hold(&during[in->pass->file], result->start_ns, record_end_ns(r)))
         refusing |= INPUT_ANY_DURING;
     return refusing;
@@ -358,7 +360,7 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
         uint32_t thread = number_thread(in, from->thread_id), module = number_module(in, from->module);
         if (from->time_ns > file->end_ns) file->end_ns = from->time_ns;
         if (!in->threads.items[thread].is_selected) continue;
-        if (from->time_ns < in->filter->from_ns || from->time_ns > in->filter->to_ns) continue;
+        if (from->time_ns < file->selected.from_ns || from->time_ns > file->selected.to_ns) continue;
         if (in->during && !periods_hold(&in->during[pass->file], from->time_ns, from->time_ns + 1)) continue;
         sample *to = PUSH(pass->samples);
         to->time_ns = from->time_ns;
@@ -376,6 +378,13 @@ static size_t select_samples(input *in, const pmctrace_block *block) {
         first += pass->samples.items[i].caller_count;
     }
     return pass->samples.count;
+}
+
+static void survey_event(input_file *file, const thread_event *e) {
+    mark_facts_see(&file->marks, e);
+    if (e->kind < PMCTRACE_EVENT_FRAME || e->kind > PMCTRACE_EVENT_MESSAGE) return;
+    if (e->time_ns < file->begin_ns && e->thread != NOT_FOUND) file->begin_ns = e->time_ns;
+    if (e->time_ns > file->end_ns) file->end_ns = e->time_ns;
 }
 
 static size_t number_events(input *in, const pmctrace_block *block) {
@@ -398,7 +407,10 @@ static size_t number_events(input *in, const pmctrace_block *block) {
             .callers = next,
             .caller_count = from->caller_count,
             .is_cut = from->is_cut,
+            .text = from->text,
+            .value = from->value,
         };
+        if (pass->file == pass->files_seen) survey_event(&in->files.items[pass->file], &pass->events.items[i]);
         for (uint32_t c = 0; c < from->caller_count; c++)
             *next++ = (caller){from->callers[c].offset, number_module(in, from->callers[c].module)};
     }
@@ -415,6 +427,7 @@ void input_describe_gaps(input *in) {
         for (size_t i = 0; i < count && i < MOST_GAPS; i++)
             text_list_add(&in->gap_notes, "%s: %" PRIu64 " %s: %s", file->path, gaps[i].items,
                           pmctrace_status_name(gaps[i].status), pmctrace_explain(&gaps[i], why, sizeof why));
+        mark_facts_describe_gaps(&file->marks, file->path, &in->gap_notes);
     }
 }
 
@@ -433,7 +446,11 @@ static void finish_file(input *in) {
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
         in->record_count += pass->records_in_file;
         periods_join(&file->pauses);
-        if (file->not_ok) input_describe_gaps(in);
+        input_describe_gaps(in);
+        if (file->marks.is_saved) {
+            file->begin_ns = file->marks.kept.from_ns;
+            file->end_ns = file->marks.kept.to_ns;
+        }
         if (file->samples_lost)
             text_list_add(
                 &in->warnings,
@@ -478,6 +495,7 @@ static void forget_survey(input_file *file) {
     pmctrace_summary_free(file->not_ok);
     file->not_ok = NULL;
     file->still_open.count = file->pauses.count = 0;
+    mark_facts_free(&file->marks);
 }
 
 static void restart(input *in, input_scope scope) {
@@ -543,6 +561,7 @@ void input_close(input *in) {
         pmctrace_summary_free(in->files.items[i].not_ok);
         free(in->files.items[i].still_open.items);
         free(in->files.items[i].pauses.items);
+        mark_facts_free(&in->files.items[i].marks);
     }
     text_list_free(&in->gap_notes);
     free(in->files.items);

@@ -4,6 +4,7 @@
 #define PMCVIEW_INPUT_H
 
 #include "../base/options.h"
+#include "mark_facts.h"
 #include "periods.h"
 #include "record.h"
 
@@ -17,13 +18,15 @@ typedef struct input_file {
     uint32_t counter_mask;    /* bit i: it has the input's counter i */
     uint32_t counter_count, counter_places[PMCTRACE_MAX_COUNTERS]; /* where its own counters go in a record */
     uint32_t sample_hz, sample_stacks;
-    uint32_t has; /* PMCTRACE_HAS_WAITS and so on */
+    uint32_t has;    /* PMCTRACE_HAS_WAITS and so on */
+    period selected; /* by --from, --to and --last; use this in place of the filter's times */
 
     /* The first pass fills in the rest, whatever the filter. */
     uint64_t begin_ns, end_ns; /* the earliest and the latest time in it */
     pmctrace_summary *not_ok;  /* of those results alone, to describe the gaps; NULL if there are none */
     ARRAY(record) still_open;  /* the brackets in which the recording ended */
     periods pauses;
+    mark_facts marks;
     uint64_t samples_lost;
     int is_incomplete; /* cut short or damaged */
     int is_damaged;    /* blocks are missing from it, at times that are not known */

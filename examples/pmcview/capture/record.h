@@ -40,7 +40,7 @@ typedef struct sample {
     uint32_t caller_count, is_cut, in_doubt;
 } sample;
 
-typedef struct thread_event { /* a pmctrace_event, of which figures/waits.h makes sense */
+typedef struct thread_event { /* a pmctrace_event, of which figures/waits.h and marks.h make sense */
     uint64_t time_ns, count, span_ns;
     pmctrace_event_kind kind;
     pmctrace_wait_reason reason;
@@ -48,6 +48,8 @@ typedef struct thread_event { /* a pmctrace_event, of which figures/waits.h make
     uint32_t other_id;
     const caller *callers;
     uint32_t caller_count, is_cut;
+    const char *text; /* a plot's name, or a message */
+    double value;
 } thread_event;
 
 /* A gap stands for `items` results that the capture lacks, or, if it has an id, for one bracket that was never ended.

@@ -8,12 +8,16 @@ enum { PIPELINE_DEPTH = 4 }; /* how many frames a thread may run behind the one 
 
 enum { LACKS_BY_LOSS = 1, LACKS_BY_PAUSE = 2, LACKS_BY_END = 4, LACKS_BY_NOT_OK = 8 };
 
+#define ID_OF_MARK UINT64_MAX /* the id of a frame that lies between two marks; no bracket has it */
+
 typedef struct frame {
     uint64_t from_ns, to_ns;
     uint64_t id;            /* of its bracket; 0 where tags are the frames */
-    uint32_t label, thread; /* of its bracket */
-    uint64_t number;        /* its tag, or else its index */
+    uint32_t label, thread; /* of its bracket; or NOT_FOUND, and the thread of the mark that ends it */
+    uint64_t number;        /* its mark's count, its tag, or else its index */
     uint32_t place;         /* among its file's frames that pass the filter; NOT_FOUND if it does not pass */
+    int is_start_up;        /* the time before the first mark, which is there only if WITH_START_UP asked for it */
+    int is_unfinished;      /* it hung, and to_ns is only the end of the capture */
 
     /* results_load and frame_totals.h set the rest. */
     uint32_t row;     /* of its bracket, or NOT_FOUND */
@@ -25,19 +29,22 @@ typedef struct frame {
 typedef struct file_frames {
     ARRAY(frame) all; /* by start */
     uint32_t passing;
+    int is_marked;    /* they lie between marks */
     int is_tagged;    /* their numbers are tags */
     key_set tags;     /* where tags are the frames */
     uint32_t *of_tag; /* the frame of each of those tags */
 } file_frames;
 
 enum { ONE_LABEL = 1, ONE_THREAD = 2 }; /* ways to choose among the frames of threads that each mark their own */
+enum { WITH_START_UP = 4 };             /* may be added to those */
 enum { BY_OVERLAP = 1, BY_SUSPENSION = 2, BY_LOST_PARENT = 4 }; /* why some work may be in a total twice */
 
 typedef struct frames {
     ARRAY(file_frames) files;
     size_t passing;
+    int is_by_mark;    /* in some file */
     int is_by_tag;     /* no bracket has the label */
-    int is_in_step;    /* they are brackets, or tags that follow one another as frames do */
+    int is_in_step;    /* they are marks, brackets, or tags that follow one another as frames do */
     unsigned choices;  /* those that were needed */
     char *choice_note; /* what was chosen, and how to choose otherwise; or NULL */
 

@@ -20,6 +20,7 @@ uint32_t frame_totals_counted_twice(frames *f, const frame *in_frame, const resu
 static void add_result(results *t, const result *r) {
     if (r->record->refused_by || !record_is_bracket(r->record)) return;
     amounts part = r->sums.own;
+    if (r->is_split) memcpy(part.values, r->sums.rest.values, sizeof part.values);
     for (uint32_t m = 0; m < MAX_MEASURES; m++)
         if (!(r->outermost >> m & 1)) part.values[m] = 0;
     if (r->frame == NOT_FOUND) {

@@ -2,6 +2,7 @@
 
 #include "../base/text.h"
 #include "frames_choice.h"
+#include "frames_marked.h"
 
 enum { MOST_TAGS = 1 << 20 }; /* a file with more distinct tags does not use them for frames */
 
@@ -9,16 +10,21 @@ int frames_are_marked_by(const char *pattern, const char *text) {
     return pattern ? text_matches(pattern, input_label_name(text)) : text_equal_ignoring_case(text, "frame");
 }
 
-static void collect_brackets(frames *f, input *in, const char *pattern) {
+/* Also lists each file's marks, unless there is a pattern. */
+static void collect_brackets(frames *f, file_frames *marked, input *in, const char *pattern) {
     ARRAY(int) is_frame = {0}; /* by label */
     batch b;
     for (input_rewind(in, INPUT_ALL); input_next(in, &b);) {
+        if (!pattern) frames_marked_collect(&marked[b.file], &b);
         while (is_frame.count < in->labels.count) {
             int matches = frames_are_marked_by(pattern, in->labels.items[is_frame.count].text);
             *PUSH(is_frame) = matches;
         }
         for (const record *r = b.records; r != b.records + b.record_count; r++) {
-            if (r->label >= is_frame.count || !is_frame.items[r->label] || !record_has_times(r)) continue;
+            if (r->label >= is_frame.count || !is_frame.items[r->label]) continue;
+            int hangs =
+                record_is_still_open(r) && mark_facts_find_hang(&in->files.items[b.file].marks, r->result.start_ns);
+            if (!record_has_times(r) && !hangs) continue;
             frame *added = PUSH(f->files.items[b.file].all);
             added->from_ns = r->result.start_ns;
             added->to_ns = record_end_ns(r);
@@ -26,6 +32,7 @@ static void collect_brackets(frames *f, input *in, const char *pattern) {
             added->label = r->label;
             added->thread = r->thread;
             added->number = r->result.tag;
+            added->is_unfinished = hangs;
         }
     }
     free(is_frame.items);
@@ -63,7 +70,10 @@ static void number_brackets(file_frames *file) {
         if (!count || all[i].to_ns > all[count - 1].to_ns) all[count++] = all[i];
     file->all.count = count;
     file->is_tagged = count > 1;
-    for (size_t i = 1; i < count; i++) file->is_tagged &= all[i].number != all[i - 1].number;
+    for (size_t i = 1; i < count; i++) {
+        if (all[i].is_unfinished && file->is_tagged && i > 1) all[i].number = all[i - 1].number + 1; /* no tag yet */
+        file->is_tagged &= all[i].number != all[i - 1].number;
+    }
     for (size_t i = 0; i < count && !file->is_tagged; i++) all[i].number = i;
 }
 
@@ -81,10 +91,19 @@ static int index_tags(file_frames *file) {
     return is_in_step;
 }
 
-static void apply_filter(file_frames *file, const filter *by) {
+/* Nothing tells whether the first and the last tag of a flight recorder's capture are whole. */
+static int is_cut_by_save(const file_frames *file, size_t index, const mark_facts *facts) {
+    const frame *one = &file->all.items[index];
+    if (!facts->is_saved || one->is_unfinished) return 0;
+    if (file->of_tag && ((!index && facts->kept.from_ns) || index + 1 == file->all.count)) return 1;
+    return one->from_ns < facts->kept.from_ns || one->to_ns > facts->kept.to_ns;
+}
+
+static void apply_filter(file_frames *file, const input_file *source, const filter *by) {
     for (size_t i = 0; i < file->all.count; i++) {
         frame *next = &file->all.items[i];
-        int passes = by->from_ns <= next->from_ns && next->to_ns <= by->to_ns &&
+        int passes = source->selected.from_ns <= next->from_ns && next->to_ns <= source->selected.to_ns &&
+                     !is_cut_by_save(file, i, &source->marks) &&
                      (!file->is_tagged || filter_takes_tag(by, next->number));
         next->place = passes ? file->passing++ : NOT_FOUND;
     }
@@ -95,13 +114,13 @@ static void sort_by_start(frames *f) {
         sort_items(f->files.items[i].all.items, f->files.items[i].all.count, sizeof(frame), compare_starts);
 }
 
-static void number_and_filter(frames *f, const filter *by) {
+static void number_and_filter(frames *f, const input *in) {
     f->is_in_step = 1;
     for (size_t i = 0; i < f->files.count; i++) {
         file_frames *file = &f->files.items[i];
         if (f->is_by_tag) f->is_in_step &= index_tags(file);
-        else number_brackets(file);
-        apply_filter(file, by);
+        else if (!file->is_marked) number_brackets(file);
+        apply_filter(file, &in->files.items[i], in->filter);
         f->passing += file->passing;
     }
 }
@@ -111,23 +130,36 @@ void frames_find_by_tag(frames *out, input *in) {
     RESIZE(out->files, in->files.count);
     if (in->has_tags || !in->is_read) collect_tags(out, in);
     sort_by_start(out);
-    number_and_filter(out, in->filter);
+    number_and_filter(out, in);
 }
 
 void frames_find(frames *out, input *in, const options *opts, unsigned choices) {
     size_t count = 0;
     memset(out, 0, sizeof *out);
     RESIZE(out->files, in->files.count);
-    collect_brackets(out, in, opts->frame_label);
-    for (size_t i = 0; i < out->files.count; i++) count += out->files.items[i].all.count;
-    if (!count && !opts->frame_label) {
+    file_frames *marked = allocate(in->files.count, sizeof *marked);
+    collect_brackets(out, marked, in, opts->frame_label);
+    for (size_t i = 0; i < out->files.count; i++) {
+        if (marked[i].all.count) out->files.items[i].all.count = 0;
+        out->is_by_mark |= marked[i].all.count != 0;
+        count += out->files.items[i].all.count;
+    }
+    if (!count && !out->is_by_mark && !opts->frame_label) {
+        free(marked);
         frames_free(out);
         frames_find_by_tag(out, in);
         return;
     }
     sort_by_start(out);
-    if (count) frames_choose(out, in, opts->frame_thread, choices);
-    number_and_filter(out, in->filter);
+    if (count) frames_choose(out, in, opts->frame_thread, choices & (ONE_LABEL | ONE_THREAD));
+    for (size_t i = 0; i < out->files.count; i++) {
+        if (!marked[i].all.count) continue;
+        frames_marked_join(&marked[i], &in->files.items[i], (choices & WITH_START_UP) != 0);
+        free(out->files.items[i].all.items);
+        out->files.items[i] = marked[i];
+    }
+    free(marked);
+    number_and_filter(out, in);
 }
 
 uint32_t frames_begun(const file_frames *file, uint64_t time_ns) {
@@ -159,15 +191,26 @@ static int is_in_pause(const file_frames *file, uint32_t index, const record *r)
            (record_end_ns(r) - last->to_ns) / 2 < last->from_ns - last[-1].to_ns;
 }
 
+int frames_split(const file_frames *file, const record *r) {
+    if (!file->is_marked || !file->all.count) return 0;
+    uint32_t begun = frames_begun(file, r->result.start_ns);
+    int is_inside = begun && r->result.start_ns < file->all.items[begun - 1].to_ns;
+    if (!is_inside && begun == file->all.count) return 0;
+    const frame *next = &file->all.items[is_inside ? begun - 1 : begun];
+    return r->thread == next->thread && record_end_ns(r) > (is_inside ? next->to_ns : next->from_ns);
+}
+
 uint32_t frames_locate(const frames *f, uint32_t file_index, const record *r) {
     const file_frames *file = &f->files.items[file_index];
-    uint64_t start_ns = r->result.start_ns;
+    /* A mark may be the first or the last thing in a bracket, whose middle then tells which frame it stands for. */
+    uint64_t start_ns = r->result.start_ns + (frames_split(file, r) ? r->result.wall_ns / 2 : 0);
     uint32_t begun = frames_begun(file, start_ns);
     uint32_t tagged = file->is_tagged && r->result.tag ? frame_of_tag(file, r->result.tag, begun) : NOT_FOUND;
     if (begun && file->all.items[begun - 1].id == r->result.id) return begun - 1;
     if (tagged != NOT_FOUND || !begun) return tagged;
     int is_inside = start_ns < file->all.items[begun - 1].to_ns;
-    return is_inside || (f->fills_pauses && is_in_pause(file, begun - 1, r)) ? begun - 1 : NOT_FOUND;
+    return is_inside || (f->fills_pauses && !file->is_marked && is_in_pause(file, begun - 1, r)) ? begun - 1
+                                                                                                 : NOT_FOUND;
 }
 
 int frames_are_outlasted(const file_frames *file, size_t index, const record *r) {

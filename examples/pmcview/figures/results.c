@@ -11,10 +11,11 @@ enum {
     IS_LOOP = 1 << 6,
     IS_CONTAINER = 1 << 7,
     NEVER_ENDED = 1 << 8,
+    IS_SPLIT = 1 << 9,
     /* Set afterwards, from its parent. */
-    IS_COVERED = 1 << 9,
-    CPU_TIME_IS_COVERED = 1 << 10,
-    IS_ORPHAN = 1 << 11
+    IS_COVERED = 1 << 10,
+    CPU_TIME_IS_COVERED = 1 << 11,
+    IS_ORPHAN = 1 << 12
 };
 
 typedef struct loader { /* of one file */
@@ -65,6 +66,7 @@ static unsigned place_bracket(loader *l, const record *r, uint32_t row, unsigned
         return flags | IS_CONTAINER;
 
     l->table->frame[row] = index;
+    if (frames_split(file, r)) flags |= IS_SPLIT;
     uint32_t begun = index != NOT_FOUND && r->result.tag ? frames_begun(file, r->result.start_ns) : 0;
     if (begun && begun - 1 > index && begun - 1 - index > l->lag) l->lag = begun - 1 - index;
     return flags;
@@ -110,7 +112,8 @@ static void mark_gaps(loader *l) {
         one->lacking = periods_touch(&l->gaps, one->from_ns, to_ns) ? LACKS_BY_LOSS : 0;
         if (periods_touch(&source->pauses, one->from_ns, to_ns)) one->lacking |= LACKS_BY_PAUSE;
         /* A file that was cut short lacks what was still running, which may have begun in any of these frames. */
-        if (is_cut_short && i + PIPELINE_DEPTH + 1 >= file->all.count) one->lacking |= LACKS_BY_END;
+        if (one->is_unfinished || (is_cut_short && i + PIPELINE_DEPTH + 1 >= file->all.count))
+            one->lacking |= LACKS_BY_END;
         one->has_gap = one->lacking != 0;
         one->total = (amounts){.too_low = one->has_gap ? EVERY_MEASURE : 0};
     }
@@ -132,7 +135,7 @@ static void inherit(results *t, uint32_t row) {
     unsigned flags = t->flags[row];
     if (above & (IS_ORPHAN | NEVER_ENDED) && !(flags & IS_FRAME)) flags |= IS_ORPHAN;
     flags |= above & (IS_COVERED | CPU_TIME_IS_COVERED);
-    if (!(above & IS_CONTAINER)) {
+    if (!(above & (IS_CONTAINER | IS_SPLIT))) {
         t->frame[row] = t->frame[t->parent[row]];
         flags &= ~(unsigned)IS_CONTAINER;
         if (above & HAS_VALUES) flags |= IS_COVERED;
@@ -188,6 +191,7 @@ const result *results_next(results *t) {
     r->is_long = (flags & IS_LONG) != 0;
     r->is_loop = (flags & IS_LOOP) != 0;
     r->is_container = (flags & IS_CONTAINER) != 0;
+    r->is_split = (flags & IS_SPLIT) != 0;
     r->is_orphan = (flags & IS_ORPHAN) != 0;
     r->outermost = flags & CPU_TIME_IS_COVERED ? 0 : flags & IS_COVERED ? 1u << MEASURE_CPU : EVERY_MEASURE;
     nesting_add(&t->nesting, t->in, r->record, &r->sums);

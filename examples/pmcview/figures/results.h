@@ -20,7 +20,8 @@ typedef struct result { /* a row with its record; valid until the next one */
        holds work in frames through most of the run. */
     int is_long, is_loop;
     int is_container; /* it is in no frame's total, because what it holds is in frames of its own */
-    int is_orphan;    /* a bracket around it was lost or never ended, so that an outer one may include it */
+    int is_split; /* a frame's mark lies inside it, so what it holds is in frames of its own, and only the rest in its */
+    int is_orphan; /* a bracket around it was lost or never ended, so that an outer one may include it */
     /* A bit for each measure that is not already in a bracket around it that passes the filter and is no container. */
     uint32_t outermost;
     nested sums; /* its self, and more */

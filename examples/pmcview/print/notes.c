@@ -56,6 +56,8 @@ void notes_add_recording(text_list *notes, const input *in, const char *start) {
     }
     key_set_free(&machines);
     for (size_t f = 0; f < in->files.count; f++) add_ignored_request(notes, &in->files.items[f]);
+    for (size_t f = 0; f < in->files.count; f++)
+        mark_facts_describe_save(&in->files.items[f].marks, in->files.items[f].path, notes);
     for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
 }
 
@@ -114,8 +116,9 @@ void notes_add_still_open(text_list *notes, const input *in) {
     sort_items(open.items, open.count, sizeof *open.items, by_thread_then_outermost);
     for (const record *r = open.items, *end = r + open.count; r != end;) r = add_chain(&chains, &names, r, end);
 
-    text_list_add(notes, "The recording ended inside some brackets. Those calls are in no figure, but the calls that "
-                         "ended inside them are:");
+    int is_saved = in->files.items[in->threads.items[open.items[0].thread].file].marks.is_saved;
+    text_list_add(notes, "%s some brackets. Those calls are in no figure, but the calls that ended inside them are:",
+                  is_saved ? "The capture was saved while the program was in" : "The recording ended inside");
     for (size_t i = 0; i < chains.count && i < MOST_OPEN_CHAINS; i++)
         describe_chain(notes, in, names.keys.items[i].bytes, &chains.items[i]);
     if (chains.count > MOST_OPEN_CHAINS)
