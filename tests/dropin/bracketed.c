@@ -17,7 +17,11 @@ void update(pmctrace *tracer, const char *label, uint64_t frame) {
     pmctrace_pause(tracer);
     work();
     pmctrace_resume(tracer);
+    pmctrace_plot(label, 0.5);
+    pmctrace_message(label);
+    pmctrace_frame();
     pmctrace_pop();
+    pmctrace_pop_with(frame, 1);
     pmctrace_end(tracer, inner);
     pmctrace_end_with(tracer, outer, frame, 100);
 #else

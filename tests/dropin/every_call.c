@@ -126,6 +126,7 @@ static void use_capture(pmctrace *tracer, const pmctrace_result *result) {
     size_t results = 0;
     pmctrace_reader *reader = pmctrace_reader_open_with(read_memory, NULL, NULL);
     expect(pmctrace_reader_info(reader)->counter_count == 0);
+    pmctrace_reader_jump(reader, memory_file.read = 0);
     while (pmctrace_reader_next(reader, &block)) results += block.result_count;
     expect(results == ENABLED && pmctrace_reader_close(reader, NULL) == PMCTRACE_OK);
     expect(!pmctrace_capture_open(tracer, "no folder/no file", NULL));
@@ -147,6 +148,10 @@ static void use_recorder(const pmctrace_config *config) {
     pmctrace_pop();
     pmctrace_push("secret push");
     pmctrace_pop_with(7, 9);
+    pmctrace_frame();
+    pmctrace_plot("secret plot", 0.5);
+    pmctrace_message("secret message");
+    expect(pmctrace_save(tracer, "no folder/no file", NULL) == (ENABLED ? PMCTRACE_BAD_CONFIG : PMCTRACE_OFF));
     expect(pmctrace_recorded_rows(tracer, &row, 1) <= ENABLED);
     pmctrace_status finished = pmctrace_finish(tracer, NULL);
     expect(finished == PMCTRACE_OK || finished == OK_OR_OFF);

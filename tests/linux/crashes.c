@@ -62,11 +62,6 @@ static void a_death_costs_at_most_the_last_20_ms(void) {
     }
 }
 
-static void finish_and_die(int signal_number) {
-    pmctrace_finish(pmctrace_default(), NULL); // NOLINT(bugprone-signal-handler,cert-sig30-c): that is the test
-    _exit(signal_number);
-}
-
 static void crash_with_a_handler(void) {
     signal(SIGSEGV, finish_and_die);
     record_to("run.pmc", (pmctrace_config){.counters = "page-faults", .sample_hz = 1000});

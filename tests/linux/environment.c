@@ -1,4 +1,4 @@
-/* PMCTRACE_COUNTERS and PMCTRACE_SAMPLE_HZ change a recording, and never stop it. */
+/* Variables in the environment change a recording, and never stop it. */
 #include "records.h"
 
 static void the_environment_fills_only_what_is_left_at_zero(void) {
@@ -106,6 +106,26 @@ static void two_bad_values_are_both_named_and_forgotten_once_they_are_fixed(void
     CHECK(!strstr(captured.message, "PMCTRACE_"));
 }
 
+static void the_environment_may_ask_for_a_flight_recorder(void) {
+    static const char *const names[] = {"PMCTRACE_KEEP_SECONDS", "PMCTRACE_HITCH_MS"};
+    static const char *const bad_values[] = {"10s", "1.5", "-1", "60001"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        setenv(names[i], " 3000\r\n", 1);
+        record_a_frame();
+        CHECK_EQ(events_of_kind(PMCTRACE_EVENT_KEPT, NULL), 1);
+        pmctrace *tracer = pmctrace_record(NULL, NULL, NULL); /* with no path to name a hitch by */
+        CHECK(tracer);
+        pmctrace_free(tracer);
+        for (size_t v = 0; v < COUNT(bad_values); v++) {
+            setenv(names[i], bad_values[v], 1);
+            record_a_frame();
+            CHECK_EQ(events_of_kind(PMCTRACE_EVENT_KEPT, NULL), 0);
+            CHECK_CONTAINS(captured.message, names[i]);
+        }
+        unsetenv(names[i]);
+    }
+}
+
 static void a_bad_value_in_the_programs_own_config_is_still_an_error(void) {
     pmctrace_error error;
     setenv("PMCTRACE_COUNTERS", "page-faults", 1);
@@ -125,6 +145,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(counters_that_this_machine_lacks_give_the_defaults_too);
     RUN_FORKED(a_bad_rate_gives_no_samples_and_the_capture_says_why);
     RUN_FORKED(two_bad_values_are_both_named_and_forgotten_once_they_are_fixed);
+    RUN_FORKED(the_environment_may_ask_for_a_flight_recorder);
     RUN_FORKED(a_bad_value_in_the_programs_own_config_is_still_an_error);
     return check_finish();
 }

@@ -30,6 +30,12 @@ static inline void kill_game(pid_t game) {
     await_game(game);
 }
 
+/* A crash handler. */
+static inline void finish_and_die(int signal_number) {
+    pmctrace_finish(pmctrace_default(), NULL); // NOLINT(bugprone-signal-handler,cert-sig30-c): that is the test
+    _exit(signal_number);
+}
+
 /* The latest record with that label in a capture that may still be growing, or NULL. */
 static inline const pmctrace_result *look_for(const char *path, const char *label) {
     keep_captured(path);

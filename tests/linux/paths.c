@@ -1,20 +1,8 @@
 /* No recording destroys another's capture. */
+#include "folder.h"
 #include "games.h"
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
-
-/* Returns how many files the tests have made. */
-static size_t visit_files(void (*visit)(const char *path)) {
-    glob_t found = {0};
-    glob("*run*", 0, NULL, &found);
-    size_t count = found.gl_pathc;
-    for (size_t i = 0; visit && i < count; i++) visit(found.gl_pathv[i]);
-    globfree(&found);
-    return count;
-}
-
-static void remove_file(const char *path) { REQUIRE(remove(path) == 0); }
 
 static pmctrace_error record_one(const char *path, const char *label) {
     pmctrace_error error;
@@ -203,11 +191,9 @@ static void a_forked_helper_does_not_keep_the_path_in_use(void) {
     check_holds("run.pmc.old", "first");
 }
 
-#define RUN_WITH_NO_FILES(test) (visit_files(remove_file), RUN_FORKED(test))
-
 int main(int argc, char **argv) {
     check_start(argc, argv);
-    REQUIRE((mkdir("captures", 0755) == 0 || errno == EEXIST) && chdir("captures") == 0);
+    enter_a_folder();
     RUN_WITH_NO_FILES(an_earlier_capture_is_kept_as_old);
     RUN_WITH_NO_FILES(a_refused_recording_or_an_empty_file_does_not_replace_the_old_one);
     RUN_WITH_NO_FILES(a_capture_that_cannot_be_renamed_is_not_overwritten);

@@ -15,6 +15,8 @@ static struct { /* what else the latest capture held */
     pmctrace_result last_pause;
     pmctrace_event events[200000]; /* the first so many, without their callers */
     size_t event_count;
+    char texts[1 << 22]; /* of those */
+    size_t text_size;
     uint32_t has;
     uint32_t sample_hz;
     char counters[256];     /* their names, each with a comma after it */
@@ -42,12 +44,20 @@ static inline void add_name(char list[256], const char *name) {
     snprintf(list + length, 256 - length, "%.63s,", name);
 }
 
+static inline void keep_event(pmctrace_event event) {
+    size_t size = event.text ? strlen(event.text) + 1 : 0;
+    if (captured.event_count == COUNT(captured.events) || captured.text_size + size > sizeof captured.texts) return;
+    if (size) event.text = memcpy(captured.texts + captured.text_size, event.text, size);
+    captured.text_size += size;
+    captured.events[captured.event_count++] = event;
+}
+
 /* Returns OK if the capture is complete. */
 static inline pmctrace_status keep_captured(const char *path) {
     pmctrace_error error;
     pmctrace_reader *reader = pmctrace_reader_open(path, &error);
     pmctrace_block block;
-    record_count = captured.event_count = captured.sample_count = captured.pause_count = 0;
+    record_count = captured.event_count = captured.text_size = captured.sample_count = captured.pause_count = 0;
     captured.counters[0] = captured.thread_names[0] = 0;
     if (!reader) return captured.status = error.status;
     while (pmctrace_reader_next(reader, &block)) {
@@ -64,8 +74,7 @@ static inline pmctrace_status keep_captured(const char *path) {
         for (size_t i = 0; i < block.sample_count; i++, captured.sample_count++)
             if (captured.sample_count < COUNT(captured.sample_ns))
                 captured.sample_ns[captured.sample_count] = block.samples[i].time_ns;
-        for (size_t i = 0; i < block.event_count && captured.event_count < COUNT(captured.events); i++)
-            captured.events[captured.event_count++] = block.events[i];
+        for (size_t i = 0; i < block.event_count; i++) keep_event(block.events[i]);
         for (size_t i = 0; i < block.thread_count; i++)
             if (!strstr(captured.thread_names, block.threads[i].name))
                 add_name(captured.thread_names, block.threads[i].name);
@@ -112,6 +121,28 @@ static inline pmctrace_result gap_of(pmctrace_cause cause) {
         if (!records[i].id && records[i].cause == cause) return records[i];
     CHECK_TEXT("(no such gap)", pmctrace_cause_name(cause));
     return (pmctrace_result){.status = PMCTRACE_PENDING};
+}
+
+/* The next event of a kind, in the capture's order, and with that text unless it is NULL. Start from NULL. */
+static inline const pmctrace_event *next_of_kind(pmctrace_event_kind kind, const char *text,
+                                                 const pmctrace_event *after) {
+    for (const pmctrace_event *each = after ? after + 1 : captured.events;
+         each < captured.events + captured.event_count; each++)
+        if (each->kind == kind && (!text || !strcmp(each->text, text))) return each;
+    return NULL;
+}
+
+static inline size_t events_of_kind(pmctrace_event_kind kind, const char *text) {
+    size_t count = 0;
+    for (const pmctrace_event *each = NULL; (each = next_of_kind(kind, text, each)) != NULL;) count++;
+    return count;
+}
+
+/* The first of that kind and text. There must be one. */
+static inline pmctrace_event event_of(pmctrace_event_kind kind, const char *text) {
+    const pmctrace_event *found = next_of_kind(kind, text, NULL);
+    if (!CHECK(found)) printf("    no event of kind %d with \"%s\"\n", (int)kind, text ? text : "any text");
+    return found ? *found : (pmctrace_event){.text = ""};
 }
 
 static inline size_t samples_between(uint64_t from_ns, uint64_t until_ns) {

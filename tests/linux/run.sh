@@ -10,7 +10,7 @@ cd "$OUT" || exit 1
 HEADER_DIR=${HEADER_DIR:-$ROOT}
 FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
 # The longest come first, so that the CPUs finish together.
-TOPICS=(sampling recorder again labels crashes waits everywhere again_pmu paths environment
+TOPICS=(hitches flight marks sampling recorder again labels crashes waits everywhere again_pmu paths environment
     lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
     config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
 UNSANITIZED_TOPICS=(footprint reentry clock)
