@@ -156,7 +156,8 @@
    The recorder keeps each time that a thread is off the CPU, and whether it was blocked or preempted. It does so for
    every thread of the process that has bracketed or lives for a quarter of a second. On Windows, and as root on Linux,
    it also keeps the reason, which thread woke it or took its CPU, and with sample_stacks where it waited. Windows needs
-   an ETW session for all of that, so a counter or samples. "pmcview FILE --frame worst" puts it into words.
+   an ETW session for all of that, so a counter or samples. "pmcview FILE --frame worst" puts it into words. As root on
+   Linux, finish takes about a quarter of a second, in which the kernel turns its tracepoints off.
 
    SAMPLES
 
@@ -13628,7 +13629,8 @@ void pmctrace_plot(const char *name, double value) { pmctrace__put_mark(PMCTRACE
 void pmctrace_message(const char *text) { pmctrace__put_mark(PMCTRACE_EVENT_MESSAGE, text ? text : "", 0); }
 
 /* Gives the next mark of a kind, or once there is none, those that were refused as a gap. A message is copied to
-   `text`. Marks from before this recording are passed over. */
+   `text`. Marks from before this recording are passed over. After the stop, a thread may still be writing one: that
+   and all behind it are in the gap too. */
 PMCTRACE__FN int pmctrace__take_mark(pmctrace *tracer, pmctrace_event_kind kind, char text[PMCTRACE_MAX_MESSAGE],
                                      pmctrace_event *out) {
     pmctrace__mark_queue *queue = &((pmctrace__marks *)tracer->owner)->queues[kind - PMCTRACE_EVENT_FRAME];
@@ -13647,7 +13649,8 @@ PMCTRACE__FN int pmctrace__take_mark(pmctrace *tracer, pmctrace_event_kind kind,
         if (refused == queue->reported) queue->last_ns = out->time_ns;
         if (is_current) return 1;
     }
-    if (refused == queue->reported) return 0;
+    if (pmctrace__state_of(tracer) == PMCTRACE__STOPPED) refused += pmctrace__load(&queue->claimed) - queue->taken;
+    if (refused <= queue->reported) return 0;
     *out = pmctrace__event_at(PMCTRACE_EVENT_MARKS_LOST, 0, queue->last_ns);
     out->other_id = (uint32_t)kind;
     out->count = refused - queue->reported;
@@ -14258,15 +14261,14 @@ PMCTRACE__FN int pmctrace__flight_create(pmctrace__recording *recording, pmctrac
     return 1;
 }
 
-/* Saves the seconds before span.from_ns too. Returns 0, with the save's error set, if there is no file. */
-PMCTRACE__FN int pmctrace__flight_save(const pmctrace__recording *recording, pmctrace__save *save,
-                                       pmctrace__span span) {
+/* Begins a save, with the seconds before span.from_ns too. If there is no file, the save is over and has an error. */
+PMCTRACE__FN void pmctrace__flight_save(const pmctrace__recording *recording, pmctrace__save *save,
+                                        pmctrace__span span) {
     uint32_t keep_seconds = recording->tracer->setup.config.keep_seconds;
     span.from_ns = pmctrace__minus(span.from_ns, keep_seconds * PMCTRACE__SECOND);
     pmctrace__clear_error(&save->error);
-    if (!pmctrace__output_claim(save->output, &save->error)) return 0;
-    pmctrace__save_begin(save, &recording->capture.kept.info, span, keep_seconds);
-    return 1;
+    if (pmctrace__output_claim(save->output, &save->error))
+        pmctrace__save_begin(save, &recording->capture.kept.info, span, keep_seconds);
 }
 
 /* Counts the hitches of a file that has failed, or that was not to be. */
@@ -14289,9 +14291,15 @@ PMCTRACE__FN int pmctrace__flight_write(pmctrace__recording *recording) {
     return 0;
 }
 
-/* Begins to save the hitches that are waiting. */
+/* Whoever waits for the recording to end sees that it goes on. */
+PMCTRACE__FN void pmctrace__flight_write_all(pmctrace__recording *recording) {
+    while (pmctrace__flight_write(recording)) pmctrace__bump(&recording->rounds, 2);
+}
+
+/* Begins to save the hitches that were taken, if there are any. */
 PMCTRACE__FN void pmctrace__flight_save_hitches(pmctrace__recording *recording, pmctrace__span span) {
     pmctrace__flight *flight = pmctrace__flight_of(recording);
+    if (!flight->hitches.waiting) return;
     span.from_ns = flight->hitches.first_ns;
     flight->in_file = flight->hitches.waiting;
     pmctrace__output_name(&flight->own_output, recording->output.path, NULL);
@@ -14328,7 +14336,7 @@ PMCTRACE__FN int pmctrace__flight_round(pmctrace__recording *recording, uint64_t
     pmctrace__recording_flush(recording, now_ns, 0);
     pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK);
     pmctrace__span span = {flight->cutting_ns, flight->cutting_ns, flight->kept.end};
-    if (flight->hitches.waiting) pmctrace__flight_save_hitches(recording, span);
+    pmctrace__flight_save_hitches(recording, span);
     if (flight->cutting_for != flight->cuts_made) flight->cut = span;
     pmctrace__store(&flight->cuts_made, flight->cutting_for);
     flight->cutting_ns = 0;
@@ -14341,14 +14349,15 @@ PMCTRACE__FN void pmctrace__flight_land(pmctrace__recording *recording) {
     uint64_t end_ns = pmctrace__load(&recording->tracer->control.stopped_ns);
     pmctrace__span span = {end_ns, end_ns + PMCTRACE__MS, flight->kept.end};
     if (recording->error.status || !recording->output.path[0]) return;
-    for (int is_cutting = flight->cutting_ns != 0, turn = 0; turn < 3; turn++) {
-        while (pmctrace__flight_write(recording)) pmctrace__bump(&recording->rounds, 2);
-        if (turn || !is_cutting) pmctrace__flight_take_hitches(recording, 1);
-        if (flight->hitches.waiting) pmctrace__flight_save_hitches(recording, span);
-    }
+    pmctrace__flight_write_all(recording);
+    if (flight->cutting_ns) pmctrace__flight_save_hitches(recording, span);
+    pmctrace__flight_write_all(recording);
+    pmctrace__flight_take_hitches(recording, 1);
+    pmctrace__flight_save_hitches(recording, span);
+    pmctrace__flight_write_all(recording);
     flight->own.output = &recording->output;
-    if (pmctrace__flight_save(recording, &flight->own, span))
-        while (pmctrace__save_step(&flight->own)) pmctrace__bump(&recording->rounds, 2);
+    pmctrace__flight_save(recording, &flight->own, span);
+    pmctrace__flight_write_all(recording);
     recording->error =
         flight->own.error.status || !flight->hitch_error.status ? flight->own.error : flight->hitch_error;
     if (flight->kept.unsaved_hitches && !recording->error.status)
@@ -14501,8 +14510,8 @@ PMCTRACE__FN void pmctrace__save_now(pmctrace__recording *recording, const char 
             "The recorder does not answer. Check the disk that hitches go to; at exit, use pmctrace_finish.");
         return;
     }
-    if (pmctrace__flight_save(recording, &flight->callers, flight->cut))
-        while (pmctrace__save_step(&flight->callers)) continue;
+    pmctrace__flight_save(recording, &flight->callers, flight->cut);
+    while (pmctrace__save_step(&flight->callers)) continue;
     *error = flight->callers.error;
 }
 
