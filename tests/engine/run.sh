@@ -35,6 +35,7 @@ build() {
         cc "${COMPILE[@]}" "$SUITE/selfs.c" library.o -o selfs &&
         cc "${COMPILE[@]}" "$SUITE/lua_host.c" library.o -llua5.4 -o lua_host &&
         c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/bullet.cpp" library.o "${BULLET[@]}" -o bullet &&
+        c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/hitches.cpp" library.o "${BULLET[@]}" -o hitches &&
         build_host
 }
 
@@ -64,6 +65,7 @@ quietly build build || exit 1
 run_topic readers
 if perf stat -e "$PMCTRACE_COUNTERS" true 2>/dev/null; then
     run_topic bullet
+    run_topic hitches
     run_topic lua
     run_topic host
 else

@@ -32,10 +32,10 @@ void delays_add(delay_list *list, const delay *more) {
     same->longest = more->longest;
 }
 
-static void add_waits(zone_sum *sum, const waits *w, const record *r, period part) {
-    wait_range range = waits_between(w, r->thread, part.from_ns, part.to_ns);
+static void add_waits(zone_sum *sum, const waits *w, uint32_t thread, uint64_t zone_id, period part) {
+    wait_range range = waits_between(w, thread, part.from_ns, part.to_ns);
     for (const thread_wait *one = range.first; one != range.end; one++) {
-        if (one->zone_id != r->result.id) continue;
+        if (one->zone_id != zone_id || one->path == ZONE_NOT_KNOWN) continue;
         uint64_t blocked_ns = period_overlap_ns((period){one->start_ns, one->ready_ns}, part);
         uint64_t ready_ns = period_overlap_ns((period){one->ready_ns, one->end_ns}, part);
         delay blocked = {DELAY_BLOCKED, one->reason, one->other, 1, blocked_ns, blocked_ns, one};
@@ -79,7 +79,7 @@ static amounts amounts_in(const result *r, period part) {
     return own;
 }
 
-static void add_result(const target *to, const result *r, const results *t, const waits *w) {
+static void add_result(const target *to, const result *r, const waits *w) {
     frame_zones *z = to->zones;
     const pmctrace_result *call = &r->record->result;
     period part = {call->start_ns > to->frame->from_ns ? call->start_ns : to->frame->from_ns,
@@ -95,9 +95,9 @@ static void add_result(const target *to, const result *r, const results *t, cons
         amounts_add(&siblings->direct, &own);
     }
 
+    if (r->record->thread == z->thread) z->in_zones_ns += self.values[MEASURE_WALL];
     if (!(r->record->refused_by & (INPUT_ANY_LABEL | INPUT_ANY_THREAD | INPUT_ANY_DURING))) {
-        int is_own = t->frames->is_by_tag || t->frames->are_slices ? r->frame == z->index
-                                                                   : r->record->thread == to->frame->thread;
+        int is_own = z->thread == NOT_FOUND ? r->frame == z->index : r->record->thread == z->thread;
         const uint32_t key[] = {r->record->label, (uint32_t)is_own};
         uint32_t number = key_set_add(&z->numbers, key, sizeof key);
         if (number >= z->sums.count) {
@@ -106,11 +106,26 @@ static void add_result(const target *to, const result *r, const results *t, cons
             if (siblings) *PUSH(siblings->new_sums) = number;
         }
         add_call(&z->sums.items[number], r, &self, part);
-        add_waits(&z->sums.items[number], w, r->record, part);
+        add_waits(&z->sums.items[number], w, r->record->thread, call->id, part);
         for (size_t i = 0; children && i < children->new_sums.count; i++)
             z->sums.items[children->new_sums.items[i]].parent = number;
     }
     free_inside(children);
+}
+
+static void add_time_outside_zones(const target *to, const waits *w) {
+    frame_zones *z = to->zones;
+    const uint32_t key[] = {NOT_FOUND, 1};
+    uint64_t length_ns = to->frame->to_ns - to->frame->from_ns;
+    if (to->frame->id || z->thread >= w->in->threads.count || !w->in->threads.items[z->thread].is_selected) return;
+    if (w->in->filter->labels.count || w->in->filter->during.count) return;
+    key_set_add(&z->numbers, key, sizeof key);
+    zone_sum *sum = PUSH(z->sums);
+    *sum = (zone_sum){
+        .label = NOT_FOUND, .is_own = 1, .thread = z->thread, .parent = NOT_FOUND, .row = NOT_FOUND, .calls = 1};
+    sum->self.values[MEASURE_WALL] = length_ns > z->in_zones_ns ? length_ns - z->in_zones_ns : 0;
+    sum->self.too_low = EVERY_MEASURE & ~(1u << MEASURE_WALL);
+    add_waits(sum, w, z->thread, 0, (period){to->frame->from_ns, to->frame->to_ns});
 }
 
 static int by_file_then_start(const void *left, const void *right) {
@@ -122,6 +137,7 @@ static target *list_targets(frame_zones *list, size_t count, const frames *f) {
     target *targets = allocate(count, sizeof *targets);
     for (size_t i = 0; i < count; i++) {
         const frame *chosen = &f->files.items[list[i].file].all.items[list[i].index];
+        list[i].thread = f->is_by_tag || f->are_slices ? NOT_FOUND : chosen->thread;
         targets[i] = (target){&list[i], chosen, chosen->to_ns};
     }
     sort_items(targets, count, sizeof *targets, by_file_then_start);
@@ -151,11 +167,12 @@ void frame_zones_add_up(frame_zones *list, size_t count, results *t, const waits
         uint64_t start_ns = r->record->result.start_ns;
         size_t i = targets_begun(targets, count, r->file, record_end_ns(r->record));
         while (i-- && targets[i].zones->file == r->file && targets[i].latest_end_ns > start_ns)
-            if (targets[i].frame->to_ns > start_ns) add_result(&targets[i], r, t, w);
+            if (targets[i].frame->to_ns > start_ns) add_result(&targets[i], r, w);
     }
     for (size_t i = 0; i < count; i++) {
         for (size_t e = 0; e < list[i].parents.capacity; e++) free_inside(list[i].parents.entries[e].value.pointer);
         id_map_clear(&list[i].parents);
+        add_time_outside_zones(&targets[i], w);
     }
     free(targets);
 }

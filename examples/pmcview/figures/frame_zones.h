@@ -22,7 +22,7 @@ typedef struct delay { /* the time off the CPU that has one cause */
 typedef ARRAY(delay) delay_list;
 
 typedef struct zone_sum {
-    uint32_t label;
+    uint32_t label;  /* NOT_FOUND for the time outside zones, in a frame that is no bracket */
     int is_own;      /* on the frame's thread; or where tags are the frames, in the frame */
     uint32_t thread; /* or NOT_FOUND if there are several */
     uint32_t parent; /* the sum that holds its first call's parent, or NOT_FOUND */
@@ -38,9 +38,13 @@ typedef struct zone_sum {
 
 typedef struct frame_zones { /* set the first two fields, and zero the rest */
     uint32_t file, index;
+    uint32_t thread;      /* the frame's, or NOT_FOUND where tags or slices of time are the frames */
     ARRAY(zone_sum) sums; /* with those that the filter refuses left out */
     key_set numbers;
-    id_map parents; /* private */
+
+    /* Private. */
+    id_map parents;
+    uint64_t in_zones_ns;
 } frame_zones;
 
 /* Reads the input once. */

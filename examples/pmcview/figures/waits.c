@@ -17,7 +17,7 @@ typedef struct joiner {
     mark_list switches, wakes, stacks, lives;
     ARRAY(periods) lost_on_thread;
     periods *lost_in_file; /* with the pauses */
-    uint64_t *end_of_file_ns;
+    period *span_of_file;
     uint64_t dropped;
     key_set ids; /* a file and an id for each thread, in the input's order */
 } joiner;
@@ -34,7 +34,8 @@ static void see_loss(joiner *j, uint32_t file, const thread_event *e) {
 
 static void see_event(joiner *j, uint32_t file, const thread_event *e) {
     mark m = {e->time_ns, e->thread, e->other_id, 0, (uint8_t)e->kind, (uint8_t)e->reason, e->is_cut != 0};
-    if (e->time_ns > j->end_of_file_ns[file]) j->end_of_file_ns[file] = e->time_ns;
+    if (e->time_ns > j->span_of_file[file].to_ns) j->span_of_file[file].to_ns = e->time_ns;
+    if (e->kind == PMCTRACE_EVENT_KEPT) j->span_of_file[file].from_ns = e->time_ns;
     if (e->kind == PMCTRACE_EVENT_WAITS_LOST) see_loss(j, file, e);
     if (e->thread == NOT_FOUND) return;
     switch (e->kind) {
@@ -90,7 +91,7 @@ static void read_events(joiner *j) {
         for (size_t i = 0; i < file->pauses.count; i++) *PUSH(j->lost_in_file[f]) = file->pauses.items[i];
         if (file->is_damaged) periods_add(&j->lost_in_file[f], 0, UINT64_MAX);
         periods_join(&j->lost_in_file[f]);
-        if (file->end_ns > j->end_of_file_ns[f]) j->end_of_file_ns[f] = file->end_ns;
+        if (file->end_ns > j->span_of_file[f].to_ns) j->span_of_file[f].to_ns = file->end_ns;
     }
 }
 
@@ -141,17 +142,21 @@ static void drop_wait(joiner *j, uint32_t thread, uint64_t from_ns, uint64_t to_
 static void add_wait(joiner *j, const mark *before, const mark *left, const mark *back) {
     uint32_t file = j->out->in->threads.items[left->thread].file;
     thread_wait w = {.start_ns = left->time_ns, .ran_from_ns = left->time_ns, .thread = left->thread};
-    w.end_ns = back ? back->time_ns : j->end_of_file_ns[file];
+    w.end_ns = back ? back->time_ns : j->span_of_file[file].to_ns;
+    uint64_t kept_from_ns = j->span_of_file[file].from_ns; /* a flight recorder has forgotten what came earlier */
+    if (w.end_ns < kept_from_ns) return;
+    if (w.start_ns < kept_from_ns) w.start_ns = w.ran_from_ns = kept_from_ns;
     if (!is_whole(j, w.thread, w.start_ns, w.end_ns)) {
         drop_wait(j, w.thread, w.start_ns, w.end_ns);
         return;
     }
-    if (before && is_whole(j, w.thread, before->time_ns, w.start_ns)) w.ran_from_ns = before->time_ns;
+    if (before && w.start_ns == left->time_ns && is_whole(j, w.thread, before->time_ns, w.start_ns))
+        w.ran_from_ns = before->time_ns;
     w.is_open = !back;
     w.is_preempted = left->kind == PMCTRACE_EVENT_PREEMPTED;
     w.reason = w.is_preempted ? PMCTRACE_REASON_UNKNOWN : (pmctrace_wait_reason)left->reason;
     const mark *cause = w.is_preempted ? left : first_mark_in(&j->wakes, w.thread, w.start_ns, w.end_ns);
-    w.ready_ns = cause ? cause->time_ns : w.end_ns;
+    w.ready_ns = w.is_preempted ? w.start_ns : cause ? cause->time_ns : w.end_ns;
     w.other = cause ? identify(j, file, cause) : OTHER_NOT_KNOWN;
     w.path = w.waker_path = ZONE_NOT_KNOWN;
 
@@ -213,7 +218,7 @@ void waits_load(waits *out, input *in) {
 
     joiner j = {.out = out};
     j.lost_in_file = allocate(in->files.count, sizeof *j.lost_in_file);
-    j.end_of_file_ns = allocate(in->files.count, sizeof *j.end_of_file_ns);
+    j.span_of_file = allocate(in->files.count, sizeof *j.span_of_file);
     read_events(&j);
     for (size_t i = 0; i < j.switches.count;)
         i = (size_t)(join_thread(&j, &j.switches.items[i], j.switches.items + j.switches.count) - j.switches.items);
@@ -224,7 +229,7 @@ void waits_load(waits *out, input *in) {
     for (size_t f = 0; f < in->files.count; f++) free(j.lost_in_file[f].items);
     free(j.lost_on_thread.items);
     free(j.lost_in_file);
-    free(j.end_of_file_ns);
+    free(j.span_of_file);
     free(j.switches.items);
     free(j.wakes.items);
     free(j.stacks.items);

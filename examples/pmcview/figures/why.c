@@ -12,7 +12,7 @@ typedef struct times { /* a zone's self time, divided up */
 } times;
 
 typedef struct candidate {
-    why_cause cause; /* WHY_LONGER for any time on the CPU, until it is described */
+    why_cause cause; /* for time on the CPU, WHY_MORE_WORK if items explain it, and else WHY_LONGER for now */
     uint64_t added_ns;
     const zone_sum *sum; /* NULL for the preemption of the frame's thread, in all of its zones */
     int is_own;
@@ -90,8 +90,8 @@ static int only_waits_for_frame(const frame_pair *p, const zone_sum *sum) {
     for (size_t i = 0; i < sum->delays.count; i++)
         if (sum->delays.items[i].kind == DELAY_BLOCKED && (!longest || sum->delays.items[i].ns > longest->ns))
             longest = &sum->delays.items[i];
-    return longest &&
-           ((p->frame->id && longest->other == p->frame->thread) || longest->longest->ready_ns >= p->frame->to_ns);
+    return longest && ((waits_is_thread(longest->other) && longest->other == p->now->thread) ||
+                       longest->longest->ready_ns >= p->frame->to_ns);
 }
 
 static void consider(candidate_list *list, why_cause cause, const zone_sum *sum, uint64_t now_ns, uint64_t usual_ns) {
@@ -106,18 +106,46 @@ static int own_then_largest_first(const void *left, const void *right) {
                                 : ORDER(a->sum ? a->sum->label : 0, b->sum ? b->sum->label : 0);
 }
 
+/* Zones whose time is explained by the items of one zone around them make one finding. */
+static void consider_work(candidate_list *list, const frame_pair *p) {
+    struct work {
+        uint32_t owner;
+        uint64_t now_ns, usual_ns, owned_now_ns, owned_usual_ns;
+    } *work = allocate(p->now->sums.count, sizeof *work);
+    for (uint32_t i = 0; i < p->now->sums.count; i++) {
+        const zone_sum *sum = &p->now->sums.items[i], *usual = finding_usual(p, sum);
+        work[i].now_ns = divide_like(sum, usual).running_ns;
+        work[i].usual_ns = divide_like(usual, sum).running_ns;
+        work[i].owner = why_work_find_items(p, i, excess(work[i].now_ns, work[i].usual_ns));
+        if (work[i].owner == NOT_FOUND) continue;
+        work[work[i].owner].owned_now_ns += work[i].now_ns;
+        work[work[i].owner].owned_usual_ns += work[i].usual_ns;
+    }
+    for (uint32_t i = 0; i < p->now->sums.count; i++) {
+        const zone_sum *sum = &p->now->sums.items[i];
+        if (why_work_items_explain(p, sum, work[i].owned_usual_ns,
+                                   excess(work[i].owned_now_ns, work[i].owned_usual_ns)))
+            consider(list, WHY_MORE_WORK, sum, work[i].owned_now_ns, work[i].owned_usual_ns);
+        else work[i].owned_now_ns = 0;
+    }
+    for (uint32_t i = 0; i < p->now->sums.count; i++)
+        if (work[i].owner == NOT_FOUND || !work[work[i].owner].owned_now_ns)
+            consider(list, WHY_LONGER, &p->now->sums.items[i], work[i].now_ns, work[i].usual_ns);
+    free(work);
+}
+
 /* Preemption strikes whichever zone is running, so on the frame's thread it is one finding. */
 static candidate_list list_candidates(const frame_pair *p) {
     candidate_list list = {0};
     for (size_t i = 0; i < p->now->sums.count; i++) {
         const zone_sum *sum = &p->now->sums.items[i], *usual = finding_usual(p, sum);
         times now = divide_like(sum, usual), before = divide_like(usual, sum);
-        consider(&list, WHY_LONGER, sum, now.running_ns, before.running_ns);
         consider(&list, WHY_OFF_CPU, sum, now.unexplained_ns, before.unexplained_ns);
         if (sum->is_own || !only_waits_for_frame(p, sum))
             consider(&list, WHY_BLOCKED, sum, now.blocked_ns, before.blocked_ns);
         if (!sum->is_own) consider(&list, WHY_PREEMPTED, sum, now.preempted_ns, before.preempted_ns);
     }
+    consider_work(&list, p);
     consider(&list, WHY_PREEMPTED, NULL, own_preempted_ns(p->now), own_preempted_ns(p->median));
     sort_items(list.items, list.count, sizeof *list.items, own_then_largest_first);
     return list;
@@ -135,15 +163,15 @@ static void describe_own_preemption(finding *out, const frame_pair *p) {
     for (size_t i = 0; i < p->now->sums.count; i++) {
         const zone_sum *sum = &p->now->sums.items[i];
         uint64_t ns = sum->is_own ? divide(sum, 0).preempted_ns : 0;
-        if (ns <= all_ns / 2) continue;
+        if (ns <= all_ns / 2 || sum->label == NOT_FOUND) continue;
         char *name = name_of(in, sum->label);
         append_text(&where, ", %sin %s", ns < all_ns ? "mostly " : "", name);
         out->label = sum->label;
         out->row = sum->row;
         free(name);
     }
-    out->thread = p->frame->id ? p->frame->thread : NOT_FOUND;
-    if (p->frame->id) why_waits_append_thread(&out->sentence, in, out->thread, 1);
+    out->thread = p->now->thread;
+    if (out->thread != NOT_FOUND) why_waits_append_thread(&out->sentence, in, out->thread, 1);
     else append_text(&out->sentence, "The frame's work");
     why_waits_describe_preempted(out, p, &now, &usual, where);
     free(where);
@@ -159,15 +187,17 @@ static void describe_zone(finding *out, const frame_pair *p, const zone_sum *sum
     out->label = sum->label;
     out->thread = sum->thread;
     out->row = sum->row;
-    out->sentence = name_of(in, sum->label);
-    if (p->frame->id && sum->is_own && sum->label == p->frame->label && p->now->sums.count > 1)
+    out->sentence = sum->label == NOT_FOUND ? copy_text("Code outside any zone") : name_of(in, sum->label);
+    if (p->frame->id && sum->is_own && sum->label == p->frame->label && p->now->sums.count > 1 &&
+        out->cause != WHY_MORE_WORK)
         append_text(&out->sentence, ", outside its zones,");
     if (!sum->is_own) {
         append_text(&out->sentence, ", on %s", sum->thread == NOT_FOUND ? "several threads" : "");
         if (sum->thread != NOT_FOUND) why_waits_append_thread(&out->sentence, in, sum->thread, 0);
         append_text(&out->sentence, ",");
     }
-    if (out->cause == WHY_BLOCKED) why_waits_describe_blocked(out, p, &sum->delays, &usual->delays);
+    if (out->cause == WHY_MORE_WORK) why_work_describe_items(out, p, sum);
+    else if (out->cause == WHY_BLOCKED) why_waits_describe_blocked(out, p, &sum->delays, &usual->delays);
     else if (out->cause == WHY_PREEMPTED) why_waits_describe_preempted(out, p, &sum->delays, &usual->delays, "");
     else if (out->cause == WHY_OFF_CPU)
         append_text(&out->sentence, sum->is_suspended ? " was suspended on its fiber, or off the CPU."
@@ -231,9 +261,9 @@ static void write_headline(explanation *e, const frames *f, const input *in, fra
     append_text(&e->headline, ".");
 }
 
-static int counts_instructions(const input *in, uint32_t file) {
+static int counts(const input *in, uint32_t file, const char *counter) {
     for (uint32_t m = MEASURE_COUNTERS; m < measure_count(in); m++)
-        if (measure_is_in_file(in, m, file) && measure_is_named(measure_name(in, m), "instructions")) return 1;
+        if (measure_is_in_file(in, m, file) && measure_is_named(measure_name(in, m), counter)) return 1;
     return 0;
 }
 
@@ -253,9 +283,15 @@ static void add_notes(explanation *e, const frame_pair *p, const frame *median) 
         text_list_add(&e->notes, "Some waits in this frame may be missing.");
     int may_have_waited = causes & (1u << WHY_BLOCKED | 1u << WHY_PREEMPTED | 1u << WHY_OFF_CPU) ||
                           (causes && !in->has_cpu_time && !(file->has & PMCTRACE_HAS_WAITS));
+    if (causes & 1u << WHY_BLOCKED && !(file->has & PMCTRACE_HAS_WAIT_CAUSES))
+        text_list_add(&e->notes, "Here, blocked time includes any wait for a CPU after the thread was woken.");
     if (may_have_waited && waits_remedy(file)) text_list_add(&e->notes, "%s", waits_remedy(file));
-    if (causes & 1u << WHY_LONGER && !counts_instructions(in, e->frame.file))
+    if (causes & 1u << WHY_LONGER && !counts(in, e->frame.file, "instructions"))
         text_list_add(&e->notes, "To tell more work from slower work, count instructions, or give zones their items.");
+    /* Windows has no such counter. */
+    if (causes & (1u << WHY_LONGER | 1u << WHY_SLOWER_WORK) && text_matches("Linux*", file->description) &&
+        !counts(in, e->frame.file, "page-faults") && !counts(in, e->frame.file, "minor-faults"))
+        text_list_add(&e->notes, "Page faults were not counted; to see them, add page-faults to PMCTRACE_COUNTERS.");
 }
 
 static int has_waking_thread(const finding *one) {
@@ -276,7 +312,7 @@ static void add_wakers_work(explanation *list, size_t count, waits *w) {
         }
     zone_paths_find(&w->paths, w->in, questions.items, questions.count);
     for (size_t i = 0; i < askers.count && i < questions.count; i++)
-        why_waits_add_waker_path(askers.items[i], w, questions.items[i].path);
+        why_waits_add_waker_work(askers.items[i], w, questions.items[i].path);
     free(questions.items);
     free(askers.items);
 }

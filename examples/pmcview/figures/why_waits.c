@@ -15,15 +15,19 @@ typedef struct growth {
 
 typedef ARRAY(growth) growth_list;
 
-void why_waits_append_thread(char **text, const input *in, uint32_t other, int begins_sentence) {
+/* The name of a thread goes in quotes, after `noun`. */
+static void append_other(char **text, const input *in, uint32_t other, const char *noun) {
     char *name = waits_other_name(in, other), *safe = text_for_terminal(name);
-    int is_named = waits_is_thread(other) && *in->threads.items[other].name;
-    char *words = format_text(is_named ? "thread \"%s\"" : "%s", safe);
-    if (begins_sentence) words[0] = (char)toupper((unsigned char)words[0]);
-    append_text(text, "%s", words);
-    free(words);
+    if (waits_is_thread(other) && *in->threads.items[other].name) append_text(text, "%s\"%s\"", noun, safe);
+    else append_text(text, "%s", safe);
     free(safe);
     free(name);
+}
+
+void why_waits_append_thread(char **text, const input *in, uint32_t other, int begins_sentence) {
+    size_t start = *text ? strlen(*text) : 0;
+    append_other(text, in, other, "thread ");
+    if (begins_sentence && *text) (*text)[start] = (char)toupper((unsigned char)(*text)[start]);
 }
 
 static int largest_first(const void *left, const void *right) {
@@ -99,6 +103,38 @@ static void append_waker(finding *out, const waits *w, const delay *main) {
     free(path);
 }
 
+/* Leaves out those with less than a tenth of the first one's time. */
+static void append_names(char **text, const input *in, const growth_list *list) {
+    size_t count = 0;
+    while (count < list->count && list->items[count].ns >= list->items[0].ns / 10) count++;
+    size_t shown = count > MOST_NAMES ? MOST_NAMES - 1 : count;
+    for (size_t i = 0; i < shown; i++) {
+        append_text(text, "%s", !i ? "" : i + 1 == count ? " and " : ", ");
+        append_other(text, in, list->items[i].other, "");
+    }
+    if (shown < count) append_text(text, " and %zu more", count - shown);
+}
+
+/* With no record of a cause, all that is known is which of the process's threads were on some CPU during the waits. */
+static void append_runners(finding *out, const frame_pair *p, wait_range during, uint64_t least_ns) {
+    const input *in = p->waits->in;
+    growth_list ran = {0};
+    for (uint32_t t = 0; t < in->threads.count; t++) {
+        uint64_t ns = 0;
+        for (const thread_wait *one = during.first; in->threads.items[t].file == p->now->file && one != during.end;
+             one++)
+            ns += waits_running_ns(p->waits, t, out->cause == WHY_BLOCKED ? one->start_ns : one->ready_ns, one->end_ns);
+        if (ns > least_ns) *PUSH(ran) = (growth){NULL, t, ns};
+    }
+    sort_items(ran.items, ran.count, sizeof *ran.items, largest_first);
+    if (ran.count) {
+        append_text(&out->sentence, " Meanwhile, ");
+        append_names(&out->sentence, in, &ran);
+        append_text(&out->sentence, " ran.");
+    }
+    free(ran.items);
+}
+
 void why_waits_describe_blocked(finding *out, const frame_pair *p, const delay_list *now, const delay_list *usual) {
     growth_list grown = list_growth(now, usual, 1);
     append_text(&out->sentence, " was blocked");
@@ -108,48 +144,26 @@ void why_waits_describe_blocked(finding *out, const frame_pair *p, const delay_l
     if (grown.count) {
         out->wait = grown.items[0].delay->longest;
         append_waker(out, p->waits, grown.items[0].delay);
+        if (out->wait->other == OTHER_NOT_KNOWN && !out->is_meanwhile)
+            append_runners(out, p, (wait_range){out->wait, out->wait + 1}, out->added_ns / 4);
     }
     free(grown.items);
 }
 
-void why_waits_add_waker_path(finding *out, const waits *w, uint32_t path) {
-    char *text = zone_paths_text(&w->paths, w->in, path);
-    if (*text && path != out->wait->waker_path)
-        append_text(&out->sentence, " For most of the wait, that thread was in %s.", text);
-    free(text);
-}
-
-/* Leaves out those with less than a tenth of the first one's time. */
-static void append_names(char **text, const input *in, const growth_list *list) {
-    size_t count = 0;
-    while (count < list->count && list->items[count].ns >= list->items[0].ns / 10) count++;
-    size_t shown = count > MOST_NAMES ? MOST_NAMES - 1 : count;
-    for (size_t i = 0; i < shown; i++) {
-        append_text(text, "%s", !i ? "" : i + 1 == count ? " and " : ", ");
-        why_waits_append_thread(text, in, list->items[i].other, 0);
+void why_waits_add_waker_work(finding *out, const waits *w, uint32_t path) {
+    const period held = {out->wait->start_ns, out->wait->ready_ns};
+    uint64_t blocked_ns = 0, preempted_ns = 0, half_ns = (held.to_ns - held.from_ns) / 2;
+    wait_range range = waits_between(w, out->wait->other, held.from_ns, held.to_ns);
+    for (const thread_wait *one = range.first; one != range.end; one++) {
+        blocked_ns += period_overlap_ns(held, (period){one->start_ns, one->ready_ns});
+        preempted_ns += period_overlap_ns(held, (period){one->ready_ns, one->end_ns});
     }
-    if (shown < count) append_text(text, " and %zu more", count - shown);
-}
-
-/* With no record of who took the CPU, all that is known is which of the process's threads were on some CPU. */
-static void append_runners(finding *out, const frame_pair *p) {
-    const input *in = p->waits->in;
-    growth_list ran = {0};
-    wait_range range = waits_between(p->waits, out->wait->thread, p->frame->from_ns, p->frame->to_ns);
-    for (uint32_t t = 0; t < in->threads.count; t++) {
-        uint64_t ns = 0;
-        if (in->threads.items[t].file != p->now->file) continue;
-        for (const thread_wait *one = range.first; one != range.end; one++)
-            ns += waits_running_ns(p->waits, t, one->ready_ns, one->end_ns);
-        if (ns > out->added_ns / 20) *PUSH(ran) = (growth){NULL, t, ns};
-    }
-    sort_items(ran.items, ran.count, sizeof *ran.items, largest_first);
-    if (ran.count) {
-        append_text(&out->sentence, " Meanwhile, ");
-        append_names(&out->sentence, in, &ran);
-        append_text(&out->sentence, " ran.");
-    }
-    free(ran.items);
+    const char *state = blocked_ns > half_ns ? "itself blocked" : preempted_ns > half_ns ? "waiting for a CPU" : "";
+    char *zones = zone_paths_text(&w->paths, w->in, path != out->wait->waker_path ? path : NO_ZONE);
+    if (*zones || *state)
+        append_text(&out->sentence, " For most of the wait, that thread was %s%s%s%s.", *zones ? "in " : "", zones,
+                    *zones && *state ? ", and " : "", state);
+    free(zones);
 }
 
 void why_waits_describe_preempted(finding *out, const frame_pair *p, const delay_list *now, const delay_list *usual,
@@ -174,7 +188,8 @@ void why_waits_describe_preempted(finding *out, const frame_pair *p, const delay
         append_names(text, p->waits->in, &takers);
         append_text(text, ".");
     } else if (out->wait) {
-        append_runners(out, p);
+        append_runners(out, p, waits_between(p->waits, out->wait->thread, p->frame->from_ns, p->frame->to_ns),
+                       out->added_ns / 20);
     }
     free(takers.items);
     free(grown.items);

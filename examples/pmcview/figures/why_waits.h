@@ -9,8 +9,8 @@ void why_waits_describe_blocked(finding *out, const frame_pair *p, const delay_l
 /* `where` names the zone that lost the most time, or is "". */
 void why_waits_describe_preempted(finding *out, const frame_pair *p, const delay_list *now, const delay_list *usual,
                                   const char *where);
-/* Adds where the waker had been for most of the wait, if that says more. */
-void why_waits_add_waker_path(finding *out, const waits *w, uint32_t path);
+/* Adds what the waker did for most of the wait, if that says more. `path` is where it was. */
+void why_waits_add_waker_work(finding *out, const waits *w, uint32_t path);
 /* Adds `thread "name"`, with a capital letter if it begins a sentence. */
 void why_waits_append_thread(char **text, const input *in, uint32_t other, int begins_sentence);
 

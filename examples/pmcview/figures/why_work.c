@@ -10,13 +10,13 @@ typedef struct change {
     finding *out;
     const input *in;
     const zone_sum *now, *usual;
-    double usual_ns;
+    uint64_t usual_ns, added_ns;
 } change;
 
 /* Whether a count grew enough to account for half of the added time, at its usual cost. */
 static int explains(const change *c, uint64_t now, uint64_t usual) {
     if (now <= usual) return 0;
-    return !usual || c->usual_ns * (double)(now - usual) / (double)usual >= (double)c->out->added_ns / 2;
+    return !usual || (double)c->usual_ns * (double)(now - usual) / (double)usual >= (double)c->added_ns / 2;
 }
 
 static int is_known(const change *c, uint32_t measure) {
@@ -50,15 +50,13 @@ static void append_counter(const change *c, const char *before, uint32_t measure
                   c->usual->self.values[measure]);
 }
 
-static int blame_faults(const change *c) {
+/* The counter of page faults, if they can explain the added time; else NOT_FOUND. */
+static uint32_t faults_to_blame(const change *c) {
     uint32_t m = find_counter(c, "page-faults");
     if (m == NOT_FOUND) m = find_counter(c, "minor-faults");
-    if (m == NOT_FOUND) return 0;
+    if (m == NOT_FOUND) return NOT_FOUND;
     uint64_t now = c->now->self.values[m], usual = c->usual->self.values[m];
-    if (now < usual + LEAST_FAULTS || (now - usual) < c->out->added_ns / MOST_NS_PER_FAULT) return 0;
-    c->out->cause = WHY_SLOWER_WORK;
-    append_counts(c, " had ", now, "page faults", usual);
-    return 1;
+    return now >= usual + LEAST_FAULTS && now - usual >= c->added_ns / MOST_NS_PER_FAULT ? m : NOT_FOUND;
 }
 
 static int blame_count(const change *c, uint64_t now, const char *what, uint64_t usual) {
@@ -68,28 +66,11 @@ static int blame_count(const change *c, uint64_t now, const char *what, uint64_t
     return 1;
 }
 
-/* A game gives its count of items to its own zone, and the time goes to the zones of a library inside it. */
-static int blame_outer_items(const change *c, const frame_pair *p) {
-    uint32_t next = c->now->parent;
-    for (size_t steps = 0; next != NOT_FOUND && steps < p->now->sums.count; steps++) {
-        const zone_sum *outer = &p->now->sums.items[next], *usual = finding_usual(p, outer);
-        next = outer->parent;
-        if (!usual->items || outer->items < usual->items + usual->items / 2 + 1) continue;
-        char *name = text_shorten(input_label_name(c->in->labels.items[outer->label].text), TEXT_LABEL_COLUMNS);
-        c->out->cause = WHY_MORE_WORK;
-        append_text(&c->out->sentence, " ran longer, with more work in %s", name);
-        append_counts(c, ": ", outer->items, "items", usual->items);
-        free(name);
-        return 1;
-    }
-    return 0;
-}
-
-/* Cycles and clocks only repeat that it took longer. */
+/* Cycles, slots and clocks only repeat that it took longer. */
 static int may_be_cause(const char *counter) {
     return measure_counts_work(counter) && !measure_is_time(counter) && !strstr(counter, "cycles") &&
            !measure_is_named(counter, "cycles") && !measure_is_named(counter, "instructions") &&
-           !strstr(counter, "-faults");
+           !strstr(counter, "-faults") && !measure_is_named(counter, "slots");
 }
 
 static void append_counter_that_moved(const change *c) {
@@ -143,23 +124,47 @@ static int is_cut_by_frame(const zone_sum *sum) {
            (sum->calls <= 2 || sum->longest_ns > sum->self.values[MEASURE_WALL] / 2);
 }
 
+uint32_t why_work_find_items(const frame_pair *p, uint32_t sum, uint64_t added_ns) {
+    const zone_sum *sums = p->now->sums.items;
+    const change c = {NULL, p->waits->in, &sums[sum], finding_usual(p, &sums[sum]), 0, added_ns};
+    if (faults_to_blame(&c) != NOT_FOUND) return NOT_FOUND;
+    for (size_t steps = 0; sum != NOT_FOUND && steps < PMCTRACE_MAX_OPEN; steps++, sum = sums[sum].parent) {
+        uint64_t usual = finding_usual(p, &sums[sum])->items;
+        if (usual && sums[sum].items > usual && !is_cut_by_frame(&sums[sum])) return sum;
+    }
+    return NOT_FOUND;
+}
+
+int why_work_items_explain(const frame_pair *p, const zone_sum *now, uint64_t usual_ns, uint64_t added_ns) {
+    const change c = {NULL, p->waits->in, now, finding_usual(p, now), usual_ns, added_ns};
+    return explains(&c, now->items, c.usual->items);
+}
+
+void why_work_describe_items(finding *out, const frame_pair *p, const zone_sum *now) {
+    const change c = {out, p->waits->in, now, finding_usual(p, now), 0, 0};
+    blame_count(&c, now->items, "items", c.usual->items);
+}
+
 void why_work_describe(finding *out, const frame_pair *p, const zone_sum *now, uint64_t usual_ns, int is_on_cpu) {
     const zone_sum *usual = finding_usual(p, now);
-    const change c = {out, p->waits->in, now, usual, (double)usual_ns};
-    uint32_t instructions = find_counter(&c, "instructions");
+    const change c = {out, p->waits->in, now, usual, usual_ns, out->added_ns};
+    uint32_t instructions = find_counter(&c, "instructions"), faults = faults_to_blame(&c);
     out->cause = WHY_LONGER;
-    if (is_cut_by_frame(now)) {
+    if (is_cut_by_frame(now) && !(now->is_own && is_cut_by_frame(usual))) {
         describe_overhang(&c, is_on_cpu);
         return;
     }
-    if (blame_faults(&c)) return;
+    if (faults != NOT_FOUND) {
+        out->cause = WHY_SLOWER_WORK;
+        append_counts(&c, " had ", now->self.values[faults], "page faults", usual->self.values[faults]);
+        return;
+    }
     if (!usual->calls) {
         out->cause = WHY_MORE_WORK;
         append_text(&out->sentence, " ran in this frame, and not in the median one.");
         return;
     }
     if (blame_count(&c, now->calls, "calls", usual->calls)) return;
-    if (usual->items && blame_count(&c, now->items, "items", usual->items)) return;
     if (instructions != NOT_FOUND) {
         if (blame_count(&c, now->self.values[instructions], measure_name(c.in, instructions),
                         usual->self.values[instructions]))
@@ -167,7 +172,6 @@ void why_work_describe(finding *out, const frame_pair *p, const zone_sum *now, u
         if (is_on_cpu) out->cause = WHY_SLOWER_WORK;
         append_counter(&c, is_on_cpu ? " ran slower: " : " took longer, for ", instructions);
     } else {
-        if (blame_outer_items(&c, p)) return;
         append_text(&out->sentence, is_on_cpu ? " ran longer on the CPU." : " took longer.");
     }
     append_counter_that_moved(&c);

@@ -3,10 +3,10 @@
 #include "../base/table.h"
 #include "../figures/waits.h"
 
-typedef struct wait_row { /* the waits of one label, or of one thread outside its zones, that have the same cause */
+typedef struct wait_row { /* the waits of one label, or of one thread outside its zones, of one kind and reason */
     const thread_wait *longest;
     uint32_t label, thread; /* the thread is NOT_FOUND if there are several */
-    uint64_t count, total_ns, ready_ns;
+    uint64_t count, wakings, total_ns, ready_ns;
 } wait_row;
 
 typedef ARRAY(wait_row) row_list;
@@ -62,7 +62,7 @@ static row_list add_up(const waits *w) {
         if (!waits_pass_filter(w, one)) continue;
         int is_in_zone = one->path < ZONE_NOT_KNOWN;
         uint32_t label = is_in_zone ? zone_paths_label(&w->paths, one->path) : one->path;
-        const uint32_t key[] = {label, is_in_zone ? 0 : one->thread, one->is_preempted, one->reason, one->other};
+        const uint32_t key[] = {label, is_in_zone ? 0 : one->thread, one->is_preempted, one->reason};
         uint32_t number = key_set_add(&numbers, key, sizeof key);
         if (number >= rows.count) *PUSH(rows) = (wait_row){.longest = one, .label = label, .thread = one->thread};
         wait_row *row = &rows.items[number];
@@ -71,6 +71,7 @@ static row_list add_up(const waits *w) {
         row->count++;
         row->total_ns += length_of(one);
         row->ready_ns += one->end_ns - one->ready_ns;
+        row->wakings += !one->is_preempted && one->other != OTHER_NOT_KNOWN;
     }
     key_set_free(&numbers);
     sort_items(rows.items, rows.count, sizeof *rows.items, longest_in_zones_first);
@@ -102,7 +103,7 @@ static void add_row(table *t, const waits *w, const wait_row *row, int has_cause
     table_exact(t, row->count, 0);
     table_exact(t, row->total_ns, 1);
     table_amount(t, longest->is_open ? ">=" : "", (double)length_of(longest), 1);
-    if (has_causes && !longest->is_preempted && longest->other != OTHER_NOT_KNOWN) table_exact(t, row->ready_ns, 1);
+    if (has_causes && row->wakings) table_amount(t, row->wakings < row->count ? ">=" : "", (double)row->ready_ns, 1);
     else if (has_causes) table_cell(t, "-");
     if (has_causes) add_cause(t, w, longest);
     table_end_row(t);
@@ -111,7 +112,7 @@ static void add_row(table *t, const waits *w, const wait_row *row, int has_cause
 
 static void print_table(output *out, const waits *w, uint32_t top, text_list *notes) {
     static const char *const headings[] = {"label", "thread",  "kind",         "waits",
-                                           "total", "longest", "after waking", "cause"};
+                                           "total", "longest", "after waking", "cause of the longest"};
     table t = {.left_aligned = 1u << 7 | 7};
     row_list rows = add_up(w);
     int has_causes = 0, has_open = 0;
@@ -127,9 +128,9 @@ static void print_table(output *out, const waits *w, uint32_t top, text_list *no
     if (!rows.count)
         text_list_add(notes, *w->in->filter->description ? "No wait passes the filter." : "No thread waited.");
     if (has_causes)
-        text_list_add(notes, "\"after waking\" is the part of the total spent waiting for a CPU. The waker's zone is "
-                             "that of the longest wait.");
-    if (has_open) text_list_add(notes, ">= marks a wait that lasted to the end of the recording.");
+        text_list_add(notes, "\"after waking\" is the part of the total spent waiting for a CPU. It has >= if some "
+                             "wake-ups were not seen.");
+    if (has_open) text_list_add(notes, "The longest wait has >= if it lasted to the end of the recording.");
     free(rows.items);
 }
 
