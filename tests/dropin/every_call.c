@@ -119,6 +119,7 @@ static void use_capture(pmctrace *tracer, const pmctrace_result *result) {
     pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
     expect(pmctrace_capture_write(capture, result, 1) == OK_OR_OFF);
     expect(pmctrace_capture_write_samples(capture, NULL, 0) == OK_OR_OFF);
+    expect(pmctrace_capture_write_events(capture, NULL, 0) == OK_OR_OFF);
     expect(pmctrace_capture_flush(capture) == OK_OR_OFF);
     expect(pmctrace_capture_close(capture, NULL) == PMCTRACE_OK);
 
