@@ -13,7 +13,8 @@ explain() {
     must timeout 300 "${@:2}" ./hitches a.pmc "$1" >planted
     read -r frame queued_ms <planted
     view a.pmc --frame "$frame"
-    must awk -v most="$queued_ms" -v line="$PREEMPTED" '$0 ~ line && $2 != "us" && $1 * ($2 == "s" ? 1000 : 1) > most * 1.1 + 2 { exit 1 }' out
+    grep -E "$PREEMPTED" out | awk -v most="$queued_ms" '$2 ~ /^m?s$/ && $1 * ($2 == "s" ? 1000 : 1) > most * 1.1 + 2 { exit 1 }' ||
+        die "the kernel says that the thread waited for a CPU for only $queued_ms ms"
     sed -E '1d; /^(Meanwhile, on|$)/,$d' out | awk '/^ *\+/ && NR > 1 { print "" } { $1 = $1; printf "%s ", $0 } END { print "" }' |
         sed -E 's/^\+[^ ]+ [^ ]+ //; s/ $//' >findings
 }

@@ -170,6 +170,24 @@ test_filters_choose_frames_zones_and_waits() {
     same "$(wait_rows --label mix)$(wait_rows --thread hog)$(wait_rows --from 506ms)$(wait_rows --tag 3)" ""
 }
 
+test_a_wait_that_the_times_cut_is_left_out_and_is_no_gap() {
+    forge_hitch 3 < <(held_lock && echo "event 1 549ms ended")
+    same "$(wait_rows --to 520ms)$(cat err)$(wait_rows --from 520ms)$(cat err)" ""
+    same "$(wait_rows --from 505ms --to 545ms)" "main,work,505ms,40ms,blocked,lock,audio,mix"
+}
+
+test_time_that_only_moved_is_said_to_have_fallen_elsewhere() {
+    forge_hitch 3 < <(printf '%s\n' "result other id=2 parent=1 depth=1 start=501ms wall=9ms cpu=9ms" \
+        "result frame id=1 start=500ms wall=11ms cpu=11ms") && explain
+    has said '+9.00 ms other ran in this frame' && has out 'The rest of the frame took 8.00 ms less'
+}
+
+test_a_marked_frame_may_wait_outside_any_zone() {
+    forge a.pmc < <(printf '%s\n' "has 3" "thread 1 main" "event 1 4500 blocked" "event 1 8500 woken other=$INTERRUPT" \
+        "event 1 8500 resumed" "event 1 9000 frame count=4" && for i in 0 1 2 3; do echo "event 1 $((i + 1))000 frame count=$i"; done)
+    explain && has said '+4.00 us Code outside any zone was blocked. An interrupt'
+}
+
 test_a_frame_that_does_not_exist_gets_the_range() {
     forge_hitch 3 < <(hitch 48)
     refuses 'there is no frame 6; the frames are numbered from 0 to 5' a.pmc --frame 6

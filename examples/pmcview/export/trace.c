@@ -201,7 +201,7 @@ static void write_wait(trace *t, const waits *w, const thread_wait *one, track_l
 /* Each thread's waits have a track of their own, since they do not quite nest in brackets: the clocks differ. */
 static void write_waits(trace *t, input *in) {
     waits w;
-    waits_load(&w, in);
+    waits_load_filtered(&w, in);
     if (w.list.count) waits_find_zones(&w);
     for (size_t i = 0; i < w.list.count;) {
         track_list tracks = {0};

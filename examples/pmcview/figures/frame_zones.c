@@ -117,7 +117,9 @@ static void add_time_outside_zones(const target *to, const waits *w) {
     frame_zones *z = to->zones;
     const uint32_t key[] = {NOT_FOUND, 1};
     uint64_t length_ns = to->frame->to_ns - to->frame->from_ns;
-    if (to->frame->id || z->thread >= w->in->threads.count || !w->in->threads.items[z->thread].is_selected) return;
+    if (to->frame->id != ID_OF_MARK || z->thread >= w->in->threads.count ||
+        !w->in->threads.items[z->thread].is_selected)
+        return;
     if (w->in->filter->labels.count || w->in->filter->during.count) return;
     key_set_add(&z->numbers, key, sizeof key);
     zone_sum *sum = PUSH(z->sums);

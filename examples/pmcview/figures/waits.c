@@ -18,6 +18,7 @@ typedef struct joiner {
     ARRAY(periods) lost_on_thread;
     periods *lost_in_file; /* with the pauses */
     period *span_of_file;
+    int keeps_to_filter;
     uint64_t dropped;
     key_set ids; /* a file and an id for each thread, in the input's order */
 } joiner;
@@ -27,7 +28,7 @@ static void see_loss(joiner *j, uint32_t file, const thread_event *e) {
     RESIZE(j->lost_on_thread, j->out->in->threads.count);
     periods_add(e->thread == NOT_FOUND ? &j->lost_in_file[file] : &j->lost_on_thread.items[e->thread], e->time_ns,
                 end_ns);
-    *PUSH(j->out->gaps) = (wait_gap){file, e->thread, {e->time_ns, end_ns}};
+    if (e->thread != NOT_FOUND) *PUSH(j->out->gaps) = (wait_gap){file, e->thread, {e->time_ns, end_ns}};
     j->out->lost += e->count;
     j->out->has_gap = 1;
 }
@@ -38,16 +39,17 @@ static void see_event(joiner *j, uint32_t file, const thread_event *e) {
     if (e->kind == PMCTRACE_EVENT_KEPT) j->span_of_file[file].from_ns = e->time_ns;
     if (e->kind == PMCTRACE_EVENT_WAITS_LOST) see_loss(j, file, e);
     if (e->thread == NOT_FOUND) return;
+    if (e->kind == PMCTRACE_EVENT_THREAD_STARTED || e->kind == PMCTRACE_EVENT_THREAD_ENDED) *PUSH(j->lives) = m;
+    /* A wait that the filter's end cuts then seems to last to the capture's end, so it still does not pass. */
+    const period selected = j->out->in->files.items[file].selected;
+    int is_outside = e->time_ns < selected.from_ns || e->time_ns > selected.to_ns;
+    if (j->keeps_to_filter && is_outside) return;
     switch (e->kind) {
     case PMCTRACE_EVENT_BLOCKED:
     case PMCTRACE_EVENT_PREEMPTED:
+    case PMCTRACE_EVENT_THREAD_ENDED:
     case PMCTRACE_EVENT_RESUMED: *PUSH(j->switches) = m; break;
     case PMCTRACE_EVENT_WOKEN: *PUSH(j->wakes) = m; break;
-    case PMCTRACE_EVENT_THREAD_STARTED: *PUSH(j->lives) = m; break;
-    case PMCTRACE_EVENT_THREAD_ENDED:
-        *PUSH(j->lives) = m;
-        *PUSH(j->switches) = m;
-        break;
     case PMCTRACE_EVENT_WAIT_STACK:
         m.value = (uint32_t)j->out->callers.count;
         m.caller_count = e->caller_count;
@@ -75,11 +77,13 @@ static void sort_and_drop_repeats(mark_list *list) {
 
 static void read_events(joiner *j) {
     input *in = j->out->in;
-    mark_list *lists[] = {&j->switches, &j->wakes, &j->stacks, &j->lives};
     batch b;
     for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
         for (size_t i = 0; i < b.event_count; i++) see_event(j, b.file, &b.events[i]);
-    for (size_t i = 0; i < COUNT_OF(lists); i++) sort_and_drop_repeats(lists[i]);
+    sort_and_drop_repeats(&j->switches);
+    sort_and_drop_repeats(&j->wakes);
+    sort_and_drop_repeats(&j->stacks);
+    sort_and_drop_repeats(&j->lives);
     RESIZE(j->lost_on_thread, in->threads.count);
     for (size_t t = 0; t < in->threads.count; t++) {
         const uint32_t key[] = {in->threads.items[t].file, in->threads.items[t].id};
@@ -91,6 +95,8 @@ static void read_events(joiner *j) {
         for (size_t i = 0; i < file->pauses.count; i++) *PUSH(j->lost_in_file[f]) = file->pauses.items[i];
         if (file->is_damaged) periods_add(&j->lost_in_file[f], 0, UINT64_MAX);
         periods_join(&j->lost_in_file[f]);
+        for (size_t i = 0; i < j->lost_in_file[f].count; i++)
+            *PUSH(j->out->gaps) = (wait_gap){(uint32_t)f, NOT_FOUND, j->lost_in_file[f].items[i]};
         if (file->end_ns > j->span_of_file[f].to_ns) j->span_of_file[f].to_ns = file->end_ns;
     }
 }
@@ -210,13 +216,13 @@ static void warn_of_gap(const waits *w) {
     free(count);
 }
 
-void waits_load(waits *out, input *in) {
+static void load(waits *out, input *in, int keeps_to_filter) {
     uint32_t has = 0;
     *out = (waits){.in = in};
     for (size_t f = 0; f < in->files.count; f++) has |= in->files.items[f].has;
     if (!(has & PMCTRACE_HAS_WAITS)) return;
 
-    joiner j = {.out = out};
+    joiner j = {.out = out, .keeps_to_filter = keeps_to_filter};
     j.lost_in_file = allocate(in->files.count, sizeof *j.lost_in_file);
     j.span_of_file = allocate(in->files.count, sizeof *j.span_of_file);
     read_events(&j);
@@ -236,6 +242,9 @@ void waits_load(waits *out, input *in) {
     free(j.lives.items);
     key_set_free(&j.ids);
 }
+
+void waits_load(waits *out, input *in) { load(out, in, 0); }
+void waits_load_filtered(waits *out, input *in) { load(out, in, 1); }
 
 static int has_waking_thread(const thread_wait *one) { return !one->is_preempted && waits_is_thread(one->other); }
 
@@ -299,8 +308,9 @@ int waits_are_whole(const waits *w, uint32_t file, uint32_t thread, uint64_t fro
 int waits_pass_filter(const waits *w, const thread_wait *one) {
     const input *in = w->in;
     const input_thread *thread = &in->threads.items[one->thread];
+    const period selected = in->files.items[thread->file].selected;
     uint32_t label = zone_paths_label(&w->paths, one->path);
-    if (!thread->is_selected || one->start_ns < in->filter->from_ns || one->end_ns > in->filter->to_ns) return 0;
+    if (!thread->is_selected || one->start_ns < selected.from_ns || one->end_ns > selected.to_ns) return 0;
     if (in->during && !periods_hold(&in->during[thread->file], one->start_ns, one->end_ns)) return 0;
     if (in->filter->tags.count && !one->passes_tags) return 0;
     return !in->filter->labels.count || (label != NOT_FOUND && in->labels.items[label].is_selected);

@@ -1,5 +1,5 @@
-/* Each time that a thread was off the CPU, joined from the capture's events. All waits are kept in memory, whatever the
-   filter, so only the views that show them load them. A wait that may lack an event is left out and counted. */
+/* Each time that a thread was off the CPU, joined from the capture's events. They are kept in memory,
+   so only the views that show them load them. A wait that may lack an event is left out and counted. */
 #ifndef PMCVIEW_WAITS_H
 #define PMCVIEW_WAITS_H
 
@@ -50,6 +50,8 @@ typedef struct wait_range {
 
 /* Reads the input once, unless no file has waits. If there is a gap, it adds a warning to the input, once. */
 void waits_load(waits *out, input *in);
+/* The same in less memory, for a view that uses only what passes waits_pass_filter: other times are not kept. */
+void waits_load_filtered(waits *out, input *in);
 /* Reads the input once more, for each wait's zone and its waker's. To learn what the waker ran during a wait, ask
    zone_paths_find about `other` from start_ns to ready_ns. */
 void waits_find_zones(waits *w);

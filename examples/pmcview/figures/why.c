@@ -188,8 +188,8 @@ static void describe_zone(finding *out, const frame_pair *p, const zone_sum *sum
     out->thread = sum->thread;
     out->row = sum->row;
     out->sentence = sum->label == NOT_FOUND ? copy_text("Code outside any zone") : name_of(in, sum->label);
-    if (p->frame->id && sum->is_own && sum->label == p->frame->label && p->now->sums.count > 1 &&
-        out->cause != WHY_MORE_WORK)
+    if (p->now->thread != NOT_FOUND && sum->is_own && sum->label != NOT_FOUND && sum->label == p->frame->label &&
+        p->now->sums.count > 1 && out->cause != WHY_MORE_WORK)
         append_text(&out->sentence, ", outside its zones,");
     if (!sum->is_own) {
         append_text(&out->sentence, ", on %s", sum->thread == NOT_FOUND ? "several threads" : "");
@@ -267,6 +267,20 @@ static int counts(const input *in, uint32_t file, const char *counter) {
     return 0;
 }
 
+/* Time often moves from one zone or cause to another, and only the side that grew is listed. */
+static void note_what_fell(explanation *e, const frame_pair *p, const frame *median) {
+    uint64_t sum_ns = length_of(median);
+    for (size_t i = 0; i < e->findings.count; i++)
+        sum_ns += e->findings.items[i].is_meanwhile ? 0 : e->findings.items[i].added_ns;
+    for (const zone_sum *sum = p->now->sums.items; sum && sum != p->now->sums.items + p->now->sums.count; sum++)
+        if (sum->is_own && (sum->is_uncertain || sum->is_suspended)) return; /* the selves need not add up */
+    uint64_t fell_ns = excess(sum_ns, length_of(p->frame));
+    if (p->now->thread == NOT_FOUND || sum_ns == length_of(median) || fell_ns <= length_of(p->frame) / 10) return;
+    char *time = table_format_amount((double)fell_ns, 1);
+    text_list_add(&e->notes, "The rest of the frame took %s less than in the median one.", time);
+    free(time);
+}
+
 static void add_notes(explanation *e, const frame_pair *p, const frame *median) {
     const input *in = p->waits->in;
     const input_file *file = &in->files.items[e->frame.file];
@@ -276,6 +290,7 @@ static void add_notes(explanation *e, const frame_pair *p, const frame *median) 
     if (!e->findings.count && p->frame != median)
         text_list_add(&e->notes, "No zone%s took notably longer than in the median frame.",
                       filter_picks_work(in->filter) ? " that passes the filter" : "");
+    note_what_fell(e, p, median);
     if (p->frame->has_gap || median->has_gap)
         text_list_add(&e->notes, "%s may lack some results, whose time then counts for the zones around them.",
                       p->frame->has_gap ? "This frame" : "The median frame");
@@ -301,20 +316,19 @@ static int has_waking_thread(const finding *one) {
 /* A lock is often released just after the zone that held it up has ended. */
 static void add_wakers_work(explanation *list, size_t count, waits *w) {
     ARRAY(whereabouts) questions = {0};
-    ARRAY(finding *) askers = {0};
     for (size_t e = 0; e < count; e++)
         for (size_t i = 0; i < list[e].findings.count; i++) {
             finding *one = &list[e].findings.items[i];
             if (!has_waking_thread(one)) continue;
-            *PUSH(askers) = one;
             *PUSH(questions) =
                 (whereabouts){.from_ns = one->wait->start_ns, .to_ns = one->wait->ready_ns, .thread = one->wait->other};
         }
     zone_paths_find(&w->paths, w->in, questions.items, questions.count);
-    for (size_t i = 0; i < askers.count && i < questions.count; i++)
-        why_waits_add_waker_work(askers.items[i], w, questions.items[i].path);
+    for (size_t e = 0, next = 0; e < count; e++)
+        for (size_t i = 0; i < list[e].findings.count && next < questions.count; i++)
+            if (has_waking_thread(&list[e].findings.items[i]))
+                why_waits_add_waker_work(&list[e].findings.items[i], w, questions.items[next++].path);
     free(questions.items);
-    free(askers.items);
 }
 
 void why_explain(explanation *list, size_t count, results *t, waits *w) {

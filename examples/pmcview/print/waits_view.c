@@ -141,7 +141,7 @@ void waits_view(input *in, const options *opts, output *report, output *csv) {
         if (!(file->has & PMCTRACE_HAS_WAITS)) fail("%s: %s", file->path, waits_remedy(file));
         if (waits_remedy(file) && !notes.count) text_list_add(&notes, "%s", waits_remedy(file));
     }
-    waits_load(&w, in);
+    waits_load_filtered(&w, in);
     input_check_names(in);
     waits_find_zones(&w);
     if (csv) write_csv(csv, &w);
