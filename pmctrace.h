@@ -137,7 +137,7 @@
        pmctrace_message("level 2 loaded");
 
    Ten times a second the recorder also plots the process's resident memory, and the CPU time that it used and the bytes
-   that it read and wrote since the last value. The bytes of captures are left out.
+   that it read and wrote since the last value. Captures and counters are left out of those bytes.
 
    THE FLIGHT RECORDER
 
@@ -2471,9 +2471,13 @@ PMCTRACE__FN void pmctrace__modules_end_scan(pmctrace__modules *modules, uint64_
 PMCTRACE__FN const pmctrace_module *pmctrace__modules_find_kernel(const pmctrace__modules *modules, uint64_t *address,
                                                                   uint64_t time_ns) {
     static const pmctrace_module unknown = {"[kernel]", 0, {0}, 1};
-    const pmctrace__mapping *known = (const pmctrace__mapping *)(uintptr_t)pmctrace__load(&modules->kernel);
-    while (known && (*address < known->low || *address >= known->high || time_ns < known->maybe_from_ns))
-        known = known->next;
+    const pmctrace__mapping *first = (const pmctrace__mapping *)(uintptr_t)pmctrace__load(&modules->kernel);
+    const pmctrace__mapping *known = NULL;
+    for (const pmctrace__mapping *other = first; other; other = other->next) {
+        if (*address < other->low || *address >= other->high || time_ns < other->maybe_from_ns) continue;
+        /* The size that Linux gives includes data that lies elsewhere, so a module may seem to cover the next. */
+        if (!known || (other->maybe_from_ns == known->maybe_from_ns && other->low > known->low)) known = other;
+    }
     *address = known ? *address - known->low : 0;
     return known ? &known->module : &unknown;
 }
@@ -2620,8 +2624,9 @@ struct pmctrace__slot {
     pmctrace__atomic uncounted; /* written by start: the number of its own results, which come first */
     /* The back end writes this, on one thread at a time: on Linux the owner, and on Windows under the counts lock. */
     pmctrace__atomic invalid[PMCTRACE_CAUSE_COUNT]; /* final results that are not OK, except for the uncounted ones */
-    pmctrace__atomic drained;                       /* how many results; written under the drain lock */
-    uint64_t drained_until_ns;                      /* when the last drained result ended; under the drain lock */
+    pmctrace__atomic bytes_read; /* by its owners, of counters, which Linux counts as the program's input */
+    pmctrace__atomic drained;    /* how many results; written under the drain lock */
+    uint64_t drained_until_ns;   /* when the last drained result ended; under the drain lock */
     char apart_3[PMCTRACE__APART];
 };
 
@@ -7767,6 +7772,7 @@ typedef struct pmctrace__perf_events { /* the owner writes it, and after its dea
     uint32_t counter_count;
     int *errno_at; /* the thread's own, to save a call */
     const pmctrace__clock *clock;
+    pmctrace__atomic *bytes_read;         /* the slot's */
     pmctrace__mapped_counter *mapped_end; /* NULL unless the pages are one group's, and are the set's counters */
     pmctrace__mapped_counter mapped[PMCTRACE_MAX_COUNTERS]; /* the first is read nearest to the measured code */
     pmctrace__reading reading;                              /* at the latest end */
@@ -7808,7 +7814,9 @@ PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pm
                                          const pmctrace__perf_setup *perf) {
     static const pmctrace__atomic no_switches = 0;
     static const uint32_t no_tripwire = 0;
+    pmctrace__atomic *bytes_read = events->bytes_read;
     memset(events, 0, sizeof *events);
+    events->bytes_read = bytes_read;
     memset(events->groups, -1, sizeof events->groups);
     events->tripwire_file.descriptor = -1;
     events->switch_head = &no_switches;
@@ -8507,6 +8515,7 @@ PMCTRACE__INLINE pmctrace_cause pmctrace__read_groups(pmctrace__perf_events *eve
         long got = pmctrace__syscall(SYS_read, (long)events->groups[kind]->descriptor, words, size);
         if (PMCTRACE__RARELY(got != size || words[group->id_word] != events->groups[kind]->id))
             return pmctrace__explain_bad_read(events->groups[kind], got);
+        pmctrace__bump(events->bytes_read, (uint64_t)size);
         for (uint32_t i = 0; i < group->plan.event_count; i++) values[i] = words[group->value_words[i]];
         for (uint32_t i = 0; i < events->counter_count; i++)
             reading->values[i] = (kind ? reading->values[i] : 0) + pmctrace__plan_apply(&group->plan, i, values);
@@ -9064,6 +9073,8 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
     perf->counter_count = set->count;
     perf->must_move = pmctrace__must_move(set->counters, set->count, PMCTRACE__INSTRUCTIONS);
     perf->has_differences = set->kind == PMCTRACE__TOPDOWN_SET;
+    pmctrace__atomic bytes_read = 0;
+    events.bytes_read = &bytes_read;
     pmctrace__events_reset(&events, tracer, perf);
     int works = !set->count || (pmctrace__events_open(&events, tracer, perf, error) &&
                                 pmctrace__check_counting(&events, tracer, error));
@@ -9162,6 +9173,7 @@ PMCTRACE__FN void pmctrace__os_slot_destroy(pmctrace__slot *slot) { (void)slot; 
 
 PMCTRACE__FN int pmctrace__os_attach(pmctrace__slot *base) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
+    slot->events.bytes_read = &base->bytes_read;
     pmctrace__events_reset(&slot->events, base->tracer, &slot->setup);
     if (!pmctrace__events_open(&slot->events, base->tracer, &slot->setup, NULL)) return 0;
     pmctrace__watch_thread(base->tracer, &slot->setup, pmctrace__load(&base->run), pmctrace__thread_id(), 1);
@@ -13703,6 +13715,16 @@ PMCTRACE__FN void pmctrace__kept_drop_oldest(pmctrace__kept *kept, int is_for_ro
     kept->unused = block;
 }
 
+/* Several at a time, so that they fill their pages. */
+PMCTRACE__FN void pmctrace__kept_grow(pmctrace__kept *kept, pmctrace__arena *arena) {
+    enum { COUNT = 16 };
+    pmctrace__kept_block *blocks = (pmctrace__kept_block *)pmctrace__arena_take(arena, COUNT * sizeof *blocks);
+    for (int i = 0; blocks && i < COUNT; i++) {
+        blocks[i].next_unused = kept->unused;
+        kept->unused = &blocks[i];
+    }
+}
+
 /* Returns 0 if there is no memory for even one block. */
 PMCTRACE__FN int pmctrace__kept_add(pmctrace__kept *kept, pmctrace__arena *arena, const void *bytes, size_t size,
                                     uint64_t until_ns) {
@@ -13712,7 +13734,7 @@ PMCTRACE__FN int pmctrace__kept_add(pmctrace__kept *kept, pmctrace__arena *arena
         pmctrace__kept_drop_oldest(kept, 0);
     while (kept->end - kept->first >= (kept->saves ? 2u : 1u) * PMCTRACE__KEPT_BLOCKS)
         pmctrace__kept_drop_oldest(kept, 1);
-    if (!kept->unused) kept->unused = (pmctrace__kept_block *)pmctrace__arena_take(arena, sizeof *kept->unused);
+    if (!kept->unused) pmctrace__kept_grow(kept, arena);
     if (!kept->unused && kept->first < kept->end) pmctrace__kept_drop_oldest(kept, 1);
     pmctrace__kept_block *block = kept->unused;
     if (block) {
@@ -14154,6 +14176,9 @@ PMCTRACE__FN void pmctrace__plot_usage(pmctrace__recording *recording, const cha
 
 PMCTRACE__FN void pmctrace__recording_plot_process(pmctrace__recording *recording, uint64_t now_ns) {
     pmctrace__usage usage = pmctrace__process_usage(), *last = &recording->usage;
+    const pmctrace *tracer = recording->tracer;
+    for (uint32_t i = 0; usage.bytes_read != UINT64_MAX && i < pmctrace__slot_count(tracer); i++)
+        usage.bytes_read = pmctrace__minus(usage.bytes_read, pmctrace__load(&tracer->threads.slots[i]->bytes_read));
     if (usage.bytes_written != UINT64_MAX)
         usage.bytes_written = pmctrace__minus(usage.bytes_written, pmctrace__load(&recording->bytes_written));
     pmctrace__plot_usage(recording, "process: CPU ms", now_ns, usage.cpu_ms, &last->cpu_ms);
