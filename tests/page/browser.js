@@ -72,6 +72,12 @@ export const namesIn = async (page, id) => (await rowsOf(page, id)).map(({ name 
 
 export const rowNamed = async (page, id, wanted) => (await rowsOf(page, id)).find(({ name }) => name === wanted);
 
+/** The findings of "What differs", each as "+1.00 ms sentence". */
+export const answerOf = (page) =>
+  page.$$eval("#difference .finding", (items) =>
+    items.map((item) => `${item.firstChild.textContent} ${item.lastChild.textContent}`),
+  );
+
 export const pairsOf = (page, id) =>
   page.$$eval(`#${id} dt`, (terms) =>
     Object.fromEntries(terms.map((dt) => [dt.textContent, dt.nextSibling.textContent])),

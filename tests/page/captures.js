@@ -7,19 +7,27 @@ export const OUT = process.env.OUT;
 export const [OK, LOST, PARTIAL, EXPIRED, MISUSE, LIMIT, OFF] = [0, 2, 3, 4, 5, 6, 7];
 export const [RING_FULL, TOO_MANY_OPEN, NEVER_ENDED, STILL_OPEN, PAUSED] = [1, 2, 9, 10, 15];
 export const [OVERLAPS, LOST_CHILD, SUSPENDED] = [1, 2, 4];
+export const [BLOCKED, PREEMPTED, RESUMED, WOKEN, WAITS_LOST, THREAD_STARTED] = [3, 4, 5, 6, 8, 9];
+export const [FRAME, PLOT, MESSAGE, MARKS_LOST] = [11, 12, 13, 14];
+export const [HAS_WAITS, HAS_WAIT_CAUSES] = [1, 2];
 export const [US, MS] = [1e3, 1e6];
 
 const hex = (text) => `x${Buffer.from(text).toString("hex")}`;
 
+const eventLine = ([kind, thread, time, other = 0, reason = 0, count = 0, span = 0, value = 0, text = ""]) =>
+  `E ${[kind, thread, time, other, reason, count, span, value, hex(text)].join(" ")}\n`;
+
 /**
  * Writes NAME.pmc and returns its path. A bracket has a label, start and wall, and may have children, thread, status,
- * cause, flags, cpu (null for unknown), tag, items, counters, id, parent and depth. A sample is [thread, time, address, doubt].
+ * cause, flags, cpu (null for unknown), tag, items, counters, id, parent and depth. A sample is [thread, time, address, doubt,
+ * isKernel]. An event is [kind, thread, time, other, reason, count, span, value, text].
  */
-export function capture(name, brackets, { counters = [], threads = {}, samples = [], emptyNs = 0, message = "" } = {}) {
+export function capture(name, brackets, settings = {}) {
+  const { counters = [], threads = {}, samples = [], events = [], has = 0, emptyNs = 0, message = "" } = settings;
   const path = join(OUT, `${name}.pmc`);
   const script = openSync(`${path}.txt`, "w");
   let lines = Object.entries(threads).map(([id, text]) => `T ${id} ${hex(text)}\n`);
-  lines.unshift(`I ${emptyNs} ${hex(message)}\n`);
+  lines.unshift(`I ${emptyNs} ${has} ${hex(message)}\n`);
   let lastId = 0;
 
   function add(bracket, thread, depth, parent) {
@@ -48,6 +56,7 @@ export function capture(name, brackets, { counters = [], threads = {}, samples =
     writeSync(script, lines.join(""));
     lines = [];
   }
+  lines = lines.concat(events.map(eventLine));
   writeSync(script, lines.concat(samples.map((sample) => `S ${sample.join(" ")}\n`)).join(""));
   closeSync(script);
 

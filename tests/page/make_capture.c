@@ -1,8 +1,9 @@
 /* make_capture FILE [COUNTER...]: writes a made-up capture from lines on standard input. Texts are an x, then hex.
-     I empty_ns message    first
+     I empty_ns has message   first
      T id name             next
      R label thread status cause flags depth id parent start wall cpu has_cpu switches tag items counter...
-     S thread time address in_doubt */
+     S thread time address in_doubt is_kernel
+     E kind thread time other reason count span value text */
 #include "pmctrace.h"
 
 #include <stdio.h>
@@ -53,11 +54,27 @@ static void add_result(pmctrace_capture *capture, uint32_t counter_count) {
 }
 
 static void add_sample(pmctrace_capture *capture) {
+    static const pmctrace_module kernel = {.path = "[kernel]", .is_kernel = 1};
     pmctrace_sample sample = {.thread_id = (uint32_t)number()};
     sample.time_ns = number();
     sample.offset = number();
     sample.in_doubt = (uint32_t)number();
+    if (number()) sample.module = &kernel;
     pmctrace_capture_write_samples(capture, &sample, 1);
+}
+
+static void add_event(pmctrace_capture *capture) {
+    static char words[PMCTRACE_MAX_LABEL];
+    pmctrace_event event = {.kind = (pmctrace_event_kind)number(), .text = words};
+    event.thread_id = (uint32_t)number();
+    event.time_ns = number();
+    event.other_id = (uint32_t)number();
+    event.reason = (pmctrace_wait_reason)number();
+    event.count = number();
+    event.span_ns = number();
+    event.value = strtod(cursor, &cursor);
+    text(words, sizeof words);
+    pmctrace_capture_write_events(capture, &event, 1);
 }
 
 int main(int argc, char **argv) {
@@ -70,6 +87,7 @@ int main(int argc, char **argv) {
 
     if (next_line() != 'I') return 2;
     config.info.empty_cost.wall_ns = number();
+    config.info.has = (uint32_t)number();
     text(message, sizeof message);
     config.info.message = message;
 
@@ -84,6 +102,7 @@ int main(int argc, char **argv) {
     pmctrace_capture *capture = pmctrace_capture_open_with(&config, &error);
     for (; capture && kind; kind = next_line()) {
         if (kind == 'R') add_result(capture, config.info.counter_count);
+        else if (kind == 'E') add_event(capture);
         else add_sample(capture);
     }
     if (capture && pmctrace_capture_close(capture, &error) == PMCTRACE_OK) return 0;

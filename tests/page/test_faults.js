@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import {
   RED,
+  answerOf,
   clickAt,
   namesIn,
   pairsOf,
@@ -61,12 +62,15 @@ export async function results_that_are_not_ok_are_shown_and_never_averaged(open)
   assert.deepEqual([physics.Calls, physics["Not OK"], physics.Total, physics.Max], ["19", "1", "38.0 ms", "2.00 ms"]);
   assert.equal((await rowNamed(page, "tree", "frame")).Self, "?");
 
-  // The frame is slow, but neither the lost call nor its parent can be blamed.
+  // The lost call has its times, but no counts that could tell why it took longer.
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
+  assert.deepEqual(await answerOf(page), ["+7.00 ms physics took longer."]);
+  await page.fill("#filter-tags", "100-119");
   assert.deepEqual((await rowsOf(page, "difference")).map((row) => row.name + row.Change).sort(), [
     "frame–",
     "physics–",
   ]);
+  await press(page, "filters", "Clear");
 
   await press(page, "tree", "physics");
   assert.equal((await rowNamed(page, "detail-measures", "cycles")).Min, "4.00M");
@@ -97,9 +101,9 @@ export async function overwritten_results_are_counted_and_placed(open) {
   assert.match(await textOf(page, "notices"), /3 EXPIRED/);
   assert.deepEqual((await namesIn(page, "tree")).sort(), ["audio", "frame", "physics", "render"]);
   await clickAt(page, "frames-chart", 11.5 / 20, 60, 54);
-  assert.match(await textOf(page, "difference-body"), /may be missing/);
+  assert.match(await textOf(page, "difference-body"), /may lack/);
   await clickAt(page, "frames-chart", 5.5 / 20, 60, 54);
-  assert.doesNotMatch(await textOf(page, "difference-body"), /may be missing/);
+  assert.doesNotMatch(await textOf(page, "difference-body"), /may lack/);
 }
 
 export async function a_capture_with_nothing_ok_still_opens(open) {

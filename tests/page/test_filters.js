@@ -1,6 +1,6 @@
 // The filters: what may be typed, and that every panel follows. test_agreement.js has their figures.
 import assert from "node:assert/strict";
-import { clickAt, namesIn, pairsOf, pixelsOf, pmcview, press, rowNamed, rowsOf, textOf } from "./browser.js";
+import { answerOf, clickAt, namesIn, pairsOf, pixelsOf, pmcview, press, rowNamed, rowsOf, textOf } from "./browser.js";
 import { GAME, MS, capture, game } from "./captures.js";
 
 const SPIKES = { 110: { physics: { wall: 8 * MS } }, 120: { audio: { wall: 4 * MS }, render: { wall: 5 * MS } } };
@@ -31,7 +31,7 @@ export async function every_panel_follows_the_label_and_the_thread(open) {
 
   await press(page, "filters", "Clear");
   await press(page, "frames-worst", "frame 120: 8.00 ms");
-  assert.deepEqual(await namesIn(page, "difference"), ["audio", "render"]);
+  assert.match((await answerOf(page)).join("\n"), /^\+2\.00 ms render .*\n\+3\.00 ms audio/);
   await page.selectOption("#filter-thread", "worker");
   assert.equal(await calls(page), "audio 30");
   assert.match(await textOf(page, "frames-worst"), /^Slowestframe 120: 4\.00 ms/);

@@ -1,6 +1,6 @@
 // Which frame was slow, and why.
 import assert from "node:assert/strict";
-import { clickAt, namesIn, noteWriting, pairsOf, press, rowNamed, rowsOf, textOf } from "./browser.js";
+import { answerOf, clickAt, namesIn, noteWriting, pairsOf, press, rowNamed, textOf } from "./browser.js";
 import { GAME, MS, capture, crowd, CROWD, game } from "./captures.js";
 
 const AXIS = 54;
@@ -20,15 +20,11 @@ export async function opens_on_the_worst_frame_and_names_the_cause(open) {
   const page = await open(spiky());
   assert.equal(await textOf(page, "frames-summary"), "100 frames · wall time of each · median 6.00 ms · p99 10.0 ms");
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 120");
-  const [first, ...rest] = await rowsOf(page, "difference");
-  assert.deepEqual(
-    [first.name, first.Typical, first["This one"], first.Change],
-    ["physics", "2.00 ms", "8.00 ms", "+6.00 ms"],
-  );
-  assert.match(first.clues, /^items 50 → 200/);
-  assert.deepEqual(rest, []);
+  assert.equal(await textOf(page, "difference-summary"), "Frame 120 took 12.0 ms, against a median of 6.00 ms.");
+  assert.deepEqual(await answerOf(page), ["+6.00 ms physics did more work: 200 items, against 50."]);
+  assert.equal(await textOf(page, "detail-title"), "physics");
 
-  await press(page, "difference", "physics");
+  await page.click("#difference .cause");
   assert.equal((await pairsOf(page, "call"))["wall time"], "8,000,000 ns");
 }
 
@@ -36,12 +32,12 @@ export async function a_clicked_spike_tells_waiting_from_stalling(open) {
   const page = await open(spiky());
   await clickAt(page, "frames-chart", 0.505, 60, AXIS);
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 150");
-  assert.match((await rowNamed(page, "difference", "render")).clues, /^\+4\.00 ms off the CPU/);
+  assert.match((await answerOf(page))[0], /^\+4\.00 ms render was off the CPU/);
   await clickAt(page, "frames-chart", 0.705, 60, AXIS);
-  assert.match((await rowNamed(page, "difference", "physics")).clues, /^instructions per cycle 2 → 1/);
+  assert.match((await answerOf(page))[0], /^\+2\.00 ms physics ran slower/);
   await page.keyboard.press("ArrowRight");
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 171");
-  assert.deepEqual(await rowsOf(page, "difference"), []);
+  assert.deepEqual(await answerOf(page), []);
 }
 
 export async function a_spike_thinner_than_a_pixel_can_be_clicked(open) {
@@ -56,17 +52,22 @@ export async function a_spike_thinner_than_a_pixel_can_be_clicked(open) {
   assert.notEqual(await textOf(page, "difference-title"), "What differs in frame 2600");
   await clickAt(page, "frames-chart", 0.502, 60, AXIS);
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 2600");
+  assert.match((await answerOf(page))[0], /physics/);
+
+  await clickAt(page, "frames-chart", 0.9, 60, AXIS);
+  assert.match(await textOf(page, "difference-body"), /causes of the 2,000 longest frames.*--frame 4\d{3}\./);
 }
 
 export async function finds_the_cause_among_noise(open) {
   const page = await open(capture("crowd", crowd(40_000), CROWD));
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 390");
-  assert.equal((await namesIn(page, "difference"))[0], "job 3");
+  assert.match((await answerOf(page))[0], / ms job 3 /);
 }
 
 export async function a_thread_that_runs_behind_is_placed_by_its_tag(open) {
   const late = (tag) => ({ audio: { start: (tag - 99) * 16 * MS + MS, wall: tag === 105 ? 3 * MS : MS } });
   const page = await open(capture("behind", game(10, late), GAME));
+  await page.selectOption("#measure", "CPU time");
   await clickAt(page, "frames-chart", 0.55, 60, AXIS);
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
   assert.equal((await rowNamed(page, "difference", "audio")).Change, "+2.00 ms");
@@ -78,7 +79,7 @@ export async function frames_may_be_untagged_and_inside_another_bracket(open) {
   const page = await open(capture("enclosed", [{ label: "level", start: 0, wall: 500 * MS, children }], GAME));
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 20");
   await clickAt(page, "frames-chart", 0.01, 60, AXIS);
-  assert.deepEqual(await rowsOf(page, "difference"), []);
+  assert.deepEqual(await answerOf(page), []);
 }
 
 export async function tags_make_frames_where_no_label_does(open) {
@@ -122,7 +123,7 @@ export async function merged_files_keep_their_frames_and_counters_apart(open) {
   );
   const page = await open(spiky(), other);
   assert.match(await textOf(page, "frames-summary"), /^130 /);
-  assert.deepEqual(await namesIn(page, "difference"), ["render"]);
+  assert.match((await answerOf(page))[0], /^\+9\.00 ms render /);
   await page.selectOption("#measure", "instructions");
   const audio = await rowNamed(page, "tree", "audio");
   assert.deepEqual([audio.Calls, audio.Total], ["130", "≥ 400M"]);
@@ -173,6 +174,7 @@ export async function one_label_in_two_places_can_be_told_apart(open) {
     return { label: "frame", start: 8 * i * MS, wall: (2 + 2 * ms) * MS, children };
   });
   const page = await open(capture("namesakes", frames));
+  await page.selectOption("#measure", "CPU time");
   assert.deepEqual(await page.locator("#difference .named > .quiet").allTextContents(), ["under cloth", "under rigid"]);
 }
 
@@ -192,7 +194,12 @@ export async function two_threads_that_mark_frames_count_them_once(open) {
 }
 
 export async function says_which_frames_make_a_typical_one(open) {
-  assert.match(await textOf(await open(spiky()), "difference-summary"), /median over all 100 frames/);
-  const long = await open(capture("sampled_frames", game(600), GAME));
-  assert.match(await textOf(long, "difference-summary"), /median over a sample of 255 of the 600 frames/);
+  for (const [count, frames] of [
+    [100, /median over all 100 frames/],
+    [600, /median over a sample of 255 of the 600 frames/],
+  ]) {
+    const page = await open(capture("typical", game(count), GAME));
+    await page.selectOption("#measure", "cycles");
+    assert.match(await textOf(page, "difference-summary"), frames);
+  }
 }

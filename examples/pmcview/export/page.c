@@ -2,9 +2,12 @@
 #include "page_baseline.h"
 #include "page_data.h"
 #include "page_frames.h"
+#include "page_marks.h"
 #include "page_results.h"
 #include "page_samples.h"
 #include "page_table.h"
+#include "page_waits.h"
+#include "page_why.h"
 #include "pmcview_page.h"
 
 static int has_extension(const struct page_file *file, const char *extension) {
@@ -36,13 +39,26 @@ static void write_styles_and_modules(output *out) {
     output_text(out, "}}</script>");
 }
 
+static void write_waits_and_answers(output *out, page_rows *rows) {
+    waits w;
+    waits_load(&w, rows->table.in);
+    waits_find_zones(&w);
+    uint32_t *places = page_write_waits(out, &w);
+    page_write_why(out, rows, &w, places);
+    free(places);
+    waits_free(&w);
+}
+
 static void write_data(output *out, input *in, const options *opts) {
     page_rows rows;
     page_rows_load(&rows, in, opts);
     page_write_results(out, &rows);
+    write_waits_and_answers(out, &rows); /* before the table is loaded with other frames */
     page_write_frames(out, &rows, opts);
+    size_t sample_count = rows.sample_count;
     page_rows_free(&rows);
-    page_write_samples(out, in, opts);
+    page_write_samples(out, in, sample_count, opts);
+    page_write_marks(out, in);
     page_write_about(out, in);
 }
 

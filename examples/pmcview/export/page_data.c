@@ -58,11 +58,20 @@ static void write_names(output *out, const input *in) {
     output_char(out, ']');
 }
 
+static void write_save_notes(output *out, const input *in) {
+    text_list notes = {0};
+    for (size_t i = 0; i < in->files.count; i++)
+        mark_facts_describe_save(&in->files.items[i].marks, in->files.items[i].path, &notes);
+    page_json_texts(out, ",\n\"saveNotes\":", &notes);
+    text_list_free(&notes);
+}
+
 void page_write_about(output *out, const input *in) {
     page_json_text(out, PAGE_JSON_BEGIN "\"filter\":", in->filter->description);
     page_json_flag(out, ",\"picksWork\":", filter_picks_work(in->filter));
     page_json_texts(out, ",\n\"gapNotes\":", &in->gap_notes);
     page_json_texts(out, ",\n\"warnings\":", &in->warnings);
+    write_save_notes(out, in);
     write_files_and_threads(out, in);
     write_counters(out, in);
     write_names(out, in);

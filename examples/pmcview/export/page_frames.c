@@ -15,6 +15,7 @@ typedef struct writer {
     output *out;
     page_rows *rows;
     input *in;
+    int is_by_mark; /* the first source is */
     ARRAY(source) sources;
 } writer;
 
@@ -27,7 +28,7 @@ static void open_table(page_table *table, const writer *w, const char *name, siz
 static void write_frame_list(const writer *w) {
     const frames *f = &w->rows->frames;
     page_table table;
-    open_table(&table, w, "frames", 7);
+    open_table(&table, w, "frames", 8);
     for (uint32_t i = 0; i < f->files.count; i++) {
         const file_frames *file = &f->files.items[i];
         for (size_t j = 0; j < file->all.count; j++) {
@@ -35,7 +36,8 @@ static void write_frame_list(const writer *w) {
             if (one->place == NOT_FOUND) continue;
             page_check_room(table.row_count, "frames");
             page_table_add(&table, (uint64_t[]){i, one->from_ns, one->to_ns, one->number, file->is_tagged != 0,
-                                                (one->lacking & LACKS_BY_LOSS) != 0, one->has_gap != 0});
+                                                (one->lacking & LACKS_BY_LOSS) != 0, one->has_gap != 0,
+                                                one->is_unfinished != 0});
         }
     }
     page_table_close(&table);
@@ -60,18 +62,21 @@ static void write_frame_of_each_row(const writer *w) {
     page_table_close(&table);
 }
 
-/* Lists the results whose work another result may hold too. A capture with no flags or faults has none, and needs no pass. */
-static void write_counted_twice(const writer *w) {
+/* Lists the results whose work another result may hold too, and those with a frame's mark inside. A capture with no
+   flags, faults or marks has none, and needs no pass. */
+static void write_exceptions(const writer *w) {
     page_rows *rows = w->rows;
-    int is_clean = !w->in->result_flags && !(w->in->statuses & ~(1u << PMCTRACE_OK | 1u << PMCTRACE_OFF));
+    int is_clean = !rows->frames.is_by_mark && !w->in->result_flags &&
+                   !(w->in->statuses & ~(1u << PMCTRACE_OK | 1u << PMCTRACE_OFF));
     const result *r;
     page_table table;
-    open_table(&table, w, "counted-twice", 2);
+    open_table(&table, w, "exceptions", 3);
     for (results_rewind(&rows->table); !is_clean && (r = results_next(&rows->table)) != NULL;) {
         if (rows->places.items[r->row] == NOT_FOUND || r->frame == NOT_FOUND) continue;
         const frame *one = &rows->frames.files.items[r->file].all.items[r->frame];
         uint32_t measures = frame_totals_counted_twice(&rows->frames, one, r);
-        if (measures) page_table_add(&table, (uint64_t[]){rows->places.items[r->row], measures});
+        if (measures || r->is_split)
+            page_table_add(&table, (uint64_t[]){rows->places.items[r->row], measures, r->is_split != 0});
     }
     page_table_close(&table);
 }
@@ -82,7 +87,7 @@ static void write_source(writer *w, const char *kind, const char *label) {
     if (!f->passing) return;
     write_frame_list(w);
     write_frame_of_each_row(w);
-    write_counted_twice(w);
+    write_exceptions(w);
     *PUSH(w->sources) = (source){kind, label, copy_text(f->choice_note ? f->choice_note : "")};
 }
 
@@ -123,7 +128,8 @@ static void write_label_sources(writer *w, const options *opts, int takes_long_c
         int has_long_calls = sums->calls < SLICES && sums->wall_ns > length_ns / 2;
         if (rows->nodes.list.items[i].depth || sums->calls < 2 || has_long_calls != takes_long_calls) continue;
         const char *label = w->in->labels.items[rows->nodes.list.items[i].label].text;
-        if (sums->calls > MOST_CALLS_AS_FRAMES || frames_are_marked_by(opts->frame_label, label)) continue;
+        int is_first_source = !w->is_by_mark && frames_are_marked_by(opts->frame_label, label);
+        if (sums->calls > MOST_CALLS_AS_FRAMES || is_first_source) continue;
         frames found;
         frames_find(&found, w->in, &(options){.frame_label = input_label_name(label)}, 0);
         write_other_source(w, found, "label", label);
@@ -132,12 +138,16 @@ static void write_label_sources(writer *w, const options *opts, int takes_long_c
 }
 
 void page_write_frames(output *out, page_rows *rows, const options *opts) {
-    writer w = {.out = out, .rows = rows, .in = rows->table.in};
+    writer w = {.out = out, .rows = rows, .in = rows->table.in, .is_by_mark = rows->frames.is_by_mark};
     /* Each other way reads the whole input again, which takes too long if that is more than a page could hold. */
     int offers_others = rows->table.count <= PAGE_MOST_ROWS;
     size_t room = offers_others ? MOST_LABEL_SOURCES : 0;
     int is_by_tag = rows->frames.is_by_tag;
-    write_source(&w, is_by_tag ? "tag" : "label", opts->frame_label ? opts->frame_label : "frame");
+    write_source(&w,
+                 w.is_by_mark ? "mark"
+                 : is_by_tag  ? "tag"
+                              : "label",
+                 opts->frame_label ? opts->frame_label : "frame");
     if (offers_others && !is_by_tag && w.in->has_tags) {
         frames found;
         frames_find_by_tag(&found, w.in);

@@ -23,9 +23,10 @@ typedef struct writer {
 } writer;
 
 period page_span(const input *in, uint32_t file) {
+    period selected = in->files.items[file].selected;
     period span = {in->files.items[file].begin_ns, in->files.items[file].end_ns};
-    if (span.from_ns < in->filter->from_ns) span.from_ns = in->filter->from_ns;
-    if (span.to_ns > in->filter->to_ns) span.to_ns = in->filter->to_ns;
+    if (span.from_ns < selected.from_ns) span.from_ns = selected.from_ns;
+    if (span.to_ns > selected.to_ns) span.to_ns = selected.to_ns;
     if (span.from_ns > span.to_ns) span.from_ns = span.to_ns;
     return span;
 }
@@ -37,7 +38,7 @@ static int is_shown(const input *in, const record *r) {
 void page_rows_load(page_rows *out, input *in, const options *opts) {
     batch b;
     *out = (page_rows){.file_ends = allocate(in->files.count, sizeof *out->file_ends)};
-    for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
+    for (input_rewind(in, INPUT_ALL); input_next(in, &b); out->sample_count += b.sample_count)
         for (const record *r = b.records; r != b.records + b.record_count; r++) {
             if (is_shown(in, r)) page_check_room(out->count, "results");
             *PUSH(out->places) = is_shown(in, r) ? out->count++ : NOT_FOUND;
@@ -103,10 +104,16 @@ static void add_result(writer *w, const result *r) {
     page_table_add(&w->results, cells);
 }
 
+/* Whether a result has no bearing on any self in the page. Where results were lost, any of them may have. */
+static int is_far_from_page(const writer *w, const result *r) {
+    return !(w->in->statuses & ~(1u << PMCTRACE_OK | 1u << PMCTRACE_OFF)) &&
+           w->rows->places.items[r->row] == NOT_FOUND && place_around(w->rows, r->row) == NOT_FOUND;
+}
+
 /* The table's self is not known where the filter drops a child. On the page, a filter never changes a self. */
 static nested unfiltered_sums(writer *w, const result *r) {
     nested sums = r->sums;
-    if (!*w->in->filter->description) return sums;
+    if (!*w->in->filter->description || is_far_from_page(w, r)) return sums;
     record whole = *r->record;
     whole.refused_by = 0;
     nesting_add(&w->unfiltered, w->in, &whole, &sums);

@@ -14,6 +14,7 @@ typedef struct page_rows {
     results table;
     nodes nodes;
     uint32_t count;         /* of the page's rows */
+    size_t sample_count;    /* of the samples that pass the filter */
     ARRAY(uint32_t) places; /* for each row of the table, its row in the page, or NOT_FOUND if the filter drops it */
     uint32_t *file_ends;    /* for each file, the row of the table after its last; 0 if it has none */
     page_sums *of_node;     /* page_write_results adds them up */

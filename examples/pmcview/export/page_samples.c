@@ -4,11 +4,11 @@
 #include "page_json.h"
 #include "page_table.h"
 
-static void write_samples(output *out, input *in, stack_set *set) {
+static void write_samples(output *out, input *in, size_t count, stack_set *set) {
     page_table table;
     batch b;
     page_table_open(&table, out, "samples", 3);
-    for (input_rewind(in, INPUT_ALL); input_next(in, &b);)
+    for (input_rewind(in, INPUT_ALL); table.row_count < count && input_next(in, &b);)
         for (const sample *s = b.samples; s != b.samples + b.sample_count; s++) {
             page_check_room(table.row_count, "samples");
             uint32_t stack = stacks_number(set, s);
@@ -45,7 +45,8 @@ static void write_stacks(output *out, const stack_set *set, key_set *remark_text
     page_table_open(&remarks, out, "remarks", 2);
     for (size_t i = 0; i < set->stacks.count; i++) {
         const call_stack *stack = &set->stacks.items[i];
-        page_table_add(&stacks, (uint64_t[]){steps.row_count, stack->depth, stack->is_cut != 0, stack->has_gap != 0});
+        page_table_add(&stacks, (uint64_t[]){steps.row_count, stack->depth, stack->is_cut != 0,
+                                             stack->has_gap || stack->hides_callers});
         for (uint32_t d = 0; d < stack->depth; d++) page_table_add(&steps, (uint64_t[]){stack->sites[d]});
         add_remarks(&remarks, remark_texts, set, i);
     }
@@ -65,16 +66,20 @@ static void write_sites(output *out, const stack_set *stacks) {
         page_json_text(out, ",\"callSource\":", s->call_file);
         page_json_text(out, ",\"instruction\":", s->instruction);
         page_json_text(out, ",\"previous\":", s->previous_instruction);
+        page_json_flag(out, ",\"isKernel\":", s->is_kernel);
+        output_text(out, ",\"functionOffset\":\"");
+        if (s->has_function_offset) output_format(out, "+0x%" PRIx64, s->function_offset);
+        output_char(out, '"');
         output_format(out, ",\"line\":%" PRIu32 ",\"callLine\":%" PRIu32 ",\"offset\":\"0x%" PRIx64 "\"}", s->line,
                       s->call_line, s->offset);
     }
     output_char(out, ']');
 }
 
-void page_write_samples(output *out, input *in, const options *opts) {
+void page_write_samples(output *out, input *in, size_t count, const options *opts) {
     stack_set set = {0};
     key_set remarks = {0};
-    write_samples(out, in, &set);
+    write_samples(out, in, count, &set);
     stacks_resolve(&set, in, &opts->binary_folders);
     write_stacks(out, &set, &remarks);
     output_text(out, PAGE_JSON_BEGIN);

@@ -5,6 +5,7 @@
 #include "../base/output.h"
 #include "../capture/input.h"
 
-void page_write_samples(output *out, input *in, const options *opts);
+/* `count` is the number of samples that pass the filter, so that the input is read only as far as the last. */
+void page_write_samples(output *out, input *in, size_t count, const options *opts);
 
 #endif

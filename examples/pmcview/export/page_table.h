@@ -8,7 +8,7 @@
 
 #include "../base/output.h"
 
-enum { PAGE_MOST_ROWS = 4000000 }; /* of results, frames or samples: the browser holds them all in memory */
+enum { PAGE_MOST_ROWS = 4000000 }; /* of results, frames, waits or samples: the browser holds them all in memory */
 
 typedef struct page_table {
     output *out;
@@ -22,7 +22,7 @@ void page_table_open(page_table *table, output *out, const char *name, size_t co
 void page_table_add(page_table *table, const uint64_t *cells);
 void page_table_close(page_table *table);
 
-/* Ends the program if a table of `count` results, frames or samples has no room for another. */
+/* Ends the program if a table of `count` rows has no room for another. */
 void page_check_room(size_t count, const char *name);
 void page_write_base64(output *out, const void *bytes, size_t size);
 

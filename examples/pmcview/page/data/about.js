@@ -13,7 +13,7 @@
  * @typedef {{ file: number, id: number, name: string }} Thread
  * @typedef {{ name: string, portable: string, isTime: boolean }} Counter
  * @typedef {object} FrameSource one way to cut the capture into frames
- * @property {"label" | "tag" | "slice"} kind
+ * @property {"mark" | "label" | "tag" | "slice"} kind
  * @property {string} label
  * @property {string} note which thread's frames were taken, if several threads mark them
  * @typedef {object} Share see pmctrace_share
@@ -29,6 +29,8 @@
  * @property {string} module
  * @property {string} offset
  * @property {string} function or words that stand in for its name
+ * @property {boolean} isKernel
+ * @property {string} functionOffset such as "+0x44", for kernel code, which seldom has lines
  * @property {string} inlined the function inlined there, to which source and line belong
  * @property {string} source
  * @property {number} line
@@ -47,6 +49,7 @@
  * @property {string[]} reasons why a call is not OK, and the remedy
  * @property {string[]} gapNotes the same, once for each cause
  * @property {string[]} warnings
+ * @property {string[]} saveNotes what a flight recorder kept
  * @property {number} emptyNs what an empty bracket shows, or 0
  * @property {string} filter as typed on the command line
  * @property {boolean} picksWork that filter takes only some of each frame's work
@@ -54,6 +57,11 @@
  * @property {string[]} remarks why a stack lacks names, instructions or callers
  * @property {boolean} hasCallers
  * @property {string} cutName stands for the callers that a cut stack lacks
+ * @property {string[]} waitTexts reasons and wakers in words; the first is ""
+ * @property {string[]} waitNotes what the waits lack, and what would give more
+ * @property {string[]} whyTexts the sentences that explain frames
+ * @property {{ name: string, file: number }[]} plots
+ * @property {string[]} messageTexts
  * @property {unknown} [baseline] see baseline.js
  */
 

@@ -41,7 +41,19 @@ export function painter(canvas, draw) {
   return redraw;
 }
 
-/** @param {Pen} pen @param {string} fill @param {number} x @param {number} y @param {number} width @param {number} height */
+/** A fill of square tiles. @param {Pen} pen @param {number} size @param {string} ground @param {string} ink
+ * @param {(x: number, y: number) => boolean} isInked */
+export function pattern(pen, size, ground, ink, isInked) {
+  const tile = document.createElement("canvas");
+  tile.width = tile.height = size;
+  const tilePen = tile.getContext("2d");
+  if (!tilePen) return ground;
+  box(tilePen, ground, 0, 0, size, size);
+  for (let x = 0; x < size; x++) for (let y = 0; y < size; y++) if (isInked(x, y)) box(tilePen, ink, x, y, 1, 1);
+  return pen.createPattern(tile, "repeat") ?? ground;
+}
+
+/** @param {Pen} pen @param {string | CanvasPattern} fill @param {number} x @param {number} y @param {number} width @param {number} height */
 export function box(pen, fill, x, y, width, height) {
   pen.fillStyle = fill;
   pen.fillRect(x, y, width, height);

@@ -35,6 +35,13 @@ export const duration = (ns) => rounded(ns, TIME_UNITS);
 /** @param {number} value */
 export const quantity = (value) => rounded(value, COUNT_UNITS);
 
+/** A value of any size and sign. @param {number} value */
+export function anyNumber(value) {
+  const size = Math.abs(value);
+  const text = size >= 1e21 || (size > 0 && size < 1e-3) ? size.toExponential(2) : quantity(size);
+  return (value < 0 ? "−" : "") + text;
+}
+
 /** Keeps every digit. @param {number | bigint} value */
 export const whole = (value) => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
 

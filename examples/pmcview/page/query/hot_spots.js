@@ -32,11 +32,21 @@ export function countStacks(calls, filter) {
       isCounted[samples[i]] = 1;
     }
   }
-  const stacks = [...counts.keys()]
-    .filter((stack) => counts[stack])
-    .map((stack) => ({ stack, samples: counts[stack] }));
-  return { stacks, suspended };
+  return { stacks: listed(counts), suspended };
 }
+
+/** The same for one thread between two times, whether or not it has calls.
+ * @param {number} index @param {number} from @param {number} to */
+export function countStacksOfThread(index, from, to) {
+  const counts = new Uint32Array(isCut.length);
+  for (const sample of samplesOfThread[index])
+    if (sampleTime[sample] >= from && sampleTime[sample] < to) counts[stackOfSample[sample]]++;
+  return { stacks: listed(counts), suspended: 0 };
+}
+
+/** @param {Uint32Array} counts by stack */
+const listed = (counts) =>
+  [...counts.keys()].filter((stack) => counts[stack]).map((stack) => ({ stack, samples: counts[stack] }));
 
 /**
  * @typedef {{ stack: number, samples: number }[]} Stacks
@@ -49,7 +59,7 @@ export function countStacks(calls, filter) {
  * @property {Map<number, Spot>} spots where those were, by site
  * @property {number} total with all that it called
  * @property {number} inCutStacks of the total
- * @typedef {{ key: string, name: string, samples: number, children: Map<string, Flame> }} Flame
+ * @typedef {{ key: string, name: string, isKernel: boolean, samples: number, children: Map<string, Flame> }} Flame
  */
 
 /** @param {{ samples: number }} a @param {{ samples: number }} b */
@@ -58,7 +68,7 @@ export const hottestFirst = (a, b) => b.samples - a.samples;
 /** @param {Stacks} stacks */
 export const samplesIn = (stacks) => stacks.reduce((sum, { samples }) => sum + samples, 0);
 
-/** Whether it was cut, or may have lost tail calls. @param {number} stack */
+/** Whether it was cut, or may lack some of its callers. @param {number} stack */
 const lacksCallers = (stack) => isCut[stack] || hasGap[stack];
 
 /** @param {Stacks} stacks */
@@ -127,15 +137,18 @@ export function hotLines({ spots }) {
 /** The stacks merged from the outside in. The cut stacks go under one bar whose key is "". @param {Stacks} stacks */
 export function flameOf(stacks) {
   /** @param {string} key @param {string} name @returns {Flame} */
-  const makeFlame = (key, name) => ({ key, name, samples: 0, children: new Map() });
+  const makeFlame = (key, name, isKernel = false) => ({ key, name, isKernel, samples: 0, children: new Map() });
   const top = makeFlame("all", "all samples");
   for (const { stack, samples } of stacks) {
-    const path = [...sitesOf(stack)].map((site) => [functionKeys[site], about.sites[site].function]);
-    if (isCut[stack]) path.push(["", about.cutName]);
+    const path = [...sitesOf(stack)].map((site) => {
+      const { function: name, isKernel } = about.sites[site];
+      return { key: functionKeys[site], name, isKernel };
+    });
+    if (isCut[stack]) path.push({ key: "", name: about.cutName, isKernel: false });
     let flame = top;
     flame.samples += samples;
-    for (const [key, name] of path.reverse()) {
-      flame = entry(flame.children, key, () => makeFlame(key, name));
+    for (const { key, name, isKernel } of path.reverse()) {
+      flame = entry(flame.children, key, () => makeFlame(key, name, isKernel));
       flame.samples += samples;
     }
   }

@@ -1,7 +1,10 @@
-// Selects a frame or a call, and moves the timeline to it.
+// Selects a frame, a call, a wait or a message, and moves the timeline to it.
 
 import { begin, end, extent } from "data/calls.js";
+import { callOfWaker, topOf, topOfThread, topOfWaits, topOfWaker } from "data/lanes.js";
+import { messageThread, messageTime } from "data/marks.js";
 import { labelNodes, nodeOf } from "data/tree.js";
+import { waits } from "data/waits.js";
 import { indices, largest } from "lib/arrays.js";
 import { frameSeries } from "query/series.js";
 import { state, update } from "query/state.js";
@@ -9,6 +12,7 @@ import { state, update } from "query/state.js";
 /** @typedef {import("query/state.js").State} State */
 
 const NARROWEST_VIEW_NS = 20;
+const MOMENT_NS = 20e6; // shown on each side of a message that is in no frame
 
 /** The nearest view that stays within the capture. @param {number} from @param {number} to */
 export function viewOf(from, to) {
@@ -32,7 +36,8 @@ function showFrame(frame, changes, scrolls) {
     to = Math.max(to, end[calls[i]]);
   }
   const view = from <= to ? viewAround(from, to) : extent;
-  const revealed = scrolls ? { row: largest(measure.values, calls, 1)[0] ?? calls[0] ?? -1 } : state.revealed;
+  const revealed =
+    scrolls && calls.length ? { top: topOf(largest(measure.values, calls, 1)[0] ?? calls[0]) } : state.revealed;
   update({ ...changes, frame, call: -1, revealed, view: changes.filter?.view ?? view });
 }
 
@@ -57,5 +62,30 @@ export const asListed = (node) => (state.layout === "flat" && labelNodes[node.la
 export function selectCall(call, instead = {}) {
   const frame = state.frames.frameOfRow[call] < 0 ? state.frame : state.frames.frameOfRow[call];
   const view = viewAround(begin[call], end[call]);
-  update({ call, frame, view, node: asListed(nodeOf(call)), revealed: { row: call }, ...instead });
+  update({ call, frame, view, node: asListed(nodeOf(call)), revealed: { top: topOf(call) }, ...instead });
+}
+
+/** Selects a wait together with the call that woke it, and scrolls to the waker.
+ * @param {number} wait @param {Partial<State>} instead */
+export function selectWait(wait, instead = {}) {
+  const call = callOfWaker(wait);
+  const top = topOfWaker(wait) < 0 ? topOfWaits(waits.thread[wait]) : topOfWaker(wait);
+  update({ wait, call, node: call < 0 ? state.node : asListed(nodeOf(call)), revealed: { top }, ...instead });
+}
+
+/** Goes from a wait to the call that woke it. If there is none, zooms to the wait. @param {number} wait */
+export function followWait(wait) {
+  if (callOfWaker(wait) >= 0) selectCall(callOfWaker(wait));
+  else selectWait(wait, { view: viewAround(waits.begin[wait], waits.end[wait]) });
+}
+
+/** Selects a message with the frame around it, and shows that moment. @param {number} message @param {Partial<State>} instead */
+export function selectMessage(message, instead = {}) {
+  const { frames } = state;
+  const time = messageTime[message];
+  const latest = frames.at(time);
+  const frame = latest >= 0 && time <= frames.to[latest] ? latest : -1;
+  const view =
+    frame < 0 ? viewOf(time - MOMENT_NS, time + MOMENT_NS) : viewAround(frames.from[frame], frames.to[frame]);
+  update({ message, call: -1, frame, view, revealed: { top: topOfThread(messageThread[message]) }, ...instead });
 }

@@ -25,7 +25,7 @@ export const listedFrames = ({ length, file, from, to, isTagged, numbers }, filt
 /** Whether the chart shows how long each frame took, and not a sum over threads.
  * @param {Frames} frames @param {Measure} measure @param {Filter} filter */
 export const showsLength = (frames, measure, filter) =>
-  frames.areCalls && measure === wall && !filter.picksWork && !(filter.tags && frames.isTagged.includes(0));
+  frames.areTimed && measure === wall && !filter.picksWork && !(filter.tags && frames.isTagged.includes(0));
 
 /** @param {Frames} frames @param {Measure} measure @param {Filter} filter @returns {Series} */
 export function frameSeries(frames, measure, filter) {
@@ -34,7 +34,7 @@ export function frameSeries(frames, measure, filter) {
   for (const frame of listedFrames(frames, filter)) values[frame] = frames.to[frame] - frames.from[frame];
   const hasFault = frames.hasLoss.slice();
   for (const row of faults) if (frames.frameOfRow[row] >= 0) hasFault[frames.frameOfRow[row]] = 1;
-  return { values, hasFault, isPartial: new Uint8Array(frames.length) };
+  return { values, hasFault, isPartial: frames.isUnfinished };
 }
 
 /**
@@ -55,7 +55,7 @@ export function frameSums(frames, measure, filter, calls) {
     if (isFault(row)) hasFault[frame] = 1;
     let outer = parent[row];
     while (outer >= 0 && !isCounted[outer]) outer = parent[outer];
-    if (outer >= 0) isCounted[row] = 1;
+    if (outer >= 0 && !frames.isSplit[outer]) isCounted[row] = 1;
     else if (Number.isNaN(measure.values[row])) isPartial[frame] = 1;
     else if (frames.countedTwice[row] & measureBit) {
       isCounted[row] = hasFault[frame] = 1;
@@ -63,6 +63,7 @@ export function frameSums(frames, measure, filter, calls) {
     } else {
       isCounted[row] = 1;
       values[frame] += measure.values[row];
+      if (outer >= 0) values[frameOfRow[outer]] = Math.max(0, values[frameOfRow[outer]] - measure.values[row]);
     }
   }
   return { values, hasFault, isPartial };

@@ -13,9 +13,11 @@ import { Filter, NOTHING_TYPED } from "query/filter.js";
  * @property {number} frame -1 for none
  * @property {import("data/tree.js").TreeNode | null} node
  * @property {number} call a row, or -1
+ * @property {number} wait or -1. While one is selected, the selected call is the one that woke it, if any.
+ * @property {number} message or -1
  * @property {Span} view the times that the timeline shows
  * @property {number} scroll how many pixels the timeline is scrolled down
- * @property {{ row: number }} revealed the timeline scrolls to this call's lane whenever the object is replaced
+ * @property {{ top: number }} revealed the timeline scrolls to the lane this far down, if not -1, whenever the object is replaced
  * @property {Filter} filter
  * @property {string} layout "tree" or "flat"
  * @property {string} sort the column by which the labels are sorted
@@ -32,9 +34,11 @@ const current = {
   frame: -1,
   node: null,
   call: -1,
+  wait: -1,
+  message: -1,
   view: extent,
   scroll: 0,
-  revealed: { row: -1 },
+  revealed: { top: -1 },
   filter: new Filter(NOTHING_TYPED, null),
   layout: "tree",
   sort: "total",
@@ -57,16 +61,21 @@ export function watch(keys, react) {
 }
 
 /** The parts of the state that decide whose samples the hot spots show. @param {Readonly<State>} of */
-export const hotSubject = ({ hotScope, filter, node, frames, frame, call }) => [
+export const hotSubject = ({ hotScope, filter, node, frames, frame, call, wait }) => [
   hotScope,
   filter,
-  ...({ frame: [frames, frame], call: [call], all: [] }[hotScope] ?? [node]),
+  ...({ frame: [frames, frame], call: [call], wait: [wait], all: [] }[hotScope] ?? [node]),
 ];
 
 /** @param {Partial<State>} changes */
 export function update(changes) {
   const before = { ...current };
   const isNewSubject = hotSubject({ ...before, ...changes }).some((part, i) => part !== hotSubject(before)[i]);
-  Object.assign(current, isNewSubject ? { hotFunction: "", flameRoot: "" } : {}, changes);
+  Object.assign(
+    current,
+    isNewSubject ? { hotFunction: "", flameRoot: "" } : {},
+    "call" in changes ? { wait: -1, message: -1 } : {},
+    changes,
+  );
   for (const { react } of watchers.filter(({ keys }) => keys.some((key) => before[key] !== current[key]))) react();
 }

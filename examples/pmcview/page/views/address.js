@@ -2,8 +2,10 @@
 
 import { count, end, isGap } from "data/calls.js";
 import { framesOf, sourceNames } from "data/frames.js";
+import { allMessages } from "data/marks.js";
 import { measures } from "data/measures.js";
 import { labelNodes, namesDownTo, nodes } from "data/tree.js";
+import { waits } from "data/waits.js";
 import { byId } from "lib/dom.js";
 import { Filter } from "query/filter.js";
 import { selectWorst, viewOf } from "query/selection.js";
@@ -19,7 +21,7 @@ const CAPTURE_ID = end.reduce((hash, ns) => (Math.imul(hash, 31) + (ns % 2 ** 31
 
 /** Things go by name where they have one, so that much of a view applies to a new capture too. */
 function written() {
-  const { measure, frames, frame, node, call, view, scroll, filter, folded } = state;
+  const { measure, frames, frame, node, call, wait, message, view, scroll, filter, folded } = state;
   return {
     ...filter.typed,
     inView: filter.view ? "1" : "",
@@ -27,6 +29,8 @@ function written() {
     frames: sourceNames[frames.source],
     frame: `${frame}`,
     call: `${call}`,
+    wait: `${wait}`,
+    message: `${message}`,
     view: `${view.from}_${view.to}`,
     node: node && !node.isFlat ? JSON.stringify(namesDownTo(node)) : "",
     flatNode: node?.isFlat ? node.name : "",
@@ -63,6 +67,8 @@ function restore(given, opening, isSameCapture) {
     ...named,
     frame: below(given.frame, named.frames.length),
     call: call >= 0 && !isGap(call) ? call : -1,
+    wait: below(given.wait, waits.count),
+    message: below(given.message, allMessages.length),
     view,
     scroll: Math.max(0, below(given.scroll, Infinity)),
     folded: given.folded.split("_").flatMap((index) => nodes[below(index, nodes.length)] ?? []),

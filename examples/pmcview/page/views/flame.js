@@ -27,14 +27,15 @@ export function showFlame(top) {
 
   /** @param {Flame} flame @param {string[]} path @returns {HTMLElement} */
   function column(flame, path) {
-    const { key, name, samples, children } = flame;
+    const { key, name, isKernel, samples, children } = flame;
     const flameRoot = path.join("\n");
     const act = () => update({ flameRoot, hotFunction: key });
     const [scope, own] = splitScope(visible(withoutParameters(name)));
     const bar = button(`flame ${flameRoot}`, act, make("span", "clipped scope", scope), make("span", "clipped", own));
-    bar.className = flame === top ? "whole" : key ? "swatch" : "cut";
+    bar.className = flame === top ? "whole" : !key ? "cut" : isKernel ? "swatch kernel" : "swatch";
     bar.style.setProperty("--hue", `${hueOf(key)}`);
-    bar.title = bar.ariaLabel = `${visible(name)}: ${plural(samples, "sample")}, ${percent(samples / top.samples)}`;
+    bar.title =
+      bar.ariaLabel = `${visible(name)}${isKernel ? ", in the kernel" : ""}: ${plural(samples, "sample")}, ${percent(samples / top.samples)}`;
 
     const next = chain[path.length + 1];
     const shown = next ? [next] : [...children.values()].filter((child) => child.samples >= widest * NARROWEST);
@@ -60,6 +61,7 @@ export function showFlame(top) {
   show(
     "flame-key",
     ...(chain.length > 1 ? [make("b", "", zoom), zoomOut] : ["Callers are above what they called. Click one to zoom."]),
+    byId("flame").querySelector(".kernel") ? " Functions in italics are the kernel's." : "",
     cut ? ` Under ${about.cutName} are the ${percent(cut / top.samples)} whose outer callers are not known.` : "",
   );
 }

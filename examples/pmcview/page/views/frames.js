@@ -22,7 +22,7 @@ function summaryOf({ values, isPartial }, { median, p99 }) {
   const sum = `${measure.name}${filter.picksWork || filter.tags ? " of the calls shown," : ""} summed over threads`;
   return [
     (listed.length < frames.length ? `${whole(listed.length)} of ` : "") +
-      plural(frames.length, frames.areCalls ? "frame" : frames.noun),
+      plural(frames.length, frames.areTimed ? "frame" : frames.noun),
     showsLength(frames, measure, filter) ? "wall time of each" : sum,
     `median ${measure.format(median)}`,
     `p99 ${measure.format(p99)}`,

@@ -41,7 +41,7 @@ function notices() {
     ? []
     : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   const texts = [
-    ...about.warnings.map(visible),
+    ...[...about.warnings, ...about.saveNotes].map(visible),
     ...(pausedNs
       ? [`The recording was paused for ${duration(pausedNs)} in all. Calls begun in a pause are missing.`]
       : []),
@@ -52,6 +52,7 @@ function notices() {
   return [
     ...(stillOpen.length ? [openCallsNotice()] : []),
     ...about.gapNotes.map((note) => make("li", "fault", visible(note))),
+    ...(about.gapNotes.length ? [make("li", "quiet", "In these messages, a “bracket” or a “result” is a call.")] : []),
     ...texts.map((text) => make("li", "", text)),
     ...startUpNotices(),
   ];

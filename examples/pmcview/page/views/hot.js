@@ -1,15 +1,18 @@
 // The panel of hot spots: functions on one side, and the chosen one's lines and instructions on the other.
 
 import { about } from "data/about.js";
+import { threadNames } from "data/calls.js";
 import { cpu, wall } from "data/measures.js";
 import { sampleTime } from "data/samples.js";
 import { callsOf, labelNodes, placeOf } from "data/tree.js";
+import { BLOCKED, waits } from "data/waits.js";
 import { ratioOfSums } from "lib/arrays.js";
 import { button, byId, clipped, find, make, nameOf, remark, show, table, withBar } from "lib/dom.js";
 import { fileName, percent, plural, visible, whole, withoutParameters } from "lib/format.js";
 import {
   callersOf,
   countStacks,
+  countStacksOfThread,
   cutAmong,
   flameOf,
   hotFunctions,
@@ -30,12 +33,21 @@ function subject() {
   if (hotScope === "all") return { name: "all labels", calls: filter.calls };
   if (hotScope === "frame" && frame >= 0) return { name: frames.name(frame), calls: filter.keep(frames.rowsOf(frame)) };
   if (hotScope === "call" && call >= 0) return { name: "the selected call", calls: Uint32Array.of(call) };
-  if (hotScope === "frame" || hotScope === "call" || !node || node.label < 0)
+  if (["frame", "call", "wait"].includes(hotScope) || !node || node.label < 0)
     return { name: "", calls: Uint32Array.of() };
   const everywhere = filter.keep(callsOf(labelNodes[node.label]));
   const calls = hotScope === "label" ? everywhere : filter.keep(callsOf(node));
   const place = placeOf(node) || "at the top";
   return { name: calls.length < everywhere.length ? `${node.name}, only ${place}` : node.name, calls };
+}
+
+/** What ran on the thread that ended the selected wait, or that had its CPU. */
+function samplesDuringWait() {
+  const { wait, hotScope } = state;
+  const other = hotScope === "wait" && wait >= 0 ? waits.otherThread[wait] : -1;
+  if (other < 0) return null;
+  const until = waits.kind[wait] === BLOCKED ? waits.ready[wait] : waits.end[wait];
+  return { name: `${threadNames[other]} during the wait`, ...countStacksOfThread(other, waits.begin[wait], until) };
 }
 
 /** @param {number} samples @param {number} total */
@@ -59,7 +71,11 @@ function lineRows(hotFunction, total) {
     const place = make("b", "place", ...(source ? [clipped(fileName(source)), `:${line}`] : [clipped("(no line)")]));
     place.title = visible(source);
     const addresses = spots.map(({ site, samples: own }) => ({
-      cells: [make("code", "", site.offset), instructionCell(site), ...shareCells(own, total)],
+      cells: [
+        make("code", "", site.functionOffset ? `${site.offset} (${site.functionOffset})` : site.offset),
+        instructionCell(site),
+        ...shareCells(own, total),
+      ],
       className: "address",
     }));
     return [
@@ -129,12 +145,13 @@ export function startHot() {
   if (!sampleTime.length) return;
   byId("hot").hidden = false;
   const scope = find("hot-scope", HTMLSelectElement);
+  byId("hot-scope-wait").hidden = !waits.otherThread.some((other) => other >= 0);
   scope.addEventListener("change", () => update({ hotScope: scope.value }));
 
-  watch(["node", "filter", "frames", "frame", "call", "hotScope", "hotFunction", "flameRoot"], () => {
+  watch(["node", "filter", "frames", "frame", "call", "wait", "hotScope", "hotFunction", "flameRoot"], () => {
     scope.value = state.hotScope;
-    const { name, calls } = subject();
-    const { stacks, suspended } = countStacks(calls, state.filter);
+    const { calls, name: ofCalls } = subject();
+    const { name, stacks, suspended } = samplesDuringWait() ?? { name: ofCalls, ...countStacks(calls, state.filter) };
     const leftOut = suspended
       ? `, leaving out ${plural(suspended, "suspended call")}, whose samples cannot be told from other fibers'`
       : "";
@@ -143,13 +160,14 @@ export function startHot() {
     byId("flame").hidden = byId("flame-key").hidden = !about.hasCallers || !stacks.length;
     if (!byId("flame").hidden) showFlame(flameOf(stacks));
     if (stacks.length) return showFunctions(stacks);
-    show("hot-functions", remark(name ? "No sample fell in it." : `Select a ${state.hotScope} first.`));
+    const wanted = state.hotScope === "wait" ? "wait that names another thread" : state.hotScope;
+    show("hot-functions", remark(name ? "No sample fell in it." : `Select a ${wanted} first.`));
     show("hot-lines");
     show("hot-callers");
   });
 
   let shown = hotSubject(state);
-  watch(["node", "filter", "frames", "frame", "call", "hotScope"], () => {
+  watch(["node", "filter", "frames", "frame", "call", "wait", "hotScope"], () => {
     if (hotSubject(state).every((part, i) => part === shown[i])) return;
     shown = hotSubject(state);
     for (const id of ["flame", "hot-functions", "hot-function"]) byId(id).scrollTop = 0;

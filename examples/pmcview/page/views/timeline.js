@@ -1,17 +1,22 @@
-// The timeline's panel: zooming, panning, and picking a call.
+// The timeline's panel: zooming, panning, and picking a call or a wait.
 
-import { OVERLAPS, begin, end, extent, faults, flags, isGap } from "data/calls.js";
-import { LANE_HEIGHT, firstRowNear, neighbour, rowAt, topOf, tracks } from "data/lanes.js";
+import { about } from "data/about.js";
+import { OVERLAPS, extent, faults, flags, isGap } from "data/calls.js";
+import { LANE_HEIGHT, firstItemNear, itemAt, messageAt, neighbour, placeOfItem, tracks } from "data/lanes.js";
+import { textOfMessage } from "data/marks.js";
 import { anyCpuTime } from "data/measures.js";
 import { nodeOf } from "data/tree.js";
+import { waits } from "data/waits.js";
 import { onPointer, painter } from "lib/canvas.js";
-import { byId, find, hideTooltip, showTooltip } from "lib/dom.js";
+import { byId, find, hideTooltip, make, show, showTooltip } from "lib/dom.js";
 import { hasModifier } from "lib/focus.js";
-import { duration } from "lib/format.js";
-import { selectCall, viewAround, viewOf } from "query/selection.js";
+import { duration, visible } from "lib/format.js";
+import { followWait, selectCall, selectMessage, selectWait, viewAround, viewOf } from "query/selection.js";
 import { state, update, watch } from "query/state.js";
 import { figuresOfCall } from "views/call.js";
+import { factsOfMessage } from "views/messages.js";
 import { AXIS_HEIGHT, drawTimeline } from "views/timeline_drawing.js";
+import { factsOfWait, titleOfWait } from "views/wait.js";
 
 const SLACK = 2; // pixels by which the pointer may miss a thin bar
 
@@ -28,16 +33,25 @@ function pan(widths) {
   update({ view: viewOf(from + (to - from) * widths, to + (to - from) * widths) });
 }
 
+const hasSelection = () => state.call >= 0 || state.wait >= 0;
+
 /** Moves the selection, and the view with it if need be. @param {number} right @param {number} down */
 function step(right, down) {
   const { from, to } = state.view;
-  const row = state.call < 0 ? firstRowNear((from + to) / 2) : neighbour(state.call, right, down);
-  if (row < 0) return;
-  const shift = end[row] > from && begin[row] < to ? 0 : (begin[row] + end[row] - from - to) / 2;
-  selectCall(row, { view: shift ? viewOf(from + shift, to + shift) : state.view });
+  const item = hasSelection() ? neighbour(state, right, down) : firstItemNear((from + to) / 2);
+  if (item.call < 0 && item.wait < 0) return;
+  const place = placeOfItem(item);
+  const shift = place.to > from && place.from < to ? 0 : (place.from + place.to - from - to) / 2;
+  const view = shift ? viewOf(from + shift, to + shift) : state.view;
+  if (item.wait < 0) selectCall(item.call, { view });
+  else selectWait(item.wait, { view, revealed: { top: place.top } });
 }
 
-const pickOrZoom = () => (state.call < 0 ? step(0, 0) : selectCall(state.call));
+function pickOrZoom() {
+  if (state.wait >= 0) followWait(state.wait);
+  else if (state.call >= 0) selectCall(state.call);
+  else step(0, 0);
+}
 
 /** @type {Record<string, (() => void) | undefined>} */
 const KEYS = {
@@ -67,22 +81,28 @@ export function startTimeline() {
   const scroller = byId("timeline-scroll");
   const redraw = painter(canvas, (pen, width, height) => drawTimeline(pen, width, height, scroller.scrollTop));
   byId("panels").style.setProperty("--timeline-height", `${AXIS_HEIGHT + (tracks.at(-1)?.bottom ?? 0)}px`);
-  byId("off-cpu-key").hidden = !anyCpuTime;
+  byId("off-cpu-key").hidden =
+    !anyCpuTime || tracks.every((track) => waits.count && (track.waits.length || !track.lanes.length));
+  for (const id of ["running-key", "blocked-key", "preempted-key"]) byId(id).hidden = !waits.count;
+  show("wait-notes", ...about.waitNotes.map((note) => make("p", "", visible(note))));
   byId("not-ok-key").hidden = !faults.length;
   byId("overlap-key").hidden = !flags.some((bits) => bits & OVERLAPS);
   scroller.addEventListener("scroll", () => update({ scroll: Math.round(scroller.scrollTop) }));
 
   /** @param {MouseEvent} event */
-  function rowUnder({ offsetX, offsetY }) {
+  function itemUnder({ offsetX, offsetY }) {
     const nsPerPixel = (state.view.to - state.view.from) / canvas.clientWidth;
-    const y = offsetY - AXIS_HEIGHT;
-    return y < 0 ? -1 : rowAt(state.view.from + offsetX * nsPerPixel, SLACK * nsPerPixel, y + scroller.scrollTop);
+    const time = state.view.from + offsetX * nsPerPixel;
+    const y = offsetY < AXIS_HEIGHT ? Infinity : offsetY - AXIS_HEIGHT + scroller.scrollTop; // the axis covers the rest
+    return { ...itemAt(time, SLACK * nsPerPixel, y), message: messageAt(time, 3 * SLACK * nsPerPixel, y) };
   }
 
   onPointer(canvas, {
     hover(event) {
-      const row = rowUnder(event);
-      if (row < 0) hideTooltip();
+      const { call: row, wait, message } = itemUnder(event);
+      if (message >= 0) showTooltip(event, textOfMessage(message), factsOfMessage(message));
+      else if (wait >= 0) showTooltip(event, titleOfWait(wait), factsOfWait(wait));
+      else if (row < 0) hideTooltip();
       else
         showTooltip(
           event,
@@ -91,12 +111,14 @@ export function startTimeline() {
         );
     },
     click(event) {
-      const row = rowUnder(event);
-      if (row < 0 || isGap(row)) update({ call: -1 });
+      const { call: row, wait, message } = itemUnder(event);
+      if (message >= 0) selectMessage(message, { view: state.view, revealed: state.revealed });
+      else if (wait >= 0) selectWait(wait);
+      else if (row < 0 || isGap(row)) update({ call: -1 });
       else selectCall(row, { view: state.view, revealed: state.revealed }); // nothing may move under the pointer
     },
     secondClick() {
-      if (state.call >= 0) update({ view: viewAround(begin[state.call], end[state.call]) });
+      if (hasSelection()) update({ view: viewAround(placeOfItem(state).from, placeOfItem(state).to) });
     },
     drag(event, previous) {
       pan((previous.x - event.x) / canvas.clientWidth);
@@ -125,14 +147,14 @@ export function startTimeline() {
   byId("zoom-out").addEventListener("click", () => zoom(2));
   byId("zoom-all").addEventListener("click", () => update({ view: extent }));
 
-  watch(["view", "scroll", "frames", "frame", "call", "filter"], redraw);
+  watch(["view", "scroll", "frames", "frame", "call", "wait", "message", "filter"], redraw);
   watch(["view"], () => {
     const shown = duration(Math.round(state.view.to - state.view.from));
     byId("timeline-span").textContent = `showing ${shown} of ${duration(extent.to - extent.from)}`;
   });
   watch(["revealed"], () => {
-    if (state.revealed.row < 0) return;
-    const top = topOf(state.revealed.row);
+    const { top } = state.revealed;
+    if (top < 0) return;
     const room = scroller.clientHeight - AXIS_HEIGHT - LANE_HEIGHT;
     if (top >= scroller.scrollTop && top <= scroller.scrollTop + room) return;
     scroller.scrollTop = top - room / 2;

@@ -1,13 +1,15 @@
 // Draws the timeline. The work depends on its size in pixels, not on the number of calls in view.
 
 import { OK, OVERLAPS, SUSPENDED, begin, end, flags, isFault, isGap, status, statusText } from "data/calls.js";
-import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, topOf, tracks } from "data/lanes.js";
+import { HEADING_HEIGHT, LANE_HEIGHT, firstEndingAfter, placeOfItem, tracks } from "data/lanes.js";
+import { messageTime, textOfMessage } from "data/marks.js";
 import { offCpu, wall } from "data/measures.js";
 import { label, labels } from "data/tree.js";
 import { entry, firstWhere } from "lib/arrays.js";
 import { box, color, fitted, labelHue, roundStep, write } from "lib/canvas.js";
 import { duration, moment, splitScope } from "lib/format.js";
 import { state, watch } from "query/state.js";
+import { hatching, waitPainter } from "views/timeline_waits.js";
 
 export const AXIS_HEIGHT = 20;
 const BAR_HEIGHT = LANE_HEIGHT - 1;
@@ -19,29 +21,21 @@ watch(["filter"], () => matchesByLane.clear());
 /** @param {Uint32Array} lane */
 const matchesIn = (lane) => entry(matchesByLane, lane, () => state.filter.keep(lane));
 
-/** @param {import("lib/canvas.js").Pen} pen */
-function hatching(pen) {
-  const size = 5;
-  const tile = document.createElement("canvas");
-  tile.width = tile.height = size;
-  const tilePen = tile.getContext("2d");
-  if (!tilePen) return color("panel");
-  box(tilePen, color("hatch-ground"), 0, 0, size, size);
-  for (let i = 0; i < size; i++) box(tilePen, color("hatch"), i, size - 1 - i, 1, 1);
-  return pen.createPattern(tile, "repeat") ?? color("panel");
-}
-
 /** @param {import("lib/canvas.js").Pen} pen @param {number} width @param {number} height @param {number} scrolled */
 export function drawTimeline(pen, width, height, scrolled) {
   const { from, to } = state.view;
   const [ink, quiet, rule, bad, badWash, tone] = ["ink", "quiet", "rule", "bad", "bad-wash", "label-tone"].map(color);
   const panel = color("panel");
-  const hatch = hatching(pen);
+  const hatch = hatching(pen, "hatch-ground", "hatch");
   /** @type {string[]} */
   const fills = [];
   const nsPerPixel = (to - from) / width;
   /** @param {number} time */
   const xOf = (time) => Math.max(-2, Math.min(width + 2, (time - from) / nsPerPixel));
+  const waitPen = waitPainter(pen, state.view, xOf, nsPerPixel);
+  /** The waits drawn for the current track, or null if the capture has none of its thread.
+   * @type {import("views/timeline_waits.js").Bar[] | null} */
+  let waitBars = null;
 
   /** @param {number} row @param {number} x @param {number} barWidth @param {number} y */
   function drawBar(row, x, barWidth, y) {
@@ -56,12 +50,11 @@ export function drawTimeline(pen, width, height, scrolled) {
     if (isFault(row)) box(pen, bad, x, y + BAR_HEIGHT, barWidth, -2);
     if (flags[row] & SUSPENDED && barWidth > 4) box(pen, panel, x + 2, y + 2, barWidth - 4, BAR_HEIGHT - 4);
     if (flags[row] & OVERLAPS) for (let at = 0; at < barWidth; at += 4) box(pen, ink, x + at, y, 1, 2);
-    // Hatch a share of the height, not of the length, because the capture does not say when in the call the thread was away.
+    // Without waits it is not known when the thread was away, so hatch a share of the height and not of the length.
     const away = (BAR_HEIGHT * offCpu.values[row]) / wall.values[row];
-    if (away >= 0.5 && barWidth > 2) {
-      pen.fillStyle = hatch;
-      pen.fillRect(x + 1, y + BAR_HEIGHT, barWidth - 2, -Math.min(away, BAR_HEIGHT - 1));
-    }
+    if (waitBars) waitPen.drawOverCall(waitBars, x, barWidth, y);
+    else if (away >= 0.5 && barWidth > 2)
+      box(pen, hatch, x + 1, y + BAR_HEIGHT, barWidth - 2, -Math.min(away, BAR_HEIGHT - 1));
     if (barWidth > 26) {
       const left = Math.max(0, x) + 4;
       const room = x + barWidth - left - 2;
@@ -97,6 +90,32 @@ export function drawTimeline(pen, width, height, scrolled) {
     }
   }
 
+  /** Each is a triangle in its thread's heading, with its text where there is room.
+   * @param {(typeof tracks)[number]} track @param {number} y */
+  function drawMessages({ messages, name }, y) {
+    const firstAfter = (/** @type {number} */ time) =>
+      firstWhere(messages.length, (i) => messageTime[messages[i]] >= time);
+    const nameEnd = pen.measureText(name).width + 2;
+    for (let i = firstAfter(from); i < messages.length && messageTime[messages[i]] <= to;) {
+      const [message, x] = [messages[i], Math.floor(xOf(messageTime[messages[i]]))];
+      i = Math.max(i + 1, firstAfter(from + (x + 2) * nsPerPixel));
+      pen.fillStyle = ink;
+      pen.fill(new Path2D(`M${x + 0.5} ${y + HEADING_HEIGHT} l-4 -6 h8 Z`));
+      const room = (i < messages.length ? xOf(messageTime[messages[i]]) : width) - x - 12;
+      if (x > nameEnd && room > 24)
+        write(pen, ink, fitted(pen, textOfMessage(message), room), x + 7, y + HEADING_HEIGHT / 2);
+    }
+  }
+
+  /** @param {ReturnType<typeof placeOfItem>} place @param {number} shift */
+  function outline(place, shift) {
+    if (place.to < from || place.from > to) return;
+    const x = Math.floor(xOf(place.from));
+    pen.strokeStyle = ink;
+    pen.lineWidth = 2;
+    pen.strokeRect(x, place.top + shift, Math.max(1, Math.floor(xOf(place.to)) - x - 1), BAR_HEIGHT);
+  }
+
   if (state.frame >= 0) {
     const x = xOf(state.frames.from[state.frame]);
     box(pen, color("wash"), x, 0, Math.max(1, xOf(state.frames.to[state.frame]) - x), height);
@@ -114,8 +133,10 @@ export function drawTimeline(pen, width, height, scrolled) {
     if (y > height) break;
     drawFaults(track.faults, y);
     write(pen, quiet, fitted(pen, track.name, width), 2, y + HEADING_HEIGHT / 2);
+    if (track.messages.length) drawMessages(track, y);
+    waitBars = track.waits.length || track.lostWaits.length ? waitPen.drawLane(track, y) : null;
     track.lanes.forEach((lane, index) => {
-      const laneY = y + HEADING_HEIGHT + index * LANE_HEIGHT;
+      const laneY = track.callsTop + shift + index * LANE_HEIGHT;
       if (laneY <= 0 || laneY >= height) return;
       const isNarrowed = state.filter.isActive;
       pen.globalAlpha = isNarrowed ? 0.2 : 1;
@@ -125,11 +146,11 @@ export function drawTimeline(pen, width, height, scrolled) {
       if (isNarrowed) drawLane(matchesIn(lane), laneY);
     });
   }
-  if (state.call >= 0 && end[state.call] >= from && begin[state.call] <= to) {
-    const x = Math.floor(xOf(begin[state.call]));
-    pen.strokeStyle = ink;
-    pen.lineWidth = 2;
-    pen.strokeRect(x, topOf(state.call) + shift, Math.max(1, Math.floor(xOf(end[state.call])) - x - 1), BAR_HEIGHT);
+  if (state.message >= 0) box(pen, ink, Math.floor(xOf(messageTime[state.message])), 0, 1, height);
+  if (state.call >= 0) outline(placeOfItem({ call: state.call, wait: -1 }), shift);
+  if (state.wait >= 0) {
+    outline(placeOfItem(state), shift);
+    waitPen.drawArrow(state.wait, shift);
   }
 
   box(pen, panel, 0, 0, width, AXIS_HEIGHT);
