@@ -1,16 +1,19 @@
 /* pmcview: turns pmctrace captures into a tree, a comparison, hot spots, CSV, a trace or a page. See --help. */
 #include "base/os.h"
+#include "capture/narrow.h"
 #include "code/hot.h"
 #include "export/compare_json.h"
 #include "export/csv.h"
 #include "export/folded.h"
 #include "export/page.h"
 #include "export/trace.h"
+#include "figures/frames.h"
 #include "print/compare_view.h"
 #include "print/during_view.h"
 #include "print/follow.h"
 #include "print/frames_view.h"
 #include "print/hot_view.h"
+#include "print/marks_view.h"
 #include "print/notes.h"
 #include "print/shares_view.h"
 #include "print/tree_view.h"
@@ -40,7 +43,8 @@ static void warn_of_repeats(const text_list *paths) {
 /* Under --during, brackets that only overlap its time are an answer too, except to a comparison. So are the waits
    of a thread that has no brackets. */
 static void check_filter(const input *in, const options *opts) {
-    if (opts->waits || (in->partly_during && options_want_report(opts) && !opts->baselines.count))
+    if (opts->plots || opts->messages) input_check_threads_and_during(in);
+    else if (opts->waits || (in->partly_during && options_want_report(opts) && !opts->baselines.count))
         input_check_names(in);
     else input_check_filter(in);
 }
@@ -97,6 +101,19 @@ static int print_about(void) {
     return 0;
 }
 
+/* A comparison reads everything, so that its verdict never depends on which gaps happen to be read. */
+static void open_inputs(void) {
+    narrow_open(&in, &opts.files, &opts.filter);
+    narrow_open(&baseline, &opts.baselines, &opts.filter);
+    if (opts.baselines.count) return;
+    int has_number = opts.one_frame && !opts.is_worst_frame && !opts.frame_label;
+    if (has_number && !filter_picks_time(&opts.filter)) narrow_to_frame(&in, opts.frame_number);
+    else narrow_to_times(&in);
+    if (!(opts.frames || opts.one_frame || opts.html) || frames_are_in_part(&in, &opts)) return;
+    input_close(&in);
+    narrow_open(&in, &opts.files, &opts.filter);
+}
+
 int main(int argc, char **argv) {
     os_start(&argc, &argv);
     atexit(print_warnings);
@@ -108,8 +125,7 @@ int main(int argc, char **argv) {
     }
     if (opts.about) return print_about();
     int has_baseline = opts.baselines.count != 0;
-    input_open(&in, &opts.files, &opts.filter);
-    input_open(&baseline, &opts.baselines, &opts.filter);
+    open_inputs();
     warn_of_repeats(&opts.files);
     warn_of_repeats(&opts.baselines);
 
@@ -121,6 +137,7 @@ int main(int argc, char **argv) {
     if (opts.frames) frames_view(&in, &opts, options_want_frame_table(&opts) ? report : NULL, csv);
     if (opts.one_frame) why_view(&in, &opts, report);
     if (opts.waits) waits_view(&in, &opts, csv ? NULL : report, csv);
+    if (opts.plots || opts.messages) marks_view(&in, &opts, report, csv);
     int lists_overlaps = opts.filter.during.count && (options_want_tree(&opts) || options_want_frame_table(&opts));
     if (lists_overlaps) during_print_overlaps(&in, opts.top, report);
     if (has_baseline) compare_build(&changes, &in, &baseline, &opts);
@@ -131,7 +148,7 @@ int main(int argc, char **argv) {
         shares_compare(&in, &baseline, report);
     }
     if (report) print_notes(report);
-    if (csv && !opts.frames && !opts.waits) csv_write(csv, &in);
+    if (csv && !opts.frames && !opts.waits && !opts.plots && !opts.messages) csv_write(csv, &in);
     if (trace) trace_write(trace, &in);
     if (html) html_write(html, &in, has_baseline ? &baseline : NULL, has_baseline ? &changes : NULL, &opts);
     check_filter(&in, &opts);

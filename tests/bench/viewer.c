@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,8 +26,8 @@ typedef struct question {
     double memory_ratio; /* the most allowed: only what is kept for each frame may grow */
 } question;
 
-/* Frames of nine systems each, with counts that vary. */
-static int write_capture(const char *path, uint64_t result_count) {
+/* Frames of nine systems each, with counts that vary, and idle time after each. */
+static int write_capture(const char *path, uint64_t result_count, uint64_t idle_ns) {
     static const char *const labels[SYSTEMS] = {"input", "ai",   "physics", "animation", "particles",
                                                 "audio", "cull", "render",  "network"};
     pmctrace_capture_config config = PMCTRACE_CONFIG_INIT;
@@ -58,6 +59,7 @@ static int write_capture(const char *path, uint64_t result_count) {
             frame->counters[1] += system->counters[1] = (i + 1) * 30000 + check_random(&seed) % 200;
         }
         pmctrace_capture_write(capture, results, SYSTEMS + 1);
+        now_ns += idle_ns;
     }
     return capture && pmctrace_capture_close(capture, NULL) == PMCTRACE_OK;
 }
@@ -114,11 +116,30 @@ static void measure_all(const question *questions, char *viewer, const char *fol
     snprintf(many, sizeof many, "%s/viewer-10.pmc", folder);
     /* In a child, since a process's peak memory starts from that of the one that forked it. */
     pid_t writer = fork();
-    if (writer == 0) _exit(!write_capture(few, count / SCALE) || !write_capture(many, count));
+    if (writer == 0) _exit(!write_capture(few, count / SCALE, 0) || !write_capture(many, count, 0));
     wait_for(writer, "room for its captures");
     for (const question *q = questions; q->name; q++) measure(q, viewer, few, many, millions);
     remove(few);
     remove(many);
+}
+
+static void measure_part(const char *what, job part, double whole_ms) {
+    bench_row(what, "a full read", "ms", bench_exact(run_viewer(&part, SCALE) / SCALE, whole_ms), BENCH_RATIO_AT_MOST,
+              0.05);
+}
+
+/* A million frames of 3.6 ms. A real hour holds several times as many results, which makes the ratio smaller. */
+static void measure_seeking(char *viewer, const char *folder) {
+    char path[4096];
+    struct stat facts;
+    snprintf(path, sizeof path, "%s/viewer-hour.pmc", folder);
+    bench_require(write_capture(path, 10000000, 3357000) && !stat(path, &facts), "room for its captures");
+    job whole = {{viewer, path}, 0}, last = {{viewer, path, "--last", "10s"}, 0};
+    double whole_ms = run_viewer(&whole, 1);
+    measure_part("pmcview --last 10s, of an hour: CPU time", last, whole_ms);
+    bench_require(!truncate(path, facts.st_size - 5000), "to cut its capture short");
+    measure_part("pmcview --last 10s, of an hour cut off: CPU time", last, whole_ms);
+    remove(path);
 }
 
 int main(int argc, char **argv) {
@@ -132,5 +153,6 @@ int main(int argc, char **argv) {
     bench_require(argc == 3, "the path of pmcview, and a folder to write in");
     measure_all(of_one_pass, argv[1], argv[2], 10);
     measure_all(of_several_passes, argv[1], argv[2], 3);
+    measure_seeking(argv[1], argv[2]);
     return 0;
 }

@@ -70,7 +70,7 @@ for name in gate results; do
     [[ ! $name =~ $ONLY ]] || (mkdir -p "$OUT/scratch" && cd "$OUT/scratch" && tests "$name" "$OUT/${name}_test")
 done
 
-PORTABLE=(options tree flat frames files baseline follow gaps notes shares why)
+PORTABLE=(options tree flat frames files baseline follow gaps notes marks seek shares why)
 if [ "${TIER:-all}" = quick ]; then
     PMCVIEW=("$OUT/plain/pmcview")
     run_topics linux "${PORTABLE[@]}" counted

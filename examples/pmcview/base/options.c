@@ -12,8 +12,9 @@ static const char help[] =
     "  --label TEXT         results with this label; * stands for any text\n"
     "  --thread NAME|ID     results of this thread; * as above\n"
     "  --tag N[-M],...      results whose own tag is N, or from N to M\n"
-    "  --from TIME          results that began no earlier: 1.5s, 200ms, 30us or 500ns from the start\n"
+    "  --from TIME          results that began no earlier: 1h, 2m30s, 1.5s, 200ms, 30us or 500ns from the start\n"
     "  --to TIME            results that ended no later\n"
+    "  --last TIME          results in that much time at the end of the capture; with --follow, the latest\n"
     "  --during LABEL       what all threads did while this label was open; * as above\n"
     "\n"
     "Tables\n"
@@ -21,7 +22,9 @@ static const char help[] =
     "  --frames             each frame's brackets on all threads, added up, worst first; or one row a frame in --csv\n"
     "  --frame N|worst      why that frame was slow: what differs from the median frame, ranked, with each cause\n"
     "  --waits              time off the CPU by label, with who woke each thread; or one row a wait in --csv\n"
-    "  --frame-label LABEL  the bracket that marks a frame, here and in a comparison (frame)\n"
+    "  --plots              each plot's range, or one row a value in --csv; --label chooses among their names\n"
+    "  --messages           the messages, as a table or in --csv; --label chooses among their texts\n"
+    "  --frame-label LABEL  the bracket that is a frame, in place of pmctrace_frame's marks or the label \"frame\"\n"
     "  --frame-thread NAME  the thread whose brackets mark the frames, if several have them\n"
     "  --follow             refresh the tree or the flat view while the capture is being written\n"
     "  --about              when and where each capture was recorded, and why anything was unavailable\n"
@@ -55,7 +58,7 @@ static const char help[] =
     X(CSV, "--csv") X(TRACE, "--trace") X(HTML, "--html") X(BASELINE, "--baseline") X(FAIL_OVER, "--fail-over")        \
     X(FAIL_ON, "--fail-on") X(HOT, "--hot") X(FOLDED, "--folded") X(TOP, "--top") X(BINARIES, "--binaries")            \
     X(DURING, "--during") X(FRAME_LABEL, "--frame-label") X(FRAMES, "--frames") X(FLAT, "--flat")                      \
-    X(FRAME, "--frame") X(WAITS, "--waits")                                                                            \
+    X(FRAME, "--frame") X(WAITS, "--waits") X(PLOTS, "--plots") X(MESSAGES, "--messages") X(LAST, "--last")            \
     X(FRAME_THREAD, "--frame-thread") X(FOLLOW, "--follow") X(ABOUT, "--about") X(JSON, "--json") X(HELP, "--help")
 /* clang-format on */
 #define ENUMERATOR(id, name) OPTION_##id,
@@ -64,14 +67,15 @@ typedef enum option { OPTIONS(ENUMERATOR) OPTION_COUNT } option;
 static const char *const names[] = {OPTIONS(NAME)};
 
 static const unsigned filters = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_FROM |
-                                1u << OPTION_TO | 1u << OPTION_DURING;
+                                1u << OPTION_TO | 1u << OPTION_LAST | 1u << OPTION_DURING;
 static const unsigned repeatable = 1u << OPTION_LABEL | 1u << OPTION_THREAD | 1u << OPTION_TAG | 1u << OPTION_BASELINE |
                                    1u << OPTION_FAIL_ON | 1u << OPTION_BINARIES | 1u << OPTION_DURING;
 
-static const unsigned switches =
-    1u << OPTION_WAITS | 1u << OPTION_FRAMES | 1u << OPTION_FLAT | 1u << OPTION_FOLLOW | 1u << OPTION_ABOUT;
+static const unsigned switches = 1u << OPTION_WAITS | 1u << OPTION_PLOTS | 1u << OPTION_MESSAGES | 1u << OPTION_FRAMES |
+                                 1u << OPTION_FLAT | 1u << OPTION_FOLLOW | 1u << OPTION_ABOUT;
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
+static const char *past_spaces(const char *text) { return text + strspn(text, " "); }
 
 /* Moves *text past the digits. Returns 0 if there are none or too many. */
 static int read_whole(const char **text, uint64_t *value) {
@@ -96,18 +100,56 @@ static int read_scaled(const char *text, size_t length, uint64_t scale, uint64_t
     return text == end;
 }
 
-static uint64_t parse_time(const char *name, const char *text) {
+/* In nanoseconds, or 0 if there is no such unit. A longer word may be a plural. */
+static uint64_t find_unit(const char *word, size_t length) {
     static const struct {
         const char *name;
         uint64_t ns;
-    } units[] = {{"s", 1000000000}, {"ms", 1000000}, {"us", 1000}, {"\xC2\xB5s", 1000}, {"ns", 1}};
-    size_t length = strspn(text, "0123456789.");
-    const char *unit = text + length + strspn(text + length, " ");
-    uint64_t ns;
-    if (!strcmp(text, "0")) return 0;
+    } units[] = {{"h", 3600000000000},
+                 {"hr", 3600000000000},
+                 {"hour", 3600000000000},
+                 {"m", 60000000000},
+                 {"min", 60000000000},
+                 {"minute", 60000000000},
+                 {"s", 1000000000},
+                 {"sec", 1000000000},
+                 {"second", 1000000000},
+                 {"ms", 1000000},
+                 {"us", 1000},
+                 {"\xC2\xB5s", 1000},
+                 {"ns", 1}};
+    char *name = format_text("%.*s", (int)(length > 3 && word[length - 1] == 's' ? length - 1 : length), word);
+    uint64_t ns = 0;
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (text_equal_ignoring_case(unit, units[i].name) && read_scaled(text, length, units[i].ns, &ns)) return ns;
-    fail("%s \"%s\" is not a time; write it with a unit, as in 1.5s, 200ms, 30us or 500ns", name, text);
+        if (text_equal_ignoring_case(name, units[i].name)) ns = units[i].ns;
+    free(name);
+    return ns;
+}
+
+/* Numbers with units, the largest first: "1h 30m". */
+static uint64_t parse_time(const char *name, const char *text) {
+    uint64_t sum_ns = 0, last_unit_ns = UINT64_MAX;
+    const char *next = text;
+    if (!strcmp(text, "0")) return 0;
+    do {
+        size_t length = strspn(next, "0123456789.");
+        const char *unit = past_spaces(next + length);
+        size_t unit_length = strcspn(unit, "0123456789. ");
+        uint64_t ns, unit_ns = find_unit(unit, unit_length);
+        if (!unit_ns || unit_ns >= last_unit_ns || !read_scaled(next, length, unit_ns, &ns) || ns > UINT64_MAX - sum_ns)
+            fail("%s \"%s\" is not a time; write it with a unit, as in 1h, 2m30s, 1.5s, 200ms, 30us or 500ns", name,
+                 text);
+        sum_ns += ns;
+        last_unit_ns = unit_ns;
+        next = past_spaces(unit + unit_length);
+    } while (*next);
+    return sum_ns;
+}
+
+static uint64_t parse_last(const char *text) {
+    uint64_t ns = parse_time("--last", text);
+    if (!ns) fail("--last \"%s\" selects nothing; give a time above 0, such as 10s", text);
+    return ns;
 }
 
 static double parse_percent(const char *text) {
@@ -118,8 +160,6 @@ static double parse_percent(const char *text) {
         fail("--fail-over \"%s\" is not a percentage; write it as in 5 or 2.5", text);
     return (double)millionths / 1e6;
 }
-
-static const char *past_spaces(const char *text) { return text + strspn(text, " "); }
 
 static int read_tag(const char **text, uint64_t *tag) {
     *text = past_spaces(*text);
@@ -166,6 +206,9 @@ static void apply(options *opts, option which, const char *value) {
     case OPTION_TAG: parse_tags(&opts->filter, value); break;
     case OPTION_FROM: opts->filter.from_ns = parse_time(names[which], value); break;
     case OPTION_TO: opts->filter.to_ns = parse_time(names[which], value); break;
+    case OPTION_LAST: opts->filter.last_ns = parse_last(value); break;
+    case OPTION_PLOTS: opts->plots = 1; break;
+    case OPTION_MESSAGES: opts->messages = 1; break;
     case OPTION_SORT: opts->sort = value; break;
     case OPTION_CSV: opts->csv = value; break;
     case OPTION_TRACE: opts->trace = value; break;
@@ -216,10 +259,20 @@ static void check_follow(const options *opts) {
 }
 
 static void check_alone(const options *opts) {
-    if (opts->one_frame && opts->waits) fail("--frame and --waits are two views; ask for one at a time");
+    word_list views = {0};
+    if (opts->one_frame) *PUSH(views) = "--frame";
+    if (opts->waits) *PUSH(views) = "--waits";
+    if (opts->plots) *PUSH(views) = "--plots";
+    if (opts->messages) *PUSH(views) = "--messages";
+    if (!views.count) return;
+    if (views.count > 1) fail("%s and %s are two views; ask for one at a time", views.items[0], views.items[1]);
+    const char *view = views.items[0];
+    free(views.items);
+    if ((opts->plots || opts->messages) && opts->filter.tags.count)
+        fail("only brackets have tags; for %s, choose a time with --from, --to, --last or --during", view);
     if (opts->frames || opts->flat || opts->sort || opts->hot || opts->follow || opts->about || opts->baselines.count)
         fail("%s is a view of its own; leave out --frames, --flat, --sort, --hot, --follow, --about and --baseline",
-             opts->waits ? "--waits" : "--frame");
+             view);
     if (opts->one_frame && has_file_output(opts))
         fail("--frame explains a frame and writes no file; to export one, use --from and --to with its times in "
              "--frames");
@@ -235,7 +288,9 @@ static void check_together(const options *opts) {
     if (!opts->files.count && (opts->csv || opts->trace || opts->html || opts->folded))
         fail("no capture given; name it as well as the output, as in: pmcview game.pmc --csv game.csv");
     if (!opts->files.count) fail("no capture given; run pmcview FILE, or pmcview --help for the options");
-    if (opts->one_frame || opts->waits) check_alone(opts);
+    check_alone(opts);
+    if (opts->filter.last_ns && (opts->filter.from_ns || opts->filter.to_ns != UINT64_MAX))
+        fail("--last counts from the end, and --from and --to from the start; use one way or the other");
     if (to_stdout > 1) fail("two outputs would go to standard output; write one of them to a file");
     if (opts->filter.from_ns > opts->filter.to_ns) fail("--from is later than --to; swap them");
     if (opts->fail_over >= 0 && !opts->baselines.count) fail("--fail-over has nothing to compare; add --baseline FILE");
@@ -321,7 +376,7 @@ void options_parse(options *out, int argc, char **argv) {
 }
 
 int options_want_tree(const options *opts) {
-    if (opts->frames || opts->one_frame || opts->waits) return 0;
+    if (opts->frames || opts->one_frame || opts->waits || opts->plots || opts->messages) return 0;
     return opts->sort || opts->flat || (!opts->hot && !opts->baselines.count && !has_file_output(opts));
 }
 
@@ -334,7 +389,7 @@ int options_want_comparison_table(const options *opts) {
 }
 
 int options_want_report(const options *opts) {
-    if (opts->one_frame || (opts->waits && !opts->csv)) return 1;
+    if (opts->one_frame || ((opts->waits || opts->plots || opts->messages) && !opts->csv)) return 1;
     return opts->hot || options_want_comparison_table(opts) || options_want_tree(opts) ||
            options_want_frame_table(opts);
 }

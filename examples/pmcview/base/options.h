@@ -14,6 +14,7 @@ typedef struct filter {
     word_list during;          /* patterns; the result lies wholly in time for which such a label was open */
     ARRAY(tag_range) tags;
     uint64_t from_ns, to_ns; /* the result lies wholly between them */
+    uint64_t last_ns;        /* or in this much time at its file's end; 0 unless given */
     char *description;       /* as typed: "--label physics --tag 3"; "" with no filter */
 } filter;
 
@@ -22,6 +23,8 @@ static inline int filter_takes_tag(const filter *by, uint64_t tag) {
         if (by->tags.items[i].first <= tag && tag <= by->tags.items[i].last) return 1;
     return !by->tags.count;
 }
+
+static inline int filter_picks_time(const filter *by) { return by->from_ns || by->to_ns != UINT64_MAX || by->last_ns; }
 
 /* Whether the filter takes only part of the work in a frame. */
 static inline int filter_picks_work(const filter *by) {
@@ -35,7 +38,7 @@ typedef struct options {
     filter filter;
     const char *sort, *hot, *csv, *trace, *html, *folded, *json; /* NULL unless given */
     const char *frame_label, *frame_thread;                      /* NULL unless given */
-    int frames, flat, follow, about;
+    int frames, flat, follow, about, plots, messages;
     int waits, one_frame, is_worst_frame; /* --waits, --frame, --frame worst */
     uint64_t frame_number;
     double fail_over; /* a percentage; negative unless given */

@@ -14,6 +14,8 @@ typedef struct source { /* one open file */
     uint64_t position, size;
     const input *follower; /* under --follow, the input to ask at the file's end; else NULL */
     int read_error;
+    uint64_t stop_ns; /* where a pass that may stop early does so; 0 until it has passed the selected time */
+    int is_stopped;
     pmctrace_reader *reader;
 } source;
 
@@ -307,6 +309,7 @@ static void survey_not_ok(input *in, input_file *file, const record *r) {
 static void survey(input *in, input_file *file, const record *r) {
     const pmctrace_result *result = &r->result;
     in->labels.items[r->label].depths |= (uint64_t)1 << result->depth % 64;
+    if (in->pass->source.is_stopped && record_is_still_open(r)) return; /* only the pass ends inside it */
     in->has_tags |= result->tag && record_has_times(r);
     in->statuses |= 1u << (unsigned)result->status % 32;
     in->result_flags |= result->flags;
@@ -437,12 +440,14 @@ static void finish_file(input *in) {
     pmctrace_error error;
     if (pass->source.read_error) fail_to_read(file->path, pass->source.read_error);
     file->samples_lost = pmctrace_reader_info(pass->source.reader)->samples_lost;
+    int is_stopped = pass->source.is_stopped;
     pmctrace_status status = close_source(&pass->source, &error);
     if (status != PMCTRACE_OK && status != PMCTRACE_LOST) fail("%s: %s", file->path, error.message);
     if (pass->file == pass->files_seen) {
         pass->files_seen++;
-        file->is_incomplete = status == PMCTRACE_LOST;
-        file->is_damaged = file->is_incomplete && text_matches("The capture is damaged*", error.message);
+        file->is_damaged = status == PMCTRACE_LOST && text_matches("The capture is damaged*", error.message);
+        file->is_incomplete = file->is_damaged || (status == PMCTRACE_LOST && !is_stopped);
+        if (is_stopped) error.message[strcspn(error.message, ".")] = '\0'; /* the rest says that it was cut short */
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
         in->record_count += pass->records_in_file;
         periods_join(&file->pauses);
@@ -464,18 +469,46 @@ static void finish_file(input *in) {
     pass->file++;
 }
 
+/* A flight recorder's first block says what time the capture holds, which the reader needs too. */
+static void begin_file(input *in, const input_file *file) {
+    source *from = &in->pass->source;
+    pmctrace_block first;
+    open_source(from, file);
+    if (!file->first_byte || !pmctrace_reader_next(from->reader, &first)) return;
+    first.event_count = first.event_count && first.events[0].kind == PMCTRACE_EVENT_KEPT;
+    number_events(in, &first);
+    os_seek(from->file, file->first_byte);
+    from->position = file->first_byte;
+    pmctrace_reader_jump(from->reader, file->first_byte);
+}
+
+/* Results reach a capture late, and after a stall much later, so a pass goes on until none from the selected time has
+   come for a while. The reader then takes the file for cut short, and gives the brackets that are open. */
+static void stop_if_past(source *from, const pmctrace_block *block, uint64_t to_ns) {
+    const uint64_t wait_ns = 2000000000;
+    int has_late = !from->stop_ns;
+    if (block->until_ns <= to_ns || from->is_stopped) return;
+    for (size_t i = 0; i < block->result_count; i++) has_late |= block->results[i].start_ns <= to_ns;
+    if (has_late) from->stop_ns = block->until_ns + wait_ns;
+    if (block->until_ns < from->stop_ns || from->position == from->size) return;
+    from->size = from->position;
+    from->is_stopped = 1;
+}
+
 int input_next(input *in, batch *out) {
     struct input_pass *pass = in->pass;
     pmctrace_block block;
     while (pass->file < in->files.count) {
         pass->source.follower = in->wait_for_more ? in : NULL;
-        if (!pass->source.reader) open_source(&pass->source, &in->files.items[pass->file]);
+        const input_file *file = &in->files.items[pass->file];
+        if (!pass->source.reader) begin_file(in, file);
         if (!pmctrace_reader_next(pass->source.reader, &block)) {
             finish_file(in);
             continue;
         }
-        if (pass->bytes_total >= LONG_INPUT && !in->wait_for_more)
+        if (pass->bytes_total >= LONG_INPUT && !in->wait_for_more && !input_is_narrowed(file))
             progress_show("pmcview: reading", pass->bytes_done + block.bytes_read, pass->bytes_total);
+        if (file->may_stop_early) stop_if_past(&pass->source, &block, file->selected.to_ns);
         name_threads(in, &block);
         out->file = pass->file;
         out->record_count = select_records(in, &block);

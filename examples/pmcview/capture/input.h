@@ -21,6 +21,10 @@ typedef struct input_file {
     uint32_t has;    /* PMCTRACE_HAS_WAITS and so on */
     period selected; /* by --from, --to and --last; use this in place of the filter's times */
 
+    /* narrow.h sets these two. What the first pass finds is then true only of the part that is read. */
+    uint64_t first_byte; /* of each pass */
+    int may_stop_early;  /* a little after the selected time */
+
     /* The first pass fills in the rest, whatever the filter. */
     uint64_t begin_ns, end_ns; /* the earliest and the latest time in it */
     pmctrace_summary *not_ok;  /* of those results alone, to describe the gaps; NULL if there are none */
@@ -80,6 +84,7 @@ typedef struct input {
     int any_passed;
     uint64_t partly_during; /* results that --during left out, though they overlap its time */
 
+    int is_around_frame; /* only the time around the frame of --frame is selected */
     periods *during; /* for each file, the time that --during selects; NULL without it, and until the first rewind */
 
     /* If this is set, the end of the file is not final: it is called with the bytes read, and returns 1 to read on. */
@@ -110,6 +115,8 @@ int input_is_capture(const char *path);
 /* What an empty bracket measures: the least among the files, or 0 if none has it. */
 uint64_t input_empty_wall_ns(const input *in);
 
+static inline int input_is_narrowed(const input_file *file) { return file->first_byte || file->may_stop_early; }
+
 /* How a label is shown and typed. */
 static inline const char *input_label_name(const char *text) { return *text ? text : "(no label)"; }
 
@@ -117,6 +124,7 @@ static inline const char *input_label_name(const char *text) { return *text ? te
    the names that there are to choose from. */
 void input_check_filter(const input *in);
 void input_check_names(const input *in); /* only the labels and threads in the filter, one at a time */
+void input_check_threads_and_during(const input *in);
 void input_require_label(const input *in, const char *pattern);
 
 #endif

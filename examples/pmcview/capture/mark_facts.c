@@ -46,18 +46,23 @@ const hitch *mark_facts_find_hang(const mark_facts *facts, uint64_t start_ns) {
 
 static double seconds(uint64_t ns) { return (double)ns / 1e9; }
 
+#define TOO_FAST "They came faster than the recorder could take them. "
+
+const char *mark_facts_loss_text(mark_kind kind) {
+    static const char *const texts[] = {TOO_FAST "Call pmctrace_frame only once a frame, or record to a faster disk.",
+                                        TOO_FAST "Plot less often, or record to a faster disk.",
+                                        TOO_FAST "Send fewer messages at once, or record to a faster disk."};
+    return texts[kind];
+}
+
 void mark_facts_describe_gaps(const mark_facts *facts, const char *path, text_list *notes) {
     static const char *const names[] = {"frame mark", "plot value", "message"};
-    static const char *const remedies[] = {"Call pmctrace_frame only once a frame", "Plot less often",
-                                           "Send fewer messages at once"};
     for (int kind = 0; kind < MARK_KINDS; kind++) {
         const periods *times = &facts->lost_in[kind];
         if (!times->count) continue;
-        text_list_add(notes,
-                      "%s: %" PRIu64 " %s%s lost between %.3f s and %.3f s: they came faster than the recorder could "
-                      "take them. %s, or record to a faster disk.",
-                      path, facts->lost[kind], names[kind], facts->lost[kind] == 1 ? " was" : "s were",
-                      seconds(times->items[0].from_ns), seconds(times->items[times->count - 1].to_ns), remedies[kind]);
+        text_list_add(notes, "%s: %" PRIu64 " %s%s lost between %.3f s and %.3f s. %s", path, facts->lost[kind],
+                      names[kind], facts->lost[kind] == 1 ? " was" : "s were", seconds(times->items[0].from_ns),
+                      seconds(times->items[times->count - 1].to_ns), mark_facts_loss_text((mark_kind)kind));
     }
 }
 

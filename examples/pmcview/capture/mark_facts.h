@@ -27,6 +27,8 @@ typedef struct mark_facts { /* empty when zeroed */
 void mark_facts_see(mark_facts *facts, const thread_event *e);
 /* The hitch that began then and had not ended, or NULL. */
 const hitch *mark_facts_find_hang(const mark_facts *facts, uint64_t start_ns);
+/* Why such marks are lost, and the remedy. */
+const char *mark_facts_loss_text(mark_kind kind);
 /* Adds a line for each kind that was lost, with the remedy. */
 void mark_facts_describe_gaps(const mark_facts *facts, const char *path, text_list *notes);
 /* Adds what a flight recorder's capture holds; nothing for any other. */

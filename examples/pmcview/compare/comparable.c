@@ -10,6 +10,10 @@ static char *check_whole(const gathering *g) {
         if (file_of_run(g, run)->is_incomplete)
             return format_text("%s is incomplete or damaged, so some of its work is unknown. Record it again.",
                                file_of_run(g, run)->path);
+    for (uint32_t run = 0; run < g->store.run_count; run++)
+        if (file_of_run(g, run)->marks.lost[MARK_FRAME])
+            return format_text("%s lacks some frame marks, so its frames cannot be paired. Record it again.",
+                               file_of_run(g, run)->path);
     if (!g->missing[BEFORE] && !g->missing[AFTER]) return NULL;
     return format_text("%" PRIu64 " results of this run and %" PRIu64 " of the baseline are missing or not OK, and a "
                        "change could hide among them. Fix the causes that are listed, and record again.",

@@ -4,6 +4,7 @@
 #include "../capture/measure.h"
 #include "../figures/waits.h"
 #include "start_order.h"
+#include "trace_marks.h"
 #include "tracks.h"
 
 typedef struct missing_results {
@@ -233,6 +234,7 @@ void trace_write(output *out, input *in) {
     for (size_t f = 0; f < in->files.count; f++) name_process(&t, f, f ? ",\n" : "\n");
     start_order_visit(in, write_record, &t);
     write_waits(&t, in);
+    trace_write_marks(out, in);
     for (size_t f = 0; f < in->files.count; f++)
         if (t.missing[f].all || t.lacks_waits) name_process(&t, f, ",\n");
     for (size_t i = 0; i < in->threads.count; i++) {

@@ -162,6 +162,29 @@ void frames_find(frames *out, input *in, const options *opts, unsigned choices) 
     number_and_filter(out, in);
 }
 
+static int has_frame_and_median(const file_frames *file, uint64_t number) {
+    enum { FEWEST_FOR_MEDIAN = 30 };
+    for (size_t i = 0; i < file->all.count && file->passing >= FEWEST_FOR_MEDIAN; i++)
+        if (file->all.items[i].number == number && file->all.items[i].place != NOT_FOUND) return 1;
+    return 0;
+}
+
+int frames_are_in_part(input *in, const options *opts) {
+    int is_narrowed = 0, is_enough = 1;
+    for (size_t i = 0; i < in->files.count; i++) is_narrowed |= input_is_narrowed(&in->files.items[i]);
+    if (!is_narrowed) return !in->is_around_frame;
+    frames f;
+    frames_find(&f, in, opts, WITH_START_UP);
+    for (size_t i = 0; i < f.files.count; i++) {
+        const file_frames *file = &f.files.items[i];
+        if (!file->all.count) is_enough &= !opts->frames && !opts->one_frame;
+        else is_enough &= file->is_marked || file->is_tagged || !in->files.items[i].first_byte;
+        if (in->is_around_frame) is_enough &= has_frame_and_median(file, opts->frame_number);
+    }
+    frames_free(&f);
+    return is_enough;
+}
+
 uint32_t frames_begun(const file_frames *file, uint64_t time_ns) {
     size_t low = 0, high = file->all.count;
     while (low < high) {

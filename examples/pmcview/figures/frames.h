@@ -11,6 +11,9 @@ typedef struct frame_span {
 /* By --frame-label; or else by the first that there is of marks, the label "frame" in any letter case, and tags. It may
    find no frames. The given choices are made even if these files do not need them. */
 void frames_find(frames *out, input *in, const options *opts, unsigned choices);
+/* Whether the part to which the input is narrowed gives the frames that the options ask for, with their true numbers.
+   Brackets that have no tags are numbered from the capture's start. */
+int frames_are_in_part(input *in, const options *opts);
 /* By the tags, even if some brackets are labelled as frames. */
 void frames_find_by_tag(frames *out, input *in);
 /* Whether that label marks a frame. */

@@ -36,23 +36,23 @@ static int longest_frame_first(const void *left, const void *right) {
                                             : ORDER(a->choice.index, b->choice.index);
 }
 
-static frame_choice frame_at_rank(const frames *f, size_t rank) {
+static frame_choice frame_at_rank(const frames *f, int is_median) {
     timed_frame *list = allocate(f->passing + 1, sizeof *list);
     size_t count = 0;
     for (uint32_t file = 0; file < f->files.count; file++)
         for (uint32_t i = 0; i < f->files.items[file].all.count; i++) {
             const frame *next = &f->files.items[file].all.items[i];
-            if (next->place != NOT_FOUND && count < f->passing)
+            if (next->place != NOT_FOUND && !next->is_start_up && count < f->passing)
                 list[count++] = (timed_frame){{file, i}, length_of(next)};
         }
     sort_items(list, count, sizeof *list, longest_frame_first);
-    frame_choice found = list[rank].choice;
+    frame_choice found = list[is_median ? count / 2 : 0].choice;
     free(list);
     return found;
 }
 
 frame_choice why_worst_frame(const frames *f) { return frame_at_rank(f, 0); }
-frame_choice why_median_frame(const frames *f) { return frame_at_rank(f, f->passing / 2); }
+frame_choice why_median_frame(const frames *f) { return frame_at_rank(f, 1); }
 
 static int has_cpu_time(const zone_sum *sum) { return !(sum->self.too_low >> MEASURE_CPU & 1); }
 
@@ -250,7 +250,10 @@ static void write_headline(explanation *e, const frames *f, const input *in, fra
     const frame *one = frame_of(f, e->frame);
     e->headline = format_text("Frame %" PRIu64, one->number);
     if (in->files.count > 1) append_text(&e->headline, " of file %" PRIu32, e->frame.file + 1);
-    append_text(&e->headline, " took ");
+    append_text(&e->headline, "%s",
+                one->is_unfinished ? " had not ended after "
+                : one->is_start_up ? ", the start-up, took "
+                                   : " took ");
     table_append_time(&e->headline, (double)length_of(one));
     if (one == frame_of(f, median)) {
         append_text(&e->headline, ", and is the %s.", f->passing > 1 ? "median frame" : "only frame to compare with");

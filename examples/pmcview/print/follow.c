@@ -2,6 +2,7 @@
 
 #include "../base/os.h"
 #include "../base/table.h"
+#include "../capture/narrow.h"
 #include "notes.h"
 #include "tree_view.h"
 
@@ -57,7 +58,9 @@ static void show(watch *w, int is_last) {
     notes_add_recording(&notes, w->in, "Recorded");
     if (hidden) text_list_add(&notes, "%zu more rows do not fit; narrow them with --label.", hidden);
     if (is_last) text_list_add(&notes, "%s is complete.", w->path);
-    else text_list_add(&notes, "Following %s, with totals from its start. Ctrl+C stops.", w->path);
+    else
+        text_list_add(&notes, "Following %s, with totals %s. Ctrl+C stops.", w->path,
+                      w->in->filter->last_ns ? "of the time that --last gives" : "from its start");
     table_print_notes(&notes, w->out);
     output_flush(w->out);
     text_list_free(&notes);
@@ -92,8 +95,34 @@ static void wait_for_a_block(const char *path) {
     }
 }
 
-void follow(input *in, const options *opts) {
-    output *out = output_open("-");
+static void show_last_table(watch *w) {
+    input_check_filter(w->in);
+    show(w, 1);
+    text_list_free(&w->in->gap_notes);
+    input_warn(w->in);
+}
+
+/* Each table reads the end of the file afresh, so a file that is replaced needs no care. */
+static void follow_latest(input *in, const options *opts, output *out) {
+    watch w = {.in = in, .out = out, .path = opts->files.items[0]};
+    for (int is_growing = 1; is_growing;) {
+        wait_for_a_block(w.path);
+        narrow_open(in, &opts->files, &opts->filter);
+        narrow_to_times(in);
+        (opts->flat ? tree_build_flat : tree_build)(&w.tree, in, opts->sort);
+        input_file *file = in->files.items;
+        is_growing = file->is_incomplete && !(file->is_damaged && file->size == w.shown_position);
+        if (is_growing) file->still_open.count = 0; /* the recording has not ended inside them */
+        if (!is_growing) show_last_table(&w);
+        else if (file->size != w.shown_position) show(&w, 0);
+        w.shown_position = file->size;
+        tree_free(&w.tree);
+        input_close(in);
+        if (is_growing) os_sleep_ms(TICK_MS * TICKS_A_TABLE);
+    }
+}
+
+static void follow_totals(input *in, const options *opts, output *out) {
     watch w;
     batch b;
     do {
@@ -109,13 +138,14 @@ void follow(input *in, const options *opts) {
         for (tree_start(&w.tree, in, opts->sort, opts->flat); input_next(in, &b);) tree_add(&w.tree, in, &b);
         if (!w.is_replaced) {
             tree_finish_file(&w.tree);
-            input_check_filter(in);
-            show(&w, 1);
-            text_list_free(&in->gap_notes);
-            input_warn(in);
+            show_last_table(&w);
         }
         tree_free(&w.tree);
         input_close(in);
     } while (w.is_replaced);
+}
+
+void follow(input *in, const options *opts) {
+    (opts->filter.last_ns ? follow_latest : follow_totals)(in, opts, output_open("-"));
     output_commit_all();
 }

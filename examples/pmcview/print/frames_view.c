@@ -44,15 +44,17 @@ static void write_csv(output *out, const ranking *list, const input *in) {
         output_u64(out, f->number);
         csv_write_number(out, 1, list->items[i].file + 1);
         csv_write_number(out, 1, f->from_ns);
-        csv_write_number(out, 1, length_of(f));
+        csv_write_number(out, !f->is_unfinished, length_of(f));
         for (uint32_t m = 0; m < measure_count(in); m++)
             csv_write_number(out, is_exact(f, m) && is_measured(in, m, list->items[i].file), f->total.values[m]);
         output_char(out, '\n');
     }
 }
 
+/* A start-up is not ranked, and comes last. */
 static int worst_first(const void *left, const void *right) {
     const ranked *a = left, *b = right;
+    if (a->frame->is_start_up != b->frame->is_start_up) return ORDER(a->frame->is_start_up, b->frame->is_start_up);
     if (a->weight != b->weight) return ORDER(b->weight, a->weight);
     return a->file != b->file ? ORDER(a->file, b->file) : ORDER(a->frame->place, b->frame->place);
 }
@@ -71,7 +73,7 @@ static void add_row(table *rows, const ranked *row, const input *in, uint32_t sh
     if (in->files.count > 1) table_exact(rows, row->file + 1, 0);
     /* Rounded down, so that --from with this start keeps the frame. */
     table_cell(rows, "%" PRIu64 ".%06" PRIu64 " s", start_ns / 1000000000, start_ns / 1000 % 1000000);
-    table_exact(rows, length_of(row->frame), 1);
+    table_amount(rows, row->frame->is_unfinished ? ">=" : "", (double)length_of(row->frame), 1);
     for (uint32_t m = 0; m < measure_count(in); m++)
         if (shown >> m & 1) add_total(rows, row->frame, m, measure_is_time(measure_name(in, m)));
     table_cell(rows, "%s", remark);
@@ -134,16 +136,20 @@ static void print_worst(output *out, const frames *f, ranking *list, const input
     table rows = {0};
     text_list notes = {0};
     uint32_t shown = ((1u << (MEASURE_COUNTERS + in->shared_counter_count)) - 1) & ~(1u << MEASURE_CPU);
-    size_t median = list->count / 2, top = opts->top < list->count ? opts->top : list->count;
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) count += !list->items[i].frame->is_start_up;
+    size_t median = count / 2, top = opts->top < count ? opts->top : count;
     if (in->has_cpu_time) shown |= 1u << MEASURE_CPU;
     sort_items(list->items, list->count, sizeof *list->items, worst_first);
     add_heading(&rows, in, shown);
-    for (size_t i = 0; i < list->count; i++)
-        if (i < top || i == median) add_row(&rows, &list->items[i], in, shown, i == median ? "median" : "");
+    for (size_t i = 0; i < list->count; i++) {
+        const char *remark = i >= count ? "start-up" : i == median ? "median" : "";
+        if (i < top || *remark) add_row(&rows, &list->items[i], in, shown, remark);
+    }
     table_print(&rows, out);
     text_list_add(&notes,
                   "The worst %zu of %zu frames by %s. Totals add up the brackets %s; work outside brackets is in none.",
-                  top, list->count, opts->sort ? opts->sort : "wall",
+                  top, count, opts->sort ? opts->sort : "wall",
                   filter_picks_work(in->filter) ? "that pass the filter" : "of all threads");
     add_notes(&notes, f, list, in, shown);
     text_list_add(&notes, "--frame worst, or --frame N, says why a frame was slow.");
@@ -153,16 +159,21 @@ static void print_worst(output *out, const frames *f, ranking *list, const input
 
 static NO_RETURN void fail_without_frames(const frames *f, const input *in, const options *opts) {
     for (size_t i = 0; i < f->files.count; i++)
-        if (f->files.items[i].all.count) fail("no whole frame passes %s; widen the filter", in->filter->description);
+        if (f->files.items[i].all.count && *in->filter->description)
+            fail("no whole frame passes %s; widen the filter", in->filter->description);
+    if (f->is_by_mark || f->files.items[0].all.count)
+        fail("the capture holds no whole frame; record for longer, or keep more seconds");
     for (size_t i = 0; i < in->labels.count; i++)
         if (frames_are_marked_by(opts->frame_label, in->labels.items[i].text))
             fail("no frame ended during the recording; the tree shows what ran, and which brackets were still open");
-    fail("there are no frames, as no bracket is labelled \"frame\" and tags do not number them; name the bracket "
-         "that runs once a frame with --frame-label LABEL");
+    fail(
+        "there are no frames, as no bracket is labelled \"frame\" and tags do not number them; call pmctrace_frame, or "
+        "name the bracket that runs once a frame with --frame-label LABEL");
 }
 
 void frames_view_find(frames *out, input *in, const options *opts) {
-    frames_find(out, in, opts, 0);
+    int wants_start_up = opts->frames || (!opts->is_worst_frame && !opts->frame_number);
+    frames_find(out, in, opts, wants_start_up ? WITH_START_UP : 0);
     input_check_filter(in);
     if (opts->frame_label) input_require_label(in, opts->frame_label);
     if (!out->passing) fail_without_frames(out, in, opts);

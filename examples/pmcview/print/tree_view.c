@@ -154,7 +154,7 @@ static void explain_unknown_self(text_list *notes, const tree *t, const input *i
         in->result_flags & PMCTRACE_LOST_CHILD ||
             statuses & (1u << PMCTRACE_EXPIRED | 1u << PMCTRACE_MISUSE | 1u << PMCTRACE_OFF),
         (statuses & (1u << PMCTRACE_LOST | 1u << PMCTRACE_PARTIAL)) != 0,
-        by->threads.count || by->tags.count || by->during.count || by->from_ns || by->to_ns != UINT64_MAX,
+        by->threads.count || by->tags.count || by->during.count || filter_picks_time(by),
         t->measure == MEASURE_CPU && in->lacks_cpu_time,
     };
     unsigned bits = 0;

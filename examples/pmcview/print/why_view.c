@@ -4,6 +4,7 @@
 #include "../base/text.h"
 #include "../figures/why.h"
 #include "frames_view.h"
+#include "marks_view.h"
 #include "notes.h"
 
 enum { AMOUNT_COLUMNS = 10, SENTENCE_COLUMNS = 88 };
@@ -85,6 +86,9 @@ void why_view(input *in, const options *opts, output *out) {
     waits_find_zones(&w);
     why_explain(&e, 1, &all, &w);
     print_explanation(out, &e, &f);
+    const frame *chosen = &f.files.items[e.frame.file].all.items[e.frame.index];
+    marks_print_frame(in, e.frame.file, (period){chosen->from_ns, chosen->to_ns}, opts->top, out);
+    if (in->is_around_frame) text_list_add(&notes, "The median is that of the %zu frames around this one.", f.passing);
 
     for (size_t i = 0; i < e.notes.count; i++) text_list_add(&notes, "%s", e.notes.items[i]);
     frames_view_add_choice(&notes, &f);
