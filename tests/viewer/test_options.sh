@@ -34,7 +34,7 @@ test_mistakes_are_named() {
 
 test_numbers_are_never_guessed_at() {
     forge_game a.pmc
-    for time in 5 1,5s 1.2.3s -1s 1e3ms s 5min 99999999999s; do refuses "is not a time" a.pmc --from "$time"; done
+    for time in 5 1,5s 1.2.3s -1s 1e3ms s 5days 99999999999s; do refuses "is not a time" a.pmc --from "$time"; done
     for tag in x "1," ,1 1,,2 1,000 "1 2" -1 3-2 1- 1.5 18446744073709551616; do refuses "is not a tag" a.pmc --tag "$tag"; done
     for percent in 2,5 -5 nan 5x ''; do refuses "not a percentage" a.pmc --baseline a.pmc --fail-over "$percent"; done
 }
