@@ -49,7 +49,8 @@ faults_agree_with_perf() {
     must test $((50 * (our_rise - their_rise))) -le "$their_rise" -a $((50 * (their_rise - our_rise))) -le "$their_rise"
 }
 
-# Every OK result is a slice in Perfetto, with its page faults, and Perfetto has no complaint.
+# Every OK result is a slice in Perfetto, with its page faults, and Perfetto has no complaint. speedscope has
+# those slices and the waits.
 trace_loads_whole() {
     local expected
     # shellcheck disable=SC2016
@@ -58,7 +59,7 @@ trace_loads_whole() {
     same "$(perfetto a.json "select count(*) || ' ' || sum(extract_arg(arg_set_id, 'args.page-faults:u')) from slice
         where extract_arg(arg_set_id, 'args.status') = 'OK'
         union all select name from stats where value and severity != 'info'")" "$expected"
-    same "$(speedscope a.json | wc -l)" "${expected% *}"
+    same "$(speedscope a.json | wc -l)" $((${expected% *} + $(grep -c '^{"ph":"X","cat":"wait"' a.json)))
 }
 
 # In Perfetto too, each label is at the depth at which it was opened.

@@ -28,7 +28,7 @@ test_page_faults_agree_with_perf() { FRAMES=3 faults_agree_with_perf simulate 5 
 
 test_the_trace_loads_with_every_slice() {
     simulate "$BOXES" && trace_loads_whole && trace_keeps_depths
-    same "$(perfetto a.json "select name from thread where name like 'worker%' order by name" | xargs)" "worker 1 worker 2 worker 3"
+    same "$(perfetto a.json "select name from thread where name like 'worker%' and name not like '%, waits' order by name" | xargs)" "worker 1 worker 2 worker 3"
 }
 
 # Debian's Bullet is stripped and keeps no frame pointers, and its names are long.
