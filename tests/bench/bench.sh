@@ -10,8 +10,8 @@
 # shellcheck source=tests/arm64/guest.sh
 . "$ROOT/tests/arm64/guest.sh"
 
-ALL_GROUPS=(none software rdpmc push process recorder threads arrivals memory idle sampling stacks arm64 windows
-    consumer capture viewer)
+ALL_GROUPS=(none software rdpmc push process marks flight recorder threads arrivals memory idle sampling stacks
+    arm64 windows consumer capture viewer)
 FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
 HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
 HOST_CXX=("${CXX:-c++}" -std=c++11 -fno-exceptions "${FLAGS[@]:1}")
@@ -76,7 +76,7 @@ run_group() {
             timeout 900 "$OUT/capture" "$OUT/game.pmct"
         ;;
     viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
-    push | process | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
+    push | process | marks | flight | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
     *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }

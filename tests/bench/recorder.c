@@ -4,27 +4,36 @@
 
 #define PATH "recorded.pmc"
 
-static uint64_t pushed; /* while a tracer was recording, and not paused */
+static uint64_t pushed;       /* while a tracer was recording, and not paused */
+static uint32_t keep_seconds; /* of the next recording, or the one that runs */
 
 static pmctrace *record(const char *counters) {
-    pmctrace_config config = {.counters = counters};
+    pmctrace_config config = {.counters = counters, .keep_seconds = keep_seconds};
     pmctrace_error error;
     pushed = 0;
     return require_tracer(pmctrace_record(&config, PATH, &error), &error);
 }
 
-/* Ends the recording, and returns how many of the pushes are not OK results in its file. */
+/* Ends the recording, and returns how many of the pushes are not OK results in its file, and how many marks it lost.
+   A flight recorder's file has only the latest results, so there the totals say how many were missed. */
 static double finish_and_count_losses(pmctrace *tracer) {
     pmctrace_block block;
-    uint64_t kept = 0;
+    pmctrace_totals totals;
+    uint64_t kept = 0, marks_lost = 0;
     bench_require(pmctrace_finish(tracer, NULL) == PMCTRACE_OK, "room for a capture");
+    pmctrace_get_totals(tracer, &totals);
     pmctrace_free(tracer);
     pmctrace_reader *reader = pmctrace_reader_open(PATH, NULL);
-    while (pmctrace_reader_next(reader, &block))
+    while (pmctrace_reader_next(reader, &block)) {
         for (size_t i = 0; i < block.result_count; i++) kept += block.results[i].status == PMCTRACE_OK;
-    bench_require(reader && pmctrace_reader_close(reader, NULL) == PMCTRACE_OK && kept <= pushed, "a whole capture");
+        for (size_t i = 0; i < block.event_count; i++)
+            if (block.events[i].kind == PMCTRACE_EVENT_MARKS_LOST) marks_lost += block.events[i].count;
+    }
+    bench_require(reader && pmctrace_reader_close(reader, NULL) == PMCTRACE_OK && kept && kept <= pushed,
+                  "a whole capture");
     remove(PATH);
-    return (double)(pushed - kept);
+    if (keep_seconds) kept = totals.results[PMCTRACE_OK] - totals.results[PMCTRACE_EXPIRED];
+    return (double)(pushed - kept + marks_lost);
 }
 
 /* ---- push ---- */
@@ -77,7 +86,57 @@ static void bench_push(void) {
     bench_require(finish_and_count_losses(tracer) == 0, "a recorder that keeps every result");
 }
 
-/* ---- process, recorder ---- */
+/* ---- marks ---- */
+
+enum { MARK_BATCH = PMCTRACE_MAX_MESSAGES / 8 };
+
+static double frames(void *unused) {
+    (void)unused;
+    TIME_EACH(MARK_BATCH, pmctrace_frame());
+}
+
+static double plots(void *unused) {
+    (void)unused;
+    TIME_EACH(MARK_BATCH, pmctrace_plot("enemies", turn));
+}
+
+static double messages(void *unused) {
+    (void)unused;
+    TIME_EACH(MARK_BATCH, pmctrace_message("Loaded the level's last sector."));
+}
+
+static double few_pushes(void *unused) {
+    (void)unused;
+    pushed += MARK_BATCH;
+    TIME_EACH(MARK_BATCH, (pmctrace_push("empty"), pmctrace_pop()));
+}
+
+/* The wait lets the recorder take the marks of the batch before. */
+static double after_a_wait(void *batch) {
+    spin_ns(2e6);
+    return (*(bench_batch **)batch)(NULL);
+}
+
+static void mark_row(const char *what, bench_batch *batch) {
+    bench_batch *against = few_pushes;
+    bench_row(what, "push + pop", "ns", bench_compare(after_a_wait, &batch, after_a_wait, &against, 301),
+              BENCH_NO_TARGET, 0);
+}
+
+static void losses_row(pmctrace *tracer) {
+    bench_row("  lost meanwhile", NULL, "lost", bench_exact(finish_and_count_losses(tracer), 0), BENCH_FIGURE_EXACTLY,
+              0);
+}
+
+static void bench_marks(void) {
+    pmctrace *tracer = record("none");
+    mark_row("pmctrace_frame", frames);
+    mark_row("pmctrace_plot with a literal", plots);
+    mark_row("pmctrace_message of 31 bytes", messages);
+    losses_row(tracer);
+}
+
+/* ---- process, flight, recorder ---- */
 
 enum { JOB_ZONES = 10 };
 
@@ -122,13 +181,26 @@ static double two_ticks_by_cpu_time(void *unused) {
     return (bench_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) / BATCHES / FAST_BATCH;
 }
 
+static void process_row(const char *what) {
+    bench_row(what, TWO_TICKS, "ns", bench_compare(process_time_a_zone, NULL, two_ticks_by_cpu_time, NULL, 11),
+              BENCH_RATIO_AT_MOST, 1.7);
+}
+
+/* A result that is dropped costs the recorder nothing, so the figure is valid only without losses. */
 static void bench_process(void) {
     pmctrace *tracer = record("none");
-    bench_row("the whole process's CPU time a zone, with recorder", TWO_TICKS, "ns",
-              bench_compare(process_time_a_zone, NULL, two_ticks_by_cpu_time, NULL, 11), BENCH_RATIO_AT_MOST, 1.7);
-    /* A result that is dropped costs the recorder nothing, so the figure above is valid only without losses. */
-    bench_row("  results lost meanwhile", NULL, "lost", bench_exact(finish_and_count_losses(tracer), 0),
-              BENCH_FIGURE_EXACTLY, 0);
+    process_row("the whole process's CPU time a zone, with recorder");
+    losses_row(tracer);
+}
+
+/* With one second kept, the memory is full and in reuse for most of the run. */
+static void bench_flight(void) {
+    keep_seconds = 1;
+    pmctrace *tracer = record("none");
+    recorded_row("push + pop with a literal, under keep_seconds", pushes, 1.2);
+    process_row("  the whole process's CPU time a zone");
+    losses_row(tracer);
+    keep_seconds = 0;
 }
 
 static double other_threads_cpu_ns(void) {
@@ -162,6 +234,10 @@ static void bench_recorder(void) {
 }
 
 int main(int argc, char **argv) {
-    static const row_group groups[] = {{"push", bench_push}, {"process", bench_process}, {"recorder", bench_recorder}};
+    static const row_group groups[] = {{"push", bench_push},
+                                       {"process", bench_process},
+                                       {"marks", bench_marks},
+                                       {"flight", bench_flight},
+                                       {"recorder", bench_recorder}};
     return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }
