@@ -213,6 +213,42 @@ static void unknown_values_of_an_open_bracket_are_skipped(void) {
     CHECK_EQ(check_contents(tape_open(t, NULL), &expected, 1, NULL, 0, NULL), PMCTRACE_LOST);
 }
 
+static void put_event_at(pmctrace_event_kind kind, uint64_t time_ns) {
+    put_event((plain_event_spec){.kind = kind, .thread_id = MAIN, .time_ns = time_ns});
+}
+
+/* A flight recorder saves whole blocks. Earlier waits stay, since they may reach into the span. */
+static void after_a_kept_event_what_is_outside_its_span_is_left_out(void) {
+    static const uint64_t times[] = {400, 1500, 2100};
+    static plain_block plain;
+    char events[64] = "";
+    pmctrace_result results[] = {frame, job, physics, bracket("across the start", WORKER, 1)};
+    begin_capture(t);
+    put_event((plain_event_spec){.kind = PMCTRACE_EVENT_KEPT, .time_ns = 1000, .width = 4, .values = {0, 0, 0, 1000}});
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        results[i].start_ns = times[i];
+        put_result(&results[i]);
+        put_event_at(PMCTRACE_EVENT_BLOCKED, times[i]);
+        put_event_at(PMCTRACE_EVENT_FRAME, times[i]);
+        put_event((plain_event_spec){.kind = PLAIN_SAMPLE, .thread_id = MAIN, .time_ns = times[i], .width = 1});
+    }
+    results[3].start_ns = 900;
+    put_result(&results[3]);
+    end_stream(t, 1);
+    if (CHECK_EQ(plain_read(&plain, t->bytes, t->size), t->size)) CHECK_EQ(plain.record_count, 14);
+
+    pmctrace_reader *reader = tape_open(t, NULL);
+    for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
+        for (const pmctrace_event *e = block.events; e < block.events + block.event_count; e++)
+            snprintf(strchr(events, 0), sizeof events - strlen(events), "%d at %d;", (int)e->kind, (int)e->time_ns);
+    pmctrace_reader_close(reader, NULL);
+    CHECK_TEXT(events, "16 at 1000;3 at 400;3 at 1500;11 at 1500;");
+    const pmctrace_sample sample = {.time_ns = 1500, .thread_id = MAIN};
+    results[3].flags = PMCTRACE_LOST_CHILD;
+    const pmctrace_result expected[] = {results[1], results[3]};
+    check_contents(tape_open(t, NULL), expected, COUNT_OF(expected), &sample, 1, NULL);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     t = tape_create(1 << 18);
@@ -230,5 +266,6 @@ int main(int argc, char **argv) {
     RUN(every_open_bracket_of_many_deep_threads_is_named);
     RUN(an_event_of_an_unknown_kind_is_skipped);
     RUN(unknown_values_of_an_open_bracket_are_skipped);
+    RUN(after_a_kept_event_what_is_outside_its_span_is_left_out);
     return check_finish();
 }

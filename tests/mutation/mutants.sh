@@ -57,9 +57,9 @@ mutant look_ahead_crosses_switches attribution/proof only_a_bracket_that_stayed 
 mutant dropped_steps_forgotten attribution/corners a_full_pool_loses \
     'pmctrace__note_loss(&timeline->loss, time, is_late' 'pmctrace__note_loss(&timeline->loss, 0, is_late'
 mutant sleep_counted_as_running attribution/proof a_sleep_of_the_machine \
-    'tracker->beats[0]' 'pmctrace__minus(tracker->last_beat, tracker->setup.second * 9 / 4)'
+    'UINT64_MAX, tracker->beats[0]' 'UINT64_MAX, pmctrace__minus(tracker->last_beat, tracker->setup.second * 9 / 4)'
 mutant absent_cpus_awaited attribution/proof cpus_that_are_absent \
-    'i < tracker->active_cpus' 'i < tracker->setup.cpu_count'
+    '!is_complete && i < tracker->active_cpus' '!is_complete && i < tracker->setup.cpu_count'
 mutant switch_to_itself_counted attribution/proof a_switch_to_itself \
     'PMCTRACE__RARELY(ids.incoming == ids.outgoing)' '0'
 
@@ -154,7 +154,7 @@ mutant open_after_damage consumers/events_test a_bracket_whose_result_was_damage
 mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
     'tracer->is_reusable ? pmctrace__constant_data() : everywhere' 'everywhere'
 mutant open_zones_not_announced linux/crashes a_zone_that_has_ended \
-    'if (!is_last) pmctrace__announce_opens(recording, now_ns);' ';'
+    'if (!is_last) pmctrace__announce_opens(' 'if (0) pmctrace__announce_opens('
 mutant live_capture_taken linux/paths a_path_that_is_in_use \
     'pmctrace__syscall(SYS_flock, descriptor, (long)LOCK_AT_ONCE) != 0' '0'
 mutant earlier_capture_lost linux/paths an_earlier_capture_is_kept \
@@ -165,3 +165,11 @@ mutant old_brackets_are_misuse linux/again a_bracket_of_one_recording \
     '|| pmctrace__is_of_earlier_run(tracer, bracket.id)' ''
 mutant killed_batch_leaves_no_gap windows/killed a_batch_in_the_killed \
     'if (was_killed && gap.items)' 'if (0)'
+
+# The flight recorder
+mutant save_not_trimmed consumers/events_test after_a_kept_event \
+    'reader->has_span = 1;' ';'
+mutant hang_not_saved linux/hitches a_frame_that_hangs \
+    '(has_ended ? 0 : PMCTRACE__HANG_NS)) return;' '(has_ended ? 0 : PMCTRACE__HANG_NS) || !has_ended) return;'
+mutant unsaved_hitches_not_counted linux/hitches a_hitch_that_cannot_be_saved \
+    'flight->kept.unsaved_hitches += count;' ';'
