@@ -65,7 +65,8 @@ export async function results_that_are_not_ok_are_shown_and_never_averaged(open)
   // The lost call has its times, but no counts that could tell why it took longer.
   assert.equal(await textOf(page, "difference-title"), "What differs in frame 105");
   assert.deepEqual(await answerOf(page), ["+7.00 ms physics took longer."]);
-  await page.fill("#filter-tags", "100-119");
+  await page.selectOption("#filter-thread", "main");
+  await clickAt(page, "frames-chart", 5.5 / 20, 60, 54);
   assert.deepEqual((await rowsOf(page, "difference")).map((row) => row.name + row.Change).sort(), [
     "frame–",
     "physics–",
@@ -101,9 +102,9 @@ export async function overwritten_results_are_counted_and_placed(open) {
   assert.match(await textOf(page, "notices"), /3 EXPIRED/);
   assert.deepEqual((await namesIn(page, "tree")).sort(), ["audio", "frame", "physics", "render"]);
   await clickAt(page, "frames-chart", 11.5 / 20, 60, 54);
-  assert.match(await textOf(page, "difference-body"), /may lack/);
+  assert.match(await textOf(page, "difference-body"), /This frame may lack/);
   await clickAt(page, "frames-chart", 5.5 / 20, 60, 54);
-  assert.doesNotMatch(await textOf(page, "difference-body"), /may lack/);
+  assert.doesNotMatch(await textOf(page, "difference-body"), /This frame may lack/);
 }
 
 export async function a_capture_with_nothing_ok_still_opens(open) {

@@ -51,10 +51,11 @@ export function frameSums(frames, measure, filter, calls) {
   const measureBit = measure === wall || measure === offCpu ? 1 : 2;
   for (let i = calls.length - 1; i >= 0; i--) {
     const [row, frame] = [calls[i], frameOfRow[calls[i]]];
-    if (frame < 0) continue;
-    if (isFault(row)) hasFault[frame] = 1;
     let outer = parent[row];
     while (outer >= 0 && !isCounted[outer]) outer = parent[outer];
+    if (frame < 0 && outer < 0) continue;
+    if (isFault(row)) hasFault[frame] = 1;
+    // A call that a mark splits keeps only what is not in the calls inside it, even if those are in no frame.
     if (outer >= 0 && !frames.isSplit[outer]) isCounted[row] = 1;
     else if (Number.isNaN(measure.values[row])) isPartial[frame] = 1;
     else if (frames.countedTwice[row] & measureBit) {
@@ -62,7 +63,7 @@ export function frameSums(frames, measure, filter, calls) {
       values[frame] = NaN;
     } else {
       isCounted[row] = 1;
-      values[frame] += measure.values[row];
+      if (frame >= 0) values[frame] += measure.values[row];
       if (outer >= 0) values[frameOfRow[outer]] = Math.max(0, values[frameOfRow[outer]] - measure.values[row]);
     }
   }
