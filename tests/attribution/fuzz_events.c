@@ -15,14 +15,16 @@ static void *exact_copy(const uint8_t **input, const uint8_t *end, size_t size) 
 
 static void feed_bytes(const uint8_t *head, const uint8_t **input, const uint8_t *end, uint64_t time) {
     static const uint64_t *const providers[] = {pmctrace__thread_events, pmctrace__perfinfo_events,
-                                                pmctrace__marker_events, pmctrace__stack_events};
+                                                pmctrace__marker_events, pmctrace__stack_events,
+                                                pmctrace__image_events};
     pmctrace__event record;
     pmctrace__event_item item = {0, head[5] & 0x80 ? 5 : 8, 0, head[5] % 32, 0};
     uint8_t *data = exact_copy(input, end, head[4] % 64), *reading = exact_copy(input, end, item.size);
     if (head[0] & 4 && head[4] % 64 >= 8) memcpy(data, &tracker.setup.key, 8);
+    else if (head[0] & 0x80 && head[4] % 64 >= 4) memcpy(data, &tracker.setup.process_id, 4);
     item.address = (uintptr_t)reading;
     memset(&record, 0, sizeof record);
-    memcpy(record.provider, providers[head[0] % 4], sizeof record.provider);
+    memcpy(record.provider, providers[head[0] < 0xF0 ? head[0] % 4 : 4], sizeof record.provider);
     record.flags = (uint16_t)((head[0] & 0x60) | (head[0] & 8 ? 0x200 : 0));
     record.process_id = head[0] & 16 ? 1 : PROCESS;
     record.opcode = head[1];
@@ -46,12 +48,25 @@ static void check_sample(void *user, const pmctrace__stack_part *sample, const u
         if (callers[i] >> 63) abort(); /* the kernel's frames are left out */
 }
 
+static void check_switch(void *user, pmctrace_event *event) {
+    (void)user;
+    if (event->kind < PMCTRACE_EVENT_BLOCKED || event->kind > PMCTRACE_EVENT_THREAD_ENDED) abort();
+}
+
+static void check_driver(void *user, pmctrace__mapping *driver, const char *path) {
+    (void)user, (void)driver;
+    for (; *path; path++)
+        if ((unsigned char)*path > '~') abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     pmctrace__tracker_setup setup = setup_of(4, 200, 64);
     const uint8_t *end = input + size;
     uint64_t time = 1000;
     setup.has_stacks = size % 7 == 0;
     setup.give_sample = check_sample;
+    setup.give_switch = size % 5 == 0 ? check_switch : NULL;
+    setup.give_driver = check_driver;
     feed_start_with(&setup);
     tracker.checking_from = size % 2;
     tracker.active_cpus = 3 + size % 2;

@@ -1,5 +1,6 @@
 # Part of run.sh: the README's programs, the game and the doctor, unchanged, over the model of each machine in
 # windows/model/machines.h. Every OK result must equal the model's truth, and every refusal must name its true cause.
+# Then pmcview must explain three hitches that are planted in the model.
 # shellcheck shell=bash
 
 is_true() { ../../check_truth "$@" | tee output && ((!PIPESTATUS[0])); }
@@ -51,9 +52,20 @@ on_zen_3() {
 
 # The doctor's run there is among its own tests.
 on_no_pmu() {
-    readme_is_true task-clock && game_counts task-clock --counters "cycles | task-clock" &&
+    local programs=(../../readme_*.exe)
+    run 0 "${programs[0]%.exe}" && ../../pmcview ./*.pmc --about | tee output && said 'virtual machines' &&
+        PMCTRACE_COUNTERS=task-clock readme_is_true task-clock &&
+        game_counts task-clock --counters "cycles | task-clock" &&
         run 0 ../../modelled_game --frames 1 && said 'virtual machines' && game_is_refused topdown 'virtual machines' &&
         game_is_refused memory 'virtual machines'
+}
+
+# explains HITCH PATTERN: just one cause on the worst frame's thread takes seconds, and it matches.
+explains() {
+    mkdir -p "runs/$1" && cd "runs/$1" && MACHINE=raptor_lake run 0 ../../modelled_hitches "$1" hitch.pmc &&
+        ../../pmcview hitch.pmc --frame worst | tee output && said '^Frame 10 took' &&
+        sed -n '/^Meanwhile/q; 2,$p' output | tr -d '\n' | tr + '\n' | grep -E '^[0-9.]+ s ' >causes &&
+        [ "$(wc -l <causes)" -eq 1 ] && grep -E "$2" causes
 }
 
 on_machine() { mkdir -p "runs/$1" && cd "runs/$1" && MACHINE=busy,$1 "on_$1"; }
@@ -77,7 +89,11 @@ test_real_machines() {
     local -x JOBS=4
     quietly model/build cc -std=c99 "${WARNINGS[@]}" -I"$ROOT" "$SUITE/check_truth.c" -o check_truth &&
         quietly model/build build_with_truth modelled_game "$EXAMPLES"/game/*.c &&
-        quietly model/build build_readme_programs || return
+        quietly model/build build_with_truth modelled_hitches "$SUITE/modelled_hitches.c" &&
+        quietly model/build build_examples "$BUILD/pmcview" && quietly model/build build_readme_programs || return
     for machine in raptor_lake tiger_lake zen_3 no_pmu; do spawn_check "model/$machine" on_machine "$machine"; done
+    spawn_check model/a_held_lock_is_explained explains lock 'sounds was blocked.*"audio".*mix > decode_music'
+    spawn_check model/a_blocking_write_is_explained explains write 'save was blocked.*I/O'
+    spawn_check model/starvation_is_explained explains starve 'preempted, in physics.*"streamer"'
     wait
 }
