@@ -34,3 +34,16 @@ test_an_awkward_name_is_one_frame_in_speedscope() {
     local frame='(unnamed code in a\x3Bb\x0Ac 1)'
     same "$(speedscope a.folded | cut -f 3,4 | paste -sd '|')" $'2\t'"$frame > $frame|2"$'\t'"$frame"
 }
+
+# Each wait begins in the nanosecond in which the last ended, and late enough for rounding to matter.
+test_waits_keep_their_times_and_causes() {
+    forge a.pmc < <(echo has 3 && echo thread 2 audio && echo result mix thread=2 start=9000000000 wall=900000 &&
+        for ((at = 9000000001; at < 9000000001 + 200 * 1237; at += 1237)); do
+            printf 'event 1 %d blocked reason=1\nevent 1 %d woken other=2\nevent 1 %d resumed\n' "$at" $((at + 9)) $((at + 1237))
+        done)
+    view a.pmc --trace a.json
+    same "$(perfetto a.json "select count(*) || ' ' || max(depth) || ' ' || (min(dur) > 1235) from slice
+        where category = 'wait' and extract_arg(arg_set_id, 'args.woken_by') = 'audio'
+        union all select name from stats where value and severity != 'info'")" "200 0 1"
+    same "$(speedscope a.json | cut -f 1,2 | grep -cx $'blocked: lock\t')" 200
+}

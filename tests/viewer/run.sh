@@ -86,7 +86,7 @@ PMCVIEW=("$OUT/checked/pmcview")
 run_topics linux "${PORTABLE[@]}" counted live
 need linux locales localedef && run_topics linux linux
 need hot llvm llvm-readobj llvm-objdump llvm-symbolizer && run_topics linux hot symbols
-need stacks "clang lld llvm linux-perf" clang ld.lld llvm-objcopy perf && run_topics linux stacks
+need stacks "clang lld llvm linux-perf" clang ld.lld llvm-objcopy perf && run_topics linux stacks kernel
 
 use_wine windows || exit 0
 quietly windows/build build_windows || exit

@@ -195,3 +195,71 @@ test_a_stub_of_the_plt_gets_no_advice_on_flags() {
         view a.pmc --folded - && has out "(stack cut);" && has err "(the PLT)" && lacks err ' -f'
     done
 }
+
+# A library in which only "bare" keeps no frame, and main calls outer, which calls inner, which calls bare.
+build_chain() {
+    echo 'void bare(void) { __asm__ volatile("nop; nop; nop; nop"); }' >bare.c
+    must cc -O1 -g -fPIC -fomit-frame-pointer -fvisibility=hidden -c bare.c
+    printf 'void bare(void);\nvoid inner(void) { bare(); }\nvoid outer(void) { inner(); }\nint main(void) { outer(); }\n' >functions.c
+    must cc -O0 -g -shared -fPIC -fvisibility=hidden -Wl,--build-id functions.c bare.o -o functions.so
+}
+
+# returns_from NAME...: the address after the call of each.
+returns_from() {
+    for name; do
+        llvm-objdump -d --no-show-raw-insn functions.so | grep -EA 1 "(call|bl).*<$name>" | awk 'END { print "0x" $1 }' | tr -d :
+    done | xargs
+}
+
+test_a_kernel_sample_hangs_where_the_thread_entered() {
+    build_chain
+    local first_byte kernel='(unnamed code in [gpu])_[k]'
+    first_byte=$(address_of functions.so bare)
+    forge_stacks <<END
+kernel [gpu] 01
+sample 1 1 16 $(returns_from bare inner outer)
+sample 1 2 16 $first_byte $(returns_from inner outer)
+sample 1 3 16 $first_byte $(returns_from inner)
+sample 1 4 16
+END
+    same "$(folded a.pmc | tr '|' '\n')" "(stack cut);$kernel 1
+(stack cut);bare;$kernel 1
+main;outer;inner;(no frame);bare;$kernel 1
+main;outer;inner;$kernel 1"
+    has err "(no frame) stands where" && has err "no callers in user mode"
+}
+
+# blocked THREAD FROM TO [CALLER]...
+blocked() { echo "event $1 $2 blocked" && echo "event $1 $3 resumed" && { [ $# = 3 ] || echo "event $1 $2 stack ${*:4}"; }; }
+
+test_a_blocked_label_shows_where_it_waited_by_time() {
+    build_chain
+    local often once
+    read -ra often < <(returns_from bare inner outer)
+    read -ra once < <(returns_from inner outer)
+    forge_stacks < <(echo has 15 && echo rate 1000 && blocked 1 10 15 "${often[@]}" && blocked 1 20 25 "${often[@]}" &&
+        blocked 1 30 65 "${once[@]}" && blocked 1 70 75 && blocked 1 200 900 "${often[@]}" && blocked 2 10 90 "${often[@]}" &&
+        printf 'event 1 80 preempted\nevent 1 87 resumed\nevent 1 80 stack %s\n' "${often[*]}" &&
+        echo "sample 1 5 $(inside main)" && echo result part start=28 wall=40)
+    view a.pmc --hot run
+    has out "1 sample under run" && matches out '^100.0% +1 +#+ +100.0% +1 +main'
+    same "$(sed -n '/^Where/,/^$/p' out | xargs)" "Where run was blocked, for 50 ns in all: \
+70.0% 35 ns 1 wait outer functions.c:3 from main functions.c:4 \
+20.0% 10 ns 2 waits inner functions.c:2 from outer functions.c:3 from main functions.c:4 10.0% 5 ns 1 wait (no stack)"
+    has out "also preempted for 7 ns"
+    view a.pmc --hot run --top 1 && matches out '20.0% +10 ns +2 waits +\(other stacks\)'
+    view a.pmc --hot part && same "$(first_line)" "Where part was blocked, for 35 ns in all:" && has out "No sample fell"
+    same "$(folded a.pmc)" "main 1"
+}
+
+test_a_blocked_label_with_no_stacks_says_what_would_give_them() {
+    local has remedy
+    while read -r has remedy; do
+        forge a.pmc <<<"has $has"$'\nrate 1000\nresult lock wall=60000000 cpu=10'
+        refuses "To see where it waited, record with $remedy" a.pmc --hot lock
+    done <<'END'
+0 pmctrace_record
+1 sample_stacks, as root
+11 sample_stacks.
+END
+}

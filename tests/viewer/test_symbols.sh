@@ -69,3 +69,39 @@ test_long_names_are_short_and_can_be_told_apart() {
     [ "$(wc -L <out)" -le 200 ] || die "a row is $(wc -L <out) columns wide"
     same "$(head -n 2 out | grep sort | sort -u | wc -l)" 2
 }
+
+# build_folded FLAG...: ran and never_ran are identical, as are the two of a template.
+build_folded() {
+    cat >folded.cpp <<'END'
+volatile int sink;
+extern "C" void ran() { sink = 11111; }
+extern "C" void never_ran() { sink = 11111; }
+template <class T> void store(T) { sink = 22222; }
+template void store(int);
+template void store(unsigned);
+struct alone { alone(); };
+alone::alone() { sink = 33333; }
+extern "C" void exported() { sink = 44444; }
+extern "C" void __exported() __attribute__((alias("exported")));
+END
+    must clang++ -O1 -g -ffunction-sections "$@" folded.cpp
+}
+
+names_all_that_were_folded() {
+    # shellcheck disable=SC2046 # one word for each address
+    sample_at "$1" $(for address in $(addresses_of "$1" '11111|22222|33333|44444'); do printf '%x\n' $((0x$address - $2)); done)
+    view a.pmc --hot work
+    matches out "# +never_ran or ran +$1" && matches out "# +void store<int>\(int\) or void store<unsigned int>"
+    matches out "# +alone::alone\(\) +$1" && matches out "# +(__)?exported +$1"
+    has out "one piece of code is never_ran or ran." && has out --icf=none
+}
+
+test_folded_functions_are_all_named() {
+    command -v lld-link clang++ >/dev/null || { echo "it needs clang and lld" && exit "$SKIPPED"; }
+    build_folded --target=x86_64-linux-gnu -fPIC -c
+    must ld.lld -shared --icf=all --build-id folded.o -o folded.so
+    names_all_that_were_folded folded.so 0
+    build_folded --target=x86_64-pc-windows-itanium -gdwarf -c
+    must lld-link /dll /noentry /debug:dwarf /opt:noref,icf /base:0x10000000 folded.o /out:folded.dll
+    names_all_that_were_folded folded.dll 0x10000000
+}

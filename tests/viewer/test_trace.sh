@@ -69,3 +69,38 @@ END
     has out '"name":"a.pmc (50 results missing, 7 of them at times not known)"'
     lacks out '"ts":0'
 }
+
+forge_waits() {
+    forge a.pmc < <(cat - <<'END'
+has 3
+thread 1 main
+thread 2 au"dio
+result sound start=1000 wall=9000
+result mix thread=2 start=0 wall=8000
+event 1 2000 blocked reason=1
+event 1 7000 woken other=2
+event 1 7500 resumed
+event 1 20000 preempted other=0xFFFFFFFE
+event 1 21000 resumed
+event 2 9000 blocked
+event 2 9500 resumed
+END
+        printf '%s\n' "$@")
+}
+
+test_waits_have_a_track_and_only_what_is_known() {
+    forge_waits
+    same "$(slices a.pmc)" "sound:1 mix:2"
+    has out '"tid":1000000001,"args":{"name":"main 1, waits"}'
+    has out '"name":"blocked: lock","pid":1,"tid":1000000001,"ts":2.000,"dur":5.500,"args":{"kind":"blocked","reason":"lock","label":"sound","woken_by":"au\"dio","woken_by_label":"mix","woken_ns":7000}}'
+    has out '"ts":20.000,"dur":1.000,"args":{"kind":"preempted","cpu_taken_by":"another process"}}'
+    has out '"name":"blocked","pid":1,"tid":1000000002,"ts":9.000,"dur":0.500,"args":{"kind":"blocked"}}'
+    lacks out missing
+    view a.pmc --trace - --label sound && same "$(grep -c '"cat":"wait"' out)" 1
+    view a.pmc --trace - --thread main && same "$(grep -c '"cat":"wait"' out)" 2
+}
+
+test_lost_waits_are_told_in_the_trace() {
+    forge_waits "event 2 30000 lost count=5 span=100"
+    view a.pmc --trace - && has out '"name":"a.pmc (waits are missing)"' && has err "waits are missing"
+}

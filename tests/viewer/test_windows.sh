@@ -79,3 +79,24 @@ test_a_stripped_mingw_build_is_named_from_its_full_copy() {
     view a.pmc --hot work && names_nothing subject.exe "its full copy"
     view a.pmc --hot work --binaries kept && names_both subject.exe
 }
+
+test_functions_that_were_folded_are_all_named_from_a_pdb() {
+    printf 'volatile int sink;\nvoid ran(void) { sink = 12345; }\nvoid never_ran(void) { sink = 12345; }\n' >folded.c
+    must clang --target=x86_64-pc-windows-msvc -O1 -g -gcodeview -ffunction-sections -c folded.c -o folded.obj
+    must lld-link /dll /noentry /debug /opt:noref,icf folded.obj /out:folded.dll
+    forge a.pmc <<<"module $PWD/folded.dll $(build_id folded.dll)"$'\nsample 1 1 0x1000\nresult work wall=10'
+    view a.pmc --hot work && same "$(first_line)" "100.0% 1 never_ran or ran folded.dll"
+}
+
+# Windows's own PDBs have only public symbols, which have no size.
+test_a_drivers_public_name_reaches_only_to_the_end_of_its_function() {
+    must clang --target=x86_64-pc-windows-msvc -O0 -c "$SUITE/subject.c" -o subject.obj
+    must lld-link /debug:symtab /entry:main /subsystem:native /out:listed.sys subject.obj
+    must lld-link /debug /entry:main /subsystem:native /out:gpu.sys subject.obj
+    places listed.sys
+    forge a.pmc < <(printf 'kernel \\??\\Z:%s\\gpu.sys %.16s\n' "${PWD//\//\\}" "$(build_id gpu.sys)" &&
+        printf 'sample 1 1 %d\n' $((PUBLIC + 1)) $((PUBLIC + 1)) "$INLINED" && echo result work wall=10)
+    view a.pmc --hot work
+    same "$(first_line)" "66.7% 2 plugin_work gpu.sys"
+    has out "plugin_work+0x1" && matches out '33.3% .* \(unnamed code\)' && has out _NT_SYMBOL_PATH
+}

@@ -257,14 +257,13 @@ uint64_t binary_find_symbol(const binary *b, const char *wanted) {
     return address;
 }
 
-int binary_is_pe_function(const binary *b, uint64_t start, uint64_t offset) {
+uint64_t binary_pe_function_start(const binary *b, uint64_t offset) {
     enum { ENTRY_SIZE = 12 };
     for (uint64_t low = 0, high = b->function_table.size / ENTRY_SIZE; low < high;) {
         uint64_t middle = low + (high - low) / 2, entry = b->function_table.file_offset + middle * ENTRY_SIZE;
-        uint64_t found = number_at(b, entry, 4);
-        if (found == start) return offset < number_at(b, entry + 4, 4);
-        if (found < start) low = middle + 1;
-        else high = middle;
+        if (offset < number_at(b, entry, 4)) high = middle;
+        else if (offset >= number_at(b, entry + 4, 4)) low = middle + 1;
+        else return number_at(b, entry, 4);
     }
     return 0;
 }

@@ -48,8 +48,8 @@ void binary_read_functions(binary *b);
 void binary_read_names(const binary *b, name_table *out);
 /* The address of an ELF symbol of any type, or 0. */
 uint64_t binary_find_symbol(const binary *b, const char *wanted);
-/* Whether an x64 PE file's unwind table has a function that starts at `start` and holds the offset. */
-int binary_is_pe_function(const binary *b, uint64_t start, uint64_t offset);
+/* Where the function that holds the offset starts, by an x64 PE file's unwind table; 0 if it is not listed there. */
+uint64_t binary_pe_function_start(const binary *b, uint64_t offset);
 /* The function with a symbol that holds the offset, or NULL. */
 const extent *binary_function_at(const binary *b, uint64_t offset);
 /* Zeroes what lies past the end, so that a cut-off file reads as empty tables. */

@@ -41,13 +41,6 @@ static const char *intern_wide(key_set *texts, const wchar_t *wide) {
     return text;
 }
 
-/* An export or a public symbol is only the nearest name below. Windows's own PDBs have nothing else, so in the kernel
-   one is believed if the unwind table shows that its function reaches the site. */
-static int holds_site(const inquiry *ask, const SYMBOL_INFOW *symbol, const site *where, uint64_t distance) {
-    if (symbol->Tag == TAG_FUNCTION && distance < symbol->Size) return 1;
-    return where->is_kernel && binary_is_pe_function(ask->binary, where->offset - distance, where->offset);
-}
-
 static BOOL CALLBACK add_function(PSYMBOL_INFOW symbol, ULONG size, PVOID user) {
     const inquiry *ask = user;
     (void)size;
@@ -58,24 +51,38 @@ static BOOL CALLBACK add_function(PSYMBOL_INFOW symbol, ULONG size, PVOID user) 
     return TRUE;
 }
 
-static int name_site(HANDLE session, uint64_t address, const inquiry *ask, site *where, SYMBOL_INFOW *symbol) {
-    key_set *texts = ask->texts;
-    IMAGEHLP_LINEW64 line;
+static int find_symbol(HANDLE session, uint64_t address, SYMBOL_INFOW *symbol) {
     DWORD64 distance;
-    DWORD line_distance;
     memset(symbol, 0, sizeof *symbol);
     symbol->SizeOfStruct = sizeof *symbol;
     symbol->MaxNameLen = LONGEST_NAME;
-    if (!api.SymFromAddrW(session, address, &distance, symbol)) return 0;
-    if (!holds_site(ask, symbol, where, distance)) return 0;
-    where->function = intern_wide(texts, symbol->Name);
+    return api.SymFromAddrW(session, address, &distance, symbol);
+}
+
+/* An export or a public symbol is only the nearest name below. Windows's own PDBs have nothing else, so in the kernel
+   one is believed if it is exactly where the unwind table says that the function starts. */
+static int find_function(HANDLE session, uint64_t base, const inquiry *ask, const site *where, SYMBOL_INFOW *symbol) {
+    uint64_t address = base + where->offset;
+    if (find_symbol(session, address, symbol) && symbol->Tag == TAG_FUNCTION &&
+        address - symbol->Address < symbol->Size)
+        return 1;
+    uint64_t start = where->is_kernel ? binary_pe_function_start(ask->binary, where->offset) : 0;
+    return start && find_symbol(session, base + start, symbol) && symbol->Address == base + start;
+}
+
+static int name_site(HANDLE session, uint64_t base, const inquiry *ask, site *where, SYMBOL_INFOW *symbol) {
+    uint64_t address = base + where->offset;
+    IMAGEHLP_LINEW64 line;
+    DWORD line_distance;
+    if (!find_function(session, base, ask, where, symbol)) return 0;
+    where->function = intern_wide(ask->texts, symbol->Name);
     where->has_function_offset = where->is_kernel;
-    where->function_offset = distance;
+    where->function_offset = address - symbol->Address;
 
     memset(&line, 0, sizeof line);
     line.SizeOfStruct = sizeof line;
     if (api.SymGetLineFromAddrW64(session, address, &line_distance, &line) && line.Address >= symbol->Address) {
-        where->file = intern_wide(texts, line.FileName);
+        where->file = intern_wide(ask->texts, line.FileName);
         where->line = line.LineNumber;
     }
     return 1;
@@ -106,8 +113,7 @@ int dbghelp_name_sites(const inquiry *ask, const word_list *folders) {
                       SYMOPT_NO_PROMPTS);
     if (api.SymInitializeW(session, search, FALSE)) {
         DWORD64 base = api.SymLoadModuleExW(session, NULL, path, NULL, ask->binary->base, 0, NULL, 0);
-        for (size_t i = 0; base && i < ask->count; i++)
-            named |= name_site(session, base + ask->sites[i]->offset, ask, ask->sites[i], symbol);
+        for (size_t i = 0; base && i < ask->count; i++) named |= name_site(session, base, ask, ask->sites[i], symbol);
         if (named) api.SymEnumSymbolsW(session, base, L"*", add_function, (PVOID)ask);
         api.SymCleanup(session);
     }
