@@ -123,7 +123,7 @@ test_a_real_run_shows_the_kernel_and_the_waits_or_the_remedy() {
     has=$(timeout 120 ./subject a.pmc) || { [ $? = "$SKIPPED" ] && echo "sampling is refused" && exit "$SKIPPED"; } || die "it failed"
     if ((has & 8)); then
         view a.pmc --hot copy && lacks out 'ffffffff[89a-c][0-9a-f]{7}'
-        [[ $(first_line) == *"[kernel"* ]] || die "the first line is not in the kernel"
+        [[ $(sed -n 2p out) == *"[kernel"* ]] || die "the first row is not in the kernel"
         matches out '^[0-9]{2,3}\.[0-9]% of them are in the kernel'
         if grep -q '^ffff.* _stext' /proc/kallsyms; then matches out '\[kernel\]\+0x[0-9a-f]+ +[a-z_0-9.]+\+0x'; fi
         view a.pmc --hot nap && has out "Where nap was blocked" && matches out ' 20 waits .*nanosleep' && has out "from take_nap"

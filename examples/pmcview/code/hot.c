@@ -9,9 +9,8 @@ enum { ENOUGH_SAMPLES = 10 }; /* if so many were due, it is not by chance that n
 
 typedef struct placed_sample { /* or a wait */
     uint64_t time_ns;
-    uint32_t thread;
-    uint32_t number; /* of a sample's stack, or of the wait */
-    int is_wait;
+    uint32_t thread, stack;
+    const thread_wait *wait; /* NULL for a sample */
 } placed_sample;
 
 typedef struct attribution {
@@ -34,19 +33,19 @@ static void load_samples(attribution *at, stack_set *set, input *in) {
     for (input_rewind(in, INPUT_FILTERED); input_next(in, &b);)
         for (size_t i = 0; i < b.sample_count; i++) {
             const sample *from = &b.samples[i];
-            *PUSH(at->samples) = (placed_sample){from->time_ns, from->thread, stacks_number(set, from), 0};
+            *PUSH(at->samples) = (placed_sample){from->time_ns, from->thread, stacks_number(set, from), NULL};
         }
     at->sample_count = at->samples.count;
 }
 
 /* A wait is placed by its middle, since switches and brackets are timed by different clocks. */
 static void place_waits(attribution *at, const waits *w, const input *in) {
-    for (uint32_t i = 0; i < w->list.count; i++) {
+    for (size_t i = 0; i < w->list.count; i++) {
         const thread_wait *one = &w->list.items[i];
         uint64_t middle_ns = one->start_ns + (one->end_ns - one->start_ns) / 2;
         uint32_t file = in->threads.items[one->thread].file;
         if (!in->during || periods_hold(&in->during[file], one->start_ns, one->end_ns))
-            *PUSH(at->samples) = (placed_sample){middle_ns, one->thread, i, 1};
+            *PUSH(at->samples) = (placed_sample){middle_ns, one->thread, 0, one};
     }
 }
 
@@ -218,8 +217,8 @@ static void count_placed(hot_spots *out, const attribution *at, const waits *w, 
         const placed_sample *placed = &at->samples.items[i];
         open += at->opened[i];
         if (open <= 0) continue;
-        if (placed->is_wait) count_wait(out, w, &w->list.items[placed->number]);
-        else out->running.stacks.items[placed->number].samples++, out->sample_count++;
+        if (placed->wait) count_wait(out, w, placed->wait);
+        else out->running.stacks.items[placed->stack].samples++, out->sample_count++;
     }
 }
 

@@ -3,7 +3,7 @@
 #include "../base/table.h"
 #include "../base/text.h"
 
-enum { FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5 };
+enum { FILE_COLUMNS = 40, MOST_CALLERS_SHOWN = 5, MOST_WAIT_LINES = 12 };
 
 typedef struct hot_row {
     const site *site; /* any one of the sites in the row */
@@ -284,14 +284,16 @@ static int compare_wait_rows(const void *left, const void *right) {
 /* One function a line, innermost first. The names are escaped, so they hold no line break themselves. */
 static char *describe_wait(const stack_set *set, const call_stack *s) {
     char *lines = NULL;
-    for (uint32_t d = s->entry; d < s->depth; d++) {
+    uint32_t end = s->depth > s->entry + MOST_WAIT_LINES ? s->entry + MOST_WAIT_LINES : s->depth;
+    for (uint32_t d = s->entry; d < end; d++) {
         const site *where = &set->sites.items[s->sites[d]];
         if (d > s->entry) append_text(&lines, "\n  from ");
         if (where->is_restored) add_name(&lines, "", where->frame_name, FUNCTION_COLUMNS);
         else add_inlined_function(&lines, where);
         if (!where->is_restored) add_place(&lines, "  ", where->file, where->line);
     }
-    if (s->is_cut) append_text(&lines, "\n  from " STACK_CUT_NAME);
+    if (end < s->depth) append_text(&lines, "\n  from ...");
+    else if (s->is_cut) append_text(&lines, "\n  from " STACK_CUT_NAME);
     return lines;
 }
 
