@@ -188,6 +188,12 @@ test_a_marked_frame_may_wait_outside_any_zone() {
     explain && has said '+4.00 us Code outside any zone was blocked. An interrupt'
 }
 
+test_a_median_frame_that_lost_results_gives_way_to_a_whole_one() {
+    forge_hitch 3 < <(held_lock && echo "result NULL id=0 start=205ms wall=1ms status=EXPIRED cause=RING_FULL items=3") && explain
+    has said 'against a median of 10.0 ms. +40.0 ms work was blocked'
+    lacks out 'median frame may lack'
+}
+
 test_a_frame_that_does_not_exist_gets_the_range() {
     forge_hitch 3 < <(hitch 48)
     refuses 'there is no frame 6; the frames are numbered from 0 to 5' a.pmc --frame 6

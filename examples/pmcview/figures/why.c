@@ -36,7 +36,10 @@ static int longest_frame_first(const void *left, const void *right) {
                                             : ORDER(a->choice.index, b->choice.index);
 }
 
-static frame_choice frame_at_rank(const frames *f, int is_median) {
+typedef enum frame_kind { WORST, MEDIAN, WHOLE_MEDIAN } frame_kind;
+
+/* WHOLE_MEDIAN is the nearest frame to the median that has no gap, if there is one in the middle half. */
+static frame_choice choose_frame(const frames *f, frame_kind kind) {
     timed_frame *list = allocate(f->passing + 1, sizeof *list);
     size_t count = 0;
     for (uint32_t file = 0; file < f->files.count; file++)
@@ -46,13 +49,17 @@ static frame_choice frame_at_rank(const frames *f, int is_median) {
                 list[count++] = (timed_frame){{file, i}, length_of(next)};
         }
     sort_items(list, count, sizeof *list, longest_frame_first);
-    frame_choice found = list[is_median ? count / 2 : 0].choice;
+    size_t rank = kind == WORST ? 0 : count / 2;
+    frame_choice found = list[rank].choice;
+    for (size_t away = 1; kind == WHOLE_MEDIAN && away <= count / 4 && frame_of(f, found)->has_gap; away++) {
+        if (!frame_of(f, list[rank - away].choice)->has_gap) found = list[rank - away].choice;
+        if (!frame_of(f, list[rank + away].choice)->has_gap) found = list[rank + away].choice;
+    }
     free(list);
     return found;
 }
 
-frame_choice why_worst_frame(const frames *f) { return frame_at_rank(f, 0); }
-frame_choice why_median_frame(const frames *f) { return frame_at_rank(f, 1); }
+frame_choice why_worst_frame(const frames *f) { return choose_frame(f, WORST); }
 
 static int has_cpu_time(const zone_sum *sum) { return !(sum->self.too_low >> MEASURE_CPU & 1); }
 
@@ -336,7 +343,10 @@ static void add_wakers_work(explanation *list, size_t count, waits *w) {
 
 void why_explain(explanation *list, size_t count, results *t, waits *w) {
     if (!count) return;
-    frame_choice median = t->frames->passing ? why_median_frame(t->frames) : list[0].frame;
+    size_t passing = t->frames->passing;
+    frame_choice by_length = passing ? choose_frame(t->frames, MEDIAN) : list[0].frame;
+    /* Whatever a frame has lost would seem to be new in all others. */
+    frame_choice median = passing ? choose_frame(t->frames, WHOLE_MEDIAN) : by_length;
     frame_zones *zones = allocate(count + 1, sizeof *zones);
     for (size_t i = 0; i <= count; i++) {
         zones[i].file = i < count ? list[i].frame.file : median.file;
@@ -345,7 +355,7 @@ void why_explain(explanation *list, size_t count, results *t, waits *w) {
     frame_zones_add_up(zones, count + 1, t, w);
     for (size_t i = 0; i < count; i++) {
         frame_pair pair = {&zones[i], &zones[count], frame_of(t->frames, list[i].frame), w};
-        write_headline(&list[i], t->frames, t->in, median);
+        write_headline(&list[i], t->frames, t->in, by_length);
         add_findings(&list[i], &pair);
         add_notes(&list[i], &pair, frame_of(t->frames, median));
     }

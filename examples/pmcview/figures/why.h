@@ -18,7 +18,6 @@ typedef struct explanation {
 
 /* Among the frames that pass the filter, by length. There must be one. */
 frame_choice why_worst_frame(const frames *f);
-frame_choice why_median_frame(const frames *f);
 /* Explains any number of different frames in at most two passes over the input, with about 300 bytes for each label in
    each. Call waits_find_zones first. --label, --thread and --during choose the zones that may be named. */
 void why_explain(explanation *list, size_t count, results *t, waits *w);
