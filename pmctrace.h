@@ -1384,7 +1384,8 @@ typedef struct pmctrace__range {
 /* Where the main program's string literals lie. They never change, and are never unloaded. */
 PMCTRACE__FN pmctrace__range pmctrace__constant_data(void);
 
-typedef struct pmctrace__usage { /* of the whole process; UINT64_MAX where the system does not tell */
+/* Of the whole process. The first three count from any zero. UINT64_MAX where the system does not tell. */
+typedef struct pmctrace__usage {
     uint64_t cpu_ms, bytes_read, bytes_written, resident_bytes;
 } pmctrace__usage;
 PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void);
@@ -6863,6 +6864,8 @@ PMCTRACE__FN long pmctrace__move_high(long descriptor) {
     return has_room ? high : -1;
 }
 
+static pmctrace__atomic pmctrace__text_bytes; /* that the next function has read, and which are not the program's */
+
 /* The start of a file as a string, empty if it cannot be read. */
 PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size) {
     long file = pmctrace__open_path(path, 0);
@@ -6870,6 +6873,7 @@ PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size)
     for (long done = 0, got = file >= 0; got > 0 && (size_t)done + 1 < size; done += got)
         got = pmctrace__syscall(SYS_read, file, out + done, size - 1 - (size_t)done);
     if (file >= 0) pmctrace__syscall(SYS_close, file);
+    pmctrace__add(&pmctrace__text_bytes, strlen(out));
     return out;
 }
 
@@ -6914,9 +6918,11 @@ PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void) {
     char io[256], pages[128];
     pmctrace__usage usage;
     usage.cpu_ms = pmctrace__ns_on(PROCESS_CPU_CLOCK) / PMCTRACE__MS;
+    uint64_t own_bytes = pmctrace__load(&pmctrace__text_bytes);
     pmctrace__read_text("/proc/self/io", io, sizeof io);
     pmctrace__read_text("/proc/self/statm", pages, sizeof pages);
     usage.bytes_read = pmctrace__usage_after(io, "rchar:", 1);
+    if (usage.bytes_read != UINT64_MAX) usage.bytes_read += ((uint64_t)1 << 62) - own_bytes;
     usage.bytes_written = pmctrace__usage_after(io, "wchar:", 1);
     usage.resident_bytes = pmctrace__usage_after(pages, " ", pmctrace__page_size());
     return usage;
@@ -12036,7 +12042,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               3 and up are those of pmctrace_event_kind. The values are other_id, reason, count, span_ns and value, as
                  far as the width goes; the others are 0. value is a double's bits, with the bytes in reverse order. A
                  plot's name is its site's text, and a message has a text of its own. After a KEPT event, readers
-                 leave out what lies wholly outside its span, except for earlier events of kinds 3 to 10.
+                 leave out what lies wholly outside its span, except for earlier events of kinds 3 to 7, 9 and 10, and
+                 set PMCTRACE_LOST_CHILD in a bracket that crosses either end.
    result     A thread keeps ids[16], starts[16], newest, p, last_end and last_tag. Let d be the depth, or 15 if that is
               more. The result is a leaf if d >= p, and a first child if d > p. In this order:
                1. For i from p to d, both included: add 4096 to newest, and set ids[i] to it.
@@ -12922,11 +12929,11 @@ PMCTRACE__FN void pmctrace__opens_remove(pmctrace__opens *opens, pmctrace__annou
     opens->count--;
 }
 
-/* NULL if it is known already, or there are more than a tracer can have. */
+/* Finds or adds one. NULL if there are more than a tracer can have. */
 PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, uint64_t id, const char *label) {
     pmctrace__announced **link = pmctrace__opens_find(opens, id);
     size_t size = label ? strlen(label) + 1 : 0;
-    if (*link || opens->count == PMCTRACE__MAX_SLOTS * PMCTRACE_MAX_OPEN) return NULL;
+    if (*link || opens->count == PMCTRACE__MAX_SLOTS * PMCTRACE_MAX_OPEN) return *link;
     pmctrace__announced *open = *link = (pmctrace__announced *)pmctrace__allocate(sizeof *open + size);
     if (!open) return NULL;
     pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_STILL_OPEN, &open->result);
