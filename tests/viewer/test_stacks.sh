@@ -146,7 +146,7 @@ FRAME_FLAGS=(-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer)
 test_the_split_between_two_callers_agrees_with_perf() {
     perf record -q -e cpu-clock:u -o perf.data true 2>err || { echo "perf cannot record here" && exit "$SKIPPED"; }
     build_callers gcc -O2 "${FRAME_FLAGS[@]}" -fstack-protector-all
-    run_callers perf record -q -N -g -e cpu-clock:u -F 3001 -o perf.data
+    run_callers perf record -q -N -g --user-callchains -e cpu-clock:u -F 3001 -o perf.data
     local ours theirs
     ours=("$(through heavy)" $(($(through heavy) + $(through light))))
     read -ra theirs < <(perf script -i perf.data -F ip,sym | awk -v RS= '$2 == "work" { n[$4]++ } END { print n["heavy"], n["heavy"] + n["light"] }')

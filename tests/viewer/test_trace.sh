@@ -76,6 +76,7 @@ has 3
 thread 1 main
 thread 2 au"dio
 result sound start=1000 wall=9000
+result tick start=10000 wall=10
 result mix thread=2 start=0 wall=8000
 event 1 2000 blocked reason=1
 event 1 7000 woken other=2
@@ -90,13 +91,14 @@ END
 
 test_waits_have_a_track_and_only_what_is_known() {
     forge_waits
-    same "$(slices a.pmc)" "sound:1 mix:2"
+    same "$(slices a.pmc)" "sound:1 tick:1 mix:2"
     has out '"tid":1000000001,"args":{"name":"main 1, waits"}'
     has out '"name":"blocked: lock","pid":1,"tid":1000000001,"ts":2.000,"dur":5.500,"args":{"kind":"blocked","reason":"lock","label":"sound","woken_by":"au\"dio","woken_by_label":"mix","woken_ns":7000}}'
     has out '"ts":20.000,"dur":1.000,"args":{"kind":"preempted","cpu_taken_by":"another process"}}'
     has out '"name":"blocked","pid":1,"tid":1000000002,"ts":9.000,"dur":0.500,"args":{"kind":"blocked"}}'
     lacks out missing
     view a.pmc --trace - --label sound && same "$(grep -c '"cat":"wait"' out)" 1
+    view a.pmc --trace - --from 8us --to 20.5us && same "$(grep -c '"cat":"wait"' out)" 1
     view a.pmc --trace - --thread main && same "$(grep -c '"cat":"wait"' out)" 2
 }
 

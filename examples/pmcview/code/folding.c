@@ -41,14 +41,16 @@ static int is_reserved(const char *name) {
     return name[0] == '_' && !is_mangled && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z'));
 }
 
-/* Leaves out what only marks a version or a local alias, so that those count as one name. */
-static void add_distinct(key_set *distinct, char *name) {
+/* Leaves out what only marks a version or a local alias, so that those count as one name. Returns 0, and adds nothing, for a reserved name. */
+static int add_distinct(key_set *distinct, char *name) {
     static const char *const suffixes[] = {"@", ".localalias", " [clone .localalias"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         char *suffix = strstr(name, suffixes[i]);
         if (suffix && suffix != name) *suffix = '\0';
     }
-    if (!is_reserved(name) || strchr(name, '(')) key_set_add_text(distinct, name);
+    if (is_reserved(name) && !strchr(name, '(')) return 0;
+    key_set_add_text(distinct, name);
+    return 1;
 }
 
 /* Returns "a or b or 3 more", to free. */
@@ -79,11 +81,12 @@ void folding_rename_sites(const inquiry *ask, text_list *notes) {
     tools_demangle(&names); /* which also makes one name of a constructor's several */
     for (size_t g = 0; g < groups.count; g++) {
         key_set distinct = {0};
-        for (size_t i = 0; i < groups.items[g].count; i++) add_distinct(&distinct, names.items[next++]);
+        /* In a stripped library, or beside a reserved name, the names are mostly aliases, as atanf32 is of atanf. */
+        int may_be_folded = ask->binary->has_symbols || ask->binary->has_pdb;
+        for (size_t i = 0; i < groups.items[g].count; i++)
+            may_be_folded &= add_distinct(&distinct, names.items[next++]);
         if (distinct.keys.count > 1) rename_group(ask, &groups.items[g], &distinct);
-        /* A stripped library is seldom the user's, and its names are mostly aliases. */
-        int is_worth_a_note = distinct.keys.count > 1 && (ask->binary->has_symbols || ask->binary->has_pdb);
-        if (is_worth_a_note && renamed++ < MOST_NOTES) {
+        if (distinct.keys.count > 1 && may_be_folded && renamed++ < MOST_NOTES) {
             char *all = join_names(&distinct, NAMES_IN_A_NOTE, 1);
             text_list_add(notes, "In %s, one piece of code is %s.", ask->sites[0]->module_name, all);
             free(all);
