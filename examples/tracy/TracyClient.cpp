@@ -203,21 +203,24 @@ const char *pmctrace_tracy_start_message(void) {
 
 /* ---- Zones ---- */
 
-static PMCTRACE__NOINLINE uint64_t tracy__begin_first(const char *label) {
+static PMCTRACE__NOINLINE uint64_t tracy__begin_slowly(const char *label) {
     return pmctrace_begin(tracy__tracer(), label).id;
 }
 
-uint64_t pmctrace_tracy_begin(const char *label) {
+/* What reads the thread's storage is never inlined, because a fiber may change threads inside a zone. */
+PMCTRACE__NOINLINE uint64_t pmctrace_tracy_begin(const char *label) {
     pmctrace *tracer = tracy__tracer_now();
-    return tracer ? pmctrace_begin(tracer, label).id : tracy__begin_first(label);
+    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
+    if (PMCTRACE__RARELY(!slot || !pmctrace__has_quick_room(slot))) return tracy__begin_slowly(label);
+    return pmctrace__open_bracket(slot, label).id;
 }
 
-void pmctrace_tracy_end_with(uint64_t zone, uint64_t value) {
+PMCTRACE__NOINLINE void pmctrace_tracy_end_with(uint64_t zone, uint64_t value) {
     pmctrace_bracket bracket = {zone};
     pmctrace__end(tracy__tracer_now(), bracket, value, 0);
 }
 
-static pmctrace__slot *tracy__own_slot(void) {
+static PMCTRACE__NOINLINE pmctrace__slot *tracy__own_slot(void) {
     pmctrace *tracer = pmctrace_default();
     pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
     return slot || !tracer ? slot : pmctrace__find_slot(tracer, 0, NULL);
@@ -306,8 +309,8 @@ static int tracy__set_value(uint64_t zone, uint64_t value) {
     return 1;
 }
 
-static uint64_t tracy__take_value(uint64_t zone) {
-    pmctrace__atomic *place = pmctrace__load(&tracy__table.is_used) ? tracy__value_of(zone) : NULL;
+static PMCTRACE__NOINLINE uint64_t tracy__take_value(uint64_t zone) {
+    pmctrace__atomic *place = tracy__value_of(zone);
     if (!place) return 0;
     uint64_t value = pmctrace__load(place);
     pmctrace__store(&tracy__table.zones[place - tracy__table.values], 0);
@@ -320,7 +323,7 @@ void pmctrace_tracy_value(uint64_t zone, uint64_t value) {
 }
 
 void pmctrace_tracy_end(uint64_t zone) {
-    if (zone) pmctrace_tracy_end_with(zone, tracy__take_value(zone));
+    if (zone) pmctrace_tracy_end_with(zone, pmctrace__load(&tracy__table.is_used) ? tracy__take_value(zone) : 0);
 }
 
 /* ---- Frames, plots, messages, fibers and threads ---- */

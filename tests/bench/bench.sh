@@ -11,7 +11,7 @@
 . "$ROOT/tests/arm64/guest.sh"
 
 ALL_GROUPS=(none software rdpmc push process marks flight recorder threads arrivals memory idle sampling stacks
-    arm64 windows consumer capture viewer)
+    tracy arm64 windows consumer capture viewer)
 FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
 HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
 HOST_CXX=("${CXX:-c++}" -std=c++11 -fno-exceptions "${FLAGS[@]:1}")
@@ -27,6 +27,12 @@ build_linux() {
         "${HOST_CC[@]}" -pthread -fno-omit-frame-pointer "$SUITE/linux.c" "$OUT/library.o" "${PAPI[@]}" -o "$OUT/linux" &&
         "${HOST_CXX[@]}" -c "$SUITE/zones.cpp" -o "$OUT/zones.o" &&
         "${HOST_CC[@]}" -pthread "$SUITE/recorder.c" "$OUT"/{zones,library}.o -o "$OUT/recorder"
+}
+
+build_tracy() {
+    "${HOST_CXX[@]}" -c "$SUITE/tracy_zones.cpp" -o "$OUT/tracy_zones.o" &&
+        "${HOST_CC[@]}" -pthread -DTRACY_ENABLE= "$SUITE/tracy.c" "$ROOT/examples/tracy/TracyClient.c" \
+            "$OUT/tracy_zones.o" -o "$OUT/tracy"
 }
 
 build_arm64() {
@@ -76,15 +82,16 @@ run_group() {
             timeout 900 "$OUT/capture" "$OUT/game.pmct"
         ;;
     viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
+    tracy) quietly tracy/build build_tracy && (cd "$OUT" && PMCTRACE_COUNTERS=none timeout 900 ./tracy && rm tracy.pmc) ;;
     push | process | marks | flight | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
     *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }
 
 check_syntax() {
-    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,recorder,arm64,capture,viewer}.c &&
+    "${HOST_CC[@]}" -fsyntax-only "$SUITE"/{linux,recorder,tracy,arm64,capture,viewer}.c &&
         "${HOST_CC[@]}" -fsyntax-only "${PAPI[@]:0:1}" "$SUITE"/{linux,arm64}.c || return
-    ! command -v "${HOST_CXX[0]}" >/dev/null || "${HOST_CXX[@]}" -fsyntax-only "$SUITE/zones.cpp" || return
+    ! command -v "${HOST_CXX[0]}" >/dev/null || "${HOST_CXX[@]}" -fsyntax-only "$SUITE"/{zones,tracy_zones}.cpp || return
     command -v "${WINDOWS_CC[0]}" >/dev/null || return 0
     "${WINDOWS_CC[@]}" -fsyntax-only "$SUITE"/{windows,modelled_consumer,modelled_calls}.c
 }

@@ -14,7 +14,7 @@ mapfile -t FILES < <(find "$@" -name node_modules -prune -o -type f -print | LC_
 
 files_like() { printf '%s\n' "${FILES[@]}" | grep -E "$1"; }
 
-formatted() { files_like '\.(c|h|cpp)$' | xargs -r clang-format --dry-run -Werror; }
+formatted() { files_like '\.(c|h|cpp|hpp)$' | xargs -r clang-format --dry-run -Werror; }
 shell_is_clean() { files_like '\.sh$|^\.ci/run$' | xargs -r shellcheck -x; }
 workflows_are_valid() { files_like '^\.github/.*\.yml$' | xargs -r "$ROOT/build/conda/actionlint/bin/actionlint"; }
 
@@ -75,6 +75,9 @@ tidy_file() {
         ;;
     tests/windows/* | tests/batch/* | */windows.c | */modelled_*) tidy_for windows "$1" ;;
     tests/arm64/* | */arm64.c) tidy_for arm64 "$1" ;;
+    tests/tracy/macros.cpp) tidy_for linux "$1" -std=c++14 -DTRACY_ENABLE -Iexamples/tracy/tracy ;;
+    tests/tracy/*) tidy_for linux "$1" -DTRACY_ENABLE -Iexamples/tracy ;;
+    examples/tracy/*.c) for system in linux windows; do tidy_for "$system" "$1" -DTRACY_ENABLE; done ;;
     tests/engine/*) tidy_for linux "$1" -isystem /usr/include/bullet ;;
     *)
         tidy_for linux "$1"

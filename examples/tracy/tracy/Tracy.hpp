@@ -49,14 +49,14 @@ enum class PlotFormatType : uint8_t { Number, Memory, Percentage, Watt };
    scope's variable hides the outer one on purpose. */
 /* clang-format off */
 #ifndef TRACY_ENABLE
-#define PMCTRACE_TRACY_HIDING(declaration)
+#define PMCTRACE_TRACY_HIDING(...)
 #elif defined(__GNUC__) || defined(__clang__)
-#define PMCTRACE_TRACY_HIDING(declaration)                                                                             \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") declaration;                         \
+#define PMCTRACE_TRACY_HIDING(...)                                                                                     \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") __VA_ARGS__;                         \
     _Pragma("GCC diagnostic pop")
 #else
-#define PMCTRACE_TRACY_HIDING(declaration)                                                                             \
-    __pragma(warning(push)) __pragma(warning(disable : 4456)) declaration; __pragma(warning(pop))
+#define PMCTRACE_TRACY_HIDING(...)                                                                                     \
+    __pragma(warning(push)) __pragma(warning(disable : 4456)) __VA_ARGS__; __pragma(warning(pop))
 #endif
 /* clang-format on */
 
