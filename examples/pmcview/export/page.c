@@ -55,9 +55,9 @@ static void write_data(output *out, input *in, const options *opts) {
     page_write_results(out, &rows);
     write_waits_and_answers(out, &rows); /* before the table is loaded with other frames */
     page_write_frames(out, &rows, opts);
-    size_t sample_count = rows.sample_count;
+    int has_samples = rows.sample_count != 0;
     page_rows_free(&rows);
-    page_write_samples(out, in, sample_count, opts);
+    page_write_samples(out, in, has_samples, opts);
     page_write_marks(out, in);
     page_write_about(out, in);
 }

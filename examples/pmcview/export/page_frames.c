@@ -71,7 +71,8 @@ static void write_exceptions(const writer *w) {
     const result *r;
     page_table table;
     open_table(&table, w, "exceptions", 3);
-    for (results_rewind(&rows->table); !is_clean && (r = results_next(&rows->table)) != NULL;) {
+    if (!is_clean) results_rewind(&rows->table); /* a rewind alone would forget what the last pass found */
+    while (!is_clean && (r = results_next(&rows->table)) != NULL) {
         if (rows->places.items[r->row] == NOT_FOUND || r->frame == NOT_FOUND) continue;
         const frame *one = &rows->frames.files.items[r->file].all.items[r->frame];
         uint32_t measures = frame_totals_counted_twice(&rows->frames, one, r);

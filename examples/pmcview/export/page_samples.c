@@ -4,11 +4,12 @@
 #include "page_json.h"
 #include "page_table.h"
 
-static void write_samples(output *out, input *in, size_t count, stack_set *set) {
+static void write_samples(output *out, input *in, int has_samples, stack_set *set) {
     page_table table;
     batch b;
     page_table_open(&table, out, "samples", 3);
-    for (input_rewind(in, INPUT_ALL); table.row_count < count && input_next(in, &b);)
+    if (has_samples) input_rewind(in, INPUT_ALL);
+    while (has_samples && input_next(in, &b))
         for (const sample *s = b.samples; s != b.samples + b.sample_count; s++) {
             page_check_room(table.row_count, "samples");
             uint32_t stack = stacks_number(set, s);
@@ -76,10 +77,10 @@ static void write_sites(output *out, const stack_set *stacks) {
     output_char(out, ']');
 }
 
-void page_write_samples(output *out, input *in, size_t count, const options *opts) {
+void page_write_samples(output *out, input *in, int has_samples, const options *opts) {
     stack_set set = {0};
     key_set remarks = {0};
-    write_samples(out, in, count, &set);
+    write_samples(out, in, has_samples, &set);
     stacks_resolve(&set, in, &opts->binary_folders);
     write_stacks(out, &set, &remarks);
     output_text(out, PAGE_JSON_BEGIN);

@@ -5,7 +5,7 @@
 #include "../base/output.h"
 #include "../capture/input.h"
 
-/* `count` is the number of samples that pass the filter, so that the input is read only as far as the last. */
-void page_write_samples(output *out, input *in, size_t count, const options *opts);
+/* Without samples, it does not read the input. */
+void page_write_samples(output *out, input *in, int has_samples, const options *opts);
 
 #endif
