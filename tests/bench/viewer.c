@@ -36,6 +36,7 @@ static int write_capture(const char *path, uint64_t result_count, uint64_t idle_
     config.info.counter_names[0] = "cycles";
     config.info.counter_names[1] = "instructions";
     config.info.counter_count = 2;
+    config.info.start_unix_ns = 1700000000000000000; /* as a tracer would give it */
     pmctrace_capture *capture = pmctrace_capture_open_with(&config, NULL);
     for (uint64_t n = 0; n < result_count; n += SYSTEMS + 1) {
         pmctrace_result results[SYSTEMS + 1] = {0}, *frame = &results[SYSTEMS];
@@ -80,6 +81,7 @@ static double run_viewer(job *j, int repeats) {
         if (child == 0) {
             personality(ADDR_NO_RANDOMIZE); /* which pages of a library are mapped depends on its address */
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+            dup2(STDOUT_FILENO, STDERR_FILENO); /* a capture that is cut off gives a warning */
             execv(j->argv[0], j->argv);
             _exit(1);
         }
@@ -137,6 +139,8 @@ static void measure_seeking(char *viewer, const char *folder) {
     job whole = {{viewer, path}, 0}, last = {{viewer, path, "--last", "10s"}, 0};
     double whole_ms = run_viewer(&whole, 1);
     measure_part("pmcview --last 10s, of an hour: CPU time", last, whole_ms);
+    job worst = {{viewer, path, "--frame", "worst"}, 0}, one = {{viewer, path, "--frame", "500000"}, 0};
+    measure_part("pmcview --frame N, of an hour: CPU time", one, run_viewer(&worst, 1));
     bench_require(!truncate(path, facts.st_size - 5000), "to cut its capture short");
     measure_part("pmcview --last 10s, of an hour cut off: CPU time", last, whole_ms);
     remove(path);

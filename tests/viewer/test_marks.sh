@@ -50,6 +50,12 @@ test_a_bracket_that_holds_a_mark_is_divided_among_frames() {
     same "$(csv_column instructions a.pmc --frames)" "0 1 320"
 }
 
+test_a_bracket_that_holds_whole_frames_is_in_none() {
+    forge a.pmc < <(echo "counters instructions" && marks_at 0:100 1:200 2:300 3:400 &&
+        printf 'result %s\n' "draw parent=1 depth=1 start=210 wall=70 c0=20" "loading id=1 start=150 wall=200 c0=500")
+    same "$(csv_column instructions a.pmc --frames)" "0 0 20 0"
+}
+
 test_the_gate_compares_marked_frames() {
     forge old.pmc < <(marked_run 100000)
     forge new.pmc < <(marked_run 120000)

@@ -109,7 +109,7 @@ test_follow_shows_the_latest_seconds() {
     long_run whole.pmc tagged 1000
     head -c 60000 whole.pmc >a.pmc
     timeout 120 "${PMCVIEW[@]}" a.pmc --follow --last 1s --label frame >out 2>err &
-    for _ in $(seq 600); do grep -q Following out && break || sleep 0.1; done
+    until grep -q Following out || ! kill -0 $!; do sleep 0.1; done
     tail -c +60001 whole.pmc >>a.pmc
     must wait $!
     has out "a.pmc is complete."

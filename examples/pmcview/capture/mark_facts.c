@@ -12,8 +12,8 @@ static period period_of(const thread_event *e) {
 static void add_hitch(mark_facts *facts, const thread_event *e) {
     size_t count = facts->hitches.count;
     int is_known = count && facts->hitches.items[count - 1].time.from_ns == e->time_ns;
-    hitch *to = is_known ? &facts->hitches.items[count - 1] : PUSH(facts->hitches);
-    *to = (hitch){period_of(e), e->count, e->is_cut != 0};
+    saved_hitch *to = is_known ? &facts->hitches.items[count - 1] : PUSH(facts->hitches);
+    *to = (saved_hitch){period_of(e), e->count, e->is_cut != 0};
     if (to->is_unfinished && facts->kept.to_ns > to->time.to_ns) to->time.to_ns = facts->kept.to_ns;
 }
 
@@ -37,7 +37,7 @@ void mark_facts_see(mark_facts *facts, const thread_event *e) {
     }
 }
 
-const hitch *mark_facts_find_hang(const mark_facts *facts, uint64_t start_ns) {
+const saved_hitch *mark_facts_find_hang(const mark_facts *facts, uint64_t start_ns) {
     for (size_t i = 0; i < facts->hitches.count; i++)
         if (facts->hitches.items[i].is_unfinished && facts->hitches.items[i].time.from_ns == start_ns)
             return &facts->hitches.items[i];
@@ -71,7 +71,7 @@ static void describe_hitches(const mark_facts *facts, text_list *notes) {
     if (!count) return;
     char *line = copy_text(count == 1 ? "The hitch is " : "The hitches are ");
     for (size_t i = 0; i < count && i < MOST_HITCHES_NAMED; i++) {
-        const hitch *one = &facts->hitches.items[i];
+        const saved_hitch *one = &facts->hitches.items[i];
         if (one->number) append_text(&line, "%sframe %" PRIu64, i ? "; " : "", one->number);
         else append_text(&line, "%sthe frame", i ? "; " : "");
         append_text(&line, " at %.3f s, which %s ", seconds(one->time.from_ns),

@@ -3,8 +3,6 @@
 #include "../figures/frames.h"
 #include "../figures/marks.h"
 
-#include <math.h>
-
 enum { FRAME_TRACK = 999999999 }; /* too large for a thread on Linux, and odd, which one on Windows never is */
 
 /* The caller adds any other fields, and the closing brace. */
@@ -20,7 +18,7 @@ static void begin_event(output *out, const char *kind, const char *name, uint32_
 static void write_value(output *out, uint32_t file, const thread_event *e) {
     char text[PLOT_VALUE_TEXT];
     const char *value = marks_format_value(e->value, text);
-    if (isfinite(e->value)) {
+    if (marks_is_finite(e->value)) {
         begin_event(out, "\"ph\":\"C\",\"cat\":\"plot\"", e->text, file, 0, e->time_ns);
         output_format(out, ",\"args\":{\"value\":%s}}", value);
         return;

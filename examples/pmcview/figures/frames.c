@@ -214,19 +214,21 @@ static int is_in_pause(const file_frames *file, uint32_t index, const record *r)
            (record_end_ns(r) - last->to_ns) / 2 < last->from_ns - last[-1].to_ns;
 }
 
-int frames_split(const file_frames *file, const record *r) {
-    if (!file->is_marked || !file->all.count) return 0;
+marks_held frames_marks_held(const file_frames *file, const record *r) {
+    if (!file->is_marked || !file->all.count || !record_has_times(r)) return HOLDS_NO_MARK;
     uint32_t begun = frames_begun(file, r->result.start_ns);
-    int is_inside = begun && r->result.start_ns < file->all.items[begun - 1].to_ns;
-    if (!is_inside && begun == file->all.count) return 0;
-    const frame *next = &file->all.items[is_inside ? begun - 1 : begun];
-    return r->thread == next->thread && record_end_ns(r) > (is_inside ? next->to_ns : next->from_ns);
+    const frame *all = file->all.items;
+    uint64_t end_ns = record_end_ns(r);
+    if (begun < file->all.count && all[begun].thread == r->thread && all[begun].from_ns < end_ns)
+        return all[begun].to_ns < end_ns ? HOLDS_MARKS : HOLDS_ONE_MARK;
+    if (!begun || all[begun - 1].thread != r->thread) return HOLDS_NO_MARK;
+    return r->result.start_ns < all[begun - 1].to_ns && all[begun - 1].to_ns < end_ns ? HOLDS_ONE_MARK : HOLDS_NO_MARK;
 }
 
 uint32_t frames_locate(const frames *f, uint32_t file_index, const record *r) {
     const file_frames *file = &f->files.items[file_index];
     /* A mark may be the first or the last thing in a bracket, whose middle then tells which frame it stands for. */
-    uint64_t start_ns = r->result.start_ns + (frames_split(file, r) ? r->result.wall_ns / 2 : 0);
+    uint64_t start_ns = r->result.start_ns + (frames_marks_held(file, r) == HOLDS_ONE_MARK ? r->result.wall_ns / 2 : 0);
     uint32_t begun = frames_begun(file, start_ns);
     uint32_t tagged = file->is_tagged && r->result.tag ? frame_of_tag(file, r->result.tag, begun) : NOT_FOUND;
     if (begun && file->all.items[begun - 1].id == r->result.id) return begun - 1;

@@ -8,6 +8,8 @@ typedef struct frame_span {
     uint32_t first, count;
 } frame_span;
 
+typedef enum marks_held { HOLDS_NO_MARK, HOLDS_ONE_MARK, HOLDS_MARKS } marks_held;
+
 /* By --frame-label; or else by the first that there is of marks, the label "frame" in any letter case, and tags. It may
    find no frames. The given choices are made even if these files do not need them. */
 void frames_find(frames *out, input *in, const options *opts, unsigned choices);
@@ -21,8 +23,8 @@ int frames_are_marked_by(const char *pattern, const char *text);
 /* The index of the frame that a record's own tag or start puts it in, or NOT_FOUND. A result's `frame` also takes its
    parent into account. */
 uint32_t frames_locate(const frames *f, uint32_t file, const record *r);
-/* Whether a frame's mark was made inside that bracket. */
-int frames_split(const file_frames *file, const record *r);
+/* How many frame marks its own thread made inside that bracket. */
+marks_held frames_marks_held(const file_frames *file, const record *r);
 /* How many frames have begun by then. */
 uint32_t frames_begun(const file_frames *file, uint64_t time_ns);
 /* Whether a record is still open when more than a pipeline's depth of frames have begun after that one. */

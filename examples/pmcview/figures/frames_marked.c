@@ -23,7 +23,7 @@ static int reaches_past(const periods *set, uint64_t time_ns) {
 /* The time after the last mark is usually the shutdown. It is a frame if the flight recorder saved it as a hang, or if
    the program died in it after twice as long as any frame took. */
 static void add_unfinished(file_frames *file, const input_file *source, const frame *last, uint64_t longest_ns) {
-    const hitch *hang = mark_facts_find_hang(&source->marks, last->to_ns);
+    const saved_hitch *hang = mark_facts_find_hang(&source->marks, last->to_ns);
     uint64_t end_ns = hang ? hang->time.to_ns : source->end_ns;
     int has_died = source->is_incomplete && !source->is_damaged && longest_ns && end_ns > last->to_ns &&
                    end_ns - last->to_ns > 2 * longest_ns && !reaches_past(&source->pauses, last->to_ns) &&

@@ -1,7 +1,5 @@
 #include "marks.h"
 
-#include <math.h>
-
 int marks_pass_filter(const input *in, uint32_t file, const thread_event *e) {
     period selected = in->files.items[file].selected;
     if (e->kind != PMCTRACE_EVENT_PLOT && e->kind != PMCTRACE_EVENT_MESSAGE) return 0;
@@ -80,8 +78,7 @@ void marks_free(marks *m) {
 }
 
 const char *marks_format_value(double value, char text[PLOT_VALUE_TEXT]) {
-    if (isnan(value)) return "NaN";
-    if (isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+    if (!marks_is_finite(value)) return value > 0 ? "Infinity" : value < 0 ? "-Infinity" : "NaN";
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, PLOT_VALUE_TEXT, "%.*g", digits, value);
         if (strtod(text, NULL) == value) break;

@@ -5,6 +5,8 @@
 
 #include "../capture/input.h"
 
+#include <float.h>
+
 typedef struct plot_value {
     uint64_t time_ns;
     double value; /* may be NaN or infinite */
@@ -37,6 +39,9 @@ int marks_pass_filter(const input *in, uint32_t file, const thread_event *e);
 /* Reads the input once. It takes 16 bytes for each value, and 32 for each message besides each different text. */
 void marks_load(marks *out, input *in);
 void marks_free(marks *m);
+
+/* MinGW's isfinite gives a warning about conversion. */
+static inline int marks_is_finite(double value) { return value >= -DBL_MAX && value <= DBL_MAX; }
 
 enum { PLOT_VALUE_TEXT = 32 };
 /* The shortest text that reads back as that value; or "NaN", "Infinity" or "-Infinity", which JSON lacks. */

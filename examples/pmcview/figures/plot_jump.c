@@ -1,7 +1,5 @@
 #include "plot_jump.h"
 
-#include <math.h>
-
 static double distance(double a, double b) { return a > b ? a - b : b - a; }
 
 /* A value of the process tells of the time since the one before. */
@@ -19,7 +17,7 @@ static double usual_step(const plot *p, period except) {
     size_t count = 0;
     for (size_t i = 1; i < p->values.count; i++) {
         double step = distance(p->values.items[i].value, p->values.items[i - 1].value);
-        if (isfinite(step) && !is_step_in(p, i, except)) steps[count++] = step;
+        if (marks_is_finite(step) && !is_step_in(p, i, except)) steps[count++] = step;
     }
     sort_items(steps, count, sizeof *steps, compare_steps);
     double usual = steps[count ? (count - 1) * 9 / 10 : 0];
@@ -28,7 +26,7 @@ static double usual_step(const plot *p, period except) {
 }
 
 static int is_jump(double from, double to, double usual) {
-    if (!isfinite(from) || !isfinite(to)) return isfinite(from);
+    if (!marks_is_finite(from) || !marks_is_finite(to)) return marks_is_finite(from);
     return distance(from, to) > 4 * usual && distance(from, to) > distance(from, 0) / 50;
 }
 

@@ -53,6 +53,8 @@ static unsigned place_bracket(loader *l, const record *r, uint32_t row, unsigned
     const frames *f = l->table->frames;
     file_frames *file = &f->files.items[l->file];
     uint32_t index = frames_locate(f, l->file, r);
+    marks_held held = frames_marks_held(file, r);
+    if (held == HOLDS_MARKS) flags |= HOLDS_FRAME | HOLDS_FRAMED_WORK;
     if (index != NOT_FOUND && file->all.items[index].id == r->result.id) {
         file->all.items[index].row = row;
         flags |= IS_FRAME;
@@ -66,7 +68,7 @@ static unsigned place_bracket(loader *l, const record *r, uint32_t row, unsigned
         return flags | IS_CONTAINER;
 
     l->table->frame[row] = index;
-    if (frames_split(file, r)) flags |= IS_SPLIT;
+    if (held == HOLDS_ONE_MARK) flags |= IS_SPLIT;
     uint32_t begun = index != NOT_FOUND && r->result.tag ? frames_begun(file, r->result.start_ns) : 0;
     if (begun && begun - 1 > index && begun - 1 - index > l->lag) l->lag = begun - 1 - index;
     return flags;

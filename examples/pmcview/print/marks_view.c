@@ -5,8 +5,6 @@
 #include "../export/csv.h"
 #include "../figures/plot_jump.h"
 
-#include <math.h>
-
 static int is_chosen(const input *in, const char *text) {
     return !in->filter->labels.count || text_matches_any(&in->filter->labels, text);
 }
@@ -60,7 +58,7 @@ static void add_time(table *t, uint64_t time_ns) {
 static void add_value(table *t, double value) {
     char text[PLOT_VALUE_TEXT];
     int is_large = value >= 1e5 || value <= -1e5;
-    if (!isfinite(value)) table_cell(t, "%s", marks_format_value(value, text));
+    if (!marks_is_finite(value)) table_cell(t, "%s", marks_format_value(value, text));
     else if (is_large && value < 1e15 && value > -1e15) table_cell(t, "%.0f", value);
     else table_cell(t, "%.6g", value);
 }
@@ -76,7 +74,7 @@ static void add_plot(table *t, const input *in, plot *p) {
     double last = values[p->values.count - 1].value;
     size_t count = 0;
     for (size_t i = 0; i < p->values.count; i++)
-        if (isfinite(values[i].value)) values[count++] = values[i];
+        if (marks_is_finite(values[i].value)) values[count++] = values[i];
     sort_items(values, count, sizeof *values, lowest_then_earliest_last);
     table_label(t, 0, *p->name ? p->name : "(no name)", "");
     if (in->files.count > 1) table_exact(t, p->file + 1, 0);
