@@ -68,7 +68,7 @@ explains() {
         [ "$(wc -l <causes)" -eq 1 ] && grep -E "$2" causes
 }
 
-on_machine() { mkdir -p "runs/$1" && cd "runs/$1" && MACHINE=busy,$1 "on_$1"; }
+on_machine() { rm -rf "runs/$1" && mkdir -p "runs/$1" && cd "runs/$1" && MACHINE=busy,$1 "on_$1"; }
 
 build_with_truth() {
     "${MINGW[@]}" "${@:2}" "$ROOT/tests/windows/wine/live_over_model.c" "$SUITE/modelled_truth.c" model.o -lntdll -o "$1.exe"
