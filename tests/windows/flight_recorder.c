@@ -131,7 +131,7 @@ static void returning_from_main_saves(void) {
     CHECK_EQ(take_clean_capture(&path).outer, ZONES);
 }
 
-/* It kills the consumer first. */
+/* It first kills the consumer, and the recorder with whatever results that has in hand. */
 static void exit_process_saves_and_counts_what_was_still_on_its_way(void) {
     captured sum;
     model_reset(NULL);
@@ -148,7 +148,8 @@ static int run_as_child(const char *part) {
     if (!record(0)) return 1;
     run_many_zones(ZONES);
     if (!strcmp(part, "return")) return CHILD_RAN;
-    pmctrace_flush(pmctrace_default(), PATIENCE_MS);
+    pmctrace_save(pmctrace_default(), saved.utf8, NULL); /* so that the recorder has taken those */
+    DeleteFileW(saved.wide);
     run_many_zones(ZONES);
     ExitProcess(CHILD_RAN);
 }
