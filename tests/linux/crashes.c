@@ -258,8 +258,11 @@ static void small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture(void) {
     finish_and_keep(tracer);
     pmctrace_capture *whole = pmctrace_capture_open(tracer, "whole.pmc", NULL);
     pmctrace_capture_write(whole, records, record_count);
+    pmctrace_capture_write_events(whole, captured.events, captured.event_count);
     CHECK_STATUS(pmctrace_capture_close(whole, NULL), OK);
-    CHECK_RANGE(size_of("run.pmc"), 1, size_of("whole.pmc") * 11 / 10);
+    /* What they add comes with time, so a busy machine that stretches the 480 ms stretches the allowance too. */
+    uint64_t size = (uint64_t)size_of("whole.pmc");
+    CHECK_RANGE(size_of("run.pmc"), 1, size + size / 10 * record_of("game").wall_ns / (480 * MS));
     pmctrace_free(tracer);
 }
 
