@@ -14441,7 +14441,8 @@ PMCTRACE__FN void pmctrace__recording_take_over(pmctrace__recording *recording) 
     pmctrace_totals totals;
     pmctrace_result gap;
     pmctrace__no_result(PMCTRACE_EXPIRED, PMCTRACE_CAUSE_RECORDER_KILLED, &gap);
-    gap.start_ns = pmctrace__minus(recording->flush_due_ns, 2 * PMCTRACE__FLUSH_NS);
+    gap.start_ns = pmctrace__minus(recording->kept ? capture->until_ms * PMCTRACE__MS : recording->flush_due_ns,
+                                   2 * PMCTRACE__FLUSH_NS);
     if (was_killed && !recording->kept && pmctrace__file_position(&recording->output.file) >= capture->bytes_sent)
         capture->brackets_written = capture->brackets_sent;
     if (was_killed) pmctrace__capture_begin(capture, PMCTRACE__RESUMED_BLOCK);
@@ -14449,7 +14450,7 @@ PMCTRACE__FN void pmctrace__recording_take_over(pmctrace__recording *recording) 
     pmctrace_get_totals(recording->tracer, &totals);
     uint64_t all = totals.results[PMCTRACE_OK] + totals.results[PMCTRACE_LOST] + totals.results[PMCTRACE_PARTIAL] +
                    totals.results[PMCTRACE_MISUSE] + totals.results[PMCTRACE_LIMIT];
-    gap.items = pmctrace__minus(all, capture->brackets_written);
+    gap.items = pmctrace__minus(all, capture->brackets_written + capture->record_count + capture->extra_brackets);
     gap.wall_ns = pmctrace_now_ns(recording->tracer) - gap.start_ns;
     if (was_killed && gap.items) pmctrace__capture_results(capture, &gap, 1);
     pmctrace__recording_close(recording);
