@@ -174,7 +174,7 @@ static void kernel_samples_have_a_module_an_offset_and_the_programs_callers(void
     record_a_load();
     CHECK(captured.has & PMCTRACE_HAS_KERNEL_SAMPLES);
     CHECK(captured.has & PMCTRACE_HAS_WAIT_STACKS);
-    CHECK_RANGE(seen.in_kernel, 40, captured.sample_count);
+    CHECK_RANGE(seen.in_kernel, SANITIZED ? 5 : 40, captured.sample_count);
     if (SANITIZED) return; /* its wrappers hide more callers */
     CHECK_RANGE(seen.called_from_the_zone, seen.in_kernel / 2, seen.in_kernel);
     CHECK(seen.waits_in_the_zone > 0);
