@@ -96,8 +96,8 @@ mutant stopped_group_believed linux/disabled counts_are_right_or_flagged \
     'events->enabled_ns == enabled_ns' '0'
 mutant open_brackets_spared_by_recovery linux/disabled an_outer_bracket \
     'events->counter_count && !pmctrace__cause_in(info)' '0'
-mutant hosts_descriptors_read linux/descriptors brackets_across_the_closing \
-    '!pmctrace__event_is_ours(events->groups[group])' '0'
+mutant hosts_file_left_moved linux/descriptors brackets_across_the_closing \
+    'SYS_lseek, (long)file->descriptor' 'SYS_getpid, (long)file->descriptor'
 mutant sleep_counted_as_cpu_time linux/times sleep_is_wall_time \
     'away_ns > 0 ?' '0 ?'
 mutant task_clock_from_the_wrong_time linux/pmu task_clock_is_summed \
