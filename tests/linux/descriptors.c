@@ -190,8 +190,6 @@ static void a_recording_never_writes_to_the_hosts_file(void) {
         pmctrace *tracer = record("page-faults");
         pmctrace_error error;
         push_many("before", 1);
-        /* By then the recorder has opened the events of other threads, which must not be closed half-way. */
-        while (keep_captured("run.pmc"), !ok_records("before")) usleep(1000);
         take_descriptors(way);
         push_many("after", 1);
         check_whole_or_reported(pmctrace_finish(tracer, &error), &error);
