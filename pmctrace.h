@@ -183,7 +183,8 @@
    switched, reading takes a system call for each kind of core, which wall_ns includes. A thread holds one descriptor
    for each kind of core, or without user-space reads one for each counter too. They are numbered from 512 up, or from
    half of "ulimit -n", and a thread is refused rather than take any of the last eighth. A program may close them, but
-   must not then put a pipe or a socket at those numbers, where a bracket could read from it.
+   must not then put a pipe or a socket at those numbers, where a bracket could read from it. The recorder's thread
+   also opens files in /proc for a moment, so use dup2 to replace stdin, and do not count on the lowest free number.
 
    A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
    or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
@@ -4190,12 +4191,12 @@ PMCTRACE__FN void pmctrace__decode_stack_part(pmctrace__tracker *tracker, const 
 
 /* A thread's start or end has a process id and a thread id. A wake-up has the woken thread's id, and flags. */
 PMCTRACE__FN void pmctrace__decode_thread(pmctrace__tracker *tracker, const pmctrace__event *event) {
-    enum { FLAGS_AT = 6, FROM_INTERRUPT = 1 };
+    enum { FROM_INTERRUPT = 1 << 16 };
     uint32_t ids[2];
     if (!tracker->setup.give_switch || event->data_size < sizeof ids || !event->data) return;
     memcpy(ids, event->data, sizeof ids);
     const pmctrace__cpu_state *cpu = event->opcode == PMCTRACE__OP_READY ? pmctrace__cpu_of(tracker, event) : NULL;
-    if (cpu) pmctrace__on_ready(tracker, cpu, event->time, ids[0], event->data[FLAGS_AT] & FROM_INTERRUPT);
+    if (cpu) pmctrace__on_ready(tracker, cpu, event->time, ids[0], (ids[1] & FROM_INTERRUPT) != 0);
     if (event->opcode >= PMCTRACE__OP_STARTED && event->opcode <= PMCTRACE__OP_PRESENT)
         pmctrace__on_thread(tracker, event->time, ids[0], ids[1], event->opcode != PMCTRACE__OP_ENDED);
 }
@@ -8132,6 +8133,8 @@ PMCTRACE__FN int pmctrace__perf_ring_open(pmctrace__perf_ring *ring, pmctrace__p
                                           long cpu, uint64_t bytes) {
     long descriptor = pmctrace__open_event_on(event, thread_id, cpu, -1);
     if (descriptor < 0) return 0;
+    long high = pmctrace__move_high(descriptor); /* or ThreadSanitizer sees a race with the program's next file */
+    if (high >= 0) descriptor = high;
     pmctrace__perf_ring_map(ring, descriptor, bytes);
     pmctrace__syscall(SYS_close, descriptor);
     return ring->page != NULL;
@@ -8472,7 +8475,7 @@ PMCTRACE__INLINE int pmctrace__is_tripped(const pmctrace__perf_events *events) {
    the thread has been switched since `head`, or if no group runs. */
 PMCTRACE__FN int pmctrace__read_pages(pmctrace__perf_events *events, const pmctrace__perf_setup *perf, uint64_t head,
                                       pmctrace__reading *reading) {
-    pmctrace__reading groups[PMCTRACE__MAX_CORE_KINDS];
+    pmctrace__reading groups[PMCTRACE__MAX_CORE_KINDS] = {{0, {0}}};
     int is_hybrid = perf->group_count > 1, running = 0;
     if (!events->has_pages || (is_hybrid && !events->has_cpu_time)) return 0;
     PMCTRACE__FENCE();

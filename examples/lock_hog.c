@@ -1,23 +1,21 @@
 /* Threads queue for a lock that is held too long. A profile of the whole program blames build_request, which burns
-   the most time but holds nobody up. Samples taken inside the bracket lock_held find scan_table:
+   the most time but holds nobody up. The capture tells the whole story:
 
        lock_hog --capture lock.pmc
-       pmcview lock.pmc --hot lock_held
-
-   This program takes its results by hand, where the game example leaves that to the recorder. */
+       pmcview lock.pmc --waits              who waited, and who released the lock (on Linux, as root)
+       pmcview lock.pmc --during lock_wait   who held it meanwhile
+       pmcview lock.pmc --hot lock_held      where the holder spent its time: in scan_table */
 #include "support/flags.h"
 
 #define PMCTRACE_IMPLEMENTATION
 #include "pmctrace.h"
 
-enum { THREADS = 3, TABLE_SIZE = 1 << 18, BATCH = 256, MAX_BATCHES = 16 };
+enum { THREADS = 3, TABLE_SIZE = 1 << 18 };
 
-static pmctrace *tracer;
 static uint32_t requests = 300; /* for each thread */
 
-static os_mutex lock; /* guards these three */
+static os_mutex lock; /* guards these two */
 static uint32_t table[TABLE_SIZE], history[4096];
-static int threads_finished;
 
 /* These stay out of line so that each has a name even without debug information. */
 OS_NOINLINE static uint32_t build_request(uint32_t key) {
@@ -37,67 +35,55 @@ OS_NOINLINE static void update_history(uint32_t key) {
 }
 
 static void serve_requests(void *name) {
-    pmctrace_name_thread(tracer, name);
+    pmctrace_name_thread(pmctrace_default(), name);
     uint32_t key = 1;
     for (uint32_t i = 0; i < requests; i++) {
-        pmctrace_bracket request = pmctrace_begin(tracer, "request");
+        pmctrace_push("request");
         key = build_request(key);
 
-        pmctrace_bracket waiting = pmctrace_begin(tracer, "lock_wait");
+        pmctrace_push("lock_wait");
         os_mutex_lock(&lock);
-        pmctrace_end_with(tracer, waiting, i, 0);
+        pmctrace_pop_with(i, 0);
 
-        pmctrace_bracket held = pmctrace_begin(tracer, "lock_held");
+        pmctrace_push("lock_held");
         table[scan_table(key)] = key;
         update_history(key);
-        pmctrace_end_with(tracer, held, i, TABLE_SIZE);
-        os_mutex_unlock(&lock);
+        os_mutex_unlock(&lock); /* inside the zone, so that it is named as the waker */
+        pmctrace_pop_with(i, TABLE_SIZE);
 
-        pmctrace_end_with(tracer, request, i, 0);
+        pmctrace_pop_with(i, 0);
     }
-    os_mutex_lock(&lock);
-    threads_finished++;
-    os_mutex_unlock(&lock);
 }
 
-static int all_finished(void) {
-    os_mutex_lock(&lock);
-    int finished = threads_finished;
-    os_mutex_unlock(&lock);
-    return finished == THREADS;
-}
-
-/* The loop has a bound, since busy threads can make results as fast as it takes them. Returns whether more may wait. */
-static int drain_results(pmctrace_summary *summary, pmctrace_capture *capture) {
-    static pmctrace_result results[BATCH];
-    for (int batch = 0; batch < MAX_BATCHES; batch++) {
-        size_t count = pmctrace_drain(tracer, results, BATCH);
-        pmctrace_summary_add(summary, results, count);
-        pmctrace_capture_write(capture, results, count); /* it takes the new samples too */
-        if (!count) return 0;
-    }
-    return 1;
+/* Reads the capture back, as a tool of your own would. */
+static pmctrace_status print_summary(const char *path, pmctrace_error *error) {
+    pmctrace_reader *reader = pmctrace_reader_open(path, error);
+    if (!reader) return error->status;
+    const pmctrace_capture_info *info = pmctrace_reader_info(reader);
+    pmctrace_summary *summary = pmctrace_summary_create_with(info->counter_names, info->counter_count, 0);
+    for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
+        pmctrace_summary_add(summary, block.results, block.result_count);
+    pmctrace_summary_print(summary, stdout);
+    pmctrace_summary_free(summary);
+    return pmctrace_reader_close(reader, error);
 }
 
 int main(int argc, char **argv) {
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     config.counters = "cycles,instructions | instructions | task-clock | none";
     config.sample_hz = 1000; /* all that it takes to sample */
-    const char *path = NULL;
+    const char *path = "lock.pmc";
     const flag flags[] = {
-        {"--capture", "FILE", "write the results and samples there, for pmcview", .text = &path},
+        {"--capture", "FILE", "where to write the capture, for pmcview (lock.pmc)", .text = &path},
         {"--requests", "N", "how many each thread serves (300)", .number = &requests, .least = 1, .most = 1000000000},
         {"--sample", "HZ", "samples a second (1000)", .number = &config.sample_hz, .least = 10, .most = 8000},
     };
     flags_parse("lock_hog", flags, sizeof flags / sizeof *flags, argc, argv);
 
     pmctrace_error error;
-    tracer = pmctrace_start(&config, &error);
+    pmctrace *tracer = pmctrace_record(&config, path, &error);
     if (error.message[0]) fprintf(stderr, "%s\n", error.message);
     if (!tracer) return 1;
-    pmctrace_capture *capture = path ? pmctrace_capture_open(tracer, path, &error) : NULL;
-    if (path && !capture) fprintf(stderr, "%s\n", error.message); /* a NULL capture is legal, so carry on */
-    pmctrace_summary *summary = pmctrace_summary_create(tracer);
 
     static char names[THREADS][16];
     os_thread threads[THREADS];
@@ -106,21 +92,13 @@ int main(int argc, char **argv) {
         snprintf(names[i], sizeof names[i], "server %d", i + 1);
         os_thread_start(&threads[i], serve_requests, names[i]);
     }
-    while (!all_finished()) {
-        os_sleep_ms(20);
-        drain_results(summary, capture);
-    }
     for (int i = 0; i < THREADS; i++) os_thread_join(&threads[i]);
 
-    pmctrace_stop(tracer); /* every result is final now, and no more can come */
-    while (drain_results(summary, capture)) {
+    if (pmctrace_finish(tracer, &error) != PMCTRACE_OK || print_summary(path, &error) != PMCTRACE_OK) {
+        fprintf(stderr, "%s\n", error.message);
+        return 1;
     }
-    pmctrace_summary_print(summary, stdout);
-    if (!path) printf("\nTo see where the time under the lock goes, run this with --capture FILE.\n");
-
-    int failed = pmctrace_capture_close(capture, &error) != PMCTRACE_OK;
-    if (failed) fprintf(stderr, "%s\n", error.message);
-    pmctrace_summary_free(summary);
-    pmctrace_free(tracer);
-    return failed || (path && !capture);
+    printf("\nGive the capture to pmcview with --waits to see who waited for whom, and with --hot lock_held to see "
+           "why.\n");
+    return 0;
 }

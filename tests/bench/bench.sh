@@ -11,7 +11,7 @@
 . "$ROOT/tests/arm64/guest.sh"
 
 ALL_GROUPS=(none software rdpmc push process marks flight recorder threads arrivals memory idle sampling stacks
-    tracy arm64 windows consumer capture viewer)
+    waits tracy arm64 windows consumer capture viewer)
 FLAGS=(-std=c99 -O2 "${WARNINGS[@]}" -I"$ROOT")
 HOST_CC=("${CC:-cc}" "${FLAGS[@]}")
 HOST_CXX=("${CXX:-c++}" -std=c++11 -fno-exceptions "${FLAGS[@]:1}")
@@ -83,7 +83,7 @@ run_group() {
         ;;
     viewer) beside_example pmcview viewer && timeout 1200 "$OUT/viewer" "$OUT/pmcview" "$OUT" ;;
     tracy) quietly tracy/build build_tracy && (cd "$OUT" && PMCTRACE_COUNTERS=none timeout 900 ./tracy && rm tracy.pmc) ;;
-    push | process | marks | flight | recorder) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
+    push | process | marks | flight | recorder | waits) (cd "$OUT" && timeout 900 ./recorder "$1") ;;
     *) timeout 900 "$OUT/linux" "$1" ;;
     esac
 }

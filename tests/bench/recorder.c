@@ -1,6 +1,8 @@
 /* What push and pop cost on Linux, and whether the recorder keeps up at its defaults. It writes recorded.pmc in the
    current folder. Arguments name groups of rows, and without any all run. */
 #include "batches.h"
+#include <pthread.h>
+#include <semaphore.h>
 
 #define PATH "recorded.pmc"
 
@@ -233,11 +235,56 @@ static void bench_recorder(void) {
     record_bursts("recording 15 million zones a second, none", "none", 15000, 1000);
 }
 
+/* ---- waits ---- */
+
+enum { TURNS = 2000 }; /* of each of two threads */
+
+static sem_t turns[2];
+static int steps_in_a_turn;
+
+static void work_a_turn(void) {
+    for (volatile int step = 0; step < steps_in_a_turn; step = step + 1) continue;
+}
+
+static void *take_turns(void *own) {
+    for (int i = 0; i < TURNS; i++) {
+        sem_wait(own);
+        pmctrace_push("turn");
+        work_a_turn();
+        pmctrace_pop();
+        sem_post(&turns[own == turns]);
+    }
+    return NULL;
+}
+
+/* The wall time of a turn, each of which ends in a switch. With no path the recorder takes no waits. */
+static double time_a_turn(void *path) {
+    pmctrace_config config = {.counters = "none"};
+    pmctrace_error error;
+    pthread_t other;
+    pmctrace *tracer = require_tracer(pmctrace_record(&config, path, &error), &error);
+    sem_init(&turns[0], 0, 1);
+    sem_init(&turns[1], 0, 0);
+    double began = bench_now_ns();
+    bench_require(pthread_create(&other, NULL, take_turns, &turns[1]) == 0, "a second thread");
+    take_turns(&turns[0]);
+    pthread_join(other, NULL);
+    double each = (bench_now_ns() - began) / (2 * TURNS);
+    bench_require(pmctrace_finish(tracer, NULL) == PMCTRACE_OK, "room for a capture");
+    remove(PATH);
+    return each;
+}
+
+static void bench_waits(void) {
+    static char path[] = PATH;
+    steps_in_a_turn = 10000;
+    for (int round = 0; round < 6; round++) steps_in_a_turn = (int)(steps_in_a_turn * 50000.0 / time_a_turn(NULL));
+    bench_row("a turn at about 20,000 switches a second, with waits", "recorded without", "ns",
+              bench_compare(time_a_turn, path, time_a_turn, NULL, 15), BENCH_RATIO_AT_MOST, 1.05);
+}
+
 int main(int argc, char **argv) {
-    static const row_group groups[] = {{"push", bench_push},
-                                       {"process", bench_process},
-                                       {"marks", bench_marks},
-                                       {"flight", bench_flight},
-                                       {"recorder", bench_recorder}};
+    static const row_group groups[] = {{"push", bench_push},     {"process", bench_process},   {"marks", bench_marks},
+                                       {"flight", bench_flight}, {"recorder", bench_recorder}, {"waits", bench_waits}};
     return run_groups(groups, sizeof groups / sizeof *groups, argc, argv);
 }

@@ -1,5 +1,6 @@
 # Five hitches planted in a game on Bullet. --frame has to give each its true cause first, and name no false one.
 # On a busy machine the game really is preempted, at any time, so that line may come first if the kernel agrees.
+# Its figure leaves out the time that a virtual machine's host takes to wake an idle CPU.
 # shellcheck shell=bash
 
 PREEMPTED='Thread "main" was (preempted|woken, and then had to wait)'
@@ -13,7 +14,7 @@ explain() {
     must timeout 300 "${@:2}" ./hitches a.pmc "$1" >planted
     read -r frame queued_ms <planted
     view a.pmc --frame "$frame"
-    grep -E "$PREEMPTED" out | awk -v most="$queued_ms" '$2 ~ /^m?s$/ && $1 * ($2 == "s" ? 1000 : 1) > most * 1.1 + 2 { exit 1 }' ||
+    grep -E "$PREEMPTED" out | awk -v most="$queued_ms" '$2 ~ /^m?s$/ && $1 * ($2 == "s" ? 1000 : 1) > most * 1.1 + 10 { exit 1 }' ||
         die "the kernel says that the thread waited for a CPU for only $queued_ms ms"
     sed -E '1d; /^(Meanwhile, on|$)/,$d' out | awk '/^ *\+/ && NR > 1 { print "" } { $1 = $1; printf "%s ", $0 } END { print "" }' |
         sed -E 's/^\+[^ ]+ [^ ]+ //; s/ $//' >findings

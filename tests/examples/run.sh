@@ -84,7 +84,9 @@ lock_hog_serves_every_request() { run 0 lock_hog --requests 10 && said '^ +30 .*
 lock_hog_is_found_out() {
     run 0 lock_hog --capture lock.pmc && run 0 pmcview lock.pmc --hot lock_held &&
         head -n 1 output | grep -E '[0-9]%.*scan_table|scan_table.*[0-9]%' && ! grep build_request output &&
-        run 0 pmcview lock.pmc --hot request && head -n 1 output | grep build_request
+        run 0 pmcview lock.pmc --hot request && head -n 1 output | grep build_request &&
+        run 0 pmcview lock.pmc --waits --label lock_wait && said '^lock_wait .* blocked' &&
+        said 'woken by server [123].* lock_held|record as root'
 }
 
 mistakes_are_explained() {

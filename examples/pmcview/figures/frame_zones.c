@@ -36,8 +36,11 @@ static void add_waits(zone_sum *sum, const waits *w, uint32_t thread, uint64_t z
     wait_range range = waits_between(w, thread, part.from_ns, part.to_ns);
     for (const thread_wait *one = range.first; one != range.end; one++) {
         if (one->zone_id != zone_id || one->path == ZONE_NOT_KNOWN) continue;
-        uint64_t blocked_ns = period_overlap_ns((period){one->start_ns, one->ready_ns}, part);
-        uint64_t ready_ns = period_overlap_ns((period){one->ready_ns, one->end_ns}, part);
+        /* Even an idle CPU takes a moment to run a thread. That is part of what blocking costs. */
+        int is_prompt = !one->is_preempted && one->end_ns - one->ready_ns < 200000;
+        uint64_t split_ns = is_prompt ? one->end_ns : one->ready_ns;
+        uint64_t blocked_ns = period_overlap_ns((period){one->start_ns, split_ns}, part);
+        uint64_t ready_ns = period_overlap_ns((period){split_ns, one->end_ns}, part);
         delay blocked = {DELAY_BLOCKED, one->reason, one->other, 1, blocked_ns, blocked_ns, one};
         delay ready = {DELAY_READY, PMCTRACE_REASON_UNKNOWN, OTHER_NOT_KNOWN, 1, ready_ns, ready_ns, one};
         if (one->is_preempted) {
