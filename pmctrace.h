@@ -12096,7 +12096,7 @@ typedef struct pmctrace__site_key { /* a site's definition, except for its text 
 typedef struct pmctrace__site {
     pmctrace__site_key key;
     const char *text;
-    const char *source; /* the writer's: where the text was copied from */
+    const char *source; /* the writer's: the label of its latest result */
     uint8_t shape[sizeof(pmctrace_result) - offsetof(pmctrace_result, depth)]; /* and the end of an OK result of it */
     struct pmctrace__site *successor;
     struct pmctrace__site *chain; /* in the writer's table */
@@ -12310,7 +12310,6 @@ PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const
     pmctrace__site_key *key = &site->key;
     memset(site, 0, sizeof *site);
     if (writing) *key = *given;
-    site->source = text;
     memset(site->shape, 0xA5, sizeof site->shape); /* matches no result */
     if (codec->bits.format >= 3) key->kind = pmctrace__code_small(codec, writing, key->kind);
     else key->kind = (uint32_t)pmctrace__code_bits(&codec->bits, writing, key->kind, 1);
@@ -12491,7 +12490,8 @@ struct pmctrace_capture {
     uint64_t causes_seen; /* as bits */
     int has_new_cause;
     int has_cut_text;
-    pmctrace__site *table[PMCTRACE__BLOCK_SITES]; /* by the hash of the text */
+    pmctrace__site *table[PMCTRACE__BLOCK_SITES];      /* by the hash of the text */
+    pmctrace__site *recent[2 * PMCTRACE__BLOCK_SITES]; /* by the address of a label, and the depth */
     pmctrace__codec codec;
     uint8_t bytes[PMCTRACE__BLOCK_BYTES];
 };
@@ -12518,6 +12518,7 @@ PMCTRACE__FN void pmctrace__capture_begin(pmctrace_capture *capture, uint32_t ki
     pmctrace__codec_begin_block(&capture->codec, capture->bytes, sizeof capture->bytes, PMCTRACE__FORMAT);
     pmctrace__code_info(&capture->codec, 1, &info);
     memset((void *)capture->table, 0, sizeof capture->table);
+    memset((void *)capture->recent, 0, sizeof capture->recent);
 }
 
 PMCTRACE__FN void pmctrace__put32(uint8_t *at, uint32_t value) {
@@ -12630,11 +12631,12 @@ PMCTRACE__INLINE int pmctrace__capture_has_room(const pmctrace_capture *capture,
            capture->record_count < PMCTRACE__BLOCK_RECORDS;
 }
 
+enum { PMCTRACE__SUCCESSOR = 1, PMCTRACE__BY_INDEX = 2 }; /* how a record gives its site, in one bit and in two */
+
 /* Makes room for a record with these callers, and writes its thread and its site. */
 PMCTRACE__FN pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *capture, uint32_t thread_id,
                                                             const pmctrace__site_key *key, const char *text,
                                                             uint32_t callers, size_t caller_bytes) {
-    enum { SUCCESSOR = 1, BY_INDEX = 2 };
     pmctrace__codec *codec = &capture->codec;
     if (!pmctrace__capture_has_room(capture, pmctrace__capture_text_size(capture, text) + caller_bytes) ||
         codec->site_count + callers >= PMCTRACE__BLOCK_SITES || codec->thread_count == PMCTRACE__BLOCK_THREADS ||
@@ -12646,7 +12648,7 @@ PMCTRACE__FN pmctrace__site *pmctrace__capture_begin_record(pmctrace_capture *ca
     if (!codec->thread || codec->thread->thread_id != thread_id) pmctrace__capture_switch_thread(capture, thread_id);
     pmctrace__site *site = codec->thread->site ? codec->thread->site->successor : NULL;
     int is_successor = site && pmctrace__site_is(site, key, text);
-    pmctrace__code_bits(&codec->bits, 1, is_successor ? SUCCESSOR : BY_INDEX, is_successor ? 1 : 2);
+    pmctrace__code_bits(&codec->bits, 1, is_successor ? PMCTRACE__SUCCESSOR : PMCTRACE__BY_INDEX, is_successor ? 1 : 2);
     return pmctrace__visit_site(codec->thread, is_successor ? site : pmctrace__capture_name_site(capture, key, text));
 }
 
@@ -12782,23 +12784,35 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *pmctrace__capture_find_site(pmct
     return site;
 }
 
-/* Most results are OK, of the same thread as the last, and of the site that came next the time before. */
+PMCTRACE__INLINE int pmctrace__site_fits(const pmctrace_capture *capture, const pmctrace__site *site,
+                                         const pmctrace_result *result) {
+    const char *end = (const char *)result + offsetof(pmctrace_result, depth);
+    if (!site || memcmp(site->shape, end, sizeof site->shape) != 0) return 0;
+    if (capture->has_lasting_labels) return site->source == result->label;
+    for (uint32_t i = site->key.width; i < PMCTRACE_MAX_COUNTERS; i++)
+        if (result->counters[i]) return 0;
+    return pmctrace__site_has_text(site, result->label);
+}
+
+/* Most results are OK, of the same thread as the last, and of the site that their label had the time before. */
 PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const pmctrace_result *result) {
     pmctrace__codec *codec = &capture->codec;
     pmctrace__block_thread *thread = codec->thread;
-    pmctrace__site *site = thread && thread->thread_id == result->thread_id ? thread->site->successor : NULL;
-    const char *end = (const char *)result + offsetof(pmctrace_result, depth);
-    int is_successor = site && memcmp(site->shape, end, sizeof site->shape) == 0;
-    if (is_successor && !(capture->has_lasting_labels && site->source == result->label)) {
-        is_successor = pmctrace__site_has_text(site, result->label);
-        for (uint32_t i = site->key.width; i < PMCTRACE_MAX_COUNTERS; i++) is_successor &= !result->counters[i];
-    }
-    if (is_successor && pmctrace__capture_has_room(capture, 0)) {
-        pmctrace__hold_one(&codec->bits);
+    uint64_t key = (uintptr_t)result->label + ((uint64_t)result->depth << 24);
+    pmctrace__site **recent = &capture->recent[pmctrace__spread(key, PMCTRACE__COUNT(capture->recent))];
+    pmctrace__site *site = *recent;
+    if (thread && thread->thread_id == result->thread_id && pmctrace__site_fits(capture, site, result) &&
+        pmctrace__capture_has_room(capture, 0)) {
+        uint64_t index = (uint64_t)(site - codec->sites);
+        if (site == thread->site->successor) pmctrace__hold_one(&codec->bits);
+        else
+            pmctrace__write_bits(&codec->bits, index << 2 | PMCTRACE__BY_INDEX,
+                                 2 + pmctrace__bit_length(codec->site_count));
         capture->record_count++;
-        thread->site = site;
+        pmctrace__visit_site(thread, site);
     } else {
-        site = pmctrace__capture_find_site(capture, result);
+        site = *recent = pmctrace__capture_find_site(capture, result);
+        site->source = result->label;
     }
     pmctrace__code_result(codec, 1, site, result, NULL);
 }
