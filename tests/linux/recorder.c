@@ -251,6 +251,11 @@ static void *do_one_job(void *unused) {
     return unused;
 }
 
+static int compare_starts(const void *a, const void *b) {
+    uint64_t first = ((const pmctrace_result *)a)->start_ns, second = ((const pmctrace_result *)b)->start_ns;
+    return (first > second) - (first < second);
+}
+
 static void one_short_thread_at_a_time_takes_under_40_mb(void) {
     size_t before = resident_bytes(), most = 0, threads = is_thorough() ? 3000 : 300;
     pmctrace *tracer = record("page-faults,task-clock");
@@ -263,6 +268,7 @@ static void one_short_thread_at_a_time_takes_under_40_mb(void) {
     finish_and_keep(tracer);
     CHECK_EQ(ok_records("job"), 3 * threads);
     CHECK_EQ(record_count, 3 * threads);
+    qsort(records, record_count, sizeof *records, compare_starts);
     for (size_t i = 0; i < record_count; i++) CHECK_EQ(records[i].thread_id, records[i - i % 3].thread_id);
     pmctrace_free(tracer);
 }

@@ -89,7 +89,10 @@ static DWORD WINAPI die_in_a_zone(void *unused) {
 
 static void misuse(void) {
     join(spawn(die_in_a_zone, NULL));
-    for (int i = 0; i < PATIENCE_MS && !totals_of(tracer).causes[PMCTRACE_CAUSE_NEVER_ENDED]; i++) Sleep(1);
+    for (int waited = 0; waited < PATIENCE_MS; waited += 10) { /* for the file, or the exit may kill it in a batch */
+        if (read_captured(pmctrace_reader_open(path.utf8, NULL)).causes[PMCTRACE_CAUSE_NEVER_ENDED]) break;
+        Sleep(10);
+    }
     for (int i = 0; i < 2; i++) game.push("recursive");
 }
 

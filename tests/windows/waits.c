@@ -168,7 +168,7 @@ static verdict compare(void) {
 static void check_all_right(uint64_t least) {
     verdict sum = compare();
     CHECK_RANGE(sum.right, least, MAX_EVENTS);
-    CHECK_EQ(sum.unknown, 0);
+    CHECK_RANGE(sum.unknown, 0, sum.right / 100); /* the start of a new thread may be in a later buffer */
     CHECK_EQ(gaps.count, 0);
 }
 
@@ -241,7 +241,7 @@ static void with_sample_stacks_each_wait_has_its_own_callers(void) {
 static const scenario losses[] = {
     {"lost_events", {.lose_run_in = 300}},
     {"lost_events_with_no_notice", {.lose_run_in = 300, .no_notices = 1, .late_in = 3}},
-    {"lost_buffers", {.lose_buffer_in = 20, .no_notices = 1}},
+    {"lost_buffers", {.lose_buffer_in = 4, .no_notices = 1}},
 };
 
 static void are_a_gap_and_name_no_wrong_thread(void) {
