@@ -6867,18 +6867,28 @@ PMCTRACE__FN long pmctrace__move_high(long descriptor) {
 
 static pmctrace__atomic pmctrace__text_bytes; /* that the next function has read, and which are not the program's */
 
+/* The recorder's thread reads /proc/self at any time, also while the program closes all descriptors and opens its own
+   in their place. Those must be left alone. */
+PMCTRACE__FN int pmctrace__is_still_open(long descriptor, const char *path) {
+    enum { PROC = 0x9FA0 };
+    uint32_t system[32] = {PROC}; /* a struct statfs, which starts with the type */
+    if (descriptor < 0 || strncmp(path, "/proc/self/", strlen("/proc/self/")) != 0) return descriptor >= 0;
+    return (!pmctrace__syscall(SYS_fstatfs, descriptor, system) || errno != EBADF) && system[0] == PROC;
+}
+
 /* The start of a file as a string, empty if it cannot be read. */
 PMCTRACE__FN char *pmctrace__read_text(const char *path, char *out, size_t size) {
     long file = pmctrace__open_path(path, 0);
     memset(out, 0, size);
-    for (long done = 0, got = file >= 0; got > 0 && (size_t)done + 1 < size; done += got)
+    for (long done = 0, got = 1; got > 0 && (size_t)done + 1 < size && pmctrace__is_still_open(file, path); done += got)
         got = pmctrace__syscall(SYS_read, file, out + done, size - 1 - (size_t)done);
-    if (file >= 0) pmctrace__syscall(SYS_close, file);
+    if (pmctrace__is_still_open(file, path)) pmctrace__syscall(SYS_close, file);
     pmctrace__add(&pmctrace__text_bytes, strlen(out));
     return out;
 }
 
 typedef struct pmctrace__directory {
+    const char *path;
     long descriptor;
     long at, size;
     char entries[2048];
@@ -6886,6 +6896,7 @@ typedef struct pmctrace__directory {
 
 PMCTRACE__FN int pmctrace__directory_open(pmctrace__directory *directory, const char *path) {
     memset(directory, 0, sizeof *directory);
+    directory->path = path;
     directory->descriptor = pmctrace__open_path(path, 0);
     return directory->descriptor >= 0;
 }
@@ -6895,12 +6906,14 @@ PMCTRACE__FN const char *pmctrace__directory_next(pmctrace__directory *directory
     enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
     uint16_t size;
     if (directory->at >= directory->size) {
+        if (!pmctrace__is_still_open(directory->descriptor, directory->path)) return NULL;
         directory->at = 0;
         directory->size =
             pmctrace__syscall(SYS_getdents64, directory->descriptor, directory->entries, sizeof directory->entries);
     }
     if (directory->size <= 0) {
-        if (directory->descriptor >= 0) pmctrace__syscall(SYS_close, directory->descriptor);
+        if (pmctrace__is_still_open(directory->descriptor, directory->path))
+            pmctrace__syscall(SYS_close, directory->descriptor);
         return NULL;
     }
     const char *entry = directory->entries + directory->at;
@@ -7523,12 +7536,13 @@ PMCTRACE__FN long pmctrace__open_event(pmctrace__perf_attr event, int leader) {
     return pmctrace__open_event_on(event, 0, -1, leader);
 }
 
-/* Returns 0, with errno, if the event did not open or the program is short of descriptors. */
+/* Returns 0, with errno, if the event did not open, the program has closed it already, or it is short of
+   descriptors. */
 PMCTRACE__FN int pmctrace__keep_event(pmctrace__event_file *file, long descriptor) {
-    file->descriptor = descriptor < 0 ? -1 : (int)pmctrace__move_high(descriptor);
-    if (file->descriptor >= 0) {
-        pmctrace__syscall(SYS_ioctl, (long)file->descriptor, PMCTRACE__IOC_ID, &file->id);
-    } else if (descriptor >= 0) {
+    file->descriptor = -1;
+    if (descriptor < 0 || pmctrace__syscall(SYS_ioctl, descriptor, PMCTRACE__IOC_ID, &file->id)) return 0;
+    file->descriptor = (int)pmctrace__move_high(descriptor);
+    if (file->descriptor < 0) {
         pmctrace__syscall(SYS_close, descriptor);
         errno = EMFILE;
     }
@@ -8131,12 +8145,10 @@ PMCTRACE__FN uint32_t pmctrace__raw_field(const uint64_t *raw, uint32_t offset) 
 
 PMCTRACE__FN int pmctrace__perf_ring_open(pmctrace__perf_ring *ring, pmctrace__perf_attr event, long thread_id,
                                           long cpu, uint64_t bytes) {
-    long descriptor = pmctrace__open_event_on(event, thread_id, cpu, -1);
-    if (descriptor < 0) return 0;
-    long high = pmctrace__move_high(descriptor); /* or ThreadSanitizer sees a race with the program's next file */
-    if (high >= 0) descriptor = high;
-    pmctrace__perf_ring_map(ring, descriptor, bytes);
-    pmctrace__syscall(SYS_close, descriptor);
+    pmctrace__event_file file;
+    if (!pmctrace__keep_event(&file, pmctrace__open_event_on(event, thread_id, cpu, -1))) return 0;
+    pmctrace__perf_ring_map(ring, file.descriptor, bytes);
+    pmctrace__close_event(&file);
     return ring->page != NULL;
 }
 
