@@ -45,7 +45,8 @@ static void take_descriptors(taking way) {
     host.numbers[host.count++] = opened = open_for_host(way);
     REQUIRE(opened >= 0);
     if (way < PUT_A_FILE) return;
-    for (int i = 0; i < count; i++) REQUIRE((host.numbers[host.count++] = dup2(opened, taken[i])) == taken[i]);
+    for (int i = 0; i < count; i++) /* the recorder has a low one only for a moment, so it may be ours by now */
+        if (taken[i] > opened + 1) REQUIRE((host.numbers[host.count++] = dup2(opened, taken[i])) == taken[i]);
     usleep(IDLE_US); /* begin checks a descriptor only after a switch, since that doubles the cost of a reading */
 }
 
