@@ -51,7 +51,7 @@ export async function the_lock_hog_has_the_terminals_hot_spots(open) {
 export async function the_flame_graph_has_the_folded_stacks(open) {
   const path = record("two_callers");
   if (lacksSamples(path)) return NO_SAMPLING;
-  const { stdout } = pmcview(path, "--label", "work", "--folded", "-");
+  const stdout = pmcview(path, "--label", "work", "--folded", "-").stdout.replaceAll("_[k]", "");
   const page = await open(path);
   await press(page, "tree", "work");
   const drawn = () =>
