@@ -187,7 +187,7 @@
    also opens files in /proc for a moment, so use dup2 to replace stdin, and do not count on the lowest free number.
 
    A thread's first bracket maps its ring: about 90 bytes a result and 8 for each counter, so 0.5 MB with four counters,
-   or 8 MB to record. The recorder takes 2.5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
+   or 8 MB to record. The recorder takes about 5 MB besides. On Windows a tracer takes 15 to 25 MB more (twice that to
    record), and ETW 4 MB and 1 MB a CPU, or up to four times that under load.
 
    WINDOWS
