@@ -8145,7 +8145,7 @@ PMCTRACE__FN uint32_t pmctrace__raw_field(const uint64_t *raw, uint32_t offset) 
 
 PMCTRACE__FN int pmctrace__perf_ring_open(pmctrace__perf_ring *ring, pmctrace__perf_attr event, long thread_id,
                                           long cpu, uint64_t bytes) {
-    pmctrace__event_file file;
+    pmctrace__event_file file = {0, 0};
     if (!pmctrace__keep_event(&file, pmctrace__open_event_on(event, thread_id, cpu, -1))) return 0;
     pmctrace__perf_ring_map(ring, file.descriptor, bytes);
     pmctrace__close_event(&file);
