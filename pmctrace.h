@@ -7260,8 +7260,8 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
 
 /* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
-    enum { FROM_HERE = -100, WRITE_AND_SEARCH = 3 };
-    int works = pmctrace__syscall(SYS_faccessat, (long)FROM_HERE, folder, (long)WRITE_AND_SEARCH) == 0;
+    enum { WRITE_AND_SEARCH = 3 };
+    int works = pmctrace__syscall(SYS_faccessat, (long)PMCTRACE__AT_FDCWD, folder, (long)WRITE_AND_SEARCH) == 0;
     file->failure = works ? 0 : (uint32_t)errno;
     return works;
 }
