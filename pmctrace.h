@@ -2599,11 +2599,11 @@ typedef struct pmctrace__holder { /* which thread has a slot. Written under the 
 
 typedef struct pmctrace__slot pmctrace__slot; /* passes from a dead thread to a new one, and its sequences run on */
 
-/* The back end's halves of begin and end, which the owner calls with the top bracket and no lock. begin calls
-   pmctrace__open_at_ticks, and returns `bracket`. end fills a record with pmctrace__record_start, and returns what
-   pmctrace__record_finish gives; or after a stop it may leave the bracket open, and return 0. Neither may change the
-   program's error code; nor block or allocate, but to open again what the program has closed or disabled. */
-typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, pmctrace_bracket bracket, pmctrace__open *open);
+/* The back end's halves of begin and end, which the owner calls with no lock. begin calls pmctrace__open_next and then
+   pmctrace__open_at_ticks. end is given the top bracket. It fills a record with pmctrace__record_start, and returns
+   what pmctrace__record_finish gives; or after a stop it may leave the bracket open, and return 0. Neither may change
+   the program's error code; nor block or allocate, but to open again what the program has closed or disabled. */
+typedef pmctrace_bracket pmctrace__begin_fn(pmctrace__slot *slot, const char *label, uint64_t push_depth);
 typedef pmctrace_ticket pmctrace__end_fn(pmctrace__slot *slot, pmctrace_bracket bracket, uint64_t tag, uint64_t items,
                                          pmctrace__open *open);
 
@@ -2613,7 +2613,7 @@ struct pmctrace__slot {
     pmctrace__arena arena;
     pmctrace__atomic run;   /* the run that it belongs to; published after renewing has set the fields below */
     pmctrace__ring results; /* the owner writes its records */
-    uint64_t first_id;
+    uint64_t first_ticket;
     uint32_t counter_count;
     pmctrace__range lasting;   /* a label outside this is copied */
     pmctrace__begin_fn *begin; /* with end: set by the owner. Each way of reading has a pair, and pays for no other. */
@@ -2858,15 +2858,29 @@ PMCTRACE__FN pmctrace_status pmctrace__status_of(pmctrace_cause cause) {
     return (uint32_t)cause < PMCTRACE_CAUSE_COUNT ? statuses[cause] : PMCTRACE_LOST;
 }
 
+/* Puts a new bracket on the stack, which must have room, and gives its handle. */
+PMCTRACE__INLINE pmctrace__open *pmctrace__open_next(pmctrace__slot *slot, const char *label, uint64_t push_depth,
+                                                     pmctrace_bracket *bracket) {
+    pmctrace__open **top = slot->stack.top, *parent = top[0], *open = top[1];
+    bracket->id = slot->stack.next_id;
+    slot->stack.next_id += PMCTRACE__MAX_SLOTS;
+    slot->stack.top = top + 1;
+    open->push_depth = push_depth;
+    pmctrace__store(&open->label, (uintptr_t)label);
+    pmctrace__store_relaxed(&open->info, (pmctrace__load_relaxed(&parent->info) + 1) & ~PMCTRACE__FLAGS_AND_CAUSE);
+    pmctrace__store_relaxed(&open->parent_id, pmctrace__load_relaxed(&parent->id));
+    return open;
+}
+
 /* The id goes in last: whoever sees it sees the bracket's other fields. */
 PMCTRACE__INLINE void pmctrace__open_at_ticks(pmctrace__open *open, pmctrace_bracket bracket, uint64_t ticks) {
     pmctrace__store_relaxed(&open->start, ticks);
     pmctrace__store(&open->id, bracket.id);
 }
 
-/* Writes the words up to END, and returns the record for the back end to add its own. */
+/* Writes the words up to START, and returns the record for the back end to add its own. */
 PMCTRACE__INLINE pmctrace__atomic *pmctrace__record_start(pmctrace__slot *slot, const pmctrace__open *open, uint64_t id,
-                                                          uint64_t tag, uint64_t items, uint64_t end) {
+                                                          uint64_t tag, uint64_t items) {
     pmctrace__atomic *record = pmctrace__ring_claim(&slot->results, pmctrace__load_relaxed(&slot->stack.ended));
     pmctrace__store(record + PMCTRACE__ID, id);
     pmctrace__store(record + PMCTRACE__PARENT_ID, pmctrace__load_relaxed(&open->parent_id));
@@ -2875,19 +2889,19 @@ PMCTRACE__INLINE pmctrace__atomic *pmctrace__record_start(pmctrace__slot *slot, 
     pmctrace__store(record + PMCTRACE__ITEMS, items);
     pmctrace__store(record + PMCTRACE__INFO, pmctrace__load_relaxed(&open->info));
     pmctrace__store(record + PMCTRACE__START, pmctrace__load_relaxed(&open->start));
-    pmctrace__store(record + PMCTRACE__END, end);
     return record;
 }
 
 /* Publishes the record, and closes the top bracket. */
 PMCTRACE__INLINE pmctrace_ticket pmctrace__record_finish(pmctrace__slot *slot, pmctrace__open *open,
-                                                         pmctrace__atomic *record) {
+                                                         pmctrace__atomic *record, uint64_t end) {
     pmctrace_ticket ticket;
     uint64_t n = pmctrace__load_relaxed(&slot->stack.ended);
+    pmctrace__store(record + PMCTRACE__END, end);
     pmctrace__ring_seal(record, n);
     pmctrace__store_relaxed(&open->id, 0);
     slot->stack.top--;
-    ticket.id = PMCTRACE__TICKET_BIT + slot->first_id + (n << PMCTRACE__SLOT_BITS);
+    ticket.id = slot->first_ticket + (n << PMCTRACE__SLOT_BITS);
     /* Last: every record below `ended` has been whole, and whoever takes over the slot acquires this. */
     pmctrace__store(&slot->stack.ended, n + 1);
     return ticket;
@@ -5582,8 +5596,9 @@ PMCTRACE__INLINE ULONG pmctrace__mark(pmctrace__slot *base, const pmctrace__open
 }
 
 /* The ticks are read outside the markers. They time a LOST bracket, and show when its end marker is overdue. */
-PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, pmctrace_bracket bracket,
-                                                     pmctrace__open *open) {
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_marked(pmctrace__slot *slot, const char *label, uint64_t push_depth) {
+    pmctrace_bracket bracket;
+    pmctrace__open *open = pmctrace__open_next(slot, label, push_depth, &bracket);
     ((pmctrace__etw_open *)open)->serial = ((pmctrace__etw_open *)open)->pieces = 0;
     pmctrace__open_at_ticks(open, bracket, pmctrace__ticks(NULL));
     if (((pmctrace__etw_slot *)slot)->key) pmctrace__mark(slot, open, 0);
@@ -5601,8 +5616,8 @@ PMCTRACE__FN pmctrace_ticket pmctrace__end_marked(pmctrace__slot *slot, pmctrace
         return off;
     }
     if (has_failed) pmctrace__bump(&open->info, (uint64_t)PMCTRACE_CAUSE_EVENTS_DROPPED << PMCTRACE__CAUSE_SHIFT);
-    return pmctrace__record_finish(slot, open,
-                                   pmctrace__record_start(slot, open, bracket.id, tag, items, pmctrace__ticks(NULL)));
+    uint64_t ticks = pmctrace__ticks(NULL);
+    return pmctrace__record_finish(slot, open, pmctrace__record_start(slot, open, bracket.id, tag, items), ticks);
 }
 
 /* Each run of a fiber is a piece of its brackets, with markers of its own, and the consumer adds them up. */
@@ -6766,7 +6781,7 @@ enum {
 #endif
     PMCTRACE__F_DUPFD_CLOEXEC = 1030,
     PMCTRACE__MAP_ANONYMOUS = 0x20,
-    PMCTRACE__MAP_POPULATE = 0x8000,
+    PMCTRACE__USE_HUGE_PAGES = 14,
     PMCTRACE__WIPE_ON_FORK = 18,
     PMCTRACE__POPULATE_TO_WRITE = 23,
     PMCTRACE__FUTEX_WAIT_PRIVATE = 128,
@@ -6778,10 +6793,10 @@ enum {
 #define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
 
 PMCTRACE__FN void *pmctrace__map_partly(size_t size, size_t used) {
-    int flags = MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS | (used == size ? PMCTRACE__MAP_POPULATE : 0);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return NULL;
-    if (used && used < size && pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__POPULATE_TO_WRITE) != 0)
+    if (used >= 4 << 20) pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__USE_HUGE_PAGES);
+    if (used && pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__POPULATE_TO_WRITE) != 0)
         pmctrace__touch(memory, used); /* before Linux 5.14 */
     return memory;
 }
@@ -6975,34 +6990,43 @@ PMCTRACE__FN int pmctrace__direct_ticks_work(void) {
     return (pmctrace__cpuid(0x80000007u).d & INVARIANT_TSC) && strcmp(source, "tsc\n") == 0;
 }
 
-/* Even an invariant TSC restarts in some sleep states. So its ticks are taken as they are only for a few milliseconds
-   after a check; else this returns 0. */
-PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
-    enum { UNCHECKED_TICKS = 1 << 23 };
-    uint64_t shift = pmctrace__load_relaxed(&clock->shift), checked_at = pmctrace__load_relaxed(&clock->checked_at);
+PMCTRACE__INLINE uint64_t pmctrace__read_register(void) {
     PMCTRACE__FENCE();
-    *ticks = __builtin_ia32_rdtsc() + shift;
+    uint64_t value = __builtin_ia32_rdtsc();
     PMCTRACE__BARRIER();
-    return *ticks - checked_at < UNCHECKED_TICKS;
+    return value;
 }
+#define PMCTRACE__REGISTER_RESTARTS 1 /* even an invariant TSC does, in some sleep states */
 #else
 PMCTRACE__FN int pmctrace__cpu_says_hybrid(void) { return 0; }
 #ifdef __aarch64__
 PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 1; }
-PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
-    (void)clock;
-    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(*ticks) : : "memory");
-    return 1;
+PMCTRACE__INLINE uint64_t pmctrace__read_register(void) {
+    uint64_t value;
+    __asm__ volatile("isb\n\tmrs %0, cntvct_el0" : "=r"(value) : : "memory");
+    return value;
 }
 #else
 PMCTRACE__FN int pmctrace__direct_ticks_work(void) { return 0; }
-PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
-    (void)clock;
-    *ticks = 0;
-    return 0;
-}
+PMCTRACE__INLINE uint64_t pmctrace__read_register(void) { return 0; }
 #endif
+#define PMCTRACE__REGISTER_RESTARTS 0
 #endif /* CPUs */
+
+PMCTRACE__INLINE uint64_t pmctrace__ticks_from(const pmctrace__clock *clock, uint64_t value) {
+    return PMCTRACE__REGISTER_RESTARTS ? value + pmctrace__load_relaxed(&clock->shift) : value;
+}
+
+/* A register that may restart is trusted only for a few milliseconds after a check. */
+PMCTRACE__INLINE int pmctrace__are_trusted(const pmctrace__clock *clock, uint64_t ticks) {
+    enum { UNCHECKED_TICKS = 1 << 23 };
+    return !PMCTRACE__REGISTER_RESTARTS || ticks - pmctrace__load_relaxed(&clock->checked_at) < UNCHECKED_TICKS;
+}
+
+PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64_t *ticks) {
+    *ticks = pmctrace__ticks_from(clock, pmctrace__read_register());
+    return pmctrace__are_trusted(clock, *ticks);
+}
 
 /* Compares the ticks with the system's clock, which the kernel repairs after a sleep. If they have lost more than
    drift could explain, the register has restarted, and `shift` makes up for that. The system's clock is read on both
@@ -7010,9 +7034,9 @@ PMCTRACE__INLINE int pmctrace__direct_ticks(const pmctrace__clock *clock, uint64
 PMCTRACE__FN PMCTRACE__NOINLINE uint64_t pmctrace__checked_ticks(pmctrace__clock *clock) {
     enum { CLOSE_NS = 20000 };
     for (;;) {
-        uint64_t shift = pmctrace__load(&clock->shift), lead_ns = pmctrace__load(&clock->lead_ns), ticks;
+        uint64_t shift = pmctrace__load(&clock->shift), lead_ns = pmctrace__load(&clock->lead_ns);
         uint64_t checked_at = pmctrace__load(&clock->checked_at), before_ns = pmctrace__system_ns();
-        pmctrace__direct_ticks(clock, &ticks);
+        uint64_t ticks = pmctrace__read_register() + shift;
         uint64_t after_ns = pmctrace__system_ns(), ns = pmctrace__ticks_to_ns(clock, ticks);
         int64_t lost_ns = (int64_t)(before_ns + lead_ns - ns);
         uint64_t drift_ns = ticks < checked_at ? PMCTRACE__MS : PMCTRACE__SECOND; /* ticks never go back by drift */
@@ -7784,9 +7808,9 @@ typedef struct pmctrace__mapped_counter {
 typedef struct pmctrace__perf_events { /* the owner writes it, and after its death the holder of the threads lock */
     const volatile pmctrace__atomic *switch_head; /* the switch log's, or a constant if there is none */
     uint64_t seen_head;
-    uint64_t away_ns;      /* time off the CPU up to seen_head, from an arbitrary zero; or NOT_KNOWN */
-    uint64_t has_cpu_time; /* 1 if there is a switch log */
-    uint64_t check_ticks;  /* with no counters, a longer bracket than this checks that the log is still on */
+    uint64_t away_ns;                  /* time off the CPU up to seen_head, from an arbitrary zero; or NOT_KNOWN */
+    uint64_t has_cpu_time;             /* 1 if there is a switch log */
+    uint64_t check_ticks;              /* with no counters, a longer bracket checks the clock, and that the log is on */
     const volatile uint32_t *tripwire; /* the lock word of its page, or a constant if there is none */
     uint32_t tripwire_at_rest;
     uint32_t seen_lock; /* the switch log's, at seen_head */
@@ -7842,7 +7866,7 @@ PMCTRACE__FN void pmctrace__events_reset(pmctrace__perf_events *events, const pm
     events->tripwire_file.descriptor = -1;
     events->switch_head = &no_switches;
     events->tripwire = &no_tripwire;
-    events->check_ticks = UINT64_MAX;
+    events->check_ticks = (PMCTRACE__MS / 20 << 32) / tracer->clock.scale;
     events->errno_at = &errno;
     events->clock = &tracer->clock;
     events->counter_count = perf->counter_count;
@@ -7937,7 +7961,6 @@ PMCTRACE__FN void pmctrace__open_switch_log(pmctrace__perf_events *events, const
     events->seen_lock = events->switch_page->lock;
     events->away_ns = PMCTRACE__NOT_KNOWN;
     events->has_cpu_time = 1;
-    events->check_ticks = (PMCTRACE__MS / 20 << 32) / events->clock->scale;
     for (long attempt = 1; attempt <= 100 && *events->switch_head == events->seen_head; attempt++)
         pmctrace__sleep_us(attempt);
     events->unlogged_switches = pmctrace__unlogged_switches(events, 1);
@@ -8655,12 +8678,12 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__recover(pmctrace__perf_slot *slot
 
 PMCTRACE__INLINE void pmctrace__note_start(const pmctrace__perf_events *events, pmctrace__open *open,
                                            pmctrace_bracket bracket, uint64_t ticks) {
-    pmctrace__open_at_ticks(open, bracket, ticks);
     ((pmctrace__perf_open *)open)->switch_head = events->seen_head;
     ((pmctrace__perf_open *)open)->away_ns = events->away_ns;
+    pmctrace__open_at_ticks(open, bracket, ticks);
 }
 
-PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__start_by_read(pmctrace__slot *base, pmctrace_bracket bracket,
                                                                          pmctrace__open *base_open) {
     pmctrace__perf_slot *slot = (pmctrace__perf_slot *)base;
     pmctrace__perf_open *open = (pmctrace__perf_open *)base_open;
@@ -8686,6 +8709,12 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_read(pmctrac
     return bracket;
 }
 
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_by_read(pmctrace__slot *base, const char *label, uint64_t push_depth) {
+    pmctrace_bracket bracket;
+    pmctrace__open *open = pmctrace__open_next(base, label, push_depth, &bracket);
+    return pmctrace__start_by_read(base, bracket, open);
+}
+
 /* On its own, so that no registers are left to restore once the counters are read. */
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctrace__slot *base,
                                                                           pmctrace_bracket bracket,
@@ -8694,11 +8723,11 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_counting(pmctra
     pmctrace__note_start(events, open, bracket, ticks);
     const pmctrace__mapped_counter *counter = events->mapped_end;
     pmctrace__reading *reading = &((pmctrace__perf_open *)open)->reading;
-    if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__begin_by_read(base, bracket, open);
+    if (PMCTRACE__RARELY(pmctrace__is_tripped(events))) return pmctrace__start_by_read(base, bracket, open);
     reading->off_ns = pmctrace__mapped_off_ns(events);
     PMCTRACE__FENCE();
     do {
-        if (!pmctrace__read_mapped(--counter, reading, 1)) return pmctrace__begin_by_read(base, bracket, open);
+        if (!pmctrace__read_mapped(--counter, reading, 1)) return pmctrace__start_by_read(base, bracket, open);
     } while (counter != events->mapped);
     PMCTRACE__FENCE();
     return bracket;
@@ -8710,21 +8739,28 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__stamp_and_begin(pmctr
     return pmctrace__begin_counting(base, bracket, open, pmctrace__stamp((pmctrace__perf_slot *)base));
 }
 
-PMCTRACE__FN pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__slot *base, pmctrace_bracket bracket,
-                                                            pmctrace__open *open) {
+PMCTRACE__FN pmctrace_bracket pmctrace__begin_in_user_space(pmctrace__slot *base, const char *label,
+                                                            uint64_t push_depth) {
+    pmctrace_bracket bracket;
+    pmctrace__open *open = pmctrace__open_next(base, label, push_depth, &bracket);
     uint64_t ticks;
     if (!pmctrace__stamp_quickly(&((pmctrace__perf_slot *)base)->events, &ticks))
         return pmctrace__stamp_and_begin(base, bracket, open);
     return pmctrace__begin_counting(base, bracket, open, ticks);
 }
 
-PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base,
-                                                                          pmctrace_bracket bracket,
-                                                                          pmctrace__open *open) {
+/* The clock takes long to answer, and the CPU goes on meanwhile. So here and in end it is read first, and used last. */
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_by_clock(pmctrace__slot *base, const char *label,
+                                                                          uint64_t push_depth) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    uint64_t ticks;
-    if (PMCTRACE__RARELY(!pmctrace__direct_ticks(events->clock, &ticks) || *events->switch_head != events->seen_head))
-        return pmctrace__begin_by_read(base, bracket, open);
+    uint64_t value = pmctrace__read_register();
+    pmctrace_bracket bracket;
+    pmctrace__open *open = pmctrace__open_next(base, label, push_depth, &bracket);
+    if (PMCTRACE__RARELY(*events->switch_head != events->seen_head))
+        return pmctrace__start_by_read(base, bracket, open);
+    uint64_t ticks = pmctrace__ticks_from(events->clock, value);
+    if (PMCTRACE__RARELY(!pmctrace__are_trusted(events->clock, ticks)))
+        return pmctrace__start_by_read(base, bracket, open);
     pmctrace__note_start(events, open, bracket, ticks);
     return bracket;
 }
@@ -8735,7 +8771,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
                                                                       pmctrace__open *base_open, uint64_t ticks) {
     const pmctrace__perf_open *open = (const pmctrace__perf_open *)base_open;
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items, ticks);
+    pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items);
     uint64_t info = pmctrace__load_relaxed(&base_open->info), is_known = events->has_cpu_time;
     pmctrace_cause cause = pmctrace__cause_in(info);
     if (PMCTRACE__RARELY(events->reading.off_ns != open->reading.off_ns) && !cause) cause = PMCTRACE_CAUSE_OFF_HARDWARE;
@@ -8754,9 +8790,9 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     pmctrace__store(record + PMCTRACE__SWITCHES,
                     (events->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES * 2 + is_known);
     pmctrace__store(record + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
-    if (!PMCTRACE__RARELY(cause)) return pmctrace__record_finish(base, base_open, record);
+    if (!PMCTRACE__RARELY(cause)) return pmctrace__record_finish(base, base_open, record, ticks);
     pmctrace__store(record + PMCTRACE__INFO, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
-    pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record);
+    pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record, ticks);
     if (pmctrace__load_relaxed(&base->stack.ended) > pmctrace__load_relaxed(&base->uncounted))
         pmctrace__bump(&base->invalid[cause], 1);
     return ticket;
@@ -8781,7 +8817,7 @@ PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t
         cause = pmctrace__read_checked(events, perf, &events->reading, now, 0);
     } else if (pmctrace__is_tripped(events)) {
         cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
-    } else if (now - pmctrace__max(start, events->checked_at) > events->check_ticks) {
+    } else if (events->has_cpu_time && now - pmctrace__max(start, events->checked_at) > events->check_ticks) {
         events->checked_at = now;
         if (pmctrace__unlogged_switches(events, 0) > events->unlogged_switches) cause = PMCTRACE_CAUSE_EVENTS_DISABLED;
     }
@@ -8819,14 +8855,14 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_by_clock(pmctrace_
                                                                        uint64_t tag, uint64_t items,
                                                                        pmctrace__open *open) {
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
-    uint64_t ticks;
-    if (PMCTRACE__RARELY(!pmctrace__direct_ticks(events->clock, &ticks) ||
-                         *events->switch_head != ((pmctrace__perf_open *)open)->switch_head ||
+    uint64_t value = pmctrace__read_register();
+    pmctrace__atomic *record = pmctrace__record_start(base, open, bracket.id, tag, items);
+    pmctrace__store(record + PMCTRACE__SWITCHES, events->has_cpu_time);
+    uint64_t ticks = pmctrace__ticks_from(events->clock, value); /* trusted if they are close to the start's */
+    if (PMCTRACE__RARELY(*events->switch_head != ((pmctrace__perf_open *)open)->switch_head ||
                          ticks - pmctrace__load_relaxed(&open->start) > events->check_ticks))
         return pmctrace__end_by_read(base, bracket, tag, items, open);
-    pmctrace__atomic *record = pmctrace__record_start(base, open, bracket.id, tag, items, ticks);
-    pmctrace__store(record + PMCTRACE__SWITCHES, events->has_cpu_time);
-    return pmctrace__record_finish(base, open, record);
+    return pmctrace__record_finish(base, open, record, ticks);
 }
 
 PMCTRACE__FN void pmctrace__choose_path(pmctrace__perf_slot *slot) {
@@ -9302,8 +9338,9 @@ PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
     const pmctrace__layout *layout = &tracer->layout;
     uint32_t count = slot->counter_count = tracer->setup.set.count;
     uint32_t most = tracer->is_reusable ? PMCTRACE_MAX_COUNTERS : count;
-    slot->first_id = tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | slot->first_id % PMCTRACE__MAX_SLOTS;
-    slot->stack.next_id = slot->first_id;
+    slot->stack.next_id =
+        tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | slot->first_ticket % PMCTRACE__MAX_SLOTS;
+    slot->first_ticket = PMCTRACE__TICKET_BIT + slot->stack.next_id;
     slot->lasting = tracer->setup.lasting;
     slot->drained_until_ns = 0;
     for (uint32_t i = 0; i <= PMCTRACE_MAX_OPEN; i++) {
@@ -9329,7 +9366,7 @@ PMCTRACE__FN pmctrace__slot *pmctrace__slot_create(pmctrace *tracer) {
     if (!slot) return NULL;
     slot->tracer = tracer;
     slot->opens = (char *)slot + tracer->layout.slot_bytes;
-    slot->first_id = index;
+    slot->first_ticket = index;
     tracer->threads.slots[index] = slot;
     pmctrace__store(&tracer->threads.count, index + 1);
     return slot;
@@ -9403,7 +9440,6 @@ PMCTRACE__FN void pmctrace__hand_over(pmctrace *tracer, pmctrace__slot *slot, ui
         uint64_t id = pmctrace__load(&open->id);
         if (id && pmctrace__swap_if(&open->id, id, 0))
             pmctrace__refuse(tracer, slot, PMCTRACE_CAUSE_NEVER_ENDED, pmctrace__load(&open->label), 1);
-        open->push_depth = 0;
     }
     holder->earlier_thread_id = pmctrace__load(&holder->thread_id);
     holder->earlier_first = pmctrace__is_stale(slot) ? 0 : holder->first;
@@ -9559,34 +9595,30 @@ PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t 
 /* Whether a bracket or a ticket is from an earlier run, which is no misuse. */
 PMCTRACE__FN int pmctrace__is_of_earlier_run(const pmctrace *tracer, uint64_t handle) {
     const pmctrace__slot *slot = pmctrace__slot_of(tracer, handle);
-    return tracer->is_reusable && (!slot || (handle & ~PMCTRACE__TICKET_BIT) >> 52 != slot->first_id >> 52);
+    return tracer->is_reusable && (!slot || (handle | PMCTRACE__TICKET_BIT) >> 52 != slot->first_ticket >> 52);
 }
 
 PMCTRACE__INLINE int pmctrace__has_quick_room(const pmctrace__slot *slot) {
     return (uintptr_t)slot->stack.top < pmctrace__load_relaxed(&slot->stack.limit);
 }
 
-PMCTRACE__INLINE pmctrace_bracket pmctrace__open_with_label(pmctrace__slot *slot, const char *label) {
-    pmctrace__open **top = slot->stack.top, *parent = top[0], *open = top[1];
-    pmctrace_bracket bracket = {slot->stack.next_id};
-    slot->stack.next_id += PMCTRACE__MAX_SLOTS;
-    slot->stack.top = top + 1;
-    pmctrace__store(&open->label, (uintptr_t)label);
-    pmctrace__store_relaxed(&open->info, (pmctrace__load_relaxed(&parent->info) + 1) & ~PMCTRACE__FLAGS_AND_CAUSE);
-    pmctrace__store_relaxed(&open->parent_id, pmctrace__load_relaxed(&parent->id));
-    if (!PMCTRACE__HAS_TSAN) return slot->begin(slot, bracket, open);
-    slot->begin(slot, bracket, open);
+PMCTRACE__INLINE pmctrace_bracket pmctrace__open_with_label(pmctrace__slot *slot, const char *label,
+                                                            uint64_t push_depth) {
+    if (!PMCTRACE__HAS_TSAN) return slot->begin(slot, label, push_depth);
+    pmctrace_bracket bracket = slot->begin(slot, label, push_depth);
     pmctrace__may_be_last(slot);
     return bracket;
 }
 
-PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__open_with_copy(pmctrace__slot *slot, const char *label) {
-    return pmctrace__open_with_label(slot, pmctrace__copy_label(&slot->tracer->labels, label));
+PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__open_with_copy(pmctrace__slot *slot, const char *label,
+                                                                          uint64_t push_depth) {
+    return pmctrace__open_with_label(slot, pmctrace__copy_label(&slot->tracer->labels, label), push_depth);
 }
 
-PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label) {
-    if ((uintptr_t)label - slot->lasting.low >= slot->lasting.size) return pmctrace__open_with_copy(slot, label);
-    return pmctrace__open_with_label(slot, label);
+PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label, uint64_t push_depth) {
+    if ((uintptr_t)label - slot->lasting.low >= slot->lasting.size)
+        return pmctrace__open_with_copy(slot, label, push_depth);
+    return pmctrace__open_with_label(slot, label, push_depth);
 }
 
 /* Moves an open bracket to the top, so that it can end. Those that began inside it now lie in its parent. */
@@ -9608,7 +9640,7 @@ PMCTRACE__FN void pmctrace__drop_cancelled(pmctrace__stack *stack) {
         if (pmctrace__load(&(*at)->id)) continue;
         pmctrace__set_flags(at[-1], PMCTRACE_LOST_CHILD);
         pmctrace__move_to_top(stack, at, 0);
-        (*stack->top--)->push_depth = 0;
+        stack->top--;
     }
 }
 
@@ -9665,7 +9697,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tr
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_slowly(pmctrace *tracer, const char *label) {
     pmctrace_bracket refused;
     pmctrace__slot *slot = pmctrace__make_room(tracer, label, &refused);
-    return slot ? pmctrace__open_bracket(slot, label) : refused;
+    return slot ? pmctrace__open_bracket(slot, label, 0) : refused;
 }
 
 PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char *label) {
@@ -9673,7 +9705,7 @@ PMCTRACE__NOINLINE pmctrace_bracket pmctrace_begin(pmctrace *tracer, const char 
     if (!tracer) return off;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (PMCTRACE__RARELY(!slot || !pmctrace__has_quick_room(slot))) return pmctrace__begin_slowly(tracer, label);
-    return pmctrace__open_bracket(slot, label);
+    return pmctrace__open_bracket(slot, label, 0);
 }
 
 /* The cause in a handle that carries a refusal; else NONE. */
@@ -9723,6 +9755,7 @@ PMCTRACE__FN pmctrace_cause pmctrace__end_elsewhere(pmctrace *tracer, pmctrace__
 PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *tracer, pmctrace_bracket bracket,
                                                                      uint64_t tag, uint64_t items) {
     pmctrace_ticket ticket = {0};
+    if (!tracer) return ticket;
     if (pmctrace__status_of(pmctrace__refusal_in(bracket.id)) == PMCTRACE_LIMIT) {
         ticket.id = bracket.id;
     } else if (!bracket.id || pmctrace__is_stopped(tracer) || pmctrace__is_of_earlier_run(tracer, bracket.id)) {
@@ -9732,7 +9765,6 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *t
         if (slot) pmctrace__drop_cancelled(&slot->stack);
         for (pmctrace__open **at = slot ? slot->stack.top : NULL; at && at > slot->stack.entries; at--) {
             if (pmctrace__load_relaxed(&(*at)->id) != bracket.id) continue;
-            (*at)->push_depth = 0;
             pmctrace__move_to_top(&slot->stack, at, PMCTRACE_OVERLAPS);
             return slot->end(slot, bracket, tag, items, *slot->stack.top);
         }
@@ -9744,9 +9776,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_slowly(pmctrace *t
 
 PMCTRACE__INLINE pmctrace_ticket pmctrace__end(pmctrace *tracer, pmctrace_bracket bracket, uint64_t tag,
                                                uint64_t items) {
-    pmctrace_ticket off = {0};
-    if (!tracer) return off;
-    pmctrace__slot *slot = pmctrace__os_current(tracer);
+    pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
     if (PMCTRACE__RARELY(!slot)) return pmctrace__end_slowly(tracer, bracket, tag, items);
     if (PMCTRACE__RARELY(!bracket.id || pmctrace__load_relaxed(&(*slot->stack.top)->id) != bracket.id))
         return pmctrace__end_slowly(slot->tracer, bracket, tag, items);
@@ -9769,8 +9799,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, con
     pmctrace__slot *roomy = pmctrace__make_room(tracer, label, &refused);
     pmctrace__slot *slot = roomy || pmctrace__is_stopped(tracer) ? roomy : pmctrace__find_slot(tracer, 0, NULL);
     if (slot) slot->stack.push_depth++;
-    if (roomy) roomy->stack.top[1]->push_depth = roomy->stack.push_depth;
-    if (roomy) pmctrace__open_bracket(roomy, label);
+    if (roomy) pmctrace__open_bracket(roomy, label, roomy->stack.push_depth);
     pmctrace__may_be_last(slot);
 }
 
@@ -9779,8 +9808,7 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
     if (PMCTRACE__RARELY(!tracer)) return;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot && pmctrace__has_quick_room(slot)) {
-        slot->stack.top[1]->push_depth = ++slot->stack.push_depth;
-        pmctrace__open_bracket(slot, label);
+        pmctrace__open_bracket(slot, label, ++slot->stack.push_depth);
     } else if (slot && pmctrace__state_of(tracer) == PMCTRACE__PAUSED) {
         slot->stack.push_depth += slot->stack.top > slot->stack.entries;
         pmctrace__skip_child(slot);
@@ -9789,29 +9817,28 @@ PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
     }
 }
 
-/* For a pushed bracket that is not the top one, because begin has opened others after it. */
-PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, uint64_t push_depth, uint64_t tag,
-                                                          uint64_t items) {
+/* The push opened no bracket, or begin has opened others after it. */
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__pop_slowly(pmctrace__slot *slot, uint64_t tag, uint64_t items) {
     pmctrace__open **at = slot->stack.top;
+    if (at == slot->stack.entries) return;
+    uint64_t push_depth = slot->stack.push_depth--;
     while (at > slot->stack.entries && !(*at)->push_depth) at--;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&(*at)->id)};
-    if ((*at)->push_depth == push_depth) pmctrace__end_slowly(slot->tracer, bracket, tag, items);
+    int is_its_own = (*at)->push_depth == push_depth;
+    pmctrace__may_be_last(slot);
+    if (is_its_own && bracket.id) pmctrace__end_slowly(slot->tracer, bracket, tag, items);
 }
 
 PMCTRACE__INLINE void pmctrace__pop_in(pmctrace__slot *slot, uint64_t tag, uint64_t items) {
-    pmctrace__open **top = slot->stack.top;
     pmctrace__may_be_last(slot);
-    if (top == slot->stack.entries) return;
-    pmctrace__open *open = *top;
-    uint64_t push_depth = slot->stack.push_depth--;
+    pmctrace__open *open = *slot->stack.top;
     pmctrace_bracket bracket = {pmctrace__load_relaxed(&open->id)};
-    pmctrace__may_be_last(slot);
-    if (open->push_depth == push_depth && bracket.id) {
-        open->push_depth = 0;
-        slot->end(slot, bracket, tag, items, open);
-    } else if (!open->push_depth && slot->stack.top > slot->stack.entries + 1) {
-        pmctrace__pop_slowly(slot, push_depth, tag, items);
+    if (PMCTRACE__RARELY(open->push_depth != slot->stack.push_depth || !bracket.id)) {
+        pmctrace__pop_slowly(slot, tag, items);
+        return;
     }
+    slot->stack.push_depth--;
+    slot->end(slot, bracket, tag, items, open);
 }
 
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer, uint64_t tag, uint64_t items) {
@@ -9901,7 +9928,6 @@ PMCTRACE__FN void pmctrace__fiber_save(pmctrace *tracer, pmctrace__slot *slot) {
             pmctrace__drop_open(tracer, slot, open, PMCTRACE_CAUSE_TOO_MANY_SUSPENDED);
         }
         pmctrace__store(&open->id, 0);
-        open->push_depth = 0;
     }
     if (!outermost) return;
     pmctrace__suspended **link = pmctrace__fiber_find(fibers, stack->fiber);
@@ -10012,7 +10038,7 @@ pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace
     if (!pmctrace__is_usable(tracer) || !ticket.id) return pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_NONE, out);
     if (refusal) return pmctrace__no_result(pmctrace__status_of(refusal), refusal, out);
     const pmctrace__slot *slot = pmctrace__slot_of(tracer, ticket.id);
-    uint64_t first = slot ? PMCTRACE__TICKET_BIT + slot->first_id : UINT64_MAX;
+    uint64_t first = slot ? slot->first_ticket : UINT64_MAX;
     uint64_t n = (ticket.id - first) >> PMCTRACE__SLOT_BITS;
     int is_known =
         slot && ticket.id >= first && n >= pmctrace__load(&slot->uncounted) && n < pmctrace__load(&slot->stack.ended);
@@ -10665,7 +10691,7 @@ PMCTRACE__FN void pmctrace__measure_empty_bracket(pmctrace *tracer, pmctrace__sl
     size_t count = 0;
     pmctrace__store(&slot->uncounted, TRIALS);
     pmctrace_begin(tracer, NULL);
-    for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace__open_with_label(slot, NULL));
+    for (int i = 0; i < TRIALS; i++) pmctrace_end(tracer, pmctrace__open_with_label(slot, NULL, 0));
     uint64_t ended = pmctrace__load(&slot->stack.ended);
     while (pmctrace__os_final_count(slot) < ended && pmctrace__keep_waiting(tracer, since_ns, PATIENCE_MS)) continue;
     for (uint64_t n = 0; n < ended; n++) {

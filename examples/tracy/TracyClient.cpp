@@ -212,7 +212,7 @@ PMCTRACE__NOINLINE uint64_t pmctrace_tracy_begin(const char *label) {
     pmctrace *tracer = tracy__tracer_now();
     pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
     if (PMCTRACE__RARELY(!slot || !pmctrace__has_quick_room(slot))) return tracy__begin_slowly(label);
-    return pmctrace__open_bracket(slot, label).id;
+    return pmctrace__open_bracket(slot, label, 0).id;
 }
 
 PMCTRACE__NOINLINE void pmctrace_tracy_end_with(uint64_t zone, uint64_t value) {
