@@ -234,7 +234,7 @@
                       @perf-readings @perf-brackets @perf-start @perf
        public calls   @slots @brackets @fibers @results @drain @samples @texts @lifetime
        consumers      @explain @shares @statistics @summary-tree @summary @summary-rows @summary-table @capture-format
-                      @capture-writer @capture-opens @capture-reader @publish
+                      @capture-writer @capture-plain @capture-opens @capture-reader @publish
        recorder       @marks @kept @hitches @recording @flight @recorder-thread @recorder
 */
 
@@ -863,6 +863,10 @@ PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pm
 PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *summary, void *file);
 #endif
 
+/* Private: begin and end on the default tracer, for PMCTRACE_ZONE. */
+PMCTRACE__CALL pmctrace_bracket pmctrace__begin_zone(const char *label);
+PMCTRACE__CALL void pmctrace__end_zone(pmctrace_bracket bracket);
+
 #ifdef __cplusplus
 } /* extern "C" */
 
@@ -887,10 +891,9 @@ class pmctrace_scope {
 /* It keeps no pointer to the tracer, which may be freed inside the zone. */
 class pmctrace__zone {
   public:
-    PMCTRACE__NO_HOOKS explicit pmctrace__zone(const char *label)
-        : bracket_(pmctrace_begin(pmctrace_default(), label)) {}
+    PMCTRACE__NO_HOOKS explicit pmctrace__zone(const char *label) : bracket_(pmctrace__begin_zone(label)) {}
     PMCTRACE__NO_HOOKS ~pmctrace__zone() {
-        if (bracket_.id) pmctrace_end(pmctrace_default(), bracket_);
+        if (bracket_.id) pmctrace__end_zone(bracket_);
     }
     pmctrace__zone(const pmctrace__zone &) = delete;
     pmctrace__zone &operator=(const pmctrace__zone &) = delete;
@@ -939,6 +942,8 @@ PMCTRACE__LOCAL void pmctrace__say_off(pmctrace_error *error) {
 PMCTRACE__CALL pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctrace_error *error) { PMCTRACE__UNUSED(config, path, 0); pmctrace__say_off(error); return NULL; }
 PMCTRACE__CALL pmctrace *pmctrace_default(void) { return NULL; }
 PMCTRACE__CALL pmctrace_status pmctrace_finish(pmctrace *tracer, pmctrace_error *error) { (void)tracer; pmctrace__zero(error, sizeof *error); return PMCTRACE_OK; }
+PMCTRACE__CALL pmctrace_bracket pmctrace__begin_zone(const char *label) { pmctrace_bracket off = {0}; (void)label; return off; }
+PMCTRACE__CALL void pmctrace__end_zone(pmctrace_bracket bracket) { (void)bracket; }
 PMCTRACE__CALL void pmctrace_push(const char *label) { (void)label; }
 PMCTRACE__CALL void pmctrace_pop(void) {}
 PMCTRACE__CALL void pmctrace_frame(void) {}
@@ -1099,7 +1104,11 @@ PMCTRACE__CALL void pmctrace_summary_print(const pmctrace_summary *s, void *f) {
 #define PMCTRACE__INLINE static inline PMCTRACE__NO_HOOKS __attribute__((always_inline))
 #define PMCTRACE__NOINLINE __attribute__((noinline, aligned(64))) /* so that its cost does not hang on its place */
 #define PMCTRACE__RARELY(condition) __builtin_expect(!!(condition), 0)
+#ifdef __x86_64__ /* where the built-in needs a compiler flag to take a line from another core */
+#define PMCTRACE__PREFETCH(address) __asm__("prefetchw %0" : : "m"(*(const char *)(address)))
+#else
 #define PMCTRACE__PREFETCH(address) __builtin_prefetch(address, 1)
+#endif
 #define PMCTRACE__PREFETCH_TO_READ(address) __builtin_prefetch(address, 0)
 #endif
 
@@ -2330,6 +2339,11 @@ PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_at(const pmctrace__ring *ring,
     return ring->words + (n & ring->mask) * ring->stride;
 }
 
+/* What to prefetch while passing a record. It may lie past the ring's end. */
+PMCTRACE__INLINE const void *pmctrace__ring_ahead(const pmctrace__atomic *record) {
+    return (const void *)((uintptr_t)record + 1024);
+}
+
 /* Fill the record with pmctrace__store: each release carries this relaxed store with it. */
 PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_claim(const pmctrace__ring *ring, uint64_t n) {
     pmctrace__atomic *record = pmctrace__ring_at(ring, n);
@@ -2537,21 +2551,18 @@ PMCTRACE__FN const pmctrace_module *pmctrace__modules_find(pmctrace__modules *mo
 #define PMCTRACE__TICKET_BIT ((uint64_t)1 << 63)
 #define PMCTRACE__REFUSED 0x7FFFFF5EFA17ED00u /* plus a cause: a handle that carries MISUSE or LIMIT */
 
-enum { /* the words of a record in a results ring; times are ticks */
-       PMCTRACE__ID = 1,
-       PMCTRACE__PARENT_ID,
-       PMCTRACE__LABEL_AT,
-       PMCTRACE__TAG,
-       PMCTRACE__ITEMS,
-       PMCTRACE__INFO,
-       PMCTRACE__START,
-       PMCTRACE__END,
-       PMCTRACE__BACK_END_WORDS /* the first of any that the back end adds */
-};
+/* The words of a record in a results ring; times are ticks. They fill one cache line, and what most brackets lack is
+   kept apart, as the record's "details". Its first word vouches for those too. */
+enum { PMCTRACE__ID = 1, PMCTRACE__PARENT_ID, PMCTRACE__LABEL_AT, PMCTRACE__INFO, PMCTRACE__START, PMCTRACE__END };
+enum { PMCTRACE__BACK_END_WORD = 7, PMCTRACE__RECORD_WORDS };
+enum { PMCTRACE__TAG, PMCTRACE__ITEMS, PMCTRACE__BACK_END_DETAILS /* the first of any that the back end adds */ };
 
 /* An info word. Bits 0-7: depth. Bits 8-15: flags. Bits 16-23: cause. Bits 32-63: thread id. */
 enum { PMCTRACE__FLAGS_SHIFT = 8, PMCTRACE__CAUSE_SHIFT = 16, PMCTRACE__THREAD_SHIFT = 32 };
-enum { PMCTRACE__MOVED = 128 }; /* a flag that results do not show: the bracket's fiber has changed threads */
+enum {                        /* flags that results do not show */
+       PMCTRACE__TAGGED = 64, /* its details have a tag and items */
+       PMCTRACE__MOVED = 128  /* its fiber has changed threads */
+};
 #define PMCTRACE__FLAGS_AND_CAUSE ((uint64_t)0xFFFF << PMCTRACE__FLAGS_SHIFT)
 
 typedef struct pmctrace__open { /* a bracket that has begun. The owner writes it, and drain reads it if it is left. */
@@ -2613,6 +2624,7 @@ struct pmctrace__slot {
     pmctrace__arena arena;
     pmctrace__atomic run;   /* the run that it belongs to; published after renewing has set the fields below */
     pmctrace__ring results; /* the owner writes its records */
+    pmctrace__ring details; /* of those, in the same memory */
     uint64_t first_ticket;
     uint32_t counter_count;
     pmctrace__range lasting;   /* a label outside this is copied */
@@ -2652,7 +2664,7 @@ typedef struct pmctrace__setup { /* of one run. It is written while the tracer i
 typedef struct pmctrace__layout { /* the back end's, and fixed */
     uint32_t slot_bytes;          /* the size of its slot struct */
     uint32_t open_bytes;          /* the size of its open struct; a multiple of 8 */
-    uint32_t record_words;        /* in a results ring, before any counts */
+    uint32_t detail_words;        /* of a record, before any counts */
     uint32_t words_per_counter;   /* 0 if the counts are kept elsewhere */
     unsigned usual_mode;          /* of a counter that asks for none */
 } pmctrace__layout;
@@ -2878,15 +2890,25 @@ PMCTRACE__INLINE void pmctrace__open_at_ticks(pmctrace__open *open, pmctrace_bra
     pmctrace__store(&open->id, bracket.id);
 }
 
-/* Writes the words up to START, and returns the record for the back end to add its own. */
-PMCTRACE__INLINE pmctrace__atomic *pmctrace__record_start(pmctrace__slot *slot, const pmctrace__open *open, uint64_t id,
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__next_details(const pmctrace__slot *slot) {
+    return pmctrace__ring_at(&slot->details, pmctrace__load_relaxed(&slot->stack.ended));
+}
+
+/* Writes the words up to START, and returns the record for the back end to add its own. Whoever last read the ring may
+   be on a distant core, so a later record is fetched ahead of time. */
+PMCTRACE__INLINE pmctrace__atomic *pmctrace__record_start(pmctrace__slot *slot, pmctrace__open *open, uint64_t id,
                                                           uint64_t tag, uint64_t items) {
     pmctrace__atomic *record = pmctrace__ring_claim(&slot->results, pmctrace__load_relaxed(&slot->stack.ended));
+    PMCTRACE__PREFETCH(pmctrace__ring_ahead(record));
+    if (PMCTRACE__RARELY(tag | items)) {
+        pmctrace__atomic *details = pmctrace__next_details(slot);
+        pmctrace__store(details + PMCTRACE__TAG, tag);
+        pmctrace__store(details + PMCTRACE__ITEMS, items);
+        pmctrace__set_flags(open, PMCTRACE__TAGGED);
+    }
     pmctrace__store(record + PMCTRACE__ID, id);
     pmctrace__store(record + PMCTRACE__PARENT_ID, pmctrace__load_relaxed(&open->parent_id));
     pmctrace__store(record + PMCTRACE__LABEL_AT, pmctrace__load_relaxed(&open->label));
-    pmctrace__store(record + PMCTRACE__TAG, tag);
-    pmctrace__store(record + PMCTRACE__ITEMS, items);
     pmctrace__store(record + PMCTRACE__INFO, pmctrace__load_relaxed(&open->info));
     pmctrace__store(record + PMCTRACE__START, pmctrace__load_relaxed(&open->start));
     return record;
@@ -3032,6 +3054,10 @@ PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot);
    sets out->cause; it may refine the times. Returns OK, or PENDING or EXPIRED if they are not to be had. */
 PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
                                                           const pmctrace__atomic *record, pmctrace_result *out);
+/* Any thread; any lock; the slot has no counters. Whether that would add nothing to a bracket that was never suspended,
+   except that with has_cpu_time all of its time was on the CPU. */
+PMCTRACE__INLINE int pmctrace__os_is_plain(const pmctrace__slot *slot, const pmctrace__atomic *record,
+                                           uint32_t has_cpu_time);
 /* Any thread; threads lock. Queues all the samples and switches that the system still holds. */
 PMCTRACE__FN void pmctrace__os_collect_samples(pmctrace *tracer);
 /* With setup.wants_waits, the thread that takes the waits, ten times a second; no lock. Starts to observe the process's
@@ -5840,6 +5866,12 @@ PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *
     return pmctrace__ring_check(record, n);
 }
 
+PMCTRACE__INLINE int pmctrace__os_is_plain(const pmctrace__slot *slot, const pmctrace__atomic *record,
+                                           uint32_t has_cpu_time) {
+    (void)record;
+    return !((const pmctrace__etw_slot *)slot)->key && !has_cpu_time;
+}
+
 /* ==== @etw-consumer ==== */
 /* The thread in ProcessTrace, and its callbacks. They make no system call for an ordinary event, since each one is
    logged, and would feed itself. */
@@ -6593,7 +6625,7 @@ PMCTRACE__FN int pmctrace__os_open(pmctrace *tracer, pmctrace_error *error) {
 
 PMCTRACE__FN pmctrace *pmctrace__os_create(pmctrace_error *error) {
     static const pmctrace__layout layout = {sizeof(pmctrace__etw_slot), sizeof(pmctrace__etw_open),
-                                            PMCTRACE__BACK_END_WORDS, 0, PMCTRACE__USER | PMCTRACE__KERNEL};
+                                            PMCTRACE__BACK_END_DETAILS, 0, PMCTRACE__USER | PMCTRACE__KERNEL};
     pmctrace__etw_tracer *etw = (pmctrace__etw_tracer *)pmctrace__map_partly(sizeof *etw, 0);
     if (!etw) return pmctrace__out_of_memory(error), (pmctrace *)NULL;
     etw->base.size = sizeof *etw;
@@ -6781,7 +6813,7 @@ enum {
 #endif
     PMCTRACE__F_DUPFD_CLOEXEC = 1030,
     PMCTRACE__MAP_ANONYMOUS = 0x20,
-    PMCTRACE__USE_HUGE_PAGES = 14,
+    PMCTRACE__MAP_POPULATE = 0x8000,
     PMCTRACE__WIPE_ON_FORK = 18,
     PMCTRACE__POPULATE_TO_WRITE = 23,
     PMCTRACE__FUTEX_WAIT_PRIVATE = 128,
@@ -6793,10 +6825,10 @@ enum {
 #define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
 
 PMCTRACE__FN void *pmctrace__map_partly(size_t size, size_t used) {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS, -1, 0);
+    int flags = MAP_PRIVATE | PMCTRACE__MAP_ANONYMOUS | (used == size ? PMCTRACE__MAP_POPULATE : 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (memory == MAP_FAILED) return NULL;
-    if (used >= 4 << 20) pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__USE_HUGE_PAGES);
-    if (used && pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__POPULATE_TO_WRITE) != 0)
+    if (used && used < size && pmctrace__syscall(SYS_madvise, memory, used, (long)PMCTRACE__POPULATE_TO_WRITE) != 0)
         pmctrace__touch(memory, used); /* before Linux 5.14 */
     return memory;
 }
@@ -8644,11 +8676,10 @@ PMCTRACE__INLINE int pmctrace__stamp_quickly(const pmctrace__perf_events *events
 /* begin and end, in three ways: by the clock alone, by reading the counters in user space, and by system call, which is
    also the slow path of the first two. The counters are read last in begin and first in end. */
 
-enum {                                                /* the words that a record gains */
-       PMCTRACE__SWITCHES = PMCTRACE__BACK_END_WORDS, /* their number, doubled, plus 1 if it and AWAY_NS are known */
-       PMCTRACE__AWAY_NS,                             /* off the CPU; unset if it was never switched or suspended */
-       PMCTRACE__COUNTS
-};
+/* A record's own word is the number of switches, doubled, plus 1 if that and AWAY_NS are known. That detail is the time
+   off the CPU, and is unset if the bracket was never switched or suspended. */
+enum { PMCTRACE__SWITCHES = PMCTRACE__BACK_END_WORD };
+enum { PMCTRACE__AWAY_NS = PMCTRACE__BACK_END_DETAILS, PMCTRACE__COUNTS };
 
 PMCTRACE__FN void pmctrace__choose_path(pmctrace__perf_slot *slot);
 
@@ -8690,11 +8721,9 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__start_by_read(pmctrac
     pmctrace__perf_events *events = &slot->events;
     const pmctrace__perf_setup *perf = &slot->setup;
     int program_error = *events->errno_at;
-    /* A system call waits for earlier stores, so fetch the record now that end will write. */
-    const pmctrace__atomic *record = pmctrace__ring_at(&base->results, pmctrace__load_relaxed(&base->stack.ended));
-    PMCTRACE__PREFETCH(record);
-    PMCTRACE__PREFETCH(record + PMCTRACE__END);
-    PMCTRACE__PREFETCH(record + base->results.stride - 1);
+    /* A system call waits for earlier stores, so fetch now what end will write. */
+    PMCTRACE__PREFETCH(pmctrace__next_details(base));
+    PMCTRACE__PREFETCH(pmctrace__next_details(base) + base->details.stride - 1);
     for (int attempt = 0; attempt < 2; attempt++) { /* after a recovery, this bracket can still be counted */
         uint64_t ticks = pmctrace__stamp(slot);
         pmctrace__store_relaxed(&base_open->info,
@@ -8772,6 +8801,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     const pmctrace__perf_open *open = (const pmctrace__perf_open *)base_open;
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
     pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items);
+    pmctrace__atomic *details = pmctrace__next_details(base);
     uint64_t info = pmctrace__load_relaxed(&base_open->info), is_known = events->has_cpu_time;
     pmctrace_cause cause = pmctrace__cause_in(info);
     if (PMCTRACE__RARELY(events->reading.off_ns != open->reading.off_ns) && !cause) cause = PMCTRACE_CAUSE_OFF_HARDWARE;
@@ -8783,13 +8813,13 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
                 cause = PMCTRACE_CAUSE_FROZEN;
             moved = 0;
         }
-        pmctrace__store(record + PMCTRACE__COUNTS + i, moved);
+        pmctrace__store(details + PMCTRACE__COUNTS + i, moved);
     }
     if (events->seen_head != open->switch_head || (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED))
         is_known &= events->away_ns != PMCTRACE__NOT_KNOWN && open->away_ns != PMCTRACE__NOT_KNOWN;
     pmctrace__store(record + PMCTRACE__SWITCHES,
                     (events->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES * 2 + is_known);
-    pmctrace__store(record + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
+    pmctrace__store(details + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
     if (!PMCTRACE__RARELY(cause)) return pmctrace__record_finish(base, base_open, record, ticks);
     pmctrace__store(record + PMCTRACE__INFO, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
     pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record, ticks);
@@ -8909,18 +8939,24 @@ PMCTRACE__INLINE uint64_t pmctrace__os_final_count(const pmctrace__slot *slot) {
 
 PMCTRACE__INLINE pmctrace_status pmctrace__os_read_counts(const pmctrace__slot *slot, uint64_t n,
                                                           const pmctrace__atomic *record, pmctrace_result *out) {
-    (void)slot, (void)n;
+    const pmctrace__atomic *details = pmctrace__ring_at(&slot->details, n);
     if (PMCTRACE__RARELY(out->cause)) return PMCTRACE_OK;
-    for (uint32_t i = 0; i < out->counter_count; i++) out->counters[i] = pmctrace__load(record + PMCTRACE__COUNTS + i);
+    for (uint32_t i = 0; i < out->counter_count; i++) out->counters[i] = pmctrace__load(details + PMCTRACE__COUNTS + i);
     uint64_t switches = pmctrace__load(record + PMCTRACE__SWITCHES);
     if (PMCTRACE__RARELY(!(switches & 1))) return PMCTRACE_OK;
     out->has_cpu_time = 1;
     out->cpu_ns = out->wall_ns;
     if (!PMCTRACE__RARELY(switches > 1 || (out->flags & PMCTRACE_SUSPENDED))) return PMCTRACE_OK;
-    int64_t away_ns = (int64_t)pmctrace__load(record + PMCTRACE__AWAY_NS);
+    int64_t away_ns = (int64_t)pmctrace__load(details + PMCTRACE__AWAY_NS);
     out->context_switches = (uint32_t)(switches / 2);
     out->cpu_ns = pmctrace__minus(out->wall_ns, away_ns > 0 ? (uint64_t)away_ns : 0);
     return PMCTRACE_OK;
+}
+
+PMCTRACE__INLINE int pmctrace__os_is_plain(const pmctrace__slot *slot, const pmctrace__atomic *record,
+                                           uint32_t has_cpu_time) {
+    (void)slot;
+    return pmctrace__load(record + PMCTRACE__SWITCHES) == has_cpu_time;
 }
 
 /* ==== @perf-start ==== */
@@ -9352,10 +9388,16 @@ PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
     pmctrace__store(&slot->stack.ended, 0);
     pmctrace__store(&slot->uncounted, 0);
     pmctrace__store(&slot->drained, 0);
-    return pmctrace__ring_renew(&slot->results, &slot->arena, tracer->setup.config.ring_size,
-                                layout->record_words + count * layout->words_per_counter,
-                                layout->record_words + most * layout->words_per_counter) &&
-           pmctrace__os_slot_renew(slot);
+    uint32_t size = tracer->setup.config.ring_size, words = PMCTRACE__RECORD_WORDS + layout->detail_words;
+    pmctrace__ring whole = slot->results;
+    if (!pmctrace__ring_renew(&whole, &slot->arena, size, words + count * layout->words_per_counter,
+                              words + most * layout->words_per_counter))
+        return 0;
+    pmctrace__ring results = {whole.words, whole.mask, PMCTRACE__RECORD_WORDS, whole.capacity};
+    pmctrace__ring details = {whole.words + size * results.stride, whole.mask, whole.stride - results.stride, 0};
+    slot->results = results;
+    slot->details = details;
+    return pmctrace__os_slot_renew(slot);
 }
 
 /* From here to pmctrace__hand_over, all runs under the threads lock. A new slot is vacant and stale. */
@@ -9585,6 +9627,11 @@ PMCTRACE__INLINE void pmctrace__may_be_last(pmctrace__slot *slot) {
 
 static pmctrace__atomic pmctrace__default_tracer; /* of push and pop, in this copy of the library */
 
+/* Even if it has stopped. */
+PMCTRACE__INLINE pmctrace *pmctrace__any_default(void) {
+    return (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+}
+
 /* NULL if there is no such slot in this run. */
 PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t handle) {
     uint32_t index = (uint32_t)(handle % PMCTRACE__MAX_SLOTS);
@@ -9804,7 +9851,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__push_slowly(pmctrace *tracer, con
 }
 
 PMCTRACE__NOINLINE void pmctrace_push(const char *label) {
-    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    pmctrace *tracer = pmctrace__any_default();
     if (PMCTRACE__RARELY(!tracer)) return;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot && pmctrace__has_quick_room(slot)) {
@@ -9847,7 +9894,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__find_and_pop(pmctrace *tracer, ui
 }
 
 PMCTRACE__INLINE void pmctrace__pop(uint64_t tag, uint64_t items) {
-    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    pmctrace *tracer = pmctrace__any_default();
     if (PMCTRACE__RARELY(!tracer)) return;
     pmctrace__slot *slot = pmctrace__os_current(tracer);
     if (slot) pmctrace__pop_in(slot, tag, items);
@@ -9857,8 +9904,15 @@ PMCTRACE__INLINE void pmctrace__pop(uint64_t tag, uint64_t items) {
 PMCTRACE__NOINLINE void pmctrace_pop(void) { pmctrace__pop(0, 0); }
 PMCTRACE__NOINLINE void pmctrace_pop_with(uint64_t tag, uint64_t items) { pmctrace__pop(tag, items); }
 
+PMCTRACE__NOINLINE pmctrace_bracket pmctrace__begin_zone(const char *label) {
+    return pmctrace_begin(pmctrace__any_default(), label);
+}
+PMCTRACE__NOINLINE void pmctrace__end_zone(pmctrace_bracket bracket) {
+    pmctrace__end(pmctrace__any_default(), bracket, 0, 0);
+}
+
 pmctrace *pmctrace_default(void) {
-    pmctrace *tracer = (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
+    pmctrace *tracer = pmctrace__any_default();
     return tracer && !pmctrace__is_stopped(tracer) ? tracer : NULL;
 }
 
@@ -10004,7 +10058,7 @@ PMCTRACE__FN pmctrace_status pmctrace__no_result(pmctrace_status status, pmctrac
 PMCTRACE__INLINE void pmctrace__take_info(uint64_t info, pmctrace_result *out) {
     out->thread_id = (uint32_t)(info >> PMCTRACE__THREAD_SHIFT);
     out->depth = (uint32_t)(info & 0xFF);
-    out->flags = (uint32_t)(info >> PMCTRACE__FLAGS_SHIFT & 0xFF);
+    out->flags = (uint32_t)(info >> PMCTRACE__FLAGS_SHIFT & (0xFF - PMCTRACE__TAGGED));
     out->cause = pmctrace__cause_in(info);
 }
 
@@ -10018,9 +10072,11 @@ PMCTRACE__INLINE pmctrace_status pmctrace__read_result(const pmctrace__slot *slo
     out->id = pmctrace__load(record + PMCTRACE__ID);
     out->parent_id = pmctrace__load(record + PMCTRACE__PARENT_ID);
     out->label = (const char *)(uintptr_t)pmctrace__load(record + PMCTRACE__LABEL_AT);
-    out->tag = pmctrace__load(record + PMCTRACE__TAG);
-    out->items = pmctrace__load(record + PMCTRACE__ITEMS);
-    pmctrace__take_info(pmctrace__load(record + PMCTRACE__INFO), out);
+    uint64_t info = pmctrace__load(record + PMCTRACE__INFO);
+    int is_tagged = info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE__TAGGED;
+    out->tag = is_tagged ? pmctrace__load(pmctrace__ring_at(&slot->details, n) + PMCTRACE__TAG) : 0;
+    out->items = is_tagged ? pmctrace__load(pmctrace__ring_at(&slot->details, n) + PMCTRACE__ITEMS) : 0;
+    pmctrace__take_info(info, out);
     uint64_t start_ns = pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__START));
     out->start_ns = start_ns;
     out->wall_ns = pmctrace__minus(pmctrace__ns_at(clock, pmctrace__load(record + PMCTRACE__END)), start_ns);
@@ -10167,14 +10223,18 @@ PMCTRACE__FN pmctrace_result *pmctrace__add_gap(const pmctrace *tracer, pmctrace
     return gap;
 }
 
-/* Accounts for overwritten results from n on, as far as they were one thread's, and returns the number after them. */
+/* Accounts for overwritten results from n on, as far as they were one thread's, and returns the number after them. If
+   the ring is being written meanwhile, the next few are given up too: without a head start, each would go the same
+   way. */
 PMCTRACE__FN uint64_t pmctrace__drain_expired(pmctrace__slot *slot, uint64_t n, uint64_t from_ns,
                                               pmctrace__batch *batch) {
     pmctrace *tracer = slot->tracer;
     const pmctrace__holder *holder = &slot->holder;
-    uint64_t next = n + 1, times[2], thread_id = 0;
-    if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->clock);
+    uint64_t next = n + 1, times[2], thread_id = 0, ended = pmctrace__load(&slot->stack.ended);
     pmctrace__lock_threads(tracer);
+    if (pmctrace__load(&slot->stack.ended) != ended)
+        next = pmctrace__ring_oldest(&slot->results, next, ended + slot->results.mask / 16);
+    if (!pmctrace__next_times(slot, &next, times)) times[1] = pmctrace__ticks(&tracer->clock);
     uint64_t since_ns = pmctrace__ns_at(&tracer->clock, holder->since);
     uint64_t until_ns = pmctrace__ns_at(&tracer->clock, times[1]);
     if (n >= holder->first) {
@@ -10340,8 +10400,9 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
     pmctrace__unlock(&fibers->lock);
 }
 
-/* Takes the slots in turn, so that a busy one does not starve the others. */
-PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
+/* Takes the slots in turn, so that a busy one does not starve the others. The recorder takes most results from the
+   rings by itself. */
+PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, int takes_rings, pmctrace_result *out, size_t capacity) {
     pmctrace__batch batch = {out, out + capacity};
     pmctrace__slot *slot;
     pmctrace__lock(&tracer->drain.lock);
@@ -10352,7 +10413,8 @@ PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *ou
             is_done = pmctrace__drain_refusals(tracer, slot->refusals, &batch);
         if (!is_done) pmctrace__store(&tracer->tallies.has_unreported, 1);
     }
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count && batch.next < batch.end; i++) {
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); takes_rings && i < count && batch.next < batch.end;
+         i++) {
         tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
         slot = tracer->threads.slots[tracer->drain.next_slot];
         if (!pmctrace__is_stale(slot)) must_merge |= pmctrace__drain_ring(slot, 0, &batch);
@@ -10366,7 +10428,7 @@ PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, pmctrace_result *ou
 }
 
 size_t pmctrace_drain(pmctrace *tracer, pmctrace_result *out, size_t capacity) {
-    return pmctrace__is_usable(tracer) && !tracer->owner && out ? pmctrace__take_results(tracer, out, capacity) : 0;
+    return pmctrace__is_usable(tracer) && !tracer->owner && out ? pmctrace__take_results(tracer, 1, out, capacity) : 0;
 }
 
 /* ==== @samples ==== */
@@ -12136,6 +12198,8 @@ typedef struct pmctrace__site {
     const char *text;
     const char *source; /* the writer's: the label of its latest result */
     uint8_t shape[sizeof(pmctrace_result) - offsetof(pmctrace_result, depth)]; /* and the end of an OK result of it */
+    uint64_t plain_info; /* and the lower half of the info word, if a plain record can be of this site */
+    uint32_t index;
     struct pmctrace__site *successor;
     struct pmctrace__site *chain; /* in the writer's table */
     pmctrace__field tag[2], start[2], cpu[2], items, wall, switches, counters[PMCTRACE_MAX_COUNTERS];
@@ -12143,17 +12207,18 @@ typedef struct pmctrace__site {
 
 typedef struct pmctrace__block_thread {
     uint32_t thread_id;
-    uint32_t depth; /* p */
+    size_t depth; /* p */
     pmctrace__site *site;
     uint64_t newest_id, end_ns, tag, event_ns;
-    uint64_t ids[PMCTRACE__GUESSED_DEPTHS], starts[PMCTRACE__GUESSED_DEPTHS]; /* guesses for the brackets still open */
+    uint64_t ids[1 + PMCTRACE__GUESSED_DEPTHS]; /* guesses for the brackets still open, after a 0 for their root */
+    uint64_t starts[PMCTRACE__GUESSED_DEPTHS];
 } pmctrace__block_thread;
 
 typedef struct pmctrace__bits { /* a place in the stream; small, so that a copy can stay in registers */
     uint8_t *bytes;
     size_t at;
-    uint64_t partial; /* when writing: the last `held` bits, which start at a byte's start and may not be stored yet */
-    uint32_t held;
+    uint64_t held; /* when writing: bits that wait for the next write */
+    uint32_t held_count;
     uint32_t format;
 } pmctrace__bits;
 
@@ -12204,8 +12269,8 @@ PMCTRACE__FN uint32_t pmctrace__crc(pmctrace__codec *codec, uint32_t crc, const 
     size_t at = 0;
     for (crc = ~crc; at + 8 <= size; at += 8) {
         uint32_t low = crc ^ pmctrace__get32(bytes + at), high = pmctrace__get32(bytes + at + 4);
-        crc = tables[7][low & 255] ^ tables[6][low >> 8 & 255] ^ tables[5][low >> 16 & 255] ^ tables[4][low >> 24] ^
-              tables[3][high & 255] ^ tables[2][high >> 8 & 255] ^ tables[1][high >> 16 & 255] ^ tables[0][high >> 24];
+        crc = tables[3][high & 255] ^ tables[2][high >> 8 & 255] ^ tables[1][high >> 16 & 255] ^ tables[0][high >> 24] ^
+              tables[7][low & 255] ^ tables[6][low >> 8 & 255] ^ tables[5][low >> 16 & 255] ^ tables[4][low >> 24];
     }
     for (; at < size; at++) crc = crc >> 8 ^ tables[0][(crc ^ bytes[at]) & 255];
     return ~crc;
@@ -12217,7 +12282,7 @@ PMCTRACE__FN uint32_t pmctrace__block_crc(pmctrace__codec *codec, const uint8_t 
 
 PMCTRACE__FN void pmctrace__codec_begin_stream(pmctrace__codec *codec, uint8_t *bytes, size_t size) {
     codec->bits.bytes = bytes;
-    codec->bits.partial = codec->bits.at = codec->bits.held = 0;
+    codec->bits.held = codec->bits.at = codec->bits.held_count = 0;
     codec->end = 8 * size;
 }
 
@@ -12233,28 +12298,28 @@ PMCTRACE__INLINE uint64_t pmctrace__peek_bits(const pmctrace__bits *bits) {
     return pmctrace__get64(bits->bytes + bits->at / 8) >> bits->at % 8;
 }
 
-/* Writes up to 63 bits, counting those that are held. `value` has no others. */
-PMCTRACE__INLINE void pmctrace__write_bits(pmctrace__bits *bits, uint64_t value, uint32_t count) {
-    uint64_t partial = bits->partial | value << bits->held;
-    pmctrace__put64(bits->bytes + (bits->at - bits->held) / 8, partial);
-    bits->at += count;
-    count += bits->held;
-    bits->partial = partial >> (count & 56);
-    bits->held = count % 8;
+/* Stores the bits that are held. The byte at `at` ends in zeros, and so will the next such byte. */
+PMCTRACE__INLINE void pmctrace__flush_bits(pmctrace__bits *bits) {
+    uint8_t *last = bits->bytes + bits->at / 8;
+    pmctrace__put64(last, *last | bits->held << bits->at % 8);
+    bits->at += bits->held_count;
+    bits->held = bits->held_count = 0;
+}
+
+/* Writes up to 56 bits, which are held until the next flush. `value` has no others. */
+PMCTRACE__INLINE void pmctrace__hold_bits(pmctrace__bits *bits, uint64_t value, uint32_t count) {
+    if (PMCTRACE__RARELY(bits->held_count + count > 56)) pmctrace__flush_bits(bits);
+    bits->held |= value << bits->held_count;
+    bits->held_count += count;
 }
 
 /* Up to 32 bits. */
 PMCTRACE__INLINE uint64_t pmctrace__code_bits(pmctrace__bits *bits, int writing, uint64_t value, uint32_t count) {
     value = (writing ? value : pmctrace__peek_bits(bits)) & (((uint64_t)1 << count) - 1);
-    if (writing) pmctrace__write_bits(bits, value, count);
+    if (writing) pmctrace__hold_bits(bits, value, count);
+    if (writing) pmctrace__flush_bits(bits);
     else bits->at += count;
     return value;
-}
-
-/* Writes a one bit, and leaves storing it to the next write. No more than 16 may be held. */
-PMCTRACE__INLINE void pmctrace__hold_one(pmctrace__bits *bits) {
-    bits->partial |= (uint64_t)1 << bits->held++;
-    bits->at++;
 }
 
 /* Any number; the next function is the short way for most. */
@@ -12268,21 +12333,30 @@ PMCTRACE__FN uint64_t pmctrace__code_long(pmctrace__bits *bits, int writing, uin
     return number | (uint64_t)(excess > 0) << count;
 }
 
+/* As pmctrace__top_bit below 2^53, and at least 53 above that. x86's own instruction for it is slow on AMD. */
+PMCTRACE__INLINE uint32_t pmctrace__exponent(uint64_t value) {
+    double real = (double)(int64_t)value;
+    memcpy(&value, &real, sizeof value);
+    return (uint32_t)(value >> 52) - 1023;
+}
+
 /* Also gives length(value / 2^order). */
 PMCTRACE__INLINE uint64_t pmctrace__code_number(pmctrace__bits *bits, int writing, uint64_t value, uint32_t order,
                                                 uint32_t *excess) {
     uint64_t next = writing ? 0 : pmctrace__peek_bits(bits);
-    *excess = pmctrace__top_bit(writing ? (value >> order) * 2 + 1 : next ^ (next - 1));
-    uint32_t count = order + *excess - (*excess > 0), size = *excess + 1 + count;
-    if (PMCTRACE__RARELY(*excess >= 12 || size > 40 || (writing && value >> 63))) {
-        pmctrace__bits copy = *bits; /* so that the caller's never has its address taken */
+    uint32_t top_bit = writing ? pmctrace__exponent(value >> order | 1) : pmctrace__top_bit(next ^ (next - 1));
+    *excess = writing ? top_bit + (value >> order != 0) : top_bit;
+    uint32_t count = order + (writing ? top_bit : top_bit - (top_bit > 0)), size = *excess + 1 + count;
+    if (PMCTRACE__RARELY(*excess >= 12 || size > 56)) {
+        if (writing) pmctrace__flush_bits(bits);
+        pmctrace__bits copy = {bits->bytes, bits->at, 0, 0, 0}; /* so that the caller's never has its address taken */
         value = pmctrace__code_long(&copy, writing, value, order);
-        *bits = copy;
+        bits->at = copy.at;
         *excess = pmctrace__bit_length(value >> order);
         return value;
     }
     uint64_t top = (uint64_t)1 << count;
-    if (writing) pmctrace__write_bits(bits, ((value & ~top) * 2 + 1) << *excess, size);
+    if (writing) pmctrace__hold_bits(bits, ((value & ~top) * 2 + 1) << *excess, size);
     else bits->at += size;
     return writing ? value : (next >> (*excess + 1) & (top - 1)) | (*excess ? top : 0);
 }
@@ -12347,6 +12421,8 @@ PMCTRACE__FN void pmctrace__code_site(pmctrace__codec *codec, int writing, const
     pmctrace__site *site = &codec->sites[codec->site_count++];
     pmctrace__site_key *key = &site->key;
     memset(site, 0, sizeof *site);
+    site->index = codec->site_count - 1;
+    site->plain_info = UINT32_MAX;
     if (writing) *key = *given;
     memset(site->shape, 0xA5, sizeof site->shape); /* matches no result */
     if (codec->bits.format >= 3) key->kind = pmctrace__code_small(codec, writing, key->kind);
@@ -12386,22 +12462,28 @@ PMCTRACE__FN uint64_t pmctrace__reverse_bytes(uint64_t value) {
 PMCTRACE__INLINE uint64_t pmctrace__fold(uint64_t error) { return error << 1 ^ (0 - (error >> 63)); }
 PMCTRACE__INLINE uint64_t pmctrace__unfold(uint64_t folded) { return folded >> 1 ^ (0 - (folded & 1)); }
 
-PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__bits *bits, int writing, pmctrace__field *field,
-                                               uint64_t value, uint64_t base) {
+/* For a field that keeps changing, such as a time. */
+PMCTRACE__INLINE uint64_t pmctrace__code_varying(pmctrace__bits *bits, int writing, pmctrace__field *field,
+                                                 uint64_t value, uint64_t base) {
     uint64_t offset = field->offset, error = value - base - offset;
     uint32_t cost = field->cost;
-    if (!cost && (writing ? !error : pmctrace__peek_bits(bits) & 1)) { /* many fields never change */
-        if (writing) pmctrace__hold_one(bits);
-        else bits->at++;
-        return base + offset;
-    }
     int is_old = !writing && bits->format < 3;
-    uint32_t order = (uint32_t)pmctrace__minus(cost, is_old ? 8 : 0) / 16 % 64, excess;
+    uint32_t order = writing ? cost / 16 : (uint32_t)pmctrace__minus(cost, is_old ? 8 : 0) / 16 % 64, excess;
     uint64_t folded = pmctrace__code_number(bits, writing, pmctrace__fold(error), order, &excess);
     if (is_old) field->cost = cost * 3 / 4 + 4 * pmctrace__bit_length(folded);
-    else field->cost = cost + 4 * excess - 4; /* a multiple of 4, and not 0 unless excess is not */
+    else field->cost = cost + 4 * (excess - (cost + excess != 0));
     field->offset = offset += writing ? error : pmctrace__unfold(folded);
     return base + offset;
+}
+
+/* The same code, with a short way for the many fields that never change. */
+PMCTRACE__INLINE uint64_t pmctrace__code_field(pmctrace__bits *bits, int writing, pmctrace__field *field,
+                                               uint64_t value, uint64_t base) {
+    if (field->cost || (writing ? value != base + field->offset : !(pmctrace__peek_bits(bits) & 1)))
+        return pmctrace__code_varying(bits, writing, field, value, base);
+    if (writing) pmctrace__hold_bits(bits, 1, 1);
+    else bits->at++;
+    return base + field->offset;
 }
 
 /* Ids are a sequence number above a slot's index of 12 bits. Rotated right, they count by one. */
@@ -12416,47 +12498,58 @@ PMCTRACE__INLINE uint64_t pmctrace__code_id(pmctrace__bits *bits, int writing, u
     return pmctrace__rotate_left(guess + pmctrace__unfold(folded));
 }
 
+/* For a result at this depth. It may be done twice. */
+PMCTRACE__INLINE void pmctrace__guess_ids(pmctrace__block_thread *thread, size_t depth) {
+    uint64_t id = thread->newest_id;
+    for (size_t i = thread->depth; i <= depth; i++) thread->ids[i + 1] = id += 4096; /* begun since the last result */
+}
+
+/* Makes a result the thread's last. */
+PMCTRACE__INLINE void pmctrace__leave_bracket(pmctrace__block_thread *thread, size_t depth, uint64_t start_ns,
+                                              uint64_t end_ns) {
+    if (depth >= thread->depth) thread->newest_id = thread->ids[depth + 1];
+    for (size_t i = thread->depth; i < depth; i++) thread->starts[i] = start_ns;
+    thread->depth = depth;
+    thread->end_ns = end_ns;
+}
+
 /* `in` is what to write, and `out` takes what is read: one of the two is NULL. */
 PMCTRACE__INLINE void pmctrace__code_result(pmctrace__codec *codec, int writing, pmctrace__site *site,
                                             const pmctrace_result *in, pmctrace_result *out) {
     pmctrace__bits bits = codec->bits;
     pmctrace__block_thread *thread = codec->thread;
-    uint32_t depth = (uint32_t)pmctrace__min(site->key.depth, PMCTRACE__GUESSED_DEPTHS - 1), was = thread->depth;
-    int is_leaf = depth >= was, is_first_child = depth > was;
+    size_t depth = (size_t)pmctrace__min(site->key.depth, PMCTRACE__GUESSED_DEPTHS - 1), was = thread->depth;
+    pmctrace__guess_ids(thread, depth);
+    uint64_t id = thread->ids[depth + 1], parent_id = thread->ids[depth], switches = 0;
     if (!writing) in = out;
-    for (uint32_t i = was; i <= depth; i++)
-        thread->ids[i] = thread->newest_id += 4096; /* begun since the last result */
-    uint64_t id = thread->ids[depth], parent_id = depth ? thread->ids[depth - 1] : 0, switches = 0;
     uint64_t is_usual = writing && in->id == id && in->parent_id == parent_id && in->tag == thread->tag &&
                         !in->context_switches && in->cpu_ns == (site->key.has_cpu_time ? in->wall_ns : 0);
-    if (is_usual) pmctrace__hold_one(&bits);
-    else if (writing || codec->bits.format >= 2) is_usual = pmctrace__code_bits(&bits, writing, 0, 1);
+    if (is_usual) pmctrace__hold_bits(&bits, 1, 1);
+    else if (writing || bits.format >= 2) is_usual = pmctrace__code_bits(&bits, writing, 0, 1);
     if (!is_usual) {
         id = pmctrace__code_id(&bits, writing, in->id, id);
-        for (uint32_t i = was; i <= depth; i++) thread->ids[i] += id - thread->ids[depth];
-        if (is_leaf) thread->newest_id = id;
-        parent_id = pmctrace__code_id(&bits, writing, in->parent_id, depth ? thread->ids[depth - 1] : 0);
-        if (depth) thread->ids[depth - 1] = parent_id;
-        thread->tag = pmctrace__code_field(&bits, writing, &site->tag[is_first_child], in->tag, thread->tag);
+        for (size_t i = was; i <= depth; i++) thread->ids[i + 1] += id - thread->ids[depth + 1];
+        parent_id = pmctrace__code_id(&bits, writing, in->parent_id, thread->ids[depth]);
+        if (depth) thread->ids[depth] = parent_id;
+        thread->tag = pmctrace__code_field(&bits, writing, &site->tag[depth > was], in->tag, thread->tag);
     }
     uint64_t items = pmctrace__code_field(&bits, writing, &site->items, in->items, 0);
-    uint64_t start_ns = pmctrace__code_field(&bits, writing, &site->start[is_first_child], in->start_ns,
-                                             is_leaf ? thread->end_ns : thread->starts[depth]);
+    uint64_t start_ns = pmctrace__code_varying(&bits, writing, &site->start[depth > was], in->start_ns,
+                                               depth >= was ? thread->end_ns : thread->starts[depth]);
     uint64_t wall_ns =
-        pmctrace__code_field(&bits, writing, &site->wall, in->wall_ns, is_leaf ? 0 : thread->end_ns - start_ns);
+        pmctrace__code_varying(&bits, writing, &site->wall, in->wall_ns, depth >= was ? 0 : thread->end_ns - start_ns);
+    pmctrace__leave_bracket(thread, depth, start_ns, start_ns + wall_ns);
     uint64_t cpu_ns = site->key.has_cpu_time ? wall_ns : 0;
     if (!is_usual) {
         switches = (uint32_t)pmctrace__code_field(&bits, writing, &site->switches, in->context_switches, 0);
         cpu_ns = pmctrace__code_field(&bits, writing, &site->cpu[switches != 0], in->cpu_ns, cpu_ns);
     }
+    if (writing) pmctrace__flush_bits(&bits);
     for (uint32_t i = 0, width = site->key.width; i < width; i++) {
         uint64_t count = pmctrace__code_field(&bits, writing, &site->counters[i], in->counters[i], 0);
-        if (!writing) out->counters[i] = count;
+        if (writing) pmctrace__flush_bits(&bits);
+        else out->counters[i] = count;
     }
-    for (uint32_t i = was; i < depth; i++) thread->starts[i] = start_ns;
-    thread->depth = depth;
-    thread->end_ns = start_ns + wall_ns;
-    if (writing && bits.held >= 8) pmctrace__write_bits(&bits, 0, 0);
     codec->bits = bits;
     if (writing) return;
     out->id = id;
@@ -12473,9 +12566,10 @@ PMCTRACE__FN void pmctrace__code_event(pmctrace__codec *codec, int writing, pmct
                                        pmctrace__event_record *event) {
     uint64_t *last_ns = &codec->thread->event_ns;
     uint32_t flags = site->key.flags;
-    event->time_ns = *last_ns = pmctrace__code_field(&codec->bits, writing, site->start, event->time_ns, *last_ns);
+    event->time_ns = *last_ns = pmctrace__code_varying(&codec->bits, writing, site->start, event->time_ns, *last_ns);
     for (uint32_t i = 0; i < site->key.width; i++)
-        event->values[i] = pmctrace__code_field(&codec->bits, writing, &site->counters[i], event->values[i], 0);
+        event->values[i] = pmctrace__code_varying(&codec->bits, writing, &site->counters[i], event->values[i], 0);
+    if (writing) pmctrace__flush_bits(&codec->bits);
     if (codec->bits.format >= 3 && flags & PMCTRACE__SITE_HAS_TEXT)
         event->text = pmctrace__code_text(codec, writing, event->text, PMCTRACE_MAX_LABEL);
     if (flags & PMCTRACE__SITE_HAS_CALLERS)
@@ -12484,7 +12578,9 @@ PMCTRACE__FN void pmctrace__code_event(pmctrace__codec *codec, int writing, pmct
 
 PMCTRACE__FN uint64_t pmctrace__code_caller(pmctrace__codec *codec, int writing, pmctrace__site *site,
                                             uint64_t offset) {
-    return pmctrace__code_field(&codec->bits, writing, &site->wall, offset, 0);
+    offset = pmctrace__code_varying(&codec->bits, writing, &site->wall, offset, 0);
+    if (writing) pmctrace__flush_bits(&codec->bits);
+    return offset;
 }
 
 typedef struct pmctrace__kept_info { /* a capture's info, with its own copy of each text */
@@ -12547,6 +12643,7 @@ PMCTRACE__FN void pmctrace__capture_begin(pmctrace_capture *capture, uint32_t ki
         capture->bytes_left -= PMCTRACE__PART_HEADER_BYTES + PMCTRACE__CRC_BYTES;
         pmctrace__codec_begin_stream(&capture->codec, capture->bytes + PMCTRACE__PART_HEADER_BYTES,
                                      capture->bytes_left);
+        capture->codec.bits.bytes[0] = 0;
         return;
     }
     pmctrace_capture_info info = capture->kept.info;
@@ -12554,6 +12651,7 @@ PMCTRACE__FN void pmctrace__capture_begin(pmctrace_capture *capture, uint32_t ki
     capture->bytes_left = PMCTRACE__BLOCK_BYTES - PMCTRACE__HEADER_BYTES;
     capture->renames = pmctrace__capture_renames(capture);
     pmctrace__codec_begin_block(&capture->codec, capture->bytes, sizeof capture->bytes, PMCTRACE__FORMAT);
+    capture->codec.bits.bytes[0] = 0;
     pmctrace__code_info(&capture->codec, 1, &info);
     memset((void *)capture->table, 0, sizeof capture->table);
     memset((void *)capture->recent, 0, sizeof capture->recent);
@@ -12815,6 +12913,8 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__site *pmctrace__capture_find_site(pmct
     pmctrace__site *site = pmctrace__capture_begin_record(capture, result->thread_id, &key, result->label, 0, 0);
     if (key.status == PMCTRACE_OK && !result->context_switches)
         memcpy(site->shape, (const char *)result + offsetof(pmctrace_result, depth), sizeof site->shape);
+    if (key.status == PMCTRACE_OK && !(key.flags & PMCTRACE_SUSPENDED) && key.depth < PMCTRACE__GUESSED_DEPTHS)
+        site->plain_info = key.flags << PMCTRACE__FLAGS_SHIFT | key.depth;
     if (key.status == PMCTRACE_OFF) capture->extra_brackets--;
     else if (key.status != PMCTRACE_OK && !result->id) capture->extra_brackets += result->items - 1;
     capture->has_new_cause |= key.cause && !(capture->causes_seen >> key.cause & 1);
@@ -12832,22 +12932,30 @@ PMCTRACE__INLINE int pmctrace__site_fits(const pmctrace_capture *capture, const 
     return pmctrace__site_has_text(site, result->label);
 }
 
+PMCTRACE__INLINE pmctrace__site **pmctrace__recent_site(pmctrace_capture *capture, uint64_t label, uint64_t depth) {
+    return &capture->recent[pmctrace__spread(label, PMCTRACE__COUNT(capture->recent)) ^ depth % 64];
+}
+
+/* Starts a record of a site that is defined, in a stream that holds no bits. A branch here would often be
+   mispredicted. */
+PMCTRACE__INLINE void pmctrace__hold_site(pmctrace__bits *bits, pmctrace__block_thread *thread, pmctrace__site *site,
+                                          uint32_t index_size) {
+    uint32_t if_other = 0u - (site != thread->site->successor);
+    bits->held = PMCTRACE__SUCCESSOR + (if_other & (site->index * 4 + PMCTRACE__BY_INDEX - PMCTRACE__SUCCESSOR));
+    bits->held_count = 1 + (if_other & (1 + index_size));
+    thread->site->successor = site;
+    thread->site = site;
+}
+
 /* Most results are OK, of the same thread as the last, and of the site that their label had the time before. */
 PMCTRACE__INLINE void pmctrace__capture_result(pmctrace_capture *capture, const pmctrace_result *result) {
     pmctrace__codec *codec = &capture->codec;
     pmctrace__block_thread *thread = codec->thread;
-    uint64_t key = (uintptr_t)result->label + ((uint64_t)result->depth << 24);
-    pmctrace__site **recent = &capture->recent[pmctrace__spread(key, PMCTRACE__COUNT(capture->recent))];
-    pmctrace__site *site = *recent;
+    pmctrace__site **recent = pmctrace__recent_site(capture, (uintptr_t)result->label, result->depth), *site = *recent;
     if (thread && thread->thread_id == result->thread_id && pmctrace__site_fits(capture, site, result) &&
         pmctrace__capture_has_room(capture, 0)) {
-        uint64_t index = (uint64_t)(site - codec->sites);
-        if (site == thread->site->successor) pmctrace__hold_one(&codec->bits);
-        else
-            pmctrace__write_bits(&codec->bits, index << 2 | PMCTRACE__BY_INDEX,
-                                 2 + pmctrace__bit_length(codec->site_count));
+        pmctrace__hold_site(&codec->bits, thread, site, pmctrace__bit_length(codec->site_count));
         capture->record_count++;
-        pmctrace__visit_site(thread, site);
     } else {
         site = *recent = pmctrace__capture_find_site(capture, result);
         site->source = result->label;
@@ -12955,6 +13063,88 @@ pmctrace_capture *pmctrace_capture_open(pmctrace *tracer, const char *path, pmct
     config.tracer = tracer;
     config.path = path;
     return pmctrace_capture_open_with(&config, error);
+}
+
+/* ==== @capture-plain ==== */
+/* A short way from a ring into a capture, with the same bytes as drain and write would give. It is for "plain" records,
+   which have only times: nothing else can be made so fast that the recorder would fall behind. Runs under the drain
+   lock, so it never writes to the file. */
+
+typedef struct pmctrace__plain { /* what is left to write of such a record */
+    pmctrace__site *site;
+    pmctrace__field *start_field;
+    uint64_t start, wall; /* less their fields' bases */
+} pmctrace__plain;
+
+/* Reads records that have ended and lie side by side, and moves the current thread's guesses past them. It stops at one
+   that lasted longer than longest_ns, or that needs more than its site and its times. Returns how many it has read. */
+PMCTRACE__FN PMCTRACE__NOINLINE size_t pmctrace__read_plain(pmctrace_capture *capture, const pmctrace__slot *slot,
+                                                            uint64_t longest_ns, pmctrace__plain *out, size_t count) {
+    pmctrace__block_thread *thread = capture->codec.thread;
+    const pmctrace__clock *clock = &slot->tracer->clock;
+    uint64_t first = pmctrace__load_relaxed(&slot->drained), n = first, origin = pmctrace__load(&clock->origin);
+    uint64_t thread_info = (uint64_t)thread->thread_id << PMCTRACE__THREAD_SHIFT;
+    const pmctrace__atomic *record = pmctrace__ring_at(&slot->results, n);
+    for (; n < first + count; n++, out++, record += PMCTRACE__RECORD_WORDS) {
+        PMCTRACE__PREFETCH_TO_READ(pmctrace__ring_ahead(record));
+        uint64_t label = pmctrace__load(record + PMCTRACE__LABEL_AT), info = pmctrace__load(record + PMCTRACE__INFO);
+        size_t depth = info % PMCTRACE__GUESSED_DEPTHS;
+        pmctrace__site *site = out->site = *pmctrace__recent_site(capture, label, depth);
+        if (PMCTRACE__RARELY(!site || (uintptr_t)site->source != label || site->plain_info + thread_info != info))
+            break;
+        pmctrace__guess_ids(thread, depth);
+        if (PMCTRACE__RARELY(pmctrace__load(record + PMCTRACE__ID) != thread->ids[depth + 1] ||
+                             pmctrace__load(record + PMCTRACE__PARENT_ID) != thread->ids[depth] ||
+                             (site->items.offset | site->items.cost) ||
+                             !pmctrace__os_is_plain(slot, record, site->key.has_cpu_time)))
+            break;
+        uint64_t start_ns = pmctrace__ticks_to_ns(clock, pmctrace__load(record + PMCTRACE__START) - origin);
+        uint64_t end_ns = pmctrace__ticks_to_ns(clock, pmctrace__load(record + PMCTRACE__END) - origin);
+        if (PMCTRACE__RARELY(end_ns - start_ns > longest_ns || pmctrace__ring_check(record, n) != PMCTRACE_OK)) break;
+        out->start_field = &site->start[depth > thread->depth];
+        out->start = start_ns - (depth >= thread->depth ? thread->end_ns : thread->starts[depth]);
+        out->wall = end_ns - (depth >= thread->depth ? start_ns : thread->end_ns);
+        pmctrace__leave_bracket(thread, depth, start_ns, end_ns);
+    }
+    return (size_t)(n - first);
+}
+
+PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__write_plain(pmctrace__codec *codec, const pmctrace__plain *plain,
+                                                           size_t count) {
+    pmctrace__bits bits = {codec->bits.bytes, codec->bits.at, 0, 0, PMCTRACE__FORMAT};
+    uint32_t index_size = pmctrace__bit_length(codec->site_count);
+    for (const pmctrace__plain *end = plain + count; plain < end; plain++) {
+        pmctrace__hold_site(&bits, codec->thread, plain->site, index_size);
+        pmctrace__hold_bits(&bits, 3, 2); /* it is usual, and has the same items as before */
+        pmctrace__code_varying(&bits, 1, plain->start_field, plain->start, 0);
+        pmctrace__code_varying(&bits, 1, &plain->site->wall, plain->wall, 0);
+        pmctrace__flush_bits(&bits);
+    }
+    codec->bits.at = bits.at;
+}
+
+/* Takes up to `most` records that have ended, and returns how many. Two short loops over a few at a time are faster
+   than a long one. */
+PMCTRACE__FN uint64_t pmctrace__capture_plain(pmctrace_capture *capture, pmctrace__slot *slot, uint64_t most,
+                                              uint64_t longest_ns) {
+    enum { AT_ONCE = 128, MOST_BYTES = 24 };
+    pmctrace__plain plain[AT_ONCE];
+    pmctrace__codec *codec = &capture->codec;
+    uint64_t taken = 0;
+    while (codec->thread && !codec->thread->tag && !slot->counter_count) {
+        uint64_t n = pmctrace__load_relaxed(&slot->drained);
+        uint64_t room = pmctrace__minus(capture->bytes_left - codec->bits.at / 8, PMCTRACE__RECORD_BYTES) / MOST_BYTES;
+        room = pmctrace__min(room, pmctrace__min(PMCTRACE__BLOCK_RECORDS - capture->record_count, AT_ONCE));
+        room = pmctrace__min(room, pmctrace__min(most - taken, (n | slot->results.mask) + 1 - n));
+        size_t count = pmctrace__read_plain(capture, slot, longest_ns, plain, (size_t)room);
+        if (!count) break;
+        pmctrace__write_plain(codec, plain, count);
+        capture->record_count += (uint32_t)count;
+        slot->drained_until_ns = codec->thread->end_ns;
+        pmctrace__store(&slot->drained, n + count);
+        taken += count;
+    }
+    return taken;
 }
 
 /* ==== @capture-opens ==== */
@@ -14043,7 +14233,7 @@ PMCTRACE__FN size_t pmctrace__recording_write(void *opaque, const void *bytes, s
     return done;
 }
 
-PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, size_t count, uint64_t now_ns) {
+PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, uint64_t now_ns) {
     pmctrace__overlay *overlay = recording->overlay;
     const char *names[PMCTRACE_MAX_COUNTERS];
     if (!recording->summary) {
@@ -14051,11 +14241,10 @@ PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, size_t cou
         recording->summary = pmctrace__summary_create(&recording->arena, names, name_count, 0);
         recording->second_ends_ns = now_ns + PMCTRACE__SECOND;
     }
-    pmctrace_summary_add(recording->summary, recording->results, count);
     if (!recording->summary || now_ns < recording->second_ends_ns) return;
     pmctrace_row *rows = overlay->buffers[overlay->rows == overlay->buffers[0]];
     uint64_t recent_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
-    count = pmctrace__summary_take_rows(recording->summary, recent_ns, rows, PMCTRACE__RECORDED_ROWS);
+    size_t count = pmctrace__summary_take_rows(recording->summary, recent_ns, rows, PMCTRACE__RECORDED_ROWS);
     if (now_ns - recording->second_ends_ns > PMCTRACE__SECOND / 4) count = 0; /* a stall has made it far longer */
     for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recording->tracer, rows[i].label);
     recording->second_ends_ns = now_ns + PMCTRACE__SECOND;
@@ -14068,8 +14257,8 @@ PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, size_t cou
 
 /* A recorder's user cannot drain more often, so a full ring is put down to where the time went. A reader forgets the
    open brackets at a gap, so they are announced again. */
-PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pmctrace_result *gap, uint64_t now_ns) {
-    int was_writing = recording->writing_ns > (now_ns - recording->caught_up_ns) / 2;
+PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pmctrace_result *gap) {
+    int was_writing = recording->writing_ns > (pmctrace_now_ns(recording->tracer) - recording->caught_up_ns) / 2;
     recording->repeat_due_ns = 0;
     if (gap->cause != PMCTRACE_CAUSE_RING_FULL) return;
     gap->cause = was_writing ? PMCTRACE_CAUSE_SLOW_FILE : PMCTRACE_CAUSE_SLOW_RECORDER;
@@ -14280,27 +14469,68 @@ PMCTRACE__FN void pmctrace__recording_flush(pmctrace__recording *recording, uint
     if (!recording->kept) pmctrace_capture_flush(&recording->capture);
 }
 
-/* Takes one batch, and returns whether more is waiting. */
-PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int is_last) {
+/* Of recording->results. */
+PMCTRACE__FN void pmctrace__recording_write_results(pmctrace__recording *recording, size_t count) {
     pmctrace_result *results = recording->results;
-    size_t count = pmctrace__take_results(recording->tracer, results, PMCTRACE__COUNT(recording->results));
-    uint64_t now_ns = pmctrace_now_ns(recording->tracer);
-    int has_more = count >= (is_last ? 1 : PMCTRACE__COUNT(recording->results));
     for (size_t i = 0; i < count; i++)
-        if (PMCTRACE__RARELY(!results[i].id)) pmctrace__recording_see_gap(recording, &results[i], now_ns);
-    if (!has_more) {
-        recording->caught_up_ns = now_ns;
-        recording->writing_ns = 0;
-    }
-    if (recording->has_capture && recording->capture.renames != pmctrace__capture_renames(&recording->capture))
-        pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK); /* a block gives a thread's name once */
+        if (PMCTRACE__RARELY(!results[i].id)) pmctrace__recording_see_gap(recording, &results[i]);
     if (recording->has_capture) pmctrace__capture_results(&recording->capture, results, count);
+    pmctrace_summary_add(recording->summary, results, count);
     for (size_t i = 0; recording->hitches.limit_ns && i < count; i++)
         if (results[i].wall_ns > recording->hitches.limit_ns)
             pmctrace__see_bracket(&recording->hitches, &recording->capture, &results[i],
                                   results[i].start_ns + results[i].wall_ns,
                                   results[i].cause != PMCTRACE_CAUSE_STILL_OPEN);
-    if (!is_last && pmctrace__load(&recording->overlay->is_wanted)) pmctrace__summarize(recording, count, now_ns);
+}
+
+/* Takes `count` of a slot's results, or fewer if some are pending or must wait for other rings. The plain ones take the
+   short way, and where there are none it takes ever more of the others at once. Returns how many are left. */
+PMCTRACE__FN uint64_t pmctrace__recording_take_ring(pmctrace__recording *recording, pmctrace__slot *slot,
+                                                    uint64_t count, int *must_merge) {
+    uint64_t longest_ns = recording->hitches.limit_ns ? recording->hitches.limit_ns : INT64_MAX;
+    uint64_t end = pmctrace__load_relaxed(&slot->drained) + count;
+    for (uint64_t room = 1; count; room = pmctrace__min(2 * room, PMCTRACE__COUNT(recording->results))) {
+        pmctrace__lock(&slot->tracer->drain.lock);
+        uint64_t plain = recording->summary ? 0 : pmctrace__capture_plain(&recording->capture, slot, count, longest_ns);
+        if (plain) room = 1;
+        pmctrace__batch batch = {recording->results, recording->results + pmctrace__min(room, count - plain)};
+        *must_merge |= pmctrace__drain_ring(slot, 0, &batch);
+        pmctrace__unlock(&slot->tracer->drain.lock);
+        pmctrace__recording_write_results(recording, (size_t)(batch.next - recording->results));
+        count = pmctrace__minus(end, pmctrace__load_relaxed(&slot->drained));
+        if (batch.next < batch.end) break;
+    }
+    return count;
+}
+
+/* Takes some of each thread's results, and returns whether more are waiting. It takes none that end meanwhile: a reader
+   on a thread's heels would take away the very cache lines that the thread is writing. */
+PMCTRACE__FN int pmctrace__recording_take_results(pmctrace__recording *recording, int is_last) {
+    pmctrace *tracer = recording->tracer;
+    pmctrace__slot *slot;
+    int has_more = 0, must_merge = 0;
+    for (uint32_t i = 0; (slot = pmctrace__next_slot(tracer, &i)) != NULL;) {
+        uint64_t waiting = pmctrace__minus(pmctrace__load(&slot->stack.ended), pmctrace__load_relaxed(&slot->drained));
+        uint64_t count = pmctrace__min(waiting, 128 + 8192 / pmctrace__slot_count(tracer));
+        has_more |= !pmctrace__recording_take_ring(recording, slot, count, &must_merge) && count < waiting;
+    }
+    size_t count =
+        pmctrace__take_results(tracer, must_merge || is_last, recording->results, PMCTRACE__COUNT(recording->results));
+    pmctrace__recording_write_results(recording, count);
+    return has_more || count >= (is_last ? 1 : PMCTRACE__COUNT(recording->results));
+}
+
+/* Returns whether more results are waiting. */
+PMCTRACE__FN int pmctrace__recording_round(pmctrace__recording *recording, int is_last) {
+    if (recording->has_capture && recording->capture.renames != pmctrace__capture_renames(&recording->capture))
+        pmctrace__capture_send(&recording->capture, PMCTRACE__USUAL_BLOCK); /* a block gives a thread's name once */
+    int has_more = pmctrace__recording_take_results(recording, is_last);
+    uint64_t now_ns = pmctrace_now_ns(recording->tracer);
+    if (!has_more) {
+        recording->caught_up_ns = now_ns;
+        recording->writing_ns = 0;
+    }
+    if (!is_last && pmctrace__load(&recording->overlay->is_wanted)) pmctrace__summarize(recording, now_ns);
     if (is_last || now_ns >= recording->events_due_ns) {
         recording->events_due_ns = now_ns + PMCTRACE__MS;
         pmctrace__recording_take_waits(recording, now_ns);
@@ -14472,7 +14702,7 @@ PMCTRACE__FN void pmctrace__recording_close(pmctrace__recording *recording) {
 /* It ends by itself once the tracer has stopped. */
 PMCTRACE__FN void pmctrace__run_recording(void *argument) {
     pmctrace__recording *recording = (pmctrace__recording *)argument;
-    for (uint32_t sleeps = 1;;) {
+    for (uint32_t sleeps = 1, is_busy = 0;;) {
         int is_last = pmctrace__state_of(recording->tracer) == PMCTRACE__STOPPED;
         pmctrace__bump(&recording->rounds, 1);
         int is_cutting = recording->kept && pmctrace__flight_of(recording)->cutting_ns;
@@ -14481,8 +14711,10 @@ PMCTRACE__FN void pmctrace__run_recording(void *argument) {
         if (is_last && !has_more) break;
         if (recording->kept && !is_last) has_more |= pmctrace__flight_round(recording, has_more ? 0 : final_ns);
         pmctrace__bump(&recording->rounds, 1);
+        is_busy |= (uint32_t)has_more;
         if (has_more) continue;
-        pmctrace__sleep_ms(2);
+        pmctrace__sleep_ms(is_busy ? 1 : 2);
+        is_busy = 0;
         if (sleeps++ % 64 == 0 && pmctrace__worker_must_leave(&recording->worker)) return;
     }
     pmctrace__recording_close(recording);

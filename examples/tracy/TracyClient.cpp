@@ -173,11 +173,6 @@ static PMCTRACE__NOINLINE void tracy__start(void) {
     pmctrace__set_last_error(program_error);
 }
 
-/* pmctrace_default, without the check for a stop, which begin and end make themselves. */
-PMCTRACE__INLINE pmctrace *tracy__tracer_now(void) {
-    return (pmctrace *)(uintptr_t)pmctrace__load(&pmctrace__default_tracer);
-}
-
 /* Any macro may be the first, in a constructor that runs before ours. */
 static pmctrace *tracy__tracer(void) {
     if (pmctrace__load(&tracy__starter) != TRACY__STARTED) tracy__start();
@@ -209,7 +204,7 @@ static PMCTRACE__NOINLINE uint64_t tracy__begin_slowly(const char *label) {
 
 /* What reads the thread's storage is never inlined, because a fiber may change threads inside a zone. */
 PMCTRACE__NOINLINE uint64_t pmctrace_tracy_begin(const char *label) {
-    pmctrace *tracer = tracy__tracer_now();
+    pmctrace *tracer = pmctrace__any_default();
     pmctrace__slot *slot = tracer ? pmctrace__os_current(tracer) : NULL;
     if (PMCTRACE__RARELY(!slot || !pmctrace__has_quick_room(slot))) return tracy__begin_slowly(label);
     return pmctrace__open_bracket(slot, label, 0).id;
@@ -217,7 +212,7 @@ PMCTRACE__NOINLINE uint64_t pmctrace_tracy_begin(const char *label) {
 
 PMCTRACE__NOINLINE void pmctrace_tracy_end_with(uint64_t zone, uint64_t value) {
     pmctrace_bracket bracket = {zone};
-    pmctrace__end(tracy__tracer_now(), bracket, value, 0);
+    pmctrace__end(pmctrace__any_default(), bracket, value, 0);
 }
 
 static PMCTRACE__NOINLINE pmctrace__slot *tracy__own_slot(void) {

@@ -162,36 +162,48 @@ static void push_a_job(void) {
     pushed += JOB_ZONES;
 }
 
-enum { PROCESS_BURSTS = 50, PROCESS_BURST_ZONES = 20000 };
+enum { PROCESS_BURSTS = 50, PROCESS_BURST_ZONES = 5 * FAST_BATCH };
 
-/* The CPU time of all threads, for each zone. The last sleep lets the recorder take and write what is left. */
-static double process_time_a_zone(void *unused) {
-    (void)unused;
+static uint64_t lost_so_far(void) {
+    pmctrace_totals totals;
+    pmctrace_get_totals(pmctrace_default(), &totals);
+    return totals.results[PMCTRACE_EXPIRED];
+}
+
+/* The CPU time of all threads, for each zone that was kept. The last sleep lets the recorder write what is left. */
+static double process_time_a_zone(void *sleep_us) {
     double began = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t kept_before = pushed - lost_so_far();
     for (int burst = 0; burst < PROCESS_BURSTS; burst++) {
         for (int i = 0; i < PROCESS_BURST_ZONES / JOB_ZONES; i++) push_a_job();
-        usleep(4000);
+        if (*(useconds_t *)sleep_us) usleep(*(useconds_t *)sleep_us);
     }
-    usleep(30000);
-    return (bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began) / PROCESS_BURSTS / PROCESS_BURST_ZONES;
+    usleep(15000);
+    return (bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began) / (double)(pushed - lost_so_far() - kept_before);
 }
 
-static double two_ticks_by_cpu_time(void *unused) {
-    enum { BATCHES = 100 };
-    double began = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (int i = 0; i < BATCHES; i++) two_ticks(unused);
-    return (bench_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) / BATCHES / FAST_BATCH;
+/* In the same bursts, because a core that has just slept is slower. */
+static double two_ticks_by_cpu_time(void *sleep_us) {
+    double ns = 0;
+    for (int burst = 0; burst < PROCESS_BURSTS; burst++) {
+        ns -= bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        for (int i = 0; i < PROCESS_BURST_ZONES / FAST_BATCH; i++) two_ticks(NULL);
+        ns += bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        if (*(useconds_t *)sleep_us) usleep(*(useconds_t *)sleep_us);
+    }
+    return ns / PROCESS_BURSTS / PROCESS_BURST_ZONES;
 }
 
-static void process_row(const char *what) {
-    bench_row(what, TWO_TICKS, "ns", bench_compare(process_time_a_zone, NULL, two_ticks_by_cpu_time, NULL, 11),
-              BENCH_RATIO_AT_MOST, 1.7);
+static void process_row(const char *what, useconds_t sleep_us) {
+    bench_row(what, TWO_TICKS, "ns",
+              bench_compare(process_time_a_zone, &sleep_us, two_ticks_by_cpu_time, &sleep_us, 11), BENCH_RATIO_AT_MOST,
+              1.7);
 }
 
-/* A result that is dropped costs the recorder nothing, so the figure is valid only without losses. */
 static void bench_process(void) {
     pmctrace *tracer = record("none");
-    process_row("the whole process's CPU time a zone, with recorder");
+    process_row("the whole process's CPU time a zone, with recorder", 0);
+    process_row("  in bursts of 20,000, with 4 ms of sleep between", 4000);
     losses_row(tracer);
 }
 
@@ -200,7 +212,7 @@ static void bench_flight(void) {
     keep_seconds = 1;
     pmctrace *tracer = record("none");
     recorded_row("push + pop with a literal, under keep_seconds", pushes, 1.2);
-    process_row("  the whole process's CPU time a zone");
+    process_row("  the whole process's CPU time a zone", 0);
     losses_row(tracer);
     keep_seconds = 0;
 }

@@ -1,6 +1,6 @@
 # Checks that the header's sections are those that its manual lists, that each @tag in a comment is one of them, and that
 # a section uses only private names that are defined above it. The compiler would let a prototype or a macro reach down.
-# Only @system and @back-end may declare what is defined later: they are the back ends' interface.
+# Only the interfaces may declare what is defined later: @api, and the back ends' @system and @back-end.
 #
 # Fields are checked by name, for the two ways round that order which a compiler allows: the tracer must hold no field
 # that only consumers or the recorder use, and only the summary's own sections may use its fields.
@@ -84,7 +84,7 @@ END {
     for (tag in mentioned)
         if (!(tag in is_section)) complain("line " mentioned[tag] " names " tag ", which is no section")
     for (name in defined)
-        if (first_used[name] != defined[name] && first_used[name] !~ /^@(system|back-end)$/)
+        if (first_used[name] != defined[name] && first_used[name] !~ /^@(api|system|back-end)$/)
             complain(first_used[name] " uses " name ", which is defined below it, in " defined[name])
     for (name in declared) {
         if (!((name, "consumers") in used)) continue
