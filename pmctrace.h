@@ -3535,27 +3535,23 @@ PMCTRACE__FN int pmctrace__is_stray(const pmctrace__tracker *tracker, const pmct
            cpu->named_at > pmctrace__unsure_until(tracker, NULL);
 }
 
-/* With no marker of a bracket, the event only shows where the thread is. */
+/* With no marker of a bracket, the event only shows where the thread is. A stray marker gets no step, which would take
+   replay to the wrong CPU, and past switches that are still on their way. The next one's number shows the gap. */
 PMCTRACE__FN void pmctrace__on_marker(pmctrace__tracker *tracker, pmctrace__cpu_state *cpu, uint64_t time,
                                       uint32_t thread_id, const pmctrace__marker *marker) {
     pmctrace__step_kind kind = marker ? PMCTRACE__MARKER : PMCTRACE__SEEN;
-    pmctrace__step *step = NULL;
     int notes = cpu->holds_enter ? PMCTRACE__HAS_READING : 0;
     if (PMCTRACE__RARELY(pmctrace__is_stray(tracker, cpu, thread_id))) {
-        pmctrace__timeline *timeline = pmctrace__find_thread(tracker, thread_id)->timeline;
-        pmctrace__cpu_state untouched = *cpu; /* for the thread that really is on it */
-        if (timeline) step = pmctrace__add_step(tracker, cpu, timeline, time, kind, PMCTRACE_CAUSE_EVENT_MISSING);
-        *cpu = untouched;
         cpu->stray_id = thread_id;
-    } else {
-        if (PMCTRACE__RARELY(cpu->thread_id != thread_id || !cpu->timeline)) {
-            pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
-            notes = PMCTRACE_CAUSE_EVENT_MISSING;
-            if (!pmctrace__cpu_take(tracker, cpu, time, thread_id)) return;
-        }
-        step = pmctrace__add_step(tracker, cpu, cpu->timeline, time, kind, notes);
-        cpu->is_watched = 1;
+        return;
     }
+    if (PMCTRACE__RARELY(cpu->thread_id != thread_id || !cpu->timeline)) {
+        pmctrace__cpu_mismatch(tracker, cpu, time, thread_id);
+        notes = PMCTRACE_CAUSE_EVENT_MISSING;
+        if (!pmctrace__cpu_take(tracker, cpu, time, thread_id)) return;
+    }
+    pmctrace__step *step = pmctrace__add_step(tracker, cpu, cpu->timeline, time, kind, notes);
+    cpu->is_watched = 1;
     if (!step || !marker) return;
     step->marker = *marker;
     tracker->waiting_ends += (marker->mark & PMCTRACE__MARK_ENDS) != 0;

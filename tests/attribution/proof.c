@@ -216,6 +216,55 @@ static void a_switch_to_itself_proves_nothing(void) {
     check_whole();
 }
 
+/* The thread moves to CPU 1 inside its end marker's system call, and the marker lands on CPU 0. */
+static void end_with_a_stray_marker(void) {
+    call(ENTER, 0, T + 110, 2000);
+    hand_over(0, T + 120, 2100, US, OTHER);
+    uint32_t mark = marks++ * PMCTRACE__MARK_SEQUENCE;
+    feed(&(event){.kind = END, .thread = US, .mark = mark, .ticket = tickets++, .time = T + 140});
+    kernel_count++;
+}
+
+/* Only the count proves the next bracket's switch, so the one to CPU 1 must not have been dropped as late. */
+static void a_stray_marker_before_its_switch_in_costs_no_later_bracket(void) {
+    start_with_count(FIRST_COUNT);
+    end_with_a_stray_marker();
+    pmctrace__tracker_advance(&tracker, 0);
+    hand_over(1, T + 130, 500, 0, US);
+    call(EXIT, 1, T + 150, 600);
+    marker(BEGIN, 1, T + 160, 1000);
+    hand_over(1, T + 170, 2000, US, 0);
+    beat(HEARTBEAT);
+    for (uint32_t cpu = 0; cpu < 3; cpu++) call(ENTER, cpu, now + 1, 2500);
+    pmctrace__tracker_advance(&tracker, 0);
+    hand_over(1, now + 10, 3000, 0, US);
+    marker(END, 1, now + 20, 4000);
+    kernel_count++;
+    run_for(SECOND / 100);
+    CHECK(cause_so_far(0) != OK);
+    CHECK_EQ(cause_so_far(1), OK);
+    CHECK_EQ(count_of(1), 1990);
+    CHECK_EQ(tracker.late_events, 0);
+}
+
+/* The time slice whose end replay must wait for is still the one on CPU 1. */
+static void a_stray_marker_after_its_switch_in_costs_no_later_bracket(void) {
+    start_with_count(FIRST_COUNT);
+    hand_over(1, T + 130, 500, 0, US);
+    end_with_a_stray_marker();
+    hand_over(0, T + 190, 3000, OTHER, US);
+    kernel_count++;
+    beat(HEARTBEAT);
+    call(EXIT, 1, T + 150, 600);
+    marker(BEGIN, 1, T + 160, 1000);
+    marker(END, 1, T + 170, 2000);
+    hand_over(1, T + 180, 2500, US, 0);
+    CHECK(cause_so_far(0) != OK);
+    CHECK_EQ(cause_so_far(1), OK);
+    CHECK_EQ(count_of(1), 990);
+    CHECK_EQ(tracker.late_events, 0);
+}
+
 static void a_loss_invalidates_what_began_before_it_was_noticed(void) {
     start_with_count(FIRST_COUNT);
     marker(END, 0, T + 110, 2000);
@@ -251,6 +300,8 @@ int main(int argc, char **argv) {
     RUN(without_a_count_no_wait_is_proof);
     RUN(cpus_that_are_absent_are_not_waited_for);
     RUN(a_switch_to_itself_proves_nothing);
+    RUN(a_stray_marker_before_its_switch_in_costs_no_later_bracket);
+    RUN(a_stray_marker_after_its_switch_in_costs_no_later_bracket);
     RUN(a_loss_invalidates_what_began_before_it_was_noticed);
     RUN(a_crowded_pool_gives_up_early_and_says_so);
     return check_finish();

@@ -55,8 +55,7 @@ static const scenario crowds[] = {
      {.preempt_in = 4, .unpaired_in = 5, .foreign_marker_in = 8, .stray_marker_in = 20}},
 };
 
-/* A stray marker now and then also loses the brackets that its thread opens soon after. */
-static void few_other_brackets_are_lost_and_none_is_wrong(void) {
+static void only_brackets_with_a_stray_marker_are_lost(void) {
     model_settings machine = current_scenario->machine;
     for (machine.seed = 1; machine.seed <= seed_count(4); machine.seed++) {
         tally sum;
@@ -64,8 +63,7 @@ static void few_other_brackets_are_lost_and_none_is_wrong(void) {
         sum = run_round(tracer, 4, 200, machine.seed);
         CHECK_EQ(sum.wrong, 0);
         CHECK(sum.with_stray_markers > 0);
-        if (!CHECK_RANGE(sum.lost - sum.lost_with_stray_markers, 0, sum.exact / 10))
-            printf("  with seed %u\n", (unsigned)machine.seed);
+        if (!CHECK_EQ(sum.lost - sum.lost_with_stray_markers, 0)) printf("  with seed %u\n", (unsigned)machine.seed);
         finish(tracer);
     }
 }
@@ -76,6 +74,6 @@ int main(int argc, char **argv) {
     RUN(on_a_cpu_that_another_process_took);
     RUN(on_a_cpu_that_the_bystander_took);
     RUN(the_threads_next_bracket_is_right);
-    run_scenarios(crowds, COUNT_OF(crowds), few_other_brackets_are_lost_and_none_is_wrong);
+    run_scenarios(crowds, COUNT_OF(crowds), only_brackets_with_a_stray_marker_are_lost);
     return check_finish();
 }
