@@ -23,8 +23,9 @@
    of a full disk. You may record, finish and record again on a key, and unload code that has pushed.
 
    The file is written every 10 ms. A crash or a kill costs at most the last 20 ms, plus what Windows has not yet
-   delivered, and the capture names the brackets that had been open for that long. A crash handler may call
-   pmctrace_finish, and then nothing is lost.
+   delivered. The capture names the brackets that were open at its last write, which shows where a program hung, but a
+   crash may lie in a later one. A crash handler may call pmctrace_finish: then nothing is lost, and the names are
+   exact.
 
    Windows kills the library's threads at ExitProcess, and at any exit if the library is in a DLL. The capture is still
    completed, but results that were pending are LOST. To keep them, call pmctrace_finish first: in DllMain, or in a
@@ -199,7 +200,7 @@
    A result is final once it is proved that none of its thread's time on any CPU is missing, by the kernel's own count
    of the thread's switches or by a later event from every CPU. When a result has waited 50 ms, a thread of the library
    runs for a moment on each silent CPU, so that it logs one. A result with no proof is LOST, as can happen if there is
-   no such count and a silent CPU is outside the process's affinity.
+   no such count and a silent CPU is outside the process's affinity, or past the 32 that a 32-bit program can reach.
 
    Intel's load and cache events count only on the first four counters, and Windows hands out the highest first. So a
    set with such events takes all free counters. Raw events need Windows 10 version 2004 or later.
@@ -380,7 +381,8 @@ extern "C" {
     X(SLOW_RECORDER, EXPIRED, "The recorder's thread could not keep up. Leave it a free core or use fewer zones; for " \
         "a short burst, raise ring_size")                                                                              \
     X(RECORDER_KILLED, EXPIRED, "Windows killed the recorder's thread at exit, while it held these results. Call "     \
-        "pmctrace_finish before ExitProcess, or before exit if the library is in a DLL.")
+        "pmctrace_finish before ExitProcess, or before exit if the library is in a DLL.")                              \
+    X(EARLIER_RECORDING, EXPIRED, "Its ticket is from an earlier recording. Poll it before the next one begins.")
 /* clang-format on */
 
 #define PMCTRACE__STATUS(name) PMCTRACE_##name,
@@ -416,7 +418,7 @@ typedef struct pmctrace_ticket { /* ended: claims its result */
 
 typedef struct pmctrace_config { /* zero means default, in every field: start from PMCTRACE_CONFIG_INIT */
     const char *counters;        /* see COUNTERS above; at most 1024 bytes */
-    uint32_t max_threads;        /* 128 alive at once; at most 4096 */
+    uint32_t max_threads;        /* 128 alive at once, or as many as an earlier recording had; at most 4096 */
     uint32_t ring_size;          /* results kept per thread: 4096, or 65536 to record; at most 4194304 */
     uint32_t delivery_ms;        /* 10: how often ETW hands over its buffers; at most 10000 */
     uint32_t sample_hz;          /* off: samples a second of a running thread; 10 to 8000 */
@@ -435,7 +437,7 @@ typedef struct pmctrace_error {
 /* One bracket; or, with an id of 0, a gap: `items` brackets that gave no result, for one cause. A gap's times are the
    span in which they lie, its label is the one to blame or NULL, its tag is the ring_size or max_threads that would
    have been enough or 0, and its thread_id is 0 if that is not known. A recorder's capture also has each pause in this
-   form, with status OFF, cause PAUSED and no items. */
+   form, with status OFF, cause PAUSED and no items. With a tag, it is the span of that many, which came too fast. */
 typedef struct pmctrace_result {
     uint64_t counters[PMCTRACE_MAX_COUNTERS]; /* in the order asked for; nested brackets included; 0 unless OK */
     uint64_t start_ns, wall_ns, cpu_ns;       /* start_ns is on the clock of pmctrace_now_ns */
@@ -562,7 +564,8 @@ enum {
    the same tracer. Returns NULL on failure, as pmctrace_start does.
 
    An earlier file at path is kept as path.old. If another process is recording there, the process id goes into the
-   name, as in run.1234.pmc, and the message says so.
+   name, as in run.1234.pmc, and the message says so. A flight recorder does that, when it saves, if another has written
+   there since it began.
 
    The default counters end in "| none". PMCTRACE_COUNTERS, PMCTRACE_SAMPLE_HZ, PMCTRACE_KEEP_SECONDS and
    PMCTRACE_HITCH_MS in the environment fill those fields if they are zero. A value there that does not work gives the
@@ -582,14 +585,14 @@ PMCTRACE__CALL pmctrace_status pmctrace_save(pmctrace *tracer, const char *path,
 /* The tracer of push and pop, while it is not stopped; else NULL. pmctrace_record sets it. */
 PMCTRACE__CALL pmctrace *pmctrace_default(void);
 /* For a DLL with its own copy of the library: pass it the host's tracer once, and it follows every later recording.
-   Pass NULL before that tracer is freed. */
+   Pass NULL before that tracer is freed. Call it while none of this copy's pushes is open, on any thread. */
 PMCTRACE__CALL void pmctrace_set_default(pmctrace *tracer);
 
 /* A bracket on the default tracer, with no handle to keep. pop ends its own push and nothing else, also when that push
    was refused, paused, or came before the recording. pop_with adds a frame's number or a count of items.
 
    On a recording tracer a label only has to be valid during the call: unless it is among the main program's constants,
-   it is copied. Past PMCTRACE_MAX_LABELS distinct ones, new labels become "(too many labels)". */
+   it is copied. Past PMCTRACE_MAX_LABELS distinct ones, over all recordings, new labels become "(too many labels)". */
 PMCTRACE__CALL void pmctrace_push(const char *label);
 PMCTRACE__CALL void pmctrace_pop(void);
 PMCTRACE__CALL void pmctrace_pop_with(uint64_t tag, uint64_t items);
@@ -1427,17 +1430,20 @@ typedef struct pmctrace__worker { /* a thread of the library's, which takes none
     uintptr_t handle;
     pmctrace__atomic thread_id; /* the worker sets it, where the handle will not do */
     void *module;               /* the DLL that it keeps loaded */
+    void *timer;                /* for its sleeps, where the system's own are coarse */
     int has_left;               /* it returned early, as the last thread */
 } pmctrace__worker;
 /* May call the program's allocator. */
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error);
+/* For the worker: as pmctrace__sleep_ms, but not much longer than asked. */
+PMCTRACE__FN void pmctrace__worker_sleep_ms(const pmctrace__worker *worker, uint32_t milliseconds);
 /* For the worker: whether the program's own threads have all ended. It must then return, so that the process exits. */
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker);
 /* Whether it has returned for that reason, or the exiting process has killed it. */
 PMCTRACE__FN int pmctrace__worker_is_gone(const pmctrace__worker *worker);
 /* Makes a write that the worker is blocked in look at its file's must_give_up. */
 PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
-/* Once run is about to return; or at exit, when it is stuck. Does not wait for long, unless that is sure to end. */
+/* Once run is about to return. Does not wait for long, unless that is sure to end. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
 
 #ifdef _WIN32
@@ -1456,7 +1462,7 @@ typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
     uint32_t failure;              /* the system's code for the first one; else 0 */
     pmctrace__atomic must_give_up; /* any thread sets it: a write that is stalled fails */
 } pmctrace__file;
-/* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened. */
+/* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened, as when a recorder holds it. */
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
 /* Opens a new file to write, and holds it against other recorders. A file that was there is renamed to its path plus
    ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's
@@ -1464,6 +1470,11 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held);
 /* Whether a file could be made in a folder, as far as can be told without making one. Returns 0 as open does. */
 PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder);
+/* The date of a file's last write; 0 if there is none, and PMCTRACE__NOT_A_FILE for a pipe or a device. */
+#define PMCTRACE__NOT_A_FILE 1
+PMCTRACE__FN uint64_t pmctrace__file_date(const char *path);
+/* Makes a path absolute, if there is room for that. */
+PMCTRACE__FN void pmctrace__complete_path(char *path, size_t size);
 /* A pmctrace_write_fn and a pmctrace_read_fn. They outlast signals, and raise none. */
 PMCTRACE__FN size_t pmctrace__file_write(void *file, const void *bytes, size_t size);
 PMCTRACE__FN size_t pmctrace__file_read(void *file, void *bytes, size_t size);
@@ -2294,13 +2305,14 @@ PMCTRACE__INLINE uint64_t pmctrace__plan_apply(const pmctrace__plan *plan, uint3
     return sum;
 }
 
-/* The counters, as bits, that cannot stand still while a thread runs: the portable rows up to `last`, and slots. */
+/* The counters, as bits, that cannot stand still while a thread runs: the portable rows up to `last`, and a named set's
+   first, which is slots or loads. */
 PMCTRACE__FN uint32_t pmctrace__must_move(const pmctrace__counter *counters, uint32_t count, int last) {
     uint32_t mask = 0;
     for (uint32_t i = 0; i < count; i++) {
         const pmctrace__counter *counter = &counters[i];
-        int is_slots = counter->kind == PMCTRACE__DERIVED && strcmp(counter->name, pmctrace__topdown_names[0]) == 0;
-        if ((is_slots || (counter->portable >= 0 && counter->portable <= last)) && counter->mode != PMCTRACE__KERNEL)
+        int leads_set = counter->kind == PMCTRACE__DERIVED && !i;
+        if ((leads_set || (counter->portable >= 0 && counter->portable <= last)) && counter->mode != PMCTRACE__KERNEL)
             mask |= 1u << i;
     }
     return mask;
@@ -2784,8 +2796,7 @@ struct pmctrace {               /* it is mapped, and what is not used of its tab
     size_t size;
     pmctrace__layout layout;
     pmctrace__clock clock;
-    int is_reusable; /* it copies labels, and knows the handles of its earlier runs */
-    void *owner;     /* who has its results to itself, if anybody; the public drains then give none */
+    void *owner; /* if anybody has its results to itself. The tracer is then reusable, and copies labels. */
     pmctrace__arena arena;
     pmctrace__setup setup;
     pmctrace__control control;
@@ -2802,14 +2813,22 @@ PMCTRACE__INLINE pmctrace__state pmctrace__state_of(const pmctrace *tracer) {
     return (pmctrace__state)pmctrace__load(&tracer->control.state);
 }
 
+/* When the nth pause or resume was, of which the latest PMCTRACE__EDGES are kept. */
+PMCTRACE__FN uint64_t pmctrace__edge_ns(const pmctrace__control *control, uint64_t n) {
+    return pmctrace__load(&control->edges_ns[n % PMCTRACE__EDGES]);
+}
+
+/* How many pauses and resumes came up to a time, as far as those that are kept can tell. */
+PMCTRACE__FN uint64_t pmctrace__edges_until(const pmctrace__control *control, uint64_t time_ns) {
+    uint64_t count = pmctrace__load(&control->edge_count), before = count;
+    while (before && count - before < PMCTRACE__EDGES && pmctrace__edge_ns(control, before - 1) > time_ns) before--;
+    return before;
+}
+
 /* Whether a time lies in a pause, or after the stop. */
 PMCTRACE__FN int pmctrace__was_off(const pmctrace *tracer, uint64_t time_ns) {
     const pmctrace__control *control = &tracer->control;
-    uint64_t count = pmctrace__load(&control->edge_count), before = count;
-    while (before && count - before < PMCTRACE__EDGES &&
-           pmctrace__load(&control->edges_ns[(before - 1) % PMCTRACE__EDGES]) > time_ns)
-        before--;
-    return before % 2 || time_ns >= pmctrace__load(&control->stopped_ns);
+    return pmctrace__edges_until(control, time_ns) % 2 || time_ns >= pmctrace__load(&control->stopped_ns);
 }
 
 PMCTRACE__INLINE uint32_t pmctrace__slot_count(const pmctrace *tracer) {
@@ -4365,11 +4384,15 @@ PMCTRACE__FN void pmctrace__clock_start(pmctrace__clock *clock) {
     clock->scale = (PMCTRACE__SECOND << 32) / pmctrace__ticks_in_a_second();
 }
 
-PMCTRACE__FN uint64_t pmctrace__unix_ns(void) {
+PMCTRACE__FN uint64_t pmctrace__unix_ns_of(FILETIME time) {
     const uint64_t from_1601_to_1970 = 116444736000000000u; /* in 100 ns */
+    return pmctrace__minus((uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime, from_1601_to_1970) * 100;
+}
+
+PMCTRACE__FN uint64_t pmctrace__unix_ns(void) {
     FILETIME now;
     GetSystemTimeAsFileTime(&now);
-    return pmctrace__minus((uint64_t)now.dwHighDateTime << 32 | now.dwLowDateTime, from_1601_to_1970) * 100;
+    return pmctrace__unix_ns_of(now);
 }
 
 PMCTRACE__FN void pmctrace__sleep_ms(uint32_t milliseconds) { Sleep(milliseconds); }
@@ -4420,17 +4443,25 @@ PMCTRACE__FN pmctrace__usage pmctrace__process_usage(void) {
     return usage;
 }
 
+/* GetThreadDescription makes this call too, but takes its buffer from the heap, whose lock a crashed thread may
+   hold. */
 PMCTRACE__FN void pmctrace__thread_name(uint32_t thread_id, char out[PMCTRACE_MAX_NAME]) {
-    typedef HRESULT(WINAPI * describe_fn)(HANDLE, WCHAR **);
-    describe_fn describe = (describe_fn)pmctrace__look_up(L"kernel32.dll", "GetThreadDescription");
+    enum { THREAD_NAME_INFORMATION = 38 };
+    typedef LONG(WINAPI * query_fn)(HANDLE, int, void *, ULONG, ULONG *);
+    query_fn query = (query_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
     char name[4 * PMCTRACE_MAX_NAME] = "";
-    WCHAR *wide = NULL;
-    HANDLE thread = describe ? OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, thread_id) : NULL;
-    if (thread && GetProcessIdOfThread(thread) == GetCurrentProcessId() && describe(thread, &wide) >= 0 && wide) {
-        WideCharToMultiByte(CP_UTF8, 0, wide, (int)pmctrace__min(wcslen(wide), PMCTRACE_MAX_NAME), name,
-                            sizeof name - 1, NULL, NULL);
-        LocalFree(wide);
-    }
+    struct { /* a UNICODE_STRING, and room for its text */
+        USHORT bytes, capacity;
+        WCHAR *text;
+        WCHAR room[1024];
+    } answer;
+    ULONG size;
+    HANDLE thread = query ? OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, thread_id) : NULL;
+    if (thread && GetProcessIdOfThread(thread) == GetCurrentProcessId() &&
+        query(thread, THREAD_NAME_INFORMATION, &answer, sizeof answer, &size) >= 0)
+        WideCharToMultiByte(CP_UTF8, 0, answer.text,
+                            (int)pmctrace__min(answer.bytes / sizeof(WCHAR), PMCTRACE_MAX_NAME), name, sizeof name - 1,
+                            NULL, NULL);
     if (thread) CloseHandle(thread);
     pmctrace__copy_text(out, PMCTRACE_MAX_NAME, name);
 }
@@ -4460,6 +4491,12 @@ PMCTRACE__FN HANDLE pmctrace__spawn(LPTHREAD_START_ROUTINE routine, void *argume
     return thread;
 }
 
+/* Other waits last until the next tick, which may be 15.6 ms away. NULL on a system that has no such timer. */
+PMCTRACE__FN HANDLE pmctrace__precise_timer(void) {
+    enum { HIGH_RESOLUTION = 2 };
+    return CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+}
+
 PMCTRACE__FN int pmctrace__has_ended(HANDLE thread) { return WaitForSingleObject(thread, 0) == WAIT_OBJECT_0; }
 
 PMCTRACE__FN DWORD WINAPI pmctrace__run_worker(void *worker) {
@@ -4468,9 +4505,19 @@ PMCTRACE__FN DWORD WINAPI pmctrace__run_worker(void *worker) {
 }
 
 PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error *error) {
+    worker->timer = pmctrace__precise_timer();
     worker->handle = (uintptr_t)pmctrace__spawn(pmctrace__run_worker, worker, error);
+    if (!worker->handle && worker->timer) CloseHandle(worker->timer);
     worker->module = worker->handle ? pmctrace__hold_module() : NULL;
     return worker->handle != 0;
+}
+
+PMCTRACE__FN void pmctrace__worker_sleep_ms(const pmctrace__worker *worker, uint32_t milliseconds) {
+    LARGE_INTEGER due;
+    due.QuadPart = -10000 * (LONGLONG)milliseconds;
+    if (worker->timer && SetWaitableTimer(worker->timer, &due, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(worker->timer, 100);
+    else Sleep(milliseconds);
 }
 
 /* Windows keeps threads of its own in a process, so no program can count on ending with its last. */
@@ -4489,6 +4536,7 @@ PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker) {
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting) {
     int has_ended = !is_exiting && WaitForSingleObject((HANDLE)worker->handle, 2000) == WAIT_OBJECT_0;
     if (has_ended && worker->module) FreeLibrary((HMODULE)worker->module);
+    if (worker->timer) CloseHandle(worker->timer);
     CloseHandle((HANDLE)worker->handle);
 }
 
@@ -4533,6 +4581,26 @@ PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *fol
     return !file->failure;
 }
 
+PMCTRACE__FN uint64_t pmctrace__file_date(const char *path) {
+    pmctrace__arena arena = {0};
+    WIN32_FILE_ATTRIBUTE_DATA about;
+    if (strncmp(path, "\\\\.\\", 4) == 0) return PMCTRACE__NOT_A_FILE;
+    WCHAR *wide = pmctrace__wide_path(&arena, path, L"");
+    int exists = wide && GetFileAttributesExW(wide, GetFileExInfoStandard, &about);
+    pmctrace__arena_free(&arena);
+    return exists ? pmctrace__unix_ns_of(about.ftLastWriteTime) : 0;
+}
+
+PMCTRACE__FN void pmctrace__complete_path(char *path, size_t size) {
+    pmctrace__arena arena = {0};
+    WCHAR *wide = pmctrace__wide_path(&arena, path, L""),
+          *full = (WCHAR *)pmctrace__arena_take(&arena, size * sizeof *full);
+    DWORD length = wide && full ? GetFullPathNameW(wide, (DWORD)size, full, NULL) : 0;
+    if (length && length < size && (size_t)WideCharToMultiByte(CP_UTF8, 0, full, -1, NULL, 0, NULL, NULL) <= size)
+        WideCharToMultiByte(CP_UTF8, 0, full, -1, path, (int)size, NULL, NULL);
+    pmctrace__arena_free(&arena);
+}
+
 /* Not sharing it for writing is what holds it. A file that cannot be renamed is in use too. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
     pmctrace__arena arena = {0};
@@ -4574,7 +4642,6 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return got;
 }
 
-/* The handle is forgotten first, so that it is not closed twice if this thread is killed. */
 PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
     LARGE_INTEGER position;
     position.QuadPart = 0;
@@ -4583,6 +4650,7 @@ PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
     return is_known ? (uint64_t)position.QuadPart : UINT64_MAX;
 }
 
+/* The handle is forgotten first, so that it is not closed twice if this thread is killed. */
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
     HANDLE handle = (HANDLE)file->handle;
     file->handle = 0;
@@ -4736,6 +4804,7 @@ PMCTRACE__FN ULONG pmctrace__set_information(TRACEHANDLE handle, int info, void 
 typedef struct pmctrace__machine {
     pmctrace__cpu cpu;
     uint32_t build;
+    int has_32_cpus; /* exactly */
     char cpu_name[128];
     uint8_t *sources; /* PROFILE_SOURCE_INFO entries */
     ULONG sources_size;
@@ -4749,9 +4818,11 @@ PMCTRACE__FN const char *pmctrace__registry_text(const char *key, const char *va
     return out;
 }
 
+#define PMCTRACE__CPU_KEY "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\"
+
 /* The registry tells the real CPU even to an x64 program emulated on Arm, which CPUID does not. */
 PMCTRACE__FN void pmctrace__machine_identify(pmctrace__machine *machine) {
-    static const char cpu_key[] = "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0";
+    static const char cpu_key[] = PMCTRACE__CPU_KEY "0";
     char text[128];
     memset(machine, 0, sizeof *machine);
     pmctrace__registry_text(cpu_key, "ProcessorNameString", machine->cpu_name);
@@ -4760,6 +4831,8 @@ PMCTRACE__FN void pmctrace__machine_identify(pmctrace__machine *machine) {
         machine->cpu.vendor = PMCTRACE__ARM;
     machine->cpu.family = pmctrace__number_after(text, "Family ");
     machine->cpu.model = pmctrace__number_after(text, "Model ");
+    machine->has_32_cpus = *pmctrace__registry_text(PMCTRACE__CPU_KEY "31", "Identifier", text) &&
+                           !*pmctrace__registry_text(PMCTRACE__CPU_KEY "32", "Identifier", text);
     pmctrace__registry_text("SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion", "CurrentBuildNumber", text);
     machine->build = pmctrace__number_after(text, "");
 }
@@ -5013,6 +5086,8 @@ typedef struct pmctrace__selection { /* a plan's events as a session's counters,
     uint32_t custom_mask;  /* the columns whose sources are ours to remove */
     uint32_t low_count;    /* the last so many columns count only on the CPU's first four counters */
     uint32_t filler_count; /* raw events after the columns, which only take up counters */
+    uint32_t unknown_mask; /* the columns, before they are placed, of sources whose events only Windows knows */
+    int is_named_set;
     int has_fixed;
     int needs_p_cores; /* on other cores the events mean something else */
 } pmctrace__selection;
@@ -5098,6 +5173,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
             (counter->kind == PMCTRACE__UNKNOWN_NAME && !pmctrace__find_source(machine, counter->name)))
             return pmctrace__fail_unlisted(machine, counter, error);
     if (!pmctrace__plan_for_machine(machine, set, out, error)) return 0;
+    out->is_named_set = set->kind != PMCTRACE__PLAIN_SET;
     for (uint32_t i = 0; i < set->count; i++)
         if (set->counters[i].mode && set->counters[i].mode != (PMCTRACE__USER | PMCTRACE__KERNEL))
             return pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0,
@@ -5121,6 +5197,7 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
         while (column < out->count && (out->ids[column] != id || out->raws[column] != raw)) column++;
         out->columns[i] = column;
         out->has_fixed |= strstr(name, "Fixed") != NULL;
+        if (event->kind == PMCTRACE__UNKNOWN_NAME) out->unknown_mask |= 1u << column;
         if (column < out->count) continue;
         out->ids[column] = id;
         out->raws[column] = raw;
@@ -5129,9 +5206,11 @@ PMCTRACE__FN int pmctrace__select(pmctrace__machine *machine, pmctrace__set *set
     return 1;
 }
 
-/* The columns, as bits, that cannot stand still while a thread runs: the ones for the portable rows up to `last`. */
+/* The columns, as bits, that cannot stand still while a thread runs: the ones for the portable rows up to `last`, and a
+   named set's first. */
 PMCTRACE__FN uint32_t pmctrace__columns_that_must_move(const pmctrace__selection *selection, int last) {
     uint32_t events = pmctrace__must_move(selection->plan.events, selection->plan.event_count, last), columns = 0;
+    events |= (uint32_t)selection->is_named_set;
     for (uint32_t i = 0; i < selection->plan.event_count; i++) columns |= (events >> i & 1) << selection->columns[i];
     return columns;
 }
@@ -5143,10 +5222,15 @@ PMCTRACE__FN uint32_t pmctrace__columns_that_must_move(const pmctrace__selection
 
 #define PMCTRACE__INTEL_LOADS 0x81D0u /* is one of those events, and no code can run without it moving */
 
-PMCTRACE__FN int pmctrace__needs_low_counter(const pmctrace__machine *machine, uint64_t raw) {
-    return raw && machine->cpu.vendor == PMCTRACE__INTEL &&
-           pmctrace__design_of(&machine->cpu, PMCTRACE__ANY_CORE) != PMCTRACE__GRT &&
-           !pmctrace__is_among((uint32_t)(raw & 0xFF), "0d 0e 2e 3c 90-a2 a4-a7 ad ae b1-b6 c0-cf");
+/* A source that somebody else has registered may be any event. */
+PMCTRACE__FN int pmctrace__needs_low_counter(const pmctrace__machine *machine, const pmctrace__selection *selection,
+                                             uint32_t column) {
+    uint64_t raw = selection->raws[column];
+    if (machine->cpu.vendor != PMCTRACE__INTEL ||
+        pmctrace__design_of(&machine->cpu, PMCTRACE__ANY_CORE) == PMCTRACE__GRT)
+        return 0;
+    return selection->unknown_mask >> column & 1 ||
+           (raw && !pmctrace__is_among((uint32_t)(raw & 0xFF), "0d 0e 2e 3c 90-a2 a4-a7 ad ae b1-b6 c0-cf"));
 }
 
 /* Puts the columns that need a low counter last, with loads first among them, and lists fillers after the columns. */
@@ -5156,7 +5240,7 @@ PMCTRACE__FN void pmctrace__place_columns(const pmctrace__machine *machine, pmct
     uint32_t to = 0;
     for (int pass = 0; pass < 3; pass++)
         for (uint32_t from = 0; from < old.count; from++) {
-            int is_low = pmctrace__needs_low_counter(machine, old.raws[from]);
+            int is_low = pmctrace__needs_low_counter(machine, &old, from);
             if (pass != is_low + (is_low && old.raws[from] != PMCTRACE__INTEL_LOADS)) continue;
             for (uint32_t i = 0; i < old.plan.event_count; i++)
                 if (old.columns[i] == from) selection->columns[i] = (uint8_t)to;
@@ -5181,7 +5265,7 @@ PMCTRACE__FN uint32_t pmctrace__witness(const pmctrace__selection *selection) {
 
 PMCTRACE__FN int pmctrace__fail_placement(const pmctrace__selection *selection, pmctrace_error *error) {
     return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
-                          "This CPU counts load and cache events such as %q only on counters 0 to 3, and "
+                          "This CPU counts load and cache events, which %q may be, only on counters 0 to 3, and "
                           "Windows, which hands out the highest ones first, did not put them there; or they are "
                           "stuck at zero, as in some virtual machines. Ask for fewer of them, or fall back with "
                           "\"| cycles,instructions\".",
@@ -5206,6 +5290,7 @@ typedef struct pmctrace__session_setup { /* start writes it, and then it is fixe
     pmctrace__selection selection;
     int logs_brackets; /* 0 if it only samples */
     int has_stacks;
+    int has_32_cpus;
     pmctrace__query_thread_fn query_thread; /* NULL if Windows lacks it */
     ULONG old_interval;                     /* of sampling, to put back; or 0 */
     HANDLE claim;                           /* a named mutex, which is ours while no other tracer may run */
@@ -5879,8 +5964,9 @@ PMCTRACE__FN pmctrace__etw_slot *pmctrace__next_counted(const pmctrace__session 
 }
 
 /* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
-PMCTRACE__FN uint32_t pmctrace__true_cpu_count(uint32_t told) {
-    return sizeof(void *) == 4 && told >= 32 ? 64u * GetMaximumProcessorGroupCount() : told + !told;
+PMCTRACE__FN uint32_t pmctrace__true_cpu_count(const pmctrace__session_setup *setup, uint32_t told) {
+    return sizeof(void *) == 4 && told >= 32 && !setup->has_32_cpus ? 64u * GetMaximumProcessorGroupCount()
+                                                                    : told + !told;
 }
 
 /* Events may be missing up to now: from those that have been logged since the last heartbeat that came through, and
@@ -5910,7 +5996,7 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
         pmctrace__add(&tracer->tallies.events_late, tracker->late_events);
         consumer->losses = losses;
         tracker->dropped_steps = tracker->late_events = 0;
-        uint32_t active_cpus = pmctrace__true_cpu_count(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+        uint32_t active_cpus = pmctrace__true_cpu_count(&session->setup, GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
         tracker->active_cpus = (uint32_t)pmctrace__min(active_cpus, tracker->setup.cpu_count);
         for (uint32_t i = 0; i < tracker->setup.cpu_count; i++) consumer->heard_until[i] = tracker->cpus[i].heard_until;
         pmctrace__evidence evidence = pmctrace__tracker_advance(tracker, is_complete);
@@ -6442,7 +6528,6 @@ PMCTRACE__FN int pmctrace__diagnose(const pmctrace__session *session, pmctrace_e
                               "machine, turn on the virtual PMU.");
     uint32_t still = ~(findings >> PMCTRACE__MOVED_SHIFT);
     uint32_t stuck = pmctrace__columns_that_must_move(selection, PMCTRACE__BRANCHES) & still;
-    if (session->setup.tracer->setup.set.kind) stuck |= 1u << selection->columns[0] & still; /* slots, or loads */
     uint32_t witness = pmctrace__witness(selection);
     if ((witness || selection->needs_p_cores) && !(findings & PMCTRACE__SAW_P_CORE))
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
@@ -6495,7 +6580,7 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.key = session->setup.key;
     setup.second = session->setup.second;
     setup.process_id = GetCurrentProcessId();
-    setup.cpu_count = pmctrace__true_cpu_count(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
+    setup.cpu_count = pmctrace__true_cpu_count(&session->setup, GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
     setup.counter_count = session->setup.selection.count;
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
     setup.must_move |= pmctrace__witness(&session->setup.selection);
@@ -6519,7 +6604,6 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
 
 PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__machine *machine,
                                        const pmctrace__selection *selection, pmctrace_error *error) {
-    enum { HIGH_RESOLUTION = 2 };
     const pmctrace_config *config = &etw->base.setup.config;
     pmctrace__session *session = etw->session = (pmctrace__session *)pmctrace__allocate(sizeof *session);
     if (!session) return pmctrace__out_of_memory(error);
@@ -6530,13 +6614,14 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     setup->second = pmctrace__ticks_in_a_second();
     setup->selection = *selection;
     setup->logs_brackets = etw->logs_brackets;
+    setup->has_32_cpus = machine->has_32_cpus;
     setup->has_stacks = config->sample_hz && config->sample_stacks;
     setup->query_thread = (pmctrace__query_thread_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
     session->state.handle = &etw->handle;
     session->state.checking_from = pmctrace__ticks(NULL);
     setup->module = pmctrace__hold_module();
     setup->wake = CreateEventW(NULL, FALSE, FALSE, NULL);
-    setup->timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    setup->timer = pmctrace__precise_timer();
     int works = (setup->wake && pmctrace__session_create_tracker(session, machine)) || pmctrace__out_of_memory(error);
     works = works && pmctrace__session_prepare(setup, machine, error);
     pmctrace__lock(setup->machine_lock);
@@ -6559,10 +6644,17 @@ PMCTRACE__FN int pmctrace__session_try_placing(pmctrace__etw_tracer *etw, pmctra
     }
     pmctrace__place_columns(machine, selection);
     if (selection->low_count > 4) return pmctrace__fail_placement(selection, error);
+    if (selection->low_count && !pmctrace__takes_custom_sources(machine))
+        return pmctrace__fail(
+            error, PMCTRACE_NO_COUNTERS, 0,
+            "%q may count only on some of this CPU's counters, and it takes Windows 10 version 2004 (build 19041) to "
+            "put it there. Update Windows, or fall back with \"| cycles,instructions\".",
+            selection->plan.events[selection->events[selection->count - 1]].name);
     if (selection->low_count) pmctrace__machine_find_kinds(machine);
     if (selection->low_count && !pmctrace__witness(selection)) {
         pmctrace__selection trial = *selection;
         trial.raws[trial.count - trial.low_count] = PMCTRACE__INTEL_LOADS;
+        trial.ids[trial.count - trial.low_count] = 0;
         if (!pmctrace__session_try(etw, machine, &trial, error)) return 0;
         pmctrace__session_free(etw);
     }
@@ -6684,7 +6776,7 @@ PMCTRACE__FN void pmctrace__os_wait(pmctrace *tracer, uint32_t at_most_ms) {
 PMCTRACE__FN int pmctrace__os_slot_renew(pmctrace__slot *base) {
     pmctrace__etw_slot *slot = (pmctrace__etw_slot *)base;
     const pmctrace__etw_tracer *etw = PMCTRACE__ETW(base->tracer);
-    uint32_t most_counters = base->tracer->is_reusable ? PMCTRACE_MAX_COUNTERS : base->counter_count;
+    uint32_t most_counters = base->tracer->owner ? PMCTRACE_MAX_COUNTERS : base->counter_count;
     slot->key = etw->logs_brackets ? etw->session->setup.key : 0;
     slot->next_sequence = slot->sent_count = 0;
     slot->next_in_order = 0;
@@ -6799,7 +6891,6 @@ enum {
     PMCTRACE__CLOCK_MONOTONIC_RAW = 4,
     PMCTRACE__AT_FDCWD = -100,
     PMCTRACE__O_WRITE = 0x41, /* O_WRONLY and O_CREAT */
-    PMCTRACE__O_TRUNC = 0x200,
     PMCTRACE__O_NONBLOCK = 0x800,
     PMCTRACE__O_CLOEXEC = 0x80000,
 #if defined(__arm__)
@@ -6808,6 +6899,8 @@ enum {
     PMCTRACE__O_LARGEFILE = sizeof(long) == 4 ? 0x8000 : 0,
 #endif
     PMCTRACE__F_DUPFD_CLOEXEC = 1030,
+    PMCTRACE__LOCK_AT_ONCE = 6, /* LOCK_EX and LOCK_NB */
+    PMCTRACE__UNLOCK = 8,
     PMCTRACE__MAP_ANONYMOUS = 0x20,
     PMCTRACE__MAP_POPULATE = 0x8000,
     PMCTRACE__WIPE_ON_FORK = 18,
@@ -7170,6 +7263,11 @@ PMCTRACE__FN int pmctrace__worker_start(pmctrace__worker *worker, pmctrace_error
                                    "The recorder's thread could not start. Free some memory, or raise \"ulimit -u\".");
 }
 
+PMCTRACE__FN void pmctrace__worker_sleep_ms(const pmctrace__worker *worker, uint32_t milliseconds) {
+    (void)worker;
+    pmctrace__sleep_ms(milliseconds);
+}
+
 /* After pthread_exit, main's thread is still counted, as a zombie. That breaks the link "exe", which can be tried with
    no descriptor. */
 PMCTRACE__FN int pmctrace__worker_must_leave(pmctrace__worker *worker) {
@@ -7196,10 +7294,14 @@ PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting
             return;
 }
 
+PMCTRACE__FN int pmctrace__is_regular(uint32_t mode) {
+    enum { TYPE_BITS = 0xF000, REGULAR = 0x8000 };
+    return (mode & TYPE_BITS) == REGULAR;
+}
+
 /* Gives the device and the inode, which lead every CPU's struct stat, or zeros if the descriptor is closed. Returns
    whether it is a regular file. */
 PMCTRACE__FN int pmctrace__file_identity(const pmctrace__file *file, uint64_t out[2]) {
-    enum { TYPE_BITS = 0xF000, REGULAR = 0x8000 };
     uint32_t status[64] = {0};
 #ifdef SYS_fstat64
     pmctrace__syscall(SYS_fstat64, (long)file->handle, status);
@@ -7208,9 +7310,9 @@ PMCTRACE__FN int pmctrace__file_identity(const pmctrace__file *file, uint64_t ou
 #endif
     memcpy(out, status, 2 * sizeof *out);
 #ifdef __x86_64__
-    return (status[6] & TYPE_BITS) == REGULAR;
+    return pmctrace__is_regular(status[6]);
 #else
-    return (status[4] & TYPE_BITS) == REGULAR;
+    return pmctrace__is_regular(status[4]);
 #endif
 }
 
@@ -7235,7 +7337,14 @@ PMCTRACE__FN int pmctrace__open_file(pmctrace__file *file, const char *path, lon
 }
 
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
-    return pmctrace__open_file(file, path, use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE | PMCTRACE__O_TRUNC);
+    if (!pmctrace__open_file(file, path, use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE)) return 0;
+    long descriptor = (long)file->handle;
+    if (use == PMCTRACE__TO_READ || !file->is_regular) return 1;
+    int is_held = pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0 && errno == EAGAIN;
+    if (is_held || pmctrace__syscall(SYS_ftruncate, descriptor, 0L) != 0) file->failure = (uint32_t)errno;
+    pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__UNLOCK);
+    if (file->failure) pmctrace__syscall(SYS_close, descriptor);
+    return !file->failure;
 }
 
 /* Whether the path still leads to this file. Another recorder may have renamed it before this one got the lock. */
@@ -7249,14 +7358,15 @@ PMCTRACE__FN int pmctrace__file_is_at(const pmctrace__file *file, const char *pa
 /* flock holds it. Pipes and devices are written as they are. Behind a symbolic link it is
    the file that is renamed. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
-    enum { LOCK_AT_ONCE = 6, FROM_END = 2 };
+    enum { FROM_END = 2 };
     char real[4096] = "", old[sizeof real + 4];
     *is_held = 0;
     for (int tries = 0; pmctrace__open_file(file, path, PMCTRACE__O_WRITE | PMCTRACE__O_NONBLOCK); tries++) {
         long descriptor = (long)file->handle;
         if (!file->is_regular) return 1;
         file->holder_id = pmctrace__process_id();
-        *is_held = tries > 8 || (pmctrace__syscall(SYS_flock, descriptor, (long)LOCK_AT_ONCE) != 0 && errno == EAGAIN);
+        *is_held = tries > 8 ||
+                   (pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0 && errno == EAGAIN);
         if (*is_held) file->failure = EAGAIN;
         if (!*is_held && pmctrace__file_is_at(file, path)) {
             if (!pmctrace__syscall(SYS_lseek, descriptor, 0L, (long)FROM_END)) return 1;
@@ -7310,7 +7420,6 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return 0;
 }
 
-/* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
     enum { WRITE_AND_SEARCH = 3 };
     int works = pmctrace__syscall(SYS_faccessat, (long)PMCTRACE__AT_FDCWD, folder, (long)WRITE_AND_SEARCH) == 0;
@@ -7318,15 +7427,37 @@ PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *fol
     return works;
 }
 
+/* struct statx, unlike struct stat, is the same on every CPU. */
+PMCTRACE__FN uint64_t pmctrace__file_date(const char *path) {
+    enum { TYPE_AND_DATE = 0x41, MODE_AT = 7, DATE_AT = 28 };
+    uint32_t about[64] = {0};
+#ifdef SYS_statx
+    pmctrace__syscall(SYS_statx, (long)PMCTRACE__AT_FDCWD, path, 0L, (long)TYPE_AND_DATE, about);
+#endif
+    if (about[MODE_AT] && !pmctrace__is_regular(about[MODE_AT])) return PMCTRACE__NOT_A_FILE;
+    return about[DATE_AT] * PMCTRACE__SECOND + about[DATE_AT + 2];
+}
+
+PMCTRACE__FN void pmctrace__complete_path(char *path, size_t size) {
+    char folder[4096] = "";
+    if (!*path || *path == '/' || pmctrace__syscall(SYS_getcwd, folder, sizeof folder) < 0 || *folder != '/') return;
+    size_t length = strlen(folder);
+    if (length + 1 + strlen(path) >= size) return;
+    memmove(path + length + 1, path, strlen(path) + 1);
+    memcpy(path, folder, length + 1);
+    path[length] = '/';
+}
+
 PMCTRACE__FN uint64_t pmctrace__file_position(const pmctrace__file *file) {
     enum { FROM_CURRENT = 1 };
     return (uint64_t)pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_CURRENT);
 }
 
+/* A forked child shares the lock, and would keep it after this process has closed the file. */
 PMCTRACE__FN void pmctrace__file_close(pmctrace__file *file) {
-    enum { UNLOCK = 8 };
     if (pmctrace__file_is_ours(file)) {
-        if (file->holder_id == pmctrace__process_id()) pmctrace__syscall(SYS_flock, (long)file->handle, (long)UNLOCK);
+        if (file->holder_id == pmctrace__process_id())
+            pmctrace__syscall(SYS_flock, (long)file->handle, (long)PMCTRACE__UNLOCK);
         if (pmctrace__syscall(SYS_close, (long)file->handle) != 0 && errno != EINTR && !file->failure)
             file->failure = (uint32_t)errno;
     }
@@ -8838,7 +8969,10 @@ PMCTRACE__INLINE void pmctrace__take_reading(pmctrace__perf_slot *slot, uint64_t
     pmctrace_cause cause = PMCTRACE_CAUSE_NONE;
     if (events->has_pages && pmctrace__read_pages(events, perf, head, &events->reading)) return;
     int program_error = *events->errno_at;
-    uint64_t now = pmctrace__ticks(events->clock);
+    uint64_t now;
+    /* Checking the clock here would add to a long bracket's counts. Unchecked ticks can only cause one more read. */
+    if (events->counter_count && events->clock->is_direct) pmctrace__direct_ticks(events->clock, &now);
+    else now = pmctrace__ticks(events->clock);
     if (events->counter_count) {
         cause = pmctrace__read_checked(events, perf, &events->reading, now, 0);
     } else if (pmctrace__is_tripped(events)) {
@@ -9110,7 +9244,7 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
     /* Some Alder and Raptor Lakes have no E-cores. A virtual machine may hide those of later CPUs. */
     int is_hybrid = pmctrace__design_of(&cpu, PMCTRACE__E_CORE) &&
                     (pmctrace__cpu_says_hybrid() || pmctrace__design_of(&cpu, PMCTRACE__E_CORE) != PMCTRACE__GRT);
-    if (set->kind && is_hybrid && perf->cores.count == 1)
+    if (set->kind && is_hybrid && !perf->cores.kinds[0])
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This CPU's E-cores take other codes than its P-cores, and this kernel does not tell "
                               "them apart. Use a kernel that is newer than the CPU, or fall back with \"| "
@@ -9369,7 +9503,7 @@ PMCTRACE__FN int pmctrace__slot_renew(pmctrace__slot *slot) {
     const pmctrace *tracer = slot->tracer;
     const pmctrace__layout *layout = &tracer->layout;
     uint32_t count = slot->counter_count = tracer->setup.set.count;
-    uint32_t most = tracer->is_reusable ? PMCTRACE_MAX_COUNTERS : count;
+    uint32_t most = tracer->owner ? PMCTRACE_MAX_COUNTERS : count;
     slot->stack.next_id =
         tracer->setup.first_sequence << PMCTRACE__SLOT_BITS | slot->first_ticket % PMCTRACE__MAX_SLOTS;
     slot->first_ticket = PMCTRACE__TICKET_BIT + slot->stack.next_id;
@@ -9638,7 +9772,7 @@ PMCTRACE__FN pmctrace__slot *pmctrace__slot_of(const pmctrace *tracer, uint64_t 
 /* Whether a bracket or a ticket is from an earlier run, which is no misuse. */
 PMCTRACE__FN int pmctrace__is_of_earlier_run(const pmctrace *tracer, uint64_t handle) {
     const pmctrace__slot *slot = pmctrace__slot_of(tracer, handle);
-    return tracer->is_reusable && (!slot || (handle | PMCTRACE__TICKET_BIT) >> 52 != slot->first_ticket >> 52);
+    return tracer->owner && (!slot || (handle | PMCTRACE__TICKET_BIT) >> 52 != slot->first_ticket >> 52);
 }
 
 PMCTRACE__INLINE int pmctrace__has_quick_room(const pmctrace__slot *slot) {
@@ -9719,7 +9853,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace__slot *pmctrace__make_room(pmctrace *tr
     pmctrace__slot *slot = pmctrace__find_slot(tracer, !is_paused, &cause);
     if (is_paused && slot) pmctrace__skip_child(slot);
     if (is_paused || (!slot && !cause)) return NULL;
-    uint64_t blamed = slot ? 0 : (uintptr_t)(tracer->is_reusable ? pmctrace_intern(tracer, label) : label);
+    uint64_t blamed = slot ? 0 : (uintptr_t)(tracer->owner ? pmctrace_intern(tracer, label) : label);
     if (slot) {
         pmctrace__stack *stack = &slot->stack;
         if (pmctrace__swap_if(&stack->limit, 0, (uintptr_t)(stack->entries + PMCTRACE_MAX_OPEN))) {
@@ -10095,7 +10229,8 @@ pmctrace_status pmctrace_poll(pmctrace *tracer, pmctrace_ticket ticket, pmctrace
     int is_known =
         slot && ticket.id >= first && n >= pmctrace__load(&slot->uncounted) && n < pmctrace__load(&slot->stack.ended);
     pmctrace_status found = is_known ? pmctrace__read_result(slot, n, out) : PMCTRACE_MISUSE;
-    if (pmctrace__is_of_earlier_run(tracer, ticket.id)) found = PMCTRACE_EXPIRED;
+    if (pmctrace__is_of_earlier_run(tracer, ticket.id))
+        return pmctrace__no_result(PMCTRACE_EXPIRED, PMCTRACE_CAUSE_EARLIER_RECORDING, out);
     if (found == PMCTRACE_MISUSE) return pmctrace__no_result(found, PMCTRACE_CAUSE_NOT_OPEN, out);
     if (found != PMCTRACE_OK)
         return pmctrace__no_result(found, found == PMCTRACE_EXPIRED ? PMCTRACE_CAUSE_RING_FULL : PMCTRACE_CAUSE_NONE,
@@ -10854,7 +10989,7 @@ PMCTRACE__FN int pmctrace__begin_run(pmctrace *tracer, const pmctrace_config *co
     setup->config.counters = NULL; /* the caller's */
     setup->has_default_ring = has_default_ring;
     setup->wants_waits = wants_waits;
-    setup->lasting = tracer->is_reusable ? pmctrace__constant_data() : everywhere;
+    setup->lasting = tracer->owner ? pmctrace__constant_data() : everywhere;
     setup->first_sequence = (pmctrace__add(&runs, 1) % 1024) << 40 | 1u << 20;
     setup->start_unix_ns = pmctrace__unix_ns();
     pmctrace__store(&tracer->clock.origin, pmctrace__ticks(&tracer->clock));
@@ -10886,8 +11021,8 @@ PMCTRACE__FN void pmctrace__stop_here(pmctrace *tracer) {
 
 PMCTRACE__FN void pmctrace__destroy_here(pmctrace *tracer) {
     uint32_t count = pmctrace__slot_count(tracer);
-    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
     if (pmctrace__is_usable(tracer)) pmctrace__stop_here(tracer);
+    pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
     for (uint32_t i = 0; i < count; i++)
         if (pmctrace__load(&tracer->threads.slots[i]->holder.state) == PMCTRACE__HELD)
             pmctrace__os_detach(tracer->threads.slots[i]);
@@ -12136,8 +12271,8 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
               1  A sample. Its value is the offset.
               2  A bracket is open. The site's text is its label, and time_ns is its start. The values are its id and
                  parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
-                 a result has its id, a gap that is not OFF has its thread_id or 0, or damage or a block of kind 2 or 3
-                 comes. If the capture ends first, it was open until the last `until`.
+                 a result has its id, a gap that is not OFF has its thread_id or 0 or the cause WRONG_THREAD, or damage
+                 or a block of kind 2 or 3 comes. If the capture ends first, it was open until the last `until`.
               3 and up are those of pmctrace_event_kind. The values are other_id, reason, count, span_ns and value, as
                  far as the width goes; the others are 0. value is a double's bits, with the bytes in reverse order. A
                  plot's name is its site's text, and a message has a text of its own. After a KEPT event, readers
@@ -13192,11 +13327,12 @@ PMCTRACE__FN void pmctrace__opens_forget(pmctrace__opens *opens, uint32_t thread
             else link = &(*link)->next;
 }
 
-/* A gap may hold the result of any bracket of its thread. */
+/* A gap may hold the result of any bracket of its thread, or if that was the wrong thread, of any other. */
 PMCTRACE__INLINE void pmctrace__opens_see_result(pmctrace__opens *opens, const pmctrace_result *result) {
     pmctrace__announced **link = pmctrace__opens_find(opens, result->id);
     if (*link) pmctrace__opens_remove(opens, link);
-    else if (!result->id && result->status != PMCTRACE_OFF) pmctrace__opens_forget(opens, result->thread_id);
+    else if (!result->id && result->status != PMCTRACE_OFF)
+        pmctrace__opens_forget(opens, result->cause == PMCTRACE_CAUSE_WRONG_THREAD ? 0 : result->thread_id);
 }
 
 /* ==== @capture-reader ==== */
@@ -13837,10 +13973,12 @@ enum { PMCTRACE__MARK_KINDS = 3 };
 typedef struct pmctrace__marks {                       /* a recorder starts with this, and it outlives each recording */
     pmctrace__mark_queue queues[PMCTRACE__MARK_KINDS]; /* by kind, from PMCTRACE_EVENT_FRAME on */
     pmctrace__atomic frames;                           /* calls in this recording */
+    pmctrace__range lasting;                           /* a plot's name outside this is copied */
 } pmctrace__marks;
 
 PMCTRACE__FN int pmctrace__marks_create(pmctrace__marks *marks, pmctrace__arena *arena) {
     static const uint32_t capacities[] = {4096, PMCTRACE_MAX_PLOTS, PMCTRACE_MAX_MESSAGES};
+    marks->lasting = pmctrace__constant_data();
     for (int i = 0; i < PMCTRACE__MARK_KINDS; i++) {
         pmctrace__mark_queue *queue = &marks->queues[i];
         int has_text = PMCTRACE_EVENT_FRAME + i == PMCTRACE_EVENT_MESSAGE;
@@ -13865,7 +14003,8 @@ PMCTRACE__FN void pmctrace__put_mark(pmctrace_event_kind kind, const char *text,
     if (pmctrace__state_of(tracer) != PMCTRACE__COUNTING) return;
     const pmctrace__slot *slot = pmctrace__os_current(tracer);
     uint32_t thread_id = slot ? (uint32_t)pmctrace__load(&slot->holder.thread_id) : pmctrace__thread_id();
-    const char *name = kind == PMCTRACE_EVENT_PLOT ? pmctrace__copy_label(&tracer->labels, text) : NULL;
+    const char *name = kind == PMCTRACE_EVENT_PLOT ? text : NULL;
+    if ((uintptr_t)name - marks->lasting.low >= marks->lasting.size) name = pmctrace__copy_label(&tracer->labels, name);
     uint64_t ticks = pmctrace__ticks(&tracer->clock);
     do {
         n = pmctrace__load(&queue->claimed);
@@ -14002,11 +14141,12 @@ typedef struct pmctrace__output { /* a file that the recorder has claimed, or wi
     pmctrace__file file;
 } pmctrace__output;
 
-/* Leaves room for two numbers in the name. */
+#define PMCTRACE__NAME_ROOM 32 /* bytes of a path, for two numbers in its name */
+
 PMCTRACE__FN int pmctrace__output_name(pmctrace__output *output, const char *path, pmctrace_error *error) {
     memset(&output->file, 0, sizeof output->file);
     pmctrace__copy_text(output->path, sizeof output->path, path);
-    return strlen(path) + 32 <= sizeof output->path ||
+    return strlen(path) + PMCTRACE__NAME_ROOM <= sizeof output->path ||
            pmctrace__fail(error, PMCTRACE_BAD_CONFIG, 0, "The path %q is over 4064 bytes long. Give a shorter one.",
                           path);
 }
@@ -14020,10 +14160,11 @@ PMCTRACE__FN void pmctrace__output_number(pmctrace__output *output, const char *
     pmctrace__append(output->path, sizeof output->path, "%s%u%s", word, (unsigned)number, extension);
 }
 
-/* Where another recorder holds the path, the process id goes into the name, and the message says so. */
-PMCTRACE__FN int pmctrace__output_claim(pmctrace__output *output, pmctrace_error *error) {
-    int is_held;
-    if (pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
+/* Where another recorder holds the path, the process id goes into the name, and the message says so. A flight recorder
+   holds its files only while it saves, so the same goes for a file that was written after the date since_ns. */
+PMCTRACE__FN int pmctrace__output_claim(pmctrace__output *output, uint64_t since_ns, pmctrace_error *error) {
+    int is_held = pmctrace__file_date(output->path) > since_ns;
+    if (!is_held && pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
     if (is_held) {
         pmctrace__fail(error, PMCTRACE_OK, 0, "Another program is using %q, so this capture is ", output->path);
         pmctrace__output_number(output, ".", pmctrace__process_id());
@@ -14127,13 +14268,10 @@ typedef struct pmctrace__hitches { /* the recorder's thread writes it */
 PMCTRACE__FN void pmctrace__see_frame(pmctrace__hitches *hitches, pmctrace_capture *capture, pmctrace_event frame,
                                       int has_ended) {
     const pmctrace__control *control = &capture->config.tracer->control;
-    uint64_t edges = pmctrace__load(&control->edge_count), end_ns = frame.time_ns + frame.span_ns;
+    uint64_t end_ns = frame.time_ns + frame.span_ns;
     if (!hitches->limit_ns || frame.span_ns <= hitches->limit_ns + (has_ended ? 0 : PMCTRACE__HANG_NS)) return;
     if (!has_ended && hitches->hang_ns == frame.time_ns + 1) return;
-    for (uint64_t n = edges; n && edges - n < PMCTRACE__EDGES; n--) {
-        uint64_t edge_ns = pmctrace__load(&control->edges_ns[(n - 1) % PMCTRACE__EDGES]);
-        if (edge_ns >= frame.time_ns && edge_ns <= end_ns) return;
-    }
+    if (pmctrace__edges_until(control, end_ns) != pmctrace__edges_until(control, frame.time_ns)) return;
     if (!has_ended) hitches->hang_ns = frame.time_ns + 1;
     if (!hitches->waiting++) {
         hitches->first_ns = frame.time_ns;
@@ -14202,6 +14340,7 @@ typedef struct pmctrace__recording { /* record zeroes it, and then the recorder'
     uint64_t announced_ns; /* the open brackets that began before this have been announced */
     uint64_t repeat_due_ns;
     uint64_t pauses_written;
+    uint64_t pauses_from_ns; /* the others began after this */
     pmctrace__arena arena;
     pmctrace_summary *summary; /* in the arena; NULL until it is wanted */
     uint64_t second_ends_ns;
@@ -14305,20 +14444,36 @@ PMCTRACE__FN void pmctrace__announce_opens(pmctrace__recording *recording, uint6
     pmctrace__announce_suspended(recording, from_ns, until_ns);
 }
 
-/* Writes each pause that has ended, as the last one has once the tracer is stopped. */
+PMCTRACE__FN void pmctrace__write_pause(pmctrace__recording *recording, uint64_t start_ns, uint64_t end_ns,
+                                        uint64_t tag) {
+    pmctrace_result pause;
+    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED, &pause);
+    pause.start_ns = start_ns;
+    pause.wall_ns = pmctrace__minus(end_ns, start_ns);
+    pause.tag = tag;
+    pmctrace__capture_results(&recording->capture, &pause, 1);
+}
+
+/* Writes each pause that has ended, as the last one has once the tracer is stopped. If they have come faster than they
+   can be kept, one record stands for them all. */
 PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_last) {
     const pmctrace__control *control = &recording->tracer->control;
+    uint64_t from_ns = recording->pauses_from_ns, now_ns = pmctrace_now_ns(recording->tracer);
     uint64_t count = pmctrace__load(&control->edge_count), n = recording->pauses_written;
-    for (n = pmctrace__max(n, pmctrace__minus(count + 1, PMCTRACE__EDGES) / 2); 2 * n + !is_last < count; n++) {
-        pmctrace_result pause;
-        const pmctrace__atomic *end =
-            2 * n + 1 < count ? &control->edges_ns[(2 * n + 1) % PMCTRACE__EDGES] : &control->stopped_ns;
-        pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED, &pause);
-        pause.start_ns = pmctrace__load(&control->edges_ns[2 * n % PMCTRACE__EDGES]);
-        pause.wall_ns = pmctrace__minus(pmctrace__load(end), pause.start_ns);
-        pmctrace__capture_results(&recording->capture, &pause, 1);
+    for (; 2 * n + !is_last < count; n++) {
+        uint64_t start_ns = pmctrace__edge_ns(control, 2 * n);
+        uint64_t end_ns =
+            2 * n + 1 < count ? pmctrace__edge_ns(control, 2 * n + 1) : pmctrace__load(&control->stopped_ns);
+        uint64_t latest = pmctrace__load(&control->edge_count);
+        if (latest - 2 * n < PMCTRACE__EDGES) {
+            pmctrace__write_pause(recording, start_ns, end_ns, 0);
+        } else {
+            pmctrace__write_pause(recording, from_ns, pmctrace__edge_ns(control, latest / 2 * 2 - 1), latest / 2 - n);
+            n = latest / 2 - 1;
+        }
     }
     recording->pauses_written = n;
+    recording->pauses_from_ns = 2 * n < count ? pmctrace__min(now_ns, pmctrace__edge_ns(control, 2 * n)) : now_ns;
 }
 
 PMCTRACE__FN void pmctrace__recording_see_thread(pmctrace__recording *recording, const pmctrace_event *event) {
@@ -14345,7 +14500,7 @@ PMCTRACE__FN void pmctrace__recording_see_thread(pmctrace__recording *recording,
 PMCTRACE__FN void pmctrace__repeat_threads(pmctrace__recording *recording, uint64_t now_ns) {
     const pmctrace__control *control = &recording->tracer->control;
     uint64_t edges = pmctrace__load(&control->edge_count), known_ns = recording->waits_lost_ns;
-    if (edges) known_ns = pmctrace__max(known_ns, pmctrace__load(&control->edges_ns[(edges - 1) % PMCTRACE__EDGES]));
+    if (edges) known_ns = pmctrace__max(known_ns, pmctrace__edge_ns(control, edges - 1));
     for (const pmctrace_event *state = recording->states;
          state < recording->states + recording->capture.config.thread_count; state++) {
         pmctrace_event started = pmctrace__event_at(PMCTRACE_EVENT_THREAD_STARTED, state->thread_id, now_ns);
@@ -14547,11 +14702,12 @@ typedef struct pmctrace__flight { /* the recorder's thread writes it, except whe
     pmctrace__atomic cuts_asked; /* by pmctrace_save, under the recorder lock */
     pmctrace__atomic cuts_made;  /* of those; published after `cut` */
     pmctrace__span cut;          /* the latest for pmctrace_save */
-    uint64_t cutting_ns;         /* the time of the cut that is being made, or 0 */
-    uint64_t cutting_for;        /* cuts_asked at that time */
-    pmctrace__hitches hitches;   /* as they were at that time */
-    uint32_t files, in_file;     /* how many have been begun, and the hitches in the one under way */
-    pmctrace_error hitch_error;  /* the first */
+    uint64_t saved_ns;    /* the date when pmctrace_save last wrote to the recording's path, or else of the start */
+    uint64_t cutting_ns;  /* the time of the cut that is being made, or 0 */
+    uint64_t cutting_for; /* cuts_asked at that time */
+    pmctrace__hitches hitches;  /* as they were at that time */
+    uint32_t files, in_file;    /* how many have been begun, and the hitches in the one under way */
+    pmctrace_error hitch_error; /* the first */
     pmctrace__output own_output, callers_output;
     pmctrace__save own, callers; /* pmctrace_save writes the second, and its output */
 } pmctrace__flight;
@@ -14567,6 +14723,7 @@ PMCTRACE__FN int pmctrace__flight_create(pmctrace__recording *recording, pmctrac
     recording->kept = flight->own.kept = flight->callers.kept = &flight->kept;
     recording->hitches.limit_ns = recording->output.path[0] ? config->hitch_ms * PMCTRACE__MS : 0;
     flight->own.bytes_written = flight->callers.bytes_written = &recording->bytes_written;
+    flight->saved_ns = recording->tracer->setup.start_unix_ns;
     flight->own.output = &flight->own_output;
     flight->callers.output = &flight->callers_output;
     flight->kept.keep_ns = config->keep_seconds * PMCTRACE__SECOND + PMCTRACE__LEAD_NS;
@@ -14574,13 +14731,14 @@ PMCTRACE__FN int pmctrace__flight_create(pmctrace__recording *recording, pmctrac
     return 1;
 }
 
-/* Begins a save, with the seconds before span.from_ns too. If there is no file, the save is over and has an error. */
-PMCTRACE__FN void pmctrace__flight_save(const pmctrace__recording *recording, pmctrace__save *save,
-                                        pmctrace__span span) {
+/* Begins a save, with the seconds before span.from_ns too. If there is no file, the save is over and has an error. A
+   file that is newer than since_ns is another recorder's. */
+PMCTRACE__FN void pmctrace__flight_save(const pmctrace__recording *recording, pmctrace__save *save, pmctrace__span span,
+                                        uint64_t since_ns) {
     uint32_t keep_seconds = recording->tracer->setup.config.keep_seconds;
     span.from_ns = pmctrace__minus(span.from_ns, keep_seconds * PMCTRACE__SECOND);
     pmctrace__clear_error(&save->error);
-    if (pmctrace__output_claim(save->output, &save->error))
+    if (pmctrace__output_claim(save->output, since_ns, &save->error))
         pmctrace__save_begin(save, &recording->capture.kept.info, span, keep_seconds);
 }
 
@@ -14617,7 +14775,7 @@ PMCTRACE__FN void pmctrace__flight_save_hitches(pmctrace__recording *recording, 
     flight->in_file = flight->hitches.waiting;
     pmctrace__output_name(&flight->own_output, recording->output.path, NULL);
     pmctrace__output_number(&flight->own_output, ".hitch-", ++flight->files);
-    pmctrace__flight_save(recording, &flight->own, span);
+    pmctrace__flight_save(recording, &flight->own, span, recording->tracer->setup.start_unix_ns);
 }
 
 /* Hands the waiting hitches to the next cut, if there is to be a file for them. */
@@ -14669,7 +14827,7 @@ PMCTRACE__FN void pmctrace__flight_land(pmctrace__recording *recording) {
     pmctrace__flight_save_hitches(recording, span);
     pmctrace__flight_write_all(recording);
     flight->own.output = &recording->output;
-    pmctrace__flight_save(recording, &flight->own, span);
+    pmctrace__flight_save(recording, &flight->own, span, flight->saved_ns);
     pmctrace__flight_write_all(recording);
     recording->error =
         flight->own.error.status || !flight->hitch_error.status ? flight->own.error : flight->hitch_error;
@@ -14709,7 +14867,7 @@ PMCTRACE__FN void pmctrace__run_recording(void *argument) {
         pmctrace__bump(&recording->rounds, 1);
         is_busy |= (uint32_t)has_more;
         if (has_more) continue;
-        pmctrace__sleep_ms(is_busy ? 1 : 2);
+        pmctrace__worker_sleep_ms(&recording->worker, is_busy ? 1 : 2);
         is_busy = 0;
         if (sleeps++ % 64 == 0 && pmctrace__worker_must_leave(&recording->worker)) return;
     }
@@ -14793,8 +14951,8 @@ PMCTRACE__FN void pmctrace__unlock_recorder(void) { pmctrace__store(&pmctrace__r
 PMCTRACE__FN int pmctrace__end_recording(pmctrace *tracer, int is_exiting) {
     pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
     if (!recorder->is_active) return 1;
+    pmctrace__stop_here(tracer); /* first, or another copy's pop could end a push whose own pop this one has ignored */
     pmctrace__swap_if(&pmctrace__default_tracer, (uintptr_t)tracer, 0);
-    pmctrace__stop_here(tracer);
     if (!pmctrace__recording_wait(&recorder->recording)) return 0;
     recorder->is_active = 0;
     if (!is_exiting) pmctrace__release_own_counters(tracer);
@@ -14817,7 +14975,8 @@ PMCTRACE__FN pmctrace_status pmctrace__finish_here(pmctrace *tracer, pmctrace_er
 /* Under the recorder lock, so the recording goes on until it returns. */
 PMCTRACE__FN void pmctrace__save_now(pmctrace__recording *recording, const char *path, pmctrace_error *error) {
     pmctrace__flight *flight = pmctrace__flight_of(recording);
-    if (!pmctrace__output_name(&flight->callers_output, path, error)) return;
+    pmctrace__output *output = &flight->callers_output;
+    if (!pmctrace__output_name(output, path, error)) return;
     uint64_t cut = pmctrace__add(&flight->cuts_asked, 1) + 1;
     for (int waits = 0; pmctrace__load(&flight->cuts_made) < cut; pmctrace__sleep_ms(1)) {
         if (++waits < 10000 && !pmctrace__worker_is_gone(&recording->worker)) continue;
@@ -14826,8 +14985,13 @@ PMCTRACE__FN void pmctrace__save_now(pmctrace__recording *recording, const char 
             "The recorder does not answer. Check the disk that hitches go to; at exit, use pmctrace_finish.");
         return;
     }
-    pmctrace__flight_save(recording, &flight->callers, flight->cut);
+    pmctrace__complete_path(output->path, sizeof output->path - PMCTRACE__NAME_ROOM);
+    int is_own_path = strcmp(output->path, recording->output.path) == 0;
+    uint64_t date_before = pmctrace__file_date(recording->output.path);
+    pmctrace__flight_save(recording, &flight->callers, flight->cut, is_own_path ? flight->saved_ns : UINT64_MAX);
     while (pmctrace__save_step(&flight->callers)) continue;
+    uint64_t date = pmctrace__file_date(recording->output.path); /* `path` may be another spelling of it */
+    if (date != date_before) flight->saved_ns = pmctrace__max(flight->saved_ns, date);
     *error = flight->callers.error;
 }
 
@@ -14880,7 +15044,6 @@ PMCTRACE__FN pmctrace *pmctrace__create_recorder(pmctrace_error *error) {
     recorder->finish = pmctrace__finish_here;
     recorder->save = pmctrace__save_here;
     tracer->home = &home;
-    tracer->is_reusable = 1;
     tracer->owner = recorder;
     if (pmctrace__marks_create(&recorder->marks, &tracer->arena)) return tracer;
     pmctrace__out_of_memory(error);
@@ -14952,9 +15115,12 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     return 1;
 }
 
-/* A flight recorder makes no file yet, but a folder that is wrong must not show only after a day's play. */
+/* A flight recorder makes no file yet. A folder that is wrong must not show only after a day's play, and the program
+   may change its own meanwhile. */
 PMCTRACE__FN int pmctrace__try_folder(pmctrace__output *output, pmctrace_error *error) {
     char folder[sizeof output->path];
+    pmctrace__complete_path(output->path, sizeof output->path - PMCTRACE__NAME_ROOM);
+    if (pmctrace__file_date(output->path) == PMCTRACE__NOT_A_FILE) return 1;
     size_t size = strlen(output->path);
     while (size && !strchr(PMCTRACE__SEPARATORS, output->path[size - 1])) size--;
     pmctrace__copy_text(folder, size + 1, output->path);
@@ -14972,7 +15138,7 @@ PMCTRACE__FN int pmctrace__prepare_output(pmctrace__recording *recording, const 
     if (path && !pmctrace__output_name(&recording->output, path, error)) return 0;
     if (keeps)
         return (!path || pmctrace__try_folder(&recording->output, error)) && pmctrace__flight_create(recording, error);
-    if (path && !pmctrace__output_claim(&recording->output, &claim)) *error = claim;
+    if (path && !pmctrace__output_claim(&recording->output, UINT64_MAX, &claim)) *error = claim;
     else if (claim.message[0]) pmctrace__append(notes, size, "%s%s", notes[0] ? " " : "", claim.message);
     return !claim.status;
 }
@@ -15005,6 +15171,8 @@ PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_conf
     pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
     pmctrace__recording *recording = &recorder->recording;
     char notes[sizeof error->message] = "";
+    /* its finish may have given up on it */
+    if (pmctrace__load(&recording->is_done)) pmctrace__end_recording(tracer, 0);
     if (recorder->is_active)
         return pmctrace__fail(error, PMCTRACE_BUSY, 0, "Another recording is running. Call pmctrace_finish first.");
     memset(recording, 0, sizeof *recording);
@@ -15027,6 +15195,7 @@ PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_conf
         memcpy(tracer->setup.message, error->message, sizeof error->message);
         works = recorder->is_active = pmctrace__start_recording_thread(recording, error);
     }
+    if (works) pmctrace_set_default(tracer);
     if (works) pmctrace__swap_if(&tracer->control.state, PMCTRACE__PAUSED, PMCTRACE__COUNTING);
     else pmctrace__end_run(tracer);
     pmctrace__unlock(&tracer->control.lock);
@@ -15046,7 +15215,7 @@ pmctrace *pmctrace_record(const pmctrace_config *config, const char *path, pmctr
     if (works) {
         if (!has_exit_hook) pmctrace__at_exit(pmctrace__finish_at_exit);
         has_exit_hook = 1;
-        pmctrace_set_default(pmctrace__recorders_tracer = tracer);
+        pmctrace__recorders_tracer = tracer;
     }
     pmctrace__unlock_recorder();
     if (!works && is_new) pmctrace_free(tracer);
