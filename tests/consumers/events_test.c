@@ -91,6 +91,7 @@ static void a_bracket_is_open_until_its_result(void) {
 static void a_bracket_is_not_called_open_after_a_gap_on_its_thread(void) {
     CHECK_TEXT(open_after(gap(MAIN, PMCTRACE_EXPIRED, PMCTRACE_CAUSE_SLOW_FILE)), "j");
     CHECK_TEXT(open_after(gap(0, PMCTRACE_EXPIRED, PMCTRACE_CAUSE_SLOW_FILE)), "");
+    CHECK_TEXT(open_after(gap(MAIN, PMCTRACE_MISUSE, PMCTRACE_CAUSE_WRONG_THREAD)), "");
     CHECK_TEXT(open_after(gap(0, PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED)), "fjp");
 }
 

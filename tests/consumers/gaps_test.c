@@ -125,7 +125,8 @@ static void each_cause_is_told_and_then_its_remedy(void) {
         [PMCTRACE_CAUSE_OTHER_CORE] = {"E-core", "P-cores"},
         [PMCTRACE_CAUSE_SLOW_FILE] = {"disk or pipe", "faster disk"},
         [PMCTRACE_CAUSE_SLOW_RECORDER] = {"could not keep up", "free core"},
-        [PMCTRACE_CAUSE_RECORDER_KILLED] = {"killed", "pmctrace_finish"}};
+        [PMCTRACE_CAUSE_RECORDER_KILLED] = {"killed", "pmctrace_finish"},
+        [PMCTRACE_CAUSE_EARLIER_RECORDING] = {"earlier recording", "Poll it before"}};
     for (int cause = 0; cause < PMCTRACE_CAUSE_COUNT; cause++) {
         const char *text = explained(gap_of(PMCTRACE_LOST, (pmctrace_cause)cause, NULL, 1));
         const char *second_sentence = strstr(text, ". ");

@@ -7,7 +7,7 @@
 FLAGS=(-std=c99 "${WARNINGS[@]}" -I"$ROOT")
 read -ra TOPICS <<<"${1:-$(basename -s _test.c "$SUITE"/*_test.c | xargs)}"
 ONLY_TEST=${2:-}
-REACH_INSIDE=" damage memory " # these compile the implementation themselves; the others share one object
+REACH_INSIDE=" damage memory short_way " # these compile the implementation themselves; the others share one object
 
 # run_topics PREFIX EXTENSION COMPILER FLAG...: RUNNER starts each program.
 run_topics() {

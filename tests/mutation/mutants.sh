@@ -146,17 +146,22 @@ mutant parts_valid_in_any_place consumers/damage_test a_flipped_bit \
 mutant open_after_its_result consumers/events_test a_bracket_is_open_until \
     'if (*link) pmctrace__opens_remove(opens, link);' 'if (*link) {}'
 mutant open_after_a_gap consumers/events_test a_bracket_is_not_called_open \
-    'pmctrace__opens_forget(opens, result->thread_id);' ';'
+    'else if (!result->id && result->status != PMCTRACE_OFF)' 'else if (0)'
 mutant open_after_damage consumers/events_test a_bracket_whose_result_was_damaged \
     '|| reader->blocks_lost != lost_before)' ')'
 
 # The recorder
-mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
-    'tracer->is_reusable ? pmctrace__constant_data() : everywhere' 'everywhere'
+mutant short_way_takes_torn_records consumers/short_way_test a_record_that_is_being \
+    '> longest_ns || pmctrace__ring_check(record, n) != PMCTRACE_OK' '> longest_ns'
+mutant short_way_forgets_items consumers/short_way_test tags_fibers \
+    '(site->items.offset | site->items.cost)' '0'
+mutant short_way_forgets_tags consumers/short_way_test tags_fibers \
+    '&& !codec->thread->tag' ''mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
+    'tracer->owner ? pmctrace__constant_data() : everywhere' 'everywhere'
 mutant open_zones_not_announced linux/crashes a_zone_that_has_ended \
     'if (!is_last) pmctrace__announce_opens(' 'if (0) pmctrace__announce_opens('
 mutant live_capture_taken linux/paths a_path_that_is_in_use \
-    'pmctrace__syscall(SYS_flock, descriptor, (long)LOCK_AT_ONCE) != 0' '0'
+    '(pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0' '(0'
 mutant earlier_capture_lost linux/paths an_earlier_capture_is_kept \
     'pmctrace__rename(target, old)' 'remove(target)'
 mutant environment_stops_the_recording linux/environment bad_counters_give \
