@@ -84,6 +84,31 @@ test_a_device_and_the_id_of_an_ended_thread_are_no_thread_of_ours() {
     has said 'Another process woke it.'
 }
 
+# "nap" is blocked for 4 ms in each frame, and "work" makes frame 5 the worst.
+# forge_naps LINE...
+forge_naps() {
+    forge a.pmc < <({
+        echo "has 3"
+        for i in 1 2 3 4 5; do
+            local work=$((i == 5 ? 9 : 1))
+            echo "result nap id=1$i parent=$i depth=1 start=${i}00ms wall=5ms cpu=1ms"
+            echo "result work id=2$i parent=$i depth=1 start=${i}05ms wall=${work}ms cpu=${work}ms"
+            echo "result frame id=$i start=${i}00ms wall=$((5 + work))ms cpu=$((1 + work))ms"
+            printf '%s\n' "event 1 ${i}00ms blocked" "event 1 ${i}04ms resumed"
+        done
+        printf '%s\n' "$@"
+    } | sed -E 's/([0-9])ms/\1000000/g')
+}
+
+test_a_usual_wait_that_one_frame_lacks_is_no_finding() {
+    local gap
+    for gap in "result NULL thread=0 id=0 start=501ms wall=9ms status=OFF cause=PAUSED tag=200" \
+        "event 1 101ms lost span=350ms"; do
+        forge_naps "$gap" && explain
+        has said '+8.00 ms work' && has err 'waits are missing' && lacks said 'nap|less than in the median'
+    done
+}
+
 test_a_wait_that_may_lack_an_event_is_a_counted_gap() {
     local damage
     for damage in "event 1 520ms lost count=1 span=1ms" "event 0 520ms lost span=1ms" "event 1 545ms ended" \

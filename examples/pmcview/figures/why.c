@@ -141,15 +141,18 @@ static void consider_work(candidate_list *list, const frame_pair *p) {
     free(work);
 }
 
-/* Preemption strikes whichever zone is running, so on the frame's thread it is one finding. */
+/* Preemption strikes whichever zone is running, so on the frame's thread it is one finding. A wait that one frame lacks,
+   as in a burst of pauses, is unexplained time there, and must not seem new against the same wait in the other. */
 static candidate_list list_candidates(const frame_pair *p) {
     candidate_list list = {0};
     for (size_t i = 0; i < p->now->sums.count; i++) {
         const zone_sum *sum = &p->now->sums.items[i], *usual = finding_usual(p, sum);
         times now = divide_like(sum, usual), before = divide_like(usual, sum);
-        consider(&list, WHY_OFF_CPU, sum, now.unexplained_ns, before.unexplained_ns);
+        uint64_t unseen_now_ns = excess(before.blocked_ns + before.preempted_ns, now.blocked_ns + now.preempted_ns);
+        uint64_t unseen_before_ns = excess(before.unexplained_ns, now.unexplained_ns);
+        consider(&list, WHY_OFF_CPU, sum, now.unexplained_ns, before.unexplained_ns + unseen_now_ns);
         if (sum->is_own || !only_waits_for_frame(p, sum))
-            consider(&list, WHY_BLOCKED, sum, now.blocked_ns, before.blocked_ns);
+            consider(&list, WHY_BLOCKED, sum, now.blocked_ns, before.blocked_ns + unseen_before_ns);
         if (!sum->is_own) consider(&list, WHY_PREEMPTED, sum, now.preempted_ns, before.preempted_ns);
     }
     consider_work(&list, p);
