@@ -63,7 +63,7 @@ bool capture_has_open_zone(const char *label) {
 }
 
 /* With no handler, the zone has to be open long enough for the recorder to see it. A fixed wait would do only on an
-   idle machine, so this one hangs until the file names it. */
+   idle machine, so this one hangs until the file names it. With a handler, the crash comes at once. */
 bool is_time_to_crash() {
     if (planned_ending == ending::exit || frame != LAST_FRAME || thread_number != 1) return false;
     pmctrace_push("broken script");

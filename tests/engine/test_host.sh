@@ -38,9 +38,13 @@ crashed_zones() {
 # crashes ENDING FORM
 crashes() {
     live "$@" && earlier_captures_are_right && capture_is_right "$CAPTURES" "$LAST_FRAME"
-    if [ "$1" = crash ]; then has err incomplete; else lacks err incomplete; fi
     same "$(crashed_zones)" "job 1|build a|step|internalSingleStepSimulation|rules|broken script"
-    view "$CAPTURES.pmc" && has out "broken script"
+    view "$CAPTURES.pmc" && has out "rules > broken script, on"
+    if [ "$1" = crash ]; then
+        has err incomplete && has out "At the capture's last write" && has out "If the program hung, this is where."
+    else
+        lacks err incomplete && has out "The recording ended inside" && lacks out "last write|later zone"
+    fi
 }
 
 exits() {
@@ -48,9 +52,9 @@ exits() {
     lacks err incomplete && lacks results.csv ,OFF,
 }
 
-test_a_crash_names_its_zone() { crashes crash shared; }
-test_a_crash_names_its_zone_in_a_plugin_with_its_own_library() { crashes crash own; }
-test_a_crash_handler_completes_the_capture() { crashes handled-crash shared; }
-test_a_crash_handler_completes_the_capture_of_a_plugin_with_its_own_library() { crashes handled-crash own; }
+test_a_hang_before_a_crash_names_its_zone() { crashes crash shared; }
+test_a_hang_before_a_crash_names_its_zone_in_a_plugin_with_its_own_library() { crashes crash own; }
+test_a_crash_handler_names_a_short_zone() { crashes handled-crash shared; }
+test_a_crash_handler_names_a_short_zone_in_a_plugin_with_its_own_library() { crashes handled-crash own; }
 test_an_exit_completes_the_capture() { exits shared; }
 test_an_exit_completes_the_capture_of_a_plugin_with_its_own_library() { exits own; }

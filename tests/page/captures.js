@@ -8,7 +8,7 @@ export const [OK, LOST, PARTIAL, EXPIRED, MISUSE, LIMIT, OFF] = [0, 2, 3, 4, 5, 
 export const [RING_FULL, TOO_MANY_OPEN, NEVER_ENDED, STILL_OPEN, PAUSED] = [1, 2, 9, 10, 15];
 export const [OVERLAPS, LOST_CHILD, SUSPENDED] = [1, 2, 4];
 export const [BLOCKED, PREEMPTED, RESUMED, WOKEN, WAITS_LOST, THREAD_STARTED] = [3, 4, 5, 6, 8, 9];
-export const [FRAME, PLOT, MESSAGE, MARKS_LOST] = [11, 12, 13, 14];
+export const [FRAME, PLOT, MESSAGE, MARKS_LOST, HITCH, KEPT] = [11, 12, 13, 14, 15, 16];
 export const [HAS_WAITS, HAS_WAIT_CAUSES] = [1, 2];
 export const [US, MS] = [1e3, 1e6];
 

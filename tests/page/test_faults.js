@@ -222,6 +222,32 @@ export async function calls_that_were_open_at_a_crash_are_named(open) {
   }
 }
 
+export async function an_incomplete_capture_does_not_claim_the_zone_of_a_crash(open) {
+  const opened = (label) => ({ label, start: 0, wall: 9 * MS, status: OFF, cause: STILL_OPEN });
+  const killed = capture("killed", [opened("physics"), ...crowd(10_000)], CROWD);
+  truncateSync(killed, statSync(killed).size >> 1);
+  const page = await open(killed, capture("finished", [opened("script")], CROWD));
+  const [lastWrite, advice, finished] = await page.locator("#notices li").allTextContents();
+  assert.match(finished, /^Still open when the recording ended: script on [^:]*$/);
+  assert.match(lastWrite, /^Still open at the capture's last write: physics on [^:]*$/);
+  assert.match(advice, /hung, this is where\. A crash may lie in a later zone.*pmctrace_finish in a crash handler/);
+  await press(page, "notices", "physics");
+  assert.match(await textOf(page, "call"), /at least 9\.00 ms at the capture's last write/);
+}
+
+export async function a_burst_of_pauses_gives_only_an_upper_bound(open) {
+  const burst = { label: "", thread: 0, id: 0, status: OFF, cause: PAUSED, start: 34 * MS, wall: 16 * MS, tag: 4096 };
+  const page = await open(capture("burst", [...game(6), burst], GAME));
+  assert.equal(
+    await textOf(page, "notices"),
+    "The recording was paused for at most 16.0 ms in all: some pauses came too fast to be kept one by one. " +
+      "Calls begun in a pause are missing.",
+  );
+  assert.equal((await rowNamed(page, "tree", "render")).Calls, "6");
+  await page.selectOption("#measure", "cycles");
+  assert.match(await textOf(page, "frames-summary"), /2 incomplete/);
+}
+
 export async function a_frame_that_a_pause_cut_has_no_exact_total(open) {
   const pause = { label: "", thread: 0, id: 0, status: OFF, cause: PAUSED, start: 34 * MS, wall: 3 * MS };
   const page = await open(capture("paused", [...game(6), pause], GAME));

@@ -13,7 +13,7 @@ import {
   press,
   textOf,
 } from "./browser.js";
-import { FRAME, GAME, MARKS_LOST, MESSAGE, MS, PLOT, capture, game } from "./captures.js";
+import { FRAME, GAME, HITCH, KEPT, MARKS_LOST, MESSAGE, MS, OFF, PLOT, STILL_OPEN, capture, game } from "./captures.js";
 
 const LENGTH_MS = 166; // of game(11)
 const plot = (name, ms, value) => [PLOT, 1, ms * MS, 0, 0, 0, 0, value, name];
@@ -121,4 +121,38 @@ export async function a_call_with_a_mark_inside_adds_up_as_in_the_terminal(open)
   const most = Math.max(...csvOf(path, "--frames").map((row) => row.cpu_ns / MS));
   assert.equal(most, 10);
   assert.match(await textOf(page, "frames-worst"), /^Highestframe 2: 10\.0 ms/);
+}
+
+/** A flight recorder's capture of the time from 5 s to 5.2 s, in which frames 8 and 10 are hitches. */
+function saved(name, secondsAsked, unsavedHitches) {
+  const ends = [4995, 5005, 5015, 5075, 5085, 5175, 5185, 5195].map((ms) => ms * MS);
+  const events = [
+    [KEPT, 0, 5000 * MS, unsavedHitches, 0, secondsAsked, 200 * MS],
+    ...ends.map((time, i) => [FRAME, 1, time, 0, 0, 5 + i]),
+    [HITCH, 1, 5015 * MS, 0, 0, 8, 60 * MS],
+    [HITCH, 1, 5085 * MS, 0, 0, 10, 90 * MS],
+  ];
+  const calls = ends
+    .slice(1)
+    .map((end, i) => ({ label: "physics", start: ends[i] + MS, wall: end - ends[i] - 2 * MS }));
+  const running = { label: "render", start: 5196 * MS, wall: 4 * MS, status: OFF, cause: STILL_OPEN };
+  return capture(name, [...calls, running], { events });
+}
+
+export async function a_flight_recorders_capture_says_what_it_holds(open) {
+  const noticesOf = (page) => page.locator("#notices li").allTextContents();
+  const holds = (path) => `${path} was saved by the flight recorder, and holds the time from 5.000 s to 5.200 s.`;
+  const running = "Still open when the capture was saved: render on thread 1";
+  const hitches = "The hitches are frame 8 at 5.015 s, which took 60.0 ms; frame 10 at 5.085 s, which took 90.0 ms.";
+
+  const whole = saved("kept", 0, 0);
+  const page = await open(whole);
+  assert.deepEqual(await noticesOf(page), [running, holds(whole), hitches]);
+  assert.equal(await textOf(page, "difference-title"), "What differs in frame 10");
+
+  const short = saved("kept_less", 10, 3);
+  const [, span, less, named, unsaved, ...rest] = await noticesOf(await open(short));
+  assert.deepEqual([span, named, rest], [holds(short), hitches, []]);
+  assert.match(less, /held less than the 10 s that were asked for\. To keep more, record fewer/);
+  assert.match(unsaved, /^3 hitches are in no file.*Raise hitch_ms/);
 }

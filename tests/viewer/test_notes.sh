@@ -94,6 +94,15 @@ test_a_frame_that_a_pause_cut_has_no_exact_total() {
     same "$(csv_column status a.pmc)" "OK OK OK OK"
 }
 
+test_a_burst_of_pauses_is_no_loss_and_its_tag_is_no_tag() {
+    forge a.pmc < <(frames 4 && echo "result NULL id=0 thread=0 status=OFF cause=PAUSED start=250 wall=100 tag=4096")
+    same "$(frame_totals)" "1   1"
+    view a.pmc --frames && has out "in 2 of the frames: pauses came too fast to be kept one by one."
+    for output in --flat --frames --csv=- --trace=-; do
+        view a.pmc "$output" && lacks out '4,?096|ring_size|PAUSED|missing' && same "$(cat err)" ""
+    done
+}
+
 test_a_gap_touches_the_frames_whose_work_runs_late() {
     forge a.pmc < <(echo "counters instructions" && for i in 1 2 3 4; do echo "result frame start=${i}00 wall=90 tag=$i c0=1"; done &&
         echo "result render thread=2 start=210 wall=9 tag=1 c0=5" &&
@@ -109,6 +118,20 @@ test_the_last_frames_before_a_crash_have_no_exact_totals() {
     while head -c "-$cut" whole.pmc >a.pmc && view a.pmc && grep -q '^job' out; do cut=$((cut + 8)); done
     same "$(frame_totals)" "1 1     "
     view a.pmc --frames && has out "in 5 of the frames: the recording ended."
+}
+
+test_an_incomplete_capture_does_not_claim_the_zone_of_a_crash() {
+    local zone
+    for zone in physics script; do
+        forge "$zone.pmc" <<<"result $zone start=10 wall=9000000 status=OFF cause=STILL_OPEN"$'\nflush\nresult x'
+    done
+    head -c -3 physics.pmc >killed.pmc
+    view killed.pmc && has out "At the capture's last write, the program was in some brackets" && lacks out "ended inside some"
+    has out "If the program hung, this is where. A crash may lie in a later zone" && has out "pmctrace_finish in a crash handler"
+    view script.pmc && has out "The recording ended inside some brackets" && lacks out 'last write|crash'
+    view killed.pmc script.pmc
+    matches <(grep -A 1 "The recording ended inside" out) '^  script, on'
+    matches <(grep -A 1 "last write" out) '^  physics, on'
 }
 
 test_the_brackets_in_which_a_game_hung_are_named() {
@@ -178,16 +201,25 @@ END
 }
 
 test_a_setting_that_the_recorder_ignored_is_shown_unasked() {
-    PMCTRACE_SAMPLE_HZ=fast PMCTRACE_COUNTERS=cylces must "$OUT/recorded" a.pmc
+    PMCTRACE_SAMPLE_HZ=fast PMCTRACE_COUNTERS=cylces must "$OUT/recorded" a.pmc 1
     view a.pmc && has out 'a.pmc: PMCTRACE_SAMPLE_HZ is "fast"' && has out 'PMCTRACE_COUNTERS is "cylces"'
     forge a.pmc <<<$'message Another%20program%20is%20using%20it.%0ANo%20PMU.\nresult x'
     view a.pmc && has_row "a.pmc: Another program is using it." && lacks out PMU
 }
 
 test_a_real_recording_shows_its_pause_its_open_brackets_and_its_date() {
-    PMCTRACE_COUNTERS=none must "$OUT/recorded" a.pmc
+    PMCTRACE_COUNTERS=none must "$OUT/recorded" a.pmc 1
     view a.pmc --frames && has out "in 1 of the frames: the recording was paused." && has out "shutdown > flush, on "
+    has out "The recording ended inside some brackets" && lacks out 'last write|crash'
     matches out 'Recorded on .*, 20[0-9-]{8} [0-9:]{5} UTC'
+}
+
+# Any 128 of the pauses that come between two writes make a burst.
+test_a_real_burst_of_pauses_keeps_the_calls_between_them() {
+    PMCTRACE_COUNTERS=none must "$OUT/recorded" a.pmc 100000
+    view a.pmc --frames && has out "pauses came too fast to be kept one by one"
+    view a.pmc --flat && matches out '^between +100 ' && lacks out 'ring_size|Not OK' && same "$(cat err)" ""
+    view a.pmc --html a.html && has a.html '"hasPauseBursts":true'
 }
 
 test_flat_counts_recursion_once_through_a_bracket_that_is_filtered_out() {

@@ -329,6 +329,12 @@ static int is_pause(const pmctrace_result *result) {
     return !result->id && result->status == PMCTRACE_OFF && result->cause == PMCTRACE_CAUSE_PAUSED;
 }
 
+/* A tag is the number of pauses in a burst. */
+static void survey_pause(input_file *file, const pmctrace_result *pause) {
+    periods_add(&file->pauses, pause->start_ns, pause->start_ns + pause->wall_ns);
+    if (pause->tag) periods_add(&file->pause_bursts, pause->start_ns, pause->start_ns + pause->wall_ns);
+}
+
 static size_t select_records(input *in, const pmctrace_block *block) {
     struct input_pass *pass = in->pass;
     input_file *file = &in->files.items[pass->file];
@@ -339,7 +345,7 @@ static size_t select_records(input *in, const pmctrace_block *block) {
     for (size_t i = 0; i < block->result_count; i++) {
         const pmctrace_result *result = &block->results[i];
         if (is_pause(result)) {
-            if (is_first_pass) periods_add(&file->pauses, result->start_ns, result->start_ns + result->wall_ns);
+            if (is_first_pass) survey_pause(file, result);
             continue;
         }
         record *r = &pass->records.items[count];
@@ -446,11 +452,14 @@ static void finish_file(input *in) {
     if (pass->file == pass->files_seen) {
         pass->files_seen++;
         file->is_damaged = status == PMCTRACE_LOST && text_matches("The capture is damaged*", error.message);
-        file->is_incomplete = file->is_damaged || (status == PMCTRACE_LOST && !is_stopped);
+        file->lacks_end =
+            status == PMCTRACE_LOST && !is_stopped && text_matches("*The capture is incomplete*", error.message);
+        file->is_incomplete = file->is_damaged || file->lacks_end;
         if (is_stopped) error.message[strcspn(error.message, ".")] = '\0'; /* the rest says that it was cut short */
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
         in->record_count += pass->records_in_file;
         periods_join(&file->pauses);
+        periods_join(&file->pause_bursts);
         input_describe_gaps(in);
         if (file->marks.is_saved) {
             file->begin_ns = file->marks.kept.from_ns;
@@ -527,7 +536,7 @@ int input_next(input *in, batch *out) {
 static void forget_survey(input_file *file) {
     pmctrace_summary_free(file->not_ok);
     file->not_ok = NULL;
-    file->still_open.count = file->pauses.count = 0;
+    file->still_open.count = file->pauses.count = file->pause_bursts.count = 0;
     mark_facts_free(&file->marks);
 }
 
@@ -594,6 +603,7 @@ void input_close(input *in) {
         pmctrace_summary_free(in->files.items[i].not_ok);
         free(in->files.items[i].still_open.items);
         free(in->files.items[i].pauses.items);
+        free(in->files.items[i].pause_bursts.items);
         mark_facts_free(&in->files.items[i].marks);
     }
     text_list_free(&in->gap_notes);

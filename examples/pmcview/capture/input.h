@@ -28,13 +28,28 @@ typedef struct input_file {
     /* The first pass fills in the rest, whatever the filter. */
     uint64_t begin_ns, end_ns; /* the earliest and the latest time in it */
     pmctrace_summary *not_ok;  /* of those results alone, to describe the gaps; NULL if there are none */
-    ARRAY(record) still_open;  /* the brackets in which the recording ended */
-    periods pauses;
+    ARRAY(record) still_open;  /* the brackets that were open where the file ends */
+    periods pauses;            /* with the bursts */
+    periods pause_bursts;      /* each spans pauses that came too fast to be kept, and the counting between them */
     mark_facts marks;
     uint64_t samples_lost;
     int is_incomplete; /* cut short or damaged */
+    int lacks_end;     /* cut short, so the program may have run on after the last write */
     int is_damaged;    /* blocks are missing from it, at times that are not known */
 } input_file;
+
+/* Follows the open brackets of a file that lacks its end. It holds for any of their times, as only the user can tell a
+   hang from a long loop or an idle thread. */
+#define INPUT_CRASH_ADVICE                                                                                             \
+    "If the program hung, this is where. A crash may lie in a later zone: to get the exact one, call pmctrace_finish " \
+    "in a crash handler."
+
+/* The moment at which its open brackets were open, to follow "still open". */
+static inline const char *input_when_open(const input_file *file) {
+    return file->lacks_end        ? "at the capture's last write"
+           : file->marks.is_saved ? "when the capture was saved"
+                                  : "when the recording ended";
+}
 
 typedef struct input_label {
     const char *text; /* "" for a bracket with no label */

@@ -10,6 +10,9 @@ static void write_files_and_threads(output *out, const input *in) {
         page_json_text(out, i ? ",{\"path\":" : "{\"path\":", file->path);
         page_json_text(out, ",\"machine\":", file->description);
         output_format(out, ",\"pausedNs\":%" PRIu64, periods_overlap_ns(&file->pauses, &file->pauses));
+        page_json_flag(out, ",\"hasPauseBursts\":", file->pause_bursts.count != 0);
+        page_json_flag(out, ",\"lacksEnd\":", file->lacks_end);
+        page_json_text(out, ",\"whenOpen\":", input_when_open(file));
         page_json_text(out, ",\"message\":", file->message);
         output_format(out, ",\"from\":%" PRIu64 ",\"to\":%" PRIu64, page_span(in, i).from_ns, page_span(in, i).to_ns);
         output_format(out, ",\"startUnixNs\":%" PRIu64 ",\"counterMask\":%" PRIu32 "}", file->start_unix_ns,
@@ -71,6 +74,7 @@ void page_write_about(output *out, const input *in) {
     page_json_flag(out, ",\"picksWork\":", filter_picks_work(in->filter));
     page_json_texts(out, ",\n\"gapNotes\":", &in->gap_notes);
     page_json_texts(out, ",\n\"warnings\":", &in->warnings);
+    page_json_text(out, ",\n\"crashAdvice\":", INPUT_CRASH_ADVICE);
     write_save_notes(out, in);
     write_files_and_threads(out, in);
     write_counters(out, in);

@@ -6,7 +6,7 @@
 
 enum { PIPELINE_DEPTH = 4 }; /* how many frames a thread may run behind the one that its tag names */
 
-enum { LACKS_BY_LOSS = 1, LACKS_BY_PAUSE = 2, LACKS_BY_END = 4, LACKS_BY_NOT_OK = 8 };
+enum { LACKS_BY_LOSS = 1, LACKS_BY_PAUSE = 2, LACKS_BY_PAUSE_BURST = 4, LACKS_BY_END = 8, LACKS_BY_NOT_OK = 16 };
 
 #define ID_OF_MARK UINT64_MAX /* the id of a frame that lies between two marks; no bracket has it */
 

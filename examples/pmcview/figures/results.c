@@ -112,7 +112,8 @@ static void mark_gaps(loader *l) {
         uint64_t to_ns = file->all.items[i + l->lag < file->all.count ? i + l->lag : file->all.count - 1].to_ns;
         if (to_ns < one->to_ns) to_ns = one->to_ns;
         one->lacking = periods_touch(&l->gaps, one->from_ns, to_ns) ? LACKS_BY_LOSS : 0;
-        if (periods_touch(&source->pauses, one->from_ns, to_ns)) one->lacking |= LACKS_BY_PAUSE;
+        if (periods_touch(&source->pause_bursts, one->from_ns, to_ns)) one->lacking |= LACKS_BY_PAUSE_BURST;
+        else if (periods_touch(&source->pauses, one->from_ns, to_ns)) one->lacking |= LACKS_BY_PAUSE;
         /* A file that was cut short lacks what was still running, which may have begun in any of these frames. */
         if (one->is_unfinished || (is_cut_short && i + PIPELINE_DEPTH + 1 >= file->all.count))
             one->lacking |= LACKS_BY_END;

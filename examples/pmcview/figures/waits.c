@@ -210,7 +210,8 @@ static void warn_of_gap(const waits *w) {
         if (text_matches("waits are missing*", w->in->warnings.items[i])) return;
     char *count = w->lost ? format_text(", at least %" PRIu64, w->lost) : copy_text("");
     text_list_add(&w->in->warnings,
-                  "waits are missing%s: they lay across a pause or a damaged block, or the recorder lost their events; "
+                  "waits are missing%s: they lay across a pause, a burst of pauses or a damaged block, or the recorder "
+                  "lost their events; "
                   "if it did, record fewer threads or switches, or on Linux raise ulimit -l",
                   count);
     free(count);

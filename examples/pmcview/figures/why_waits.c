@@ -87,7 +87,8 @@ static void append_reason(char **text, const growth_list *grown) {
 
 static void append_waker(finding *out, const waits *w, const delay *main) {
     char **text = &out->sentence;
-    if (main->longest->is_open) append_text(text, " It had not run again when the recording ended.");
+    const input_file *file = &w->in->files.items[w->in->threads.items[main->longest->thread].file];
+    if (main->longest->is_open) append_text(text, " It had not run again %s.", input_when_open(file));
     if (main->other == OTHER_NOT_KNOWN) return;
     int is_one_of_many = main->longest_ns < out->added_ns - out->added_ns / 10;
     if (is_one_of_many) {

@@ -92,7 +92,8 @@ static void add_heading(table *rows, const input *in, uint32_t shown) {
 
 static void explain_marks(text_list *notes, const frames *f, const ranking *list, uint32_t shown) {
     static const char *const why_low[] = {"results were lost or refused", "the recording was paused",
-                                          "the recording ended", "some results are not OK"};
+                                          "pauses came too fast to be kept one by one", "the recording ended",
+                                          "some results are not OK"};
     static const char *const why_high[] = {"brackets overlap", "brackets were suspended on a fiber",
                                            "brackets lost their parents, so they may be counted twice"};
     size_t too_low = 0, too_high = 0;

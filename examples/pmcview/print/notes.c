@@ -104,28 +104,41 @@ static void describe_chain(text_list *notes, const input *in, const char *labels
     free(thread);
 }
 
-void notes_add_still_open(text_list *notes, const input *in) {
+typedef enum ending { ENDING_FINISH, ENDING_SAVE, ENDING_LAST_WRITE, ENDINGS } ending;
+
+static ending ending_of(const input_file *file) {
+    return file->lacks_end ? ENDING_LAST_WRITE : file->marks.is_saved ? ENDING_SAVE : ENDING_FINISH;
+}
+
+static void add_still_open(text_list *notes, const input *in, ending how) {
+    static const char *const starts[ENDINGS] = {"The recording ended inside",
+                                                "The capture was saved while the program was in",
+                                                "At the capture's last write, the program was in"};
     ARRAY(record) open = {0};
     chain_list chains = {0};
     key_set names = {0};
     for (const input_file *file = in->files.items; file != in->files.items + in->files.count; file++)
-        for (size_t i = 0; i < file->still_open.count; i++)
+        for (size_t i = 0; ending_of(file) == how && i < file->still_open.count; i++)
             if (in->threads.items[file->still_open.items[i].thread].is_selected)
                 *PUSH(open) = file->still_open.items[i];
     if (!open.count) return;
     sort_items(open.items, open.count, sizeof *open.items, by_thread_then_outermost);
     for (const record *r = open.items, *end = r + open.count; r != end;) r = add_chain(&chains, &names, r, end);
 
-    int is_saved = in->files.items[in->threads.items[open.items[0].thread].file].marks.is_saved;
     text_list_add(notes, "%s some brackets. Those calls are in no figure, but the calls that ended inside them are:",
-                  is_saved ? "The capture was saved while the program was in" : "The recording ended inside");
+                  starts[how]);
     for (size_t i = 0; i < chains.count && i < MOST_OPEN_CHAINS; i++)
         describe_chain(notes, in, names.keys.items[i].bytes, &chains.items[i]);
     if (chains.count > MOST_OPEN_CHAINS)
         text_list_add(notes, "  and %zu more, which --csv lists with the status OFF", chains.count - MOST_OPEN_CHAINS);
+    if (how == ENDING_LAST_WRITE) text_list_add(notes, "%s", INPUT_CRASH_ADVICE);
     key_set_free(&names);
     free(chains.items);
     free(open.items);
+}
+
+void notes_add_still_open(text_list *notes, const input *in) {
+    for (int how = 0; how < ENDINGS; how++) add_still_open(notes, in, (ending)how);
 }
 
 void notes_add_unshared_counters(text_list *notes, const input *in) {

@@ -7,7 +7,7 @@
 
 /* One line for each machine, which begins with `start`, and then what the captures lack. */
 void notes_add_recording(text_list *notes, const input *in, const char *start);
-/* Names the brackets in which the recording ended, such as the one in which a game hung. */
+/* Names the brackets that were open where a capture ends, such as the one in which a game hung. */
 void notes_add_still_open(text_list *notes, const input *in);
 /* Counters that no table shows, because some file lacks them. */
 void notes_add_unshared_counters(text_list *notes, const input *in);

@@ -9,6 +9,9 @@
  * @property {number} from the start of what the page holds of it, on its own clock
  * @property {number} to
  * @property {number} pausedNs
+ * @property {boolean} hasPauseBursts pausedNs includes the time between pauses that came too fast to be kept
+ * @property {boolean} lacksEnd it was cut short, so the program may have run on after the last write
+ * @property {string} whenOpen the moment at which its open calls were open, in words
  * @property {number} startUnixNs when its clock was 0, or 0 if that is not known
  * @typedef {{ file: number, id: number, name: string }} Thread
  * @typedef {{ name: string, portable: string, isTime: boolean }} Counter
@@ -49,6 +52,7 @@
  * @property {string[]} reasons why a call is not OK, and the remedy
  * @property {string[]} gapNotes the same, once for each cause
  * @property {string[]} warnings
+ * @property {string} crashAdvice what the open calls of a file that lacks its end do and do not show
  * @property {string[]} saveNotes what a flight recorder kept
  * @property {number} emptyNs what an empty bracket shows, or 0
  * @property {string} filter as typed on the command line

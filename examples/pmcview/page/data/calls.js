@@ -32,6 +32,8 @@ export const statusText = (row) => (status[row] === OFF ? "still open" : about.s
 export const reasonOf = (row) => about.reasons[reason[row]];
 /** @param {number} row */
 export const fileOf = (row) => about.threads[thread[row]].file;
+/** The moment at which a call was still open. @param {number} row */
+export const whenOpen = (row) => about.files[fileOf(row)].whenOpen;
 
 /** Every row but the gaps. */
 export const allCalls = keepRows(indices(count), (row) => !isGap(row));

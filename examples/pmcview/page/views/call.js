@@ -14,6 +14,7 @@ import {
   statusText,
   thread,
   threadNames,
+  whenOpen,
 } from "data/calls.js";
 import { callOfWaker } from "data/lanes.js";
 import { textOfMessage } from "data/marks.js";
@@ -32,7 +33,7 @@ export function figuresOfCall(row, isExact) {
     return [
       [
         statusText(row),
-        `It had run for at least ${duration(end[row] - begin[row])} when the recording ended. It has no counts.`,
+        `It had run for at least ${duration(end[row] - begin[row])} ${whenOpen(row)}. It has no counts.`,
       ],
     ];
   if (status[row] !== OK) return [[statusText(row), reasonOf(row)]];

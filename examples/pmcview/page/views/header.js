@@ -1,7 +1,17 @@
 // The top and foot of the page: what was captured, what is wrong with it, and the measure.
 
 import { about } from "data/about.js";
-import { activeThreads, allCalls, extent, parent, stillOpen, thread, threadNames } from "data/calls.js";
+import {
+  activeThreads,
+  allCalls,
+  extent,
+  fileOf,
+  parent,
+  stillOpen,
+  thread,
+  threadNames,
+  whenOpen,
+} from "data/calls.js";
 import { counters, measures } from "data/measures.js";
 import { sampleTime } from "data/samples.js";
 import { nodeOf, pathOf } from "data/tree.js";
@@ -22,35 +32,44 @@ function startUpNotices() {
   return [...messages].map((text) => make("li", "", make("details", "", make("summary", "", `At start-up: ${text}`))));
 }
 
-/** After a crash or a hang, these calls say where each thread was. */
-function openCallsNotice() {
+/** Where each thread was at the end, in the files that end in one way. @param {string} when */
+function openCallsNotices(when) {
   const outer = new Set(Array.from(stillOpen, (row) => parent[row]));
-  const innermost = [...stillOpen].filter((row) => !outer.has(row));
+  const innermost = [...stillOpen].filter((row) => !outer.has(row) && whenOpen(row) === when);
+  if (!innermost.length) return [];
   const links = innermost.slice(0, OPEN_CALLS_SHOWN).map((row) => {
     const link = button(`${row}`, () => revealCall(row), nameOf(pathOf(nodeOf(row))));
     link.className = "link";
     return make("span", "open-call", link, ` on ${threadNames[thread[row]]}`);
   });
   const rest = innermost.length - links.length;
-  return make("li", "", "Still open when the recording ended: ", ...links, rest ? `and ${rest} more` : "");
+  return [
+    make("li", "", `Still open ${when}: `, ...links, rest ? `and ${rest} more` : ""),
+    ...(about.files[fileOf(innermost[0])].lacksEnd ? [make("li", "", about.crashAdvice)] : []),
+  ];
+}
+
+function pauseTexts() {
+  const pausedNs = about.files.reduce((sum, file) => sum + file.pausedNs, 0);
+  const howLong = about.files.some((file) => file.hasPauseBursts)
+    ? `at most ${duration(pausedNs)} in all: some pauses came too fast to be kept one by one`
+    : `${duration(pausedNs)} in all`;
+  return pausedNs ? [`The recording was paused for ${howLong}. Calls begun in a pause are missing.`] : [];
 }
 
 function notices() {
-  const pausedNs = about.files.reduce((sum, file) => sum + file.pausedNs, 0);
   const frozen = about.filter
     ? []
     : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   const texts = [
     ...[...about.warnings, ...about.saveNotes].map(visible),
-    ...(pausedNs
-      ? [`The recording was paused for ${duration(pausedNs)} in all. Calls begun in a pause are missing.`]
-      : []),
+    ...pauseTexts(),
     ...(about.filter ? [`This page holds only the calls that pass ${visible(about.filter)}.`] : []),
     ...frozen.map(({ name }) => `${name} was 0 in every call.`),
     ...(allCalls.length ? [] : ["There are no calls to show."]),
   ];
   return [
-    ...(stillOpen.length ? [openCallsNotice()] : []),
+    ...[...new Set(about.files.map((file) => file.whenOpen))].flatMap(openCallsNotices),
     ...about.gapNotes.map((note) => make("li", "fault", visible(note))),
     ...(about.gapNotes.length ? [make("li", "quiet", "In these messages, a “bracket” or a “result” is a call.")] : []),
     ...texts.map((text) => make("li", "", text)),
