@@ -156,7 +156,8 @@ mutant short_way_takes_torn_records consumers/short_way_test a_record_that_is_be
 mutant short_way_forgets_items consumers/short_way_test tags_fibers \
     '(site->items.offset | site->items.cost)' '0'
 mutant short_way_forgets_tags consumers/short_way_test tags_fibers \
-    '!codec->thread->tag && !slot->counter_count)' '!slot->counter_count)'mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
+    '!codec->thread->tag' '1'
+mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
     'tracer->owner ? pmctrace__constant_data() : everywhere' 'everywhere'
 mutant open_zones_not_announced linux/crashes a_zone_that_has_ended \
     'if (!is_last) pmctrace__announce_opens(' 'if (0) pmctrace__announce_opens('
