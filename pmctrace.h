@@ -4804,7 +4804,6 @@ PMCTRACE__FN ULONG pmctrace__set_information(TRACEHANDLE handle, int info, void 
 typedef struct pmctrace__machine {
     pmctrace__cpu cpu;
     uint32_t build;
-    int has_32_cpus; /* exactly */
     char cpu_name[128];
     uint8_t *sources; /* PROFILE_SOURCE_INFO entries */
     ULONG sources_size;
@@ -4831,8 +4830,6 @@ PMCTRACE__FN void pmctrace__machine_identify(pmctrace__machine *machine) {
         machine->cpu.vendor = PMCTRACE__ARM;
     machine->cpu.family = pmctrace__number_after(text, "Family ");
     machine->cpu.model = pmctrace__number_after(text, "Model ");
-    machine->has_32_cpus = *pmctrace__registry_text(PMCTRACE__CPU_KEY "31", "Identifier", text) &&
-                           !*pmctrace__registry_text(PMCTRACE__CPU_KEY "32", "Identifier", text);
     pmctrace__registry_text("SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion", "CurrentBuildNumber", text);
     machine->build = pmctrace__number_after(text, "");
 }
@@ -5964,9 +5961,17 @@ PMCTRACE__FN pmctrace__etw_slot *pmctrace__next_counted(const pmctrace__session 
 }
 
 /* A 32-bit program is told of at most 32 CPUs in each group of 64, while events carry the true index. */
-PMCTRACE__FN uint32_t pmctrace__true_cpu_count(const pmctrace__session_setup *setup, uint32_t told) {
-    return sizeof(void *) == 4 && told >= 32 && !setup->has_32_cpus ? 64u * GetMaximumProcessorGroupCount()
-                                                                    : told + !told;
+PMCTRACE__FN uint32_t pmctrace__true_cpu_count(uint32_t told) {
+    return sizeof(void *) == 4 && told >= 32 ? 64u * GetMaximumProcessorGroupCount() : told + !told;
+}
+
+/* The registry tells such a program whether there is a 33rd, which may be added at any time. */
+PMCTRACE__FN uint32_t pmctrace__active_cpu_count(void) {
+    char text[128];
+    uint32_t told = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), count = pmctrace__true_cpu_count(told);
+    int has_32 = told == 32 && count > told && *pmctrace__registry_text(PMCTRACE__CPU_KEY "31", "Identifier", text) &&
+                 !*pmctrace__registry_text(PMCTRACE__CPU_KEY "32", "Identifier", text);
+    return has_32 ? told : count;
 }
 
 /* Events may be missing up to now: from those that have been logged since the last heartbeat that came through, and
@@ -5996,8 +6001,7 @@ PMCTRACE__FN void pmctrace__finalize(pmctrace__session *session, uint64_t losses
         pmctrace__add(&tracer->tallies.events_late, tracker->late_events);
         consumer->losses = losses;
         tracker->dropped_steps = tracker->late_events = 0;
-        uint32_t active_cpus = pmctrace__true_cpu_count(&session->setup, GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
-        tracker->active_cpus = (uint32_t)pmctrace__min(active_cpus, tracker->setup.cpu_count);
+        tracker->active_cpus = (uint32_t)pmctrace__min(pmctrace__active_cpu_count(), tracker->setup.cpu_count);
         for (uint32_t i = 0; i < tracker->setup.cpu_count; i++) consumer->heard_until[i] = tracker->cpus[i].heard_until;
         pmctrace__evidence evidence = pmctrace__tracker_advance(tracker, is_complete);
         uint64_t stale = is_complete ? UINT64_MAX : pmctrace__minus(tracker->last_beat, tracker->setup.second);
@@ -6580,7 +6584,7 @@ PMCTRACE__FN int pmctrace__session_create_tracker(pmctrace__session *session, co
     setup.key = session->setup.key;
     setup.second = session->setup.second;
     setup.process_id = GetCurrentProcessId();
-    setup.cpu_count = pmctrace__true_cpu_count(&session->setup, GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
+    setup.cpu_count = pmctrace__true_cpu_count(GetMaximumProcessorCount(ALL_PROCESSOR_GROUPS));
     setup.counter_count = session->setup.selection.count;
     setup.must_move = pmctrace__columns_that_must_move(&session->setup.selection, PMCTRACE__INSTRUCTIONS);
     setup.must_move |= pmctrace__witness(&session->setup.selection);
@@ -6614,7 +6618,6 @@ PMCTRACE__FN int pmctrace__session_try(pmctrace__etw_tracer *etw, pmctrace__mach
     setup->second = pmctrace__ticks_in_a_second();
     setup->selection = *selection;
     setup->logs_brackets = etw->logs_brackets;
-    setup->has_32_cpus = machine->has_32_cpus;
     setup->has_stacks = config->sample_hz && config->sample_stacks;
     setup->query_thread = (pmctrace__query_thread_fn)pmctrace__look_up(L"ntdll.dll", "NtQueryInformationThread");
     session->state.handle = &etw->handle;
@@ -9249,7 +9252,7 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
                               "This CPU's E-cores take other codes than its P-cores, and this kernel does not tell "
                               "them apart. Use a kernel that is newer than the CPU, or fall back with \"| "
                               "cycles,instructions\".");
-    if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count < 3)
+    if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count == 2)
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This CPU's low-power cores take other codes than its E-cores, and this kernel does not "
                               "tell them apart. Use Linux 6.13 or later, or fall back with \"| cycles,instructions\".");
