@@ -97,6 +97,48 @@ static void raw_events_are_placed_too(void) {
     check_right((model_settings){TIGER_LAKE}, config, events);
 }
 
+/* Another program has registered the last two. Their names do not tell which events they are. */
+#define WITH_THEIR_SOURCES .sources = "0 Timer,2 TotalIssues,19 TotalCycles,40 TheirMisses=08d1,41 TheirSlots=01c2"
+static const known_event their_events[] = {{"TheirMisses", MISSED_L1}, {NULL, 0}};
+
+static void another_programs_sources_are_placed_too(void) {
+    static const known_event mixed[] = {
+        {"TheirMisses", MISSED_L1}, {"TheirSlots", 0x01C2}, {"r81d0", LOADS}, {"r019c", 0x019C}, {NULL, 0}};
+    static const model_settings machines[] = {{RAPTOR_LAKE, WITH_THEIR_SOURCES}, {TIGER_LAKE, WITH_THEIR_SOURCES}};
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        check_right(machines[i], (pmctrace_config){.counters = "TheirMisses"}, their_events);
+        check_right(machines[i], (pmctrace_config){.counters = "TheirMisses,cycles", .sample_hz = 1000}, their_events);
+        check_right(machines[i], (pmctrace_config){.counters = "TheirMisses,TheirSlots,r81d0,r019c"}, mixed);
+    }
+    check_refused((model_settings){TIGER_LAKE, WITH_THEIR_SOURCES, .held_counters = 0xF}, "TheirMisses");
+}
+
+/* The fillers are custom sources, which that build would misread. */
+static void another_programs_source_is_refused_before_build_19041(void) {
+    const model_settings machine = {TIGER_LAKE, WITH_THEIR_SOURCES, .build = 18363};
+    pmctrace *tracer;
+    check_refusal(&machine, "TheirMisses,cycles", PMCTRACE_NO_COUNTERS, "19041");
+    CHECK_CONTAINS(last_error.message, "TheirMisses");
+    CHECK_EQ(model_get_report().source_requests, 0);
+    tracer = start_on(&machine, "TheirMisses | cycles,instructions");
+    CHECK_TEXT(pmctrace_counter_name(tracer, 0), "cycles");
+    finish(tracer);
+    CHECK_EQ(model_get_report().source_requests, 0);
+}
+
+static void on_amd_another_programs_source_needs_no_placing(void) {
+    static const known_event events[] = {{"TheirMisses", 0x5F43}, {NULL, 0}};
+    static const uint32_t builds[] = {18363, 19045};
+    model_settings machine = {ZEN_3_ON_WINDOWS_10};
+    machine.sources = "0 Timer,2 TotalIssues,40 TheirMisses=5f43";
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        machine.build = builds[i];
+        check_right(machine, (pmctrace_config){.counters = "TheirMisses"}, events);
+        CHECK_EQ(model_get_report().counter_count, 1);
+        CHECK_EQ(model_get_report().source_requests, 0);
+    }
+}
+
 static void a_low_counter_that_is_held_is_named_as_the_cause(void) {
     check_refused((model_settings){RAPTOR_LAKE, .held_counters = 1 << 2}, "memory");
     check_refused((model_settings){TIGER_LAKE, .held_counters = 1 << 0}, "memory");
@@ -198,6 +240,9 @@ int main(int argc, char **argv) {
     RUN(cache_and_tlb_misses_on_tiger_lake);
     RUN(cache_misses_on_sapphire_rapids);
     RUN(raw_events_are_placed_too);
+    RUN(another_programs_sources_are_placed_too);
+    RUN(another_programs_source_is_refused_before_build_19041);
+    RUN(on_amd_another_programs_source_needs_no_placing);
     RUN(a_low_counter_that_is_held_is_named_as_the_cause);
     RUN(five_such_events_do_not_fit);
     RUN(memory_on_ten_counters_is_refused);

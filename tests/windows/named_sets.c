@@ -269,6 +269,34 @@ static void counters_that_stand_still_are_refused(void) {
     check_refusal(&machine, "memory", PMCTRACE_NO_COUNTERS, "stuck");
 }
 
+/* These sets are all raw events, with no cycles or instructions to show it. */
+static void counters_that_freeze_after_start_up_give_partial(void) {
+    static const struct {
+        model_settings machine;
+        const char *set;
+    } cases[] = {{{RAPTOR_LAKE}, "topdown"},
+                 {{TIGER_LAKE}, "topdown"},
+                 {{ZEN_3_ON_WINDOWS_10}, "memory"},
+                 {{TIGER_LAKE}, "memory"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        model_settings healthy = cases[i].machine, frozen;
+        int failures = check_state.failures;
+        pmctrace_result result;
+        healthy.calm = 1;
+        healthy.only_cpus[0] = HOME;
+        frozen = healthy;
+        frozen.stuck_sources = "*";
+        tracer = start_on(&healthy, cases[i].set);
+        CHECK_EQ(result_of(tracer, span_of_work(tracer, 5000000).ticket).status, PMCTRACE_OK);
+        model_change(&frozen);
+        result = result_of(tracer, span_of_work(tracer, 5000000).ticket);
+        CHECK_EQ(result.status, PMCTRACE_PARTIAL);
+        CHECK_EQ(result.cause, PMCTRACE_CAUSE_FROZEN);
+        finish(tracer);
+        if (check_state.failures != failures) printf("  %s on %s\n", cases[i].set, healthy.identifier);
+    }
+}
+
 /* Issue and retirement are apart in time, so a part can come out larger than its whole. */
 static void a_difference_below_zero_does_not_wrap(void) {
     static const event_count events[MOST_EVENTS] = {{INTEL_CYCLES, 10}, {0x019C, 18}, {0x02C2, 36}, {0x010E, 30}};
@@ -295,6 +323,7 @@ int main(int argc, char **argv) {
     RUN(a_named_set_takes_part_in_fallback);
     RUN(a_smaller_set_says_what_it_changes);
     RUN(counters_that_stand_still_are_refused);
+    RUN(counters_that_freeze_after_start_up_give_partial);
     RUN(a_difference_below_zero_does_not_wrap);
     return check_finish();
 }

@@ -185,6 +185,32 @@ static void a_path_that_cannot_be_written_fails_at_once_and_is_named_as_typed(vo
     check_nothing_left();
 }
 
+/* With no session, only the recorder's thread sleeps: the model does not see SleepEx. */
+static model_report record_for_some_rounds(const model_settings *machine) {
+    enum { ROUNDS = 20 };
+    pmctrace *tracer = record_with(machine, (pmctrace_config){.counters = "none"}, path.utf8);
+    model_report report = model_get_report();
+    uint64_t zones = 0;
+    for (; report.sleeps < ROUNDS && zones < PATIENCE_MS / 10; zones++, SleepEx(2, FALSE)) {
+        run_zones();
+        report = model_get_report();
+    }
+    CHECK(report.sleeps >= ROUNDS);
+    finish(tracer);
+    CHECK_EQ(take_clean_capture(&path).outer, zones);
+    return report;
+}
+
+/* In a tick of 15.6 ms, a fast thread would fill its ring. */
+static void the_recorder_does_not_sleep_until_the_next_tick(void) {
+    CHECK_EQ(record_for_some_rounds(&(model_settings){.coarse_timer = 1}).coarse_sleeps, 0);
+}
+
+static void with_no_precise_timer_the_recorder_still_sleeps_and_records(void) {
+    model_report report = record_for_some_rounds(&(model_settings){.coarse_timer = 1, .no_precise_timer = 1});
+    CHECK_EQ(report.coarse_sleeps, report.sleeps);
+}
+
 static HANDLE pipe_end;
 
 static pmctrace *record_to_a_pipe(void) {
@@ -304,6 +330,8 @@ int main(int argc, char **argv) {
     RUN(a_pause_stops_samples_too);
     RUN(an_overlay_gets_the_latest_second);
     RUN(a_path_that_cannot_be_written_fails_at_once_and_is_named_as_typed);
+    RUN(the_recorder_does_not_sleep_until_the_next_tick);
+    RUN(with_no_precise_timer_the_recorder_still_sleeps_and_records);
     RUN(a_stalled_pipe_stalls_no_thread_of_the_game_and_leaves_a_gap);
     RUN(a_failed_write_ends_the_capture_and_not_the_game);
     RUN(exit_while_threads_push_leaves_a_complete_capture);

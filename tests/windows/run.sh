@@ -91,5 +91,5 @@ names=(no_etw) status=0
 for source in "$SUITE"/*.c; do names+=("$(basename "$source" .c)"); done
 run_programs x64 "${names[@]}" || status=1
 run_programs clang_cl exact lifetime recorder || status=1
-run_programs x86 exact proof wide_machines stacks recorder dlls killed labels publishing no_etw || status=1
+run_programs x86 exact proof wide_machines stacks recorder dlls killed labels publishing thread_names plain_zones no_etw || status=1
 exit $status

@@ -1,5 +1,6 @@
 /* The waits in a capture, against the model's history of each thread. A late or lost event may make a cause unknown, and
    must never name a wrong one. */
+#include "names.h"
 #include "recorded.h"
 #include "zones.h"
 
@@ -316,23 +317,11 @@ static void a_waker_whose_end_comes_first_is_no_other_process(void) { check_shor
 static HANDLE may_end;
 
 static DWORD WINAPI name_itself_and_wait(void *unused) {
-    typedef HRESULT(WINAPI * name_fn)(HANDLE, const WCHAR *);
-    name_fn name = (name_fn)(void (*)(void))GetProcAddress(GetModuleHandleW(L"kernel32.dll"), "SetThreadDescription");
     (void)unused;
     model_syscall();
-    name(GetCurrentThread(), L"audio");
+    name_this_thread("audio");
     while (WaitForSingleObject(may_end, 5) == WAIT_TIMEOUT) continue;
     return 0;
-}
-
-static int file_names_a_thread(const char *name) {
-    pmctrace_reader *reader = pmctrace_reader_open(path.utf8, NULL);
-    pmctrace_block block;
-    int found = 0;
-    while (pmctrace_reader_next(reader, &block))
-        for (size_t i = 0; i < block.thread_count; i++) found |= !strcmp(block.threads[i].name, name);
-    pmctrace_reader_close(reader, NULL);
-    return found;
 }
 
 static void a_thread_with_no_zones_has_its_name_and_its_waits(void) {
@@ -340,8 +329,7 @@ static void a_thread_with_no_zones_has_its_name_and_its_waits(void) {
     record_on(&calm_machine, (pmctrace_config){0});
     may_end = CreateEventW(NULL, TRUE, FALSE, NULL);
     thread = spawn(name_itself_and_wait, NULL);
-    for (int waited = 0; !file_names_a_thread("audio") && waited < PATIENCE_MS / 200; waited++) Sleep(20);
-    CHECK(file_names_a_thread("audio"));
+    CHECK(await_name(&path, GetThreadId(thread), "audio"));
     cast[0] = GetThreadId(thread);
     first = span_of_work(tracer, 0);
     for (int waited = 0; waited < 50; waited++) Sleep(5);

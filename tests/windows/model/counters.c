@@ -32,8 +32,10 @@ static counter_kind kind_of_code(uint64_t raw_code) {
     }
 }
 
+static int is_raw(const model_source *source) { return source->custom || source->raw_code; }
+
 static counter_kind kind_of(const model_source *source) {
-    if (source->custom) return kind_of_code(source->raw_code);
+    if (is_raw(source)) return kind_of_code(source->raw_code);
     if (strstr(source->name, "Mispredict")) return BRANCH_MISSES;
     if (strstr(source->name, "Branch")) return BRANCHES;
     if (strstr(source->name, "Cycles")) return CYCLES;
@@ -108,7 +110,7 @@ void counters_raw_work(uint32_t cpu, uint64_t raw_code, uint64_t amount, uint64_
     int is_cycles = raw_code == 0x3C || raw_code == 0x76;
     for (uint32_t i = 0; i < kernel.report.counter_count; i++) {
         const model_source *source = &kernel.report.counters[i];
-        int is_counted = source->custom ? source->raw_code == raw_code : is_cycles && kinds[i] == CYCLES;
+        int is_counted = is_raw(source) ? source->raw_code == raw_code : is_cycles && kinds[i] == CYCLES;
         deltas[i] = is_counted ? amount : 0;
         if (can_count(cpu, i)) values[cpu][i] += deltas[i];
     }

@@ -117,6 +117,16 @@ static kernel_function WINAPI get_proc_address(HMODULE module, const char *name)
     return found;
 }
 
+/* Each active CPU has a key, which a 32-bit program sees too. Returns "" if there is none, and NULL for other values. */
+static const char *cpu_value(const model_settings *settings, const char *path, const char *name) {
+    static const char prefix[] = "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\";
+    if (_strnicmp(path, prefix, sizeof prefix - 1) != 0) return NULL;
+    if (strtoul(path + sizeof prefix - 1, NULL, 10) >= settings->reported_cpus) return "";
+    if (!lstrcmpiA(name, "VendorIdentifier")) return settings->vendor;
+    if (!lstrcmpiA(name, "Identifier")) return settings->identifier;
+    return lstrcmpiA(name, "ProcessorNameString") ? NULL : "Modelled CPU";
+}
+
 static LSTATUS WINAPI get_registry_value(HKEY key, const char *path, const char *name, DWORD flags, DWORD *type,
                                          void *out, DWORD *size) {
     typedef LSTATUS(WINAPI * getter)(HKEY, const char *, const char *, DWORD, DWORD *, void *, DWORD *);
@@ -126,11 +136,7 @@ static LSTATUS WINAPI get_registry_value(HKEY key, const char *path, const char 
     DWORD capacity = size ? *size : 0;
     snprintf(build, sizeof build, "%u", settings.build);
     if (key == HKEY_LOCAL_MACHINE && path && name) {
-        if (!lstrcmpiA(path, "HARDWARE\\DESCRIPTION\\System\\CentralProcessor\\0")) {
-            if (!lstrcmpiA(name, "VendorIdentifier")) text = settings.vendor;
-            if (!lstrcmpiA(name, "Identifier")) text = settings.identifier;
-            if (!lstrcmpiA(name, "ProcessorNameString")) text = "Modelled CPU";
-        }
+        text = cpu_value(&settings, path, name);
         if (!lstrcmpiA(path, "SOFTWARE\\Microsoft\\Windows NT\\CurrentVersion") &&
             !lstrcmpiA(name, "CurrentBuildNumber"))
             text = build;

@@ -36,7 +36,8 @@ typedef enum model_count { /* how NtQueryInformationThread counts the times that
                            MODEL_COUNT_LOW   /* one for every two */
 } model_count;
 
-/* Zero is healthy, in every field. A field ending in _in is a chance: once in that many, or never if 0. */
+/* Zero is healthy, in every field. A field ending in _in is a chance: once in that many, or never if 0. In sources,
+   "40 Theirs=08d1" is one that another program has registered for that raw event. */
 typedef struct model_settings {
     uint64_t seed;
 
@@ -140,7 +141,7 @@ typedef struct model_call { /* a bracket runs from the exit of begin's call to t
 
 typedef struct model_source {
     char name[64];
-    uint32_t id, custom;
+    uint32_t id, custom;       /* custom: added by a request since the machine booted */
     uint8_t version, event[8]; /* of the request that added it */
     uint64_t raw_code;         /* those bytes as perf spells them, after an r */
     uint32_t is_misplaced;     /* on a counter where P-cores cannot count it */
@@ -156,6 +157,8 @@ typedef struct model_report {
     uint64_t starts, opens, stops, flushes, markers, largest_marker, events;
     uint64_t lost, damaged, late_buffers, ties; /* lost is as the totals have it; damaged is any other harm */
     uint64_t source_requests, enabled_checks, affinity_changes, count_queries, mapping_requests;
+    uint64_t sleeps;        /* calls of Sleep, and timers that were set */
+    uint64_t coarse_sleeps; /* those that coarse_timer made last until a tick */
     uint64_t bytes_waiting; /* in buffers that the consumer has yet to take */
     uint64_t bytes_mapped;  /* by VirtualAlloc, ever */
     const char *violation;  /* the first thing done that Windows punishes silently, or "" */

@@ -57,6 +57,6 @@ uint32_t placement_take(uint32_t *taken) {
 
 int placement_assign(model_source *source, uint32_t *taken) {
     uint32_t counter = strstr(source->name, "Fixed") ? 0 : placement_take(taken);
-    source->is_misplaced = source->custom && counter >= LOW_COUNTERS && needs_a_low_counter(source->raw_code);
+    source->is_misplaced = counter >= LOW_COUNTERS && needs_a_low_counter(source->raw_code);
     return counter != NO_COUNTER;
 }

@@ -25,8 +25,10 @@ void sources_boot(void) {
         size_t length;
         memset(source, 0, sizeof *source);
         source->id = strtoul(text, &name, 10);
-        length = strcspn(++name, ",");
+        length = strcspn(++name, ",=");
         memcpy(source->name, name, min(length, sizeof source->name - 1));
+        if (name[length] == '=') source->raw_code = strtoull(name + length + 1, NULL, 16);
+        length = strcspn(name, ",");
         text = name + length + (name[length] == ',');
     }
 }
@@ -125,7 +127,8 @@ static LONG remove_source(const uint8_t *request, ULONG size) {
     if (size != 20) return NT_LENGTH_MISMATCH;
     source = sources_find(word_at(request, 4));
     if (!source || !cpu_matches(request + 8)) return NT_INVALID_PARAMETER;
-    if (!source->custom) return (LONG)kernel_violation("a built-in source was removed", (ULONG)NT_INVALID_PARAMETER);
+    if (!source->custom)
+        return (LONG)kernel_violation("Windows's or another program's source was removed", (ULONG)NT_INVALID_PARAMETER);
     for (uint32_t i = 0; session_running() && i < kernel.session->counter_count; i++)
         if (kernel.report.counters[i].id == source->id) kernel_violation("a source was removed before STOP", 0);
     index = (size_t)(source - shared->sources);

@@ -12,6 +12,11 @@ static uint64_t to_next_tick(uint64_t units) {
     return (now + units + TICK - 1) / TICK * TICK - now;
 }
 
+static void count_sleep(int is_precise) {
+    kernel.report.sleeps++;
+    kernel.report.coarse_sleeps += kernel.settings.coarse_timer && !is_precise;
+}
+
 /* Lengthens the timeout as the timer would. Returns whether to call wake afterwards. */
 static int block(DWORD *ms, uint8_t reason) {
     int is_scheduled;
@@ -19,6 +24,7 @@ static int block(DWORD *ms, uint8_t reason) {
     kernel_lock();
     if (kernel.settings.coarse_timer && *ms < INFINITE / 2)
         *ms = (DWORD)((to_next_tick((uint64_t)*ms * UNITS_IN_MS) + UNITS_IN_MS - 1) / UNITS_IN_MS);
+    if (reason == MODEL_WAIT_FOR_TIME) count_sleep(0);
     is_scheduled = scheduler_leave(STATE_WAITING, reason) != NULL;
     kernel_unlock();
     return is_scheduled;
@@ -95,6 +101,7 @@ static BOOL WINAPI set_timer(HANDLE timer, const LARGE_INTEGER *when, LONG perio
     LARGE_INTEGER due = *when;
     (void)resume;
     kernel_lock();
+    count_sleep(find_precise(timer) != NULL);
     if (kernel.settings.coarse_timer && !find_precise(timer)) {
         if (due.QuadPart < 0) due.QuadPart = -(LONGLONG)to_next_tick((uint64_t)-due.QuadPart);
         if (period_ms && period_ms <= TICK / UNITS_IN_MS) period_ms = TICK / UNITS_IN_MS + 1;
