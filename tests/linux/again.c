@@ -140,14 +140,14 @@ static void a_bracket_of_one_recording_gives_nothing_in_the_next(void) {
 }
 
 /* Its counts would be taken for those of the new counters. */
-static void an_old_ticket_never_gives_a_wrong_result(void) {
+static void an_old_ticket_says_that_it_is_from_an_earlier_recording(void) {
     pmctrace *tracer = record("page-faults");
     pmctrace_ticket old = empty_bracket(tracer, 1);
     pmctrace_finish(tracer, NULL);
     CHECK_EQ(result_of(tracer, old).tag, 1);
     tracer = record("task-clock");
     for (int i = 0; i < 2; i++) {
-        CHECK(status_of(tracer, old) != PMCTRACE_OK && status_of(tracer, old) != PMCTRACE_PENDING);
+        CHECK_OUTCOME(result_of(tracer, old), EXPIRED, EARLIER_RECORDING);
         empty_bracket(tracer, 2);
     }
     pmctrace_free(tracer);
@@ -244,7 +244,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(other_threads_may_make_any_call_while_recordings_start_and_end);
     RUN_FORKED(stop_on_a_recording_is_finish);
     RUN_FORKED(a_bracket_of_one_recording_gives_nothing_in_the_next);
-    RUN_FORKED(an_old_ticket_never_gives_a_wrong_result);
+    RUN_FORKED(an_old_ticket_says_that_it_is_from_an_earlier_recording);
     RUN_FORKED(gaps_totals_and_a_pause_end_with_their_recording);
     RUN_FORKED(a_failed_file_is_forgotten_by_the_next_recording);
     RUN_FORKED(a_thread_keeps_its_name);

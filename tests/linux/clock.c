@@ -1,61 +1,43 @@
 /* The time-stamp counter of x86-64: each reading waits for earlier instructions, and a restart does no harm. */
 #include "records.h"
-#include <signal.h>
+#include "stepping.h"
 
 #ifdef __x86_64__
 
-static greg_t *registers_in(void *context) { return ((ucontext_t *)context)->uc_mcontext.gregs; }
-
-static int is_at(const greg_t *registers, const char *instruction) {
-    const char *code = (const char *)registers[REG_RIP];
-    for (; *instruction; instruction++)
-        if (*code++ != *instruction) return 0;
-    return 1;
-}
-
 #define LFENCE "\x0F\xAE\xE8"
+#define SYSCALL "\x0F\x05"
 #define RDTSC "\x0F\x31"
 #define RDTSCP "\x0F\x01\xF9" /* waits by itself */
-
-static void handle(int signal_number, void (*handler)(int, siginfo_t *, void *)) {
-    REQUIRE(sigaction(signal_number, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO}, NULL) == 0);
-}
 
 /* ---- Order, by single-stepping ---- */
 
 static volatile struct {
-    int is_on, is_fenced;
+    int is_fenced;
     int ordered, unordered; /* readings */
 } steps;
 
-static void look_at_step(int signal_number, siginfo_t *info, void *context) {
-    enum { TRAP_FLAG = 0x100 };
-    greg_t *registers = registers_in(context);
-    (void)signal_number, (void)info;
-    registers[REG_EFL] = steps.is_on ? registers[REG_EFL] | TRAP_FLAG : registers[REG_EFL] & ~TRAP_FLAG;
+static void look_at_step(const greg_t *registers) {
     if (is_at(registers, LFENCE)) steps.is_fenced = 1;
     if (is_at(registers, RDTSCP) || (is_at(registers, RDTSC) && steps.is_fenced)) steps.ordered++;
     else if (is_at(registers, RDTSC)) steps.unordered++;
 }
 
-static void start_stepping(void) {
+static void watch_readings(void) {
     steps.is_fenced = steps.ordered = steps.unordered = 0;
-    steps.is_on = 1;
-    __asm__ volatile("int3" ::: "memory");
+    start_stepping(look_at_step);
 }
 
 static void check_readings_were_ordered(void) {
-    steps.is_on = 0;
+    stop_stepping();
     CHECK(steps.ordered > 0);
     CHECK_EQ(steps.unordered, 0);
 }
 
-#define CHECK_ORDERED(call) (start_stepping(), (call), check_readings_were_ordered())
+#define CHECK_ORDERED(call) (watch_readings(), (call), check_readings_were_ordered())
 
 /* Or the cache misses of one bracket would be charged to the next. */
 static void every_reading_waits_for_the_instructions_before_it(void) {
     static const char *const sets[] = {"none", "page-faults"};
-    handle(SIGTRAP, look_at_step);
     for (size_t i = 0; i < COUNT(sets); i++) {
         pmctrace *tracer = record(sets[i]);
         push_many("first", 1);
@@ -70,6 +52,36 @@ static void every_reading_waits_for_the_instructions_before_it(void) {
         }
         pmctrace_free(tracer);
     }
+}
+
+static volatile uint64_t steps_before_read;
+
+static void count_until_read(const greg_t *registers) {
+    if (is_at(registers, SYSCALL) && registers[REG_RAX] == SYS_read) stop_stepping();
+    else steps_before_read++;
+}
+
+/* The least of several, since a busy machine may make any bracket long. */
+static uint64_t instructions_before_the_read(pmctrace *tracer, uint64_t bracket_ns) {
+    uint64_t least = UINT64_MAX;
+    for (int round = 0; round < 8; round++) {
+        pmctrace_bracket bracket = pmctrace_begin(tracer, "stepped");
+        spin_for(bracket_ns);
+        steps_before_read = 0;
+        start_stepping(count_until_read);
+        pmctrace_end(tracer, bracket);
+        REQUIRE(!on_step);
+        if (steps_before_read < least) least = steps_before_read;
+    }
+    return least;
+}
+
+/* After 4 ms the clock is due for a check. Before the read, that would be counted as the bracket's own work. */
+static void a_long_bracket_counts_no_more_of_end_than_an_empty_one(void) {
+    pmctrace *tracer = start("page-faults");
+    uint64_t in_empty = instructions_before_the_read(tracer, 0);
+    CHECK_EQ(instructions_before_the_read(tracer, 10 * MS), in_empty);
+    pmctrace_free(tracer);
 }
 
 /* ---- A restart, as after some sleep states. The kernel repairs only its own clocks. ---- */
@@ -179,6 +191,7 @@ int main(int argc, char **argv) {
 #ifdef __x86_64__
     if (uses_the_tsc()) {
         RUN_FORKED(every_reading_waits_for_the_instructions_before_it);
+        RUN_FORKED(a_long_bracket_counts_no_more_of_end_than_an_empty_one);
         RUN_FORKED(times_are_right_after_a_restart);
         RUN_FORKED(times_beside_counters_are_right_after_a_restart);
         RUN_FORKED(times_are_right_after_restarts_in_quick_succession);

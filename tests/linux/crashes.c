@@ -197,6 +197,34 @@ static void a_zone_that_has_ended_is_no_longer_named_as_open(void) {
     CHECK_EQ(ok_records("loading"), 1);
 }
 
+static void *end_on_this_thread(void *bracket) {
+    push_many("job", 1);
+    pmctrace_end(pmctrace_default(), *(pmctrace_bracket *)bracket);
+    return NULL;
+}
+
+static void hang_after_ending_on_the_wrong_thread(void) {
+    pmctrace *tracer = record("none");
+    pmctrace_push("level");
+    pmctrace_bracket loading = pmctrace_begin(tracer, "loading");
+    await_label("run.pmc", "loading");
+    join(spawn(end_on_this_thread, &loading));
+    wait_for_a_lock(NULL);
+}
+
+static void a_bracket_that_was_ended_on_the_wrong_thread_is_not_named_as_open(void) {
+    const pmctrace_result *zone;
+    unlink("run.pmc");
+    pid_t game = start_game(hang_after_ending_on_the_wrong_thread);
+    while (!(zone = look_for("run.pmc", "wait_for_lock")) || zone->wall_ns < 700 * MS) usleep(20000);
+    kill_game(game);
+    keep_captured("run.pmc");
+    CHECK_TEXT(gap_of(PMCTRACE_CAUSE_WRONG_THREAD).label, "loading");
+    CHECK_OUTCOME(record_of("level"), OFF, STILL_OPEN);
+    CHECK_OUTCOME(record_of("wait_for_lock"), OFF, STILL_OPEN);
+    CHECK_EQ(brackets_with(PMCTRACE_CAUSE_STILL_OPEN), 2);
+}
+
 static void *push_for_ever(void *unused) {
     for (uint64_t tag = 1;; tag++) {
         pmctrace_push("batch");
@@ -275,6 +303,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(a_deadlock_of_a_hundred_threads_names_every_open_zone);
     RUN_FORKED(a_deadlock_names_the_zones_of_suspended_fibers_too);
     RUN_FORKED(a_zone_that_has_ended_is_no_longer_named_as_open);
+    RUN_FORKED(a_bracket_that_was_ended_on_the_wrong_thread_is_not_named_as_open);
     RUN_FORKED(after_a_kill_at_any_moment_each_bracket_is_there_once_with_its_parent);
     RUN_FORKED(small_blocks_and_open_zones_add_at_most_a_tenth_to_a_capture);
     return check_finish();

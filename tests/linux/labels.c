@@ -191,6 +191,20 @@ static void a_million_labels_are_kept_and_later_ones_share_one_that_says_so(void
     CHECK_CONTAINS(overflow.label, "labels");
 }
 
+static void literal_names_of_plots_and_zones_survive_the_limit(void) {
+    pmctrace *tracer = record("none");
+    char buffer[32];
+    for (uint64_t i = 0; i < PMCTRACE_MAX_LABELS; i++) pmctrace_intern(tracer, numbered(buffer, i));
+    pmctrace_plot("bodies", 1200);
+    pmctrace_plot(numbered(buffer, PMCTRACE_MAX_LABELS), 1);
+    push_many("frame", 1);
+    finish_and_keep(tracer);
+    CHECK_EQ(event_of(PMCTRACE_EVENT_PLOT, "bodies").value, 1200);
+    CHECK_EQ(events_of_kind(PMCTRACE_EVENT_PLOT, "(too many labels)"), 1);
+    CHECK_EQ(ok_records("frame"), 1);
+    pmctrace_free(tracer);
+}
+
 static void intern_gives_a_lasting_copy_with_no_tracer(void) {
     const char *names[3];
     char buffer[32];
@@ -228,6 +242,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(threads_may_bring_the_same_new_labels_at_once);
     RUN_FORKED(a_label_that_is_known_takes_no_more_memory);
     if (is_thorough()) RUN_FORKED(a_million_labels_are_kept_and_later_ones_share_one_that_says_so);
+    if (is_thorough()) RUN_FORKED(literal_names_of_plots_and_zones_survive_the_limit);
     RUN_FORKED(intern_gives_a_lasting_copy_with_no_tracer);
     RUN_FORKED(a_label_interned_in_one_recording_serves_in_the_next);
     return check_finish();

@@ -149,8 +149,9 @@ uint64_t mock_rate(uint32_t type, uint64_t config) { return 1 + type * 100003u +
 
 static uint64_t rate_of(const event *self) {
     uint32_t type = self->attr.type > PERF_TYPE_RAW ? PERF_TYPE_RAW : self->attr.type;
-    if (mock.rate && self->kind != SOFTWARE) return mock.rate(self->kind, &self->attr);
-    return mock.frozen && self->kind != SOFTWARE ? 0 : mock_rate(type, self->attr.config);
+    if (mock.frozen && self->kind != SOFTWARE) return 0;
+    return mock.rate && self->kind != SOFTWARE ? mock.rate(self->kind, &self->attr)
+                                               : mock_rate(type, self->attr.config);
 }
 
 void mock_work(uint64_t units) {
@@ -410,8 +411,8 @@ void mock_reset(mock_machine machine) {
     add_device("software", "1\n", NULL);
     add_device("uncore_imc_0", "15\n", NULL);
     add_device(mock.hybrid ? "cpu_core" : "cpu", "4\n", mock.hybrid ? "0-15\n" : NULL);
-    if (mock.hybrid) add_device("cpu_atom", "10\n", "16-23\n");
-    if (mock.hybrid > 1) add_device("cpu_lowpower", "11\n", "24-25\n");
+    if (mock.hybrid) add_device("cpu_atom", "10\n", mock.e_cores_are_offline ? "\n" : "16-23\n");
+    if (mock.hybrid > 1) add_device("cpu_lowpower", "11\n", mock.e_cores_are_offline ? "\n" : "24-25\n");
 }
 
 void mock_settle(void) {

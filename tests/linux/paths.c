@@ -191,6 +191,138 @@ static void a_forked_helper_does_not_keep_the_path_in_use(void) {
     check_holds("run.pmc.old", "first");
 }
 
+/* ---- Captures that the program writes itself ---- */
+
+static void capture_open_refuses_the_path_of_a_live_recorder(void) {
+    pmctrace_error error;
+    pid_t server = start_server("run.pmc");
+    CHECK(!pmctrace_capture_open(NULL, "run.pmc", &error));
+    CHECK_STATUS(error.status, SYSTEM_ERROR);
+    CHECK_CONTAINS(error.message, "\"run.pmc\": another program is recording to it; give another path");
+    close(gate[1]);
+    CHECK_EQ(await_game(server), 0);
+    check_holds("run.pmc", "server");
+    check_holds("run.pmc", "shutdown");
+    CHECK_EQ(visit_files(NULL), 1);
+}
+
+static void capture_open_leaves_nothing_of_a_longer_file(void) {
+    struct stat status;
+    record_one("run.pmc", "earlier");
+    REQUIRE(truncate("run.pmc", 100000) == 0);
+    CHECK_STATUS(pmctrace_capture_close(pmctrace_capture_open(NULL, "run.pmc", NULL), NULL), OK);
+    REQUIRE(stat("run.pmc", &status) == 0);
+    CHECK_RANGE(status.st_size, 1, 10000);
+    CHECK_STATUS(keep_captured("run.pmc"), OK);
+    CHECK_EQ(record_count, 0);
+}
+
+/* ---- Flight recorders, which hold a file only while they save ---- */
+
+/* A file's date comes from a clock that may be one tick behind. */
+static void let_file_dates_move_on(void) { usleep(20000); }
+
+static pmctrace *record_keeping(const char *path) {
+    return record_to(path, (pmctrace_config){.counters = "none", .keep_seconds = 600});
+}
+
+static const char *game_label;
+static pmctrace_error *finish_error; /* shared with the games */
+
+static void hitch_when_continued(void) {
+    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .hitch_ms = 20});
+    raise(SIGSTOP);
+    pmctrace_frame();
+    pmctrace_push(game_label);
+    usleep(30000);
+    pmctrace_pop();
+    pmctrace_frame();
+    pmctrace_finish(tracer, finish_error);
+}
+
+static void flight_recorders_that_share_a_path_all_keep_their_captures_and_hitches(void) {
+    static const char *const labels[] = {"server", "first client", "second client"};
+    pid_t games[COUNT(labels)];
+    finish_error = mmap(NULL, sizeof *finish_error, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < COUNT(games); i++) {
+        game_label = labels[i];
+        games[i] = start_game(hitch_when_continued);
+        REQUIRE(waitpid(games[i], NULL, WUNTRACED) == games[i]);
+    }
+    let_file_dates_move_on();
+    for (size_t i = 0; i < COUNT(games); i++) {
+        char path[64];
+        kill(games[i], SIGCONT);
+        CHECK_EQ(await_game(games[i]), 0);
+        CHECK_STATUS(finish_error->status, OK);
+        snprintf(path, sizeof path, "run.%d.pmc", (int)games[i]);
+        if (i) CHECK_CONTAINS(finish_error->message, path);
+        else CHECK_TEXT(finish_error->message, "");
+    }
+    for (size_t i = 0; i < COUNT(games); i++) {
+        char id[16] = "", path[64];
+        if (i) snprintf(id, sizeof id, ".%d", (int)games[i]);
+        snprintf(path, sizeof path, "run%s.pmc", id);
+        check_holds(path, labels[i]);
+        snprintf(path, sizeof path, "run.hitch-1%s.pmc", id);
+        check_holds(path, labels[i]);
+    }
+    CHECK_EQ(visit_files(NULL), 2 * COUNT(games));
+}
+
+static void a_flight_recorders_own_save_is_kept_as_old_under_any_spelling(void) {
+    static const char *const spellings[] = {NULL, "run.pmc", "./run.pmc", "../captures/run.pmc",
+                                            "/proc/self/cwd/run.pmc"};
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        pmctrace_error error;
+        pmctrace *tracer = record_keeping("run.pmc");
+        for (int save = 0; save < 2; save++) {
+            let_file_dates_move_on();
+            push_many(save ? "saved again" : "saved", 1);
+            CHECK_STATUS(pmctrace_save(tracer, spellings[i], &error), OK);
+            CHECK_TEXT(error.message, "");
+        }
+        push_many("finished", 1);
+        CHECK_STATUS(pmctrace_finish(tracer, &error), OK);
+        CHECK_TEXT(error.message, "");
+        check_holds("run.pmc", "finished");
+        check_holds("run.pmc.old", "saved again");
+        CHECK_EQ(ok_records("finished"), 0);
+        CHECK_EQ(visit_files(remove_file), 2);
+    }
+}
+
+static void a_flight_recorder_keeps_its_folder_when_the_game_changes_its_own(void) {
+    pmctrace *tracer = record_keeping("run.pmc");
+    REQUIRE((mkdir("assets", 0755) == 0 || errno == EEXIST) && chdir("assets") == 0);
+    push_many("saved", 1);
+    CHECK_STATUS(pmctrace_save(tracer, NULL, NULL), OK);
+    push_many("finished", 1);
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    CHECK_EQ(visit_files(remove_file), 0);
+    check_holds("../run.pmc.old", "saved");
+    check_holds("../run.pmc", "finished");
+}
+
+/* The folder is in /tmp because another user may be unable to reach the tests' own. */
+static void a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_folder(void) {
+    char folder[] = "/tmp/pmctrace-XXXXXX", bytes[65536];
+    if (!become(NOBODY)) return;
+    REQUIRE(mkdtemp(folder) && chdir(folder) == 0 && mkfifo("run.fifo", 0600) == 0 && chmod(".", 0500) == 0);
+    int reader = open("run.fifo", O_RDONLY | O_NONBLOCK);
+    setenv("PMCTRACE_KEEP_SECONDS", "600", 1);
+    CHECK_TEXT(record_one("/dev/null", "discarded").message, "");
+    CHECK_TEXT(record_one("run.fifo", "piped").message, "");
+    REQUIRE(chmod(".", 0700) == 0);
+    int copy = open("run.pmc", O_WRONLY | O_CREAT, 0600);
+    for (ssize_t size; (size = read(reader, bytes, sizeof bytes)) > 0;)
+        REQUIRE(write(copy, bytes, (size_t)size) == size);
+    check_holds("run.pmc", "piped");
+    CHECK_EQ(events_of_kind(PMCTRACE_EVENT_KEPT, NULL), 1);
+    CHECK_EQ(visit_files(remove_file), 2);
+    remove_file(folder);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     enter_a_folder();
@@ -204,5 +336,11 @@ int main(int argc, char **argv) {
     RUN_WITH_NO_FILES(the_capture_of_a_crashed_game_is_kept_as_old);
     RUN_WITH_NO_FILES(games_that_start_at_the_same_moment_all_keep_their_results);
     RUN_WITH_NO_FILES(a_forked_helper_does_not_keep_the_path_in_use);
+    RUN_WITH_NO_FILES(capture_open_refuses_the_path_of_a_live_recorder);
+    RUN_WITH_NO_FILES(capture_open_leaves_nothing_of_a_longer_file);
+    RUN_WITH_NO_FILES(flight_recorders_that_share_a_path_all_keep_their_captures_and_hitches);
+    RUN_WITH_NO_FILES(a_flight_recorders_own_save_is_kept_as_old_under_any_spelling);
+    RUN_WITH_NO_FILES(a_flight_recorder_keeps_its_folder_when_the_game_changes_its_own);
+    RUN_WITH_NO_FILES(a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_folder);
     return check_finish();
 }

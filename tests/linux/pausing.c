@@ -166,6 +166,31 @@ static void check_toggled(int by_another_thread) {
 static void ten_thousand_toggles_in_mid_frame_leave_every_result_exact(void) { check_toggled(0); }
 static void ten_thousand_toggles_from_another_thread_leave_every_result_exact(void) { check_toggled(1); }
 
+/* Bursts come faster than the recorder can keep them, with a few slow pauses in between. The last lasts to the end. */
+static void every_pause_lies_in_a_record_of_its_own_or_in_one_that_counts_it(void) {
+    static uint64_t inside_ns[20000];
+    pmctrace *tracer = record("none");
+    size_t next = 0;
+    for (size_t i = 0; i < COUNT(inside_ns); i++) {
+        pmctrace_resume(tracer);
+        if (i % 4000 < 3) usleep(12000);
+        pmctrace_pause(tracer);
+        inside_ns[i] = pmctrace_now_ns(tracer);
+    }
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    pmctrace_reader *reader = pmctrace_reader_open("run.pmc", NULL);
+    for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
+        for (const pmctrace_result *each = block.results; each < block.results + block.result_count; each++) {
+            CHECK_OUTCOME(*each, OFF, PAUSED);
+            for (uint64_t left = each->tag ? each->tag : 1; left; left--, next++)
+                if (next < COUNT(inside_ns))
+                    CHECK_RANGE(inside_ns[next], each->start_ns, each->start_ns + each->wall_ns);
+        }
+    CHECK_STATUS(pmctrace_reader_close(reader, NULL), OK);
+    CHECK_EQ(next, COUNT(inside_ns));
+    pmctrace_free(tracer);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(a_pause_spares_open_brackets_and_leaves_no_gap);
@@ -174,5 +199,6 @@ int main(int argc, char **argv) {
     RUN(a_pause_stops_samples_for_a_program_that_drains_them);
     RUN(ten_thousand_toggles_in_mid_frame_leave_every_result_exact);
     RUN(ten_thousand_toggles_from_another_thread_leave_every_result_exact);
+    RUN(every_pause_lies_in_a_record_of_its_own_or_in_one_that_counts_it);
     return check_finish();
 }

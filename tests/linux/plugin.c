@@ -4,5 +4,6 @@
 #include "pmctrace.h"
 #include "plugin.h"
 
-const plugin_calls plugin = {pmctrace_start, pmctrace_record, pmctrace_free,         pmctrace_begin,      pmctrace_end,
-                             pmctrace_push,  pmctrace_pop,    pmctrace_switch_fiber, pmctrace_set_default};
+const plugin_calls plugin = {pmctrace_start,        pmctrace_record,     pmctrace_free, pmctrace_begin,
+                             pmctrace_end,          pmctrace_push,       pmctrace_pop,  pmctrace_pop_with,
+                             pmctrace_switch_fiber, pmctrace_set_default};

@@ -10,6 +10,7 @@ typedef struct plugin_calls {
     pmctrace_ticket (*end)(pmctrace *tracer, pmctrace_bracket bracket);
     void (*push)(const char *label);
     void (*pop)(void);
+    void (*pop_with)(uint64_t tag, uint64_t items);
     void (*switch_fiber)(pmctrace *tracer, const void *fiber);
     void (*set_default)(pmctrace *tracer);
 } plugin_calls;

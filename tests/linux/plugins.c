@@ -2,6 +2,7 @@
 #include "holdings.h"
 #include "records.h"
 #include "plugin.h"
+#include "spy.h"
 #include <dlfcn.h>
 
 static void *handle;
@@ -200,6 +201,54 @@ static void one_set_default_serves_every_later_recording(void) {
     pmctrace_free(tracer);
 }
 
+static struct { int has_pushed, may_pop, has_popped; } nester;
+static __thread int calls_until_the_pops;
+
+static void *nest_a_host_zone_in_the_plugins(void *unused) {
+    plugin->push("plugin");
+    pmctrace_push("host");
+    set_flag(&nester.has_pushed);
+    await_flag(&nester.may_pop);
+    pmctrace_pop_with('h', 0);
+    plugin->pop_with('p', 0);
+    set_flag(&nester.has_popped);
+    return unused;
+}
+
+/* The wait has a limit, because a pop may need a lock that the finish holds. */
+static void let_the_worker_pop(long number) {
+    (void)number;
+    if (!calls_until_the_pops || --calls_until_the_pops) return;
+    set_flag(&nester.may_pop);
+    for (int waits = 0; waits < 500 && !flag_is_set(&nester.has_popped); waits++) usleep(100);
+}
+
+/* The pops come at each of the finish's first system calls in turn. If the host's copy ignored its pop while the
+   plug-in's still acted, the plug-in would end the host's zone. */
+static void a_finish_never_lets_one_copy_pop_the_others_zone(void) {
+    pmctrace *tracer = NULL;
+    spy = let_the_worker_pop;
+    load();
+    for (int call = 1; call <= 12; call++) {
+        memset(&nester, 0, sizeof nester);
+        tracer = record("none");
+        plugin->set_default(tracer);
+        pthread_t worker = spawn(nest_a_host_zone_in_the_plugins, NULL);
+        await_flag(&nester.has_pushed);
+        calls_until_the_pops = call;
+        finish_and_keep(tracer);
+        calls_until_the_pops = 0;
+        set_flag(&nester.may_pop);
+        join(worker);
+        CHECK_EQ(record_count, 2);
+        for (const pmctrace_result *each = records; each < records + record_count; each++)
+            if (each->status == PMCTRACE_OK) CHECK_EQ(each->tag, each->label[0]);
+            else CHECK_OUTCOME(*each, OFF, STILL_OPEN);
+    }
+    unload();
+    pmctrace_free(tracer);
+}
+
 static void two_copies_that_record_to_one_path_both_keep_their_results(void) {
     pmctrace *ours = record("none");
     pmctrace_error error;
@@ -235,6 +284,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(unloading_finishes_a_recording);
     RUN_FORKED(set_default_sends_a_copys_pushes_to_the_hosts_recording);
     RUN_FORKED(one_set_default_serves_every_later_recording);
+    RUN_FORKED(a_finish_never_lets_one_copy_pop_the_others_zone);
     RUN_FORKED(two_copies_that_record_to_one_path_both_keep_their_results);
     return check_finish();
 }

@@ -80,6 +80,29 @@ static void results_reach_the_file_with_no_call_from_the_game(void) {
     pmctrace_free(tracer);
 }
 
+/* Each round takes the ring's places from the one before, and only every second round has tags. */
+static void a_zone_in_the_place_of_a_tagged_one_is_recorded_with_no_tag(void) {
+    enum { RING_SIZE = 64, ROUNDS = 4 };
+    static const char *const sets[] = {"none", "page-faults"};
+    for (size_t set = 0; set < COUNT(sets); set++) {
+        pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = sets[set], .ring_size = RING_SIZE});
+        for (size_t i = 1; i <= (size_t)ROUNDS * RING_SIZE; i++) {
+            uint64_t tag = (i - 1) / RING_SIZE % 2 ? 0 : i;
+            pmctrace_push(tag ? "tagged" : "plain");
+            pmctrace_pop_with(tag, 2 * tag);
+            while (i % RING_SIZE == 0 && (keep_captured("run.pmc"), ok_records(NULL) < i)) usleep(2000);
+        }
+        finish_and_keep(tracer);
+        CHECK_EQ(record_count, ROUNDS * RING_SIZE);
+        for (size_t i = 0; i < record_count; i++) {
+            CHECK_EQ(records[i].tag, has_label(&records[i], "tagged") ? i + 1 : 0);
+            CHECK_EQ(records[i].items, 2 * records[i].tag);
+            CHECK_EQ(records[i].flags, 0);
+        }
+        pmctrace_free(tracer);
+    }
+}
+
 static void refusals_reach_the_file_before_a_crash_could(void) {
     pmctrace *tracer = record("none");
     for (int i = 0; i < PMCTRACE_MAX_OPEN + 7; i++) pmctrace_push("leak");
@@ -427,6 +450,7 @@ int main(int argc, char **argv) {
     RUN_FORKED(one_records_at_a_time);
     RUN_FORKED(threads_may_race_to_record_and_to_finish);
     RUN_FORKED(results_reach_the_file_with_no_call_from_the_game);
+    RUN_FORKED(a_zone_in_the_place_of_a_tagged_one_is_recorded_with_no_tag);
     RUN_FORKED(refusals_reach_the_file_before_a_crash_could);
     RUN_FORKED(six_frames_of_10000_on_each_thread_lose_nothing);
     RUN_FORKED(recorded_rows_are_the_tree_of_the_latest_second_alone);

@@ -1,5 +1,5 @@
 /* poll, wait, flush and drain over rings of a fixed size. */
-#include "support.h"
+#include "stepping.h"
 
 static pmctrace *start_ring(uint32_t size) {
     return start_with((pmctrace_config){.counters = "none", .ring_size = size});
@@ -167,6 +167,68 @@ static void a_busy_thread_does_not_starve_the_others_in_drain(void) {
     pmctrace_free(tracer);
 }
 
+/* A ring's size is even and the pattern's length is odd, so each kind of bracket takes the place of every other. */
+static void a_result_has_its_own_tag_and_items_and_no_private_flag(void) {
+    static const uint64_t pattern[][2] = {{7, 9}, {0, 0}, {UINT64_MAX, 0}, {0, 0}, {0, 5}};
+    static const char *const sets[] = {"none", "page-faults"};
+    for (size_t set = 0; set < COUNT(sets); set++)
+        for (uint32_t size = 2; size <= 16; size *= 2) {
+            pmctrace *tracer = start_with((pmctrace_config){.counters = sets[set], .ring_size = size});
+            for (size_t i = 0; i < 100; i++) {
+                const uint64_t *given = pattern[i % COUNT(pattern)];
+                pmctrace_bracket bracket = pmctrace_begin(tracer, "job");
+                pmctrace_result results[2] = {
+                    result_of(tracer, pmctrace_end_with(tracer, bracket, given[0], given[1]))};
+                CHECK_EQ(pmctrace_drain(tracer, &results[1], 1), 1);
+                for (const pmctrace_result *each = results; each < results + COUNT(results); each++) {
+                    CHECK_EQ(each->tag, given[0]);
+                    CHECK_EQ(each->items, given[1]);
+                    CHECK_EQ(each->flags, 0);
+                }
+            }
+            pmctrace_free(tracer);
+        }
+}
+
+#if defined(__x86_64__) && !SANITIZED
+
+enum { RING_SIZE = 1 << 17, MOST_RESULTS = 3 * RING_SIZE };
+
+static struct {
+    pmctrace *tracer;
+    volatile uint64_t made;
+} writer;
+
+static void write_a_result(const greg_t *registers) {
+    (void)registers;
+    empty_bracket(writer.tracer, writer.made++);
+    if (writer.made == MOST_RESULTS) stop_stepping();
+}
+
+/* A bracket ends after each of the drain's instructions, so the oldest result is always gone before it has been read. */
+static void a_lapped_drain_gets_few_gaps_and_accounts_for_every_bracket(void) {
+    pmctrace_result results[32];
+    uint64_t next = 0, gaps = 0;
+    writer.tracer = start_ring(RING_SIZE);
+    while (writer.made < RING_SIZE + 100) write_a_result(NULL);
+    start_stepping(write_a_result);
+    size_t count = pmctrace_drain(writer.tracer, results, COUNT(results));
+    stop_stepping();
+    CHECK(writer.made < MOST_RESULTS); /* or the drain chased the writer until that gave up */
+    for (; count; count = pmctrace_drain(writer.tracer, results, COUNT(results)))
+        for (const pmctrace_result *each = results; each < results + count; each++) {
+            if (each->id) CHECK_EQ(each->tag, next);
+            else CHECK_OUTCOME(*each, EXPIRED, RING_FULL);
+            next += each->id ? 1 : each->items;
+            gaps += !each->id;
+        }
+    CHECK_EQ(next, writer.made);
+    CHECK_RANGE(gaps, 1, COUNT(results) / 4);
+    pmctrace_free(writer.tracer);
+}
+
+#endif
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN(poll_wait_and_drain_give_one_unchanging_result);
@@ -177,5 +239,9 @@ int main(int argc, char **argv) {
     RUN(an_expired_result_has_no_counts);
     RUN(an_open_bracket_survives_any_number_of_wraps);
     RUN(a_busy_thread_does_not_starve_the_others_in_drain);
+    RUN(a_result_has_its_own_tag_and_items_and_no_private_flag);
+#if defined(__x86_64__) && !SANITIZED
+    RUN_FORKED(a_lapped_drain_gets_few_gaps_and_accounts_for_every_bracket);
+#endif
     return check_finish();
 }

@@ -26,7 +26,7 @@ static const cpu cpus[] = {
     {0x1a, "00 2f 40 4f 60 7f d0 d7", {&zen5}, {5}},
     {0x1a, "50 5f 80 af c0 cf d8 ef", {&zen6}, {5}},
 };
-enum { SKYLAKE, ICE_LAKE, ALDER_LAKE = 4, ZEN4 = 12 };
+enum { SKYLAKE, ICE_LAKE, ALDER_LAKE = 4, ZEN3 = 11, ZEN4 };
 
 static const char *const slot_names[] = {
     "slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound", "topdown-smt"};
@@ -196,6 +196,46 @@ static void a_kernel_older_than_its_hybrid_cpu_gets_no_named_set(void) {
     on_each_model(cpus, COUNT(cpus), check_refused_by_an_old_kernel);
 }
 
+static void check_with_e_cores_offline(void) {
+    if (!mock.hybrid) return;
+    mock.e_cores_are_offline = 1;
+    for (int is_topdown = 0; is_topdown <= 1; is_topdown++) {
+        pmctrace_error error;
+        mock_reset(mock);
+        pmctrace *tracer = try_start(is_topdown ? "topdown" : "memory", &error);
+        if (!CHECK_STATUS(error.status, OK)) continue;
+        pmctrace_result result = measure(settle(tracer), 3);
+        CHECK_OUTCOME(result, OK, NONE);
+        CHECK_EQ(result.counters[0], 3 * (is_topdown ? booted->cores[MOCK_BIG]->slots[0] : LOADS));
+        release(tracer);
+    }
+}
+
+/* The kernel then has one kind of core in use, as an old one has, but it does tell them apart. */
+static void named_sets_work_with_the_e_cores_offline(void) {
+    on_each_model(cpus, COUNT(cpus), check_with_e_cores_offline);
+}
+
+static void check_frozen_memory(void) {
+    mock.frozen = 1;
+    pmctrace_error error = refusal_of("memory");
+    CHECK_STATUS(error.status, NO_COUNTERS);
+    CHECK_CONTAINS(error.message, "stuck at zero");
+    mock.frozen = 0;
+    pmctrace *tracer = settle(start("memory"));
+    mock.frozen = 1;
+    CHECK_OUTCOME(measure(tracer, 5000), PARTIAL, FROZEN);
+    mock.frozen = 0;
+    CHECK_EQ(measure(tracer, 10).counters[0], 10 * LOADS);
+    release(tracer);
+}
+
+/* No code runs without loads, so zeros would be a wrong result. */
+static void a_frozen_set_is_refused_at_start_and_partial_later(void) {
+    on_each_model(&cpus[ICE_LAKE], 1, check_frozen_memory);
+    on_each_model(&cpus[ZEN3], 1, check_frozen_memory);
+}
+
 static void with_a_counter_short_skylake_uses_a_smaller_set_and_says_so(void) {
     for (int watchdog = 0; watchdog <= 1; watchdog++) {
         pmctrace_error error;
@@ -334,6 +374,8 @@ int main(int argc, char **argv) {
     RUN(named_sets_are_read_with_no_system_call_and_give_the_same);
     RUN(an_unlisted_cpu_is_refused);
     RUN(a_kernel_older_than_its_hybrid_cpu_gets_no_named_set);
+    RUN(named_sets_work_with_the_e_cores_offline);
+    RUN(a_frozen_set_is_refused_at_start_and_partial_later);
     RUN(a_verdict_admits_the_mispredicts_that_its_share_includes);
     RUN(the_advice_for_the_back_end_says_how_to_count_memory);
     RUN(with_a_counter_short_skylake_uses_a_smaller_set_and_says_so);
