@@ -221,10 +221,12 @@ static void let_the_worker_pop(long number) {
     if (!calls_until_the_pops || --calls_until_the_pops) return;
     set_flag(&nester.may_pop);
     for (int waits = 0; waits < 500 && !flag_is_set(&nester.has_popped); waits++) usleep(100);
+    usleep(15000); /* in which the worker exits, and the recorder looks for dead threads */
 }
 
 /* The pops come at each of the finish's first system calls in turn. If the host's copy ignored its pop while the
-   plug-in's still acted, the plug-in would end the host's zone. */
+   plug-in's still acted, the plug-in would end the host's zone. Nor is it misuse that the worker exits after pops
+   which came too late. */
 static void a_finish_never_lets_one_copy_pop_the_others_zone(void) {
     pmctrace *tracer = NULL;
     spy = let_the_worker_pop;
