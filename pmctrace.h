@@ -5287,7 +5287,6 @@ typedef struct pmctrace__session_setup { /* start writes it, and then it is fixe
     pmctrace__selection selection;
     int logs_brackets; /* 0 if it only samples */
     int has_stacks;
-    int has_32_cpus;
     pmctrace__query_thread_fn query_thread; /* NULL if Windows lacks it */
     ULONG old_interval;                     /* of sampling, to put back; or 0 */
     HANDLE claim;                           /* a named mutex, which is ours while no other tracer may run */
@@ -7671,6 +7670,7 @@ typedef struct pmctrace__cores { /* the kinds of core. With just one, count is 1
     uint32_t count;              /* may be past the limit, for the caller to refuse */
     uint32_t types[PMCTRACE__MAX_CORE_KINDS];
     pmctrace__core_kind kinds[PMCTRACE__MAX_CORE_KINDS];
+    int has_low_power_pmu; /* even if its cores are offline */
 } pmctrace__cores;
 
 /* A core's PMU is one with a list of `cpus`. The P-cores' comes first. */
@@ -7682,6 +7682,7 @@ PMCTRACE__FN void pmctrace__find_cores(pmctrace__cores *cores) {
     for (const char *name; (name = pmctrace__directory_next(&directory)) != NULL;) {
         char path[320] = "", text[32];
         pmctrace__append(path, sizeof path, "%s/%s/cpus", root, name);
+        cores->has_low_power_pmu |= strcmp(name, "cpu_lowpower") == 0;
         if (!strpbrk(pmctrace__read_text(path, text, sizeof text), "0123456789")) continue;
         if (cores->count++ >= PMCTRACE__MAX_CORE_KINDS) continue;
         memcpy(path + strlen(path) - strlen("cpus"), "type", sizeof "type");
@@ -9252,7 +9253,8 @@ PMCTRACE__FN int pmctrace__plan_groups(pmctrace__set *set, pmctrace__perf_setup 
                               "This CPU's E-cores take other codes than its P-cores, and this kernel does not tell "
                               "them apart. Use a kernel that is newer than the CPU, or fall back with \"| "
                               "cycles,instructions\".");
-    if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count == 2)
+    if (set->kind && pmctrace__design_of(&cpu, PMCTRACE__LOW_POWER_CORE) && perf->cores.count > 1 &&
+        !perf->cores.has_low_power_pmu)
         return pmctrace__fail(error, PMCTRACE_NO_COUNTERS, 0,
                               "This CPU's low-power cores take other codes than its E-cores, and this kernel does not "
                               "tell them apart. Use Linux 6.13 or later, or fall back with \"| cycles,instructions\".");
@@ -9555,12 +9557,13 @@ PMCTRACE__FN void pmctrace__vacate(pmctrace *tracer, pmctrace__slot *slot) {
     pmctrace__store(&slot->holder.state, PMCTRACE__VACANT);
 }
 
-/* Looks at up to `effort` slots. */
+/* Looks at up to `effort` slots. After the stop, ends are ignored, so what a thread then leaves open is no misuse. */
 PMCTRACE__FN void pmctrace__reap_dead_threads(pmctrace *tracer, uint32_t effort) {
     uint32_t count = pmctrace__slot_count(tracer);
     for (uint32_t i = 0; i < count && i < effort; i++) {
         pmctrace__slot *slot = tracer->threads.slots[tracer->threads.next_to_check++ % count];
-        if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD && pmctrace__os_has_died(slot))
+        if (pmctrace__load(&slot->holder.state) == PMCTRACE__HELD && pmctrace__os_has_died(slot) &&
+            !pmctrace__is_stopped(tracer))
             pmctrace__vacate(tracer, slot);
     }
 }

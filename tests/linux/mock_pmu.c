@@ -411,8 +411,8 @@ void mock_reset(mock_machine machine) {
     add_device("software", "1\n", NULL);
     add_device("uncore_imc_0", "15\n", NULL);
     add_device(mock.hybrid ? "cpu_core" : "cpu", "4\n", mock.hybrid ? "0-15\n" : NULL);
-    if (mock.hybrid) add_device("cpu_atom", "10\n", mock.e_cores_are_offline ? "\n" : "16-23\n");
-    if (mock.hybrid > 1) add_device("cpu_lowpower", "11\n", mock.e_cores_are_offline ? "\n" : "24-25\n");
+    if (mock.hybrid) add_device("cpu_atom", "10\n", mock.offline_kinds & 1 ? "\n" : "16-23\n");
+    if (mock.hybrid > 1) add_device("cpu_lowpower", "11\n", mock.offline_kinds & 2 ? "\n" : "24-25\n");
 }
 
 void mock_settle(void) {

@@ -19,7 +19,7 @@ typedef enum mock_rdpmc {
 typedef struct mock_machine {
     int hybrid;               /* how many kinds of core there are beside the big ones */
     int hides_e_cores;        /* CPUID says hybrid, but the kernel is older than the CPU and shows one PMU */
-    int e_cores_are_offline;  /* their PMUs are listed, with no CPUs */
+    int offline_kinds;        /* as bits: 1 the E-cores, 2 the low-power cores. Their PMUs are listed, with no CPUs. */
     int counters[MOCK_KINDS]; /* on each kind of core; 0 means 8 */
     int paranoid;             /* 0 means 2 */
     int open_errno;           /* what opening any hardware event fails with */

@@ -198,9 +198,10 @@ static void a_kernel_older_than_its_hybrid_cpu_gets_no_named_set(void) {
 
 static void check_with_e_cores_offline(void) {
     if (!mock.hybrid) return;
-    mock.e_cores_are_offline = 1;
-    for (int is_topdown = 0; is_topdown <= 1; is_topdown++) {
+    for (int trial = 0; trial < 6; trial++) {
+        int is_topdown = trial % 2;
         pmctrace_error error;
+        mock.offline_kinds = 1 + trial / 2;
         mock_reset(mock);
         pmctrace *tracer = try_start(is_topdown ? "topdown" : "memory", &error);
         if (!CHECK_STATUS(error.status, OK)) continue;
