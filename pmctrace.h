@@ -8933,7 +8933,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
     const pmctrace__perf_events *events = &((pmctrace__perf_slot *)base)->events;
     pmctrace__atomic *record = pmctrace__record_start(base, base_open, bracket.id, tag, items);
     pmctrace__atomic *details = pmctrace__next_details(base);
-    uint64_t info = pmctrace__load_relaxed(&base_open->info), is_known = events->has_cpu_time;
+    uint64_t info = pmctrace__load_relaxed(&base_open->info), switches = events->has_cpu_time;
     pmctrace_cause cause = pmctrace__cause_in(info);
     if (PMCTRACE__RARELY(events->reading.off_ns != open->reading.off_ns) && !cause) cause = PMCTRACE_CAUSE_OFF_HARDWARE;
     for (uint32_t i = 0, count = events->counter_count; i < count; i++) {
@@ -8946,11 +8946,13 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_ticket pmctrace__end_counted(pmctrace__
         }
         pmctrace__store(details + PMCTRACE__COUNTS + i, moved);
     }
-    if (events->seen_head != open->switch_head || (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED))
-        is_known &= events->away_ns != PMCTRACE__NOT_KNOWN && open->away_ns != PMCTRACE__NOT_KNOWN;
-    pmctrace__store(record + PMCTRACE__SWITCHES,
-                    (events->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES * 2 + is_known);
-    pmctrace__store(details + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
+    if (PMCTRACE__RARELY(events->seen_head != open->switch_head ||
+                         (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE_SUSPENDED))) {
+        switches &= events->away_ns != PMCTRACE__NOT_KNOWN && open->away_ns != PMCTRACE__NOT_KNOWN;
+        switches += (events->seen_head - open->switch_head) / PMCTRACE__SWITCH_BYTES * 2;
+        pmctrace__store(details + PMCTRACE__AWAY_NS, events->away_ns - open->away_ns);
+    }
+    pmctrace__store(record + PMCTRACE__SWITCHES, switches);
     if (!PMCTRACE__RARELY(cause)) return pmctrace__record_finish(base, base_open, record, ticks);
     pmctrace__store(record + PMCTRACE__INFO, info | (uint64_t)cause << PMCTRACE__CAUSE_SHIFT);
     pmctrace_ticket ticket = pmctrace__record_finish(base, base_open, record, ticks);
