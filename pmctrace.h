@@ -6912,6 +6912,15 @@ enum {
     PMCTRACE__SIG_BLOCK = 0,
     PMCTRACE__SIG_SETMASK = 2
 };
+#if defined(__x86_64__) /* old C libraries lack this call's number */
+#define PMCTRACE__SYS_STATX 332L
+#elif defined(__i386__)
+#define PMCTRACE__SYS_STATX 383L
+#elif defined(__arm__)
+#define PMCTRACE__SYS_STATX 397L
+#else
+#define PMCTRACE__SYS_STATX 291L
+#endif
 #define PMCTRACE__SIGNAL(number) ((uint64_t)1 << ((number)-1))
 #define PMCTRACE__BARRIER() __asm__ volatile("" ::: "memory")
 
@@ -7433,9 +7442,7 @@ PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *fol
 PMCTRACE__FN uint64_t pmctrace__file_date(const char *path) {
     enum { TYPE_AND_DATE = 0x41, MODE_AT = 7, DATE_AT = 28 };
     uint32_t about[64] = {0};
-#ifdef SYS_statx
-    pmctrace__syscall(SYS_statx, (long)PMCTRACE__AT_FDCWD, path, 0L, (long)TYPE_AND_DATE, about);
-#endif
+    pmctrace__syscall(PMCTRACE__SYS_STATX, (long)PMCTRACE__AT_FDCWD, path, 0L, (long)TYPE_AND_DATE, about);
     if (about[MODE_AT] && !pmctrace__is_regular(about[MODE_AT])) return PMCTRACE__NOT_A_FILE;
     return about[DATE_AT] * PMCTRACE__SECOND + about[DATE_AT + 2];
 }
@@ -10211,7 +10218,7 @@ PMCTRACE__INLINE pmctrace_status pmctrace__read_result(const pmctrace__slot *slo
     out->parent_id = pmctrace__load(record + PMCTRACE__PARENT_ID);
     out->label = (const char *)(uintptr_t)pmctrace__load(record + PMCTRACE__LABEL_AT);
     uint64_t info = pmctrace__load(record + PMCTRACE__INFO);
-    int is_tagged = info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE__TAGGED;
+    int is_tagged = (info >> PMCTRACE__FLAGS_SHIFT & PMCTRACE__TAGGED) != 0;
     out->tag = is_tagged ? pmctrace__load(pmctrace__ring_at(&slot->details, n) + PMCTRACE__TAG) : 0;
     out->items = is_tagged ? pmctrace__load(pmctrace__ring_at(&slot->details, n) + PMCTRACE__ITEMS) : 0;
     pmctrace__take_info(info, out);

@@ -31,7 +31,9 @@ public_calls() {
         sed -E 's/__attribute__ *\(\([^)]*\)\)//g; s/ *\(.*//' | grep -oE '\w+$' | sort -u
 }
 
-every_call_is_used() { ! public_calls | grep -vxFf <(grep -oE '\w+' "$SUITE/every_call.c") && public_calls | grep -q begin; }
+every_call_is_used() { # the private ones are PMCTRACE_ZONE's, which scope.cpp uses
+    ! public_calls | grep -v __ | grep -vxFf <(grep -oE '\w+' "$SUITE/every_call.c") && public_calls | grep -q begin
+}
 
 a_shared_object_exports_the_public_calls() {
     with gcc c99 -shared -fPIC -fvisibility=hidden '-DPMCTRACE_API=__attribute__((visibility("default")))' \

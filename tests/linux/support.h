@@ -27,9 +27,30 @@
 #ifndef SANITIZED
 #define SANITIZED 0
 #endif
-#define CHECK_FAULTS(actual, pages) CHECK_RANGE(actual, pages, SANITIZED ? 5 * (pages) + 2000 : (pages))
+#define CHECK_FAULTS(actual, pages) check_faults((uint64_t)(actual), (uint64_t)(pages), #actual, __FILE__, __LINE__)
 #define CHECK_STATUS(actual, expected) CHECK_TEXT(pmctrace_status_name(actual), #expected)
 #define CHECK_OUTCOME(result, status, cause) CHECK_TEXT(outcome_of(result), #status "/" #cause)
+
+static inline uint64_t pages_moved_by_the_kernel(void) {
+    static const char name[] = "pgmigrate_success ";
+    FILE *file = fopen("/proc/vmstat", "r");
+    char line[128];
+    uint64_t count = 0;
+    while (file && fgets(line, sizeof line, file))
+        if (strncmp(line, name, strlen(name)) == 0) count = strtoull(line + strlen(name), NULL, 10);
+    if (file) fclose(file);
+    return count;
+}
+
+static uint64_t pages_moved_before;
+__attribute__((constructor)) static void note_pages_moved(void) { pages_moved_before = pages_moved_by_the_kernel(); }
+
+/* A page that is touched while the kernel moves it, to compact memory, really does fault once more. */
+static inline int check_faults(uint64_t actual, uint64_t pages, const char *what, const char *file, int line) {
+    uint64_t most = SANITIZED ? 5 * pages + 2000 : pages;
+    if (actual > most && pages_moved_by_the_kernel() != pages_moved_before) most += 4;
+    return check_range(actual, pages, most, what, file, line);
+}
 
 /* The longest runs are cut short in the quick tier, and under a sanitizer. */
 static inline int is_thorough(void) {

@@ -119,9 +119,9 @@ mutant gap_names_the_next_thread linux/gaps a_gap_never_names \
 
 # Threads' slots
 mutant dead_threads_keep_slots linux/misuse a_refused_thread_gets_in \
-    'pmctrace__os_has_died(slot))' '0)'
+    '&& pmctrace__os_has_died(slot) &&' '&& 0 &&'
 mutant live_threads_lose_slots linux/misuse past_max_threads \
-    'pmctrace__os_has_died(slot))' '1)'
+    '&& pmctrace__os_has_died(slot) &&' '&& 1 &&'
 mutant dead_threads_brackets_forgotten linux/gaps a_thread_that_died_inside \
     'if (id && pmctrace__swap_if(' 'if (0 && pmctrace__swap_if('
 mutant dead_threads_id_inherited linux/lifetime a_thread_inherits_nothing \
