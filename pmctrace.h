@@ -12771,7 +12771,7 @@ struct pmctrace_capture {
     int has_new_cause;
     int has_cut_text;
     pmctrace__site *table[PMCTRACE__BLOCK_SITES];      /* by the hash of the text */
-    pmctrace__site *recent[2 * PMCTRACE__BLOCK_SITES]; /* by the address of a label, and the depth */
+    pmctrace__site *recent[8 * PMCTRACE__BLOCK_SITES]; /* by the address of a label, and the depth */
     pmctrace__codec codec;
     uint8_t bytes[PMCTRACE__BLOCK_BYTES];
 };
