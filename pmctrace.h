@@ -5299,6 +5299,7 @@ typedef struct pmctrace__session_setup { /* start writes it, and then it is fixe
 typedef struct pmctrace__session_state { /* written under the machine lock, and read with none; times are ticks */
     pmctrace__atomic *handle;            /* the tracer's */
     pmctrace__atomic is_halted;          /* for good */
+    pmctrace__atomic next_to_remove;     /* of the columns' custom sources, once it is halted */
     pmctrace__atomic stopped_at;         /* when STOP was called; 0 while there is a session */
     pmctrace__atomic final_losses;       /* that STOP gave, plus one; else 0 */
     pmctrace__atomic logging_since;      /* the session's start, or the last resume */
@@ -5566,16 +5567,20 @@ PMCTRACE__FN void pmctrace__session_note_logging(pmctrace__session *session) {
 static pmctrace__mutex pmctrace__machine_lock;
 static pmctrace__session *pmctrace__running_session; /* for the exit hook; written under that lock */
 
-/* Puts the machine back as it was, without waiting for any thread. */
+/* Puts the machine back as it was, without waiting for any thread. ExitProcess may kill a thread in here, and the exit
+   hook then does the rest. */
 PMCTRACE__FN void pmctrace__session_halt(pmctrace__session *session) {
     const pmctrace__selection *selection = &session->setup.selection;
-    if (pmctrace__running_session == session) pmctrace__running_session = NULL;
-    if (!pmctrace__swap_if(&session->state.is_halted, 0, 1)) return;
-    pmctrace__session_stop(session);
+    if (pmctrace__swap_if(&session->state.is_halted, 0, 1)) pmctrace__session_stop(session);
+    else if (pmctrace__running_session == session) pmctrace__control_session(EVENT_TRACE_CONTROL_STOP, NULL);
+    else return;
     if (session->setup.old_interval) pmctrace__set_interval(session->setup.old_interval);
-    for (uint32_t i = 0; i < PMCTRACE_MAX_COUNTERS; i++)
+    for (uint64_t i; (i = pmctrace__load(&session->state.next_to_remove)) < PMCTRACE_MAX_COUNTERS;) {
         if (selection->custom_mask >> i & 1) pmctrace__remove_source(selection->ids[i]);
+        pmctrace__store(&session->state.next_to_remove, i + 1);
+    }
     if (session->setup.wake) SetEvent(session->setup.wake);
+    if (pmctrace__running_session == session) pmctrace__running_session = NULL;
 }
 
 /* A session outlives its process, and goes on logging every system call. By now the lock's holder may be dead. */

@@ -25,6 +25,7 @@ static DWORD WINAPI work(void *unused) {
 static void stop_for_good(void) {
     model_hook_mappings(NULL);
     model_hook_writes(NULL);
+    model_hook_removals(NULL);
     ReleaseSemaphore(ready, 1, NULL);
     Sleep(INFINITE);
 }
@@ -81,6 +82,12 @@ static void kill_in_finish(void) {
     while (model_get_report().sessions) Sleep(1);
 }
 
+static void kill_while_sources_are_removed(void) {
+    model_hook_removals(stop_for_good);
+    spawn(call_finish, NULL);
+    WaitForSingleObject(ready, INFINITE);
+}
+
 static DWORD WINAPI die_in_a_zone(void *unused) {
     (void)unused;
     game.push("forgotten");
@@ -110,6 +117,7 @@ static int run_as_child(const char *part) {
     if (strstr(part, "labels")) kill_in_the_library(hold_the_lock_of_the_labels);
     if (strstr(part, "arrival")) kill_in_the_library(push_and_sleep);
     if (strstr(part, "finish")) kill_in_finish();
+    if (strstr(part, "removal")) kill_while_sources_are_removed();
     if (strstr(part, "misuse")) misuse();
     if (strstr(part, "teardown")) game.zone_at_exit();
     if (!strstr(part, "dll")) ExitProcess(CHILD_RAN);
@@ -158,6 +166,8 @@ static void a_dlls_exit_handlers_may_still_push(void) { CHECK_EQ(capture_of("dll
 
 static void a_finish_that_was_killed_is_taken_over(void) { check_no_other_fault("finish-counters"); }
 
+static void nothing_is_left_by_a_kill_in_the_clean_up(void) { check_no_other_fault("removal-counters"); }
+
 static void a_thread_that_died_in_a_zone_is_told_from_what_the_exit_cut_short(void) {
     captured sum = capture_of("counters-misuse");
     CHECK_EQ(sum.causes[PMCTRACE_CAUSE_NEVER_ENDED], 1);
@@ -185,6 +195,7 @@ int main(int argc, char **argv) {
     RUN(a_batch_in_the_killed_recorders_hands_is_a_counted_gap);
     RUN(a_dlls_exit_handlers_may_still_push);
     RUN(a_finish_that_was_killed_is_taken_over);
+    RUN(nothing_is_left_by_a_kill_in_the_clean_up);
     RUN(a_thread_that_died_in_a_zone_is_told_from_what_the_exit_cut_short);
     RUN(no_lock_of_a_killed_thread_holds_up_the_exit);
     RUN(nor_does_a_pipe_that_nobody_reads);

@@ -227,6 +227,7 @@ void model_freeze_consumer(model_freeze where);
 void model_hook_markers(void (*hook)(void));  /* called as each TraceEvent is about to return */
 void model_hook_mappings(void (*hook)(void)); /* called in each VirtualAlloc, as an engine's memory tracker is */
 void model_hook_writes(void (*hook)(void));   /* called as each WriteFile is about to return */
+void model_hook_removals(void (*hook)(void)); /* called once each custom source has been removed */
 void model_refuse_mapping(uint32_t nth);      /* the nth VirtualAlloc from now fails; 0 for none */
 
 typedef struct model_row { /* one recorded event */

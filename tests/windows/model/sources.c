@@ -136,8 +136,13 @@ static LONG remove_source(const uint8_t *request, ULONG size) {
     return 0;
 }
 
+static void (*volatile removal_hook)(void);
+
+void model_hook_removals(void (*hook)(void)) { removal_hook = hook; }
+
 LONG WINAPI sources_request(int information_class, void *request, ULONG size) {
     const uint8_t *bytes = (const uint8_t *)request;
+    void (*hook)(void) = removal_hook;
     LONG status = NT_INVALID_PARAMETER;
     if (information_class != 31 || !request || size < 4) return status;
     kernel_lock();
@@ -150,5 +155,6 @@ LONG WINAPI sources_request(int information_class, void *request, ULONG size) {
     else if (word_at(bytes, 0) == ADD_SOURCE) status = add_source(bytes, size);
     else if (word_at(bytes, 0) == REMOVE_SOURCE) status = remove_source(bytes, size);
     kernel_unlock();
+    if (hook && word_at(bytes, 0) == REMOVE_SOURCE) hook();
     return status;
 }
