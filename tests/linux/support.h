@@ -7,6 +7,7 @@
 #include "../check.h"
 #include <dirent.h>
 #include <errno.h>
+#include <link.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
@@ -160,12 +161,34 @@ __attribute__((no_sanitize("address", "thread"), unused)) static void fault(size
     munmap((void *)memory, pages * size);
 }
 
-/* Takes the faults that running code and using stack for the first time would add to a count. A fork renews them. */
+/* The code and constants of the program and its libraries. They are listed once, as a forked child may not. */
+static struct { uintptr_t start, end; } code_ranges[64];
+static size_t code_range_count;
+
+static inline int add_code_ranges(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size;
+    (void)unused;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++) {
+        uintptr_t start = module->dlpi_addr + part->p_vaddr;
+        if (part->p_type != PT_LOAD || (part->p_flags & (PF_R | PF_W)) != PF_R) continue;
+        REQUIRE(code_range_count < COUNT(code_ranges));
+        code_ranges[code_range_count].start = start - start % page_size();
+        code_ranges[code_range_count++].end = start + part->p_memsz;
+    }
+    return 0;
+}
+
+__attribute__((constructor)) static void list_code_ranges(void) { dl_iterate_phdr(add_code_ranges, NULL); }
+
+/* Takes the faults that running code and using stack for the first time would add to a count. A fork renews them.
+   Where the limit allows, the code is also locked, so that a kernel that pages out idle memory leaves it alone. */
 __attribute__((no_sanitize("address", "thread"), noinline, unused)) static void warm_up(void) {
-    extern const char __executable_start[], etext[];
     volatile char stack[32768];
-    for (uintptr_t at = (uintptr_t)__executable_start; at < (uintptr_t)etext; at += 4096)
-        stack[0] = *(const volatile char *)at;
+    for (size_t i = 0; i < code_range_count; i++) {
+        mlock((const void *)code_ranges[i].start, code_ranges[i].end - code_ranges[i].start);
+        for (uintptr_t at = code_ranges[i].start; at < code_ranges[i].end; at += 4096)
+            stack[0] = *(const volatile char *)at;
+    }
     for (size_t i = 0; i < sizeof stack; i += 1024) stack[i] = 0;
     fault(1);
 }
