@@ -800,6 +800,8 @@ typedef struct pmctrace_capture_info {
     pmctrace_cost empty_cost;
     uint64_t start_unix_ns; /* the date at which start_ns was 0, since 1970 UTC; 0 if it is not known */
     uint32_t has;           /* PMCTRACE_HAS_WAITS and so on */
+    uint32_t blocks_lost;   /* to damage; a reader sets this and the next */
+    uint32_t lacks_end;     /* 1 if the program was killed or still runs, or the file was cut short */
 } pmctrace_capture_info;
 
 typedef struct pmctrace_capture_config { /* start from PMCTRACE_CONFIG_INIT */
@@ -847,7 +849,8 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *capture,
 /* NULL on failure: BAD_CONFIG for an empty or foreign file, one with no whole block, or a newer format. */
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open(const char *path, pmctrace_error *error);
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read, void *user, pmctrace_error *error);
-/* Valid until close, and empty for NULL. Only samples_lost changes: it is as of the latest block. */
+/* Valid until close, and empty for NULL. samples_lost, blocks_lost and lacks_end are as of the latest
+   pmctrace_reader_next. */
 PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
 /* Fills *out with the next whole block and returns 1, or returns 0 at the end. Results come in the order written, and
    so do samples, but neither keeps in step with the other. If the program died while it recorded, or saved, the last
@@ -1008,7 +1011,7 @@ PMCTRACE__CALL pmctrace_status pmctrace_capture_write_events(pmctrace_capture *c
 PMCTRACE__CALL pmctrace_status pmctrace_capture_flush(pmctrace_capture *c) { return (void)c, PMCTRACE_OFF; }
 PMCTRACE__CALL pmctrace_status pmctrace_capture_close(pmctrace_capture *c, pmctrace_error *e) { return (void)c, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *r, void *u, pmctrace_error *e) { return (void)r, (void)u, pmctrace__say_off(e), (pmctrace_reader *)0; }
-PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}, 0, 0}; return (void)r, &none; }
+PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *r) { static const pmctrace_capture_info none = {"", {0}, 0, 0, 0, "", 0, {0, {0}}, 0, 0, 0, 0}; return (void)r, &none; }
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *r, pmctrace_block *o) { return (void)r, pmctrace__zero(o, sizeof *o), 0; }
 PMCTRACE__CALL pmctrace_status pmctrace_reader_close(pmctrace_reader *r, pmctrace_error *e) { return (void)r, pmctrace__zero(e, sizeof *e), PMCTRACE_OK; }
 PMCTRACE__CALL pmctrace_capture *pmctrace_capture_open(pmctrace *t, const char *p, pmctrace_error *e) { return (void)t, (void)p, pmctrace__say_off(e), (pmctrace_capture *)0; }
@@ -1394,6 +1397,9 @@ typedef struct pmctrace__range {
     uintptr_t low;
     uintptr_t size;
 } pmctrace__range;
+PMCTRACE__INLINE int pmctrace__lies_in(const pmctrace__range *range, const void *address) {
+    return (uintptr_t)address - range->low < range->size;
+}
 /* Where the main program's string literals lie. They never change, and are never unloaded. */
 PMCTRACE__FN pmctrace__range pmctrace__constant_data(void);
 
@@ -1465,9 +1471,9 @@ typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
 /* The path is UTF-8. Returns 0, with file->failure set, if it cannot be opened, as when a recorder holds it. */
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use);
 /* Opens a new file to write, and holds it against other recorders. A file that was there is renamed to its path plus
-   ".old". Returns 0 as open does; *is_held then says that another recorder has it. Does not wait for a pipe's
-   reader. */
-PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held);
+   ".old". Returns 0 as open does; *is_held then says that another recorder has it, or wrote it after the date since_ns.
+   Does not wait for a pipe's reader. */
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, uint64_t since_ns, int *is_held);
 /* Whether a file could be made in a folder, as far as can be told without making one. Returns 0 as open does. */
 PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder);
 /* The date of a file's last write; 0 if there is none, and PMCTRACE__NOT_A_FILE for a pipe or a device. */
@@ -4602,7 +4608,7 @@ PMCTRACE__FN void pmctrace__complete_path(char *path, size_t size) {
 }
 
 /* Not sharing it for writing is what holds it. A file that cannot be renamed is in use too. */
-PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, uint64_t since_ns, int *is_held) {
     pmctrace__arena arena = {0};
     WCHAR *old = pmctrace__wide_path(&arena, path, L".old");
     WCHAR *wide = old ? pmctrace__wide_path(&arena, path, L"") : NULL;
@@ -4610,7 +4616,8 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, in
     while (pmctrace__create_file(file, wide, GENERIC_WRITE, 0, OPEN_ALWAYS)) {
         HANDLE handle = (HANDLE)file->handle;
         if (GetFileType(handle) != FILE_TYPE_DISK || !GetFileSizeEx(handle, &size) || !size.QuadPart) break;
-        if (!MoveFileExW(wide, old, MOVEFILE_REPLACE_EXISTING)) file->failure = ERROR_SHARING_VIOLATION;
+        if (pmctrace__file_date(path) > since_ns || !MoveFileExW(wide, old, MOVEFILE_REPLACE_EXISTING))
+            file->failure = ERROR_SHARING_VIOLATION;
         CloseHandle(handle);
         if (file->failure) break;
     }
@@ -7352,12 +7359,19 @@ PMCTRACE__FN int pmctrace__open_file(pmctrace__file *file, const char *path, lon
     return descriptor >= 0;
 }
 
+/* Fails only if another holds the lock, and not on a file system that has none. */
+PMCTRACE__FN int pmctrace__file_lock(pmctrace__file *file) {
+    if (pmctrace__syscall(SYS_flock, (long)file->handle, (long)PMCTRACE__LOCK_AT_ONCE) != 0 && errno == EAGAIN)
+        file->failure = EAGAIN;
+    return !file->failure;
+}
+
 PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmctrace__file_use use) {
     if (!pmctrace__open_file(file, path, use == PMCTRACE__TO_READ ? 0 : PMCTRACE__O_WRITE)) return 0;
     long descriptor = (long)file->handle;
     if (use == PMCTRACE__TO_READ || !file->is_regular) return 1;
-    int is_held = pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0 && errno == EAGAIN;
-    if (is_held || pmctrace__syscall(SYS_ftruncate, descriptor, 0L) != 0) file->failure = (uint32_t)errno;
+    if (pmctrace__file_lock(file) && pmctrace__syscall(SYS_ftruncate, descriptor, 0L) != 0)
+        file->failure = (uint32_t)errno;
     pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__UNLOCK);
     if (file->failure) pmctrace__syscall(SYS_close, descriptor);
     return !file->failure;
@@ -7371,27 +7385,30 @@ PMCTRACE__FN int pmctrace__file_is_at(const pmctrace__file *file, const char *pa
     return memcmp(other.identity, file->identity, sizeof other.identity) == 0;
 }
 
-/* flock holds it. Pipes and devices are written as they are. Behind a symbolic link it is
-   the file that is renamed. */
-PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, int *is_held) {
-    enum { FROM_END = 2 };
+/* Behind a symbolic link, it is the file that is renamed. */
+PMCTRACE__FN void pmctrace__file_keep_as_old(pmctrace__file *file, const char *path) {
     char real[4096] = "", old[sizeof real + 4];
+    const char *target = pmctrace__realpath(path, real) ? real : path;
+    pmctrace__copy_text(old, sizeof old, target);
+    pmctrace__append_text(old, sizeof old, ".old");
+    if (pmctrace__rename(target, old) != 0) file->failure = (uint32_t)errno;
+}
+
+/* flock holds it. Pipes and devices are written as they are. */
+PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, uint64_t since_ns, int *is_held) {
+    enum { FROM_END = 2 };
     *is_held = 0;
     for (int tries = 0; pmctrace__open_file(file, path, PMCTRACE__O_WRITE | PMCTRACE__O_NONBLOCK); tries++) {
-        long descriptor = (long)file->handle;
         if (!file->is_regular) return 1;
         file->holder_id = pmctrace__process_id();
-        *is_held = tries > 8 ||
-                   (pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0 && errno == EAGAIN);
-        if (*is_held) file->failure = EAGAIN;
-        if (!*is_held && pmctrace__file_is_at(file, path)) {
-            if (!pmctrace__syscall(SYS_lseek, descriptor, 0L, (long)FROM_END)) return 1;
-            const char *target = pmctrace__realpath(path, real) ? real : path;
-            pmctrace__copy_text(old, sizeof old, target);
-            pmctrace__append_text(old, sizeof old, ".old");
-            if (pmctrace__rename(target, old) != 0) file->failure = (uint32_t)errno;
+        if (tries > 8) file->failure = EAGAIN;
+        if (pmctrace__file_lock(file) && pmctrace__file_is_at(file, path)) {
+            if (!pmctrace__syscall(SYS_lseek, (long)file->handle, 0L, (long)FROM_END)) return 1;
+            if (pmctrace__file_date(path) > since_ns) file->failure = EAGAIN;
+            else pmctrace__file_keep_as_old(file, path);
         }
-        pmctrace__syscall(SYS_close, descriptor);
+        pmctrace__syscall(SYS_close, (long)file->handle);
+        *is_held = file->failure == EAGAIN;
         if (file->failure) break;
     }
     return 0;
@@ -9813,8 +9830,7 @@ PMCTRACE__FN PMCTRACE__NOINLINE pmctrace_bracket pmctrace__open_with_copy(pmctra
 }
 
 PMCTRACE__INLINE pmctrace_bracket pmctrace__open_bracket(pmctrace__slot *slot, const char *label, uint64_t push_depth) {
-    if ((uintptr_t)label - slot->lasting.low >= slot->lasting.size)
-        return pmctrace__open_with_copy(slot, label, push_depth);
+    if (!pmctrace__lies_in(&slot->lasting, label)) return pmctrace__open_with_copy(slot, label, push_depth);
     return pmctrace__open_with_label(slot, label, push_depth);
 }
 
@@ -10551,26 +10567,30 @@ PMCTRACE__FN void pmctrace__drain_suspended(pmctrace *tracer, pmctrace__batch *b
     pmctrace__unlock(&fibers->lock);
 }
 
-/* Takes the slots in turn, so that a busy one does not starve the others. The recorder takes most results from the
-   rings by itself. */
+/* Takes the slots in turn, so that a busy one does not starve the others. */
+PMCTRACE__FN void pmctrace__drain_rings(pmctrace *tracer, pmctrace__batch *batch) {
+    int must_merge = 0;
+    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); i < count && batch->next < batch->end; i++) {
+        tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
+        pmctrace__slot *slot = tracer->threads.slots[tracer->drain.next_slot];
+        if (!pmctrace__is_stale(slot)) must_merge |= pmctrace__drain_ring(slot, 0, batch);
+    }
+    if (must_merge) pmctrace__drain_by_time(tracer, batch);
+}
+
+/* The recorder takes most results from the rings by itself, and then comes here only for the rest. */
 PMCTRACE__FN size_t pmctrace__take_results(pmctrace *tracer, int takes_rings, pmctrace_result *out, size_t capacity) {
     pmctrace__batch batch = {out, out + capacity};
     pmctrace__slot *slot;
     pmctrace__lock(&tracer->drain.lock);
-    int is_closed = pmctrace__state_of(tracer) == PMCTRACE__STOPPED, must_merge = 0;
+    int is_closed = pmctrace__state_of(tracer) == PMCTRACE__STOPPED;
     if (pmctrace__load(&tracer->tallies.has_unreported) && pmctrace__swap_if(&tracer->tallies.has_unreported, 1, 0)) {
         int is_done = pmctrace__drain_refusals(tracer, tracer->tallies.refusals, &batch);
         for (uint32_t i = 0; is_done && (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
             is_done = pmctrace__drain_refusals(tracer, slot->refusals, &batch);
         if (!is_done) pmctrace__store(&tracer->tallies.has_unreported, 1);
     }
-    for (uint32_t i = 0, count = pmctrace__slot_count(tracer); takes_rings && i < count && batch.next < batch.end;
-         i++) {
-        tracer->drain.next_slot = (tracer->drain.next_slot + 1) % count;
-        slot = tracer->threads.slots[tracer->drain.next_slot];
-        if (!pmctrace__is_stale(slot)) must_merge |= pmctrace__drain_ring(slot, 0, &batch);
-    }
-    if (must_merge) pmctrace__drain_by_time(tracer, &batch);
+    if (takes_rings) pmctrace__drain_rings(tracer, &batch);
     for (uint32_t i = 0; batch.next < batch.end && (slot = pmctrace__next_slot(tracer, &i)) != NULL;)
         pmctrace__drain_left_open(slot, is_closed, &batch);
     if (is_closed && batch.next < batch.end) pmctrace__drain_suspended(tracer, &batch);
@@ -13094,8 +13114,7 @@ PMCTRACE__INLINE void pmctrace__hold_site(pmctrace__bits *bits, pmctrace__block_
     uint32_t if_other = 0u - (site != thread->site->successor);
     bits->held = PMCTRACE__SUCCESSOR + (if_other & (site->index * 4 + PMCTRACE__BY_INDEX - PMCTRACE__SUCCESSOR));
     bits->held_count = 1 + (if_other & (1 + index_size));
-    thread->site->successor = site;
-    thread->site = site;
+    pmctrace__visit_site(thread, site);
 }
 
 /* Most results are OK, of the same thread as the last, and of the site that their label had the time before. */
@@ -13386,14 +13405,12 @@ struct pmctrace_reader {
     uint32_t next_number;  /* of a block or a part */
     uint32_t record_count; /* of the latest block or part */
     uint32_t crc;
-    uint32_t blocks_lost;
     uint32_t newer_format; /* that it met and cannot read; else 0 */
     int has_magic;         /* the file is a capture */
     int has_info;
-    int is_waiting;  /* `block` has not been handed out */
-    int is_complete; /* the latest block was a last one */
-    int is_drained;  /* there are no more bytes */
-    int is_cut;
+    int is_waiting;             /* `block` has not been handed out */
+    int is_complete;            /* the latest block was a last one */
+    int is_drained;             /* there are no more bytes */
     int has_jumped;             /* and has found no block since */
     int has_span;               /* it is a flight recorder's capture, and has the next three */
     uint64_t from_ns, until_ns; /* the span that is whole */
@@ -13557,9 +13574,10 @@ PMCTRACE__FN void pmctrace__reader_add_flags(pmctrace_reader *reader) {
         const pmctrace__ended *parent = &reader->ended[pmctrace__spread(place - 1, PMCTRACE__COUNT(reader->ended))];
         pmctrace__thread_loss *loss = &reader->losses[pmctrace__spread(place >> 32, PMCTRACE__COUNT(reader->losses))];
         if (!result->id) continue;
-        if (reader->blocks_lost && (loss->thread_id != result->thread_id || loss->blocks_lost != reader->blocks_lost)) {
+        if (reader->kept.info.blocks_lost &&
+            (loss->thread_id != result->thread_id || loss->blocks_lost != reader->kept.info.blocks_lost)) {
             loss->thread_id = result->thread_id;
-            loss->blocks_lost = reader->blocks_lost;
+            loss->blocks_lost = reader->kept.info.blocks_lost;
             loss->until_ns = result->start_ns + result->wall_ns;
         }
         if (loss->thread_id == result->thread_id && result->start_ns < loss->until_ns)
@@ -13629,7 +13647,7 @@ PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const 
         if (codec->bits.at > codec->end || !pmctrace__reader_record(reader)) return 0;
     uint64_t samples_lost = pmctrace__code_trailer(codec, 0, 0, 0);
     if ((codec->bits.at + 7) / 8 != codec->end / 8 || (info && !pmctrace__reader_take_info(reader, info))) return 0;
-    if (codec->bits.format == 1 || reader->blocks_lost) pmctrace__reader_add_flags(reader);
+    if (codec->bits.format == 1 || reader->kept.info.blocks_lost) pmctrace__reader_add_flags(reader);
     pmctrace__reader_trim(reader);
     reader->block.until_ns = codec->until_ms * PMCTRACE__MS;
     if (pmctrace__reader_is_outside(reader, 0, reader->block.until_ns)) reader->samples_lost_before = samples_lost;
@@ -13638,8 +13656,7 @@ PMCTRACE__FN int pmctrace__reader_decode_records(pmctrace_reader *reader, const 
 }
 
 PMCTRACE__FN int pmctrace__reader_decode_block(pmctrace_reader *reader, uint8_t *block, size_t size, uint32_t format) {
-    pmctrace_capture_info info;
-    memset(&info, 0, sizeof info);
+    pmctrace_capture_info info = reader->kept.info;
     if (size > PMCTRACE__BLOCK_BYTES) return 0;
     reader->block.thread_count = 0;
     pmctrace__codec_begin_block(&reader->codec, block, size, format);
@@ -13706,10 +13723,11 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
     if (pmctrace__reader_take_part(reader)) return 1;
     for (;;) {
         uint64_t from = reader->position;
-        uint32_t number_at_from = pmctrace__reader_peek_number(reader), lost_before = reader->blocks_lost;
+        uint32_t number_at_from = pmctrace__reader_peek_number(reader), lost_before = reader->kept.info.blocks_lost;
         size_t size = pmctrace__reader_find_block(reader);
         if (!size) {
-            reader->is_cut |= !reader->is_complete || reader->position > from || reader->start < reader->end;
+            reader->kept.info.lacks_end |=
+                !reader->is_complete || reader->position > from || reader->start < reader->end;
             return 0;
         }
         uint8_t *block = reader->window + reader->start;
@@ -13723,16 +13741,17 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         int follows_junk = reader->position > from && !(number && number == number_at_from); /* not its own cut copy */
         int is_misplaced = number > reader->next_number || (number && number < reader->next_number && !is_same);
         if (format < 3 && !is_resumed && number > reader->next_number)
-            reader->blocks_lost += number - reader->next_number;
-        else reader->blocks_lost += !is_resumed && (follows_junk || is_misplaced);
+            reader->kept.info.blocks_lost += number - reader->next_number;
+        else reader->kept.info.blocks_lost += !is_resumed && (follows_junk || is_misplaced);
         if (!number && reader->next_number && !reader->has_jumped) { /* another capture was joined on */
             reader->samples_lost_before = 0;
             reader->has_span = 0;
-            reader->is_cut |= !reader->is_complete;
+            reader->kept.info.lacks_end |= !reader->is_complete;
             memset(reader->ended, 0, sizeof reader->ended);
             memset(reader->losses, 0, sizeof reader->losses);
         }
-        if (!number || is_resumed || reader->blocks_lost != lost_before) pmctrace__opens_forget(&reader->opens, 0);
+        if (!number || is_resumed || reader->kept.info.blocks_lost != lost_before)
+            pmctrace__opens_forget(&reader->opens, 0);
         reader->next_number = number + 1;
         reader->record_count = record_count;
         reader->has_magic = 1;
@@ -13748,7 +13767,7 @@ PMCTRACE__FN int pmctrace__reader_advance(pmctrace_reader *reader) {
         reader->is_complete = kind == PMCTRACE__LAST_BLOCK;
         if (is_known && pmctrace__reader_decode_block(reader, block, size, format)) return 1;
         pmctrace__opens_forget(&reader->opens, 0);
-        reader->blocks_lost++;
+        reader->kept.info.blocks_lost++;
     }
 }
 
@@ -13789,14 +13808,14 @@ void pmctrace_reader_jump(pmctrace_reader *reader, uint64_t position) {
     if (!reader || reader->path) return;
     reader->position = position;
     reader->start = reader->end = reader->bytes_left = 0;
-    reader->is_waiting = reader->is_complete = reader->is_drained = reader->is_cut = 0;
-    reader->chains_done = 0;
+    reader->is_waiting = reader->is_complete = reader->is_drained = 0;
+    reader->chains_done = reader->kept.info.lacks_end = 0;
     reader->has_jumped = 1;
     pmctrace__opens_forget(&reader->opens, 0);
 }
 
 const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader) {
-    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}, 0, 0};
+    static const pmctrace_capture_info none = {"", {NULL}, 0, 0, 0, "", 0, {0, {0}}, 0, 0, 0, 0};
     return reader ? &reader->kept.info : &none;
 }
 
@@ -13821,10 +13840,11 @@ pmctrace_status pmctrace_reader_close(pmctrace_reader *reader, pmctrace_error *e
                        reader->has_magic ? "The capture is incomplete, and holds no whole block; record it again."
                        : reader->end     ? "The file is not a pmctrace capture; give one that pmctrace_record wrote."
                                          : "The file is empty; give a capture that pmctrace_record wrote.");
-    } else if (reader->blocks_lost) {
+    } else if (reader->kept.info.blocks_lost) {
         pmctrace__fail(&outcome, PMCTRACE_LOST, 0, "The capture is damaged: %u of its blocks had to be left out. %s",
-                       (unsigned)reader->blocks_lost, reader->is_cut ? cut : "The rest were read.");
-    } else if (reader->is_cut) {
+                       (unsigned)reader->kept.info.blocks_lost,
+                       reader->kept.info.lacks_end ? cut : "The rest were read.");
+    } else if (reader->kept.info.lacks_end) {
         pmctrace__fail(&outcome, PMCTRACE_LOST, 0, cut);
     }
     if (reader->path) pmctrace__file_close(&reader->file);
@@ -14024,7 +14044,7 @@ PMCTRACE__FN void pmctrace__put_mark(pmctrace_event_kind kind, const char *text,
     const pmctrace__slot *slot = pmctrace__os_current(tracer);
     uint32_t thread_id = slot ? (uint32_t)pmctrace__load(&slot->holder.thread_id) : pmctrace__thread_id();
     const char *name = kind == PMCTRACE_EVENT_PLOT ? text : NULL;
-    if ((uintptr_t)name - marks->lasting.low >= marks->lasting.size) name = pmctrace__copy_label(&tracer->labels, name);
+    if (!pmctrace__lies_in(&marks->lasting, name)) name = pmctrace__copy_label(&tracer->labels, name);
     uint64_t ticks = pmctrace__ticks(&tracer->clock);
     do {
         n = pmctrace__load(&queue->claimed);
@@ -14183,13 +14203,13 @@ PMCTRACE__FN void pmctrace__output_number(pmctrace__output *output, const char *
 /* Where another recorder holds the path, the process id goes into the name, and the message says so. A flight recorder
    holds its files only while it saves, so the same goes for a file that was written after the date since_ns. */
 PMCTRACE__FN int pmctrace__output_claim(pmctrace__output *output, uint64_t since_ns, pmctrace_error *error) {
-    int is_held = pmctrace__file_date(output->path) > since_ns;
-    if (!is_held && pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
-    if (is_held) {
+    int is_held;
+    if (pmctrace__file_claim(&output->file, output->path, since_ns, &is_held)) return 1;
+    if (is_held || pmctrace__file_date(output->path) > since_ns) { /* another user's cannot even be opened */
         pmctrace__fail(error, PMCTRACE_OK, 0, "Another program is using %q, so this capture is ", output->path);
         pmctrace__output_number(output, ".", pmctrace__process_id());
         pmctrace__append(error->message, sizeof error->message, "%q.", output->path);
-        if (pmctrace__file_claim(&output->file, output->path, &is_held)) return 1;
+        if (pmctrace__file_claim(&output->file, output->path, UINT64_MAX, &is_held)) return 1;
     }
     pmctrace__fail_file(&output->file, "create", output->path, error);
     return 0;
@@ -14338,6 +14358,7 @@ typedef struct pmctrace__overlay { /* the rows of the latest second */
     size_t count;
     uint64_t stale_ns; /* from then on it is not the latest second, and the recorder must be stalled */
     pmctrace_row buffers[2][PMCTRACE__RECORDED_ROWS]; /* the recorder's thread fills the one that is not `rows` */
+    pmctrace__labels labels; /* of the rows; apart from the tracer's, which the program may have filled */
 } pmctrace__overlay;
 
 typedef struct pmctrace__recording { /* record zeroes it, and then the recorder's thread writes it */
@@ -14401,7 +14422,7 @@ PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, uint64_t n
     uint64_t recent_ns = pmctrace__minus(now_ns, PMCTRACE__SECOND / 2);
     size_t count = pmctrace__summary_take_rows(recording->summary, recent_ns, rows, PMCTRACE__RECORDED_ROWS);
     if (now_ns - recording->second_ends_ns > PMCTRACE__SECOND / 4) count = 0; /* a stall has made it far longer */
-    for (size_t i = 0; i < count; i++) rows[i].label = pmctrace_intern(recording->tracer, rows[i].label);
+    for (size_t i = 0; i < count; i++) rows[i].label = pmctrace__copy_label(&overlay->labels, rows[i].label);
     recording->second_ends_ns = now_ns + PMCTRACE__SECOND;
     pmctrace__lock(&overlay->lock);
     overlay->rows = rows;
@@ -15042,6 +15063,7 @@ PMCTRACE__FN void pmctrace__destroy_recorder(pmctrace *tracer) {
     if (recorder->is_active && recorder->recording.has_capture && !recorder->recording.kept)
         pmctrace__file_close(&recorder->recording.output.file);
     pmctrace__arena_free(&recorder->recording.arena);
+    pmctrace__arena_free(&recorder->overlay.labels.arena);
     pmctrace__unmap(recorder, sizeof *recorder);
     pmctrace__destroy_here(tracer);
 }

@@ -353,7 +353,13 @@ static inline pmctrace_status check_contents_but_for(pmctrace_reader *reader, co
     CHECK_EQ(wrong, 0);
     CHECK_EQ(results_read, result_count);
     CHECK_EQ(samples_read, sample_count);
-    return pmctrace_reader_close(reader, error);
+    pmctrace_capture_info info = *pmctrace_reader_info(reader);
+    pmctrace_error outcome;
+    pmctrace_reader_close(reader, &outcome);
+    CHECK_EQ(info.blocks_lost != 0, strstr(outcome.message, "damaged") != NULL);
+    CHECK_EQ(info.lacks_end, strstr(outcome.message, "incomplete") != NULL);
+    if (error) *error = outcome;
+    return outcome.status;
 }
 
 static inline pmctrace_status check_contents(pmctrace_reader *reader, const pmctrace_result *results,

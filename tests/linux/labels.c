@@ -197,11 +197,14 @@ static void literal_names_of_plots_and_zones_survive_the_limit(void) {
     for (uint64_t i = 0; i < PMCTRACE_MAX_LABELS; i++) pmctrace_intern(tracer, numbered(buffer, i));
     pmctrace_plot("bodies", 1200);
     pmctrace_plot(numbered(buffer, PMCTRACE_MAX_LABELS), 1);
-    push_many("frame", 1);
+    uint64_t frames = 0;
+    pmctrace_row row;
+    for (; !pmctrace_recorded_rows(tracer, &row, 1); usleep(10000), frames++) push_many("frame", 1);
+    CHECK_TEXT(row.label, "frame");
     finish_and_keep(tracer);
     CHECK_EQ(event_of(PMCTRACE_EVENT_PLOT, "bodies").value, 1200);
     CHECK_EQ(events_of_kind(PMCTRACE_EVENT_PLOT, "(too many labels)"), 1);
-    CHECK_EQ(ok_records("frame"), 1);
+    CHECK_EQ(ok_records("frame"), frames);
     pmctrace_free(tracer);
 }
 

@@ -1,6 +1,7 @@
 /* No recording destroys another's capture. */
 #include "folder.h"
 #include "games.h"
+#include "spy.h"
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -270,6 +271,33 @@ static void flight_recorders_that_share_a_path_all_keep_their_captures_and_hitch
     CHECK_EQ(visit_files(NULL), 2 * COUNT(games));
 }
 
+static void stop_before_the_first_lock(long number) {
+    if (number != SYS_flock) return;
+    spy = NULL;
+    raise(SIGSTOP);
+}
+
+static void stop_while_saving(void) {
+    spy = stop_before_the_first_lock;
+    pmctrace *tracer = record_keeping("run.pmc");
+    push_many("instance", 1);
+    pmctrace_finish(tracer, NULL);
+}
+
+static void flight_recorders_that_save_at_the_same_moment_all_keep_their_captures(void) {
+    pid_t games[3];
+    for (size_t i = 0; i < COUNT(games); i++) {
+        games[i] = start_game(stop_while_saving);
+        REQUIRE(waitpid(games[i], NULL, WUNTRACED) == games[i]);
+    }
+    let_file_dates_move_on();
+    for (size_t i = 0; i < COUNT(games); i++) {
+        kill(games[i], SIGCONT);
+        CHECK_EQ(await_game(games[i]), 0);
+    }
+    CHECK_EQ(count_in_all_files("instance"), COUNT(games));
+}
+
 static void a_flight_recorders_own_save_is_kept_as_old_under_any_spelling(void) {
     static const char *const spellings[] = {NULL, "run.pmc", "./run.pmc", "../captures/run.pmc",
                                             "/proc/self/cwd/run.pmc"};
@@ -339,6 +367,7 @@ int main(int argc, char **argv) {
     RUN_WITH_NO_FILES(capture_open_refuses_the_path_of_a_live_recorder);
     RUN_WITH_NO_FILES(capture_open_leaves_nothing_of_a_longer_file);
     RUN_WITH_NO_FILES(flight_recorders_that_share_a_path_all_keep_their_captures_and_hitches);
+    RUN_WITH_NO_FILES(flight_recorders_that_save_at_the_same_moment_all_keep_their_captures);
     RUN_WITH_NO_FILES(a_flight_recorders_own_save_is_kept_as_old_under_any_spelling);
     RUN_WITH_NO_FILES(a_flight_recorder_keeps_its_folder_when_the_game_changes_its_own);
     RUN_WITH_NO_FILES(a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_folder);

@@ -140,7 +140,7 @@ mutant refused_child_not_flagged linux/nesting only_the_parent_of_a_refused \
 mutant gaps_leave_self_known consumers/self_test with_results_overwritten \
     '&& pmctrace__may_lack_children(summary, result)' '&& 0'
 mutant lost_blocks_leave_self_known consumers/damage_test a_bracket_with_a_child \
-    'format == 1 || reader->blocks_lost' 'format == 1'
+    'format == 1 || reader->kept.info.blocks_lost' 'format == 1'
 mutant parts_valid_in_any_place consumers/damage_test a_flipped_bit \
     'if (reader->crc != pmctrace__get32(part + size - PMCTRACE__CRC_BYTES)) return 0;' ';'
 mutant open_after_its_result consumers/events_test a_bracket_is_open_until \
@@ -148,7 +148,7 @@ mutant open_after_its_result consumers/events_test a_bracket_is_open_until \
 mutant open_after_a_gap consumers/events_test a_bracket_is_not_called_open \
     'else if (!result->id && result->status != PMCTRACE_OFF)' 'else if (0)'
 mutant open_after_damage consumers/events_test a_bracket_whose_result_was_damaged \
-    '|| reader->blocks_lost != lost_before)' ')'
+    '|| reader->kept.info.blocks_lost != lost_before)' ')'
 
 # The recorder
 mutant short_way_takes_torn_records consumers/short_way_test a_record_that_is_being \
@@ -162,7 +162,7 @@ mutant labels_not_copied linux/labels a_label_may_be_in_any_kind \
 mutant open_zones_not_announced linux/crashes a_zone_that_has_ended \
     'if (!is_last) pmctrace__announce_opens(' 'if (0) pmctrace__announce_opens('
 mutant live_capture_taken linux/paths a_path_that_is_in_use \
-    '(pmctrace__syscall(SYS_flock, descriptor, (long)PMCTRACE__LOCK_AT_ONCE) != 0' '(0'
+    '(pmctrace__syscall(SYS_flock, (long)file->handle, (long)PMCTRACE__LOCK_AT_ONCE) != 0' '(0'
 mutant earlier_capture_lost linux/paths an_earlier_capture_is_kept \
     'pmctrace__rename(target, old)' 'remove(target)'
 mutant environment_stops_the_recording linux/environment bad_counters_give \

@@ -445,15 +445,16 @@ static void finish_file(input *in) {
     input_file *file = &in->files.items[pass->file];
     pmctrace_error error;
     if (pass->source.read_error) fail_to_read(file->path, pass->source.read_error);
-    file->samples_lost = pmctrace_reader_info(pass->source.reader)->samples_lost;
+    const pmctrace_capture_info *info = pmctrace_reader_info(pass->source.reader);
+    int is_damaged = info->blocks_lost != 0, lacks_end = info->lacks_end != 0;
+    file->samples_lost = info->samples_lost;
     int is_stopped = pass->source.is_stopped;
     pmctrace_status status = close_source(&pass->source, &error);
     if (status != PMCTRACE_OK && status != PMCTRACE_LOST) fail("%s: %s", file->path, error.message);
     if (pass->file == pass->files_seen) {
         pass->files_seen++;
-        file->is_damaged = status == PMCTRACE_LOST && text_matches("The capture is damaged*", error.message);
-        file->lacks_end =
-            status == PMCTRACE_LOST && !is_stopped && text_matches("*The capture is incomplete*", error.message);
+        file->is_damaged = is_damaged;
+        file->lacks_end = lacks_end && !is_stopped;
         file->is_incomplete = file->is_damaged || file->lacks_end;
         if (is_stopped) error.message[strcspn(error.message, ".")] = '\0'; /* the rest says that it was cut short */
         if (file->is_incomplete) text_list_add(&in->warnings, "%s: %s", file->path, error.message);
