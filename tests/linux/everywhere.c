@@ -59,6 +59,10 @@ static void check_threads_with_no_zones(void) {
         helpers[0].samples = helpers[1].samples = 0;
         visit_capture(count_helpers_sample, NULL);
     }
+    do { /* on a busy machine a thread may name itself after the recorder's first look */
+        usleep(10000);
+        keep_captured("run.pmc");
+    } while (!strstr(captured.thread_names, helpers[1].name));
     set_flag(&helpers_may_end);
     join(older);
     join(younger);

@@ -131,7 +131,7 @@ static void a_save_that_fails_says_why_and_what_is_kept_stays(void) {
     push_many("job", 10000);
     check_refused_save(tracer, "no such/run.pmc", PMCTRACE_SYSTEM_ERROR, "no such/run.pmc");
     check_refused_save(tracer, "/dev/full", PMCTRACE_SYSTEM_ERROR, "free some space");
-    set_limit(RLIMIT_FSIZE, 20000);
+    set_limit(RLIMIT_FSIZE, 5000); /* a result takes at least 5 bits, however steady the times are */
     check_refused_save(tracer, "half-run.pmc", PMCTRACE_SYSTEM_ERROR, "ulimit -f");
     set_limit(RLIMIT_FSIZE, RLIM_INFINITY);
     CHECK_STATUS(keep_captured("half-run.pmc"), LOST);

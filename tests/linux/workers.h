@@ -56,6 +56,7 @@ static inline void end_workers(void) {
 static inline pmctrace *record_workers(pmctrace_config config, void (*check_job)(const pmctrace_result *job)) {
     uint64_t recording = __atomic_add_fetch(&workers.recording, 1, __ATOMIC_RELEASE);
     unsigned seen = 0;
+    alarm(HANG_SECONDS); /* for each recording, as a hundred take longer than that on a busy machine */
     pmctrace *tracer = record_to("run.pmc", config);
     pmctrace_push("frame");
     await_jobs();
