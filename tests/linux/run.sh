@@ -12,7 +12,7 @@ FLAGS=(-std=c99 -g -fno-omit-frame-pointer "${WARNINGS[@]}" -I"$HEADER_DIR")
 # The longest come first, so that the CPUs finish together.
 TOPICS=(hitches flight marks sampling recorder again labels crashes waits everywhere again_pmu paths environment
     lifetime pmu races disabled modules descriptors files times counting nesting rings gaps misuse
-    config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks)
+    config names perf_names sets refusals forks cancellation plugins pushing pausing fibers stacks stuck_write)
 UNSANITIZED_TOPICS=(footprint reentry clock)
 # gcc 12 misjudges the bounds of a loaded library's thread-local storage, and its leak check then crashes.
 export ASAN_OPTIONS=intercept_tls_get_addr=0 TSAN_OPTIONS=halt_on_error=1
