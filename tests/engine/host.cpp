@@ -6,14 +6,13 @@
    The two builds of the plug-in take turns, and so do the sets of counters. Every zone is tagged with its frame. For
    each frame and label, the host prints "CAPTURE,whole|part,FRAME,LABEL,COUNT", where "part" marks a frame in which
    the capture began or ended. */
+#include "os.h"
 #include "plugin.h"
 
 #include <atomic>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <dlfcn.h>
 #include <map>
 #include <pthread.h>
 #include <string>
@@ -24,8 +23,10 @@
 namespace {
 
 /* The periods share no factor, so reloads come in and between captures, and at each distance from a key. */
-enum { RELOADS = 20, RELOAD_PERIOD = 5, KEY_PERIOD = 8, LAST_FRAME = 108 };
-enum { MAX_STEPS = 100 }; /* of a worker in one frame; a whole capture then fits its ring, however slow the recorder */
+enum { RELOADS = 20, RELOAD_PERIOD = 5, FIRST_KEY = 1, KEY_PERIOD = 8, LAST_FRAME = 108 };
+/* Recorded steps of a worker in one frame. A whole capture then fits the rings and ETW's buffers, however slowly they
+   are emptied. */
+enum { MAX_STEPS = 40 };
 
 enum class ending : char { exit, crash, handled_crash };
 
@@ -33,6 +34,7 @@ ending planned_ending;
 uint64_t frame; /* this and the plug-in change only while the workers wait */
 void *library;
 plugin_calls plugin;
+pmctrace *tracer; /* the same in every capture */
 int captures;
 
 pthread_barrier_t everyone;
@@ -57,58 +59,67 @@ bool capture_has_open_zone(const char *label) {
     for (pmctrace_block block; pmctrace_reader_next(reader, &block);)
         for (const pmctrace_result *result = block.results; result < block.results + block.result_count; result++)
             found |= result->cause == PMCTRACE_CAUSE_STILL_OPEN && result->label && !strcmp(result->label, label) &&
-                     result->thread_id == uint32_t(gettid());
+                     result->thread_id == os_thread_id();
     pmctrace_reader_close(reader, nullptr);
     return found;
 }
 
-/* With no handler, the zone has to be open long enough for the recorder to see it. A fixed wait would do only on an
-   idle machine, so this one hangs until the file names it. With a handler, the crash comes at once. */
-bool is_time_to_crash() {
-    if (planned_ending == ending::exit || frame != LAST_FRAME || thread_number != 1) return false;
-    pmctrace_push("broken script");
-    for (int tries = 0; planned_ending == ending::crash && !capture_has_open_zone("broken script"); tries++) {
-        require(tries < 3000, "the capture does not name the zone that hangs");
+template <typename condition> void await(condition holds, const char *problem) {
+    for (int tries = 0; !holds(); tries++) {
+        require(tries < 3000, problem);
         usleep(20000);
     }
-    return true;
 }
 
-/* The handler is reset on entry, so the instruction faults again after it and ends the program. */
-void finish_on_crash() {
-    struct sigaction action = {};
-    action.sa_handler = [](int) { pmctrace_finish(pmctrace_default(), nullptr); };
-    action.sa_flags = int(SA_RESETHAND);
-    for (const int number : {SIGILL, SIGTRAP}) sigaction(number, &action, nullptr);
+/* A crash with no handler costs what Windows has not delivered, and a zone that the recorder has not seen. A fixed wait
+   would do only on an idle machine, so this waits until the earlier results are final and the file names the zone. */
+void hang_in(const char *label) {
+    const uint64_t now_ns = pmctrace_now_ns(tracer);
+    await([&] { return pmctrace_final_ns(tracer) >= now_ns; }, "the earlier results stay pending");
+    pmctrace_push(label);
+    await([&] { return capture_has_open_zone(label); }, "the capture does not name the zone that hangs");
+}
+
+/* With a handler, the crash comes at once. */
+bool is_time_to_crash() {
+    if (planned_ending == ending::exit || frame != LAST_FRAME || thread_number != 1) return false;
+    if (planned_ending == ending::crash) hang_in("broken script");
+    else pmctrace_push("broken script");
+    return true;
 }
 
 /* ---- The plug-in and the key ---- */
 
-void count_zone(const char *label) { ++zones_opened[thread_number][label]; }
+/* It runs just before the push, so an exact counter gives each zone the number of zones inside it. */
+void count_zone(const char *label) {
+    ++zones_opened[thread_number][label];
+    os_count_exactly(1);
+}
 
 void load_plugin(const char *path) {
-    library = dlopen(path, RTLD_NOW);
-    require(library != nullptr, dlerror());
-    const auto open = reinterpret_cast<decltype(&open_plugin)>(dlsym(library, "open_plugin"));
+    library = os_load(path);
+    require(library != nullptr, "the plug-in cannot be loaded");
+    require(os_is_loaded(path), "the system does not list the plug-in");
+    const auto open = reinterpret_cast<decltype(&open_plugin)>(os_find(library, "open_plugin"));
     plugin = open({count_zone, [] { return frame; }, is_time_to_crash});
-    plugin.set_tracer(pmctrace_default());
+    plugin.set_tracer(tracer);
 }
 
 void unload_plugin(const char *path) {
-    dlclose(library);
-    require(!dlopen(path, RTLD_NOW | RTLD_NOLOAD), "the plug-in is still loaded");
+    os_unload(library);
+    require(!os_is_loaded(path), "the plug-in is still loaded");
 }
 
 void press_key(const std::vector<const char *> &counter_sets) {
     pmctrace_error error;
     if (pmctrace_default()) {
-        require(pmctrace_finish(pmctrace_default(), &error) == PMCTRACE_OK, error.message);
+        require(pmctrace_finish(tracer, &error) == PMCTRACE_OK, error.message);
         return;
     }
     pmctrace_config config = PMCTRACE_CONFIG_INIT;
     config.counters = counter_sets[size_t(captures++) % counter_sets.size()];
-    require(pmctrace_record(&config, capture_path().c_str(), &error) != nullptr, error.message);
-    plugin.set_tracer(pmctrace_default());
+    tracer = pmctrace_record(&config, capture_path().c_str(), &error);
+    require(tracer != nullptr, error.message);
 }
 
 /* ---- Frames ---- */
@@ -125,7 +136,11 @@ void work(int number) {
         pthread_barrier_wait(&everyone);
         push(("job " + std::to_string(number)).c_str());
         ++workers_stepping;
-        for (int steps = 0; steps == 0 || (key_is_down && steps < MAX_STEPS); steps++) plugin.step(number - 1);
+        int recorded_steps = 0;
+        do {
+            plugin.step(number - 1);
+            recorded_steps += pmctrace_default() != nullptr;
+        } while (key_is_down && recorded_steps < MAX_STEPS);
         pmctrace_pop_with(frame, 0);
         pthread_barrier_wait(&everyone);
     }
@@ -133,7 +148,7 @@ void work(int number) {
 
 /* Returns "whole" or "part" for how much of the frame was recorded, or null if none was. */
 const char *run_frame(const std::vector<const char *> &counter_sets) {
-    const bool has_key = frame % KEY_PERIOD == 1 && frame + KEY_PERIOD < LAST_FRAME;
+    const bool has_key = frame % KEY_PERIOD == FIRST_KEY && frame + KEY_PERIOD < LAST_FRAME;
     key_is_down = has_key;
     workers_stepping = 0;
     push("frame");
@@ -166,7 +181,7 @@ int main(int argc, char **argv) {
     const std::string how = argv[1];
     const std::vector<const char *> counter_sets(argv + 4, argv + argc);
     planned_ending = how == "exit" ? ending::exit : how == "crash" ? ending::crash : ending::handled_crash;
-    if (planned_ending == ending::handled_crash) finish_on_crash();
+    if (planned_ending == ending::handled_crash) os_on_crash([] { pmctrace_finish(tracer, nullptr); });
 
     int reloads = 0;
     const auto plugin_path = [&] { return argv[2 + reloads % 2]; };
@@ -176,6 +191,7 @@ int main(int argc, char **argv) {
     for (int number = 1; number <= WORKERS; number++) workers.emplace_back(work, number);
     for (frame = 0; frame <= LAST_FRAME; frame++) {
         const char *how_much = run_frame(counter_sets);
+        if (frame == FIRST_KEY) plugin.set_tracer(tracer); /* not at the key, when the plug-in has pushes open */
         if (frame % RELOAD_PERIOD == RELOAD_PERIOD - 1 && reloads < RELOADS) {
             unload_plugin(plugin_path());
             reloads++;

@@ -17,7 +17,13 @@ struct plugin_calls {
     void (*step)(int worker);
 };
 
-/* The plug-in's only export. Its worlds are built in their first step, and destroyed when it is unloaded. */
-extern "C" __attribute__((visibility("default"))) plugin_calls open_plugin(host_calls calls);
+#ifdef _WIN32
+#define PLUGIN_EXPORT __declspec(dllexport)
+#else
+#define PLUGIN_EXPORT __attribute__((visibility("default")))
+#endif
+
+/* The plug-in's entry point. Its worlds are built in their first step, and destroyed when it is unloaded. */
+extern "C" PLUGIN_EXPORT plugin_calls open_plugin(host_calls calls);
 
 #endif

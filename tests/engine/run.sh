@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The library inside engines that others wrote, and pmcview's files in readers that others wrote.
-#   run.sh [PATTERN]   only the tests whose names match, such as lua/
+#   run.sh [PATTERN]   only the tests whose names match, such as lua/ or windows/
 # shellcheck disable=SC2317 # check and quietly call the functions
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -8,6 +8,8 @@
 . "$ROOT/tests/viewer/expect.sh"
 # shellcheck source=tests/engine/audit.sh
 . "$SUITE/audit.sh"
+# shellcheck source=tests/engine/build_host.sh
+. "$SUITE/build_host.sh"
 
 ONLY=${1:-.}
 PMCVIEW=("$OUT/pmcview")
@@ -15,18 +17,6 @@ COMPILE=(-O1 -g "${WARNINGS[@]}" -I"$ROOT" -pthread "-Wl,--build-id")
 BULLET=(-lBulletDynamics -lBulletCollision -lLinearMath)
 export LC_ALL=C.UTF-8 PMCTRACE_COUNTERS=page-faults:u
 unset DEBUGINFOD_URLS PMCTRACE_SAMPLE_HZ
-
-# Each form of the plug-in has two builds, which differ only in a label.
-build_host() {
-    local build
-    c++ "${COMPILE[@]}" -rdynamic "$SUITE/host.cpp" library.o -ldl -o host &&
-        c++ "${COMPILE[@]}" -fPIC -fvisibility=hidden -isystem /usr/include/bullet -c "$SUITE/plugin.cpp" || return
-    for build in a b; do
-        echo "const char build_label[] = \"build $build\";" | cc -fPIC -x c -c - -o label.o &&
-            c++ -shared plugin.o label.o "${BULLET[@]}" -o "shared_$build.so" &&
-            c++ -shared -pthread -Wl,-Bsymbolic plugin.o label.o library.o "${BULLET[@]}" -o "own_$build.so" || return
-    done
-}
 
 build() {
     make -C "$ROOT/examples" BUILD="$OUT" CFLAGS=-O0 pmcview && cd "$OUT" &&
@@ -36,19 +26,19 @@ build() {
         cc "${COMPILE[@]}" "$SUITE/lua_host.c" library.o -llua5.4 -o lua_host &&
         c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/bullet.cpp" library.o "${BULLET[@]}" -o bullet &&
         c++ "${COMPILE[@]}" -isystem /usr/include/bullet "$SUITE/hitches.cpp" library.o "${BULLET[@]}" -o hitches &&
-        build_host
+        build_linux_host
 }
 
 in_empty_folder() (rm -rf "$1" && mkdir -p "$1" && cd "$1" && "$2")
 
-# run_topic TOPIC: every function test_* of test_TOPIC.sh.
+# run_topic TOPIC [SYSTEM]: every function test_* of test_TOPIC.sh. Another system is prepared only if a test needs it.
 run_topic() (
+    export SYSTEM=${2:-linux}
     # shellcheck source=/dev/null
     . "$SUITE/test_$1.sh"
-    for test in $(compgen -A function test_); do
-        name=$1/${test#test_}
-        [[ ! $name =~ $ONLY ]] || check "$name" in_empty_folder "$OUT/scratch/$name" "$test"
-    done
+    mapfile -t names < <(compgen -A function test_ | sed "s,^test_,${2:+$2/}$1/," | grep -E -- "$ONLY")
+    [ "${#names[@]}" -eq 0 ] || [ -z "${2:-}" ] || "prepare_$2" || return 0
+    for name in "${names[@]}"; do check "$name" in_empty_folder "$OUT/scratch/$name" "test_${name##*/}"; done
 )
 
 need engine "gcc g++ make nodejs npm linux-perf" cc c++ make node npm perf || exit 0
@@ -71,3 +61,4 @@ if perf stat -e "$PMCTRACE_COUNTERS" true 2>/dev/null; then
 else
     echo "skip engines: this machine does not count page faults"
 fi
+run_topic host windows

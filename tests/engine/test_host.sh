@@ -1,15 +1,26 @@
 # A host that reloads Bullet's plug-in 20 times, makes 7 captures on a key while its workers push, and then ends.
+# If SYSTEM is windows, it runs under Wine over the model of ETW.
 # shellcheck shell=bash
 
 CAPTURES=7 LAST_FRAME=108
-COUNTER_SETS=(page-faults:u none "task-clock,page-faults:u")
+EXACT_COUNTER=r01ee # the model's MODEL_QUIET_COUNTER
+if [ "$SYSTEM" = windows ]; then
+    HOST=(wine "$OUT/windows/host.exe") LIBRARY_SUFFIX=dll
+    COUNTER_SETS=("$EXACT_COUNTER" none "instructions,$EXACT_COUNTER")
+    CRASHED=$((0xC000001D % 256)) # STATUS_ILLEGAL_INSTRUCTION
+else
+    HOST=("$OUT/linux/host") LIBRARY_SUFFIX=so
+    COUNTER_SETS=(page-faults:u none "task-clock,page-faults:u")
+    CRASHED="$((128 + $(kill -l ILL)))|$((128 + $(kill -l TRAP)))"
+fi
 
 # live ENDING FORM: FORM is "shared" if the plug-in uses the host's copy of the library, or "own".
 live() {
     local status=0
     ulimit -c 0
-    timeout 300 "$OUT/host" "$1" "$OUT/$2"_{a,b}.so "${COUNTER_SETS[@]}" >opened 2>err || status=$?
-    if [ "$1" = exit ]; then same "$status" 0; else matches <(kill -l "$status") '^(ILL|TRAP)$'; fi
+    ln -s "$OUT/$SYSTEM/$2"_{a,b}."$LIBRARY_SUFFIX" .
+    timeout 300 "${HOST[@]}" "$1" "./$2"_{a,b}."$LIBRARY_SUFFIX" "${COUNTER_SETS[@]}" >opened 2>err || status=$?
+    if [ "$1" = exit ]; then same "$status" 0; else matches <(echo "$status") "^($CRASHED)$"; fi
     same "$(echo *.pmc*)" "$(seq -f %g.pmc "$CAPTURES" | xargs)"
     matches opened ',whole,.*,build a,' && matches opened ',whole,.*,build b,' && matches opened ',solveConstraints,'
 }
@@ -18,8 +29,9 @@ live() {
 capture_is_right() {
     local counters=${COUNTER_SETS[($1 - 1) % ${#COUNTER_SETS[@]}]}
     view "$1.pmc" --csv results.csv
-    same "$(head -n 1 results.csv | tr , '\n' | grep -E 'page-faults|task-clock' | paste -sd ,)" "${counters#none}"
-    same "$(awk -F, -v capture="$1" -v crash_frame="${2:--1}" -f "$SUITE/zone_counts.awk" opened results.csv 2>&1 | head)" ""
+    same "$(head -n 1 results.csv | tr , '\n' | grep -E "page-faults|task-clock|instructions|$EXACT_COUNTER" | paste -sd ,)" "${counters#none}"
+    same "$(awk -F, -v capture="$1" -v crash_frame="${2:--1}" -v exact="$EXACT_COUNTER" \
+        -f "$SUITE/zone_counts.awk" opened results.csv 2>&1 | head)" ""
 }
 
 earlier_captures_are_right() {

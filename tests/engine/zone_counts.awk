@@ -1,5 +1,5 @@
-# awk -F, -v capture=N -f zone_counts.awk COUNTS CSV: compares a capture with what host.cpp printed. Prints each
-# difference, and nothing if there is none.
+# awk -F, -v capture=N -v crash_frame=N -v exact=COUNTER -f zone_counts.awk COUNTS CSV: compares a capture with what
+# host.cpp printed. Prints each difference, and nothing if there is none.
 
 NR == FNR {
     known[$4] = 1
@@ -21,6 +21,12 @@ $at["status"] == "OFF" && $at["id"] { next }
 
 $at["status"] != "OK" { print "not OK: " $0 }
 $at["tag"] != crash_frame { recorded[$at["tag"], $at["label"]]++ }
+
+# Where the capture has the exact counter, each zone must have counted the zones inside it, which come before it.
+exact in at && is_whole[$at["tag"]] {
+    zones_inside[$at["parent_id"]] += 1 + zones_inside[$at["id"]]
+    if ($at[exact] != zones_inside[$at["id"]] + 0) print "it has " zones_inside[$at["id"]] + 0 " zones inside: " $0
+}
 
 END {
     if (!whole_frames) print "the host recorded no whole frame"
