@@ -16,11 +16,12 @@ fi
 
 # live ENDING FORM: FORM is "shared" if the plug-in uses the host's copy of the library, or "own".
 live() {
-    local status=0
+    local status=0 expected=$CRASHED
+    [ "$1" != exit ] || expected=0
     ulimit -c 0
     ln -s "$OUT/$SYSTEM/$2"_{a,b}."$LIBRARY_SUFFIX" .
     timeout 300 "${HOST[@]}" "$1" "./$2"_{a,b}."$LIBRARY_SUFFIX" "${COUNTER_SETS[@]}" >opened 2>err || status=$?
-    if [ "$1" = exit ]; then same "$status" 0; else matches <(echo "$status") "^($CRASHED)$"; fi
+    [[ $status =~ ^($expected)$ ]] || die "the host's exit status is $status, expected $expected"
     same "$(echo *.pmc*)" "$(seq -f %g.pmc "$CAPTURES" | xargs)"
     matches opened ',whole,.*,build a,' && matches opened ',whole,.*,build b,' && matches opened ',solveConstraints,'
 }
