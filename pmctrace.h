@@ -15002,13 +15002,17 @@ PMCTRACE__FN int pmctrace__end_recording(pmctrace *tracer, int is_exiting) {
     return 1;
 }
 
+PMCTRACE__FN int pmctrace__fail_stuck(const pmctrace__recording *recording, pmctrace_status status,
+                                      pmctrace_error *error) {
+    return pmctrace__fail(error, status, 0, "The recorder is stuck in a write to %q. Check the disk.",
+                          recording->output.path);
+}
+
 PMCTRACE__FN pmctrace_status pmctrace__finish_here(pmctrace *tracer, pmctrace_error *error) {
     const pmctrace__recording *recording = &((pmctrace__recorder *)tracer->owner)->recording;
     pmctrace__lock_recorder(0);
     if (pmctrace__end_recording(tracer, 0)) *error = recording->error;
-    else
-        pmctrace__fail(error, PMCTRACE_SYSTEM_ERROR, 0, "The recorder is stuck in a write to %q. Check the disk.",
-                       recording->output.path);
+    else pmctrace__fail_stuck(recording, PMCTRACE_SYSTEM_ERROR, error);
     pmctrace__unlock_recorder();
     return error->status;
 }
@@ -15215,6 +15219,8 @@ PMCTRACE__FN int pmctrace__begin_recording(pmctrace *tracer, const pmctrace_conf
     char notes[sizeof error->message] = "";
     /* its finish may have given up on it */
     if (pmctrace__load(&recording->is_done)) pmctrace__end_recording(tracer, 0);
+    if (recorder->is_active && pmctrace__is_stopped(tracer))
+        return pmctrace__fail_stuck(recording, PMCTRACE_BUSY, error);
     if (recorder->is_active)
         return pmctrace__fail(error, PMCTRACE_BUSY, 0, "Another recording is running. Call pmctrace_finish first.");
     memset(recording, 0, sizeof *recording);

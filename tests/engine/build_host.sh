@@ -43,7 +43,7 @@ need_bullets_source() {
     local output
     [ -d "$BULLET_SOURCE" ] || output=$(fetch_bullet 2>&1) && return
     tail -n 5 <<<"$output" | sed 's/^/  /'
-    echo "missing $1: (Bullet's source, which is fetched from Debian's archive)"
+    echo "skip $1: this machine's apt mirror does not serve Bullet's source"
     return 1
 }
 

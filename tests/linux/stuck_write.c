@@ -34,6 +34,7 @@ static void recording_works_again_once_the_write_that_finish_gave_up_on_returns(
     CHECK_CONTAINS(error.message, "stuck in a write to \"stuck.pmc\"");
     CHECK(!pmctrace_record(NULL, "run.pmc", &error));
     CHECK_STATUS(error.status, BUSY);
+    CHECK_CONTAINS(error.message, "stuck in a write to \"stuck.pmc\"");
 
     set_flag(&disk_is_back);
     while (living_threads() == threads_with_recorder) usleep(1000);
