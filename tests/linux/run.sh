@@ -86,8 +86,8 @@ agrees_with_perf() {
 # The program prints its thread, a span of time, and that thread's blocked and preempted waits and their total in it.
 waits_agree_with_perf() {
     local thread from until blocked preempted total theirs
-    read -r thread from until blocked preempted total < <(
-        timeout 120 perf record -q -e dummy:u --switch-events -k CLOCK_MONOTONIC_RAW -o perf.data ./print_waits)
+    read -r thread from until blocked preempted total <<<"$(
+        timeout 120 perf record -q -e dummy:u --switch-events -k CLOCK_MONOTONIC_RAW -o perf.data ./print_waits)"
     read -ra theirs < <(perf script -i perf.data --show-switch-events --ns -F tid,time | awk -v thread="$thread" \
         -v from="$from" -v until="$until" '{ time = $2 * 1e9 } $1 != thread || time < from || time > until { next }
         $4 == "OUT" { waits[$5 == "preempt"]++; left = time } $4 == "IN" { total += time - left }
