@@ -854,8 +854,8 @@ PMCTRACE__CALL pmctrace_reader *pmctrace_reader_open_with(pmctrace_read_fn *read
 PMCTRACE__CALL const pmctrace_capture_info *pmctrace_reader_info(const pmctrace_reader *reader);
 /* Fills *out with the next whole block and returns 1, or returns 0 at the end. Results come in the order written, and
    so do samples, but neither keeps in step with the other. If the program died while it recorded, or saved, the last
-   block has the brackets that were open, as STILL_OPEN. In a flight recorder's capture, a bracket that reaches past
-   either edge has PMCTRACE_LOST_CHILD, and waits may begin before the first. */
+   block has the brackets that were open, as STILL_OPEN, and any pause that had not ended. In a flight recorder's
+   capture, a bracket that reaches past either edge has PMCTRACE_LOST_CHILD, and waits may begin before the first. */
 PMCTRACE__CALL int pmctrace_reader_next(pmctrace_reader *reader, pmctrace_block *out);
 /* Tells the reader that its read function now goes on from that byte of the file. It takes up the next whole block, and
    what it has skipped is no damage. With a block's until_ns, this finds a time by bisection. */
@@ -1452,12 +1452,6 @@ PMCTRACE__FN void pmctrace__worker_interrupt(const pmctrace__worker *worker);
 /* Once run is about to return. Does not wait for long, unless that is sure to end. */
 PMCTRACE__FN void pmctrace__worker_join(pmctrace__worker *worker, int is_exiting);
 
-#ifdef _WIN32
-#define PMCTRACE__SEPARATORS "/\\:"
-#else
-#define PMCTRACE__SEPARATORS "/"
-#endif
-
 typedef enum { PMCTRACE__TO_READ, PMCTRACE__TO_WRITE } pmctrace__file_use;
 
 typedef struct pmctrace__file { /* unbuffered, and for one thread at a time */
@@ -1474,8 +1468,8 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
    ".old". Returns 0 as open does; *is_held then says that another recorder has it, or wrote it after the date since_ns.
    Does not wait for a pipe's reader. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, uint64_t since_ns, int *is_held);
-/* Whether a file could be made in a folder, as far as can be told without making one. Returns 0 as open does. */
-PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder);
+/* Whether a path could be claimed, as far as can be told without opening it. Returns 0 as open does. */
+PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path);
 /* The date of a file's last write; 0 if there is none, and PMCTRACE__NOT_A_FILE for a pipe or a device. */
 #define PMCTRACE__NOT_A_FILE 1
 PMCTRACE__FN uint64_t pmctrace__file_date(const char *path);
@@ -4579,10 +4573,15 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
     return works;
 }
 
-PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
+/* Asking about a pipe would connect to it. */
+PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path) {
     pmctrace__arena arena = {0};
-    WCHAR *wide = pmctrace__wide_path(&arena, folder, L"");
-    file->failure = wide && GetFileAttributesW(wide) != INVALID_FILE_ATTRIBUTES ? 0 : GetLastError();
+    if (pmctrace__file_date(path) == PMCTRACE__NOT_A_FILE) return 1;
+    WCHAR *wide = pmctrace__wide_path(&arena, path, L"");
+    DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
+    if (attributes == INVALID_FILE_ATTRIBUTES) file->failure = GetLastError();
+    else if (attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY)) file->failure = ERROR_ACCESS_DENIED;
+    if (file->failure == ERROR_FILE_NOT_FOUND && *path && path[strlen(path) - 1] != '\\') file->failure = 0;
     pmctrace__arena_free(&arena);
     return !file->failure;
 }
@@ -4672,6 +4671,7 @@ PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *ve
     case ERROR_FILE_NOT_FOUND:
     case ERROR_PATH_NOT_FOUND: why = "it or its folder does not exist; check the path"; break;
     case ERROR_ACCESS_DENIED: why = "access is denied; check the permissions, and that it is not a folder"; break;
+    case ERROR_INVALID_NAME: why = "the name is too long, or has one of <>:\"|?*; give another"; break;
     case ERROR_SHARING_VIOLATION: why = "another program holds it; close that one"; break;
     case ERROR_DISK_FULL: why = "the disk is full; free some space. The blocks written so far can be read"; break;
     case ERROR_NO_DATA:
@@ -7453,11 +7453,24 @@ PMCTRACE__FN size_t pmctrace__file_read(void *opaque, void *bytes, size_t size) 
     return 0;
 }
 
-PMCTRACE__FN int pmctrace__file_try_folder(pmctrace__file *file, const char *folder) {
-    enum { WRITE_AND_SEARCH = 3 };
-    int works = pmctrace__syscall(SYS_faccessat, (long)PMCTRACE__AT_FDCWD, folder, (long)WRITE_AND_SEARCH) == 0;
-    file->failure = works ? 0 : (uint32_t)errno;
-    return works;
+/* The system's reason why it may not be written, or 0. */
+PMCTRACE__FN uint32_t pmctrace__write_refusal(const char *path) {
+    enum { TO_WRITE = 2 };
+    return pmctrace__syscall(SYS_faccessat, (long)PMCTRACE__AT_FDCWD, path, (long)TO_WRITE) ? (uint32_t)errno : 0;
+}
+
+/* The folder must be writable too, except for a pipe or a device, which is not renamed. */
+PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path) {
+    char folder[PMCTRACE_MAX_LABEL] = "";
+    const char *slash = strrchr(path, '/');
+    pmctrace__append(folder, sizeof folder, "%s/", path);
+    file->failure = *path && !pmctrace__write_refusal(folder) ? EISDIR : pmctrace__write_refusal(path);
+    int is_new = file->failure == ENOENT && *path;
+    if (is_new || (!file->failure && pmctrace__file_date(path) != PMCTRACE__NOT_A_FILE)) {
+        if (slash) folder[slash + 1 - path] = 0;
+        file->failure = pmctrace__write_refusal(slash ? folder : ".");
+    }
+    return !file->failure;
 }
 
 /* struct statx, unlike struct stat, is the same on every CPU. */
@@ -7501,6 +7514,7 @@ PMCTRACE__FN void pmctrace__fail_file(const pmctrace__file *file, const char *ve
     switch (file->failure) {
     case ENOENT: why = "it or its folder does not exist; check the path"; break;
     case EAGAIN: why = "another program is recording to it; give another path"; break;
+    case ENAMETOOLONG: why = "the name is too long; give a shorter one"; break;
     case EISDIR: why = "it is a folder; give a file's name"; break;
     case EACCES: why = "access is denied; check the permissions, and that no other program holds it"; break;
     case EROFS: why = "the disk is read-only; give a path on another"; break;
@@ -10763,8 +10777,10 @@ void pmctrace_name_thread(pmctrace *tracer, const char *name) {
     pmctrace_cause refusal;
     pmctrace__slot *slot = tracer && !pmctrace__is_stopped(tracer) ? pmctrace__find_slot(tracer, 1, &refusal) : NULL;
     if (!slot) return;
+    char copy[PMCTRACE_MAX_NAME] = ""; /* a crash in reading it must not hold a lock that its handler needs */
+    pmctrace__copy_text(copy, sizeof copy, name);
     pmctrace__lock_threads(tracer);
-    pmctrace__copy_text(tracer->threads.names[slot->holder.name_index].name, PMCTRACE_MAX_NAME, name);
+    memcpy(tracer->threads.names[slot->holder.name_index].name, copy, sizeof copy);
     pmctrace__bump(&tracer->threads.renames, 1);
     pmctrace__unlock_threads(tracer);
 }
@@ -12313,6 +12329,7 @@ void pmctrace_summary_print(const pmctrace_summary *summary, void *file) {
                  parent_id, each rotated right by 12 bits, and its depth. It may be announced again. It is open until
                  a result has its id, a gap that is not OFF has its thread_id or 0 or the cause WRONG_THREAD, or damage
                  or a block of kind 2 or 3 comes. If the capture ends first, it was open until the last `until`.
+                 With an id of 0 it is a pause, which ends in the same way: its result has that id and is OFF.
               3 and up are those of pmctrace_event_kind. The values are other_id, reason, count, span_ns and value, as
                  far as the width goes; the others are 0. value is a double's bits, with the bytes in reverse order. A
                  plot's name is its site's text, and a message has a text of its own. After a KEPT event, readers
@@ -13318,7 +13335,7 @@ PMCTRACE__FN uint64_t pmctrace__capture_plain(pmctrace_capture *capture, pmctrac
 }
 
 /* ==== @capture-opens ==== */
-/* The brackets that a capture has announced as open, and that have had no result since. */
+/* The brackets that a capture has announced as open, and that have had no result since. A pause is one with no id. */
 
 typedef struct pmctrace__announced { /* its label follows it */
     struct pmctrace__announced *next;
@@ -13351,7 +13368,7 @@ PMCTRACE__FN pmctrace__announced *pmctrace__opens_add(pmctrace__opens *opens, ui
     if (*link || opens->count == PMCTRACE__MAX_SLOTS * PMCTRACE_MAX_OPEN) return *link;
     pmctrace__announced *open = *link = (pmctrace__announced *)pmctrace__allocate(sizeof *open + size);
     if (!open) return NULL;
-    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_STILL_OPEN, &open->result);
+    pmctrace__no_result(PMCTRACE_OFF, id ? PMCTRACE_CAUSE_STILL_OPEN : PMCTRACE_CAUSE_PAUSED, &open->result);
     open->result.id = id;
     open->result.label = label ? (const char *)memcpy(open + 1, label, size) : NULL;
     opens->count++;
@@ -13369,9 +13386,9 @@ PMCTRACE__FN void pmctrace__opens_forget(pmctrace__opens *opens, uint32_t thread
 /* A gap may hold the result of any bracket of its thread, or if that was the wrong thread, of any other. */
 PMCTRACE__INLINE void pmctrace__opens_see_result(pmctrace__opens *opens, const pmctrace_result *result) {
     pmctrace__announced **link = pmctrace__opens_find(opens, result->id);
-    if (*link) pmctrace__opens_remove(opens, link);
-    else if (!result->id && result->status != PMCTRACE_OFF)
+    if (!result->id && result->status != PMCTRACE_OFF)
         pmctrace__opens_forget(opens, result->cause == PMCTRACE_CAUSE_WRONG_THREAD ? 0 : result->thread_id);
+    else if (*link) pmctrace__opens_remove(opens, link);
 }
 
 /* ==== @capture-reader ==== */
@@ -13510,7 +13527,7 @@ PMCTRACE__FN int pmctrace__reader_event(pmctrace_reader *reader, pmctrace__site 
     const pmctrace_caller *callers = reader->callers + reader->caller_count;
     pmctrace__code_event(codec, 0, site, &event);
     if (!pmctrace__reader_callers(reader, event.caller_count)) return 0;
-    if (site->key.kind == PMCTRACE__OPEN_RECORD && event.values[0]) pmctrace__reader_open_bracket(reader, site, &event);
+    if (site->key.kind == PMCTRACE__OPEN_RECORD) pmctrace__reader_open_bracket(reader, site, &event);
     if (site->key.kind > PMCTRACE__OPEN_RECORD && site->key.kind <= PMCTRACE_EVENT_KEPT) {
         uint64_t value = pmctrace__reverse_bytes(event.values[4]);
         pmctrace_event *out = &reader->events[reader->block.event_count++];
@@ -14382,6 +14399,7 @@ typedef struct pmctrace__recording { /* record zeroes it, and then the recorder'
     uint64_t repeat_due_ns;
     uint64_t pauses_written;
     uint64_t pauses_from_ns; /* the others began after this */
+    uint64_t pause_due_ns;   /* when to announce the one that has not ended */
     pmctrace__arena arena;
     pmctrace_summary *summary; /* in the arena; NULL until it is wanted */
     uint64_t second_ends_ns;
@@ -14435,7 +14453,7 @@ PMCTRACE__FN void pmctrace__summarize(pmctrace__recording *recording, uint64_t n
    open brackets at a gap, so they are announced again. */
 PMCTRACE__FN void pmctrace__recording_see_gap(pmctrace__recording *recording, pmctrace_result *gap) {
     int was_writing = recording->writing_ns > (pmctrace_now_ns(recording->tracer) - recording->caught_up_ns) / 2;
-    recording->repeat_due_ns = 0;
+    recording->repeat_due_ns = recording->pause_due_ns = 0;
     if (gap->cause != PMCTRACE_CAUSE_RING_FULL) return;
     gap->cause = was_writing ? PMCTRACE_CAUSE_SLOW_FILE : PMCTRACE_CAUSE_SLOW_RECORDER;
     if (was_writing) gap->tag = 0;
@@ -14496,7 +14514,7 @@ PMCTRACE__FN void pmctrace__write_pause(pmctrace__recording *recording, uint64_t
 }
 
 /* Writes each pause that has ended, as the last one has once the tracer is stopped. If they have come faster than they
-   can be kept, one record stands for them all. */
+   can be kept, one record stands for them all. One that goes on is announced as an open bracket is. */
 PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_last) {
     const pmctrace__control *control = &recording->tracer->control;
     uint64_t from_ns = recording->pauses_from_ns, now_ns = pmctrace_now_ns(recording->tracer);
@@ -14513,8 +14531,15 @@ PMCTRACE__FN void pmctrace__write_pauses(pmctrace__recording *recording, int is_
             n = latest / 2 - 1;
         }
     }
+    if (n != recording->pauses_written) recording->pause_due_ns = 0;
     recording->pauses_written = n;
     recording->pauses_from_ns = 2 * n < count ? pmctrace__min(now_ns, pmctrace__edge_ns(control, 2 * n)) : now_ns;
+    if (2 * n >= count || now_ns < recording->pause_due_ns) return;
+    pmctrace_result pause;
+    pmctrace__no_result(PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED, &pause);
+    pause.start_ns = recording->pauses_from_ns;
+    pmctrace__capture_open_bracket(&recording->capture, &pause);
+    recording->pause_due_ns = now_ns + PMCTRACE__SECOND / 2;
 }
 
 PMCTRACE__FN void pmctrace__recording_see_thread(pmctrace__recording *recording, const pmctrace_event *event) {
@@ -15043,8 +15068,9 @@ PMCTRACE__FN void pmctrace__save_now(pmctrace__recording *recording, const char 
 PMCTRACE__FN void pmctrace__save_here(pmctrace *tracer, const char *path, pmctrace_error *error) {
     pmctrace__recorder *recorder = (pmctrace__recorder *)tracer->owner;
     pmctrace__recording *recording = &recorder->recording;
+    char copy[PMCTRACE_MAX_LABEL]; /* a crash in reading it must not hold the lock that its handler needs */
+    path = path ? pmctrace__copy_text(copy, sizeof copy, path) : recording->output.path;
     pmctrace__lock_recorder(0);
-    if (!path) path = recording->output.path;
     if (pmctrace__is_stopped(tracer))
         pmctrace__fail(error, PMCTRACE_OFF, 0, "The recording has finished. Save before pmctrace_finish.");
     else if (!recording->kept)
@@ -15161,16 +15187,11 @@ PMCTRACE__FN int pmctrace__begin_recorded_run(pmctrace *tracer, pmctrace_config 
     return 1;
 }
 
-/* A flight recorder makes no file yet. A folder that is wrong must not show only after a day's play, and the program
-   may change its own meanwhile. */
-PMCTRACE__FN int pmctrace__try_folder(pmctrace__output *output, pmctrace_error *error) {
-    char folder[sizeof output->path];
+/* A flight recorder makes no file yet. A path that is wrong must not show only after a day's play, and the program may
+   change its folder meanwhile. */
+PMCTRACE__FN int pmctrace__try_output(pmctrace__output *output, pmctrace_error *error) {
     pmctrace__complete_path(output->path, sizeof output->path - PMCTRACE__NAME_ROOM);
-    if (pmctrace__file_date(output->path) == PMCTRACE__NOT_A_FILE) return 1;
-    size_t size = strlen(output->path);
-    while (size && !strchr(PMCTRACE__SEPARATORS, output->path[size - 1])) size--;
-    pmctrace__copy_text(folder, size + 1, output->path);
-    if (pmctrace__file_try_folder(&output->file, size ? folder : ".")) return 1;
+    if (pmctrace__file_try(&output->file, output->path)) return 1;
     pmctrace__fail_file(&output->file, "create", output->path, error);
     return 0;
 }
@@ -15183,7 +15204,7 @@ PMCTRACE__FN int pmctrace__prepare_output(pmctrace__recording *recording, const 
     recording->has_capture = path || keeps;
     if (path && !pmctrace__output_name(&recording->output, path, error)) return 0;
     if (keeps)
-        return (!path || pmctrace__try_folder(&recording->output, error)) && pmctrace__flight_create(recording, error);
+        return (!path || pmctrace__try_output(&recording->output, error)) && pmctrace__flight_create(recording, error);
     if (path && !pmctrace__output_claim(&recording->output, UINT64_MAX, &claim)) *error = claim;
     else if (claim.message[0]) pmctrace__append(notes, size, "%s%s", notes[0] ? " " : "", claim.message);
     return !claim.status;

@@ -95,6 +95,22 @@ static void a_bracket_is_not_called_open_after_a_gap_on_its_thread(void) {
     CHECK_TEXT(open_after(gap(0, PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED)), "fjp");
 }
 
+static void a_pause_lasts_until_its_result_or_the_last_write(void) {
+    pmctrace_result pause = gap(0, PMCTRACE_OFF, PMCTRACE_CAUSE_PAUSED);
+    pause.start_ns = 5 * (uint64_t)MS;
+    for (int has_ended = 0; has_ended < 2; has_ended++) {
+        pause.wall_ns = (uint64_t)(has_ended ? 30 : 70) * MS;
+        begin_capture(t);
+        put_open(&pause);
+        end_stream(t, 30);
+        begin_stream(PLAIN_PART);
+        if (has_ended) put_result(&pause);
+        else put_open(&pause);
+        end_stream(t, 75);
+        CHECK_EQ(check_contents(tape_open(t, NULL), &pause, 1, NULL, 0, &error), PMCTRACE_LOST);
+    }
+}
+
 static void a_bracket_that_is_announced_again_comes_once(void) {
     begin_with_three_open();
     begin_stream(PLAIN_USUAL);
@@ -259,6 +275,7 @@ int main(int argc, char **argv) {
     RUN(open_brackets_come_last_with_children_first);
     RUN(a_bracket_is_open_until_its_result);
     RUN(a_bracket_is_not_called_open_after_a_gap_on_its_thread);
+    RUN(a_pause_lasts_until_its_result_or_the_last_write);
     RUN(a_bracket_that_is_announced_again_comes_once);
     RUN(announcements_add_nothing_to_a_complete_capture);
     RUN(every_cut_gives_the_brackets_open_at_its_last_whole_part);

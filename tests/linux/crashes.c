@@ -77,6 +77,51 @@ static void a_crash_handler_that_calls_finish_loses_nothing(void) {
     check_boss_fight();
 }
 
+static void (*bad_call)(pmctrace *tracer, const char *text);
+
+static void save(pmctrace *tracer, const char *path) { pmctrace_save(tracer, path, NULL); }
+
+static void pass_a_dangling_text(void) {
+    char *text = fresh_pages(1);
+    REQUIRE(mprotect(text, 1, PROT_NONE) == 0);
+    signal(SIGSEGV, finish_and_die);
+    pmctrace *tracer = record_to("run.pmc", (pmctrace_config){.counters = "none", .keep_seconds = 600});
+    push_many("job", 10);
+    bad_call(tracer, text);
+}
+
+static void a_crash_on_a_text_given_to_the_library_can_be_handled_too(void) {
+    for (int i = 0; i < 2; i++) {
+        bad_call = i ? save : pmctrace_name_thread;
+        unlink("run.pmc");
+        CHECK_EQ(exit_status_of(pass_a_dangling_text), SIGSEGV);
+        CHECK_STATUS(keep_captured("run.pmc"), OK);
+        CHECK_EQ(ok_records("job"), 10);
+    }
+}
+
+static void pause_for_good(void) {
+    pmctrace *tracer = record("none");
+    pmctrace_pause(tracer);
+    pmctrace_resume(tracer);
+    pmctrace_push("level");
+    pmctrace_pause(tracer);
+    for (;;) pause();
+}
+
+static void a_game_that_dies_in_a_pause_has_it_up_to_the_last_write(void) {
+    const pmctrace_result *level;
+    unlink("run.pmc");
+    pid_t game = start_game(pause_for_good);
+    while (!(level = look_for("run.pmc", "level")) || captured.pause_count < 2 || level->wall_ns < 500 * MS)
+        usleep(20000);
+    kill_game(game);
+    level = look_for("run.pmc", "level");
+    CHECK_EQ(captured.pause_count, 2);
+    CHECK(captured.last_pause.start_ns >= level->start_ns);
+    CHECK_EQ(captured.last_pause.start_ns + captured.last_pause.wall_ns, level->start_ns + level->wall_ns);
+}
+
 static void *wait_for_a_lock(void *unused) {
     pmctrace_name_thread(pmctrace_default(), "streaming");
     pmctrace_push("wait_for_lock"); /* this thread never ends a bracket */
@@ -298,6 +343,8 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     RUN_FORKED(a_death_costs_at_most_the_last_20_ms);
     RUN_FORKED(a_crash_handler_that_calls_finish_loses_nothing);
+    RUN_FORKED(a_crash_on_a_text_given_to_the_library_can_be_handled_too);
+    RUN_FORKED(a_game_that_dies_in_a_pause_has_it_up_to_the_last_write);
     RUN_FORKED(a_hang_shows_each_threads_open_zones_with_their_samples);
     RUN_FORKED(a_deadlock_shows_how_long_it_lasted_and_takes_little_room);
     RUN_FORKED(a_deadlock_of_a_hundred_threads_names_every_open_zone);

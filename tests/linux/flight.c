@@ -36,6 +36,17 @@ static void nothing_is_written_until_a_save_or_the_finish(void) {
     pmctrace_free(tracer);
 }
 
+static void a_save_in_a_pause_holds_that_pause(void) {
+    pmctrace *tracer = record_keeping(600);
+    pmctrace_pause(tracer);
+    uint64_t paused_ns = pmctrace_now_ns(tracer);
+    pmctrace_event kept = save_and_keep(tracer);
+    CHECK_EQ(captured.pause_count, 1);
+    CHECK_RANGE(captured.last_pause.start_ns, 1, paused_ns);
+    CHECK_EQ(captured.last_pause.start_ns + captured.last_pause.wall_ns, kept.time_ns + kept.span_ns);
+    pmctrace_free(tracer);
+}
+
 /* ---- While threads push ---- */
 
 enum { PUSHERS = 3 };
@@ -374,6 +385,7 @@ int main(int argc, char **argv) {
     check_start(argc, argv);
     enter_a_folder();
     RUN_WITH_NO_FILES(nothing_is_written_until_a_save_or_the_finish);
+    RUN_WITH_NO_FILES(a_save_in_a_pause_holds_that_pause);
     RUN_WITH_NO_FILES(saves_lose_and_double_nothing_while_threads_push);
     RUN_WITH_NO_FILES(a_save_to_a_stalled_pipe_holds_up_neither_the_game_nor_the_recorder);
     RUN_WITH_NO_FILES(a_save_that_fails_says_why_and_what_is_kept_stays);

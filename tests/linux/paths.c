@@ -272,9 +272,8 @@ static void flight_recorders_that_share_a_path_all_keep_their_captures_and_hitch
 }
 
 static void stop_before_the_first_lock(long number) {
-    if (number != SYS_flock) return;
-    spy = NULL;
-    raise(SIGSTOP);
+    static int locks;
+    if (number == SYS_flock && !locks++) raise(SIGSTOP);
 }
 
 static void stop_while_saving(void) {
@@ -351,6 +350,22 @@ static void a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_fol
     remove_file(folder);
 }
 
+static void a_flight_recorder_refuses_at_once_what_a_plain_one_does(void) {
+    char folder[] = "/tmp/pmctrace-XXXXXX", too_long[300] = "";
+    const char *const paths[] = {"", ".", "saves", "saves/", "missing/", "locked.pmc", "locked.pmc/run.pmc", too_long};
+    memset(too_long, 'x', sizeof too_long - 1);
+    if (!become(NOBODY)) return;
+    REQUIRE(mkdtemp(folder) && chdir(folder) == 0 && mkdir("saves", 0700) == 0);
+    REQUIRE(close(open("locked.pmc", O_WRONLY | O_CREAT, 0400)) == 0);
+    for (size_t i = 0; i < COUNT(paths); i++)
+        for (uint32_t seconds = 0; seconds < 2; seconds++) {
+            pmctrace_error error;
+            CHECK(!pmctrace_record(&(pmctrace_config){.counters = "none", .keep_seconds = seconds}, paths[i], &error));
+            CHECK_CONTAINS(error.message, "Cannot create");
+        }
+    CHECK(rmdir("saves") == 0 && unlink("locked.pmc") == 0 && rmdir(folder) == 0);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     enter_a_folder();
@@ -368,6 +383,7 @@ int main(int argc, char **argv) {
     RUN_WITH_NO_FILES(capture_open_leaves_nothing_of_a_longer_file);
     RUN_WITH_NO_FILES(flight_recorders_that_share_a_path_all_keep_their_captures_and_hitches);
     RUN_WITH_NO_FILES(flight_recorders_that_save_at_the_same_moment_all_keep_their_captures);
+    RUN_WITH_NO_FILES(a_flight_recorder_refuses_at_once_what_a_plain_one_does);
     RUN_WITH_NO_FILES(a_flight_recorders_own_save_is_kept_as_old_under_any_spelling);
     RUN_WITH_NO_FILES(a_flight_recorder_keeps_its_folder_when_the_game_changes_its_own);
     RUN_WITH_NO_FILES(a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_folder);

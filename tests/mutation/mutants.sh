@@ -146,7 +146,7 @@ mutant parts_valid_in_any_place consumers/damage_test a_flipped_bit \
 mutant open_after_its_result consumers/events_test a_bracket_is_open_until \
     'if (*link) pmctrace__opens_remove(opens, link);' 'if (*link) {}'
 mutant open_after_a_gap consumers/events_test a_bracket_is_not_called_open \
-    'else if (!result->id && result->status != PMCTRACE_OFF)' 'else if (0)'
+    'if (!result->id && result->status != PMCTRACE_OFF)' 'if (0)'
 mutant open_after_damage consumers/events_test a_bracket_whose_result_was_damaged \
     '|| reader->kept.info.blocks_lost != lost_before)' ')'
 

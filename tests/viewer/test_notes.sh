@@ -134,6 +134,32 @@ test_an_incomplete_capture_does_not_claim_the_zone_of_a_crash() {
     matches <(grep -A 1 "last write" out) '^  physics, on'
 }
 
+test_a_capture_that_was_cut_in_a_pause_shows_no_hang() {
+    forge a.pmc <<'END'
+event 1 1000000 frame count=0
+event 1 2000000 frame count=1
+result NULL id=0 thread=0 status=OFF cause=PAUSED start=3000000 wall=900000000
+result level start=0 wall=903000000 status=OFF cause=STILL_OPEN
+flush
+result x
+END
+    head -c -3 a.pmc >killed.pmc
+    view killed.pmc --frame worst && has out "Frame 1 took" && has out "level, on" && lacks out 'hung|not ended'
+    has out "killed.pmc: paused for 900 ms in all, and still at the end."
+    view killed.pmc --html a.html && has a.html '"mayShowHang":false'
+    view killed.pmc --about && matches out '^paused +for 900 ms'
+}
+
+test_a_save_counts_only_the_part_of_a_pause_that_it_holds() {
+    forge a.pmc <<'END'
+event 0 5000000000 kept span=2000000000
+flush
+result NULL id=0 thread=0 status=OFF cause=PAUSED start=1000000000 wall=4500000000
+result x start=6000000000
+END
+    view a.pmc && has out "a.pmc: paused for 500 ms in all. "
+}
+
 test_the_brackets_in_which_a_game_hung_are_named() {
     forge a.pmc < <(echo $'thread 1 main\nrate 1000' && samples 3 5000 && cat <<'END'
 result read_file id=3 parent=2 depth=2 start=30 wall=5

@@ -57,6 +57,19 @@ static void only_the_latest_seconds_are_kept(void) {
     CHECK_EQ(take_clean_capture(&path).outer, 7);
 }
 
+static void a_path_that_cannot_be_saved_to_is_refused_at_once(void) {
+    const char *const paths[] = {"", ".", "no such folder\\", "no such folder/run.pmc", "what?.pmc", saved.utf8};
+    pmctrace_config config = quiet_recording;
+    config.keep_seconds = KEEP_SECONDS;
+    model_reset(NULL);
+    CHECK(CloseHandle(CreateFileW(saved.wide, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, FILE_ATTRIBUTE_READONLY, NULL)));
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        CHECK(!pmctrace_record(&config, paths[i], &last_error));
+        CHECK_CONTAINS(last_error.message, "Cannot create");
+    }
+    CHECK(SetFileAttributesW(saved.wide, FILE_ATTRIBUTE_NORMAL) && DeleteFileW(saved.wide));
+}
+
 static void a_failed_save_keeps_everything(void) {
     pmctrace *tracer;
     model_reset(NULL);
@@ -164,6 +177,7 @@ int main(int argc, char **argv) {
     DeleteFileW(hitch.wide);
     RUN(a_save_holds_the_results_that_were_still_on_their_way);
     RUN(only_the_latest_seconds_are_kept);
+    RUN(a_path_that_cannot_be_saved_to_is_refused_at_once);
     RUN(a_failed_save_keeps_everything);
     RUN(a_slow_frame_is_saved_while_the_game_goes_on);
     RUN(marks_come_back_with_the_plots_of_the_process);

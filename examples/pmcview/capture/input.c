@@ -465,6 +465,7 @@ static void finish_file(input *in) {
         if (file->marks.is_saved) {
             file->begin_ns = file->marks.kept.from_ns;
             file->end_ns = file->marks.kept.to_ns;
+            periods_clip(&file->pauses, file->marks.kept);
         }
         if (file->samples_lost)
             text_list_add(

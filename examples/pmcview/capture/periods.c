@@ -17,6 +17,17 @@ void periods_join(periods *set) {
     set->count = count;
 }
 
+void periods_clip(periods *set, period span) {
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        period one = set->items[i];
+        if (one.from_ns < span.from_ns) one.from_ns = span.from_ns;
+        if (one.to_ns > span.to_ns) one.to_ns = span.to_ns;
+        if (one.from_ns <= one.to_ns) set->items[count++] = one;
+    }
+    set->count = count;
+}
+
 /* Returns NULL if no period has begun by then. */
 static const period *latest_begun(const periods *set, uint64_t time_ns) {
     size_t low = 0, high = set->count;

@@ -18,6 +18,8 @@ static inline uint64_t period_overlap_ns(period a, period b) {
 void periods_add(periods *set, uint64_t from_ns, uint64_t to_ns);
 /* Call it after the last one is added, and before any function below. */
 void periods_join(periods *set);
+/* Drops what lies outside that span. */
+void periods_clip(periods *set, period span);
 /* Whether all of that time is in the set. */
 int periods_hold(const periods *set, uint64_t from_ns, uint64_t to_ns);
 /* Whether some of it is. To touch, it is enough that one ends just where the other begins. */

@@ -11,7 +11,7 @@ static void write_files_and_threads(output *out, const input *in) {
         page_json_text(out, ",\"machine\":", file->description);
         output_format(out, ",\"pausedNs\":%" PRIu64, periods_overlap_ns(&file->pauses, &file->pauses));
         page_json_flag(out, ",\"hasPauseBursts\":", file->pause_bursts.count != 0);
-        page_json_flag(out, ",\"lacksEnd\":", file->lacks_end);
+        page_json_flag(out, ",\"mayShowHang\":", input_may_show_hang(file));
         page_json_text(out, ",\"whenOpen\":", input_when_open(file));
         page_json_text(out, ",\"message\":", file->message);
         output_format(out, ",\"from\":%" PRIu64 ",\"to\":%" PRIu64, page_span(in, i).from_ns, page_span(in, i).to_ns);

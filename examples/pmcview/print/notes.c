@@ -47,6 +47,21 @@ static void add_ignored_request(text_list *notes, const input_file *file) {
     text_list_add(notes, "%s: %.*s", file->path, (int)strcspn(file->message, "\n"), file->message);
 }
 
+/* Returns NULL if it has none. */
+static char *describe_pauses(const input_file *file) {
+    if (!file->pauses.count) return NULL;
+    char *text = copy_text(file->pause_bursts.count ? "for at most " : "for ");
+    table_append_time(&text, (double)periods_overlap_ns(&file->pauses, &file->pauses));
+    append_text(&text, " in all%s", input_ends_in_pause(file) ? ", and still at the end" : "");
+    return text;
+}
+
+static void add_pauses(text_list *notes, const input_file *file) {
+    char *how_long = describe_pauses(file);
+    if (how_long) text_list_add(notes, "%s: paused %s. Calls begun in a pause are not recorded.", file->path, how_long);
+    free(how_long);
+}
+
 void notes_add_recording(text_list *notes, const input *in, const char *start) {
     key_set machines = {0};
     for (size_t f = 0; f < in->files.count; f++) {
@@ -56,6 +71,7 @@ void notes_add_recording(text_list *notes, const input *in, const char *start) {
     }
     key_set_free(&machines);
     for (size_t f = 0; f < in->files.count; f++) add_ignored_request(notes, &in->files.items[f]);
+    for (size_t f = 0; f < in->files.count; f++) add_pauses(notes, &in->files.items[f]);
     for (size_t f = 0; f < in->files.count; f++)
         mark_facts_describe_save(&in->files.items[f].marks, in->files.items[f].path, notes);
     for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
@@ -117,10 +133,13 @@ static void add_still_open(text_list *notes, const input *in, ending how) {
     ARRAY(record) open = {0};
     chain_list chains = {0};
     key_set names = {0};
+    int may_show_hang = 0;
     for (const input_file *file = in->files.items; file != in->files.items + in->files.count; file++)
-        for (size_t i = 0; ending_of(file) == how && i < file->still_open.count; i++)
-            if (in->threads.items[file->still_open.items[i].thread].is_selected)
-                *PUSH(open) = file->still_open.items[i];
+        for (size_t i = 0; ending_of(file) == how && i < file->still_open.count; i++) {
+            if (!in->threads.items[file->still_open.items[i].thread].is_selected) continue;
+            *PUSH(open) = file->still_open.items[i];
+            may_show_hang |= input_may_show_hang(file);
+        }
     if (!open.count) return;
     sort_items(open.items, open.count, sizeof *open.items, by_thread_then_outermost);
     for (const record *r = open.items, *end = r + open.count; r != end;) r = add_chain(&chains, &names, r, end);
@@ -131,7 +150,7 @@ static void add_still_open(text_list *notes, const input *in, ending how) {
         describe_chain(notes, in, names.keys.items[i].bytes, &chains.items[i]);
     if (chains.count > MOST_OPEN_CHAINS)
         text_list_add(notes, "  and %zu more, which --csv lists with the status OFF", chains.count - MOST_OPEN_CHAINS);
-    if (how == ENDING_LAST_WRITE) text_list_add(notes, "%s", INPUT_CRASH_ADVICE);
+    if (may_show_hang) text_list_add(notes, "%s", INPUT_CRASH_ADVICE);
     key_set_free(&names);
     free(chains.items);
     free(open.items);
@@ -171,6 +190,8 @@ static void describe_file(table *rows, const input *in, const input_file *file) 
     if (text) add_fact(rows, "date", &text);
     table_append_time(&text, (double)length_of(file));
     add_fact(rows, "length", &text);
+    text = describe_pauses(file);
+    if (text) add_fact(rows, "paused", &text);
     for (uint32_t i = 0; i < file->counter_count; i++)
         append_text(&text, "%s%s", i ? ", " : "", in->counter_names[file->counter_places[i]]);
     add_fact(rows, "counters", &text);

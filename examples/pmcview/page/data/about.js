@@ -10,7 +10,7 @@
  * @property {number} to
  * @property {number} pausedNs
  * @property {boolean} hasPauseBursts pausedNs includes the time between pauses that came too fast to be kept
- * @property {boolean} lacksEnd it was cut short, so the program may have run on after the last write
+ * @property {boolean} mayShowHang it was cut short outside a pause, so its open calls may be where the program hung
  * @property {string} whenOpen the moment at which its open calls were open, in words
  * @property {number} startUnixNs when its clock was 0, or 0 if that is not known
  * @typedef {{ file: number, id: number, name: string }} Thread

@@ -45,7 +45,7 @@ function openCallsNotices(when) {
   const rest = innermost.length - links.length;
   return [
     make("li", "", `Still open ${when}: `, ...links, rest ? `and ${rest} more` : ""),
-    ...(about.files[fileOf(innermost[0])].lacksEnd ? [make("li", "", about.crashAdvice)] : []),
+    ...(about.files[fileOf(innermost[0])].mayShowHang ? [make("li", "", about.crashAdvice)] : []),
   ];
 }
 
