@@ -13296,15 +13296,53 @@ PMCTRACE__FN PMCTRACE__NOINLINE size_t pmctrace__read_plain(pmctrace_capture *ca
     return (size_t)(n - first);
 }
 
+typedef struct pmctrace__small_code { /* what pmctrace__code_varying makes of a small error, in a field of low cost */
+    uint16_t bits;
+    uint8_t size;
+    uint8_t next_cost;
+} pmctrace__small_code;
+
+/* Zones that come very fast are short, so their errors are small. Half of those here are negative, and costs are
+   multiples of 4. Only the recorder's thread uses it. */
+enum { PMCTRACE__SMALL_ERRORS = 256, PMCTRACE__LOW_COSTS = 32 };
+static pmctrace__small_code pmctrace__small_codes[PMCTRACE__SMALL_ERRORS][PMCTRACE__LOW_COSTS];
+
+PMCTRACE__FN void pmctrace__fill_small_codes(void) {
+    if (pmctrace__small_codes[PMCTRACE__SMALL_ERRORS - 1][PMCTRACE__LOW_COSTS - 1].next_cost) return;
+    for (uint32_t row = 0; row < PMCTRACE__SMALL_ERRORS; row++)
+        for (uint32_t column = 0; column < PMCTRACE__LOW_COSTS; column++) {
+            uint8_t unused[16] = {0};
+            pmctrace__bits bits = {unused, 0, 0, 0, PMCTRACE__FORMAT};
+            pmctrace__field field = {PMCTRACE__SMALL_ERRORS / 2, 4 * column};
+            pmctrace__code_varying(&bits, 1, &field, row, 0);
+            pmctrace__small_code code = {(uint16_t)bits.held, (uint8_t)bits.held_count, (uint8_t)field.cost};
+            pmctrace__small_codes[row][column] = code;
+        }
+}
+
+PMCTRACE__INLINE void pmctrace__hold_time(pmctrace__bits *bits, pmctrace__field *field, uint64_t value) {
+    uint64_t row = value - field->offset + PMCTRACE__SMALL_ERRORS / 2;
+    if (PMCTRACE__RARELY(row >= PMCTRACE__SMALL_ERRORS || field->cost >= 4 * PMCTRACE__LOW_COSTS)) {
+        pmctrace__code_varying(bits, 1, field, value, 0);
+        return;
+    }
+    const pmctrace__small_code *code = &pmctrace__small_codes[row][field->cost / 4];
+    pmctrace__hold_bits(bits, code->bits, code->size);
+    field->offset = value;
+    field->cost = code->next_cost;
+}
+
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__write_plain(pmctrace__codec *codec, const pmctrace__plain *plain,
                                                            size_t count) {
+    pmctrace__block_thread *thread = codec->thread;
     pmctrace__bits bits = {codec->bits.bytes, codec->bits.at, 0, 0, PMCTRACE__FORMAT};
     uint32_t index_size = pmctrace__bit_length(codec->site_count);
+    pmctrace__fill_small_codes();
     for (const pmctrace__plain *end = plain + count; plain < end; plain++) {
-        pmctrace__hold_site(&bits, codec->thread, plain->site, index_size);
+        pmctrace__hold_site(&bits, thread, plain->site, index_size);
         pmctrace__hold_bits(&bits, 3, 2); /* it is usual, and has the same items as before */
-        pmctrace__code_varying(&bits, 1, plain->start_field, plain->start, 0);
-        pmctrace__code_varying(&bits, 1, &plain->site->wall, plain->wall, 0);
+        pmctrace__hold_time(&bits, plain->start_field, plain->start);
+        pmctrace__hold_time(&bits, &plain->site->wall, plain->wall);
         pmctrace__flush_bits(&bits);
     }
     codec->bits.at = bits.at;

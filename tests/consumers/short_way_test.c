@@ -123,6 +123,20 @@ static void more_sites_than_a_block_holds_give_the_same_bytes(void) {
 
 static void long_times_give_the_same_bytes(void) { CHECK_RANGE(compare((workload){5, 4, 500, 22}, 4), 50, 100); }
 
+static void the_table_of_small_codes_agrees_with_the_coder_up_to_its_edges_and_past_them(void) {
+    pmctrace__fill_small_codes();
+    for (uint32_t cost = 0; cost < 200; cost += 4)
+        for (uint64_t value = 800; value < 1200; value++) {
+            uint8_t bytes[16] = {0};
+            pmctrace__bits usual = {bytes, 0, 0, 0, PMCTRACE__FORMAT}, quick = usual;
+            pmctrace__field usual_field = {1000, cost}, quick_field = usual_field;
+            pmctrace__code_varying(&usual, 1, &usual_field, value, 0);
+            pmctrace__hold_time(&quick, &quick_field, value);
+            CHECK(quick.held == usual.held && quick.held_count == usual.held_count);
+            CHECK(quick_field.offset == usual_field.offset && quick_field.cost == usual_field.cost);
+        }
+}
+
 /* The second of three brackets, of which the first has defined the site. */
 static pmctrace__slot *at_second_bracket(pmctrace *tracer, stream *to, uint32_t spin_ms) {
     for (uint32_t i = 0; i < 3; i++) {
@@ -166,6 +180,7 @@ int main(int argc, char **argv) {
     RUN(deep_stacks_give_the_same_bytes);
     RUN(more_sites_than_a_block_holds_give_the_same_bytes);
     RUN(long_times_give_the_same_bytes);
+    RUN(the_table_of_small_codes_agrees_with_the_coder_up_to_its_edges_and_past_them);
     RUN(a_bracket_that_may_be_a_hitch_is_left);
     RUN(a_record_that_is_being_overwritten_is_left);
     return check_finish();
