@@ -245,7 +245,7 @@ test_a_real_burst_of_pauses_keeps_the_calls_between_them() {
     PMCTRACE_COUNTERS=none must "$OUT/recorded" a.pmc 100000
     view a.pmc --frames && has out "pauses came too fast to be kept one by one"
     view a.pmc --flat && matches out '^between +100 ' && lacks out 'ring_size|Not OK' && same "$(cat err)" ""
-    view a.pmc --html a.html && has a.html '"hasPauseBursts":true'
+    view a.pmc --html a.html && has a.html 'paused for at most'
 }
 
 test_flat_counts_recursion_once_through_a_bracket_that_is_filtered_out() {

@@ -2,14 +2,16 @@
 # shellcheck shell=bash
 
 # long_run FILE KIND [FRAMES]: frames of 100 ms, each with six jobs. KIND is marked, tagged or untagged.
+# With PAUSES=1, each is followed by a pause of 1 ms.
 long_run() {
-    forge "$1" < <(awk -v kind="$2" -v frames="${3:-3000}" 'BEGIN {
+    forge "$1" < <(awk -v kind="$2" -v frames="${3:-3000}" -v pauses="${PAUSES:-0}" 'BEGIN {
         print "date 1700000000000000000"; print "counters a b c d"; srand(1)
         for (n = 1; n <= frames; n++) {
             for (j = 1; j <= 6; j++)
                 printf "result job id=%d parent=%d depth=1 start=%.0f wall=%d c0=%d c1=%d c2=%d c3=%d\n", 7 * n + j, 7 * n,
                     n * 1e8 + j * 1e7, rand() * 1e6, rand() * 2e9, rand() * 2e9, rand() * 2e9, rand() * 2e9
             printf "result frame id=%d start=%.0f wall=90000000 tag=%d\n", 7 * n, n * 1e8, kind == "tagged" ? n : 0
+            if (pauses) printf "result NULL id=0 thread=0 status=OFF cause=PAUSED start=%.0f wall=1000000\n", n * 1e8 + 9.5e7
             if (kind == "marked") printf "event 1 %.0f frame count=%d\n", (n + 1) * 1e8, n
         }
     }')
@@ -35,6 +37,12 @@ test_a_time_in_the_middle_is_read_alone() {
     view a.pmc --from 50s --to 70s
     has err damaged
     lacks err incomplete
+}
+
+test_a_part_of_a_file_does_not_give_its_pauses_as_all() {
+    PAUSES=1 long_run a.pmc marked
+    view a.pmc && has out "paused for 3.00 s in all."
+    view a.pmc --from 150s --to 160s && matches out 'paused for [0-9]+ ms near the selected time\.'
 }
 
 test_last_counts_from_the_end_of_each_file() {

@@ -38,15 +38,7 @@ typedef struct input_file {
     int is_damaged;    /* blocks are missing from it, at times that are not known */
 } input_file;
 
-/* A capture's end is rounded up by as much as a millisecond. */
-static inline int input_ends_in_pause(const input_file *file) {
-    return file->pauses.count && file->pauses.items[file->pauses.count - 1].to_ns + 1000000 >= file->end_ns;
-}
-
-/* In a pause, the program may have gone on in brackets that were not recorded. */
-static inline int input_may_show_hang(const input_file *file) { return file->lacks_end && !input_ends_in_pause(file); }
-
-/* Follows the open brackets of such a file. It holds for any of their times, as only the user can tell a
+/* Follows the open brackets of a file that lacks its end. It holds for any of their times, as only the user can tell a
    hang from a long loop or an idle thread. */
 #define INPUT_CRASH_ADVICE                                                                                             \
     "If the program hung, this is where. A crash may lie in a later zone: to get the exact one, call pmctrace_finish " \

@@ -2,6 +2,7 @@
 #include "page_json.h"
 #include "page_results.h"
 #include "../capture/measure.h"
+#include "../capture/pauses.h"
 
 static void write_files_and_threads(output *out, const input *in) {
     output_text(out, ",\n\"files\":[");
@@ -9,9 +10,7 @@ static void write_files_and_threads(output *out, const input *in) {
         const input_file *file = &in->files.items[i];
         page_json_text(out, i ? ",{\"path\":" : "{\"path\":", file->path);
         page_json_text(out, ",\"machine\":", file->description);
-        output_format(out, ",\"pausedNs\":%" PRIu64, periods_overlap_ns(&file->pauses, &file->pauses));
-        page_json_flag(out, ",\"hasPauseBursts\":", file->pause_bursts.count != 0);
-        page_json_flag(out, ",\"mayShowHang\":", input_may_show_hang(file));
+        page_json_flag(out, ",\"mayShowHang\":", pauses_may_show_hang(file));
         page_json_text(out, ",\"whenOpen\":", input_when_open(file));
         page_json_text(out, ",\"message\":", file->message);
         output_format(out, ",\"from\":%" PRIu64 ",\"to\":%" PRIu64, page_span(in, i).from_ns, page_span(in, i).to_ns);
@@ -61,11 +60,13 @@ static void write_names(output *out, const input *in) {
     output_char(out, ']');
 }
 
-static void write_save_notes(output *out, const input *in) {
+static void write_recording_notes(output *out, const input *in) {
     text_list notes = {0};
-    for (size_t i = 0; i < in->files.count; i++)
-        mark_facts_describe_save(&in->files.items[i].marks, in->files.items[i].path, &notes);
-    page_json_texts(out, ",\n\"saveNotes\":", &notes);
+    for (const input_file *file = in->files.items; file != in->files.items + in->files.count; file++) {
+        pauses_add_note(file, &notes);
+        mark_facts_describe_save(&file->marks, file->path, &notes);
+    }
+    page_json_texts(out, ",\n\"recordingNotes\":", &notes);
     text_list_free(&notes);
 }
 
@@ -75,7 +76,7 @@ void page_write_about(output *out, const input *in) {
     page_json_texts(out, ",\n\"gapNotes\":", &in->gap_notes);
     page_json_texts(out, ",\n\"warnings\":", &in->warnings);
     page_json_text(out, ",\n\"crashAdvice\":", INPUT_CRASH_ADVICE);
-    write_save_notes(out, in);
+    write_recording_notes(out, in);
     write_files_and_threads(out, in);
     write_counters(out, in);
     write_names(out, in);

@@ -2,6 +2,7 @@
 
 #include "../base/table.h"
 #include "../base/text.h"
+#include "../capture/pauses.h"
 
 #include <time.h>
 
@@ -47,21 +48,6 @@ static void add_ignored_request(text_list *notes, const input_file *file) {
     text_list_add(notes, "%s: %.*s", file->path, (int)strcspn(file->message, "\n"), file->message);
 }
 
-/* Returns NULL if it has none. */
-static char *describe_pauses(const input_file *file) {
-    if (!file->pauses.count) return NULL;
-    char *text = copy_text(file->pause_bursts.count ? "for at most " : "for ");
-    table_append_time(&text, (double)periods_overlap_ns(&file->pauses, &file->pauses));
-    append_text(&text, " in all%s", input_ends_in_pause(file) ? ", and still at the end" : "");
-    return text;
-}
-
-static void add_pauses(text_list *notes, const input_file *file) {
-    char *how_long = describe_pauses(file);
-    if (how_long) text_list_add(notes, "%s: paused %s. Calls begun in a pause are not recorded.", file->path, how_long);
-    free(how_long);
-}
-
 void notes_add_recording(text_list *notes, const input *in, const char *start) {
     key_set machines = {0};
     for (size_t f = 0; f < in->files.count; f++) {
@@ -71,7 +57,7 @@ void notes_add_recording(text_list *notes, const input *in, const char *start) {
     }
     key_set_free(&machines);
     for (size_t f = 0; f < in->files.count; f++) add_ignored_request(notes, &in->files.items[f]);
-    for (size_t f = 0; f < in->files.count; f++) add_pauses(notes, &in->files.items[f]);
+    for (size_t f = 0; f < in->files.count; f++) pauses_add_note(&in->files.items[f], notes);
     for (size_t f = 0; f < in->files.count; f++)
         mark_facts_describe_save(&in->files.items[f].marks, in->files.items[f].path, notes);
     for (size_t i = 0; i < in->gap_notes.count; i++) text_list_add(notes, "%s", in->gap_notes.items[i]);
@@ -138,7 +124,7 @@ static void add_still_open(text_list *notes, const input *in, ending how) {
         for (size_t i = 0; ending_of(file) == how && i < file->still_open.count; i++) {
             if (!in->threads.items[file->still_open.items[i].thread].is_selected) continue;
             *PUSH(open) = file->still_open.items[i];
-            may_show_hang |= input_may_show_hang(file);
+            may_show_hang |= pauses_may_show_hang(file);
         }
     if (!open.count) return;
     sort_items(open.items, open.count, sizeof *open.items, by_thread_then_outermost);
@@ -190,7 +176,7 @@ static void describe_file(table *rows, const input *in, const input_file *file) 
     if (text) add_fact(rows, "date", &text);
     table_append_time(&text, (double)length_of(file));
     add_fact(rows, "length", &text);
-    text = describe_pauses(file);
+    text = pauses_describe(file);
     if (text) add_fact(rows, "paused", &text);
     for (uint32_t i = 0; i < file->counter_count; i++)
         append_text(&text, "%s%s", i ? ", " : "", in->counter_names[file->counter_places[i]]);

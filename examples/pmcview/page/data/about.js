@@ -8,8 +8,6 @@
  * @property {number} counterMask which of the counters it has
  * @property {number} from the start of what the page holds of it, on its own clock
  * @property {number} to
- * @property {number} pausedNs
- * @property {boolean} hasPauseBursts pausedNs includes the time between pauses that came too fast to be kept
  * @property {boolean} mayShowHang it was cut short outside a pause, so its open calls may be where the program hung
  * @property {string} whenOpen the moment at which its open calls were open, in words
  * @property {number} startUnixNs when its clock was 0, or 0 if that is not known
@@ -53,7 +51,7 @@
  * @property {string[]} gapNotes the same, once for each cause
  * @property {string[]} warnings
  * @property {string} crashAdvice what the open calls of a file that lacks its end do and do not show
- * @property {string[]} saveNotes what a flight recorder kept
+ * @property {string[]} recordingNotes its pauses, and what a flight recorder kept
  * @property {number} emptyNs what an empty bracket shows, or 0
  * @property {string} filter as typed on the command line
  * @property {boolean} picksWork that filter takes only some of each frame's work

@@ -49,21 +49,12 @@ function openCallsNotices(when) {
   ];
 }
 
-function pauseTexts() {
-  const pausedNs = about.files.reduce((sum, file) => sum + file.pausedNs, 0);
-  const howLong = about.files.some((file) => file.hasPauseBursts)
-    ? `at most ${duration(pausedNs)} in all: some pauses came too fast to be kept one by one`
-    : `${duration(pausedNs)} in all`;
-  return pausedNs ? [`The recording was paused for ${howLong}. Calls begun in a pause are missing.`] : [];
-}
-
 function notices() {
   const frozen = about.filter
     ? []
     : counters.filter(({ values }) => values.includes(0) && !values.some((value) => value > 0));
   const texts = [
-    ...[...about.warnings, ...about.saveNotes].map(visible),
-    ...pauseTexts(),
+    ...[...about.warnings, ...about.recordingNotes].map(visible),
     ...(about.filter ? [`This page holds only the calls that pass ${visible(about.filter)}.`] : []),
     ...frozen.map(({ name }) => `${name} was 0 in every call.`),
     ...(allCalls.length ? [] : ["There are no calls to show."]),
