@@ -152,7 +152,7 @@ static void switches_and_migrations_are_truly_counted(void) {
     }
     tracer = start("cs,migrations");
     bracket = pmctrace_begin(tracer, "restless");
-    for (int i = 0; i < 30; i++) usleep(200);
+    for (long until = times_asleep() + 30; times_asleep() < until;) usleep(200);
     moves = travel(0);
     result = finish(tracer, bracket);
     CHECK(result.counters[0] >= 30 + moves);

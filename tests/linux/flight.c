@@ -54,6 +54,7 @@ static uint64_t pushed[PUSHERS];
 static int pushers_may_end;
 
 static void *push_numbered(void *count) {
+    warm_up();
     for (uint64_t number = 1; number <= 40000 && !flag_is_set(&pushers_may_end); number++) {
         pmctrace_push("job");
         fault(number % 3);

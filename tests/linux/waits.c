@@ -149,7 +149,12 @@ static void a_wait_that_cannot_be_interrupted_is_told_from_a_sleep(void) {
     if (!may_trace_the_scheduler()) return;
     pmctrace *tracer = record("none");
     pmctrace_push("in the kernel");
-    waitpid(clone(nap_and_exit, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
+    for (long sleeps = 0; !sleeps;) { /* a parent that is preempted for as long as its child lives never waits */
+        long before = times_asleep();
+        pid_t child = clone(nap_and_exit, stack + sizeof stack, CLONE_VFORK | SIGCHLD, NULL);
+        sleeps = times_asleep() - before;
+        REQUIRE(waitpid(child, NULL, 0) == child);
+    }
     pmctrace_pop();
     finish_and_keep_in_order(tracer);
     pmctrace_result zone = record_of("in the kernel");
