@@ -51,7 +51,7 @@
  * @property {string[]} gapNotes the same, once for each cause
  * @property {string[]} warnings
  * @property {string} crashAdvice what the open calls of a file that lacks its end do and do not show
- * @property {string[]} recordingNotes its pauses, and what a flight recorder kept
+ * @property {string[]} recordingNotes pauses, and what a flight recorder kept
  * @property {number} emptyNs what an empty bracket shows, or 0
  * @property {string} filter as typed on the command line
  * @property {boolean} picksWork that filter takes only some of each frame's work
