@@ -1468,7 +1468,7 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
    ".old". Returns 0 as open does; *is_held then says that another recorder has it, or wrote it after the date since_ns.
    Does not wait for a pipe's reader. */
 PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, uint64_t since_ns, int *is_held);
-/* Whether a path could be claimed, as far as can be told without opening it. Returns 0 as open does. */
+/* Whether a path could be claimed. It leaves no file and changes none. Returns 0 as open does. */
 PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path);
 /* The date of a file's last write; 0 if there is none, and PMCTRACE__NOT_A_FILE for a pipe or a device. */
 #define PMCTRACE__NOT_A_FILE 1
@@ -4554,10 +4554,9 @@ PMCTRACE__FN WCHAR *pmctrace__wide_path(pmctrace__arena *arena, const char *path
 
 /* Others may read and rename it, so that a viewer can follow a capture as it grows. */
 PMCTRACE__FN int pmctrace__create_file(pmctrace__file *file, const WCHAR *path, DWORD access, DWORD sharing,
-                                       DWORD creation) {
+                                       DWORD creation, DWORD flags) {
     sharing |= FILE_SHARE_READ | FILE_SHARE_DELETE;
-    HANDLE handle =
-        path ? CreateFileW(path, access, sharing, NULL, creation, FILE_ATTRIBUTE_NORMAL, NULL) : INVALID_HANDLE_VALUE;
+    HANDLE handle = path ? CreateFileW(path, access, sharing, NULL, creation, flags, NULL) : INVALID_HANDLE_VALUE;
     file->failure = handle == INVALID_HANDLE_VALUE ? GetLastError() : 0;
     file->handle = (intptr_t)handle;
     return handle != INVALID_HANDLE_VALUE;
@@ -4567,23 +4566,32 @@ PMCTRACE__FN int pmctrace__file_open(pmctrace__file *file, const char *path, pmc
     pmctrace__arena arena = {0};
     WCHAR *wide = pmctrace__wide_path(&arena, path, L"");
     int works = use == PMCTRACE__TO_READ
-                    ? pmctrace__create_file(file, wide, GENERIC_READ, FILE_SHARE_WRITE, OPEN_EXISTING)
-                    : pmctrace__create_file(file, wide, GENERIC_WRITE, FILE_SHARE_WRITE, CREATE_ALWAYS);
+                    ? pmctrace__create_file(file, wide, GENERIC_READ, FILE_SHARE_WRITE, OPEN_EXISTING, 0)
+                    : pmctrace__create_file(file, wide, GENERIC_WRITE, FILE_SHARE_WRITE, CREATE_ALWAYS, 0);
     pmctrace__arena_free(&arena);
     return works;
 }
 
-/* Asking about a pipe would connect to it. */
-PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path) {
+/* Whether the path opens for writing; if not, file->failure says why. */
+PMCTRACE__FN int pmctrace__opens_to_write(pmctrace__file *file, const char *path, DWORD creation, DWORD flags) {
     pmctrace__arena arena = {0};
-    if (pmctrace__file_date(path) == PMCTRACE__NOT_A_FILE) return 1;
     WCHAR *wide = pmctrace__wide_path(&arena, path, L"");
-    DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
-    if (attributes == INVALID_FILE_ATTRIBUTES) file->failure = GetLastError();
-    else if (attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY)) file->failure = ERROR_ACCESS_DENIED;
-    if (file->failure == ERROR_FILE_NOT_FOUND && *path && path[strlen(path) - 1] != '\\') file->failure = 0;
+    if (pmctrace__create_file(file, wide, GENERIC_WRITE, FILE_SHARE_WRITE, creation, flags))
+        CloseHandle((HANDLE)file->handle);
     pmctrace__arena_free(&arena);
     return !file->failure;
+}
+
+/* Only making a file shows that a folder allows it. Opening a pipe would connect to it. */
+PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path) {
+    char beside[PMCTRACE_MAX_LABEL] = "";
+    if (pmctrace__file_date(path) == PMCTRACE__NOT_A_FILE) return 1;
+    if (!pmctrace__opens_to_write(file, path, OPEN_EXISTING, 0) && file->failure != ERROR_FILE_NOT_FOUND &&
+        file->failure != ERROR_SHARING_VIOLATION)
+        return 0;
+    pmctrace__append(beside, sizeof beside, "%s.%u", path, (unsigned)pmctrace__process_id());
+    return pmctrace__opens_to_write(file, beside, CREATE_NEW, FILE_FLAG_DELETE_ON_CLOSE) ||
+           file->failure == ERROR_FILE_EXISTS;
 }
 
 PMCTRACE__FN uint64_t pmctrace__file_date(const char *path) {
@@ -4612,7 +4620,7 @@ PMCTRACE__FN int pmctrace__file_claim(pmctrace__file *file, const char *path, ui
     WCHAR *old = pmctrace__wide_path(&arena, path, L".old");
     WCHAR *wide = old ? pmctrace__wide_path(&arena, path, L"") : NULL;
     LARGE_INTEGER size;
-    while (pmctrace__create_file(file, wide, GENERIC_WRITE, 0, OPEN_ALWAYS)) {
+    while (pmctrace__create_file(file, wide, GENERIC_WRITE, 0, OPEN_ALWAYS, 0)) {
         HANDLE handle = (HANDLE)file->handle;
         if (GetFileType(handle) != FILE_TYPE_DISK || !GetFileSizeEx(handle, &size) || !size.QuadPart) break;
         if (pmctrace__file_date(path) > since_ns || !MoveFileExW(wide, old, MOVEFILE_REPLACE_EXISTING))
@@ -7459,17 +7467,28 @@ PMCTRACE__FN uint32_t pmctrace__write_refusal(const char *path) {
     return pmctrace__syscall(SYS_faccessat, (long)PMCTRACE__AT_FDCWD, path, (long)TO_WRITE) ? (uint32_t)errno : 0;
 }
 
+/* For the folder that the path is in, and then for each that its symbolic links lead to. It overwrites the path. */
+PMCTRACE__FN uint32_t pmctrace__folder_refusal(char *path, size_t size) {
+    for (int links = 0; links < 40; links++) {
+        char target[4096] = "", *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+        pmctrace__syscall(SYS_readlinkat, (long)PMCTRACE__AT_FDCWD, path, target, sizeof target - 1);
+        pmctrace__copy_text(name, size - (size_t)(name - path), ".");
+        uint32_t refusal = pmctrace__write_refusal(path);
+        if (refusal || !*target) return refusal;
+        if (*target == '/') name = path;
+        pmctrace__copy_text(name, size - (size_t)(name - path), target);
+    }
+    return ELOOP;
+}
+
 /* The folder must be writable too, except for a pipe or a device, which is not renamed. */
 PMCTRACE__FN int pmctrace__file_try(pmctrace__file *file, const char *path) {
-    char folder[PMCTRACE_MAX_LABEL] = "";
-    const char *slash = strrchr(path, '/');
-    pmctrace__append(folder, sizeof folder, "%s/", path);
-    file->failure = *path && !pmctrace__write_refusal(folder) ? EISDIR : pmctrace__write_refusal(path);
+    char copy[PMCTRACE_MAX_LABEL] = "";
+    pmctrace__append(copy, sizeof copy, "%s/", path);
+    file->failure = *path && !pmctrace__write_refusal(copy) ? EISDIR : pmctrace__write_refusal(path);
     int is_new = file->failure == ENOENT && *path;
-    if (is_new || (!file->failure && pmctrace__file_date(path) != PMCTRACE__NOT_A_FILE)) {
-        if (slash) folder[slash + 1 - path] = 0;
-        file->failure = pmctrace__write_refusal(slash ? folder : ".");
-    }
+    if (is_new || (!file->failure && pmctrace__file_date(path) != PMCTRACE__NOT_A_FILE))
+        file->failure = pmctrace__folder_refusal(pmctrace__copy_text(copy, sizeof copy, path), sizeof copy);
     return !file->failure;
 }
 

@@ -366,6 +366,34 @@ static void a_flight_recorder_refuses_at_once_what_a_plain_one_does(void) {
     CHECK(rmdir("saves") == 0 && unlink("locked.pmc") == 0 && rmdir(folder) == 0);
 }
 
+static int can_record(const char *path, uint32_t keep_seconds) {
+    pmctrace *tracer =
+        pmctrace_record(&(pmctrace_config){.counters = "none", .keep_seconds = keep_seconds}, path, NULL);
+    CHECK_STATUS(pmctrace_finish(tracer, NULL), OK);
+    return tracer != NULL;
+}
+
+static void a_flight_recorder_tries_the_folder_behind_a_link(void) {
+    char folder[] = "/tmp/pmctrace-XXXXXX";
+    if (!become(NOBODY)) return;
+    REQUIRE(mkdtemp(folder) && chdir(folder) == 0 && mkdir("links", 0700) == 0 && mkdir("saves", 0700) == 0);
+    REQUIRE(symlink("links/next", "first") == 0 && symlink("../saves/run.pmc", "links/next") == 0);
+    REQUIRE(symlink("/no such folder/run.pmc", "astray") == 0);
+    for (uint32_t seconds = 0; seconds < 2; seconds++) {
+        CHECK(!can_record("astray", seconds));
+        REQUIRE(chmod("saves", 0500) == 0);
+        CHECK(!can_record("first", seconds));
+        REQUIRE(chmod("saves", 0700) == 0);
+        CHECK(can_record("first", seconds));
+        REQUIRE(chmod("saves", 0500) == 0);
+        CHECK(!can_record("first", seconds)); /* the file is writable, but cannot become the old one */
+        REQUIRE(chmod("saves", 0700) == 0);
+        CHECK(unlink("saves/run.pmc") == 0);
+    }
+    CHECK(unlink("astray") == 0 && unlink("first") == 0 && unlink("links/next") == 0);
+    CHECK(rmdir("links") == 0 && rmdir("saves") == 0 && rmdir(folder) == 0);
+}
+
 int main(int argc, char **argv) {
     check_start(argc, argv);
     enter_a_folder();
@@ -384,6 +412,7 @@ int main(int argc, char **argv) {
     RUN_WITH_NO_FILES(flight_recorders_that_share_a_path_all_keep_their_captures_and_hitches);
     RUN_WITH_NO_FILES(flight_recorders_that_save_at_the_same_moment_all_keep_their_captures);
     RUN_WITH_NO_FILES(a_flight_recorder_refuses_at_once_what_a_plain_one_does);
+    RUN_WITH_NO_FILES(a_flight_recorder_tries_the_folder_behind_a_link);
     RUN_WITH_NO_FILES(a_flight_recorders_own_save_is_kept_as_old_under_any_spelling);
     RUN_WITH_NO_FILES(a_flight_recorder_keeps_its_folder_when_the_game_changes_its_own);
     RUN_WITH_NO_FILES(a_flight_recorder_may_write_to_a_device_or_a_pipe_in_a_read_only_folder);

@@ -57,17 +57,39 @@ static void only_the_latest_seconds_are_kept(void) {
     CHECK_EQ(take_clean_capture(&path).outer, 7);
 }
 
-static void a_path_that_cannot_be_saved_to_is_refused_at_once(void) {
-    const char *const paths[] = {"", ".", "no such folder\\", "no such folder/run.pmc", "what?.pmc", saved.utf8};
+static void check_is_refused(const char *bad_path) {
     pmctrace_config config = quiet_recording;
     config.keep_seconds = KEEP_SECONDS;
+    CHECK(!pmctrace_record(&config, bad_path, &last_error));
+    CHECK_CONTAINS(last_error.message, "Cannot create");
+}
+
+static void a_path_that_cannot_be_saved_to_is_refused_at_once(void) {
+    const char *const paths[] = {"", ".", "no such folder\\", "no such folder/run.pmc", "what?.pmc"};
     model_reset(NULL);
-    CHECK(CloseHandle(CreateFileW(saved.wide, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, FILE_ATTRIBUTE_READONLY, NULL)));
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        CHECK(!pmctrace_record(&config, paths[i], &last_error));
-        CHECK_CONTAINS(last_error.message, "Cannot create");
-    }
-    CHECK(SetFileAttributesW(saved.wide, FILE_ATTRIBUTE_NORMAL) && DeleteFileW(saved.wide));
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) check_is_refused(paths[i]);
+    check_is_refused("Z:\\proc\\run.pmc"); /* under Wine, a folder in which nobody may make a file */
+}
+
+/* Wine lets root write to one. */
+static void a_read_only_file_is_refused_unless_it_can_be_saved_to(void) {
+    model_reset(NULL);
+    CHECK(CloseHandle(CreateFileW(path.wide, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, FILE_ATTRIBUTE_READONLY, NULL)));
+    pmctrace *tracer = record(0);
+    if (tracer) CHECK_EQ(pmctrace_finish(tracer, NULL), PMCTRACE_OK);
+    else CHECK_CONTAINS(last_error.message, "Cannot create");
+    pmctrace_free(tracer);
+    CHECK(SetFileAttributesW(path.wide, FILE_ATTRIBUTE_NORMAL) && DeleteFileW(path.wide));
+}
+
+static void trying_the_path_leaves_no_file(void) {
+    WIN32_FIND_DATAW found;
+    file_path any = beside_program("flight.pmc*");
+    model_reset(NULL);
+    pmctrace *tracer = record(0);
+    CHECK(tracer && FindFirstFileW(any.wide, &found) == INVALID_HANDLE_VALUE);
+    pmctrace_free(tracer);
+    CHECK(DeleteFileW(path.wide));
 }
 
 static void a_failed_save_keeps_everything(void) {
@@ -178,6 +200,8 @@ int main(int argc, char **argv) {
     RUN(a_save_holds_the_results_that_were_still_on_their_way);
     RUN(only_the_latest_seconds_are_kept);
     RUN(a_path_that_cannot_be_saved_to_is_refused_at_once);
+    RUN(a_read_only_file_is_refused_unless_it_can_be_saved_to);
+    RUN(trying_the_path_leaves_no_file);
     RUN(a_failed_save_keeps_everything);
     RUN(a_slow_frame_is_saved_while_the_game_goes_on);
     RUN(marks_come_back_with_the_plots_of_the_process);
