@@ -45,7 +45,8 @@ static tally suffer_and_recover(const model_settings *machine) {
     report = model_get_report();
     held &= CHECK_EQ(hurt.wrong, 0);
     if (!report.lost && !report.damaged) held &= CHECK_EQ(hurt.lost, 0);
-    /* Some damage shows only at a CPU's next events, and some notices come with its next buffer. */
+    /* Some damage shows only at a CPU's next events, and some notices come with its next buffer, even if it is idle. */
+    for (uint32_t cpu = 0; cpu < machine->cpus; cpu++) model_syscall_on(cpu);
     held &= CHECK_EQ(run_round(tracer, 4, 50, machine->seed).wrong, 0);
     settle(tracer);
     held &= CHECK_ALL_EXACT(run_round(tracer, 4, 50, machine->seed));
