@@ -15,6 +15,7 @@ COMPILE=(-std=c99 -O1 -g "${WARNINGS[@]}" -I"$ROOT")
 mapfile -t SOURCES < <(find "$ROOT/examples/pmcview" -name page -prune -o -name '*.c' -print)
 SANITIZE="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 export LC_ALL=C.UTF-8 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
+export LSAN_OPTIONS=use_stacks=0:use_registers=0 # once main has returned, a stale pointer must not hide a leak
 unset DEBUGINFOD_URLS
 
 run_test() {
@@ -55,7 +56,8 @@ build_plain() {
 }
 
 build_checked() {
-    make -C "$ROOT/examples" BUILD="$OUT/checked" CFLAGS="$SANITIZE" pmcview &&
+    make -C "$ROOT/examples" BUILD="$OUT/checked" CFLAGS="$SANITIZE" \
+        LDFLAGS="-Wl,--wrap=exit $SUITE/leak_check.c" pmcview &&
         make -C "$ROOT/examples" BUILD="$OUT/plain" lock_hog
 }
 
