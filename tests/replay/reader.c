@@ -60,9 +60,9 @@ static uint64_t next_number(uint64_t most) {
 
 static const uint8_t *next_payload(size_t size) {
     const char *hex = next_word();
+    require(strlen(hex) == 2 * size && strspn(hex, "0123456789abcdefABCDEF") == 2 * size, "its payload");
     uint8_t *bytes = malloc(size);
     if (!bytes) abort();
-    require(strlen(hex) == 2 * size && strspn(hex, "0123456789abcdefABCDEF") == 2 * size, "its payload");
     for (size_t i = 0; i < size; i++) {
         char pair[3] = {hex[2 * i], hex[2 * i + 1], '\0'};
         bytes[i] = (uint8_t)strtoul(pair, NULL, 16);
