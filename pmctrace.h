@@ -2353,7 +2353,7 @@ PMCTRACE__INLINE pmctrace__atomic *pmctrace__ring_at(const pmctrace__ring *ring,
 
 /* What to prefetch while passing a record. It may lie past the ring's end. */
 PMCTRACE__INLINE const void *pmctrace__ring_ahead(const pmctrace__atomic *record) {
-    return (const void *)((uintptr_t)record + 1024);
+    return (const void *)((uintptr_t)record + 4096);
 }
 
 /* Fill the record with pmctrace__store: each release carries this relaxed store with it. */
@@ -13143,7 +13143,7 @@ PMCTRACE__INLINE pmctrace__site **pmctrace__recent_site(pmctrace_capture *captur
     return &capture->recent[pmctrace__spread(label, PMCTRACE__COUNT(capture->recent)) ^ depth % 64];
 }
 
-/* Starts a record of a site that is defined, in a stream that holds no bits. A branch here would often be
+/* Starts a record of a site that is defined. All earlier bits have been stored. A branch here would often be
    mispredicted. */
 PMCTRACE__INLINE void pmctrace__hold_site(pmctrace__bits *bits, pmctrace__block_thread *thread, pmctrace__site *site,
                                           uint32_t index_size) {
@@ -13339,16 +13339,22 @@ PMCTRACE__FN void pmctrace__fill_small_codes(void) {
         }
 }
 
-PMCTRACE__INLINE void pmctrace__hold_time(pmctrace__bits *bits, pmctrace__field *field, uint64_t value) {
-    uint64_t row = value - field->offset + PMCTRACE__SMALL_ERRORS / 2;
-    if (PMCTRACE__RARELY(row >= PMCTRACE__SMALL_ERRORS || field->cost >= 4 * PMCTRACE__LOW_COSTS)) {
-        pmctrace__code_varying(bits, 1, field, value, 0);
-        return;
-    }
-    const pmctrace__small_code *code = &pmctrace__small_codes[row][field->cost / 4];
-    pmctrace__hold_bits(bits, code->bits, code->size);
+/* Two such codes fit beside a site's, with no flush between. */
+PMCTRACE__INLINE void pmctrace__hold_small(pmctrace__bits *bits, pmctrace__field *field, uint64_t value, uint64_t row) {
+    pmctrace__small_code code = pmctrace__small_codes[row][field->cost / 4];
+    bits->held |= (uint64_t)code.bits << bits->held_count;
+    bits->held_count += code.size;
     field->offset = value;
-    field->cost = code->next_cost;
+    field->cost = code.next_cost;
+}
+
+/* Ends a record whose times are not in the table, and returns the place after it. Apart, so that the loop below keeps
+   its registers. */
+PMCTRACE__FN PMCTRACE__NOINLINE size_t pmctrace__write_large(pmctrace__bits bits, const pmctrace__plain *plain) {
+    pmctrace__code_varying(&bits, 1, plain->start_field, plain->start, 0);
+    pmctrace__code_varying(&bits, 1, &plain->site->wall, plain->wall, 0);
+    pmctrace__flush_bits(&bits);
+    return bits.at;
 }
 
 PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__write_plain(pmctrace__codec *codec, const pmctrace__plain *plain,
@@ -13358,10 +13364,18 @@ PMCTRACE__FN PMCTRACE__NOINLINE void pmctrace__write_plain(pmctrace__codec *code
     uint32_t index_size = pmctrace__bit_length(codec->site_count);
     pmctrace__fill_small_codes();
     for (const pmctrace__plain *end = plain + count; plain < end; plain++) {
+        pmctrace__field *start = plain->start_field, *wall = &plain->site->wall;
+        uint64_t start_row = plain->start - start->offset + PMCTRACE__SMALL_ERRORS / 2;
+        uint64_t wall_row = plain->wall - wall->offset + PMCTRACE__SMALL_ERRORS / 2;
         pmctrace__hold_site(&bits, thread, plain->site, index_size);
         pmctrace__hold_bits(&bits, 3, 2); /* it is usual, and has the same items as before */
-        pmctrace__hold_time(&bits, plain->start_field, plain->start);
-        pmctrace__hold_time(&bits, &plain->site->wall, plain->wall);
+        if (PMCTRACE__RARELY((start_row | wall_row) >= PMCTRACE__SMALL_ERRORS ||
+                             (start->cost | wall->cost) >= 4 * PMCTRACE__LOW_COSTS)) {
+            bits.at = pmctrace__write_large(bits, plain);
+            continue;
+        }
+        pmctrace__hold_small(&bits, start, plain->start, start_row);
+        pmctrace__hold_small(&bits, wall, plain->wall, wall_row);
         pmctrace__flush_bits(&bits);
     }
     codec->bits.at = bits.at;

@@ -123,17 +123,42 @@ static void more_sites_than_a_block_holds_give_the_same_bytes(void) {
 
 static void long_times_give_the_same_bytes(void) { CHECK_RANGE(compare((workload){5, 4, 500, 22}, 4), 50, 100); }
 
+/* The record starts on a byte's last bit and names the last site, which leaves its times the least room. */
+static int same_record_both_ways(pmctrace__field start, uint64_t start_value, pmctrace__field wall,
+                                 uint64_t wall_value) {
+    static pmctrace__codec codec;
+    uint8_t usual_bytes[32] = {0}, quick_bytes[32] = {0};
+    pmctrace__bits usual = {usual_bytes, 7, 0, 0, PMCTRACE__FORMAT};
+    pmctrace__site earlier = {0}, site = {.index = PMCTRACE__BLOCK_SITES - 1, .start = {start}, .wall = wall};
+    pmctrace__block_thread thread = {.site = &earlier};
+    codec.thread = &thread;
+    codec.site_count = PMCTRACE__BLOCK_SITES;
+    codec.bits = usual;
+    codec.bits.bytes = quick_bytes;
+    pmctrace__write_plain(&codec, &(pmctrace__plain){&site, site.start, start_value, wall_value}, 1);
+    codec.thread = NULL;
+    codec.bits.bytes = NULL;
+
+    earlier.successor = NULL;
+    thread.site = &earlier;
+    pmctrace__hold_site(&usual, &thread, &site, pmctrace__bit_length(PMCTRACE__BLOCK_SITES));
+    pmctrace__hold_bits(&usual, 3, 2);
+    pmctrace__code_varying(&usual, 1, &start, start_value, 0);
+    pmctrace__code_varying(&usual, 1, &wall, wall_value, 0);
+    pmctrace__flush_bits(&usual);
+    return codec.bits.at == usual.at && memcmp(quick_bytes, usual_bytes, sizeof usual_bytes) == 0 &&
+           site.start[0].offset == start.offset && site.start[0].cost == start.cost &&
+           site.wall.offset == wall.offset && site.wall.cost == wall.cost;
+}
+
 static void the_table_of_small_codes_agrees_with_the_coder_up_to_its_edges_and_past_them(void) {
-    pmctrace__fill_small_codes();
+    const pmctrace__field steady = {1000, 0};
     for (uint32_t cost = 0; cost < 200; cost += 4)
         for (uint64_t value = 800; value < 1200; value++) {
-            uint8_t bytes[16] = {0};
-            pmctrace__bits usual = {bytes, 0, 0, 0, PMCTRACE__FORMAT}, quick = usual;
-            pmctrace__field usual_field = {1000, cost}, quick_field = usual_field;
-            pmctrace__code_varying(&usual, 1, &usual_field, value, 0);
-            pmctrace__hold_time(&quick, &quick_field, value);
-            CHECK(quick.held == usual.held && quick.held_count == usual.held_count);
-            CHECK(quick_field.offset == usual_field.offset && quick_field.cost == usual_field.cost);
+            pmctrace__field field = {1000, cost};
+            CHECK(same_record_both_ways(field, value, steady, 1000));
+            CHECK(same_record_both_ways(steady, 1000, field, value));
+            CHECK(same_record_both_ways(field, value, field, value));
         }
 }
 
